@@ -1,0 +1,1 @@
+"""Frequent patterns in data that is too sensitive to pass around."""

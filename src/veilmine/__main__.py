@@ -1,0 +1,6 @@
+"""`python -m veilmine`."""
+
+from veilmine.cli.main import main
+
+if __name__ == "__main__":
+    main()

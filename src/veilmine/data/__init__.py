@@ -1,0 +1,1 @@
+"""Readers, the domain of columns and items, binning and generators."""

@@ -1,0 +1,1 @@
+"""The online density: trees, chains, learning, inference and the model file."""

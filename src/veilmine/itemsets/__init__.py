@@ -1,0 +1,1 @@
+"""Frequent itemsets and association rules, from a density or from rows."""

@@ -1,0 +1,1 @@
+"""Recurring shapes in time series: SAX words, their density and its centres."""

@@ -1,0 +1,58 @@
+"""Running GIL-free kernels on all cores.
+
+The pool is our own and lives for one call, because numba's threading layers hang or abort on
+fork and on re-entry.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+from veilmine.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_serial: ContextVar[bool] = ContextVar("serial", default=False)
+
+
+def thread_count() -> int:
+    """`VEILMINE_THREADS`, or else the cores that this process may use; 1 inside a pool."""
+    if _serial.get():
+        return 1
+    if setting := os.environ.get("VEILMINE_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"VEILMINE_THREADS must be a whole number from 1, not {setting!r}.")
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def serially(function: Callable[[T], R], argument: T) -> R:
+    """Call `function` on this thread alone, for callers that already fill the cores."""
+    context = copy_context()
+    context.run(_serial.set, True)
+    return context.run(function, argument)
+
+
+def parallel_map(function: Callable[[T], R], inputs: Iterable[T]) -> Iterator[R]:
+    """Like `map`, in order, with only a few inputs in flight so that memory stays bounded."""
+    workers = thread_count()
+    if workers == 1:
+        yield from map(function, inputs)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[R]] = deque()
+    try:
+        for argument in inputs:
+            pending.append(pool.submit(copy_context().run, serially, function, argument))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
