@@ -1,0 +1,150 @@
+"""The `veilmine` command: finds the commands, runs one, and turns its end into an exit code."""
+
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from veilmine import progress
+from veilmine.cli import commands
+from veilmine.cli.terminal import TerminalDisplay, harmless, tell
+from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
+
+_ORDER = (
+    *("itemsets", "rules", "motifs", "report"),
+    *("learn", "query", "score", "sample", "merge", "inspect"),
+    *("schema", "protect", "audit", "evaluate", "generate", "site", "federate"),
+)
+_SIGPIPE = 13
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds like Ctrl-C so that unfinished files are removed."""
+
+
+class _OrderedGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        rank = {name: place for place, name in enumerate(_ORDER)}
+        return sorted(self.commands, key=lambda name: rank.get(name, len(rank)))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"veilmine {version('veilmine')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Find frequent patterns in tables, baskets and time series that must not be passed around."""
+
+
+def build_app() -> typer.Typer:
+    """The application with every command of `veilmine.cli.commands`."""
+    app = typer.Typer(
+        cls=_OrderedGroup,
+        callback=_root,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog="\b\nExample:\n  veilmine rules table.csv --min-support 0.05 --min-confidence 0.9",
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
+    """Run one command line in this process and return its exit code."""
+    try:
+        _invoke(app or build_app(), arguments)
+        sys.stdout.flush()
+    except typer.Exit as end:
+        return end.exit_code
+    except typer.TyperException as error:
+        tell(_usage_message(error))
+        return 2
+    except VeilmineError as error:
+        tell(f"Error: {error}")
+        return 3 if isinstance(error, RefusedError) else 2
+    except (KeyboardInterrupt, typer.Abort) as stop:
+        tell("Stopped.")
+        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    except BrokenPipeError:
+        return 128 + _SIGPIPE
+    except OSError as error:
+        tell(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        return 2
+    except MemoryError:
+        tell("Error: Out of memory. Ask for less: fewer columns, or a higher threshold.")
+        return 2
+    return 0
+
+
+def _invoke(app: typer.Typer, arguments: Sequence[str]) -> None:
+    group = typer.main.get_command(app)
+    with (
+        closing(TerminalDisplay()) as display,
+        progress.shown_on(display),
+        warnings.catch_warnings(),
+    ):
+        _show_warnings_once()
+        with group.make_context("veilmine", list(arguments)) as context:
+            group.invoke(context)
+
+
+def _show_warnings_once() -> None:
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *origin: object, **more: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            tell(f"Warning: {harmless(str(message))}")
+
+    warnings.simplefilter("always", VeilmineWarning)
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def _usage_message(error: typer.TyperException) -> str:
+    message = error.format_message()
+    if message.startswith("Usage:"):  # A group called with nothing answers with its help.
+        return message
+    context = getattr(error, "ctx", None)
+    path = context.command_path if context else "veilmine"
+    return (
+        f"Error: {message}{'' if message.endswith(('.', '?', ')')) else '.'} See '{path} --help'."
+    )
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
+
+
+def main() -> None:
+    """The console script."""
+    signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes again on its way out, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

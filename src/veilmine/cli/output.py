@@ -1,0 +1,121 @@
+"""Where a command's result goes, and in which format."""
+
+import io
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
+
+from typer import Option
+
+from veilmine.cli.terminal import harmless
+from veilmine.data.formats import TABLE_FORMATS, check_writable, format_of
+from veilmine.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from veilmine.data.writing import Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """`--format` and `-o`, checked before the work starts.
+
+    A command with formats of its own takes a subclass that names them in `extra_formats`, and in
+    `extensions` those whose extension is not their name.
+    """
+
+    extra_formats: ClassVar[tuple[str, ...]] = ()
+    extensions: ClassVar[Mapping[str, str]] = {}
+    listed: ClassVar[str] = "table (the default), json, jsonl, csv, tsv"
+
+    format: Annotated[
+        str | None, Option("--format", metavar="NAME", help="One of {group.listed}.")
+    ] = None
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write a file, in its extension's format."),
+    ] = None
+
+    def __init_subclass__(cls) -> None:
+        cls.listed = ", ".join((Output.listed, *cls.extra_formats))
+
+    def __post_init__(self) -> None:
+        if self.output == Path("-"):
+            object.__setattr__(self, "output", None)
+        asked = self.format.lower() if self.format else None
+        if asked not in (None, "table", *TABLE_FORMATS, *self.extra_formats):
+            raise InputError(f"Unknown --format {self.format!r}. Choose from {self.listed}.")
+        if self.output is not None:
+            check_writable(self.output)
+            asked = self._format_of_file(self.output, asked)
+        elif asked == "parquet":
+            raise InputError("Parquet is not for printing. Write it with -o FILE.parquet.")
+        object.__setattr__(self, "format", asked or "table")
+
+    def _format_of_file(self, path: Path, asked: str | None) -> str:
+        known = {name: name for name in (*TABLE_FORMATS, *self.extra_formats)} | {**self.extensions}
+        extension = format_of(path)
+        if extension in known:
+            if asked not in (None, known[extension]):
+                warn(f"{path} is written as {known[extension]}, by its extension, not as {asked}.")
+            return known[extension]
+        if asked is None and extension != "txt":
+            raise InputError(
+                f"Cannot tell a format from the name {path}. End it in one of "
+                f"{', '.join(f'.{name}' for name in (*known, 'txt'))}, or add --format."
+            )
+        return asked or "table"
+
+
+def emit(
+    output: Output,
+    *,
+    table: "Callable[[], Rows]",
+    document: Callable[[], object] | None = None,
+    heading: str = "",
+    text: Callable[[], str] | None = None,
+    extras: Mapping[str, Callable[[BinaryIO], object]] | None = None,
+) -> None:
+    """Print or write a result, building only the form that was asked for.
+
+    `table` gives a table or a stream of batches, and `document` the JSON (default: the rows as a
+    list of objects). The readable form is `heading` and then `text`, or else the table. Each of
+    `extras` writes its format to an open binary file.
+    """
+    from veilmine.cli.readable import readable_blocks
+    from veilmine.data.writing import batches_of, json_text, write_rows
+
+    chosen = output.format or "table"
+    with _destination(output.output) as file:
+        if extras and chosen in extras:
+            extras[chosen](file)
+        elif chosen == "json" and document is not None:
+            file.write(f"{json_text(document())}\n".encode())
+        elif chosen == "table":
+            for prose in filter(None, (heading, text() if text else "")):
+                file.write((harmless(prose.removesuffix("\n"), keep="\n") + "\n").encode())
+            if text is None:
+                for block in readable_blocks(batches_of(table())):
+                    file.write(block.encode())
+        else:
+            write_rows(table(), file, chosen)
+
+
+@contextmanager
+def _destination(path: Path | None) -> Iterator[BinaryIO]:
+    from veilmine.data.writing import open_output
+
+    if path is not None:
+        with open_output(path) as file:
+            yield file
+    elif sys.stdout.isatty():
+        # Collected first, so that progress bars are gone and no format can drive the terminal.
+        collected = io.BytesIO()
+        yield collected
+        sys.stdout.write(harmless(collected.getvalue().decode(errors="replace"), keep="\n\t"))
+    else:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()

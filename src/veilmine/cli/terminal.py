@@ -1,0 +1,74 @@
+"""Messages and progress on standard error, with users' text made harmless."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from veilmine.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# Controls, line separators, marks that reorder a line, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str, *, keep: str = "") -> str:
+    """`text` with the characters that a terminal would obey spelled out, except those in `keep`."""
+    if text.isprintable():
+        return text
+    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def tell(message: str) -> None:
+    """Print on standard error; the work does not depend on anybody listening."""
+    with suppress(OSError):
+        print(harmless(message, keep="\n"), file=sys.stderr, flush=True)
+
+
+class TerminalDisplay:
+    """Shows notes always, and bars only on a terminal."""
+
+    def __init__(self) -> None:
+        self._bars: Progress | None = None
+
+    def note(self, message: str) -> None:
+        tell(message)
+
+    @contextmanager
+    def task(self, description: str, total: int | None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield lambda steps: None
+            return
+        bars = self._bars = self._bars or _new_bars()
+        task = bars.add_task(harmless(description), total=total)
+        bars.start()
+        try:
+            yield lambda steps: bars.advance(task, steps)
+        finally:
+            bars.remove_task(task)
+            if not bars.tasks:
+                self.close()
+
+    def close(self) -> None:
+        """Take the bars away and give the cursor back, even if a task never ended."""
+        if self._bars is not None:
+            self._bars.stop()
+            self._bars = None
+
+
+def _new_bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+        TimeElapsedColumn(),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        transient=True,
+        redirect_stdout=False,
+    )
