@@ -1,0 +1,59 @@
+"""Array types, and moving arrays between Arrow and NumPy.
+
+Arrow's own conversions import pandas when it is installed, which takes longer than learning a
+small table, so these go through the buffers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Codes = NDArray[np.uint16]
+Indexes = NDArray[np.int32]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def numbers_of(array: pa.Array, *, null: float = 0) -> NDArray[Any]:
+    """The values of an integer or floating Arrow array, with `null` in place of its nulls."""
+    signed = "i" if pa.types.is_signed_integer(array.type) else "u"
+    dtype = np.dtype(
+        f"{'f' if pa.types.is_floating(array.type) else signed}{array.type.byte_width}"
+    )
+    if not len(array):
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    if array.null_count:
+        return np.where(flags_of(array.is_valid()), values, dtype.type(null))
+    return values
+
+
+def flags_of(array: pa.Array) -> Flags:
+    """The values of a boolean Arrow array; null counts as false."""
+    return numbers_of(array.cast(pa.uint8())).astype(np.bool_)
+
+
+def arrow_numbers(values: NDArray[Any], *, valid: Flags | None = None) -> pa.Array:
+    """An Arrow array of numbers, null wherever `valid` is false."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def arrow_text(texts: Sequence[str]) -> pa.Array:
+    """An Arrow array of strings."""
+    encoded = [text.encode() for text in texts]
+    offsets = starts_of([len(text) for text in encoded]).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def starts_of(lengths: Sequence[int] | NDArray[Any]) -> Ints:
+    """Where each of several runs laid end to end starts, and at the end their total length."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts

@@ -1,0 +1,103 @@
+"""The columns that a model knows, their values, and the integer codes that stand for them."""
+
+import difflib
+from dataclasses import dataclass
+from functools import cached_property
+
+from veilmine.data.arrays import Ints, starts_of
+from veilmine.data.binning import Bins
+from veilmine.errors import InputError
+
+EMPTY = 0
+PRESENT = 1
+OTHER = "(other)"
+MAX_COLUMNS = 2_000
+MAX_CATEGORIES = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Code 0 is an empty cell; then come the bins, if any, and then the categories.
+
+    A `closed` column takes no new categories: its last one, `OTHER`, stands for all the rest.
+    """
+
+    name: str
+    categories: tuple[str, ...] = ()
+    bins: Bins | None = None
+    closed: bool = False
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The text of each code from 1 on."""
+        return (self.bins.labels if self.bins else ()) + self.categories
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """The code of each label."""
+        return {label: code for code, label in enumerate(self.labels, start=1)}
+
+    @property
+    def size(self) -> int:
+        """The number of codes, the empty cell's included."""
+        return len(self.labels) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The columns of a table, or for `baskets` one column per item, either empty or present."""
+
+    columns: tuple[Column, ...]
+    baskets: bool = False
+
+    @classmethod
+    def of_items(cls, items: list[str]) -> "Domain":
+        return cls(tuple(Column(item, (item,)) for item in items), baskets=True)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(column.size for column in self.columns)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each column begins in a flat vector with an entry for every code."""
+        return starts_of(self.sizes)
+
+    @cached_property
+    def items(self) -> dict[str, tuple[int, int]]:
+        """The column and code of each item."""
+        return {
+            self.item(index, code): (index, code)
+            for index, column in enumerate(self.columns)
+            for code in range(1, column.size)
+        }
+
+    def item(self, column: int, code: int) -> str:
+        """The text of an item: `column=value`, or a basket item's bare name."""
+        known = self.columns[column]
+        return known.name if self.baskets else f"{known.name}={known.labels[code - 1]}"
+
+    def index(self, name: str) -> int:
+        """The position of a column; letter case matters only where it tells two apart."""
+        if name in self.names:
+            return self.names.index(name)
+        folded = name.strip().casefold()
+        alike = [at for at, known in enumerate(self.names) if known.casefold() == folded]
+        if len(alike) == 1:
+            return alike[0]
+        raise unknown("item" if self.baskets else "column", name, self.names)
+
+
+def unknown(kind: str, name: str, known: tuple[str, ...]) -> InputError:
+    """The error for a name that is not among the `known` ones."""
+    if close := difflib.get_close_matches(name, known):
+        return InputError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(map(repr, close))}?")
+    listed = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
+    return InputError(f"Unknown {kind} {name!r}. The choices are {listed}.")
