@@ -38,6 +38,9 @@ class FileReading:
     skip_rows: Annotated[
         int | None, Option(metavar="N", help="Lines above the header. Default: found.")
     ] = None
+    skip_empty_rows: Annotated[
+        bool, Option("--skip-empty-rows", help="Do not count rows whose cells are all empty.")
+    ] = False
     sheet: Annotated[
         str | None, Option(metavar="NAME", help="The sheet of a workbook. Default: the first.")
     ] = None
@@ -56,6 +59,7 @@ class FileReading:
             encoding=self.encoding,
             decimal=self.decimal,
             skip_rows=self.skip_rows,
+            skip_empty_rows=self.skip_empty_rows,
             sheet=self.sheet,
             missing=tuple(self.missing or ()),
         )

@@ -2,9 +2,17 @@
 
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmine.errors import InputError
+
+# NUL pads fixed-width exports; the byte-order mark turns up where files were joined.
+STRAY = " \t\r\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_ALWAYS_MISSING = ("", "NaN", "nan")
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:
@@ -13,3 +21,64 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     offsets = array("i", accumulate(map(len, encoded), initial=0))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    strings = (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (*strings, pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
+
+
+def clean_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.RecordBatch:
+    """The batch with every column cleaned; columns of lists pass as they are."""
+    columns = []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        try:
+            columns.append(clean_column(column, missing))
+        except pa.ArrowInvalid:
+            raise InputError(
+                f"Column {name!r} holds bytes that are not text. Leave it out with --drop."
+            ) from None
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """Text as trimmed string or dictionary<string>, and null for empty, NaN and `missing`."""
+    if isinstance(column, pa.ExtensionArray):
+        return clean_column(column.storage, missing)
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        entries = clean_column(column.dictionary, missing)
+        if entries.type != pa.string():
+            return entries.take(column.indices)
+        return with_entries(column, entries)
+    if _is_text(kind):
+        text = pc.utf8_trim(column.cast(pa.string()), STRAY)
+        tokens = text_array([*_ALWAYS_MISSING, *(token.strip(STRAY) for token in missing)])
+        return _without(text, pc.is_in(text, tokens))
+    if pa.types.is_floating(kind):
+        column = column.cast(pa.float32()) if kind == pa.float16() else column
+        column = _without(column, pc.is_nan(column))
+    for token in () if pa.types.is_nested(kind) else missing:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            column = _without(column, pc.is_in(column, text_array([token]).cast(column.type)))
+    return column
+
+
+def with_entries(column: pa.DictionaryArray, entries: pa.Array) -> pa.DictionaryArray:
+    """The column with its dictionary replaced entry by entry; null entries become null rows."""
+    indices = column.indices
+    if entries.null_count:
+        kept = entries.drop_null()
+        indices, entries = pc.index_in(entries, kept).take(indices), kept
+    return pa.DictionaryArray.from_arrays(indices, entries, safe=False)
+
+
+def _without(column: pa.Array, unwanted: pa.BooleanArray) -> pa.Array:
+    if not unwanted.true_count:
+        return column
+    return pc.if_else(unwanted, pa.nulls(len(column), column.type), column)

@@ -48,6 +48,36 @@ def chosen_names(names: Sequence[str], options: ReadOptions) -> list[str]:
     return chosen
 
 
+class ColumnPicker:
+    """Chooses the columns from a table's first part, and finds the same ones in the others."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self.names: list[str] = []
+
+    def pick(self, available: Sequence[str], source: str) -> list[str]:
+        """How `source`, which has the columns `available`, spells each of `names`."""
+        if not self.names:
+            self.names = chosen_names(available, self._options)
+            return self.names
+        exact = set(available)
+        found = [name if name in exact else find_name(name, available) for name in self.names]
+        lacking = [name for name, match in zip(self.names, found, strict=True) if match is None]
+        if lacking:
+            raise InputError(
+                f"Columns differ: {source} lacks {listing(lacking)}, which earlier rows have. "
+                "Choose the common ones with --columns."
+            )
+        known = {*found, *(find_name(name, available) for name in self._options.drop)}
+        extra = [name for name in available if name not in known]
+        if extra and not self._options.columns:
+            raise InputError(
+                f"Columns differ: {source} has {listing(extra)}, which earlier rows lack. "
+                "Choose the common ones with --columns."
+            )
+        return [name for name in found if name is not None]
+
+
 def distinct_names(written: Iterable[object]) -> list[str]:
     """Trimmed names: a blank one becomes c3 by its place, and a repeated `a` becomes a_2."""
     names = [

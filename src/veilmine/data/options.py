@@ -24,6 +24,7 @@ class ReadKeywords(TypedDict, total=False):
     encoding: str
     decimal: str | None
     skip_rows: int | None
+    skip_empty_rows: bool
     sheet: str | None
     missing: Sequence[str]
     categorical: Sequence[str]
@@ -49,6 +50,7 @@ class ReadOptions:
     """The decimal mark, "." or ","; naming it also lets the other one separate thousands."""
     skip_rows: int | None = None
     """The lines above the header; None looks for a title."""
+    skip_empty_rows: bool = False
     sheet: str | None = None
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()

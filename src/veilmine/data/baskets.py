@@ -1,0 +1,164 @@
+"""Reading baskets, whatever their layout, as lists of item names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.data.basket_arrays import from_lists, from_long_table, from_pairs, from_wide_batch
+from veilmine.data.basket_lines import line_baskets
+from veilmine.data.cells import is_list, text_array
+from veilmine.data.formats import format_of
+from veilmine.data.frames import IN_MEMORY, is_collection, is_frame, is_pandas
+from veilmine.data.jsonlines import json_chunks
+from veilmine.data.names import chosen_names, distinct_names, match_name
+from veilmine.data.options import ReadOptions
+from veilmine.data.sources import (
+    Partition,
+    check_readable,
+    first_element,
+    is_path,
+    paths_of,
+    source_name,
+)
+from veilmine.data.tables import RECORDS_AT_ONCE, is_row, open_text, read_nested, read_table
+from veilmine.errors import InputError
+
+
+def holds_baskets(data: Any, options: ReadOptions) -> bool:
+    """Whether to read `data` with `read_baskets`. An iterator must come through `peekable`."""
+    if options.item is not None or options.baskets is not None:
+        return options.baskets is not False
+    if is_path(data) or isinstance(data, Partition):
+        return False
+    if is_frame(data):
+        return _is_basket_frame(data, options)
+    if isinstance(data, Mapping) or not is_collection(data) or hasattr(data, "read"):
+        return False
+    first = first_element(data)
+    if is_row(first):
+        return not isinstance(first, Mapping) and not hasattr(first, "_fields")
+    return not isinstance(first, Iterator) and holds_baskets(first, options)
+
+
+def read_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    """Batches of baskets: list<string>, trimmed, each item once. A basket may be empty."""
+    paths = paths_of(data) or []
+    for path in paths:
+        check_readable(path)
+    found = False
+    for baskets in filter(len, _baskets(data, options)):
+        found = True
+        yield baskets
+    if not found and not isinstance(data, Partition):
+        name = ", ".join(map(source_name, paths)) or IN_MEMORY
+        raise InputError(f"There are no baskets: {name} is empty.")
+
+
+def _is_basket_frame(frame: Any, options: ReadOptions) -> bool:
+    """All columns are boolean, or the only one holds lists."""
+    kinds: list[Any]
+    if is_pandas(frame, "Series"):
+        frame = frame.to_frame()
+    if is_pandas(frame):
+        names, kinds = list(frame.columns), [kind.kind for kind in frame.dtypes]
+        if kinds == ["O"] and len(frame):
+            return is_collection(frame.iloc[0, 0])
+    elif isinstance(frame, np.ndarray):
+        return frame.ndim == 2 and frame.dtype.kind == "b"
+    elif hasattr(frame, "collect_schema"):
+        schema = frame.collect_schema()
+        names, kinds = schema.names(), [str(kind).split("(")[0] for kind in schema.dtypes()]
+    elif isinstance(getattr(frame, "schema", None), pa.Schema):
+        names = frame.schema.names
+        kinds = ["List" if is_list(kind) else str(kind) for kind in frame.schema.types]
+    else:
+        return isinstance(frame, pa.Array | pa.ChunkedArray) and is_list(frame.type)
+    if not names:
+        return False
+    by_name = dict(zip(distinct_names(names), kinds, strict=True))
+    kinds = [by_name[name] for name in chosen_names(list(by_name), options)]
+    return kinds == ["List"] or set(kinds) <= {"b", "bool", "Boolean"}
+
+
+def _baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    if options.basket_id is not None and options.item is not None:
+        yield from _long_baskets(data, options, options.basket_id, options.item)
+    elif paths := paths_of(data):
+        for path in paths:
+            yield from _file_baskets(path, options)
+    elif is_pandas(data) and len(data.columns) and all(map(_is_sparse, data.dtypes)):
+        yield from _sparse_baskets(data, options)
+    elif is_frame(data) or isinstance(data, Partition | Mapping) or not is_collection(data):
+        yield from _wide_baskets(data, options)
+    else:
+        parts = iter(data)
+        for first in parts:
+            if not is_row(first):
+                yield from _baskets(first, options)
+            elif isinstance(first, Mapping):
+                yield from _wide_baskets(chain([first], parts), options)
+            else:
+                yield from _listed_baskets(chain([first], parts), options)
+
+
+def _wide_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    return (from_wide_batch(batch, options.missing) for batch in read_nested(data, options))
+
+
+def _listed_baskets(baskets: Iterator[Iterable[Any]], options: ReadOptions) -> Iterator[pa.Array]:
+    while chunk := list(islice(baskets, RECORDS_AT_ONCE)):
+        yield from_lists(chunk, options.missing)
+
+
+def _long_baskets(
+    data: Any, options: ReadOptions, basket_id: str, item: str
+) -> Iterator[pa.ListArray]:
+    pair = (basket_id, item)
+    if match_name(item, pair) == basket_id:
+        raise InputError("--basket-id and --item must name different columns.")
+    try:
+        yield from from_long_table(
+            read_table(data, replace(options, columns=pair, drop=(), categorical=pair))
+        )
+    except InputError as error:
+        raise InputError(str(error).replace("in --columns", "in --basket-id or --item")) from None
+
+
+def _file_baskets(path: str, options: ReadOptions) -> Iterator[pa.ListArray]:
+    if format_of(path) == "parquet":
+        yield from _wide_baskets(path, options)
+        return
+    blocks, kind, options = open_text(path, options)
+    if kind != "json":
+        yield from line_baskets(blocks, options, source_name(path))
+        return
+    for block in blocks:
+        shape = list if block.text.lstrip().startswith("[") else dict
+        for chunk in filter(None, json_chunks([block], source_name(path), shape)):
+            if shape is list:
+                yield from_lists(chunk, options.missing)
+            else:
+                keys = dict.fromkeys(key for row in chunk for key in row)
+                columns = {key: [row.get(key) for row in chunk] for key in keys}
+                yield from _wide_baskets(columns, options)
+
+
+def _is_sparse(kind: Any) -> bool:
+    """Sparse, and storing the items rather than their absence."""
+    return hasattr(kind, "fill_value") and str(kind.fill_value) in ("False", "0", "0.0", "nan")
+
+
+def _sparse_baskets(frame: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    columns = (column.array for _, column in frame.items())
+    by_name = dict(zip(distinct_names(frame.columns), columns, strict=True))
+    names = chosen_names(list(by_name), options)
+    holders = []
+    for name in names:
+        stored = by_name[name]
+        holders.append(stored.sp_index.indices[np.nan_to_num(stored.sp_values) != 0])
+    items = np.repeat(np.arange(len(names)), [len(rows) for rows in holders])
+    yield from from_pairs(np.concatenate(holders), items, text_array(names), len(frame))

@@ -1,0 +1,160 @@
+"""Frictionless Table Schemas: the public categories and bounds of a table's columns."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from veilmine.data.names import find_name
+from veilmine.data.options import SchemaSource
+from veilmine.errors import InputError
+
+MAX_BYTES = 1 << 24
+MAX_FIELDS = 100_000
+MAX_VALUES = 1_000_000
+
+_NUMERIC_TYPES = ("integer", "number", "year")
+_TYPES = (
+    *("string", "boolean", "any", *_NUMERIC_TYPES),
+    *("date", "time", "datetime", "yearmonth", "duration"),
+    *("object", "array", "list", "geopoint", "geojson"),
+)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str = "string"
+    enum: tuple[str, ...] | None = None
+    """The allowed values as text, each once; a JSON true is "true"."""
+    minimum: float | None = None
+    maximum: float | None = None
+
+    @property
+    def numeric(self) -> bool:
+        return self.type in _NUMERIC_TYPES
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...]
+    missing_values: tuple[str, ...] = ("",)
+
+    def field(self, name: str) -> Field | None:
+        """The field of that name, in any letter case."""
+        by_name = {field.name: field for field in self.fields}
+        found = find_name(name, list(by_name))
+        return None if found is None else by_name[found]
+
+    def to_document(self) -> dict[str, Any]:
+        """The JSON form, which `read_schema` turns back into an equal schema."""
+        fields = []
+        for field in self.fields:
+            limits = {"minimum": _whole(field.minimum), "maximum": _whole(field.maximum)}
+            constraints = {"enum": field.enum and list(field.enum), **limits}
+            given = {key: value for key, value in constraints.items() if value is not None}
+            entry = {"name": field.name, "type": field.type}
+            fields.append({**entry, "constraints": given} if given else entry)
+        return {"fields": fields, "missingValues": list(self.missing_values)}
+
+
+def read_schema(source: SchemaSource | Schema) -> Schema:
+    """A validated schema from a JSON file or its content. Keys of no use here are ignored."""
+    if isinstance(source, Schema):
+        return source
+    name = "The schema" if isinstance(source, Mapping) else f"The schema {source}"
+    try:
+        return _schema(source if isinstance(source, Mapping) else _load(Path(source)))
+    except InputError as error:
+        raise InputError(f"{name} cannot be used: {error}") from None
+
+
+def _load(path: Path) -> object:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES >> 20} MB. List fewer values.")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"it is not JSON ({str(error)[:100]}). 'veilmine schema' writes one to start from."
+        ) from None
+
+
+def _schema(document: object) -> Schema:
+    if isinstance(document, Mapping) and "fields" not in document:
+        document = document.get("schema")  # A Data Resource wraps its schema.
+    entries = document.get("fields") if isinstance(document, Mapping) else None
+    if not isinstance(document, Mapping) or not isinstance(entries, list | tuple) or not entries:
+        raise InputError('it needs a list of fields, as in {"fields": [{"name": "age"}]}.')
+    if len(entries) > MAX_FIELDS:
+        raise InputError(f"it has over {MAX_FIELDS} fields.")
+    fields: dict[str, Field] = {}
+    for place, entry in enumerate(entries, 1):
+        field = _field(entry, place)
+        if fields.setdefault(field.name, field) is not field:
+            raise InputError(f"two fields are named {field.name!r:.60}. Remove one.")
+    return Schema(
+        tuple(fields.values()), _values(document.get("missingValues", [""]), "missingValues")
+    )
+
+
+def _field(entry: object, place: int) -> Field:
+    name = entry.get("name") if isinstance(entry, Mapping) else None
+    if not isinstance(entry, Mapping) or not isinstance(name, str) or not name.strip():
+        raise InputError(f'field {place} needs a "name".')
+    where = f"field {name!r:.60}"
+    constraints = entry.get("constraints", {})
+    if not isinstance(constraints, Mapping):
+        raise InputError(f'the "constraints" of {where} must be an object.')
+    bounded = "minimum" in constraints or "maximum" in constraints
+    kind = entry.get("type", "number" if bounded else "string")
+    if kind not in _TYPES:
+        raise InputError(
+            f"the type of {where} must be one of {', '.join(_TYPES[:6])}, or the like."
+        )
+    listed = constraints.get("enum", entry.get("categories"))
+    enum = None if listed is None else _values(listed, f"the enum of {where}")
+    if enum == ():
+        raise InputError(f"the enum of {where} is empty. List its values, or remove it.")
+    if kind not in _NUMERIC_TYPES:
+        return Field(name.strip(), kind, enum)
+    minimum, maximum = (
+        _bound(constraints.get(key), f"the {key} of {where}") for key in ("minimum", "maximum")
+    )
+    if minimum is not None and maximum is not None and minimum > maximum:
+        raise InputError(f"the minimum of {where} is above its maximum. Swap them.")
+    return Field(name.strip(), kind, enum, minimum, maximum)
+
+
+def _values(listed: object, what: str) -> tuple[str, ...]:
+    if not isinstance(listed, list | tuple) or len(listed) > MAX_VALUES:
+        raise InputError(f"{what} must be a list of at most {MAX_VALUES} values.")
+    # Version 2 of the standard lets a value carry a label.
+    values = [each.get("value") if isinstance(each, Mapping) else each for each in listed]
+    if not all(isinstance(value, str | int | float) for value in values):
+        raise InputError(f"{what} may hold only text, numbers, true and false.")
+    texts = (value.strip() if isinstance(value, str) else json.dumps(value) for value in values)
+    return tuple(dict.fromkeys(texts))
+
+
+def _bound(value: Any, what: str) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{what} must be a finite number.")
+    return number
+
+
+def _whole(bound: float | None) -> float | None:
+    return int(bound) if bound is not None and bound == int(bound) else bound
