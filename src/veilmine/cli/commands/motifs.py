@@ -1,0 +1,180 @@
+"""`veilmine motifs`, and the option groups that every motif command shares."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from veilmine.cli.frame import command
+from veilmine.cli.output import Output, emit
+from veilmine.cli.reading import Data, FileReading
+from veilmine.errors import InputError
+
+if TYPE_CHECKING:
+    from veilmine.series.parameters import MotifParameters
+    from veilmine.series.result import Motifs
+
+
+@dataclass(frozen=True, kw_only=True)
+class MotifOptions:
+    """What to search for."""
+
+    window: Annotated[
+        str | None,
+        Option(metavar="N|DURATION", help="Readings, or 1d, 1w, ... Leave out for suggestions."),
+    ] = None
+    word: Annotated[
+        int | None, Option(metavar="W", help="Letters a window: each is a segment's mean.")
+    ] = None
+    alphabet: Annotated[
+        int | None, Option(metavar="N", help="Levels that a letter can take. Default: 4.")
+    ] = None
+    radius: Annotated[
+        float, Option(metavar="R", help="Words nearer than this add to each other's density.")
+    ] = 1.0
+    kernel: Annotated[
+        str, Option(metavar="NAME", help="Of the density: triangle, epanechnikov or uniform.")
+    ] = "triangle"
+    top: Annotated[int, Option(metavar="K", help="The most patterns to list.")] = 5
+    min_count: Annotated[int, Option(metavar="N", help="The fewest windows in a pattern.")] = 2
+    step: Annotated[
+        str | None, Option(metavar="N|DURATION", help="Between windows. Default: the window.")
+    ] = None
+    offset: Annotated[
+        int, Option(metavar="N", help="Readings to skip at the start of each series.")
+    ] = 0
+    normalize: Annotated[
+        str, Option(metavar="global|series|window", help="Whose mean and deviation to use.")
+    ] = "global"
+    center: Annotated[
+        float | None, Option(metavar="X", help="A public mean, instead of the data's.")
+    ] = None
+    scale: Annotated[
+        float | None, Option(metavar="Y", help="A public deviation, instead of the data's.")
+    ] = None
+    bounds: Annotated[
+        str | None, Option(metavar="LO,HI", help="The public range, for the privacy level.")
+    ] = None
+    max_windows: Annotated[
+        int | None, Option(metavar="N", help="Count only the first N windows of each series.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `find_motifs`. Options that were not given are left out."""
+        keywords = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.bounds is not None:
+            try:
+                low, high = map(float, self.bounds.split(","))
+            except ValueError:
+                raise InputError(
+                    f"--bounds must be LO,HI, such as 0,500, not {self.bounds!r}."
+                ) from None
+            keywords["bounds"] = low, high
+        return keywords
+
+    def parameters(self) -> "MotifParameters":
+        """For commands that have no data at hand to suggest a window from."""
+        from veilmine.series.parameters import MotifParameters
+
+        if self.window is None or self.word is None:
+            raise InputError("Give --window and --word, such as --window 1d --word 6.")
+        return MotifParameters(**self.keywords())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesColumns:
+    """How a table becomes series."""
+
+    value: Annotated[
+        str | None, Option(metavar="COL", help="The readings; A,B are two series. Default: found.")
+    ] = None
+    time: Annotated[
+        str | None, Option(metavar="COL", help="The timestamps, or DATE,TIME. Default: found.")
+    ] = None
+    no_time: Annotated[
+        bool, Option("--no-time", help="Ignore timestamps: rows are in order and evenly spaced.")
+    ] = False
+    series_id: Annotated[
+        str | None, Option(metavar="COL", help="Tells series apart. Default: one for each file.")
+    ] = None
+    date_order: Annotated[
+        str | None, Option(metavar="dmy|mdy|ymd", help="How to read dates such as 01/02/2024.")
+    ] = None
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="Convert zoned timestamps to this clock, as in Europe/Paris."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For a library function's `**reading`."""
+        keywords = asdict(self)
+        if keywords.pop("no_time"):
+            if self.time is not None:
+                raise InputError("--no-time contradicts --time. Leave one out.")
+            keywords["time"] = False
+        return keywords
+
+
+@dataclass(frozen=True, kw_only=True)
+class MotifOutput:
+    """Where the result and its picture go."""
+
+    output: Output
+    occurrences: Annotated[
+        bool, Option("--occurrences", help="List the occurrences instead of the patterns.")
+    ] = False
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the patterns, as .png, .svg or .pdf.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.plot is not None:
+            from veilmine.report.motif_plots import picture_format
+
+            picture_format(self.plot)
+
+    def show(self, found: "Motifs") -> None:
+        if self.plot is not None:
+            from veilmine.report.motif_plots import plot_motifs
+
+            plot_motifs(found, path=self.plot)
+        rows = "occurrences" if self.occurrences else "tradeoff" if found.tradeoff else "patterns"
+        emit(
+            self.output,
+            table=lambda: found.to_arrow(rows=rows),
+            document=found.to_dict,
+            text=None if self.occurrences else lambda: str(found),
+        )
+
+
+def register(app: typer.Typer) -> None:
+    command(
+        app,
+        example="""
+            veilmine motifs meter.csv --window 1d --word 6 --series-id meter --plot days.png
+            veilmine motifs readings.txt --window 100 --word 5 --step 1 --normalize window
+        """,
+    )(motifs)
+
+
+def motifs(
+    data: Data,
+    search: MotifOptions,
+    columns: SeriesColumns,
+    reading: FileReading,
+    result: MotifOutput,
+    min_privacy: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Use the largest alphabet with at least this privacy level."),
+    ] = None,
+    tradeoff: Annotated[
+        bool, Option("--tradeoff", help="Show privacy level and information loss by alphabet size.")
+    ] = False,
+) -> None:
+    """Find the shapes that recur in time series."""
+    from veilmine.series.motifs import find_motifs
+
+    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords()}
+    result.show(find_motifs(data, min_privacy=min_privacy, tradeoff=tradeoff, **keywords))

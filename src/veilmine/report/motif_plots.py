@@ -1,0 +1,179 @@
+"""Pictures of motifs. They hold only what the result does, and matplotlib loads on first use."""
+
+import io
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from veilmine.atomic import atomic_write
+from veilmine.data.formats import check_writable
+from veilmine.errors import InputError
+from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
+from veilmine.series.result import Motifs, Pattern
+from veilmine.series.summary import figure as spelled
+from veilmine.series.summary import letter_levels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PICTURE_FORMATS = ("png", "svg", "pdf")
+
+# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_MOST_PATTERNS = 12
+_MOST_SERIES = 12
+_MOST_MARKS = 1500
+_MOST_POINTS = 1000
+
+
+def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -> "Figure":
+    """Draw each pattern over its occurrences, and where they fall; save it if `path` is given."""
+    from matplotlib.figure import Figure
+
+    format = None if path is None else picture_format(path)
+    shown = motifs.patterns[:_MOST_PATTERNS]
+    placed = any(pattern.sightings for pattern in shown)
+    rows = max(1, len(shown)) + bool(motifs.tradeoff)
+    figure = Figure(figsize=(11 if placed else 7, 0.7 + 1.9 * rows), layout="constrained")
+    grid = figure.add_gridspec(rows, 1 + placed)
+    more = f" (the first {len(shown)} of {len(motifs)})" * (len(shown) < len(motifs))
+    figure.suptitle(
+        f"Patterns in {motifs.windows:,} windows{more}; "
+        f"privacy level {spelled(motifs.privacy_level)}"
+    )
+    shapes = timeline = None
+    names = list(dict.fromkeys(seen.series for p in shown for seen in p.sightings or ()))
+    dated = {seen.times and seen.times.wall.dtype.kind for p in shown for seen in p.sightings or ()}
+    for row, pattern in enumerate(shown):
+        colour = _COLOURS[row % len(_COLOURS)]
+        shapes = figure.add_subplot(grid[row, 0], sharex=shapes, sharey=shapes)
+        label = _draw_shape(shapes, motifs, pattern, colour)
+        if placed:
+            timeline = figure.add_subplot(grid[row, 1], sharex=timeline)
+            _draw_timeline(timeline, pattern, colour, names, dated in ({"M"}, {"f"}))
+    if shapes is None:
+        empty = figure.add_subplot(grid[0, :])
+        empty.set_axis_off()
+        empty.text(0.5, 0.5, motifs.why_fewer or "", ha="center", va="center", wrap=True)
+    else:
+        shapes.set_xlabel(label)
+    if timeline is not None:
+        timeline.set_xlabel("time" if dated in ({"M"}, {"f"}) else "reading")
+    if motifs.tradeoff:
+        _draw_tradeoff(figure.add_subplot(grid[-1, :]), motifs)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    if path is not None and format is not None:
+        picture = picture_bytes(figure, format)
+        with atomic_write(path) as file:
+            file.write(picture)
+    return figure
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    """The format that the name asks for, if such a file can be written there."""
+    format = os.fspath(path).rpartition(".")[2].lower()
+    if format not in PICTURE_FORMATS:
+        raise InputError(f"Cannot draw {path}: end its name in .png, .svg or .pdf.")
+    check_writable(path)
+    return format
+
+
+def picture_bytes(figure: "Figure", format: str) -> bytes:
+    """The figure as a file's content, the same on every run."""
+    from matplotlib import rc_context
+
+    undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    picture = io.BytesIO()
+    with rc_context({"svg.hashsalt": "veilmine"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(picture, format=format, dpi=110, metadata=undated.get(format))
+    return picture.getvalue()
+
+
+def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> str:
+    """Return the label of the horizontal axis."""
+    span, label = _span(motifs.parameters.window)
+    levels = letter_levels(pattern.word, motifs.parameters.alphabet)
+    curves = [example.readings for example in pattern.examples]
+    mean = np.array(pattern.shape) if pattern.shape else None
+    if motifs.scaling is not None:
+        levels = motifs.scaling.center + motifs.scaling.scale * levels
+    else:
+        # Occurrences have scales of their own, and line up only once they are normalised.
+        curves = [(readings - own.center) / own.scale for readings, own in pattern.examples]
+        alike = [curve for curve in curves if len(curve) == len(curves[0])]
+        mean = np.mean(alike, axis=0) if alike else None
+    for curve in curves:
+        axes.plot(*_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
+    if mean is not None:
+        axes.plot(*_points(mean, span), color=colour, lw=1.8)
+    edges = np.linspace(0, span, len(levels) + 1)
+    axes.stairs(levels, edges, baseline=None, color="#222222", lw=1, ls="--")
+    axes.set_xlim(0, span)
+    if len(levels) <= 12:
+        axes.set_xticks(edges, [f"{edge:.4g}" if span < 1e4 else f"{edge:.0f}" for edge in edges])
+    axes.set_ylabel("value" if motifs.scaling else "deviations")
+    title = f"{pattern.word}: {pattern.count:,} windows, density {pattern.density:.3g}"
+    axes.set_title(title, loc="left", fontsize=10)
+    return label
+
+
+def _span(window: int | str) -> tuple[float, str]:
+    if isinstance(window, int):
+        return window, "readings into the window"
+    length = parse_duration(window) or 0
+    units = ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"), (SECOND, "seconds"))
+    size, name = next((unit for unit in units if length > 2 * unit[0]), units[-1])
+    return length / size, f"{name} into the window"
+
+
+def _points(curve: Any, span: float) -> tuple[Any, Any]:
+    stride = -(-len(curve) // _MOST_POINTS)
+    return ((np.arange(len(curve)) + 0.5) * span / len(curve))[::stride], curve[::stride]
+
+
+def _draw_timeline(
+    axes: "Axes", pattern: Pattern, colour: str, names: list[str], timed: bool
+) -> None:
+    from matplotlib import dates
+
+    apart = len(names) <= _MOST_SERIES
+    lanes: dict[int, list[Any]] = {}
+    for series, starts, times in pattern.sightings or ():
+        lane = names.index(series) if apart else 0
+        lanes.setdefault(lane, []).append(times.wall if timed and times else starts)
+    for lane, pieces in lanes.items():
+        marks = np.sort(np.concatenate(pieces))
+        if marks.dtype.kind == "M":
+            marks = dates.date2num(marks)  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(maxticks=8)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        if len(marks) > _MOST_MARKS:  # Marks that would share a pixel are drawn once.
+            pixels = ((marks - marks[0]) / (np.ptp(marks) or 1) * _MOST_MARKS).astype(int)
+            marks = marks[np.unique(pixels, return_index=True)[1]]
+        axes.vlines(
+            marks, lane - 0.38, lane + 0.38, color=colour, lw=2 if len(marks) < 100 else 0.5
+        )
+    labels = [_label(name) for name in names] if apart else [f"{len(names):,} series"]
+    axes.set_yticks(range(len(labels)), labels, fontsize=8, parse_math=False)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_title(f"where it occurs, in {pattern.series_count:,} series", loc="left", fontsize=10)
+
+
+def _label(name: str) -> str:
+    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    return name if len(name) <= 24 else f"{name[:23]}…"
+
+
+def _draw_tradeoff(axes: "Axes", motifs: Motifs) -> None:
+    sizes, levels, losses, _ = np.array(motifs.tradeoff, np.float64).T
+    axes.plot(sizes, levels, "o-", color=_COLOURS[0], label="privacy level")
+    axes.plot(sizes, losses, "s-", color=_COLOURS[1], label="information loss")
+    axes.axvline(motifs.parameters.alphabet, color="#888888", lw=1, ls=":", label="this run")
+    axes.set(xlabel="alphabet size", ylabel="the data's units", xticks=sizes, ylim=(0, None))
+    axes.legend(frameon=False, ncols=3)

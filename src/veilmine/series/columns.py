@@ -1,0 +1,105 @@
+"""Which columns of a table hold the readings, their times and their series."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from veilmine.data.names import find_name, listing, match_name, name_key
+from veilmine.errors import InputError, warn
+from veilmine.series.options import SeriesOptions
+from veilmine.series.timestamps import looks_like_timestamp
+
+_TIME_NAME = re.compile(
+    r"(unix|epoch|utc)?[ _]?(date[ _]?time|time[ _]?stamp|time|date|epoch|ts|t)"
+)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", re.IGNORECASE)
+_SAMPLE = 50
+
+
+class Columns(NamedTuple):
+    values: list[str]
+    times: list[str]
+    series_id: str | None
+    unused: list[str]
+
+
+def is_time_name(name: str) -> bool:
+    return _TIME_NAME.fullmatch(name_key(name)) is not None
+
+
+def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> Columns:
+    """The named columns, and the others as the first rows of `source` show them."""
+    names = batch.schema.names
+    values = _named(options.value, names, "--value")
+    times = [] if isinstance(options.time, bool) else _named(options.time, names, "--time")
+    series_id = None
+    if options.series_id is not None:
+        series_id = match_name(str(options.series_id), names, option="--series-id")
+    named = [*values, *times, series_id]
+    if len(set(named)) < len(named):
+        raise InputError("--value, --time and --series-id must name different columns.")
+    free = [name for name in names if name not in named]
+    if not times and options.time is not False and (values or len(free) > 1):
+        times = _find_times(batch, free, source)
+    free = [name for name in free if name not in times]
+    if not values:
+        values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], _is_number)]
+        if len(values) != 1:
+            raise InputError(
+                f"Cannot tell which column of {source} holds the readings. Name it with --value "
+                f"(and any others with --time and --series-id); there are: {listing(names)}."
+            )
+    unused = [name for name in free if name not in values]
+    if unused and not times and options.time is not False and not options.value:
+        warn(
+            f"{source} has no timestamps that were recognised, so {values[0]!r} is taken in row "
+            f"order. If {listing(unused, ' or ')} matters, name it with --time or --series-id."
+        )
+    return Columns(values, times, series_id, unused)
+
+
+def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> list[str]:
+    if given is None:
+        return []
+    wanted = [str(name) for name in given] if isinstance(given, list | tuple) else [str(given)]
+    if len(wanted) == 1 and find_name(wanted[0], names) is None:
+        wanted = wanted[0].split(",")
+    return [match_name(name.strip(), names, option=option) for name in wanted]
+
+
+def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[str]:
+    dated = [name for name in names if _mostly(batch[name], looks_like_timestamp)]
+    clocks = [name for name in names if _mostly(batch[name], _TIME_OF_DAY.fullmatch)]
+    dated = dated or [name for name in names if is_time_name(name) and name not in clocks]
+    if len(dated) == 1 and _mostly(batch[dated[0]], _is_midnight):
+        dated += clocks
+        if len(dated) == 2:
+            return dated
+    if len(dated) > 1:
+        raise InputError(
+            f"{source} has several columns of times: {listing(dated)}. Choose one with --time."
+        )
+    return dated
+
+
+def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:
+    sample = column.drop_null()[:_SAMPLE]
+    try:
+        texts = sample.cast(pa.string()).to_pylist()
+    except pa.ArrowException:
+        return False
+    return 2 * sum(bool(test(text)) for text in texts) > len(texts)
+
+
+def _is_midnight(text: str) -> bool:
+    return ":" not in text or re.search(r"00:00(:00(\.0+)?)?$", text) is not None
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
