@@ -44,14 +44,6 @@ def arrow_numbers(values: NDArray[Any], *, valid: Flags | None = None) -> pa.Arr
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
-def arrow_text(texts: Sequence[str]) -> pa.Array:
-    """An Arrow array of strings."""
-    encoded = [text.encode() for text in texts]
-    offsets = starts_of([len(text) for text in encoded]).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
-
-
 def starts_of(lengths: Sequence[int] | NDArray[Any]) -> Ints:
     """Where each of several runs laid end to end starts, and at the end their total length."""
     starts = np.zeros(len(lengths) + 1, np.int64)

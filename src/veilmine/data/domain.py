@@ -1,12 +1,11 @@
 """The columns that a model knows, their values, and the integer codes that stand for them."""
 
-import difflib
 from dataclasses import dataclass
 from functools import cached_property
 
 from veilmine.data.arrays import Ints, starts_of
 from veilmine.data.binning import Bins
-from veilmine.errors import InputError
+from veilmine.data.names import match_name
 
 EMPTY = 0
 PRESENT = 1
@@ -86,18 +85,5 @@ class Domain:
 
     def index(self, name: str) -> int:
         """The position of a column; letter case matters only where it tells two apart."""
-        if name in self.names:
-            return self.names.index(name)
-        folded = name.strip().casefold()
-        alike = [at for at, known in enumerate(self.names) if known.casefold() == folded]
-        if len(alike) == 1:
-            return alike[0]
-        raise unknown("item" if self.baskets else "column", name, self.names)
-
-
-def unknown(kind: str, name: str, known: tuple[str, ...]) -> InputError:
-    """The error for a name that is not among the `known` ones."""
-    if close := difflib.get_close_matches(name, known):
-        return InputError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(map(repr, close))}?")
-    listed = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
-    return InputError(f"Unknown {kind} {name!r}. The choices are {listed}.")
+        what = "item" if self.baskets else "column"
+        return self.names.index(match_name(name, self.names, what=what))

@@ -1,0 +1,150 @@
+"""Rows as they arrive, before their columns are known: raw values, with equal rows collapsed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.data.arrays import Floats, Indexes, Ints, numbers_of, starts_of
+from veilmine.data.collapsing import collapse
+from veilmine.data.domain import MAX_COLUMNS
+from veilmine.data.rows import SparseRows, stacked
+from veilmine.data.values import texts_of
+from veilmine.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class TableTally:
+    """`places[column][row]` points into that column's `values`; -1 is an empty cell."""
+
+    names: tuple[str, ...]
+    values: tuple[pa.Array, ...]
+    places: tuple[Indexes, ...]
+    weights: Ints
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch, weights: Ints) -> "TableTally":
+        """The rows of a batch, in order and not yet collapsed."""
+        if batch.num_columns > MAX_COLUMNS:
+            raise InputError(
+                f"The table has {batch.num_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
+                "Choose some with --columns, or read one-hot data as baskets."
+            )
+        values, places = zip(*map(_factorised, batch.columns), strict=True)
+        return cls(tuple(batch.schema.names), values, places, weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence["TableTally"]) -> "TableTally":
+        values, places = [], []
+        for column in range(len(parts[0].names)):
+            distinct, moves = _unified([part.values[column] for part in parts])
+            moved = [move[part.places[column]] for part, move in zip(parts, moves, strict=True)]
+            values.append(distinct)
+            places.append(np.concatenate(moved))
+        weights = np.concatenate([part.weights for part in parts])
+        return cls(parts[0].names, tuple(values), tuple(places), weights)
+
+    def collapsed(self) -> "TableTally":
+        sizes = [len(values) + 1 for values in self.values]
+        first, weights = collapse(self.places, sizes, self.weights)
+        if len(first) == len(self.weights):
+            return self
+        places = tuple(places.take(first) for places in self.places)
+        return TableTally(self.names, self.values, places, weights)
+
+    def only(self, names: tuple[str, ...]) -> "TableTally":
+        kept = [self.names.index(name) for name in names]
+        values, places = (tuple(each[at] for at in kept) for each in (self.values, self.places))
+        return TableTally(names, values, places, self.weights)
+
+    @property
+    def cells(self) -> int:
+        return len(self.weights) * len(self.names)
+
+    def totals(self, column: int) -> Floats:
+        """The weight of each of a column's values."""
+        size = len(self.values[column]) + 1
+        return np.bincount(self.places[column] + 1, self.weights, size)[1:].astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class BasketTally:
+    """Baskets whose items point into `values`."""
+
+    values: pa.Array
+    rows: SparseRows
+
+    @classmethod
+    def of(cls, baskets: pa.ListArray, weights: Ints) -> "BasketTally":
+        values, items = _factorised(baskets.flatten())
+        starts = starts_of(np.diff(numbers_of(baskets.offsets)))
+        return cls(values, SparseRows(starts, items, len(values), weights))
+
+    @classmethod
+    def joined(cls, parts: Sequence["BasketTally"]) -> "BasketTally":
+        values, moves = _unified([part.values for part in parts])
+        rows = stacked(
+            [
+                SparseRows(part.rows.starts, move[part.rows.items], len(values), part.weights)
+                for part, move in zip(parts, moves, strict=True)
+            ]
+        )
+        assert isinstance(rows, SparseRows)
+        return cls(values, rows)
+
+    def collapsed(self) -> "BasketTally":
+        """Whole baskets seldom repeat; they collapse later, a few items at a time."""
+        return self
+
+    @property
+    def weights(self) -> Ints:
+        return self.rows.weights
+
+    @property
+    def cells(self) -> int:
+        return len(self.rows.items)
+
+    def totals(self) -> dict[str, float]:
+        """The weight of the baskets that hold each item."""
+        present = self.rows.totals()[1::2].astype(np.float64)
+        return dict(zip(self.values.to_pylist(), present.tolist(), strict=True))
+
+
+Tally = TableTally | BasketTally
+
+
+def tally_of(batch: pa.RecordBatch | pa.ListArray) -> Tally:
+    """The rows of a batch from either reader, in order."""
+    kind = TableTally if isinstance(batch, pa.RecordBatch) else BasketTally
+    return kind.of(batch, np.ones(len(batch), np.int64))
+
+
+def joined(parts: Sequence[Tally]) -> Tally:
+    """The rows of several tallies of one kind, in order, over one set of distinct values."""
+    if tables := [part for part in parts if isinstance(part, TableTally)]:
+        return TableTally.joined(tables)
+    return BasketTally.joined([part for part in parts if isinstance(part, BasketTally)])
+
+
+def reweighted(tally: Tally, weights: Ints) -> Tally:
+    if isinstance(tally, TableTally):
+        return replace(tally, weights=weights)
+    return replace(tally, rows=replace(tally.rows, weights=weights))
+
+
+def _factorised(cells: pa.Array) -> tuple[pa.Array, Indexes]:
+    if pa.types.is_null(cells.type):
+        cells = cells.cast(pa.string())
+    if not pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_encode()
+    return cells.dictionary, numbers_of(cells.indices.cast(pa.int32()), null=-1)
+
+
+def _unified(arrays: list[pa.Array]) -> tuple[pa.Array, list[Indexes]]:
+    """The distinct values of all arrays, and where each array's went; -1 stays -1."""
+    if len({array.type for array in arrays}) > 1:
+        arrays = [texts_of(array) for array in arrays]
+    values, places = _factorised(pa.concat_arrays(arrays))
+    ends = np.cumsum([len(array) for array in arrays])
+    return values, [np.append(move, np.int32(-1)) for move in np.split(places, ends[:-1])]

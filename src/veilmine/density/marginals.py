@@ -1,0 +1,42 @@
+"""Summing columns out of a density."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.data.domain import Domain
+from veilmine.data.names import chosen_names
+from veilmine.data.options import ReadOptions
+from veilmine.data.rows import SparseRows
+from veilmine.density.counting import LocalCounts
+from veilmine.density.growth import grow
+from veilmine.density.inference import expanded
+from veilmine.density.mixture import Density
+from veilmine.density.planning import chain_orders
+from veilmine.density.settings import Settings
+from veilmine.density.splitting import SplitRule
+
+# The rows come from a density that is smooth already, so the trees copy them as closely as they can.
+_COPYING = SplitRule(significance=1, min_leaf=0, min_gain=1e-12, shrinkage=1e-6)
+
+
+def marginal_density(density: Density, choice: ReadOptions, settings: Settings) -> Density:
+    """A density of the chosen columns. Trees cannot lose a column, so new ones are grown."""
+    kept = [density.domain.index(name) for name in chosen_names(density.domain.names, choice)]
+    domain = Domain(tuple(density.domain.columns[at] for at in kept), density.domain.baskets)
+    expansion = expanded(density)
+    if isinstance(expansion.rows, SparseRows):
+        numbers = np.full(len(density.domain), -1)
+        numbers[kept] = np.arange(len(kept))
+        source = LocalCounts(expansion.rows.renumbered(numbers, len(kept)))
+    else:
+        source = LocalCounts(expansion.rows.project(kept))
+    orders = chain_orders(domain, len(density.chains), settings.seed)
+    if np.isinf(expansion.draws):
+        grown = grow(domain, source, orders, _COPYING, rows=density.rows)
+    else:
+        grown = grow(
+            domain, source, orders, SplitRule(), rows=density.rows, evidence=expansion.draws
+        )
+        grown = replace(grown, shrinkage=density.rows / expansion.draws)
+    return replace(grown, unmodelled=density.unmodelled)

@@ -1,0 +1,281 @@
+"""The model as users meet it: it learns rows, answers questions, and is saved and loaded."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.data.arrays import Floats, arrow_numbers
+from veilmine.data.declared import with_missing
+from veilmine.data.encoding import UNSEEN_CODE, encode_batches, read_batches
+from veilmine.data.names import find_name, listing
+from veilmine.data.options import ReadKeywords, ReadOptions
+from veilmine.data.rows import DenseRows
+from veilmine.density.checkpoints import checkpoints
+from veilmine.density.description import describe_columns
+from veilmine.density.evidence import Items
+from veilmine.density.inference import Estimate, Posterior
+from veilmine.density.marginals import marginal_density
+from veilmine.density.mixture import Density
+from veilmine.density.sampling import sample_batches
+from veilmine.density.scoring import log_density
+from veilmine.density.settings import LearnKeywords, Settings, whole_number
+from veilmine.density.storage import Stored, is_model_file, read_model, write_model
+from veilmine.density.stream import Stream
+from veilmine.errors import InputError, warn
+
+__all__ = ["Model", "is_model_file", "learn", "load", "merge", "model_of"]
+
+NO_GUARANTEE = (
+    "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
+)
+
+_SINGLE_ROWS_HELD = 4096
+
+
+class Model:
+    """An online density of a table or of baskets.
+
+    `Model(**options)` is empty and takes the options of `learn`. A model with a `guarantee` is a
+    release, which answers every question but learns no more.
+    """
+
+    def __init__(self, **options: Unpack[LearnKeywords]) -> None:
+        self._stream, self._reading = _configured(Stream(Settings()), options)
+        self._guarantee: Mapping[str, Any] | None = None
+        self._single_rows: list[Any] = []
+
+    def __repr__(self) -> str:
+        if not self._settled().seen:
+            return "<veilmine.Model: empty>"
+        kind = "items" if self.density.domain.baskets else "columns"
+        protection = self._guarantee["kind"] if self._guarantee else "no formal guarantee"
+        return f"<veilmine.Model: {self.rows:,} rows, {len(self.columns)} {kind}, {protection}>"
+
+    @property
+    def guarantee(self) -> Mapping[str, Any] | None:
+        """What protects a release, with a `kind` and a `summary`; None for a working model."""
+        return self._guarantee
+
+    @property
+    def rows(self) -> int:
+        """The rows learned. With a half-life, what they still weigh; under DP, a noisy count."""
+        return round(self.density.rows) if self._settled().seen else 0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns, or of the items that a basket model holds."""
+        return self.density.domain.names
+
+    @property
+    def density(self) -> Density:
+        """For Veilmine's own modules; not part of the stable interface."""
+        return self._settled().density()
+
+    def learn_many(self, data: Any, **reading: Unpack[ReadKeywords]) -> None:
+        """Learn more rows, from anything that `learn` takes. If that fails, none is learned."""
+        self._require_working("learn")
+        stream, options = _configured(self._settled(), {**self._reading, **reading})
+        self._stream = _fed(stream, data, options)
+
+    def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
+        """Learn one row, given as a mapping in which absent columns are empty, or one basket."""
+        self._require_working("learn")
+        if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+            raise InputError(f"learn_one takes a mapping or a list of items, not {row!r}.")
+        row = dict(row) if isinstance(row, Mapping) else list(row)
+        if not self._stream.seen or self._stream.baskets == isinstance(row, dict):
+            self.learn_many([row])
+            return
+        if isinstance(row, dict) and (names := self._stream.names) and tuple(row) != names:
+            known = (*names, *self._stream.left_out)
+            if extra := [str(name) for name in row if not find_name(str(name), known)]:
+                raise InputError(
+                    f"The model has no column {listing(extra)}. The first row names them all; "
+                    "give None for those that are empty there."
+                )
+            spelled = {find_name(str(name), known): value for name, value in row.items()}
+            row = {name: spelled.get(name) for name in names}
+        self._single_rows.append(row)
+        if len(self._single_rows) >= _SINGLE_ROWS_HELD:
+            self._settled()
+
+    def probability(self, items: Items, *, given: Items = None) -> float:
+        """The probability of all the items together, given some evidence.
+
+        Both are items (`"age>=30"`, `"job=nurse"`) or a mapping from columns to a value, a list of
+        alternatives, a range `(low, high)` that excludes `high`, or, for baskets, True or False.
+        Soft evidence states new probabilities: `"job=nurse@0.7"` or `{"job": {"nurse": 0.7}}`.
+        """
+        return self.query(items, given=given).probability
+
+    def query(self, items: Items, *, given: Items = None) -> Estimate:
+        """`probability`, with the error of computing it."""
+        return Posterior.given(self.density, given).probability(items)
+
+    def sample(self, n: int, *, given: Items = None, seed: int = 0) -> pa.Table:
+        """Synthetic rows as an Arrow table; baskets are its one column, `items`."""
+        return pa.Table.from_batches(self.sample_batches(n, given=given, seed=seed))
+
+    def sample_batches(
+        self, n: int, *, given: Items = None, seed: int = 0
+    ) -> Iterator[pa.RecordBatch]:
+        """`sample`, a batch at a time."""
+        count = whole_number("The number of rows", n, 0, 10**12)
+        return sample_batches(Posterior.given(self.density, given), count, Settings(seed=seed).seed)
+
+    def score_samples(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
+        """The natural logarithm of each row's probability, in order."""
+        density = self.density
+        options = with_missing(ReadOptions(**reading), self._stream.settings.missing)
+        scores, strange = [np.empty(0)], 0
+        for rows in encode_batches(data, options, density.domain, unseen=UNSEEN_CODE):
+            scores.append(log_density(density, rows))
+            if isinstance(rows, DenseRows):
+                strange += int((rows.codes == UNSEEN_CODE).any(axis=0).sum())
+        if strange:
+            warn(f"{strange:,} rows hold a value that the model has never seen; they score low.")
+        return np.concatenate(scores)
+
+    def outliers(self, data: Any, *, top: int = 10, **reading: Unpack[ReadKeywords]) -> pa.Table:
+        """The least probable rows, lowest first: `row`, counted from 0, and `log_density`."""
+        top = whole_number("The number of outliers", top, 1, 10**12)
+        scores = self.score_samples(data, **reading)
+        lowest = np.argsort(scores, stable=True)[:top]
+        columns = [arrow_numbers(lowest), arrow_numbers(scores[lowest])]
+        return pa.Table.from_arrays(columns, names=["row", "log_density"])
+
+    def marginal(self, *, columns: Sequence[str] = (), drop: Sequence[str] = ()) -> "Model":
+        """A new model of some of the columns, with the others summed out."""
+        settings = self._settled().settings
+        density = marginal_density(self.density, ReadOptions(columns=columns, drop=drop), settings)
+        guarantee = self._guarantee and {
+            "kind": "derived",
+            "summary": "Computed from a release alone, so it tells nothing that the release does "
+            f"not. That release: {self._guarantee['summary']}",
+            "source": self._guarantee,
+        }
+        return model_of(density, settings, guarantee=guarantee)
+
+    def describe(self) -> dict[str, Any]:
+        """What `veilmine inspect` shows, as plain values."""
+        density, stream = self.density, self._stream.flushed
+        return {
+            "kind": "working" if self._guarantee is None else "release",
+            "guarantee": self._guarantee,
+            "rows": self.rows,
+            "rows_seen": stream.seen,
+            "baskets": density.domain.baskets,
+            "support_floor": density.floor,
+            "chains": len(density.chains),
+            "chain_weights": density.weights.tolist(),
+            "leaves": density.leaves,
+            "settings": asdict(stream.settings),
+            "left_out": list(stream.left_out),
+            "columns": describe_columns(density),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model atomically, to a file that only its owner can read."""
+        _save(self._settled(), self._guarantee, path)
+
+    def _settled(self) -> Stream:
+        """The stream, once it has taken in the rows that came one at a time."""
+        if rows := self._single_rows:
+            self._single_rows = []
+            self._stream = _fed(self._stream, rows, {})
+        return self._stream
+
+    def _require_working(self, action: str) -> None:
+        if self._guarantee is not None:
+            raise InputError(
+                f"A release cannot {action}, as its guarantee would no longer hold. Use the working "
+                "model or the data, and make a new release."
+            )
+
+
+def learn(
+    data: Any,
+    *,
+    start: Model | None = None,
+    saving: tuple[str | os.PathLike[str], float] | None = None,
+    **options: Unpack[LearnKeywords],
+) -> Model:
+    """A working model of the rows of `start` and the data; `saving` is a path and a period."""
+    if start is not None:
+        start._require_working("learn")
+    model = Model()
+    stream, reading = _configured((start or model)._settled(), options)
+    if saving is None:
+        model._stream = _fed(stream, data, reading)
+    else:
+        with checkpoints(lambda state: _save(state, None, saving[0]), saving[1]) as offer:
+            model._stream = _fed(stream, data, reading, offer)
+    model._stream.density()  # Faults in the data belong to this call, not to the first query.
+    return model
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model or a release."""
+    stored = read_model(path)
+    model = model_of(stored.density, stored.settings, guarantee=stored.guarantee)
+    model._stream = replace(model._stream, seen=stored.seen, left_out=stored.left_out)
+    return model
+
+
+def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
+    """One model of the rows of several, which may differ in categories and bins.
+
+    It takes its settings from the first.
+    """
+    parts = [each if isinstance(each, Model) else load(each) for each in models]
+    if not parts:
+        raise InputError("Name at least one model to merge.")
+    for part in parts:
+        part._require_working("be merged")
+    streams = [part._settled().flushed for part in parts]
+    merged = Model()
+    merged._stream = Stream.merged(streams)
+    return merged
+
+
+def model_of(
+    density: Density, settings: Settings, *, guarantee: Mapping[str, Any] | None = None
+) -> Model:
+    """A model around a finished density; with a guarantee, a release."""
+    model = Model()
+    model._stream = Stream(settings, density, seen=max(round(density.rows), 1))
+    model._guarantee = guarantee
+    return model
+
+
+def _configured(stream: Stream, keywords: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
+    """The stream with the settings among the keywords, and the keywords that are for reading."""
+    if unknown := [name for name in keywords if name not in LearnKeywords.__annotations__]:
+        raise TypeError(f"Unexpected keyword argument {unknown[0]!r}.")
+    reading: Any = {key: keywords[key] for key in ReadKeywords.__annotations__ if key in keywords}
+    options = with_missing(ReadOptions(**reading), stream.settings.missing)
+    changes = {each.name: keywords[each.name] for each in fields(Settings) if each.name in keywords}
+    changes["missing"] = options.missing
+    changes["categorical"] = tuple(
+        dict.fromkeys((*stream.settings.categorical, *options.categorical))
+    )
+    settings = replace(stream.settings, **changes)
+    return stream if settings == stream.settings else replace(stream, settings=settings), reading
+
+
+def _save(
+    stream: Stream, guarantee: Mapping[str, Any] | None, path: str | os.PathLike[str]
+) -> None:
+    density, left_out = stream.density(), stream.flushed.left_out
+    write_model(Stored(density, stream.settings, stream.seen, left_out, guarantee), path)
+
+
+def _fed(
+    stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
+) -> Stream:
+    options = with_missing(ReadOptions(**reading), stream.settings.missing)
+    return stream.fed(read_batches(data, options, stream.baskets), options, watch)

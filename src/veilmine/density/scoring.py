@@ -1,0 +1,94 @@
+"""The density of given rows, and adding such rows to the leaves that they reach."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.compiled import kernel
+from veilmine.data.arrays import Codes, Floats, Indexes, Ints
+from veilmine.data.rows import Rows
+from veilmine.density.mixture import Density, Layout
+from veilmine.threads import parallel_map
+
+_CHUNK_CELLS = 1 << 18
+
+
+def log_density(density: Density, rows: Rows) -> Floats:
+    """The natural logarithm of each row's probability."""
+    with np.errstate(divide="ignore"):
+        weighted = chain_scores(density, rows) + np.log(density.weights)[:, None]
+    scores: Floats = np.logaddexp.reduce(weighted, axis=0)
+    return scores
+
+
+def chain_scores(density: Density, rows: Rows) -> Floats:
+    """The log probability of each row under each chain, as `[chain, row]`.
+
+    A value that the model has never seen lies outside its distribution. It costs a factor of
+    1 / (rows + 1)^2, so that its row keeps a finite score and ranks among the outliers.
+    """
+    unseen = -2 * np.log1p(density.rows)
+
+    def score(index: int) -> Floats:
+        layout = density.layouts[index]
+        with np.errstate(divide="ignore"):
+            logs = np.log(layout.probabilities)
+        for tree, start in zip(density.chains[index], layout.starts, strict=False):
+            leaves = logs[start : start + tree.counts.size].reshape(tree.counts.shape)
+            leaves[:, ~tree.counts.any(axis=0)] = unseen
+        logs = np.append(logs, unseen)
+        scores = np.empty(len(rows))
+        for chunk, cells in _cells(layout, rows):
+            scores[chunk] = logs[cells].sum(axis=0)
+        return scores
+
+    return np.array(list(parallel_map(score, range(len(density.chains)))))
+
+
+def with_rows(density: Density, rows: Rows) -> Density:
+    """The same trees, with these rows of known values counted in."""
+
+    def count(index: int) -> list[Floats]:
+        layout = density.layouts[index]
+        added = np.zeros(len(layout.probabilities))
+        for chunk, cells in _cells(layout, rows):
+            np.add.at(added, cells.ravel(), np.tile(rows.weights[chunk].astype(float), len(cells)))
+        return np.split(added, layout.starts[1:-1])
+
+    chains = tuple(
+        tuple(
+            replace(tree, counts=tree.counts + more.reshape(tree.counts.shape))
+            for tree, more in zip(chain, added, strict=True)
+        )
+        for chain, added in zip(
+            density.chains, parallel_map(count, range(len(density.chains))), strict=True
+        )
+    )
+    return replace(density, chains=chains, rows=density.rows + float(rows.weights.sum()))
+
+
+def _cells(layout: Layout, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
+    sizes = np.array(rows.sizes)
+    step = max(_CHUNK_CELLS // len(rows.sizes), 256)
+    for start in range(0, len(rows), step):
+        codes = rows.dense(start, start + step)
+        cells = np.empty(codes.shape[::-1], np.int32)
+        _find_cells(codes, layout.targets, layout.roots, layout.nodes, sizes, cells)
+        yield slice(start, start + step), cells
+
+
+@kernel
+def _find_cells(
+    codes: Codes, targets: Ints, roots: Ints, nodes: Indexes, sizes: Ints, cells: Indexes
+) -> None:
+    """For each step and row, the place of its code in its leaf; -1 for a code out of range."""
+    for step in range(len(targets)):
+        target = targets[step]
+        for row in range(len(codes)):
+            node = np.uint64(roots[step])
+            while nodes[node, 0] >= 0:
+                differs = codes[row, np.uint64(nodes[node, 0])] != nodes[node, 1]
+                node = np.uint64(nodes[node, 2] + differs)
+            code = codes[row, target]
+            cells[step, row] = nodes[node, 2] + code if code < sizes[target] else -1
