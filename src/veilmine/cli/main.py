@@ -118,7 +118,7 @@ def _show_warnings_once() -> None:
             tell(f"Warning: {harmless(str(message))}")
 
     warnings.simplefilter("always", VeilmineWarning)
-    warnings.showwarning = show  # type: ignore[assignment]
+    warnings.showwarning = show
 
 
 def _usage_message(error: typer.TyperException) -> str:

@@ -37,6 +37,14 @@ def from_pairs(
         )
 
 
+def from_holders(
+    holders: Sequence[Integers], names: Sequence[str], count: int
+) -> Iterator[pa.ListArray]:
+    """`count` baskets from the numbers of the baskets that hold each item."""
+    items = np.repeat(np.arange(len(names)), [len(baskets) for baskets in holders])
+    return from_pairs(np.concatenate(holders), items, text_array(names), count)
+
+
 def from_items(baskets: Integers, items: pa.Array, count: int, missing: Sequence[str]) -> pa.Array:
     """`count` baskets from items as they were written, and the basket that each belongs to."""
     written = _as_text(items).dictionary_encode()
@@ -82,9 +90,7 @@ def from_wide_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.Array:
     other = [name for name, flag in zip(batch.schema.names, flags, strict=True) if flag is None]
     if not other:
         holders = [numbers_of(pc.indices_nonzero(flag)) for flag in flags]
-        items = np.repeat(np.arange(len(holders)), [len(rows) for rows in holders])
-        names = text_array(batch.schema.names)
-        return pa.concat_arrays(list(from_pairs(np.concatenate(holders), items, names, len(batch))))
+        return pa.concat_arrays(list(from_holders(holders, batch.schema.names, len(batch))))
     if any(flag is not None and flag.true_count and flag.false_count for flag in flags):
         raise InputError(
             f"Column {other[0]!r} is not one-hot like the others: it holds values besides 0 and 1, "

@@ -26,7 +26,7 @@ from veilmine.errors import InputError, warn
 
 _SPMF_REMARK = re.compile(r"^[#%@].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.+)", re.MULTILINE)
-_REMARKS = re.compile(r"(?:(?:# |```|sep=.\n).*\n?)*")
+_REMARKS = re.compile(r"(?:(?:# .*|```.*|sep=.)\n)*")
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x)[ _]?(\d+|\(s\))", re.IGNORECASE)
 _HEAD_ROWS = 200
 

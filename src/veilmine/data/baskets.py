@@ -1,20 +1,20 @@
 """Reading baskets, whatever their layout, as lists of item names."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from veilmine.data.basket_arrays import from_lists, from_long_table, from_pairs, from_wide_batch
+from veilmine.data.basket_arrays import from_holders, from_lists, from_long_table, from_wide_batch
 from veilmine.data.basket_lines import line_baskets
-from veilmine.data.cells import is_list, text_array
+from veilmine.data.cells import is_list
 from veilmine.data.formats import format_of
 from veilmine.data.frames import IN_MEMORY, is_collection, is_frame, is_pandas
 from veilmine.data.jsonlines import json_chunks
-from veilmine.data.names import chosen_names, distinct_names, match_name
+from veilmine.data.names import chosen_names, distinct_names, name_key
 from veilmine.data.options import ReadOptions
 from veilmine.data.sources import (
     Partition,
@@ -24,7 +24,7 @@ from veilmine.data.sources import (
     paths_of,
     source_name,
 )
-from veilmine.data.tables import RECORDS_AT_ONCE, is_row, open_text, read_nested, read_table
+from veilmine.data.tables import in_chunks, is_row, open_text, read_nested, read_table
 from veilmine.errors import InputError
 
 
@@ -36,7 +36,7 @@ def holds_baskets(data: Any, options: ReadOptions) -> bool:
         return False
     if is_frame(data):
         return _is_basket_frame(data, options)
-    if isinstance(data, Mapping) or not is_collection(data) or hasattr(data, "read"):
+    if isinstance(data, Mapping) or not is_collection(data):
         return False
     first = first_element(data)
     if is_row(first):
@@ -90,8 +90,8 @@ def _baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     elif paths := paths_of(data):
         for path in paths:
             yield from _file_baskets(path, options)
-    elif is_pandas(data) and len(data.columns) and all(map(_is_sparse, data.dtypes)):
-        yield from _sparse_baskets(data, options)
+    elif is_pandas(data) and data.size and all(k == "bool" or _is_sparse(k) for k in data.dtypes):
+        yield from _one_hot_baskets(data, options)
     elif is_frame(data) or isinstance(data, Partition | Mapping) or not is_collection(data):
         yield from _wide_baskets(data, options)
     else:
@@ -102,23 +102,19 @@ def _baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
             elif isinstance(first, Mapping):
                 yield from _wide_baskets(chain([first], parts), options)
             else:
-                yield from _listed_baskets(chain([first], parts), options)
+                for chunk in in_chunks(chain([first], parts)):
+                    yield from_lists(chunk, options.missing)
 
 
 def _wide_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     return (from_wide_batch(batch, options.missing) for batch in read_nested(data, options))
 
 
-def _listed_baskets(baskets: Iterator[Iterable[Any]], options: ReadOptions) -> Iterator[pa.Array]:
-    while chunk := list(islice(baskets, RECORDS_AT_ONCE)):
-        yield from_lists(chunk, options.missing)
-
-
 def _long_baskets(
     data: Any, options: ReadOptions, basket_id: str, item: str
 ) -> Iterator[pa.ListArray]:
     pair = (basket_id, item)
-    if match_name(item, pair) == basket_id:
+    if name_key(item) == name_key(basket_id):
         raise InputError("--basket-id and --item must name different columns.")
     try:
         yield from from_long_table(
@@ -148,17 +144,20 @@ def _file_baskets(path: str, options: ReadOptions) -> Iterator[pa.ListArray]:
 
 
 def _is_sparse(kind: Any) -> bool:
-    """Sparse, and storing the items rather than their absence."""
-    return hasattr(kind, "fill_value") and str(kind.fill_value) in ("False", "0", "0.0", "nan")
+    """Sparse numbers that store the items rather than their absence."""
+    gap = str(getattr(kind, "fill_value", None))
+    return kind.kind in "biuf" and gap in ("False", "0", "0.0", "nan")
 
 
-def _sparse_baskets(frame: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+def _one_hot_baskets(frame: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    """A column at a time, as these frames have thousands and may be too large to be dense."""
     columns = (column.array for _, column in frame.items())
     by_name = dict(zip(distinct_names(frame.columns), columns, strict=True))
     names = chosen_names(list(by_name), options)
-    holders = []
-    for name in names:
-        stored = by_name[name]
-        holders.append(stored.sp_index.indices[np.nan_to_num(stored.sp_values) != 0])
-    items = np.repeat(np.arange(len(names)), [len(rows) for rows in holders])
-    yield from from_pairs(np.concatenate(holders), items, text_array(names), len(frame))
+    holders = [
+        column.sp_index.indices[np.nan_to_num(column.sp_values) != 0]
+        if _is_sparse(column.dtype)
+        else np.flatnonzero(column)
+        for column in map(by_name.__getitem__, names)
+    ]
+    yield from from_holders(holders, names, len(frame))

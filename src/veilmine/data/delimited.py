@@ -16,8 +16,9 @@ from veilmine.data.doubts import doubt_header, doubt_labels, doubt_last_row, war
 from veilmine.data.layout import NO_SEPARATOR, filled_width, find_layout
 from veilmine.data.names import ColumnPicker, distinct_names
 from veilmine.data.options import ReadOptions
-from veilmine.data.text import Block, check_quotes, records, split_head, whole_rows
+from veilmine.data.text import Block, check_quotes, occurrences, records, split_head, whole_rows
 from veilmine.errors import InputError, warn
+from veilmine.progress import note
 from veilmine.threads import parallel_map
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -88,17 +89,25 @@ class TextTable:
         return [name for name, is_empty in zip(self._names, empty, strict=True) if is_empty]
 
     def _row_blocks(self) -> Iterator[Block]:
-        mark = re.escape(self._separator)
-        one_column = len(self._names) == 1
-        empty_row = re.compile(r"\n[ \t]*(?=\n)" if one_column else rf"\n{mark}[{mark} ]*(?=\n)")
         for block in self._without_tail(whole_rows(self._blocks, self._separator, self._name)):
             text = _EXTRA_SPACES.sub(r"\1", block.text) if self._separator == " " else block.text
-            if self._options.skip_empty_rows:
-                text = empty_row.sub("\n", f"\n{text}")[1:]
-            else:
-                self._empty_rows += len(empty_row.findall(f"\n{text}"))
+            if "\u2212" in text:  # The typographic minus, as in numbers copied from a page.
+                text = re.sub(r"(?<!\w)\u2212(?=\d)", "-", text)
+            text = self._after_empty_rows(text)
             self._last_line = text[text.rfind("\n", 0, -1) + 1 : -1]
             yield Block(text, block.line)
+
+    def _after_empty_rows(self, text: str) -> str:
+        """Count the empty rows, or turn them into blank lines if they are to be skipped."""
+        mark = re.escape(self._separator)
+        empty = r"\n[ \t]*(?=\n)" if len(self._names) == 1 else rf"\n{mark}[{mark} ]*(?=\n)"
+        if not re.search(empty, f"\n{text}"):
+            return text
+        outside_quotes = re.compile(rf'((?<=[{mark}\n])"[^"]*+(?:""[^"]*+)*+")|{empty}')
+        if self._options.skip_empty_rows:
+            return outside_quotes.sub(lambda found: found[1] or "\n", f"\n{text}")[1:]
+        self._empty_rows += outside_quotes.findall(f"\n{text}").count("")
+        return text
 
     def _without_tail(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Hold empty rows back until a filled one follows: those below a table are not in it."""
@@ -114,13 +123,15 @@ class TextTable:
             held = Block(tail, block.line_at(end) if tail else 0)
             if end:
                 yield Block(block.text[:end], block.line)
+        if self._separator in held.text.replace(" ", ""):
+            note(f"Left out the empty rows at the end of {self._name}, from line {held.line}.")
 
     def _parse(self, block: Block, wanted: list[str]) -> pa.RecordBatch:
         batch, quoted = None, '"' in block.text
         if not (quoted and f'{self._separator} "' in block.text):
             with suppress(pa.ArrowInvalid):
                 batch = self._arrow_batch(block.text, wanted)
-        if quoted and (batch is None or batch.num_rows != block.text.count("\n")):
+        if quoted and (batch is None or batch.num_rows != occurrences(block.text, "\n")):
             check_quotes(block, self._separator, self._name)
         if batch is None:
             mended = io.StringIO()

@@ -24,27 +24,40 @@ def warn_of_title(line: int, text: str, name: str) -> None:
 
 def doubt_header(layout: Layout, name: str) -> None:
     """Warn if the header looks like data, or seems to have a second row."""
-    header, columns = layout.header, list(zip_longest(*layout.sample, fillvalue=""))
+    header = layout.header
     names = [cell for cell in header if cell]
     if not names:
         return
-    numeric = [
-        len(column) > 2 and all(map(is_number, filter(None, column[1:]))) and any(column[1:])
-        for column in columns
-    ]
     if 2 * sum(map(is_number, names)) > len(names):
         warn(f"The header of {name} is numbers. If its first row is data, add --no-header.")
-    elif any(numeric) and all(
-        not is_number(cell) if is_numeric else not cell
-        for cell, is_numeric in zip(layout.sample[0], numeric, strict=False)
-    ):
-        if len(names) > sum(numeric) or sum(numeric) > 1:
-            warn(f"The first row of {name} has no numbers. If it holds units, delete it.")
+    elif len(header) == 1 and _even_words([header, *layout.sample]):
+        warn(f"{name} is read as one column. If spaces separate its cells, add --separator space.")
+    elif _heads_numbers(layout.sample):
+        warn(
+            f"The first row of {name} has text above its numbers, and is read as data. If it "
+            "holds units, delete it; if it holds the column names, pass --skip-rows."
+        )
     elif "" in header[1 : filled_width(header)]:
         warn(
             f"The header of {name} has blank names; such columns are called c2, c3, ... by their "
             "place. If the names are on a later line, pass --skip-rows."
         )
+
+
+def _even_words(rows: list[list[str]]) -> bool:
+    counts = {len(cells[0].split()) for cells in rows}
+    return len(rows) > 2 and len(counts) == 1 and counts != {1}
+
+
+def _heads_numbers(rows: list[list[str]]) -> bool:
+    """Whether every column of numbers starts with a word that does not stand for a gap."""
+    firsts = [
+        first
+        for first, *below in zip_longest(*rows, fillvalue="")
+        if len(below) > 1 and any(below) and all(map(is_number, filter(None, below)))
+    ]
+    words = [first for first in firsts if first.lower() not in ("", "?", "na", "n/a", "null")]
+    return bool(words) and not any(map(is_number, words))
 
 
 def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> None:

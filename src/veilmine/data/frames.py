@@ -1,5 +1,6 @@
 """Turning tables in memory into Arrow batches, a slice at a time."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -27,7 +28,7 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
 
 
 def is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | io.IOBase)
 
 
 def is_frame(data: object) -> bool:
@@ -36,7 +37,13 @@ def is_frame(data: object) -> bool:
         return bool(data) and all(map(is_collection, data.values()))
     if isinstance(data, np.ndarray):
         return True
-    protocols = ("__arrow_c_stream__", "__arrow_c_array__", "collect_schema", "to_frame")
+    protocols = (
+        "__arrow_c_stream__",
+        "__arrow_c_array__",
+        "collect_schema",
+        "to_frame",
+        "partitions",
+    )
     return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
 
 
@@ -90,9 +97,11 @@ def to_arrow(values: Any) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
         return array.combine_chunks()
     # Arrow would show pandas' intervals and periods as their inner numbers.
-    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(array, pa.ExtensionArray):
         return text_array([cell_text(value) for value in values])
+    if is_pandas(values, "Categorical") and isinstance(array.dictionary, pa.ExtensionArray):
+        labels = text_array([str(category) for category in values.categories])
+        return pa.DictionaryArray.from_arrays(array.indices, labels)
     return array
 
 

@@ -1,5 +1,6 @@
 """Telling what a caller's `data` is, without using it up."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class _Peeked:
 
 def peekable(data: Any) -> Any:
     """`data` in a form that `first_element` does not consume. Use the result from then on."""
-    if isinstance(data, Iterator) and not hasattr(data, "read"):
+    if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
         return _Peeked(data)
     return data
 

@@ -26,7 +26,7 @@ from veilmine.data.text import Block, text_blocks
 from veilmine.data.workbooks import WORKBOOK_FORMATS, sheet_blocks
 from veilmine.errors import InputError, warn
 
-RECORDS_AT_ONCE = 1 << 15
+_RECORDS_AT_ONCE = 1 << 15
 _PARTITION_ROWS = 1 << 22
 
 
@@ -124,11 +124,11 @@ def _batches(data: Any, picker: ColumnPicker, options: ReadOptions) -> Iterator[
         yield from (clean_batch(each, options.missing) for each in frame_batches(data, picker))
     elif isinstance(data, Mapping):
         yield from _part_batches([data], picker, options)
-    elif is_collection(data) and not hasattr(data, "read"):
+    elif is_collection(data):
         yield from _part_batches(data, picker, options)
     else:
         raise InputError(
-            f"Cannot read a table from a {type(data).__name__}. Give a path, a pandas, Polars or "
+            f"Cannot read a table from type {type(data).__name__}. Give a path, a pandas, Polars or "
             "Arrow frame, a dict of columns, a list of dicts, or an iterable of these."
         )
 
@@ -139,12 +139,16 @@ def _part_batches(
     parts = iter(data)
     for first in parts:
         if is_row(first):
-            rows = _as_records(chain([first], parts))
-            chunks = iter(lambda rows=rows: list(islice(rows, RECORDS_AT_ONCE)), [])  # type: ignore[misc]
+            chunks = in_chunks(_as_records(chain([first], parts)))
             for batch in record_batches(chunks, picker, IN_MEMORY):
                 yield clean_batch(batch, options.missing)
         else:
             yield from _batches(first, picker, options)
+
+
+def in_chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
+    while chunk := list(islice(rows, _RECORDS_AT_ONCE)):
+        yield chunk
 
 
 def is_row(element: object) -> bool:

@@ -16,6 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from veilmine.data.cells import STRAY
 from veilmine.data.formats import is_gzipped
 from veilmine.data.sources import STANDARD_INPUT, is_stream, source_name
@@ -62,7 +64,13 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
             raise InputError(f"{name} has a line of over {LONGEST_ROW >> 20} MB. Is it a table?")
         if text:
             yield Block(unicodedata.normalize("NFC", text), line)
-            line += text.count("\n")
+            line += occurrences(text, "\n")
+
+
+def occurrences(text: str, character: str) -> int:
+    """`text.count` for an ASCII character, several times as fast on a large block."""
+    encoded = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return int(np.count_nonzero(encoded == ord(character)))
 
 
 def _not_text(where: str, encoding: str) -> InputError:
@@ -139,7 +147,7 @@ def whole_rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[B
     for block in blocks:
         if rest.text:
             block = Block(rest.text + block.text, rest.line)
-        if '"' not in block.text or (not rest.text and block.text.count('"') % 2 == 0):
+        if '"' not in block.text or (not rest.text and occurrences(block.text, '"') % 2 == 0):
             yield block
             continue
         end = _end_of_rows(block.text, separator)

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veilmine.data import schema
+from veilmine.data.schema import Field, Schema, read_schema
+from veilmine.errors import InputError
+
+DOCUMENT = {
+    "fields": [
+        {"name": "Age", "type": "integer", "constraints": {"minimum": 0, "maximum": "99"}},
+        {"name": "grade", "title": "Grade", "constraints": {"enum": ["a", 1, True, "a"]}},
+        {"name": "day", "type": "date", "constraints": {"minimum": "2024-01-01"}},
+    ],
+    "missingValues": ["", "?"],
+}
+EXPECTED = Schema(
+    (
+        Field("Age", "integer", minimum=0, maximum=99),
+        Field("grade", enum=("a", "1", "true")),
+        Field("day", "date"),
+    ),
+    ("", "?"),
+)
+
+
+def test_a_schema_is_read_from_a_file_or_a_dict(tmp_path):
+    path = tmp_path / "s.json"
+    path.write_text("\ufeff" + json.dumps(DOCUMENT), encoding="utf-8")
+    assert read_schema(path) == read_schema(DOCUMENT) == EXPECTED
+    assert read_schema(EXPECTED.to_document()) == EXPECTED
+    assert EXPECTED.field("age ").numeric
+    assert EXPECTED.field("height") is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ([], "list of fields"),
+        ([{}], 'field 1 needs a "name"'),
+        ([{"name": "a"}, {"name": "a"}], "two fields"),
+        ([{"name": "a", "type": "float"}], "the type of field 'a'"),
+        ([{"name": "a", "constraints": {"enum": []}}], "is empty"),
+        ([{"name": "a", "constraints": {"enum": "xy"}}], "must be a list"),
+        ([{"name": "a", "constraints": {"minimum": 2, "maximum": 1}}], "above its maximum"),
+        ([{"name": "a", "constraints": {"maximum": 10**400}}], "finite number"),
+    ],
+)
+def test_a_bad_schema_names_its_fault(fields, message):
+    with pytest.raises(InputError, match=message):
+        read_schema({"fields": fields})
+
+
+def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
+    path = tmp_path / "s.json"
+    with pytest.raises(InputError, match="No such file"):
+        read_schema(path)
+    path.write_text("[" * 100_000)
+    with pytest.raises(InputError, match="not JSON"):
+        read_schema(path)
+    monkeypatch.setattr(schema, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match="is over"):
+        read_schema(path)
+
+
+def assert_sound_or_refused(source):
+    try:
+        found = read_schema(source)
+    except InputError as error:
+        assert "cannot be used" in str(error)
+    else:
+        assert read_schema(found.to_document()) == found
+
+
+@given(st.integers(0, 300), st.integers(0, 9), st.binary(max_size=4))
+def test_a_damaged_file_is_sound_or_refused(tmp_path, start, length, noise):
+    content = json.dumps(DOCUMENT).encode()
+    (tmp_path / "s.json").write_bytes(content[:start] + noise + content[start + length :])
+    assert_sound_or_refused(tmp_path / "s.json")
+
+
+anything = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("value"), inner),
+    max_leaves=3,
+)
+
+
+@given(st.sampled_from(["name", "type", "constraints", "enum", "minimum", "maximum"]), anything)
+def test_a_value_of_any_type_is_sound_or_refused(key, value):
+    field = {"name": "a", "type": "number", "constraints": {key: value}, key: value}
+    assert_sound_or_refused({"fields": [field]})
