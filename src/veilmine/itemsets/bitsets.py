@@ -1,0 +1,186 @@
+"""Supports of itemsets over weighted rows, held as one bitset an item.
+
+Each row's weight is split into its binary digits and the rows are grouped by digit, so that every
+64-bit word has one weight and a support is a sum of weight times population count.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from veilmine.compiled import kernel
+from veilmine.data.arrays import Codes, Indexes, Ints, starts_of
+from veilmine.data.collapsing import collapse
+from veilmine.data.rows import DenseRows, Rows, SparseRows
+from veilmine.errors import InputError
+from veilmine.itemsets.items import Items
+from veilmine.itemsets.sets import Sets
+from veilmine.threads import parallel_map
+
+Places = NDArray[np.uint32]
+
+MAX_BYTES = 4 << 30
+# So many words of every item in play stay in the cache while the itemsets go by.
+_BLOCK = 2048
+_WORDS_A_TASK = 1 << 24
+
+if TYPE_CHECKING:
+
+    def popcount(word: Any) -> int: ...
+
+else:
+
+    @intrinsic
+    def popcount(typing_context, word):
+        return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Bitsets:
+    """`bits[item, word]`, with `weights[word]`. A last row, which `PAD` selects, marks all rows."""
+
+    bits: Ints
+    weights: Ints
+
+    @classmethod
+    def of(cls, rows: Rows, items: Items) -> "Bitsets":
+        # Every code inside an item has a bitset at first; a range is then the union of several.
+        cells = sorted({(c, k) for c, low, high in items.numbers for k in range(low, high + 1)})
+        numbers = dict(items.numbers)
+        for column, code in cells:
+            numbers.setdefault((column, code, code), len(numbers))
+        starts = starts_of(rows.sizes)
+        item_of = np.full(starts[-1], len(numbers), np.int32)
+        for column, code in cells:
+            item_of[starts[column] + code] = numbers[column, code, code]
+        if isinstance(rows, DenseRows):
+            found = _of_table(rows, np.split(item_of, starts[1:-1]), len(numbers))
+        else:
+            found = _of_baskets(rows, item_of[1::2], len(numbers))
+        for (column, low, high), item in items.numbers.items():
+            for code in range(low, high + 1) if high > low else ():
+                found.bits[item] |= found.bits[numbers[column, code, code]]
+        found.bits[len(items)] = found.bits[-1]
+        return cls(found.bits[: len(items) + 1], found.weights)
+
+    def where(self, items: list[int]) -> "Bitsets":
+        """Only the rows that hold all of these items."""
+        if not items:
+            return self
+        mask = np.bitwise_and.reduce(self.bits[items])
+        words = np.flatnonzero(mask)
+        return Bitsets(self.bits.take(words, axis=1) & mask[words], self.weights[words])
+
+    def count(self, sets: Sets) -> Ints:
+        """The weight of the rows that hold each itemset; quickest if neighbours share prefixes."""
+        sets = np.ascontiguousarray(sets)
+        counts = np.zeros(len(sets), np.int64)
+        step = max(_WORDS_A_TASK // max(len(self.weights), 1), 256)
+
+        def count_from(start: int) -> None:
+            part, depth = slice(start, start + step), sets.shape[1]
+            places = np.empty((depth, _BLOCK), np.uint32)
+            words, sizes = np.empty((depth, _BLOCK), np.int64), np.empty(depth, np.int64)
+            _count(sets[part], self.bits, self.weights, places, words, sizes, counts[part])
+
+        starts = range(0, len(sets), step)
+        list((parallel_map if len(starts) > 1 else map)(count_from, starts))
+        return counts
+
+
+def _of_table(rows: DenseRows, item_of: list[Indexes], absent: int) -> Bitsets:
+    """`item_of[column][code]` is `absent` for the codes that do not matter."""
+    columns = [at for at, items in enumerate(item_of) if items.min() < absent]
+    lookups = [np.unique(item_of[at], return_inverse=True) for at in columns]
+    codes = [
+        np.take(merged.astype(np.uint16), rows.codes[at])
+        for at, (_, merged) in zip(columns, lookups, strict=True)
+    ]
+    first, weights = collapse(codes, [len(items) for items, _ in lookups], rows.weights)
+    found, layout = _blank(weights, absent)
+    layout = np.append(first, np.int32(-1))[layout]
+    for column, (items, _) in zip(codes, lookups, strict=True):
+        _mark_column(column, layout, items, found.bits)
+    return found
+
+
+def _of_baskets(rows: SparseRows, item_of: Indexes, absent: int) -> Bitsets:
+    items = item_of[rows.items]
+    starts = starts_of(items < absent)[rows.starts]
+    bare = np.flatnonzero(np.diff(starts) == 0)
+    weights = rows.weights.copy()
+    weights[bare] = 0
+    weights[bare[:1]] = rows.weights[bare].sum()
+    found, layout = _blank(weights, absent)
+    _mark_baskets(starts, items[items < absent], layout, found.bits)
+    return found
+
+
+def _blank(weights: Ints, items: int) -> tuple[Bitsets, Indexes]:
+    """Bitsets with no item marked, and the row behind each bit, or -1."""
+    groups, word_weights = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for digit in range(int(weights.max(initial=0)).bit_length()):
+        rows = np.flatnonzero((weights & (1 << digit)) != 0)
+        groups += [rows, np.full(-len(rows) % 64, -1)]
+        word_weights.append(np.full(-(-len(rows) // 64), 1 << digit))
+    layout = np.concatenate(groups, dtype=np.int32, casting="same_kind")
+    if items * len(layout) // 8 > MAX_BYTES:
+        raise InputError(
+            f"{items:,} frequent items over {len(weights):,} distinct rows need more than "
+            f"{MAX_BYTES >> 30} GB. Raise --min-support."
+        )
+    bits = np.zeros((items + 2, len(layout) // 64), np.int64)  # One row takes the absent codes.
+    bits[-1] = np.packbits(layout >= 0, bitorder="little").view("<i8")
+    return Bitsets(bits, np.concatenate(word_weights)), layout
+
+
+@kernel
+def _mark_column(codes: Codes, layout: Indexes, items: Indexes, bits: Ints) -> None:
+    for place in range(len(layout)):
+        if layout[place] >= 0:
+            bits[items[codes[layout[place]]], place >> 6] |= 1 << (place & 63)
+
+
+@kernel
+def _mark_baskets(starts: Ints, items: Indexes, layout: Indexes, bits: Ints) -> None:
+    for place in range(len(layout)):
+        if layout[place] >= 0:
+            for entry in range(starts[layout[place]], starts[layout[place] + 1]):
+                bits[items[entry], place >> 6] |= 1 << (place & 63)
+
+
+@kernel
+def _count(
+    sets: Sets, bits: Ints, weights: Ints, places: Places, words: Ints, sizes: Ints, counts: Ints
+) -> None:
+    """Level `d` of `places` and `words` lists the non-zero words of the first `d` items."""
+    for start in range(0, len(weights), places.shape[1]):
+        sizes[0] = min(places.shape[1], len(weights) - start)
+        for at in range(sizes[0]):
+            places[0, at] = start + at
+            words[0, at] = -1
+        depth = 0
+        for row in range(len(sets)):
+            last = sets.shape[1] - 1
+            while last > 0 and sets[row, last] < 0:
+                last -= 1
+            shared = 0
+            while shared < min(depth, last) and sets[row, shared] == sets[row - 1, shared]:
+                shared += 1
+            for level in range(shared, last):
+                item, size = bits[sets[row, level]], np.uint64(0)
+                for at in range(sizes[level]):
+                    word = words[level, at] & item[places[level, at]]
+                    places[level + 1, size] = places[level, at]
+                    words[level + 1, size] = word
+                    size += np.uint64(word != 0)
+                sizes[level + 1] = size
+            depth = last
+            item, where, held, total = bits[sets[row, last]], places[last], words[last], 0
+            for at in range(sizes[last]):
+                total += weights[where[at]] * popcount(held[at] & item[where[at]])
+            counts[row] += total

@@ -1,0 +1,108 @@
+"""The items that one mining run works with, numbered in the order of their names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilmine.data.arrays import Ints
+from veilmine.data.binning import interval_text
+from veilmine.data.domain import Domain
+from veilmine.data.names import find_name, match_name
+from veilmine.itemsets.sets import PAD, Sets, tidy
+
+# A column, and the first and last of a run of its codes.
+Span = tuple[int, int, int]
+
+# A wider range is true of most rows, and so says little and joins nearly every itemset.
+WIDEST_RANGE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Item `i` holds where column `columns[i]` has a code from `lows[i]` to `highs[i]`."""
+
+    names: tuple[str, ...]
+    columns: Ints
+    lows: Ints
+    highs: Ints
+
+    @classmethod
+    def of(cls, domain: Domain, spans: set[Span]) -> "Items":
+        named = sorted((span_name(domain, span), span) for span in spans)
+        table = np.array([span for _, span in named], np.int64).reshape(-1, 3)
+        return cls(tuple(name for name, _ in named), *np.ascontiguousarray(table.T))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def numbers(self) -> dict[Span, int]:
+        spans = zip(self.columns.tolist(), self.lows.tolist(), self.highs.tolist(), strict=True)
+        return {span: number for number, span in enumerate(spans)}
+
+    def narrowest(self, sets: Sets) -> Sets:
+        """The itemsets, less each range that contains another item of the same itemset."""
+        columns, widths = np.append(self.columns, -1), np.append(self.highs - self.lows, 0)
+        order = np.argsort((columns * (widths.max() + 1) + widths)[sets], axis=1)
+        sets = np.take_along_axis(sets, order, axis=1)
+        sets[:, 1:][columns[sets[:, 1:]] == columns[sets[:, :-1]]] = PAD
+        return tidy(sets)
+
+
+def span_name(domain: Domain, span: Span) -> str:
+    column, low, high = span
+    bins = domain.columns[column].bins
+    if bins is None or low == high:
+        return domain.item(column, low)
+    return f"{domain.names[column]}={interval_text(bins.bounds[low - 1], bins.bounds[high])}"
+
+
+def frequent_spans(domain: Domain, totals: Ints, min_count: int, *, ranges: bool) -> set[Span]:
+    """The values, and if asked the runs of adjacent bins, that weigh at least `min_count`."""
+    places = np.flatnonzero(totals >= min_count)
+    columns = np.searchsorted(domain.starts, places, side="right") - 1
+    pairs = zip(columns.tolist(), (places - domain.starts[columns]).tolist(), strict=True)
+    spans = {(column, code, code) for column, code in pairs if code}
+    for at, column in enumerate(domain.columns if ranges else ()):
+        if column.bins is not None:
+            weights = totals[domain.starts[at] : domain.starts[at + 1]]
+            through = np.cumsum(weights)
+            for low, high in _runs_of_bins(len(column.bins)):
+                if min_count <= through[high] - through[low - 1] <= WIDEST_RANGE * through[-1]:
+                    spans.add((at, low, high))
+    return spans
+
+
+def _runs_of_bins(bins: int) -> list[tuple[int, int]]:
+    return [(low, high) for low in range(1, bins) for high in range(low + 1, bins + 1)]
+
+
+def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
+    """The item that a user names, or every value of the column that they name."""
+    if text in domain.items:
+        column, code = domain.items[text]
+        return [(column, code, code)]
+    if domain.baskets or find_name(text, domain.names) is not None or "=" not in text:
+        what = "item" if domain.baskets else "column"
+        column = domain.names.index(match_name(text, domain.names, option=option, what=what))
+        return [(column, code, code) for code in range(1, domain.sizes[column])]
+    # A column's name may itself hold an equals sign.
+    cuts = [at for at, letter in enumerate(text) if letter == "="]
+    cut = next((at for at in cuts if find_name(text[:at], domain.names) is not None), cuts[0])
+    column = domain.names.index(match_name(text[:cut], domain.names, option=option))
+    known = domain.columns[column]
+    runs = _runs_of_bins(len(known.bins)) if known.bins else []
+    for span in ((column, low, high) for low, high in runs):
+        if span_name(domain, span) == f"{known.name}={text[cut + 1 :].replace(' ', '')}":
+            return [span]
+    label = match_name(text[cut + 1 :], known.labels, option=option, what=f"{known.name} value")
+    return [(column, known.codes[label], known.codes[label])]
+
+
+def names_in(sets: Sets, names: Sequence[str]) -> list[list[str]]:
+    """The names of the items of each itemset."""
+    flat = np.array(names, object)[sets[sets != PAD]].tolist()
+    ends = np.cumsum((sets != PAD).sum(axis=1)).tolist()
+    return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,0 +1,204 @@
+"""One mining run: settle the threshold, index the rows, and send the chosen miner through them."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from veilmine import progress
+from veilmine.data.arrays import Ints
+from veilmine.errors import InputError
+from veilmine.itemsets.apriori import apriori
+from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.condensed import condensed
+from veilmine.itemsets.correlation import MAX_CLASSES, Classes
+from veilmine.itemsets.ison import ison
+from veilmine.itemsets.items import Items, Span, frequent_spans, named_spans
+from veilmine.itemsets.paths import path_itemsets
+from veilmine.itemsets.poet import poet
+from veilmine.itemsets.request import DEFAULT_DRAWS, Request
+from veilmine.itemsets.search import MAX_ITEMSETS, MostFrequent, Search
+from veilmine.itemsets.sets import (
+    Counted,
+    Sets,
+    empty_sets,
+    holding,
+    joined,
+    lengths_of,
+    renumbered,
+    singles,
+    stack_counted,
+    tidy,
+)
+from veilmine.itemsets.sources import Source
+from veilmine.itemsets.window import Window
+
+_MOST_ANCHORS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Miner:
+    """A source indexed for a request, at `lowest` support or above.
+
+    For rules, every itemset holds a target item; otherwise none does, and the target ranks them.
+    """
+
+    source: Source
+    request: Request
+    lowest: float
+    for_rules: bool = False
+
+    def min_count(self, support: float) -> int:
+        return max(math.ceil(support * self.source.total * (1 - self.request.slack)), 1)
+
+    @cached_property
+    def _target(self) -> list[Span]:
+        if self.request.target is None:
+            return []
+        spans = named_spans(self.source.domain, self.request.target, "--target")
+        if self.for_rules:
+            return self._frequent(spans)
+        if len(spans) > MAX_CLASSES:
+            raise InputError(
+                f"--target has {len(spans):,} values, and at most {MAX_CLASSES} can be classes. "
+                "Name one of them, as COLUMN=VALUE."
+            )
+        return spans
+
+    @cached_property
+    def _required(self) -> list[list[Span]]:
+        """An itemset holds one item from each of these lists."""
+        domain = self.source.domain
+        named = [named_spans(domain, text, "--with") for text in self.request.with_items]
+        if self.for_rules and self.request.target is not None:
+            named.append(self._target)
+        required = [self._frequent(spans) for spans in named]
+        if math.prod(map(len, required)) > _MOST_ANCHORS:
+            raise InputError("--with names too many columns. Name their values, as COLUMN=VALUE.")
+        return required
+
+    def _frequent(self, spans: list[Span]) -> list[Span]:
+        return [span for span in spans if self.source.weight(span) >= self.min_count(self.lowest)]
+
+    @cached_property
+    def _optional(self) -> set[Span]:
+        """The items that a search may add."""
+        source, least = self.source, self.min_count(self.lowest)
+        spans = frequent_spans(source.domain, source.totals, least, ranges=self.request.ranges)
+        barred = {column for column, _, _ in self._target}
+        return {span for span in spans if span[0] not in barred and source.offers(span)}
+
+    @cached_property
+    def items(self) -> Items:
+        return Items.of(self.source.domain, self._optional.union(self._target, *self._required))
+
+    @cached_property
+    def targets(self) -> list[int]:
+        return [self.items.numbers[span] for span in self._target]
+
+    @cached_property
+    def index(self) -> Bitsets | Window:
+        source = self.source
+        if source.stream is not None:
+            return Window.after(
+                source.stream, self.items, source.total, self.min_count(self.lowest)
+            )
+        return Bitsets.of(source.rows, self.items)
+
+    @cached_property
+    def classes(self) -> Classes | None:
+        if self.for_rules or self.request.target is None:
+            return None
+        assert isinstance(self.index, Bitsets)
+        return Classes(self.index, self.targets)
+
+    @cached_property
+    def _paths(self) -> Sets:
+        assert self.source.density is not None
+        return path_itemsets(self.source.density, self.items)
+
+    @cached_property
+    def _closed_in_window(self) -> Counted:
+        assert isinstance(self.index, Window)
+        return self.index.closed(maximal=self.request.kind == "maximal")
+
+    def mine(self, support: float, limit: int = MAX_ITEMSETS) -> Counted:
+        """The itemsets in no order; under `top`, the best ones and perhaps some more."""
+        numbers, parts = self.items.numbers, list[Counted]()
+        anchors = {frozenset(spans) for spans in itertools.product(*self._required)}
+        count, longest = self.index.count, self.request.max_len or len(self.items)
+        with progress.task("Mining itemsets") as advance:
+            for anchor in sorted(sorted(numbers[span] for span in spans) for spans in anchors):
+                if len(set(self.items.columns[anchor])) == len(anchor) <= longest:
+                    room = longest - len(anchor)
+                    search = Search(count, self.items.columns, self.min_count(support), room, limit)
+                    search.advance, search.found = advance, sum(len(sets) for sets, _ in parts)
+                    parts.append(self._mine_around(anchor, search))
+        sets, counts = stack_counted(parts)
+        if self.request.ranges and self.request.kind != "all":
+            sets = self.items.narrowest(sets)
+        lengths = lengths_of(sets)
+        kept = (lengths > 0) & (lengths <= longest)
+        return sets[kept], counts[kept]
+
+    def _mine_around(self, anchor: list[int], search: Search) -> Counted:
+        """The itemsets that hold the `anchor`, from the rows that hold it and no others."""
+        index, request = self.index, self.request
+        if isinstance(index, Window) and request.kind != "all":
+            sets, counts = self._closed_in_window
+            return sets[holding(sets, anchor)], counts[holding(sets, anchor)]
+        if isinstance(index, Bitsets):
+            index = index.where(anchor)
+
+        def count(sets: Sets) -> Ints:
+            return index.count(joined(sets, anchor) if isinstance(index, Window) else sets)
+
+        own = count(empty_sets(1))
+        if own[0] < search.min_count:
+            return stack_counted([])
+        free = np.array(sorted(self.items.numbers[span] for span in self._optional), np.int64)
+        free = free[~np.isin(self.items.columns[free], self.items.columns[anchor])]
+        supports = count(singles(free))
+        free = free[np.argsort(supports, kind="stable")][np.sort(supports) >= search.min_count]
+
+        def whole(sets: Sets) -> Sets:
+            return joined(renumbered(sets, free), anchor)
+
+        search = replace(
+            search,
+            count=lambda sets: count(renumbered(sets, free)),
+            columns=self.items.columns[free],
+        )
+        if request.kind != "all":
+            assert isinstance(index, Bitsets)
+            if request.ranges:  # Ranges that contain one another count as items until the end.
+                search.max_len = len(free)
+            maximal = request.kind == "maximal"
+            tolerance = 0.0 if maximal else request.equal_within
+            sets, counts = condensed(search, index, free, maximal=maximal, tolerance=tolerance)
+            return whole(sets), counts
+        if request.top is not None and request.method != "poet":
+            search.admit = MostFrequent(request.top)
+            if self.classes is not None:
+                search.admit = self.classes.most_correlated(request.top, search.min_count, whole)
+        found = [(empty_sets(1), own)]
+        if len(free) and search.max_len:
+            found.append(self._run(search, index, free))
+        sets, counts = stack_counted(found)
+        return whole(sets), counts
+
+    def _run(self, search: Search, index: Bitsets | Window, free: Ints) -> Counted:
+        request = self.request
+        if request.method == "poet":
+            assert isinstance(index, Bitsets)
+            return poet(
+                search, index, free, draws=request.draws or DEFAULT_DRAWS, seed=request.seed
+            )
+        search.refuse_explosion()
+        if request.method != "ison":
+            return apriori(search)
+        places = np.full(len(self.items), -1)
+        places[free] = np.arange(len(free))
+        return ison(search, tidy(renumbered(self._paths, places)))

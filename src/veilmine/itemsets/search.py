@@ -1,0 +1,93 @@
+"""What every miner is given: a support function, and the constraints that cut its search."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.data.arrays import Flags, Ints
+from veilmine.errors import InputError
+from veilmine.itemsets.sets import Sets, lengths_of, singles
+from veilmine.progress import Advance
+
+MAX_ITEMSETS = 2_000_000
+
+Count = Callable[[Sets], Ints]
+# Says which frequent itemsets are worth extending. It never turns down a subset of a wanted one.
+Admit = Callable[[Sets, Ints], Flags]
+
+
+class TooManyItemsets(InputError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"More than {limit:,} itemsets are frequent. Raise --min-support, or ask for fewer "
+            "with --max-len N, --top K, --with ITEM or --kind closed|maximal."
+        )
+
+
+@dataclass
+class Search:
+    """Items are numbered from 0, rarest first; `columns[item]` tells which exclude each other."""
+
+    count: Count
+    columns: Ints
+    min_count: int
+    max_len: int
+    limit: int = MAX_ITEMSETS
+    admit: Admit | None = None
+    advance: Advance = lambda steps: None
+    found: int = 0
+
+    def test(self, sets: Sets) -> tuple[Ints, Ints]:
+        """Which of these candidates are kept, and the counts of those."""
+        counts = self.count(sets)
+        kept = np.flatnonzero(counts >= self.min_count)
+        if self.admit is not None and len(kept):
+            kept = kept[self.admit(sets[kept], counts[kept])]
+        self.record(len(kept))
+        return kept, counts[kept]
+
+    def record(self, found: int) -> None:
+        self.found += found
+        self.advance(found)
+        if self.found > self.limit:
+            raise TooManyItemsets(self.limit)
+
+    def refuse_explosion(self) -> None:
+        """Grow one long frequent itemset greedily: its subsets alone may be too many."""
+        if self.admit is not None or self._subsets(len(np.unique(self.columns))) <= self.limit:
+            return
+        sets = singles(np.arange(len(self.columns)))
+        while len(sets) and self._subsets(sets.shape[1] - 1 + len(sets)) > self.limit:
+            counts = self.count(sets)
+            if counts.max() < self.min_count:
+                return
+            if self._subsets(sets.shape[1]) > self.limit:
+                raise TooManyItemsets(self.limit)
+            best, rest = sets[counts.argmax()], sets[counts >= self.min_count, -1]
+            rest = rest[self.columns[rest] != self.columns[best[-1]]]
+            sets = np.column_stack([np.tile(best, (len(rest), 1)), rest])
+
+    def _subsets(self, length: int) -> int:
+        longest = min(length, self.max_len, 64)
+        return sum(math.comb(length, size) for size in range(1, longest + 1))
+
+
+class MostFrequent:
+    """Admits the itemsets that can still be among the `top`: more frequent first, then shorter."""
+
+    def __init__(self, top: int) -> None:
+        self._top = top
+        self._counts = self._lengths = np.empty(0, np.int64)
+
+    def __call__(self, sets: Sets, counts: Ints) -> Flags:
+        lengths = lengths_of(sets)
+        self._counts = np.concatenate([self._counts, counts])
+        self._lengths = np.concatenate([self._lengths, lengths])
+        if len(self._counts) <= self._top:
+            return np.ones(len(sets), np.bool_)
+        best = np.lexsort([self._lengths, -self._counts])[: self._top]
+        self._counts, self._lengths = self._counts[best], self._lengths[best]
+        admitted: Flags = counts >= self._counts[-1] + (lengths > self._lengths[-1])
+        return admitted

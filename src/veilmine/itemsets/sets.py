@@ -1,0 +1,122 @@
+"""Itemsets as the rows of an integer matrix: item numbers first, then `PAD` to the full width."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.data.arrays import Flags, Indexes, Ints, starts_of
+
+Sets = NDArray[np.int32]
+Counted = tuple[Sets, Ints]
+
+PAD = -1
+_PAIRS_AT_ONCE = 1 << 18
+
+
+def empty_sets(count: int) -> Sets:
+    return np.full((count, 1), PAD, np.int32)
+
+
+def singles(items: NDArray[Any]) -> Sets:
+    return items.astype(np.int32)[:, None]
+
+
+def lengths_of(sets: Sets) -> Ints:
+    lengths: Ints = np.count_nonzero(sets != PAD, axis=1)
+    return lengths
+
+
+def padded(items: NDArray[Any], lengths: Ints) -> Sets:
+    """The itemsets that lie end to end in `items`."""
+    sets = np.full((len(lengths), lengths.max(initial=1)), PAD, np.int32)
+    sets[np.arange(sets.shape[1]) < lengths[:, None]] = items
+    return sets
+
+
+def stack(parts: Sequence[Sets]) -> Sets:
+    """Matrices of any widths, one below another."""
+    starts = starts_of([len(part) for part in parts])
+    width = max((part.shape[1] for part in parts), default=1)
+    sets = np.full((starts[-1], width), PAD, np.int32)
+    for start, part in zip(starts, parts, strict=False):
+        sets[start : start + len(part), : part.shape[1]] = part
+    return sets
+
+
+def stack_counted(parts: Sequence[Counted]) -> Counted:
+    counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
+    return stack([sets for sets, _ in parts]), counts
+
+
+def tidy(sets: Sets) -> Sets:
+    """Each row in rising order, with padding at its end only, in the narrowest matrix."""
+    rising = np.sort(sets.view(np.uint32), axis=1).view(np.int32)  # Unsigned, PAD is the largest.
+    return np.ascontiguousarray(rising[:, : lengths_of(rising).max(initial=1)])
+
+
+def renumbered(sets: Sets, numbers: NDArray[Any]) -> Sets:
+    """Item `i` becomes `numbers[i]`."""
+    return np.append(numbers, PAD).astype(np.int32)[sets]
+
+
+def joined(sets: Sets, items: Sequence[int]) -> Sets:
+    """Every itemset with these items added, none of which it holds yet."""
+    added = np.broadcast_to(np.array(items, np.int32), (len(sets), len(items)))
+    return tidy(np.hstack([sets, added]))
+
+
+def holding(sets: Sets, items: Sequence[int]) -> Flags:
+    """Which itemsets hold all of these items."""
+    flags: Flags = np.isin(sets, items).sum(axis=1) == len(items)
+    return flags
+
+
+def dictionary_order(sets: Sets, *before: NDArray[Any]) -> Ints:
+    """The order that sorts by the keys `before`, and then by the items."""
+    bits = int(sets.max(initial=0) + 1).bit_length()
+    keys = []
+    for start in range(0, sets.shape[1], 62 // bits):  # One sort serves many columns.
+        key = np.zeros(len(sets), np.int64)
+        for column in sets.T[start : start + 62 // bits]:
+            key = (key << bits) | (column + 1)
+        keys.append(key)
+    return np.lexsort([*before, *keys][::-1])
+
+
+def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with starts[i] <= j < stops[i], in order."""
+    sizes = stops - starts
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) + np.repeat(starts - starts_of(sizes)[:-1], sizes)
+
+
+def batched_runs(starts: Ints, stops: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """`runs`, a bounded number at a time."""
+    for part in batches(stops - starts, _PAIRS_AT_ONCE):
+        owners, members = runs(starts[part], stops[part])
+        yield owners + part.start, members
+
+
+def batches(sizes: NDArray[Any], most: int) -> Iterator[slice]:
+    """Consecutive slices whose sizes add up to about `most`."""
+    through = np.cumsum(sizes)
+    start = 0
+    while start < len(sizes):
+        stop = int(np.searchsorted(through, through[start] + most, side="right"))
+        yield slice(start, stop)
+        start = stop
+
+
+def group_ends(groups: Ints | Indexes) -> Ints:
+    """For each entry of a sorted array, where its run of equal entries ends."""
+    return np.searchsorted(groups, groups, side="right")
+
+
+def find(keys: NDArray[Any], wanted: NDArray[Any]) -> Ints:
+    """Where each of `wanted` is among the sorted `keys`, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, at, -1)

@@ -1,0 +1,92 @@
+"""Mining at the support that was asked for, or else at one that suits the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine import progress
+from veilmine.data.arrays import Ints
+from veilmine.errors import InputError
+from veilmine.itemsets.mining import Miner
+from veilmine.itemsets.request import Request
+from veilmine.itemsets.search import TooManyItemsets
+from veilmine.itemsets.sets import Sets
+from veilmine.itemsets.sources import Source
+
+LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
+# The default support is the lowest on the ladder that gives no more itemsets than this.
+READABLE = 2_000
+# The same for a search whose result is then cut down to the best few.
+SEARCHABLE = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    miner: Miner
+    support: float
+    sets: Sets
+    counts: Ints
+
+
+def find_itemsets(source: Source, request: Request, *, for_rules: bool = False) -> Found:
+    support = request.min_support
+    if request.min_count is not None:
+        support = request.min_count / source.size
+    if support is not None:
+        if support <= source.floor:
+            raise _below_floor(source, f"A support of {support:.3g}", support)
+        return _at(Miner(source, request, support, for_rules), support)
+    by_support = request.target is None and request.kind != "maximal"
+    if request.top is not None and by_support and request.method in ("ison", "apriori"):
+        return _most_frequent(source, request, request.top)
+    found = _by_default(source, request, for_rules)
+    progress.note(f"No threshold was given, so this is at --min-support {found.support:g}.")
+    return found
+
+
+def _at(miner: Miner, support: float) -> Found:
+    return Found(miner, support, *miner.mine(support))
+
+
+def _by_default(source: Source, request: Request, for_rules: bool) -> Found:
+    steps = [step for step in LADDER if step > source.floor]
+    if not steps:
+        raise _below_floor(source, "Every support", LADDER[0])
+    miner = Miner(source, request, steps[0], for_rules)
+    limit = READABLE if request.top is None else SEARCHABLE
+    for step in steps[:-1] if request.method != "moment" else ():
+        try:
+            return Found(miner, step, *miner.mine(step, limit))
+        except TooManyItemsets:
+            continue
+    return _at(miner, steps[0 if request.method == "moment" else -1])
+
+
+def _most_frequent(source: Source, request: Request, top: int) -> Found:
+    """Lower the support step by step until there are enough itemsets."""
+    least = max(min(1 / source.size, 1.0), source.floor * (1 + 1e-9))
+    supports = np.sort(source.item_weights)[::-1] / source.total
+    if request.kind == "all" and not request.with_items and len(supports) >= top:
+        support = float(supports[top - 1])
+    else:
+        support = 0.8 * float(supports.max(initial=0))
+    while True:
+        support = max(support, least)
+        found = _at(Miner(source, request, support), support)
+        if len(found.sets) >= top:
+            return found
+        if support == least:
+            if source.floor * source.size >= 1:
+                raise _below_floor(source, f"--top {top}", source.floor / 2)
+            return found
+        # Under `top`, a search for all itemsets raises its own threshold, so overshooting is cheap.
+        support *= 0.25 if request.kind == "all" else 0.7
+
+
+def _below_floor(source: Source, asked: str, support: float) -> InputError:
+    return InputError(
+        f"{asked} reaches items too rare for this model, which is complete only above a support "
+        f"of {source.floor:.3g}. Ask for less, or learn it again with "
+        f"`veilmine learn --min-support {support * source.share:.3g}`; on data, --method apriori "
+        "has no such limit."
+    )
