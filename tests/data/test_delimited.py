@@ -214,6 +214,11 @@ def test_bad_files_get_a_clear_error(read, content, name, message):
         read(content, name)
 
 
+def test_decimal_commas_in_a_column_of_distinct_readings(read):
+    content = "a;b\n" + "".join(f"x;{n},5\n" for n in range(300)) + "x;\n"
+    assert read(content)["b"] == [*(f"{n}.5" for n in range(300)), None]
+
+
 def test_one_number_or_two_is_not_guessed(read):
     with pytest.raises(InputError, match="one number or two"):
         read("1,5\n2,5\n", header=None)

@@ -26,9 +26,11 @@ def command(app: typer.Typer, *, example: str, name: str | None = None) -> Calla
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
         lines = "\n".join(f"  {line.strip()}" for line in example.strip().splitlines())
+        description = inspect.getdoc(function) or ""
         app.command(
             name or function.__name__.strip("_").replace("_", "-"),
-            help=inspect.getdoc(function),
+            help=description,
+            short_help=description.partition("\n\n")[0],
             # The backspace stops the help formatter from rewrapping the paragraph.
             epilog=f"\b\nExample:\n{lines}",
         )(invoke)

@@ -30,14 +30,14 @@ class DecimalMarks:
         self._marks: dict[str, str] = {}
 
     def plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """`batch`, whose columns are dictionaries of text, with its numbers spelled plainly."""
+        """`batch`, whose columns are text, with its numbers spelled plainly."""
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         entries = {
-            column: cells.dictionary
+            column: cells.dictionary if isinstance(cells, pa.DictionaryArray) else cells
             for column, cells in columns.items()
             if name_key(column) not in self._as_written
         }
-        commas = {column for column in entries if _count(entries[column], ",")}
+        commas = {column for column in entries if _has_comma(entries[column])}
         if not (commas or self._given or self._marks):
             return batch
         numeric = [
@@ -48,7 +48,8 @@ class DecimalMarks:
                 self._learn_mark(column, entries[column])
         for column in numeric:
             if mark := self._given or self._mark_of(column, entries[column]):
-                columns[column] = with_entries(columns[column], _rewritten(entries[column], mark))
+                cells, plain = columns[column], _rewritten(entries[column], mark)
+                columns[column] = plain if cells is entries[column] else with_entries(cells, plain)
         return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
     def _learn_mark(self, column: str, entries: pa.Array) -> None:
@@ -74,6 +75,12 @@ class DecimalMarks:
         return mark
 
 
+def _has_comma(entries: pa.Array) -> bool:
+    """Asks the bytes first, which settles the usual case far sooner than cell by cell."""
+    characters = entries.buffers()[2]
+    return characters is not None and b"," in characters.to_pybytes() and _count(entries, ",") > 0
+
+
 def _matches(entries: pa.Array, pattern: str) -> pa.BooleanArray:
     return pc.match_substring_regex(entries, pattern)
 
@@ -86,7 +93,7 @@ def _is_numeric(entries: pa.Array) -> bool:
     numbers = _matches(entries, f"{_NUMBER[',']}|{_NUMBER['.']}")
     if pc.and_not(_matches(entries, _DIGITS), numbers).true_count:
         return False
-    words = len(entries) - numbers.true_count
+    words = numbers.false_count
     return bool(words <= min(numbers.true_count, max(_FEW_WORDS, len(entries) // 10)))
 
 

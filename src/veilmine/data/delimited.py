@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 from veilmine.data.cells import clean_batch
 from veilmine.data.decimals import DecimalMarks
 from veilmine.data.doubts import doubt_header, doubt_labels, doubt_last_row, warn_of_title
-from veilmine.data.layout import NO_SEPARATOR, filled_width, find_layout
+from veilmine.data.layout import NO_SEPARATOR, Layout, filled_width, find_layout
 from veilmine.data.names import ColumnPicker, distinct_names
 from veilmine.data.options import ReadOptions
 from veilmine.data.text import Block, check_quotes, occurrences, records, split_head, whole_rows
@@ -21,8 +21,15 @@ from veilmine.errors import InputError, warn
 from veilmine.progress import note
 from veilmine.threads import parallel_map
 
-_TEXT = pa.dictionary(pa.int32(), pa.string())
+_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _EXTRA_SPACES = re.compile(r'("[^"]*")|^ +| +$|(?<= ) +', re.MULTILINE)
+
+
+def _column_types(layout: Layout) -> Iterator[pa.DataType]:
+    """Dictionaries make later steps cheap, unless nearly every cell is new, as readings are."""
+    for place in range(len(layout.header)):
+        distinct = {cells[place] for cells in layout.sample if place < len(cells)}
+        yield pa.string() if len(distinct) > max(100, 0.9 * len(layout.sample)) else _DICTIONARY
 
 
 class TextTable:
@@ -35,6 +42,7 @@ class TextTable:
         self._options, self._name = options, name
         self._separator = layout.separator
         self._names = distinct_names(layout.header)
+        self._types = dict(zip(self._names, _column_types(layout), strict=True))
         self._empty_rows = 0
         self._last_line = ""
 
@@ -153,7 +161,7 @@ class TextTable:
                 ignore_empty_lines=self._skips_blank_lines,
             ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, _TEXT), include_columns=wanted, check_utf8=False
+                column_types=self._types, include_columns=wanted, check_utf8=False
             ),
         )
         columns = [column.combine_chunks() for column in table.columns]

@@ -64,6 +64,8 @@ def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> No
     """Warn of names that recur as values, and of labels that differ only in spelling."""
     recurring = []
     for column, cells in zip(batch.schema.names, batch.columns, strict=True):
+        if not isinstance(cells, pa.DictionaryArray):
+            continue
         written = header[column]
         if not is_number(written) and pc.is_in(text_array([written]), cells.dictionary).true_count:
             recurring.append(written)

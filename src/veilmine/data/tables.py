@@ -128,8 +128,8 @@ def _batches(data: Any, picker: ColumnPicker, options: ReadOptions) -> Iterator[
         yield from _part_batches(data, picker, options)
     else:
         raise InputError(
-            f"Cannot read a table from type {type(data).__name__}. Give a path, a pandas, Polars or "
-            "Arrow frame, a dict of columns, a list of dicts, or an iterable of these."
+            f"Cannot read a table from type {type(data).__name__}. Give a path, a pandas, Polars "
+            "or Arrow frame, a dict of columns, a list of dicts, or an iterable of these."
         )
 
 

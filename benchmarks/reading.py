@@ -1,0 +1,67 @@
+"""Reading nine text columns from Parquet and CSV, as ratios to pandas in the same run.
+
+Usage: python benchmarks/reading.py [ROWS]. The rows are synthetic; CSV gets a tenth of them.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+GROUP_ROWS = 1_000_000
+READERS = {
+    "veilmine": (
+        "from veilmine.data.tables import ReadOptions, read_table",
+        "sum(map(len, read_table(path, ReadOptions())))",
+    ),
+    "pandas": ("import pandas", "len(getattr(pandas, 'read_' + path.split('.')[-1])(path))"),
+}
+# ru_maxrss would include the peak of this parent process.
+PROGRAM = """
+import re, sys, time
+{}
+path, start = sys.argv[1], time.perf_counter()
+rows = {}
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(rows, time.perf_counter() - start, int(peak) / 1024)
+"""
+
+
+def write(path: Path, rows: int) -> None:
+    random = np.random.default_rng(0)
+    labels = pa.array([f"category-{n}" for n in range(16)])
+    size = min(rows, GROUP_ROWS)
+    group = pa.table({f"c{n}": labels.take(random.integers(0, 8 + n, size)) for n in range(9)})
+    writer = pq.ParquetWriter if path.suffix == ".parquet" else csv.CSVWriter
+    with writer(path, group.schema) as file:
+        for start in range(0, rows, size):
+            file.write_table(group.slice(0, rows - start))
+
+
+def measure(reader: str, path: Path, rows: int) -> tuple[float, float]:
+    """Seconds and peak megabytes, in a process of its own."""
+    program = PROGRAM.format(*READERS[reader])
+    found, seconds, peak = subprocess.check_output([sys.executable, "-c", program, path]).split()
+    assert int(found) == rows
+    return float(seconds), float(peak)
+
+
+def main(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, count in (("rows.parquet", rows), ("rows.csv", rows // 10)):
+            write(path := Path(folder) / name, count)
+            (seconds, peak), (peer_seconds, peer_peak) = (measure(r, path, count) for r in READERS)
+            print(
+                f"{name}, {count:,} rows: {seconds:.2f} s and {peak:.0f} MB; pandas takes "
+                f"{peer_seconds / seconds:.1f} times as long and {peer_peak / peak:.1f} times "
+                "the memory"
+            )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000)
