@@ -37,7 +37,7 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
     shown = motifs.patterns[:_MOST_PATTERNS]
     placed = any(pattern.sightings for pattern in shown)
     rows = max(1, len(shown)) + bool(motifs.tradeoff)
-    figure = Figure(figsize=(11 if placed else 7, 0.7 + 1.9 * rows), layout="constrained")
+    figure = Figure(figsize=(11 if placed else 7, 1 + 1.9 * rows), layout="constrained")
     grid = figure.add_gridspec(rows, 1 + placed)
     more = f" (the first {len(shown)} of {len(motifs)})" * (len(shown) < len(motifs))
     figure.suptitle(
@@ -60,6 +60,8 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
         empty.text(0.5, 0.5, motifs.why_fewer or "", ha="center", va="center", wrap=True)
     else:
         shapes.set_xlabel(label)
+        key = figure.axes[0].get_legend_handles_labels()
+        figure.legend(*key, loc="outside lower left", ncols=3, frameon=False, fontsize=9)
     if timeline is not None:
         timeline.set_xlabel("time" if dated in ({"M"}, {"f"}) else "reading")
     if motifs.tradeoff:
@@ -109,10 +111,12 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
         mean = np.mean(alike, axis=0) if alike else None
     for curve in curves:
         axes.plot(*_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
+    if curves:
+        axes.plot([], [], color=colour, alpha=0.4, lw=0.8, label="occurrences")
     if mean is not None:
-        axes.plot(*_points(mean, span), color=colour, lw=1.8)
+        axes.plot(*_points(mean, span), color=colour, lw=1.8, label="mean")
     edges = np.linspace(0, span, len(levels) + 1)
-    axes.stairs(levels, edges, baseline=None, color="#222222", lw=1, ls="--")
+    axes.stairs(levels, edges, baseline=None, color="#222222", lw=1, ls="--", label="letters")
     axes.set_xlim(0, span)
     if len(levels) <= 12:
         axes.set_xticks(edges, [f"{edge:.4g}" if span < 1e4 else f"{edge:.0f}" for edge in edges])

@@ -144,7 +144,7 @@ def _levels(
         ):
             findings = source.describe(candidate, scaling, [])
         privacy = PrivacyLevels.of(candidate, scaling, findings)
-        yield candidate, privacy and privacy.run
+        yield candidate, privacy.run if privacy else None
 
 
 def _pattern(centre: Centre, found: PatternFindings | None, parameters: MotifParameters) -> Pattern:

@@ -77,7 +77,7 @@ def _plain(data: Any, options: SeriesOptions) -> Any:
         if data.ndim == 1 and data.dtype.kind in "fiub":
             return data.to_numpy(np.float64, na_value=np.nan)
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.where(data.mask, np.nan, data.data)
     if isinstance(data, list | tuple | range):
         return iter(data) if data and isinstance(data[0], Mapping) else list(data)
     if hasattr(data, "__array__") and not hasattr(data, "columns"):

@@ -42,4 +42,7 @@ class SeriesOptions:
         """Sort flat keywords into those for series and those for the file reader."""
         own = SeriesKeywords.__annotations__.keys() - ReadKeywords.__annotations__.keys()
         chosen = {name: keywords.pop(name) for name in own & keywords.keys()}
-        return cls(**chosen, reading=ReadOptions(**{"header": None, **keywords}))
+        keywords.setdefault("header", None)
+        if chosen.get("series_id"):  # An id such as 1,234 is a label, not a number to rewrite.
+            keywords.setdefault("categorical", chosen["series_id"])
+        return cls(**chosen, reading=ReadOptions(**keywords))

@@ -55,7 +55,7 @@ class Pattern:
         """Where it occurs, series by series."""
         if self.sightings is None:
             return None
-        found = []
+        found: list[Occurrence] = []
         for series, starts, times in self.sightings:
             labels = times.labels() if times else [None] * len(starts)
             found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)

@@ -173,7 +173,7 @@ class TimestampReader:
                     int(np.argmax(rows == index)),
                     f"is ambiguous, and no other row tells the day from the month. Add {flags}",
                 )
-        return np.array([reading[self._orders[0]] for reading in readings], np.int64)[rows]
+        return np.array([reading[self._orders[0]] for reading in readings], np.int64).take(rows)
 
 
 def _has_fractions(numbers: Floats) -> bool:
@@ -197,7 +197,7 @@ def _each(texts: pa.Array, meaning: Callable[[str], int | None], problem: str) -
     rows = numbers_of(encoded.indices)
     meanings = [meaning(text) for text in encoded.dictionary.to_pylist()]
     _check(np.array([found is not None for found in meanings])[rows], problem)
-    return np.array(meanings, np.int64)[rows]
+    return np.array(meanings, np.int64).take(rows)
 
 
 def _check(good: Flags, problem: str) -> None:
