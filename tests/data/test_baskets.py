@@ -14,6 +14,7 @@ from veilmine.data import text
 from veilmine.data.baskets import holds_baskets, read_baskets
 from veilmine.data.options import ReadOptions
 from veilmine.data.sources import peekable
+from veilmine.data.writing import write_table
 from veilmine.errors import InputError, VeilmineWarning
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
@@ -93,6 +94,14 @@ def test_other_file_formats(read, tmp_path):
         book.active.append(basket)
     book.save(tmp_path / "b.xlsx")
     assert baskets_of([tmp_path / "b.parquet", tmp_path / "b.xlsx"], baskets=True) == BASKETS * 2
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv.gz", "jsonl", "parquet"])
+def test_written_baskets_read_back(tmp_path, extension):
+    baskets = [["1", "500"], *BASKETS]
+    write_table(pa.table({"items": baskets}), path := tmp_path / f"b.{extension}")
+    assert holds_baskets([path], ReadOptions()) == (extension in ("jsonl", "parquet"))
+    assert baskets_of(path, baskets=True) == baskets
 
 
 IN_MEMORY = {

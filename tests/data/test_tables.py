@@ -184,6 +184,9 @@ def test_json_lines_keep_their_spelling(tmp_path):
     ]
     path.write_text(json.dumps({"a": 1, "b": {"c": 2}}))
     assert rows_of(path, drop="b") == [{"a": "1"}]
+    path.write_text('{"a": "red"}\n{"a": "RED"}\n')
+    with pytest.warns(VeilmineWarning, match="both 'red' and 'RED'"):
+        rows_of(path)
 
 
 def test_a_workbook_reads_like_its_csv(tmp_path):
@@ -194,7 +197,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     book.active.append(['a,"b"', 3, midnight])
     book.active.append(["c"])
     book.create_sheet("Other").append(["x"])
-    book["Other"].append([1])
+    book["Other"].append(["e\u0301"])
     book.save(path := tmp_path / "t.xlsx")
     with pytest.warns(VeilmineWarning) as told:
         assert rows_of(path) == [
@@ -203,7 +206,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
             {"id": "c", "n": None, "at": None},
         ]
     assert ["--sheet" in str(each.message) for each in told] == [True, False]
-    assert rows_of(path, sheet="other") == [{"x": "1"}]
+    assert rows_of(path, sheet="other") == [{"x": "\xe9"}]
 
 
 @pytest.mark.parametrize(

@@ -83,8 +83,11 @@ class Reading(FileReading):
         list[str] | None, Option(metavar="A,B", help="Never cut these columns into bins.")
     ] = None
     bins: Annotated[
-        int, Option(metavar="N", help="Quantile bins for a numeric column of over 20 values.")
-    ] = ReadOptions.bins
+        int | None,
+        Option(
+            metavar="N", help=f"Quantile bins of a numeric column. Default: {ReadOptions.bins}."
+        ),
+    ] = None
     schema: Annotated[
         str | None,
         Option(metavar="FILE", help="A Frictionless Table Schema with categories and bounds."),
@@ -100,14 +103,16 @@ class Reading(FileReading):
     ] = None
 
     def keywords(self) -> ReadKeywords:
-        return {
+        keywords: ReadKeywords = {
             **super().keywords(),
             "columns": comma_separated(self.columns),
             "drop": comma_separated(self.drop),
             "categorical": comma_separated(self.categorical),
-            "bins": self.bins,
             "schema": self.schema,
             "baskets": self.baskets or None,
             "basket_id": self.basket_id,
             "item": self.item,
         }
+        if self.bins is not None:  # Left unsaid, a model that learns on keeps its own.
+            keywords["bins"] = self.bins
+        return keywords

@@ -28,6 +28,7 @@ _SPMF_REMARK = re.compile(r"^[#%@].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.+)", re.MULTILINE)
 _REMARKS = re.compile(r"(?:(?:# .*|```.*|sep=.)\n)*")
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x)[ _]?(\d+|\(s\))", re.IGNORECASE)
+_JOINED = re.compile(r'items\n(?:(?:"[^"]*+(?:""[^"]*+)*+"|[^",;\t\n]*+)\n)*+', re.IGNORECASE)
 _HEAD_ROWS = 200
 
 
@@ -35,6 +36,9 @@ def line_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> It
     head = split_head(blocks, 1, options.skip_rows)
     while not _SPMF_REMARK.sub("", shortened(head).text).strip() and (more := next(blocks, None)):
         head = Block(head.text + more.text, head.line)
+    if _JOINED.fullmatch(shortened(head).text):
+        yield from _joined_baskets(chain([head], blocks), options, name)
+        return
     bare = _SPMF_REMARK.sub("", head.text)
     numbered = options.separator in (None, " ") and bool(re.fullmatch(r"\s*\d[\d \n]*", bare))
     labels = dict(_SPMF_NAME.findall(head.text)) if numbered else {}
@@ -65,6 +69,14 @@ def line_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> It
         if block.line == head.line and not numbered:
             doubt_spellings(baskets.values.unique(), name)
         yield _renamed(baskets, labels) if labels else baskets
+
+
+def _joined_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> Iterator[pa.Array]:
+    """A lone column `items` with a basket in each cell, which is how baskets are written as CSV."""
+    options = replace(options, separator=",", header=True, skip_rows=0, categorical="items")
+    for batch in TextTable(blocks, options, name).batches(ColumnPicker(options), slow=True):
+        cells = batch.column(0).cast(pa.string())
+        yield from_list_array(pc.split_pattern(cells, ","), options.missing)
 
 
 def _find_separator(head: Block) -> str:

@@ -1,5 +1,7 @@
 """Reading baskets, whatever their layout, as lists of item names."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
@@ -13,7 +15,7 @@ from veilmine.data.basket_lines import line_baskets
 from veilmine.data.cells import is_list
 from veilmine.data.formats import format_of
 from veilmine.data.frames import IN_MEMORY, is_collection, is_frame, is_pandas
-from veilmine.data.jsonlines import json_chunks
+from veilmine.data.jsonlines import json_chunks, json_values
 from veilmine.data.names import chosen_names, distinct_names, name_key
 from veilmine.data.options import ReadOptions
 from veilmine.data.sources import (
@@ -21,10 +23,12 @@ from veilmine.data.sources import (
     check_readable,
     first_element,
     is_path,
+    is_stream,
     paths_of,
     source_name,
 )
 from veilmine.data.tables import in_chunks, is_row, open_text, read_nested, read_table
+from veilmine.data.text import Block, text_blocks
 from veilmine.errors import InputError
 
 
@@ -33,7 +37,8 @@ def holds_baskets(data: Any, options: ReadOptions) -> bool:
     if options.item is not None or options.baskets is not None:
         return options.baskets is not False
     if is_path(data) or isinstance(data, Partition):
-        return False
+        path = data.path if isinstance(data, Partition) else os.fspath(data)
+        return _is_file_of_lists(path, options)
     if is_frame(data):
         return _is_basket_frame(data, options)
     if isinstance(data, Mapping) or not is_collection(data):
@@ -56,6 +61,25 @@ def read_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     if not found and not isinstance(data, Partition):
         name = ", ".join(map(source_name, paths)) or IN_MEMORY
         raise InputError(f"There are no baskets: {name} is empty.")
+
+
+def _is_file_of_lists(path: str, options: ReadOptions) -> bool:
+    """Parquet or JSON Lines whose only column holds lists, as sampled baskets are saved."""
+    if format_of(path) not in ("parquet", "jsonl") or is_stream(path):
+        return False
+    if format_of(path) == "parquet":
+        from veilmine.data.parquet import column_types
+
+        kinds = column_types(path)
+        return len(kinds) == 1 and is_list(kinds[0])
+    for block in text_blocks(path, options.encoding):
+        for _, row in json_values(block, path, list if _is_arrays(block) else dict):
+            return isinstance(row, list) or list(map(type, row.values())) == [list]
+    return False
+
+
+def _is_arrays(block: Block) -> bool:
+    return re.match(r"\s*\[(?!\s*[{\n])", block.text) is not None
 
 
 def _is_basket_frame(frame: Any, options: ReadOptions) -> bool:
@@ -133,7 +157,7 @@ def _file_baskets(path: str, options: ReadOptions) -> Iterator[pa.ListArray]:
         yield from line_baskets(blocks, options, source_name(path))
         return
     for block in blocks:
-        shape = list if block.text.lstrip().startswith("[") else dict
+        shape = list if _is_arrays(block) else dict
         for chunk in filter(None, json_chunks([block], source_name(path), shape)):
             if shape is list:
                 yield from_lists(chunk, options.missing)

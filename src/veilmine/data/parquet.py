@@ -53,6 +53,11 @@ def parquet_batches(
                 yield from batches
 
 
+def column_types(path: str) -> list[pa.DataType]:
+    with _as_input_error(path), pq.ParquetFile(path) as file:
+        return list(file.schema_arrow.types)
+
+
 def row_group_runs(path: str, rows: int) -> list[list[int]]:
     """The file's row groups, in runs of about `rows` rows."""
     with _as_input_error(path):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from veilmine.data.cells import clean_batch, is_list
 from veilmine.data.delimited import TextTable
+from veilmine.data.doubts import doubt_spellings
 from veilmine.data.formats import format_of
 from veilmine.data.frames import IN_MEMORY, frame_batches, is_collection, is_frame, record_batches
 from veilmine.data.jsonlines import json_chunks, json_values
@@ -184,7 +185,13 @@ def _file_batches(
         return
     blocks, kind, options = open_text(path, options)
     if kind == "json":
-        for batch in record_batches(json_chunks(blocks, name), picker, name):
-            yield clean_batch(batch, options.missing)
+        for place, batch in enumerate(record_batches(json_chunks(blocks, name), picker, name)):
+            batch = clean_batch(batch, options.missing)
+            for field in batch.schema if place == 0 else ():
+                if field.type == pa.string():
+                    doubt_spellings(
+                        batch[field.name].unique().drop_null(), f"Column {field.name!r}"
+                    )
+            yield batch
     else:
         yield from TextTable(blocks, options, name).batches(picker, slow=is_stream(path))

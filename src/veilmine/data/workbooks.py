@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -25,7 +26,7 @@ def sheet_blocks(path: str, sheet: str | None) -> Iterator[Block]:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
-        yield Block(text.getvalue(), line)
+        yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
         line += len(chunk)
 
 
