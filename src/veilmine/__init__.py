@@ -11,6 +11,7 @@ from veilmine.errors import InputError, RefusedError, VeilmineError, VeilmineWar
 
 if TYPE_CHECKING:
     from veilmine.density.model import Model, load, merge
+    from veilmine.itemsets.mining import association_rules, frequent_itemsets
     from veilmine.learning import learn
     from veilmine.series.motifs import find_motifs
 
@@ -20,7 +21,9 @@ __all__ = [
     "RefusedError",
     "VeilmineError",
     "VeilmineWarning",
+    "association_rules",
     "find_motifs",
+    "frequent_itemsets",
     "learn",
     "load",
     "merge",

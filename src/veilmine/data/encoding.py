@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,7 @@ from veilmine.data.values import UNSEEN, codes_of
 from veilmine.errors import InputError, warn
 from veilmine.threads import parallel_map
 
-Batch = pa.RecordBatch | pa.ListArray
+Batch: TypeAlias = pa.RecordBatch | pa.ListArray
 
 UNSEEN_CODE = np.iinfo(np.uint16).max
 

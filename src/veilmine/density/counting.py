@@ -112,7 +112,7 @@ def _partition(
         for at in range(start, stop):
             # Writing to both sides spares a branch that could not be predicted.
             row = order[at]
-            equal = np.int64(slots[row, predictor] == slot)
+            equal = int(slots[row, predictor] == slot)
             order[middle] = row
             spare[others] = row
             middle += equal

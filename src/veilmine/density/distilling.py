@@ -16,12 +16,10 @@ from veilmine.density.counting import LocalCounts
 from veilmine.density.expansion import apportion
 from veilmine.density.growth import grow
 from veilmine.density.mixture import Density
-from veilmine.density.planning import chain_orders
 from veilmine.density.pooling import Pool
 from veilmine.density.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.scoring import log_density, with_rows
 from veilmine.density.settings import Settings
-from veilmine.density.splitting import SplitRule
 from veilmine.density.weighting import learned_weights
 
 MATURE_ROWS = 1 << 18
@@ -48,31 +46,17 @@ def distil(pool: Pool, settings: Settings) -> Density:
         if unit != pool.unit:
             new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
         parts.append(new)
-    grown = grow_rows(domain, stacked(parts), settings, rows=pool.rows, evidence=evidence)
+    grown = grow(domain, LocalCounts(stacked(parts)), settings, rows=pool.rows, evidence=evidence)
     if settings.weights == "learned" and settings.chains > 1 and pool.new_rows >= 2:
         # Half of the new rows are held back, to weigh chains that have not seen them.
         held = rng.binomial(parts[-1].weights // unit, 0.5) * unit
         if 0 < held.sum() < parts[-1].weights.sum():
             rest = stacked([*parts[:-1], parts[-1].reweighted(parts[-1].weights - held)])
-            trial = grow_rows(domain, rest, settings, rows=int(rest.weights.sum()) / unit)
+            trial = grow(domain, LocalCounts(rest), settings, rows=int(rest.weights.sum()) / unit)
             unseen = parts[-1].reweighted(held)
             weights = learned_weights(trial, unseen, int(held.sum()) // unit, rng)
             grown = replace(grown, weights=weights)
     return replace(grown, unmodelled=unmodelled)
-
-
-def grow_rows(
-    domain: Domain,
-    source: Rows,
-    settings: Settings,
-    *,
-    rows: float | None = None,
-    evidence: float | None = None,
-) -> Density:
-    """`grow`, for rows in hand and as the settings say."""
-    orders = chain_orders(domain, settings.chains, settings.seed)
-    rule = SplitRule(hoeffding=settings.split == "hoeffding")
-    return grow(domain, LocalCounts(source), orders, rule, rows=rows, evidence=evidence)
 
 
 def _counted_in(
@@ -91,7 +75,9 @@ def _counted_in(
         return None
     drawn = rng.multivariate_hypergeometric(new.weights, CHALLENGE_ROWS, method="marginals")
     held = rng.binomial(drawn, 0.25)
-    challenger = grow_rows(domain, new.reweighted(drawn - held), replace(settings, chains=1))
+    challenger = grow(
+        domain, LocalCounts(new.reweighted(drawn - held)), replace(settings, chains=1)
+    )
     test = new.reweighted(held)
     lead = log_density(challenger, test) - log_density(density, test)
     mean = np.average(lead, weights=test.weights)

@@ -12,7 +12,7 @@ import numpy as np
 from veilmine.data.arrays import Flags, Floats
 from veilmine.data.cells import text_array
 from veilmine.data.domain import EMPTY, PRESENT, Column
-from veilmine.data.names import find_name, match_name
+from veilmine.data.names import find_name, listing, match_name
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.density.mixture import Density
 from veilmine.errors import InputError
@@ -75,7 +75,7 @@ def evidence_of(density: Density, items: Items) -> Evidence:
             raise InputError(f"Soft evidence needs a probability from 0 to 1, not {probability!r}.")
         if np.any((shares > 0) & (shares < 1)):
             raise InputError(
-                f"Soft evidence on {column.name!r} must cover whole bins: {', '.join(column.labels)}."
+                f"Soft evidence on {column.name!r} must cover whole bins: {listing(column.labels)}."
             )
         evidence &= Evidence(soft={index: [(shares > 0, float(probability))]})
     return evidence

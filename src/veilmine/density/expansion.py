@@ -77,7 +77,7 @@ def reach(density: Density, likelihoods: Likelihoods, columns: Collection[int] |
 def apportion(weights: Floats | Ints, total: int) -> Ints:
     """Whole numbers that sum to `total`, each within 1 of its share."""
     through = np.cumsum(weights, dtype=np.float64)
-    return np.diff(np.rint(through / through[-1] * total).astype(np.int64), prepend=0)
+    return np.diff(np.rint(through / through[-1] * total), prepend=0).astype(np.int64)
 
 
 def _steps(density: Density, chain: int, columns: Collection[int] | None) -> list[int]:
@@ -104,12 +104,16 @@ def _reach(density: Density, chain: int, steps: list[int], likelihoods: Likeliho
 
 @dataclass(frozen=True, eq=False)
 class _Walk:
-    """A chain under evidence: each leaf's cumulative shares, and at its start its likelihood."""
+    """A chain under evidence: each leaf's cumulative shares, and at its start its likelihood.
+
+    `ceilings` has for each node the highest probability, in any leaf below, of a code other than 0.
+    """
 
     layout: Layout
     steps: list[int]
     cumulative: Floats
     likelihood: Floats
+    ceilings: Floats
     reach: int
 
     @classmethod
@@ -117,10 +121,13 @@ class _Walk:
         cls, density: Density, chain: int, likelihoods: Likelihoods, columns: Collection[int] | None
     ) -> "_Walk":
         layout, steps = density.layouts[chain], _steps(density, chain, columns)
-        cumulative = np.empty_like(layout.probabilities)
+        cumulative = np.zeros_like(layout.probabilities)
         likelihood = np.ones_like(layout.probabilities)
         for step in steps:
-            tree, cells = density.chains[chain][step], slice(*layout.starts[step : step + 2])
+            tree, cells = (
+                density.chains[chain][step],
+                slice(layout.starts[step], layout.starts[step + 1]),
+            )
             leaves = layout.probabilities[cells].reshape(tree.counts.shape)
             through = np.cumsum(leaves * likelihoods.get(tree.target, 1.0), axis=1)
             if tree.target in likelihoods:
@@ -128,9 +135,10 @@ class _Walk:
             cumulative[cells] = (
                 through / np.where(through[:, -1:] > 0, through[:, -1:], 1)
             ).ravel()
-        return cls(
-            layout, steps, cumulative, likelihood, _reach(density, chain, steps, likelihoods)
-        )
+        ceilings = np.empty(len(layout.nodes))
+        _find_ceilings(layout.nodes, cumulative, likelihood, ceilings)
+        most = _reach(density, chain, steps, likelihoods)
+        return cls(layout, steps, cumulative, likelihood, ceilings, most)
 
     def run(
         self, density: Density, particles: int, rng: np.random.Generator, independent: bool
@@ -146,6 +154,7 @@ class _Walk:
             self.layout.nodes,
             self.cumulative,
             self.likelihood,
+            self.ceilings,
             groups,
             size,
             rng,
@@ -168,12 +177,25 @@ class _Walk:
 
 
 @kernel
+def _find_ceilings(
+    nodes: Indexes, cumulative: Floats, likelihood: Floats, ceilings: Floats
+) -> None:
+    for node in range(len(nodes) - 1, -1, -1):
+        below = nodes[node, 2]
+        if nodes[node, 0] >= 0:
+            ceilings[node] = max(ceilings[below], ceilings[below + 1])
+        else:  # A leaf that the evidence weighs must always be reached.
+            ceilings[node] = 1 - cumulative[below] if likelihood[below] == 1 else 1
+
+
+@kernel
 def _descend(
     targets: Ints,
     roots: Ints,
     nodes: Indexes,
     cumulative: Floats,
     leaf_likelihood: Floats,
+    ceilings: Floats,
     groups: int,
     size: int,
     rng: np.random.Generator,
@@ -194,13 +216,18 @@ def _descend(
         waiting, step, count, likelihood = 0, 0, size, 1.0
         while True:
             if step < len(targets) and likelihood > 0:
-                node = np.uint64(roots[step])
-                while nodes[node, 0] >= 0:
+                node, offset = np.uint64(roots[step]), rng.random()
+                # Most items are absent from a basket, and that is clear long before a leaf.
+                while nodes[node, 0] >= 0 and offset < count * ceilings[node]:
                     if row[np.uint64(nodes[node, 0])] == nodes[node, 1]:
                         node = np.uint64(nodes[node, 2])
                     else:
                         node = np.uint64(nodes[node, 2] + 1)
-                leaf, code, given, offset = np.int64(nodes[node, 2]), 0, 0, rng.random()
+                if offset >= count * ceilings[node]:
+                    row[targets[step]] = 0
+                    step += 1
+                    continue
+                leaf, code, given = np.int64(nodes[node, 2]), 0, 0
                 likelihood *= leaf_likelihood[leaf]
                 if likelihood <= 0:
                     continue
@@ -218,7 +245,7 @@ def _descend(
                 offset, likelihood = reals[waiting, 0], reals[waiting, 1]
             while count * cumulative[leaf + code] + offset < given + 1:
                 code += 1
-            through = min(np.int64(count * cumulative[leaf + code] + offset), count)
+            through = min(int(count * cumulative[leaf + code] + offset), count)
             if through < count:
                 pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = step, leaf, code + 1
                 pending[waiting, 3], pending[waiting, 4] = count, through

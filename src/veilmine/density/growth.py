@@ -7,9 +7,10 @@ import numpy as np
 from veilmine.data.arrays import Floats, Indexes, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.mixture import Density
-from veilmine.density.planning import tree_plans
+from veilmine.density.planning import basket_orders, chain_orders, tree_plans
 from veilmine.density.questions import CountSource, Question, TreePlan
-from veilmine.density.splitting import SplitRule, choose_splits, entropy_terms
+from veilmine.density.settings import Settings
+from veilmine.density.splitting import BASKET_RULE, SplitRule, choose_splits, entropy_terms
 from veilmine.density.trees import LEAF, Tree
 
 # Memory bounds for one tree: the histograms of a level, and the counts of its leaves.
@@ -20,13 +21,14 @@ MAX_LEAF_CELLS = 1 << 19
 def grow(
     domain: Domain,
     source: CountSource,
-    orders: Sequence[Sequence[int]],
-    rule: SplitRule,
+    settings: Settings,
     *,
+    rule: SplitRule | None = None,
+    orders: Sequence[Sequence[int]] | None = None,
     rows: float | None = None,
     evidence: float | None = None,
 ) -> Density:
-    """Equally weighted chains, one for each order of the columns.
+    """Equally weighted chains. The settings decide the `rule` and the `orders`, unless given.
 
     The counts stand for `rows` rows (by default one each), and splits are judged as if on
     `evidence` independent ones (by default `rows`).
@@ -34,6 +36,12 @@ def grow(
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
     rows = float(total) if rows is None else rows
+    if rule is None:
+        usual = BASKET_RULE if domain.baskets else SplitRule()
+        rule = SplitRule(hoeffding=True) if settings.split == "hoeffding" else usual
+    if orders is None and domain.baskets:
+        orders = basket_orders(totals[1::2] * (rows / total), settings.chains, settings.seed)
+    orders = orders or chain_orders(domain, settings.chains, settings.seed)
     limits = rule.limits(total / (evidence or rows), total)
     plans = tree_plans(domain, source, totals, orders)
     growers = [[_Grower(plan, limits, rule.max_leaves) for plan in chain] for chain in plans]
@@ -88,7 +96,9 @@ class _Grower:
         value[nodes] = np.array(codes, np.int32)[self.plan.starts[predictors] + slots]
         child[nodes] = 1 + 2 * np.arange(len(splits))
         child[column == LEAF] = np.arange(self._leaves)
-        return Tree(self.plan.target.column, column, value, child, self._counts * scale)
+        return Tree(
+            self.plan.target.column, column, value, child, self._counts.astype(np.float64) * scale
+        )
 
     def _last(self) -> Question:
         return Question("leaves", (self._leaves, self.plan.target_size))

@@ -112,7 +112,7 @@ class Posterior:
 
     @cached_property
     def _soft_factors(self) -> Likelihoods:
-        """Weights on codes that give each soft statement its probability, by proportional fitting."""
+        """Weights on codes that give each soft statement its probability: proportional fitting."""
         if not self.evidence.soft:
             return {}
         columns = list(self.evidence.soft)

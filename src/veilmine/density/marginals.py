@@ -12,11 +12,10 @@ from veilmine.density.counting import LocalCounts
 from veilmine.density.growth import grow
 from veilmine.density.inference import expanded
 from veilmine.density.mixture import Density
-from veilmine.density.planning import chain_orders
 from veilmine.density.settings import Settings
 from veilmine.density.splitting import SplitRule
 
-# The rows come from a density that is smooth already, so the trees copy them as closely as they can.
+# The rows come from a density that is smooth already, so the trees copy them closely.
 _COPYING = SplitRule(significance=1, min_leaf=0, min_gain=1e-12, shrinkage=1e-6)
 
 
@@ -31,12 +30,11 @@ def marginal_density(density: Density, choice: ReadOptions, settings: Settings) 
         source = LocalCounts(expansion.rows.renumbered(numbers, len(kept)))
     else:
         source = LocalCounts(expansion.rows.project(kept))
-    orders = chain_orders(domain, len(density.chains), settings.seed)
     if np.isinf(expansion.draws):
-        grown = grow(domain, source, orders, _COPYING, rows=density.rows)
+        grown = grow(domain, source, settings, rule=_COPYING, rows=density.rows)
     else:
+        rule = SplitRule(shrinkage=density.rows / expansion.draws)
         grown = grow(
-            domain, source, orders, SplitRule(), rows=density.rows, evidence=expansion.draws
+            domain, source, settings, rule=rule, rows=density.rows, evidence=expansion.draws
         )
-        grown = replace(grown, shrinkage=density.rows / expansion.draws)
     return replace(grown, unmodelled=density.unmodelled)

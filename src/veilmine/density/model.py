@@ -192,8 +192,8 @@ class Model:
     def _require_working(self, action: str) -> None:
         if self._guarantee is not None:
             raise InputError(
-                f"A release cannot {action}, as its guarantee would no longer hold. Use the working "
-                "model or the data, and make a new release."
+                f"A release cannot {action}, as its guarantee would no longer hold. Use the "
+                "working model or the data, and make a new release."
             )
 
 

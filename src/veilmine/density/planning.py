@@ -27,6 +27,16 @@ def chain_orders(domain: Domain, chains: int, seed: int) -> list[list[int]]:
     return [shuffled(chain // 2)[:: -1 if chain % 2 else 1] for chain in range(chains)]
 
 
+def basket_orders(supports: Floats, chains: int, seed: int) -> list[list[int]]:
+    """Orders from common items to rare ones, each a little different.
+
+    Only common items are in enough baskets to split on, so they should come first.
+    """
+    jitter = np.random.default_rng([seed, 6]).normal(0, 0.3, (chains, len(supports)))
+    orders: list[list[int]] = np.argsort(jitter - np.log1p(supports), stable=True).tolist()
+    return orders
+
+
 def tree_plans(
     domain: Domain, source: CountSource, totals: Ints, orders: Sequence[Sequence[int]]
 ) -> list[list[TreePlan]]:

@@ -106,7 +106,7 @@ class Pool:
             raise InputError(
                 f"{needed:,} items reach a support of {settings.min_support:g}, and a model holds "
                 f"{MAX_COLUMNS:,} at most. Use a --min-support above "
-                f"{-ranked[MAX_COLUMNS][0] / self.rows:.3g}, or mine the data with --method apriori."
+                f"{-ranked[MAX_COLUMNS][0] / self.rows:.3g}, or --method apriori on the data."
             )
         kept = max(needed, LEAST_ITEMS)
         domain = Domain.of_items(list(natural_order([name for _, name in ranked[:kept]])))

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine.data.arrays import Codes
 from veilmine.data.cells import text_array
 from veilmine.data.domain import EMPTY, Column, Domain
-from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
+from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.values import codes_of
 from veilmine.density.expansion import apportion, expand
 from veilmine.density.inference import particle_budget
@@ -70,20 +70,21 @@ def _spread_out(rows: DenseRows) -> DenseRows:
     return DenseRows(codes, rows.sizes, np.ones(codes.shape[1], np.int64))
 
 
-def _with_rare_codes(rows: DenseRows, density: Density, rng: np.random.Generator) -> Rows:
+def _with_rare_codes(rows: DenseRows, density: Density, rng: np.random.Generator) -> DenseRows:
     """Add a row for each value that no particle happened to take, so that it is not lost."""
     wanted = np.rint(np.concatenate(density.totals) * rows.weights.sum() / density.rows)
     lost = np.flatnonzero((wanted > 0) & (rows.totals() == 0))
     columns = np.searchsorted(density.domain.starts, lost, side="right") - 1
     codes = rows.codes[:, rng.choice(len(rows), len(lost), p=rows.weights / rows.weights.sum())]
     codes[columns, np.arange(len(lost))] = lost - density.domain.starts[columns]
-    return stacked([rows, DenseRows(codes, rows.sizes, wanted[lost].astype(np.int64))])
+    weights = np.append(rows.weights, wanted[lost].astype(np.int64))
+    return DenseRows(np.hstack([rows.codes, codes]), rows.sizes, weights)
 
 
 def _recoded(codes: Codes, old: Column, new: Column, rng: np.random.Generator) -> Codes:
     # A label that the new column lacks has been forgotten, and its trace counts as empty.
     lookup = np.maximum(np.append(EMPTY, codes_of(text_array(old.labels), new)), EMPTY)
-    recoded = lookup.astype(np.uint16)[codes]
+    recoded: Codes = lookup.astype(np.uint16)[codes]
     if old.bins is not None and new.bins is not None and _edges(old) != _edges(new):
         binned = (codes != EMPTY) & (codes <= len(old.bins))
         recoded[binned] = new.bins.locate(old.bins.draw(codes[binned].astype(int) - 1, rng)) + 1

@@ -58,7 +58,7 @@ def _cells(
     if column.bins is None:
         numbers = numbers_in(labels)
         if column.labels == tuple(map(number_text, numbers)) and not np.isnan(numbers).any():
-            whole = np.all((numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53))
+            whole = bool(np.all((numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)))
             labels = arrow_numbers(numbers.astype(np.int64) if whole else numbers)
         return labels.take(arrow_numbers(places, valid=codes != EMPTY))
     binned = (codes != EMPTY) & (places < len(column.bins))

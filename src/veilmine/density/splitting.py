@@ -41,6 +41,10 @@ class SplitRule:
         return np.concatenate([head, least])
 
 
+BASKET_RULE = SplitRule(significance=0.2, shrinkage=0.5)
+"""Items depend weakly on very many others, and a stricter test underrates every large itemset."""
+
+
 @cache
 def _critical(significance: float) -> Floats:
     """Chi-square quantiles by Wilson and Hilferty's approximation, exact for one degree."""

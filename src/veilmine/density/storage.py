@@ -153,8 +153,10 @@ def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> Stored:
     trees = (
         Tree(
             target,
-            *nodes[:, node_starts[at] : node_starts[at + 1]],
-            counts=counts[count_starts[at] : count_starts[at + 1]].reshape(leaves, size),
+            nodes[0, node_starts[at] : node_starts[at + 1]],
+            nodes[1, node_starts[at] : node_starts[at + 1]],
+            nodes[2, node_starts[at] : node_starts[at + 1]],
+            counts[count_starts[at] : count_starts[at + 1]].reshape(leaves, size),
         )
         for at, (target, leaves, size) in enumerate(shapes)
     )

@@ -25,7 +25,7 @@ from veilmine.errors import InputError, warn
 from veilmine.threads import parallel_map
 
 BLOCK_ROWS = 1 << 19
-"""By default, the buffer is checked after each block of this many rows, or fewer if they are wide."""
+"""By default the buffer is checked after each block of this many rows, or fewer if wide."""
 BUFFER_CELLS = 1 << 23
 """It is full once its distinct rows hold this many cells, and are at least a block."""
 BLOCK_CELLS = 1 << 25
