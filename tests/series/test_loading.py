@@ -251,3 +251,13 @@ def test_plain_numbers_as_times(write):
 
 def test_suggestions_are_durations(write):
     assert suggest_windows(write(iso_lines(hours(400)))) == ["1d"]
+
+
+def test_a_date_and_a_numbered_hour(write):
+    path = write([f"{t:%Y-%m-%d},{t.hour},{t.hour}" for t in hours(72)], "Date,Hour,load")
+    assert find_motifs(path, **DAYS)[0].shape == tuple(range(24))
+
+
+def test_a_temperature_called_t_is_no_time(write):
+    path = write([f"{20 - n % 3},{n % 4}" for n in range(16)], "T,v")
+    assert times_of(find_motifs(path, value="v", window=4, word=2)) == [None] * 4

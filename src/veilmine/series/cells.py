@@ -100,6 +100,7 @@ def _time_cells(batch: pa.RecordBatch, names: list[str]) -> pa.Array:
         return _decoded(batch[names[0]])
     texts = [_decoded(batch[name]).cast(pa.string()) for name in names]
     texts[0] = pc.replace_substring_regex(texts[0], r"[T ]00:00(:00(\.0+)?)?$", "")
+    texts[-1] = pc.replace_substring_regex(texts[-1], r"^(\d\d?)$", r"\1:00")
     return pc.binary_join_element_wise(*texts, text_array([" "])[0])
 
 

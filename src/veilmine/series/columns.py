@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from veilmine.data.names import find_name, listing, match_name, name_key
+from veilmine.data.values import numbers_in
 from veilmine.errors import InputError, warn
 from veilmine.series.options import SeriesOptions
 from veilmine.series.timestamps import looks_like_timestamp
@@ -72,7 +74,8 @@ def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> 
 def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[str]:
     dated = [name for name in names if _mostly(batch[name], looks_like_timestamp)]
     clocks = [name for name in names if _mostly(batch[name], _TIME_OF_DAY.fullmatch)]
-    dated = dated or [name for name in names if is_time_name(name) and name not in clocks]
+    dated = dated or [name for name in names if name not in clocks and _named_as_time(batch, name)]
+    clocks = clocks or [name for name in names if name_key(name) in ("hour", "hr", "hour ending")]
     if len(dated) == 1 and _mostly(batch[dated[0]], _is_midnight):
         dated += clocks
         if len(dated) == 2:
@@ -82,6 +85,13 @@ def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[st
             f"{source} has several columns of times: {listing(dated)}. Choose one with --time."
         )
     return dated
+
+
+def _named_as_time(batch: pa.RecordBatch, name: str) -> bool:
+    if name_key(name) != "t":
+        return is_time_name(name)
+    steps = np.diff(numbers_in(batch[name][:_SAMPLE]))  # T may as well be a temperature.
+    return bool((steps >= 0).all() and steps.any())
 
 
 def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:

@@ -67,7 +67,7 @@ def measure(values: Floats, name: str) -> tuple[Moments, float, float]:
     """The moments, the lowest and the highest of the finite `values` of the series `name`."""
     bins = np.zeros((2, 4400), np.int64)
     extremes = np.array([np.inf, -np.inf])
-    count = _accumulate(values, values.view(np.int64), bins[0], bins[1], extremes)
+    count = _accumulate(values, bins[0], bins[1], extremes, np.empty(_BLOCK))
     low, high = extremes.tolist()
     if count and max(-low, high) > MAX_READING:
         raise InputError(
@@ -88,61 +88,85 @@ def _deposit(bins: Ints, place: int, amount: int) -> None:
 
 
 @kernel
-def _add_similar(values: Floats, largest: float, total: Ints, squares: Ints) -> int:
-    """Add the values within 2^25 of `largest`, and return how many smaller ones are left out.
+def _add_similar(values: Floats, largest: float, total: Ints, squares: Ints) -> None:
+    """Add values that are zero or within 2^25 of `largest`.
 
-    Those values are whole numbers of at most 78 bits in one unit. Adding and taking away a large
-    constant cuts each into three 26-bit digits, whose sums and products the compiler vectorises.
+    They are whole numbers of at most 78 bits in one unit. Adding and taking away a large constant
+    cuts each into three 26-bit digits, whose sums and products the compiler vectorises.
     """
     unit = max(math.frexp(largest)[1] - 78, -_UNIT)
-    least = largest * 2.0**-25
     high, middle = math.ldexp(1.5, unit + 104), math.ldexp(1.5, unit + 78)
     low = math.ldexp(1.5, unit + 52)
-    a1 = b1 = c1 = aa = ab = ac = bb = bc = cc = left = 0
+    a1 = b1 = c1 = aa = ab = ac = bb = bc = cc = 0
     for i in range(len(values)):
-        size = abs(values[i])
-        left += (size < least) & (size > 0)
-        rest = values[i] if (size >= least) & (size <= largest) else 0.0
-        rounded = rest + high
-        a = int(np.int64(np.int32(np.float64(rounded).view(np.int64))))
-        rest -= rounded - high
-        rounded = rest + middle
-        b = int(np.int64(np.int32(np.float64(rounded).view(np.int64))))
-        rest -= rounded - middle
-        c = int(np.int64(np.int32(np.float64(rest + low).view(np.int64))))
-        a1, b1, c1 = a1 + a, b1 + b, c1 + c
+        first = values[i] + high
+        rest = values[i] - (first - high)
+        second = rest + middle
+        third = rest - (second - middle) + low
+        x, y, z = _bits(first), _bits(second), _bits(third)
+        a1, b1, c1 = a1 + x, b1 + y, c1 + z  # These wrap; the constants are taken off below.
+        a, b, c = x << 32 >> 32, y << 32 >> 32, z << 32 >> 32
         aa, ab, ac = aa + a * a, ab + a * b, ac + a * c
         bb, bc, cc = bb + b * b, bc + b * c, cc + c * c
     place = unit + _UNIT
     for shift, amount in ((52, a1), (26, b1), (0, c1)):
-        _deposit(total, place + shift, amount)
+        _deposit(total, place + shift, amount << 16 >> 16)
     for shift, amount in ((104, aa), (79, ab), (53, ac), (52, bb), (27, bc), (0, cc)):
         _deposit(squares, 2 * place + shift, amount)
-    return left
 
 
 @kernel
-def _accumulate(values: Floats, bits: Ints, total: Ints, squares: Ints, extremes: Floats) -> int:
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@kernel
+def _survey(values: Floats) -> tuple[float, float, float]:
+    """The lowest, the highest, and nearly the least size above zero. NaN lies beyond infinity.
+
+    Floats are compared as integers, because only an integer minimum is vectorised.
+    """
+    lowest, highest, least = _MAGNITUDE, -_MAGNITUDE - 1, _INFINITE
+    for i in range(len(values)):
+        bits = _bits(values[i])
+        rank = bits ^ (bits >> 63 & _MAGNITUDE)
+        lowest, highest = min(lowest, rank), max(highest, rank)
+        least = min(least, bits - 1 & _MAGNITUDE)
+    return (
+        float(np.int64(lowest ^ (lowest >> 63 & _MAGNITUDE)).view(np.float64)),
+        float(np.int64(highest ^ (highest >> 63 & _MAGNITUDE)).view(np.float64)),
+        float(np.int64(least).view(np.float64)),
+    )
+
+
+@kernel
+def _accumulate(
+    values: Floats, total: Ints, squares: Ints, extremes: Floats, scratch: Floats
+) -> int:
     count = 0
     for first in range(0, len(values), _BLOCK):
-        block, patterns = values[first : first + _BLOCK], bits[first : first + _BLOCK]
-        # Floats are compared as integers, because only an integer minimum is vectorised.
-        lowest, highest, finite = _MAGNITUDE, -_MAGNITUDE, 0
-        for i in range(len(patterns)):
-            size = patterns[i] & _MAGNITUDE
-            rank = -size if patterns[i] < 0 else size
-            lowest = min(lowest, rank if size < _INFINITE else _MAGNITUDE)
-            highest = max(highest, rank if size < _INFINITE else -_MAGNITUDE)
-            finite += size < _INFINITE
-        if finite == 0:
-            continue
-        count += finite
-        low = math.copysign(np.int64(abs(lowest)).view(np.float64), lowest)
-        high = math.copysign(np.int64(abs(highest)).view(np.float64), highest)
+        block = values[first : first + _BLOCK]
+        low, high, least = _survey(block)
+        if not (math.isfinite(low) and math.isfinite(high)):
+            finite = 0
+            for value in block:
+                scratch[finite] = value
+                finite += math.isfinite(value)
+            if finite == 0:
+                continue
+            block = scratch[:finite]
+            low, high, least = _survey(block)
+        count += len(block)
         extremes[0], extremes[1] = min(extremes[0], low), max(extremes[1], high)
         largest = max(-low, high)
-        if largest <= MAX_READING and _add_similar(block, largest, total, squares):
+        if largest > MAX_READING:
+            continue
+        if least < largest * 2.0**-25:
             for i in range(len(block)):
-                if 0 < abs(block[i]) < largest * 2.0**-25:
+                tiny = 0 < abs(block[i]) < largest * 2.0**-25
+                if tiny:
                     _add_similar(block[i : i + 1], abs(block[i]), total, squares)
+                scratch[i] = 0.0 if tiny else block[i]
+            block = scratch[: len(block)]
+        _add_similar(block, largest, total, squares)
     return count

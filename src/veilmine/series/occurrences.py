@@ -17,7 +17,7 @@ from veilmine.threads import parallel_map
 
 # Overlapping windows share readings. Past this many comparisons in a block, the loss comes from
 # evenly spaced windows, so that the cost of a reading does not grow with the window.
-_COMPARISONS = 2**23
+_COMPARISONS = 2**22
 _COMPARISONS_A_READING = 16
 
 
@@ -48,7 +48,7 @@ def locate_patterns(
             return _Seen(block.track, block.broken, block.flat, 0.0, 0, None, [])
         values = block.readings(tracks)
         stride = -(-measured // max(_COMPARISONS, _COMPARISONS_A_READING * len(values)))
-        some = windows if stride == 1 else windows.take(np.arange(len(windows.codes)) % stride == 0)
+        some = windows if stride == 1 else windows.take(np.arange(0, len(windows.codes), stride))
         error = sax.absolute_error(values, some, window, parameters.word, parameters.alphabet)
         matches = []
         for near in _members(windows.codes, codes, parameters, reach):

@@ -10,7 +10,7 @@ from veilmine.series.durations import DAY, WEEK, parse_duration
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.readings import Series
 
-BLOCK = 2**19
+BLOCK = 2**20
 
 
 class _UnfitError(Exception):
@@ -33,7 +33,7 @@ class Placement:
 
     def blocks(self) -> Iterator[Ints]:
         """The starts of all windows, in pieces that each span a bounded number of readings."""
-        span, done = max(BLOCK, 4 * self.window), 0
+        span, done = max(min(BLOCK, BLOCK // 8 * self.step), 4 * self.window), 0
         while done < self.ordinals[-1]:
             stretch = int(np.searchsorted(self.ordinals, done, "right")) - 1
             end = self.firsts[stretch] + (done - self.ordinals[stretch]) * self.step + span

@@ -3,12 +3,15 @@
 import math
 from functools import cache, lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from veilmine.compiled import kernel
-from veilmine.data.arrays import Flags, Floats, Ints
+from veilmine.data.arrays import Floats, Ints
 from veilmine.series.parameters import Scaling
 
 BROKEN = -1  # The code of a window with a missing reading,
@@ -27,7 +30,7 @@ class Encoded(NamedTuple):
     centers: Floats
     scales: Floats
 
-    def take(self, chosen: Flags | slice) -> "Encoded":
+    def take(self, chosen: Ints | slice) -> "Encoded":
         return Encoded(
             self.starts[chosen], self.codes[chosen], self.centers[chosen], self.scales[chosen]
         )
@@ -65,8 +68,8 @@ def encode(
     overlapping = len(starts) * window > 3 * len(values)
     running = np.empty((2, 2 * window + 1 if overlapping else 0))
     # Sums are taken a few thousand windows at a time, so that they stay in the processor's cache.
-    batch = max(4096, 2 * window if overlapping else 0)
-    sums = np.empty((min(batch, len(starts)), word + 1))
+    batch = max(2000, 2 * window if overlapping else 0)
+    sums = np.empty((word + 3, min(batch, len(starts))))  # `_spell` works in the last two rows.
     for first in range(0, len(starts), batch):
         some = found.take(slice(first, first + batch))
         if overlapping:
@@ -82,6 +85,49 @@ def absolute_error(values: Floats, found: Encoded, window: int, word: int, alpha
     return _absolute_error(values, *found, *_segments(window, word), medians(alphabet))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _in_fours(typing: Any, values: Any, first: Any, fours: Any, base: Any) -> Any:
+    """`_distances` over `4 * fours` readings, four to an instruction.
+
+    The compiler may not reorder a float sum itself, and with leave to do so it would choose
+    another order on each machine.
+    """
+
+    def build(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(ir.DoubleType(), 4)
+        readings = context.make_array(signature.args[0])(context, code, arguments[0]).data
+        groups = code.bitcast(code.gep(readings, [arguments[1]]), lanes.as_pointer())
+        places = [ir.IntType(32)(place) for place in range(4)]
+        bases = lanes(None)
+        for place in places:
+            bases = code.insert_element(bases, arguments[3], place)
+        size = cgutils.get_or_insert_function(
+            code.module, ir.FunctionType(lanes, [lanes]), "llvm.fabs.v4f64"
+        )
+        sums = [cgutils.alloca_once_value(code, lanes(None)) for _ in range(3)]
+        with cgutils.for_range(code, arguments[2]) as loop:
+            apart = code.fsub(code.load(code.gep(groups, [loop.index]), align=8), bases)
+            terms = apart, code.fmul(apart, apart), code.call(size, [apart])
+            for total, term in zip(sums, terms, strict=True):
+                code.store(code.fadd(code.load(total), term), total)
+        parts = ([code.extract_element(code.load(total), at) for at in places] for total in sums)
+        totals = [code.fadd(code.fadd(a, c), code.fadd(b, d)) for a, b, c, d in parts]
+        return context.make_tuple(code, signature.return_type, totals)
+
+    return types.UniTuple(types.float64, 3)(values, types.intp, types.intp, types.float64), build
+
+
+@kernel
+def _distances(values: Floats, first: int, end: int, base: float) -> tuple[float, float, float]:
+    """The sums of `values[first:end] - base`: plain, squared and absolute. Unused ones are free."""
+    plain, squared, absolute = _in_fours(values, first, end - first >> 2, base)
+    for back in range(3):
+        if back < (end - first & 3):
+            apart = values[np.uint64(end - 1 - back)] - base
+            plain, squared, absolute = plain + apart, squared + apart**2, absolute + abs(apart)
+    return plain, squared, absolute
+
+
 @kernel
 def _sum_apart(
     values: Floats,
@@ -93,25 +139,19 @@ def _sum_apart(
     sums: Floats,
 ) -> None:
     """Sum each segment's distances from the window's base, and if `own` their squares too."""
-    word, window = len(edges) - 1, edges[-1]
+    word = len(edges) - 1
     for i in range(len(starts)):
-        readings = values[starts[i] : starts[i] + window]
+        start = starts[i]
         if own:
-            bases[i] = readings[0]
+            bases[i] = values[start]
+            sums[word, i] = _distances(values, start, start + edges[word], bases[i])[1]
         base, carried = bases[i], 0.0
         for j in range(word):
-            total = carried
-            for k in range(np.uint64(edges[j]), np.uint64(edges[j + 1])):
-                total += readings[k] - base
-            carried = 0.0
+            end = start + edges[j + 1]
+            total, carried = carried + _distances(values, start + edges[j], end, base)[0], 0.0
             if shares[j + 1] > 0:
-                carried = -shares[j + 1] * (readings[edges[j + 1]] - base)
-            sums[i, j] = total - carried
-        if own:
-            squares = 0.0
-            for k in range(len(readings)):
-                squares += (readings[k] - base) ** 2
-            sums[i, word] = squares
+                carried = -shares[j + 1] * (values[end] - base)
+            sums[j, i] = total - carried
 
 
 @kernel
@@ -151,40 +191,41 @@ def _sum_overlapping(
             upto = plain[np.uint64(at + edges[j + 1])]
             if shares[j + 1] > 0:
                 upto += shares[j + 1] * (values[starts[i] + edges[j + 1]] - base)
-            sums[i, j], before = upto - before, upto
-        sums[i, word] = squared[at + window] - squared[at]
+            sums[j, i], before = upto - before, upto
+        sums[word, i] = squared[at + window] - squared[at]
 
 
 @kernel
 def _spell(
     sums: Floats, window: int, cuts: Floats, own: bool, centers: Floats, scales: Floats, codes: Ints
 ) -> None:
-    word = sums.shape[1] - 1
-    for i in range(len(codes)):
-        total = mean = 0.0
-        for j in range(word):
-            total += sums[i, j]
+    """The inner loops run across windows, which lets them be vectorised."""
+    word, count = len(sums) - 3, len(codes)
+    squares, means, shifts = sums[word], sums[word + 1], sums[word + 2]
+    for i in range(count):
+        means[i], codes[i] = 0.0, 0
+    for j in range(word):
+        for i in range(count):
+            means[i] += sums[j, i]
+    for i in range(count):
+        mean = means[i] / window if own else 0.0
         if own:
-            mean = total / window
             centers[i] += mean
-            scales[i] = math.sqrt(max(sums[i, word] / window - mean * mean, 0.0))
-        noise = _ROUNDING * abs(centers[i])
-        if not (math.isfinite(total) and math.isfinite(scales[i])):
+            scales[i] = math.sqrt(max(squares[i] / window - mean * mean, 0.0))
+        shifts[i] = mean + _ROUNDING * abs(centers[i]) + _TIE * scales[i]
+    for j in range(word):
+        levels = sums[j]
+        for i in range(count):
+            levels[i] = levels[i] * (word / window) - shifts[i]
+            codes[i] *= len(cuts) + 1
+        for cut in cuts:
+            for i in range(count):
+                codes[i] += levels[i] > cut * scales[i]
+    for i in range(count):
+        if not (math.isfinite(means[i]) and math.isfinite(scales[i])):
             codes[i] = BROKEN
-        elif scales[i] <= noise:
+        elif scales[i] <= _ROUNDING * abs(centers[i]):
             codes[i] = FLAT
-        else:
-            factor = word / (window * scales[i])
-            shift = (mean + noise) / scales[i] + _TIE
-            code = 0
-            for j in range(word):
-                level = sums[i, j] * factor - shift
-                code *= len(cuts) + 1
-                k = 0
-                while k < len(cuts):
-                    code += level > cuts[np.uint64(k)]
-                    k += 1
-            codes[i] = code
 
 
 @kernel
@@ -200,14 +241,15 @@ def _absolute_error(
 ) -> float:
     error, alphabet = 0.0, np.uint64(len(levels))
     for i in range(len(starts)):
-        readings, code = values[starts[i] : starts[i] + edges[-1]], np.uint64(codes[i])
+        start, code = starts[i], np.uint64(codes[i])
         for j in range(len(edges) - 2, -1, -1):
+            first, end = start + edges[j], start + edges[j + 1]
             level = centers[i] + scales[i] * levels[code % alphabet]
             code //= alphabet
-            total = -shares[j] * abs(readings[edges[j]] - level)
-            for k in range(np.uint64(edges[j]), np.uint64(edges[j + 1])):
-                total += abs(readings[k] - level)
+            total = _distances(values, first, end, level)[2]
+            if shares[j] > 0:
+                total -= shares[j] * abs(values[first] - level)
             if shares[j + 1] > 0:
-                total += shares[j + 1] * abs(readings[edges[j + 1]] - level)
+                total += shares[j + 1] * abs(values[end] - level)
             error += total
     return error

@@ -47,7 +47,7 @@ def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[Block
         shape = placement.window, parameters.word, parameters.alphabet
         found = sax.encode(series.read(origin, end), starts - origin, *shape, scaling)
         broken, flat = (np.count_nonzero(found.codes == code) for code in (sax.BROKEN, sax.FLAT))
-        counted = found.take(found.codes >= 0) if broken or flat else found
+        counted = found.take(np.flatnonzero(found.codes >= 0)) if broken or flat else found
         return Block(number, origin, end, counted, int(broken), int(flat))
 
     jobs = ((n, starts) for n, track in enumerate(tracks) for starts in track.placement.blocks())
@@ -76,7 +76,7 @@ class _TrivialMatches:
         self.window = window
         self.starts = self.codes = np.empty(0, np.int64)
 
-    def kept(self, starts: Ints, codes: Ints) -> Flags:
+    def kept(self, starts: Ints, codes: Ints) -> Ints:
         carried = len(self.starts)
         starts, codes = np.append(self.starts, starts), np.append(self.codes, codes)
         kept = np.zeros(len(codes), np.bool_)
@@ -86,7 +86,7 @@ class _TrivialMatches:
             _keep_first(starts, codes, self.window, table, kept)
             tail = int(np.searchsorted(starts, starts[-1] - self.window))
             self.starts, self.codes = starts[tail:][kept[tail:]], codes[tail:][kept[tail:]]
-        return kept[carried:]
+        return np.flatnonzero(kept[carried:])
 
 
 @kernel
