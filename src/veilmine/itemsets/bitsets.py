@@ -25,7 +25,9 @@ Places = NDArray[np.uint32]
 
 MAX_BYTES = 4 << 30
 # So many words of every item in play stay in the cache while the itemsets go by.
-_BLOCK = 2048
+_BLOCK = 1024
+# Listing the non-zero words pays once they are under one in so many.
+_SPARSE = 4
 _WORDS_A_TASK = 1 << 24
 
 if TYPE_CHECKING:
@@ -41,10 +43,10 @@ else:
 
 @dataclass(frozen=True, eq=False)
 class Bitsets:
-    """`bits[item, word]`, with `weights[word]`. A last row, which `PAD` selects, marks all rows."""
+    """A bit of `bits[item, word]` weighs `2 ** digits[word]`. Item `PAD` marks every row."""
 
     bits: Ints
-    weights: Ints
+    digits: Ints
 
     @classmethod
     def of(cls, rows: Rows, items: Items) -> "Bitsets":
@@ -65,7 +67,7 @@ class Bitsets:
             for code in range(low, high + 1) if high > low else ():
                 found.bits[item] |= found.bits[numbers[column, code, code]]
         found.bits[len(items)] = found.bits[-1]
-        return cls(found.bits[: len(items) + 1], found.weights)
+        return cls(found.bits[: len(items) + 1], found.digits)
 
     def where(self, items: list[int]) -> "Bitsets":
         """Only the rows that hold all of these items."""
@@ -73,19 +75,19 @@ class Bitsets:
             return self
         mask = np.bitwise_and.reduce(self.bits[items])
         words = np.flatnonzero(mask)
-        return Bitsets(self.bits.take(words, axis=1) & mask[words], self.weights[words])
+        return Bitsets(self.bits.take(words, axis=1) & mask[words], self.digits[words])
 
     def count(self, sets: Sets) -> Ints:
         """The weight of the rows that hold each itemset; quickest if neighbours share prefixes."""
         sets = np.ascontiguousarray(sets)
         counts = np.zeros(len(sets), np.int64)
-        step = max(_WORDS_A_TASK // max(len(self.weights), 1), 256)
+        step = max(_WORDS_A_TASK // max(len(self.digits), 1), 256)
 
         def count_from(start: int) -> None:
             part, depth = slice(start, start + step), sets.shape[1]
             places = np.empty((depth, _BLOCK), np.uint32)
             words, sizes = np.empty((depth, _BLOCK), np.int64), np.empty(depth, np.int64)
-            _count(sets[part], self.bits, self.weights, places, words, sizes, counts[part])
+            _count(sets[part], self.bits, self.digits, places, words, sizes, counts[part])
 
         starts = range(0, len(sets), step)
         list((parallel_map if len(starts) > 1 else map)(count_from, starts))
@@ -122,11 +124,11 @@ def _of_baskets(rows: SparseRows, item_of: Indexes, absent: int) -> Bitsets:
 
 def _blank(weights: Ints, items: int) -> tuple[Bitsets, Indexes]:
     """Bitsets with no item marked, and the row behind each bit, or -1."""
-    groups, word_weights = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    groups, digits = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for digit in range(int(weights.max(initial=0)).bit_length()):
         rows = np.flatnonzero((weights & (1 << digit)) != 0)
         groups += [rows, np.full(-len(rows) % 64, -1)]
-        word_weights.append(np.full(-(-len(rows) // 64), 1 << digit))
+        digits.append(np.full(-(-len(rows) // 64), digit))
     layout = np.concatenate(groups, dtype=np.int32, casting="same_kind")
     if items * len(layout) // 8 > MAX_BYTES:
         raise InputError(
@@ -135,7 +137,7 @@ def _blank(weights: Ints, items: int) -> tuple[Bitsets, Indexes]:
         )
     bits = np.zeros((items + 2, len(layout) // 64), np.int64)  # One row takes the absent codes.
     bits[-1] = np.packbits(layout >= 0, bitorder="little").view("<i8")
-    return Bitsets(bits, np.concatenate(word_weights)), layout
+    return Bitsets(bits, np.concatenate(digits)), layout
 
 
 @kernel
@@ -155,15 +157,18 @@ def _mark_baskets(starts: Ints, items: Indexes, layout: Indexes, bits: Ints) -> 
 
 @kernel
 def _count(
-    sets: Sets, bits: Ints, weights: Ints, places: Places, words: Ints, sizes: Ints, counts: Ints
+    sets: Sets, bits: Ints, digits: Ints, places: Places, words: Ints, sizes: Ints, counts: Ints
 ) -> None:
-    """Level `d` of `places` and `words` lists the non-zero words of the first `d` items."""
-    for start in range(0, len(weights), places.shape[1]):
-        sizes[0] = min(places.shape[1], len(weights) - start)
-        for at in range(sizes[0]):
-            places[0, at] = start + at
+    """Level `d` holds the words of the first `d` items of an itemset.
+
+    At first it holds them all, for loops that vectorise; once few are non-zero, only those, with
+    their `places`.
+    """
+    for start in range(0, len(digits), places.shape[1]):
+        full = sizes[0] = min(places.shape[1], len(digits) - start)
+        shifts, depth = digits[start : start + full], 0
+        for at in range(full):
             words[0, at] = -1
-        depth = 0
         for row in range(len(sets)):
             last = sets.shape[1] - 1
             while last > 0 and sets[row, last] < 0:
@@ -172,15 +177,33 @@ def _count(
             while shared < min(depth, last) and sets[row, shared] == sets[row - 1, shared]:
                 shared += 1
             for level in range(shared, last):
-                item, size = bits[sets[row, level]], np.uint64(0)
-                for at in range(sizes[level]):
-                    word = words[level, at] & item[places[level, at]]
-                    places[level + 1, size] = places[level, at]
-                    words[level + 1, size] = word
-                    size += np.uint64(word != 0)
+                item, size = bits[sets[row, level], start:], 0
+                held, where = words[level], places[level]
+                kept, kept_where = words[level + 1], places[level + 1]
+                if sizes[level] < full:
+                    for at in range(sizes[level]):
+                        word = held[at] & item[where[at]]
+                        kept[np.uint64(size)], kept_where[np.uint64(size)] = word, where[at]
+                        size += word != 0
+                else:
+                    for at in range(full):
+                        kept[at] = held[at] & item[at]
+                        size += kept[at] != 0
+                    if size * _SPARSE > full:
+                        size = full
+                    else:
+                        size = 0
+                        for at in range(full):
+                            word = kept[at]
+                            kept[np.uint64(size)], kept_where[np.uint64(size)] = word, at
+                            size += word != 0
                 sizes[level + 1] = size
-            depth = last
-            item, where, held, total = bits[sets[row, last]], places[last], words[last], 0
-            for at in range(sizes[last]):
-                total += weights[where[at]] * popcount(held[at] & item[where[at]])
+            item, where, held = bits[sets[row, last], start:], places[last], words[last]
+            depth, total = last, 0
+            if sizes[last] < full:
+                for at in range(sizes[last]):
+                    total += popcount(held[at] & item[where[at]]) << shifts[where[at]]
+            else:
+                for at in range(full):
+                    total += popcount(held[at] & item[at]) << shifts[at]
             counts[row] += total

@@ -5,13 +5,15 @@ at once or, if an earlier branch has dealt with it, ends this branch, as in LCM.
 itemsets the search also leaps to the union of all remaining items when that is frequent.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilmine.compiled import kernel
 from veilmine.data.arrays import Indexes, Ints
 from veilmine.itemsets.bitsets import Bitsets, Places, popcount
 from veilmine.itemsets.search import Search, TooManyItemsets
-from veilmine.itemsets.sets import Counted, padded, stack_counted
+from veilmine.itemsets.sets import Counted, distinct, padded, stack_counted, tidy
 
 # A frame: its non-zero words, its candidates, the next to branch on (those before it are left
 # out), how many to take at once (0: the branches are done), and the length of its itemset.
@@ -25,9 +27,25 @@ def condensed(
 ) -> Counted:
     """The closed or maximal itemsets over `items`, which may include the empty one.
 
-    An itemset is closed if each further item costs it more than `tolerance` of its support.
+    An itemset is closed if each item that keeps it frequent costs it more than `tolerance` of its
+    support.
     """
-    bits, weights = bitsets.bits[np.append(items, -1)], bitsets.weights
+    found = _depth_first(search, bitsets, items, maximal, 0.0 if maximal else float(tolerance))
+    if maximal or not tolerance:
+        return found
+    # That search also drops an itemset for a near-equal superset just below the threshold. Such an
+    # itemset is either maximal, or has a frequent superset that is nearer still.
+    longest = _depth_first(replace(search, found=0), bitsets, items, True, 0.0)
+    sets, counts = stack_counted([found, longest])
+    sets = tidy(sets)
+    first = distinct(sets)
+    return sets[first], counts[first]
+
+
+def _depth_first(
+    search: Search, bitsets: Bitsets, items: Ints, maximal: bool, tolerance: float
+) -> Counted:
+    bits, weights = bitsets.bits[np.append(items, -1)], 1 << bitsets.digits
     frames = np.zeros((4, 5), np.int64)
     candidates = np.tile(np.arange(len(items), dtype=np.int32), (4, 1))
     places = np.tile(np.arange(len(weights), dtype=np.uint32), (4, 1))
@@ -36,7 +54,7 @@ def condensed(
     path, supports = np.empty(len(items), np.int32), np.empty(len(items), np.int64)
     found = np.empty(16 * _VISITS_A_CALL + len(items), np.int32)
     sizes = np.empty((_VISITS_A_CALL, 2), np.int64)
-    job = bits, weights, search.min_count, search.max_len, maximal, float(tolerance)
+    job = bits, weights, search.min_count, search.max_len, maximal, tolerance
     depth, visits, parts = 0, 0, []
     while depth >= 0:
         if depth + 2 >= len(frames):

@@ -105,7 +105,7 @@ class Miner:
             return Window.after(
                 source.stream, self.items, source.total, self.min_count(self.lowest)
             )
-        return Bitsets.of(source.rows, self.items)
+        return source.bitsets(self.items)
 
     @cached_property
     def classes(self) -> Classes | None:
@@ -175,8 +175,7 @@ class Miner:
             assert isinstance(index, Bitsets)
             if request.ranges:  # Ranges that contain one another count as items until the end.
                 search.max_len = len(free)
-            maximal = request.kind == "maximal"
-            tolerance = 0.0 if maximal else request.equal_within
+            maximal, tolerance = request.kind == "maximal", request.equal_within
             sets, counts = condensed(search, index, free, maximal=maximal, tolerance=tolerance)
             return whole(sets), counts
         if request.top is not None and request.method != "poet":

@@ -5,7 +5,7 @@ import numpy as np
 from veilmine.data.arrays import Ints
 from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.search import Search
-from veilmine.itemsets.sets import PAD, Counted, dictionary_order, stack, tidy
+from veilmine.itemsets.sets import PAD, Counted, distinct, stack, tidy
 
 # After each item of a candidate, the chance that it gets no more.
 _STOP = 0.3
@@ -16,7 +16,7 @@ def poet(search: Search, bitsets: Bitsets, items: Ints, *, draws: int, seed: int
     """Each draw takes a row by its probability, then a geometric number of its items at random."""
     rng = np.random.default_rng(seed)
     live = np.unpackbits(bitsets.bits[-1].astype("<i8").view(np.uint8), bitorder="little")
-    through = np.cumsum(live * np.repeat(bitsets.weights, 64))
+    through = np.cumsum(live * np.repeat(1 << bitsets.digits, 64))
     bits, step, parts = bitsets.bits[items].T.copy(), max(_CELLS_AT_ONCE // len(items), 1), []
     for done in range(0, draws, step):
         tickets = np.sort(rng.integers(through[-1], size=min(step, draws - done)))
@@ -34,7 +34,7 @@ def poet(search: Search, bitsets: Bitsets, items: Ints, *, draws: int, seed: int
         drawn[rows[taken], ranks[taken]] = held[taken]
         parts.append(tidy(drawn))
     sets = stack(parts)
-    sets = sets[dictionary_order(sets)]
-    sets = sets[(sets[:, 0] != PAD) & np.append(True, (sets[1:] != sets[:-1]).any(axis=1))]
+    sets = sets[distinct(sets)]
+    sets = sets[sets[:, 0] != PAD]
     kept, counts = search.test(sets)
     return sets[kept], counts

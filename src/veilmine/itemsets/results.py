@@ -1,33 +1,25 @@
 """What mining returns. Itemsets stay integer arrays until their text is asked for."""
 
-import html
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from veilmine.data.arrays import Floats, Ints, arrow_numbers, starts_of
-from veilmine.data.cells import text_array
+from veilmine.data.arrays import Floats, Ints
 from veilmine.data.domain import Domain
-from veilmine.errors import missing_extra
-from veilmine.itemsets.items import Items, names_in
+from veilmine.itemsets.items import Items
 from veilmine.itemsets.measures import rule_measures
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.search import Count
-from veilmine.itemsets.sets import PAD, Sets, lengths_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import polars as pl
+from veilmine.itemsets.sets import Sets
+from veilmine.itemsets.tabular import Tabular
 
 T = TypeVar("T")
-
-_PREVIEW = 10
 
 
 class Itemset(NamedTuple):
@@ -56,13 +48,13 @@ class Origin:
     guarantee: Mapping[str, Any] | None
 
 
-class Result(ABC, Generic[T]):
+class Result(Tabular, Generic[T]):
     """What itemsets and rules have in common."""
 
     _noun: str
 
     def __init__(self, origin: Origin) -> None:
-        self._origin = origin
+        self._origin, self._item_names = origin, origin.items.names
 
     @property
     def rows(self) -> int:
@@ -80,18 +72,7 @@ class Result(ABC, Generic[T]):
         return self._origin.guarantee
 
     @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
     def _records(self, part: slice) -> list[T]: ...
-
-    @abstractmethod
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        """A matrix stands for a column of itemsets."""
-
-    @abstractmethod
-    def _readable(self, part: slice = slice(None)) -> pa.Table:
-        """The few columns that a person reads."""
 
     def __iter__(self) -> Iterator[T]:
         for start in range(0, len(self), 1 << 14):
@@ -103,42 +84,14 @@ class Result(ABC, Generic[T]):
         place = range(len(self))[index]
         return self._records(slice(place, place + 1))[0]
 
-    def to_arrow(self) -> pa.Table:
-        """An Arrow table in which itemsets are lists of strings."""
-        return self._table(self._columns())
-
-    def to_pandas(self) -> "pd.DataFrame":
-        """The frame that mlxtend gives: itemsets are frozensets."""
-        try:
-            import pandas as pd
-        except ImportError:
-            raise missing_extra("to_pandas()", "all") from None
-        frame = {
-            name: pd.Series([*map(frozenset, self._names(values))], dtype=object)
-            if values.ndim == 2
-            else values
-            for name, values in self._frame_columns().items()
-        }
-        return pd.DataFrame(frame)
-
-    def to_polars(self) -> "pl.DataFrame":
-        """The columns of `to_pandas`, with itemsets as lists of strings."""
-        try:
-            import polars as pl
-        except ImportError:
-            raise missing_extra("to_polars()", "all") from None
-        return pl.DataFrame(self._table(self._frame_columns()))
-
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints; infinity is None."""
-        columns = self._columns()
-        lists = [self._plain(values) for values in columns.values()]
         return {
             "rows": self.rows,
             "method": self._origin.request.method,
             "min_support": self.min_support,
             "guarantee": None if self.guarantee is None else dict(self.guarantee),
-            self._noun: [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)],
+            self._noun: self._plain_rows(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -146,30 +99,6 @@ class Result(ABC, Generic[T]):
         from veilmine.itemsets.exports import save
 
         save(self, path)
-
-    def __repr__(self) -> str:
-        cells = self._preview()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in cells]
-        more = [f"... and {len(self) - _PREVIEW:,} more"] * (len(self) > _PREVIEW)
-        lines = [*self._heading().splitlines(), *lines, *more]
-        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)
-
-    def _repr_html_(self) -> str:
-        # A notebook would typeset the text between two dollar signs, but for these classes.
-        rows = "".join(
-            f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
-            for tag, row in zip(["th"] + ["td"] * _PREVIEW, self._preview(), strict=False)
-        )
-        more = f"<p>... and {len(self) - _PREVIEW:,} more</p>" * (len(self) > _PREVIEW)
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self._heading())}</p>'
-            f"<table>{rows}</table>{more}</div>"
-        )
-
-    def _preview(self) -> list[list[str]]:
-        table = self._readable(slice(_PREVIEW))
-        return [table.column_names, *([*map(_cell, row.values())] for row in table.to_pylist())]
 
     def _heading(self) -> str:
         request = self._origin.request
@@ -187,37 +116,6 @@ class Result(ABC, Generic[T]):
 
     def _thresholds(self) -> str:
         return f"support >= {self.min_support:.4g}"
-
-    def _frame_columns(self) -> dict[str, NDArray[Any]]:
-        return self._columns()
-
-    def _names(self, sets: Sets) -> list[list[str]]:
-        return names_in(sets, self._origin.items.names)
-
-    def _plain(self, values: NDArray[Any]) -> Sequence[Any]:
-        if values.ndim == 2:
-            return self._names(values)
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            values = np.where(np.isfinite(values), values, np.array(None))
-        return list(values.tolist())
-
-    def _table(self, columns: Mapping[str, NDArray[Any]]) -> pa.Table:
-        names = text_array(self._origin.items.names)
-
-        def array(values: NDArray[Any]) -> pa.Array:
-            if values.ndim == 2:
-                starts = arrow_numbers(starts_of(lengths_of(values)).astype(np.int32))
-                items = names.take(arrow_numbers(values[values != PAD]))
-                return pa.ListArray.from_arrays(starts, items)
-            return text_array(values.tolist()) if values.dtype == object else arrow_numbers(values)
-
-        return pa.Table.from_arrays([*map(array, columns.values())], names=list(columns))
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(value)
-    return f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
 class Itemsets(Result[Itemset]):

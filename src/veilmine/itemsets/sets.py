@@ -85,6 +85,14 @@ def dictionary_order(sets: Sets, *before: NDArray[Any]) -> Ints:
     return np.lexsort([*before, *keys][::-1])
 
 
+def distinct(sets: Sets) -> Ints:
+    """Where each itemset first occurs, in dictionary order."""
+    order = dictionary_order(sets)
+    first = np.ones(len(sets), np.bool_)
+    first[1:] = (sets[order[1:]] != sets[order[:-1]]).any(axis=1)
+    return order[first]
+
+
 def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Every (i, j) with starts[i] <= j < stops[i], in order."""
     sizes = stops - starts

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,11 +21,17 @@ from veilmine.density.mixture import Density
 from veilmine.density.model import Model, is_model_file, learn, load
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.errors import InputError, warn
-from veilmine.itemsets.items import Span
+from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.items import Items, Span
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
+from veilmine.itemsets.sets import PAD
 from veilmine.itemsets.window import row_range
 
 FEWEST_ROWS = 100
+
+# A model keeps its expanded rows, so mining it again skips these two steps.
+_totals: WeakKeyDictionary[Rows, Ints] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Rows, tuple[Items, Bitsets]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +57,19 @@ class Source:
 
     @cached_property
     def totals(self) -> Ints:
-        return self.rows.totals()
+        if self.rows not in _totals:
+            _totals[self.rows] = self.rows.totals()
+        return _totals[self.rows]
+
+    def bitsets(self, items: Items) -> Bitsets:
+        known, bitsets = _indexes.get(self.rows, (items, None))
+        if bitsets is None or not items.numbers.keys() <= known.numbers.keys():
+            bitsets = Bitsets.of(self.rows, items)
+            _indexes[self.rows] = items, bitsets
+        elif len(items) < len(known):
+            taken = [*map(known.numbers.__getitem__, items.numbers), PAD]
+            bitsets = Bitsets(bitsets.bits[taken], bitsets.digits)
+        return bitsets
 
     @property
     def item_weights(self) -> Ints:

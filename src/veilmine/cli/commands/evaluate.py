@@ -1,0 +1,75 @@
+"""`veilmine evaluate`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from typer import Option
+
+from veilmine.cli.frame import comma_separated, command
+from veilmine.cli.learning import Learning
+from veilmine.cli.output import Output, emit
+from veilmine.cli.reading import Data, Reading
+from veilmine.errors import InputError
+from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS
+
+T = TypeVar("T")
+
+
+def register(app: typer.Typer) -> None:
+    command(app, example="veilmine evaluate table.csv --min-support 0.01,0.05 --plot scores.png")(
+        evaluate
+    )
+
+
+def evaluate(
+    data: Data,
+    reading: Reading,
+    learning: Learning,
+    output: Output,
+    min_support: Annotated[
+        list[str] | None, Option(metavar="S,S", help="One or more. Default: three are chosen.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="A,B", help=f"Default: {','.join(METHODS)}.")
+    ] = None,
+    window: Annotated[
+        list[str] | None,
+        Option(metavar="ROWS,ROWS", help=f"For moment, one or more. Default: {DEFAULT_WINDOW}."),
+    ] = None,
+    max_len: Annotated[int | None, Option(metavar="N", help="At most N items a set.")] = None,
+    draws: Annotated[int | None, Option(metavar="N", help="For poet: candidates.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the scores, as .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Measure how well each method finds the exact itemsets of your data."""
+    from veilmine.itemsets import evaluation
+
+    if plot is not None:
+        from veilmine.report.evaluation_plots import picture_format, plot_evaluation
+
+        picture_format(plot)
+    options: dict[str, Any] = {**reading.keywords(), **learning.keywords()}
+    scores = evaluation.evaluate(
+        data,
+        min_support=_numbers("--min-support", min_support, float),
+        methods=comma_separated(method) or METHODS,
+        windows=_numbers("--window", window, int) or [DEFAULT_WINDOW],
+        max_len=max_len,
+        draws=draws,
+        **options,
+    )
+    if plot is not None:
+        plot_evaluation(scores, path=plot)
+    emit(output, table=scores.to_arrow, document=scores.to_dict, heading=scores._heading())
+
+
+def _numbers(option: str, given: list[str] | None, kind: Callable[[str], T]) -> list[T]:
+    try:
+        return [kind(text) for text in comma_separated(given)]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        listed = ",".join(given or ())
+        raise InputError(f"{option} takes {wanted} with commas between, not {listed!r}.") from None

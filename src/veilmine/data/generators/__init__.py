@@ -1,0 +1,1 @@
+"""Synthetic data for experiments: IBM Quest transactions and dealt poker hands."""

@@ -1,0 +1,226 @@
+"""How well each miner recovers the exact frequent itemsets of the user's own data."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from veilmine import progress
+from veilmine.data.encoding import encode_all, encode_batches, encode_in_order, read_batches
+from veilmine.data.options import ReadKeywords
+from veilmine.data.rows import stacked
+from veilmine.data.sources import is_stream, paths_of
+from veilmine.density.model import learn
+from veilmine.errors import InputError, warn
+from veilmine.itemsets.frequent import frequent_itemsets, itemsets_of
+from veilmine.itemsets.request import (
+    DEFAULT_WINDOW,
+    METHODS,
+    Request,
+    check_support,
+    check_whole,
+    choice,
+)
+from veilmine.itemsets.results import Itemsets
+from veilmine.itemsets.sources import Source, of_model, of_rows, reading_options
+from veilmine.itemsets.tabular import Tabular
+from veilmine.itemsets.thresholds import LADDER, find_itemsets
+from veilmine.itemsets.window import row_range
+
+T = TypeVar("T")
+
+_DEFAULT_STEPS = 3
+
+
+class Score(NamedTuple):
+    """One miner at one support. A rate is NaN where there is nothing to divide by."""
+
+    method: str
+    min_support: float
+    itemsets: int
+    exact_itemsets: int
+    tpr: float
+    fpr: float
+    f1: float
+    support_error: float
+    seconds: float
+    mining_seconds: float
+
+
+class Evaluation(Tabular):
+    """A `Score` for each method and support."""
+
+    _shown = 60
+
+    def __init__(self, rows: int, scores: Sequence[Score]) -> None:
+        self.rows, self._scores = rows, tuple(scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __iter__(self) -> Iterator[Score]:
+        return iter(self._scores)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return {"rows": self.rows, "results": self._plain_rows()}
+
+    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {
+            name: np.array([getattr(score, name) for score in self._scores[part]], kind)
+            for name, hint in Score.__annotations__.items()
+            for kind in [object if hint is str else hint]
+        }
+
+    def _readable(self, part: slice = slice(None)) -> pa.Table:
+        return self._table(self._columns(part))
+
+    def _heading(self) -> str:
+        return (
+            f"Each method against Apriori on {self.rows:,} rows. "
+            "FPR is false itemsets over true ones, so it can exceed 1."
+        )
+
+
+def compare(
+    method: str, found: Itemsets, exact: Itemsets, seconds: float, mining_seconds: float
+) -> Score:
+    """Score one result; the support error is the mean over the itemsets that both hold."""
+    ours, true = dict(iter(found)), dict(iter(exact))
+    errors = [abs(support - true[items]) for items, support in ours.items() if items in true]
+    hits = len(errors)
+    return Score(
+        method,
+        exact.min_support,
+        len(ours),
+        len(true),
+        tpr=hits / len(true) if true else math.nan,
+        fpr=(len(ours) - hits) / len(true) if true else math.nan,
+        f1=2 * hits / (len(ours) + len(true)) if ours or true else math.nan,
+        support_error=math.fsum(errors) / hits if hits else math.nan,
+        seconds=seconds,
+        mining_seconds=mining_seconds,
+    )
+
+
+def evaluate(
+    data: Any,
+    *,
+    min_support: float | Iterable[float] | None = None,
+    methods: Sequence[str] = METHODS,
+    windows: Sequence[int] = (DEFAULT_WINDOW,),
+    max_len: int | None = None,
+    slides: int | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Evaluation:
+    """Run each method on the data and score it against Apriori.
+
+    Args:
+        min_support: One or several; by default three that suit the data.
+        methods: Some of "ison", "poet", "apriori" and "moment".
+        windows: Moment runs once for each.
+        slides: Moment starts this many rows before its last window instead of at the first row.
+            Its result is the same, and its time no longer that of the whole stream.
+        **options: The reading and learning options of `learn`.
+
+    `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
+    """
+    supports = _supports(min_support)
+    check_whole("slides", slides, least=0)
+    base = Request(max_len=max_len, seed=seed, method="apriori")
+    requests: dict[str, Request] = {}
+    for name in [methods] if isinstance(methods, str) else methods:
+        method = choice("--method", name, METHODS)
+        for window in np.atleast_1d(windows).tolist() if method == "moment" else [None]:
+            label = f"moment {window}" if window and np.size(windows) > 1 else method
+            drawn = draws if method == "poet" else None
+            requests[label] = replace(base, method=method, window=window, draws=drawn)
+    if not requests:
+        raise InputError(f"Name at least one method of {', '.join(METHODS)}.")
+    data, options = _rereadable(data, options)
+    for method in {"ison", "apriori", *(request.method for request in requests.values())}:
+        _warm_up(method)
+
+    reading = reading_options(options)
+    lowest = min(supports, default=None)
+    model, learning = timed(lambda: learn(data, **options, seed=seed, min_support=lowest))
+    # A table is counted in the model's bins, so that equal items have equal names.
+    domain = None if model.density.domain.baskets else model.density.domain
+    exact_source = timed(lambda: of_rows(*encode_all(data, reading, domain), base))
+
+    @cache
+    def in_order() -> tuple[Any, float]:
+        if domain is None:
+            return timed(lambda: encode_in_order(data, reading))
+        return timed(lambda: (domain, stacked(list(encode_batches(data, reading, domain)))))
+
+    @cache
+    def from_model() -> tuple[Source, float]:
+        source, expanding = timed(lambda: of_model(model))
+        return source, learning + expanding
+
+    def run(request: Request, support: float) -> tuple[Itemsets, float, float]:
+        if request.method == "moment":
+            (known, rows), reading_time = in_order()
+            start = 0 if slides is None else len(rows) - slides - (request.window or DEFAULT_WINDOW)
+            source = of_rows(known, row_range(rows, max(start, 0), len(rows)), request)
+        else:
+            source, reading_time = exact_source if request.exact else from_model()
+        source = replace(source, rows=replace(source.rows))  # No run gains by another's index.
+        asked = replace(request, min_support=support)
+        found, mining = timed(lambda: itemsets_of(find_itemsets(source, asked)))
+        return found, reading_time + mining, mining
+
+    if not supports:
+        first = find_itemsets(exact_source[0], base).support
+        supports = [step for step in LADDER if step >= first][:_DEFAULT_STEPS]
+    scores = []
+    with progress.task("Evaluating", len(supports) * len(requests)) as advance:
+        for support in supports:
+            exact = run(base, support)
+            for label, request in requests.items():
+                try:
+                    found, whole, mining = exact if request == base else run(request, support)
+                    scores.append(compare(label, found, exact[0], whole, mining))
+                except InputError as error:
+                    warn(f"Left out {label} at support {support:g}. {error}")
+                advance(1)
+    return Evaluation(exact_source[0].total, scores)
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def _supports(given: Any) -> list[float]:
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    supports = [] if given is None else list(given) if many else [given]
+    for support in supports:
+        check_support(support)
+    return sorted(set(map(float, supports)))
+
+
+def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Data that comes only once is held in memory, as every method reads it."""
+    if not isinstance(data, Iterator) and not any(map(is_stream, paths_of(data) or ())):
+        return data, dict(options)
+    batches = list(read_batches(data, reading_options(options)))
+    done = set(ReadKeywords.__annotations__) - {"bins", "categorical", "schema"}
+    rest = {name: value for name, value in options.items() if name not in done}
+    return batches, {**rest, "baskets": isinstance(batches[0], pa.ListArray)}
+
+
+@cache
+def _warm_up(method: str) -> None:
+    """Keep the loading and compiling of kernels out of the times."""
+    table = {name: [str(row % size) for row in range(600)] for name, size in (("a", 2), ("b", 4))}
+    frequent_itemsets(table, min_support=0.1, method=method, draws=9 if method == "poet" else None)

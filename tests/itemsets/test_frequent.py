@@ -1,0 +1,168 @@
+"""The exact miner against brute force and pyfim, under every constraint."""
+
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.itemsets import naive
+from tests.itemsets.naive import counts_of
+from veilmine.errors import InputError, VeilmineWarning
+from veilmine.itemsets.frequent import frequent_itemsets
+
+pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
+kinds = st.sampled_from(["all", "closed", "maximal"])
+
+
+def exact(data, **options):
+    return frequent_itemsets(data, method="apriori", **options)
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+@given(naive.baskets, st.integers(1, 5))
+def test_equals_brute_force_in_order(kind, rows, least):
+    found = counts_of(exact(rows, min_count=least, kind=kind))
+    assert list(found.items()) == naive.ranked(naive.frequent(rows, least, kind))
+
+
+@pytest.mark.parametrize("method", ["apriori", "moment"])
+@given(naive.baskets, st.integers(1, 3), kinds, st.integers(1, 4), st.data())
+def test_constraints_equal_filtering(method, rows, least, kind, longest, data):
+    required = data.draw(st.lists(st.sampled_from(sorted(set().union(*rows))), max_size=2))
+    top = data.draw(st.none() | st.integers(1, 10))
+    found = frequent_itemsets(
+        rows,
+        method=method,
+        min_count=least,
+        kind=kind,
+        max_len=longest,
+        with_items=required,
+        top=top,
+    )
+    expected = [
+        (items, count)
+        for items, count in naive.ranked(naive.frequent(rows, least, kind))
+        if len(items) <= longest and set(required) <= set(items)
+    ]
+    assert list(counts_of(found).items()) == expected[:top]
+
+
+@pytest.mark.parametrize("kind", ["all", "closed"])
+@given(naive.baskets, st.integers(1, 40))
+def test_top_needs_no_threshold(kind, rows, top):
+    expected = naive.ranked(naive.frequent(rows, 1, kind))[:top]
+    assert list(counts_of(exact(rows, top=top, kind=kind)).items()) == expected
+
+
+@given(naive.baskets, st.integers(1, 8), st.sampled_from([0.125, 0.25, 0.5]))
+def test_closed_within_a_tolerance_equals_its_definition(rows, least, tolerance):
+    found = exact(rows, min_count=least, kind="closed", tolerance=tolerance)
+    assert counts_of(found) == naive.frequent(rows, least, "closed", tolerance)
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+@pytest.mark.parametrize(("name", "least"), [("chess.dat", 2400), ("retail.dat", 200)])
+def test_equals_pyfim_on_public_baskets(shared_data, name, least, kind):
+    fim = pytest.importorskip("fim")
+    path = shared_data / "baskets" / f"{name}.gz"
+    rows = [line.split() for line in gzip.decompress(path.read_bytes()).decode().splitlines()]
+    theirs = fim.fpgrowth(rows, target={"all": "s"}.get(kind, kind[0]), supp=-least)
+    theirs = {tuple(sorted(items)): count for items, count in theirs}
+    assert counts_of(exact(path, baskets=True, min_count=least, kind=kind)) == theirs
+    if kind != "maximal":
+        top = exact(path, baskets=True, top=300, kind=kind)
+        assert list(counts_of(top).items()) == naive.ranked(theirs)[:300]
+
+
+def test_a_table_gives_one_item_a_cell(table):
+    expected = naive.frequent(naive.items_of(table), 40)
+    assert counts_of(exact(table, min_support=0.01)) == expected
+    with_column = {items: n for items, n in expected.items() if any("b=" in i for i in items)}
+    assert counts_of(exact(table, min_support=0.01, with_items="B")) == with_column
+
+
+def test_rounding_never_drops_an_itemset_on_the_threshold():
+    assert 0.28 * 25 > 7
+    assert dict(iter(exact([["A", "B"]] * 7 + [["C"]] * 18, min_support=0.28)))["A", "B"] == 0.28
+
+
+def test_one_long_basket_is_refused_with_the_fixes_and_each_fix_works():
+    basket = [[f"i{n:02}" for n in range(28)]]
+    with pytest.raises(InputError, match=r"--max-len.*--top.*--kind"):
+        exact(basket, min_support=0.5)
+    for kind in ("maximal", "closed"):
+        assert list(exact(basket, min_support=0.5, kind=kind)) == [(tuple(basket[0]), 1.0)]
+    assert len(exact(basket, min_support=0.5, max_len=2)) == 28 + 28 * 27 // 2
+    assert len(exact(basket, top=1000)) == 1000
+
+
+def test_an_explosion_is_refused_before_the_search(monkeypatch):
+    monkeypatch.setattr("veilmine.itemsets.mining.apriori", None)
+    with pytest.raises(InputError, match="More than 2,000,000"):
+        exact([list(map(str, range(28))), ["x"]], min_count=1)
+
+
+def test_a_repeated_item_counts_once(tmp_path):
+    (tmp_path / "one.dat").write_text("1 3 3 4 3\n")
+    found = exact(tmp_path / "one.dat", baskets=True, min_count=1)
+    assert counts_of(found) == dict.fromkeys(naive.subsets("134"), 1)
+
+
+def test_an_empty_cell_gives_no_item_and_its_row_counts():
+    assert list(exact({"x": [1, 1, None, 0]}, min_count=1)) == [(("x=1",), 0.5), (("x=0",), 0.25)]
+
+
+def test_labels_are_printed_as_written(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n007\n7\nyes\n1.0\n")
+    found = exact(tmp_path / "t.csv", min_count=1)
+    assert {items[0] for items, _ in found} == {"x=007", "x=7", "x=yes", "x=1.0"}
+
+
+def test_nothing_frequent_names_the_highest_support():
+    with pytest.warns(VeilmineWarning, match=r"highest support is 0.5, of 'a'"):
+        assert len(exact([["a"], ["a"], ["b"], ["c"]], min_support=0.9)) == 0
+
+
+def test_the_default_support_is_the_lowest_that_stays_readable():
+    rows = [list("abcdefghijkl")] * 3 + [["x"]] * 97
+    found = exact(rows)
+    assert (found.min_support, list(found)) == (0.05, [(("x",), 0.97)])
+    assert exact(rows, kind="closed").min_support == 0.01
+
+
+def test_evidence_keeps_the_matching_rows(table):
+    rows = [row[1:] for row in naive.items_of(table) if row[0] == "a=v1"]
+    found = exact(table, min_count=30, given="a=v1")
+    assert (found.rows, counts_of(found)) == (len(rows), naive.frequent(rows, 30))
+    shop = [["a", "b"], ["a", "c"], ["b"]]
+    assert counts_of(exact(shop, min_count=1, given="a")) == {("b",): 1, ("c",): 1}
+    with pytest.raises(InputError, match="impossible"):
+        exact(table, given=["a=v0", "e=v0"])
+    with pytest.raises(InputError, match="--method ison"):
+        exact(table, given="a=v0@0.5")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_support": 10}, "--min-count"),
+        ({"min_support": 0}, "above 0"),
+        ({"min_support": float("nan")}, "above 0"),
+        ({"min_support": "0.1"}, "above 0"),
+        ({"min_support": 0.1, "min_count": 2}, "Give one"),
+        ({"min_count": 0.5}, "--min-count must be a whole"),
+        ({"top": 0}, "--top"),
+        ({"max_len": -1}, "--max-len"),
+        ({"kind": "free"}, "closed, maximal"),
+        ({"method": "eclat"}, "ison, poet"),
+        ({"window": 5}, "--method moment"),
+        ({"method": "poet", "kind": "closed"}, "--method ison"),
+        ({"method": "moment", "target": "a"}, "--method apriori"),
+        ({"with_items": ["a=v9"]}, "Unknown a value 'v9' in --with"),
+        ({"target": "z"}, "Unknown column 'z' in --target"),
+    ],
+)
+def test_bad_options_name_the_fix(model, options, message):
+    with pytest.raises(InputError, match=message):
+        frequent_itemsets(model, **options)
