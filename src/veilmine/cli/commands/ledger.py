@@ -1,0 +1,69 @@
+"""`veilmine ledger create` and `veilmine ledger show`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from veilmine.cli.frame import command
+from veilmine.cli.output import Output, emit
+from veilmine.cli.privacy import check_spared
+from veilmine.cli.terminal import tell
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+LedgerFile = Annotated[Path, Argument(metavar="FILE", help="The ledger: one for each data set.")]
+
+_CREATE = "veilmine ledger create patients.ledger --epsilon 3 --delta 1e-8"
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(
+        help="Keep the total budget of differentially private runs.",
+        epilog=f"\b\nExample:\n  {_CREATE}",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
+    command(group, example=_CREATE)(create)
+    command(group, example="veilmine ledger show patients.ledger")(show)
+    app.add_typer(group, name="ledger")
+
+
+def create(
+    file: LedgerFile,
+    epsilon: Annotated[float, Option(metavar="E", help="Of all runs together.")],
+    delta: Annotated[float, Option(metavar="D", help="Of all runs together.")],
+) -> None:
+    """Start a ledger with a total budget. Runs are charged to it with --ledger FILE."""
+    from veilmine.privacy.ledger import Ledger
+
+    Ledger.create(file, epsilon=epsilon, delta=delta)
+    tell(f"Wrote {file}: a total of epsilon {epsilon:g}, delta {delta:g}.")
+
+
+def show(file: LedgerFile, output: Output) -> None:
+    """What was spent, on which runs, and what is left."""
+    from veilmine.privacy.ledger import Ledger
+
+    check_spared(file, output.output)
+    described = Ledger(file).describe()
+    emit(
+        output,
+        table=lambda: _charge_table(described["charges"]),
+        document=lambda: described,
+        heading="Spent epsilon {epsilon_spent:g} of {epsilon:g}, at delta {delta:g}. One more run "
+        "at that delta may ask for up to epsilon {epsilon_left:g}.".format(**described),
+    )
+
+
+def _charge_table(charges: list[dict[str, Any]]) -> "pa.Table":
+    import pyarrow as pa
+
+    from veilmine.data.cells import text_array
+
+    names = ["time", "purpose", "unit", "epsilon", "delta"]
+    return pa.Table.from_arrays(
+        [text_array([str(charge[name]) for charge in charges]) for name in names], names=names
+    )

@@ -1,0 +1,1 @@
+"""Releases and their guarantees: t-closeness, differential privacy, the ledger and audits."""

@@ -1,0 +1,126 @@
+"""Privacy budgets: stated as (epsilon, delta), and accounted in zCDP by OpenDP.
+
+Importing this module loads no heavy package.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from numbers import Real
+from typing import Any
+
+from veilmine.errors import InputError, missing_extra
+
+DEFAULT_DELTA = 1e-9
+MIN_EPSILON = 1e-6
+MIN_DELTA = 1e-100
+
+# Every budget sets this part of its delta aside for thresholds, used or not. The two limits of a
+# ledger are then fixed in advance, which composing adaptively chosen runs requires.
+_THRESHOLD_SHARE = 0.1
+# OpenDP's conversion overflows not far above. A larger budget is not spent in full.
+_MAX_RHO = 1e4
+
+
+@cache
+def opendp() -> Any:
+    """The OpenDP package. Its prelude is left alone: that imports scikit-learn if it can."""
+    try:
+        import opendp.combinators
+        import opendp.domains
+        import opendp.measurements
+        import opendp.measures
+        import opendp.metrics
+    except ImportError:
+        raise missing_extra("Differential privacy", "dp") from None
+    opendp.mod.enable_features("contrib")
+    return opendp
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`rho`-zCDP, except with probability `delta`. Costs add up."""
+
+    rho: float = 0.0
+    delta: float = 0.0
+
+    @classmethod
+    def total(cls, costs: Iterable["Cost"]) -> "Cost":
+        listed = list(costs)
+        return cls(math.fsum(c.rho for c in listed), math.fsum(c.delta for c in listed))
+
+    def within(self, limit: "Cost") -> bool:
+        """The allowance for rounding is far less than what `Spending` leaves unspent."""
+        return self.rho <= limit.rho * (1 + 1e-12) and self.delta <= limit.delta * (1 + 1e-12)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """An (epsilon, delta) guarantee between inputs that differ by adding or removing one unit."""
+
+    epsilon: float
+    delta: float = DEFAULT_DELTA
+
+    def __post_init__(self) -> None:
+        epsilon, delta = _number(self.epsilon), _number(self.delta)
+        if not MIN_EPSILON <= epsilon < math.inf:
+            raise InputError(
+                f"--epsilon must be a finite number of at least {MIN_EPSILON:g}, such as 1, "
+                f"not {self.epsilon!r}."
+            )
+        if not MIN_DELTA <= delta < 1:
+            raise InputError(
+                f"--delta must be at least {MIN_DELTA:g} and below 1, not {self.delta!r}. Choose "
+                f"it far below one over the number of people, such as {DEFAULT_DELTA:g}."
+            )
+        object.__setattr__(self, "epsilon", epsilon)
+        object.__setattr__(self, "delta", delta)
+
+    def __str__(self) -> str:
+        return f"epsilon {self.epsilon:g}, delta {self.delta:g}"
+
+    @classmethod
+    def asked(cls, epsilon: float | None, delta: float | None, **others: object) -> "Budget | None":
+        """The budget of a call's keywords, if any; `others` make sense only with one."""
+        if epsilon is not None:
+            return cls(epsilon, DEFAULT_DELTA if delta is None else delta)
+        for name, value in {"delta": delta, **others}.items():
+            if value is not None:
+                option = f"--{name.replace('_', '-')}"
+                raise InputError(f"{option} belongs to differential privacy. Add --epsilon.")
+        return None
+
+    @cached_property
+    def limit(self) -> Cost:
+        """The most that may be spent within this budget."""
+        rho = largest(lambda rho: self.epsilon_of(rho) <= self.epsilon, 1e-30, _MAX_RHO)
+        return Cost(rho, self.delta * _THRESHOLD_SHARE)
+
+    def epsilon_of(self, rho: float) -> float:
+        """The epsilon that spending `rho` comes to at this budget's delta."""
+        profile = _conversion().map(math.sqrt(2 * rho))
+        return float(profile.epsilon(self.delta * (1 - _THRESHOLD_SHARE)))
+
+
+def largest(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """The largest positive number in a range for which a condition holds, as it does at `low`."""
+    while high > low * (1 + 1e-10):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
+
+
+@cache
+def _conversion() -> Any:
+    """OpenDP converts only a mechanism's cost: this one costs d * d / 2 at a distance d."""
+    dp = opendp()
+    space = dp.domains.atom_domain(T="i64"), dp.metrics.absolute_distance(T="f64")
+    return dp.combinators.make_zCDP_to_approxDP(dp.measurements.make_gaussian(*space, scale=1.0))
+
+
+def _number(value: object) -> float:
+    try:
+        return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    except OverflowError:
+        return math.nan
