@@ -1,0 +1,168 @@
+"""The first section of a report: what protects its contents, and what that does not cover."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from veilmine.report.markup import section, tag
+from veilmine.series.result import Motifs
+
+
+@dataclass(frozen=True)
+class Protection:
+    grade: str
+    """How the section is coloured: "none", "partial" or "formal"."""
+    headline: str
+    summary: str
+    covered: Sequence[str]
+    open: Sequence[str]
+
+
+_NO_ROWS = "No row or basket is copied into this page: it holds only shares of all of them."
+_SMALL_GROUPS = (
+    "A pattern that few rows share can point to one person, and a confident rule can reveal a "
+    "value of anyone known to match its left side."
+)
+_UNPROTECTED = Protection(
+    "none",
+    "No formal privacy guarantee",
+    "These figures come from a working model, which is as sensitive as a table of counts. Give "
+    "this page only to people who may see such a table.",
+    [_NO_ROWS],
+    [
+        _SMALL_GROUPS,
+        "No noise was added. Two reports on nearly the same data can reveal the rows that differ.",
+        "For a guarantee, report on a release: see “veilmine protect” (t-closeness) or "
+        "“veilmine learn --epsilon” (differential privacy).",
+    ],
+)
+_EXACT = (
+    "These figures are exact counts of the data. Give this page only to people who may see a "
+    "table of such counts."
+)
+_CLOSENESS = Protection(
+    "partial",
+    "Protected by t-closeness",
+    "",
+    [
+        "Whatever a reader knows of someone's other columns, the release moves their belief about "
+        "the sensitive columns by at most t from the overall distribution.",
+        "Everything on this page was computed from the release alone.",
+    ],
+    [
+        "It does not hide whether someone is in the data.",
+        "The other columns are not protected, and nor is the overall distribution of the "
+        "sensitive ones.",
+        "It holds for one release. Several releases of the same data, taken together, can tell "
+        "more.",
+    ],
+)
+_UNKNOWN = Protection(
+    "none",
+    "A guarantee that this version of Veilmine does not know",
+    "",
+    ["Everything on this page was computed from the release alone."],
+    ["The statement above is quoted from the release. Ask whoever made it what it leaves open."],
+)
+_EXACT_MOTIFS = Protection(
+    "none",
+    "No formal privacy guarantee",
+    "",
+    [
+        "A pattern's word keeps only a rough level for each part of a window. The privacy level "
+        "below says how rough."
+    ],
+    [
+        "The picture draws real readings, and shows in which series and when a pattern occurs. "
+        "Give this page only to people who may see the readings.",
+        "Counts are exact, so two reports on nearly the same data can reveal what differs.",
+        "For a page to hand on, use differential privacy: see “veilmine motifs --epsilon”.",
+    ],
+)
+
+
+def table_protection(guarantee: Mapping[str, Any] | None, *, exact: bool) -> Element:
+    """For itemsets and rules, which are `exact` if they were counted in the rows."""
+    if guarantee is None:
+        return _section(replace(_UNPROTECTED, summary=_EXACT) if exact else _UNPROTECTED)
+    return _section(_of_release(guarantee))
+
+
+def motif_protection(motifs: Motifs) -> Element:
+    guarantee, sites = motifs.extra.get("guarantee"), motifs.extra.get("sites")
+    found = _of_release(guarantee) if guarantee else _EXACT_MOTIFS
+    found = replace(found, summary=motifs.protection)
+    return _section(_federated(found, sites, private=bool(guarantee)) if sites else found)
+
+
+def _of_release(guarantee: Mapping[str, Any]) -> Protection:
+    summary = guarantee["summary"]
+    while guarantee.get("kind") == "derived" and isinstance(guarantee.get("source"), Mapping):
+        guarantee = guarantee["source"]
+    if guarantee.get("kind") == "differential-privacy":
+        found = _private(str(guarantee.get("unit", "row")))
+    else:
+        found = _CLOSENESS if guarantee.get("kind") == "t-closeness" else _UNKNOWN
+    own = guarantee.get("not_covered")
+    more = map(str, own) if isinstance(own, list | tuple) else ()
+    return replace(found, summary=summary, open=[*found.open, *more])
+
+
+def _private(unit: str) -> Protection:
+    return Protection(
+        "formal",
+        "Protected by differential privacy",
+        "",
+        [
+            f"This page would be nearly as likely with or without any one {unit}, whatever else a "
+            "reader knows. The smaller epsilon is, the nearer.",
+            "Every figure on it comes from noisy counts and public settings.",
+        ],
+        [
+            f"Someone who contributed more than one {unit} is protected less.",
+            "Patterns of the population stay visible, and may suggest things about anyone in it.",
+            "Names, categories and bounds given as public are not protected.",
+            "Each further release of the same data adds to the privacy loss.",
+        ],
+    )
+
+
+def _federated(found: Protection, sites: Sequence[str], *, private: bool) -> Protection:
+    pooled = (
+        f"The counts of {len(sites)} sites were added up under masks. No site sent its readings, "
+        "and none saw another's own counts."
+    )
+    trust = (
+        "Sites are trusted to follow the protocol, and sites that collude can work out the total "
+        "of the others."
+    )
+    if private:
+        return replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
+    own = (
+        "The picture draws this site's own readings, and shows in which of its series and when a "
+        "pattern occurs. Give this page only to people who may see those readings."
+    )
+    return replace(
+        found,
+        headline="Pooled by a secure sum; no formal guarantee for the result",
+        covered=[pooled, *found.covered],
+        open=[own, trust, *found.open[1:]],
+    )
+
+
+def _section(protection: Protection) -> Element:
+    def points(title: str, sentences: Sequence[str]) -> Element:
+        return tag("div", tag("h3", title), tag("ul", (tag("li", each) for each in sentences)))
+
+    box = tag(
+        f"div.protection.{protection.grade}",
+        tag("p.headline", protection.headline),
+        tag("p", protection.summary),
+        tag(
+            "div.pair",
+            points("What is protected", protection.covered),
+            points("What is not covered", protection.open),
+        ),
+    )
+    return section("protection", "Protection", box)

@@ -1,0 +1,65 @@
+"""Mining what a report shows. With no threshold given, the work is bounded on any data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
+from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, check_whole
+from veilmine.itemsets.results import Itemsets, Rules
+from veilmine.itemsets.rules import association_rules
+from veilmine.itemsets.sources import Source, open_source
+from veilmine.itemsets.thresholds import LADDER, READABLE, find_itemsets
+
+MOST_ROWS = 100_000
+_ENOUGH_RULES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    source: Source
+    request: Request
+    itemsets: Itemsets
+    rule_request: RuleRequest
+    rules: Rules | None
+    """None if no itemset has two items."""
+    most: int
+    """The rows that a table of the page may have."""
+
+
+def select(data: Any, options: Mapping[str, Any]) -> Selection:
+    """`options` are those of `association_rules`; `top` and `target` do not steer the search."""
+    rest = dict(options)
+
+    def take(kind: type) -> dict[str, Any]:
+        return {name: rest.pop(name) for name in kind.__annotations__ if name in rest}
+
+    most, target = rest.pop("top", None), rest.pop("target", None)
+    check_whole("--top", most, most=MOST_ROWS)
+    most = most or MOST_ROWS
+    wanted = RuleRequest(**take(RuleRequest), top=most)
+    request = Request(**take(Request))
+    source = open_source(data, request, rest)
+    unasked = request.min_support is None and request.min_count is None and request.kind == "all"
+    if unasked:
+        lowest = next((step for step in LADDER if step > source.floor), LADDER[0])
+        request = replace(request, min_support=lowest, top=READABLE)
+    found = find_itemsets(source, request)
+    hint_if_empty(found)
+    itemsets = itemsets_of(found)
+    rules = None
+    if any(len(itemset.items) > 1 for itemset in itemsets):
+        if unasked and wanted.min_confidence is None and wanted.min_lift is None:
+            wanted = replace(wanted, min_confidence=_telling_confidence(itemsets, target))
+        rules = association_rules(itemsets, target=target, **vars(wanted))
+    return Selection(source, request, itemsets, wanted, rules, most)
+
+
+def _telling_confidence(itemsets: Itemsets, target: str | None) -> float:
+    """The usual confidence, or as many tenths less as it takes to have some rules to show."""
+    best = association_rules(
+        itemsets, min_confidence=0, target=target, top=_ENOUGH_RULES, sort_by="confidence"
+    )
+    least = best[-1].confidence if len(best) else 0
+    return min(max(math.floor(least * 10) / 10, 0.1), DEFAULT_CONFIDENCE)
