@@ -22,3 +22,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no public data sets in {folder}; set VEILMINE_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture(scope="session")
+def cluster_address():
+    """The address of a Dask scheduler on loopback, with two worker processes."""
+    from veilmine.cluster.connection import local_cluster
+
+    with local_cluster(2) as cluster:
+        yield cluster.scheduler_address

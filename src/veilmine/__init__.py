@@ -10,34 +10,38 @@ from typing import TYPE_CHECKING, Any
 from veilmine.errors import InputError, RefusedError, VeilmineError, VeilmineWarning
 
 if TYPE_CHECKING:
-    from veilmine.density.model import Model, load, merge
-    from veilmine.itemsets.mining import association_rules, frequent_itemsets
-    from veilmine.learning import learn
-    from veilmine.series.motifs import find_motifs
-
-__all__ = [
-    "InputError",
-    "Model",
-    "RefusedError",
-    "VeilmineError",
-    "VeilmineWarning",
-    "association_rules",
-    "find_motifs",
-    "frequent_itemsets",
-    "learn",
-    "load",
-    "merge",
-]
+    from veilmine.data.generators.poker import generate_poker as generate_poker
+    from veilmine.data.generators.quest import generate_quest as generate_quest
+    from veilmine.density.model import Model as Model
+    from veilmine.density.model import load as load
+    from veilmine.density.model import merge as merge
+    from veilmine.itemsets.evaluation import evaluate as evaluate
+    from veilmine.itemsets.frequent import frequent_itemsets as frequent_itemsets
+    from veilmine.itemsets.results import Itemsets as Itemsets
+    from veilmine.itemsets.results import Rules as Rules
+    from veilmine.itemsets.rules import association_rules as association_rules
+    from veilmine.learning import learn as learn
+    from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
+    from veilmine.series.motifs import find_motifs as find_motifs
 
 _HOMES = {
+    "Itemsets": "itemsets.results",
     "Model": "density.model",
-    "association_rules": "itemsets.mining",
+    "Rules": "itemsets.results",
+    "association_rules": "itemsets.rules",
+    "evaluate": "itemsets.evaluation",
     "find_motifs": "series.motifs",
-    "frequent_itemsets": "itemsets.mining",
+    "frequent_itemsets": "itemsets.frequent",
+    "generate_poker": "data.generators.poker",
+    "generate_quest": "data.generators.quest",
     "learn": "learning",
     "load": "density.model",
     "merge": "density.model",
+    "plot_evaluation": "report.evaluation_plots",
 }
+
+__all__ = ["InputError", "RefusedError", "VeilmineError", "VeilmineWarning"]
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 
@@ -21,8 +24,25 @@ class VeilmineWarning(UserWarning):
     """The work went on, but the user should know something about its input or result."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Yield a list that takes the block's warnings in place of the user; other threads go on."""
+    messages: list[str] = []
+    token = _held.set(messages)
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `VeilmineWarning`, attributed to the first caller outside the package."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     package = str(Path(__file__).parent)
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):

@@ -8,6 +8,10 @@ from typer import Argument, Option
 from veilmine.density.settings import LearnKeywords, Settings
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .vmine file.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS|local", help="Read the files on this Dask cluster, or start one here."),
+]
 Given = Annotated[
     list[str] | None,
     Option(

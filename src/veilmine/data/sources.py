@@ -63,6 +63,19 @@ def paths_of(data: Any) -> list[str] | None:
     return None
 
 
+def shared_paths(data: Any) -> list[str]:
+    """The files that `data` names, spelled so that other processes can open them."""
+    paths = paths_of(data)
+    for path in paths or ():
+        check_readable(path)
+    if paths is None or any(map(is_stream, paths)):
+        raise InputError(
+            "--scheduler needs files or a Dask frame, which workers can read for themselves. "
+            "Save the data as Parquet first."
+        )
+    return [str(Path(path).absolute()) for path in paths]
+
+
 def source_name(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +20,7 @@ from veilmine.data.sources import (
     check_readable,
     is_stream,
     paths_of,
+    shared_paths,
     source_name,
 )
 from veilmine.data.text import Block, text_blocks
@@ -28,7 +28,7 @@ from veilmine.data.workbooks import WORKBOOK_FORMATS, sheet_blocks
 from veilmine.errors import InputError, warn
 
 _RECORDS_AT_ONCE = 1 << 15
-_PARTITION_ROWS = 1 << 22
+_PARTITION_ROWS = 1 << 20
 
 
 def read_table(data: Any, options: ReadOptions) -> Iterator[pa.RecordBatch]:
@@ -67,14 +67,10 @@ def read_nested(data: Any, options: ReadOptions) -> Iterator[pa.RecordBatch]:
 
 def partitions(data: Any, options: ReadOptions) -> list[Partition]:
     """Parts of the files `data`, in order, each of which `read_table` accepts."""
-    paths = paths_of(data)
-    for path in paths or ():
-        check_readable(path)
-    if paths is None or any(map(is_stream, paths)):
-        raise InputError("Only files can be read in parts. Save the data as Parquet first.")
+    paths = shared_paths(data)
     names = tuple(next(read_table(paths, options)).schema.names)
     parts = []
-    for path in (str(Path(path).absolute()) for path in paths):
+    for path in paths:
         if format_of(path) == "parquet":
             from veilmine.data.parquet import row_group_runs
 

@@ -10,7 +10,7 @@ from veilmine.data.arrays import Floats, Indexes, Ints, numbers_of, starts_of
 from veilmine.data.collapsing import collapse
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.rows import SparseRows, stacked
-from veilmine.data.values import texts_of
+from veilmine.data.values import chosen, texts_of
 from veilmine.errors import InputError
 
 
@@ -52,6 +52,16 @@ class TableTally:
             return self
         places = tuple(places.take(first) for places in self.places)
         return TableTally(self.names, self.values, places, weights)
+
+    def pruned(self) -> "TableTally":
+        """Without the rows that weigh nothing, and the values that only they hold."""
+        kept = self.weights > 0
+        values, places = [], []
+        for known, own in zip(self.values, self.places, strict=True):
+            used = np.bincount(own[kept] + 1, minlength=len(known) + 1)[1:] > 0
+            values.append(chosen(known, used))
+            places.append(np.append(np.cumsum(used) - 1, -1).astype(np.int32)[own[kept]])
+        return TableTally(self.names, tuple(values), tuple(places), self.weights[kept])
 
     def only(self, names: tuple[str, ...]) -> "TableTally":
         kept = [self.names.index(name) for name in names]
@@ -96,6 +106,10 @@ class BasketTally:
     def collapsed(self) -> "BasketTally":
         """Whole baskets seldom repeat; they collapse later, a few items at a time."""
         return self
+
+    def pruned(self) -> "BasketTally":
+        """Without the baskets that weigh nothing."""
+        return replace(self, rows=self.rows.reweighted(self.weights))
 
     @property
     def weights(self) -> Ints:

@@ -27,11 +27,12 @@ def grow(
     orders: Sequence[Sequence[int]] | None = None,
     rows: float | None = None,
     evidence: float | None = None,
+    only: int | None = None,
 ) -> Density:
     """Equally weighted chains. The settings decide the `rule` and the `orders`, unless given.
 
     The counts stand for `rows` rows (by default one each), and splits are judged as if on
-    `evidence` independent ones (by default `rows`).
+    `evidence` independent ones (by default `rows`). `only` names the one chain to grow.
     """
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
@@ -42,6 +43,7 @@ def grow(
     if orders is None and domain.baskets:
         orders = basket_orders(totals[1::2] * (rows / total), settings.chains, settings.seed)
     orders = orders or chain_orders(domain, settings.chains, settings.seed)
+    orders = orders if only is None else [orders[only]]
     limits = rule.limits(total / (evidence or rows), total)
     plans = tree_plans(domain, source, totals, orders)
     growers = [[_Grower(plan, limits, rule.max_leaves) for plan in chain] for chain in plans]

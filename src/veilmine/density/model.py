@@ -27,7 +27,7 @@ from veilmine.density.storage import Stored, is_model_file, read_model, write_mo
 from veilmine.density.stream import Stream
 from veilmine.errors import InputError, warn
 
-__all__ = ["Model", "is_model_file", "learn", "load", "merge", "model_of"]
+__all__ = ["Model", "is_model_file", "learn", "load", "merge", "model_of", "settings_for"]
 
 NO_GUARANTEE = (
     "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
@@ -221,8 +221,8 @@ def learn(
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model or a release."""
     stored = read_model(path)
-    model = model_of(stored.density, stored.settings, guarantee=stored.guarantee)
-    model._stream = replace(model._stream, seen=stored.seen, left_out=stored.left_out)
+    model = model_of(stored.density, stored.settings, stored.left_out, guarantee=stored.guarantee)
+    model._stream = replace(model._stream, seen=stored.seen)
     return model
 
 
@@ -243,13 +243,25 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
 
 
 def model_of(
-    density: Density, settings: Settings, *, guarantee: Mapping[str, Any] | None = None
+    density: Density,
+    settings: Settings,
+    left_out: tuple[str, ...] = (),
+    *,
+    guarantee: Mapping[str, Any] | None = None,
 ) -> Model:
     """A model around a finished density; with a guarantee, a release."""
     model = Model()
-    model._stream = Stream(settings, density, seen=max(round(density.rows), 1))
+    model._stream = Stream(settings, density, max(round(density.rows), 1), left_out)
     model._guarantee = guarantee
     return model
+
+
+def settings_for(start: Model | None, keywords: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:
+    """The settings of `start` as the keywords change them, and the keywords for reading."""
+    if start is not None:
+        start._require_working("learn")
+    stream, reading = _configured((start or Model())._settled(), keywords)
+    return stream.settings, reading
 
 
 def _configured(stream: Stream, keywords: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:

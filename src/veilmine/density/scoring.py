@@ -1,6 +1,6 @@
 """The density of given rows, and adding such rows to the leaves that they reach."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,24 +48,35 @@ def chain_scores(density: Density, rows: Rows) -> Floats:
 
 def with_rows(density: Density, rows: Rows) -> Density:
     """The same trees, with these rows of known values counted in."""
+    counts = [
+        np.concatenate([tree.counts.ravel() for tree in chain]) + added
+        for chain, added in zip(density.chains, leaf_counts(density, rows), strict=True)
+    ]
+    return with_counts(density, counts, density.rows + float(rows.weights.sum()))
 
-    def count(index: int) -> list[Floats]:
-        layout = density.layouts[index]
-        added = np.zeros(len(layout.probabilities))
+
+def leaf_counts(density: Density, rows: Rows) -> list[Floats]:
+    """For each chain, the weight of these rows in every cell of every leaf, as in its layout."""
+
+    def count(layout: Layout) -> Floats:
+        counts = np.zeros(len(layout.probabilities))
         for chunk, cells in _cells(layout, rows):
-            np.add.at(added, cells.ravel(), np.tile(rows.weights[chunk].astype(float), len(cells)))
-        return np.split(added, layout.starts[1:-1])
+            np.add.at(counts, cells.ravel(), np.tile(rows.weights[chunk].astype(float), len(cells)))
+        return counts
 
+    return list(parallel_map(count, density.layouts))
+
+
+def with_counts(density: Density, counts: Sequence[Floats], rows: float) -> Density:
+    """The same trees, with the `leaf_counts` of so many rows in place of their own."""
     chains = tuple(
         tuple(
-            replace(tree, counts=tree.counts + more.reshape(tree.counts.shape))
-            for tree, more in zip(chain, added, strict=True)
+            replace(tree, counts=own.reshape(tree.counts.shape))
+            for tree, own in zip(chain, np.split(flat, layout.starts[1:-1]), strict=True)
         )
-        for chain, added in zip(
-            density.chains, parallel_map(count, range(len(density.chains))), strict=True
-        )
+        for chain, layout, flat in zip(density.chains, density.layouts, counts, strict=True)
     )
-    return replace(density, chains=chains, rows=density.rows + float(rows.weights.sum()))
+    return replace(density, chains=chains, rows=float(rows))
 
 
 def _cells(layout: Layout, rows: Rows) -> Iterator[tuple[slice, Indexes]]:

@@ -144,15 +144,9 @@ class Stream:
             return stream._compacted() if bulky or len(later) > 256 else stream
         if self.settings.buffer_rows or self.settings.half_life:
             return stream.flushed
-        if stream._full(block):
+        if fills_buffer(stream.buffer):
             stream = stream._compacted()
-        return stream.flushed if stream._full(block) else stream
-
-    def _full(self, block: int) -> bool:
-        """Exact once the buffer is compacted, and otherwise never wrongly false."""
-        rows = sum(len(tally.weights) for tally in self.buffer)
-        cells = sum(tally.cells for tally in self.buffer) + rows
-        return cells >= BUFFER_CELLS and rows >= min(block, BLOCK_ROWS)
+        return stream.flushed if fills_buffer(stream.buffer) else stream
 
     def _compacted(self) -> "Stream":
         tally = joined(self.buffer)
@@ -162,6 +156,13 @@ class Stream:
         if (learned := self.flushed.learned) is None:
             raise InputError("The model has learned no rows yet.")
         return learned
+
+
+def fills_buffer(tallies: Sequence[Tally]) -> bool:
+    """Exact for one collapsed tally, and otherwise never wrongly false."""
+    rows = sum(len(tally.weights) for tally in tallies)
+    cells = sum(tally.cells for tally in tallies) + rows
+    return cells >= BUFFER_CELLS and (rows >= BLOCK_ROWS or cells >= BLOCK_CELLS)
 
 
 def _respelled(density: Density, names: list[str], left_out: tuple[str, ...]) -> Density:

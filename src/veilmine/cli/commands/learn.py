@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.frame import command
-from veilmine.cli.learning import Learning
+from veilmine.cli.learning import Learning, Scheduler
 from veilmine.cli.reading import Data, Reading
 from veilmine.cli.terminal import tell
 from veilmine.data.formats import check_writable
@@ -48,6 +48,7 @@ def learn(
             f"{STREAM_CHECKPOINT_SECONDS:g} for standard input, never for files.",
         ),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Read a table or baskets once, and save their density."""
     check_model_target(output, data)
@@ -55,13 +56,18 @@ def learn(
     if min_support is not None:
         options["min_support"] = min_support
     if checkpoint is None:
-        checkpoint = STREAM_CHECKPOINT_SECONDS if "-" in data else 0
+        checkpoint = STREAM_CHECKPOINT_SECONDS if "-" in data and not scheduler else 0
 
     from veilmine.learning import learn as learn_model
 
     saving = output if checkpoint else None
     model = learn_model(
-        data, update=update, checkpoint=saving, checkpoint_seconds=checkpoint, **options
+        data,
+        update=update,
+        checkpoint=saving,
+        checkpoint_seconds=checkpoint,
+        scheduler=scheduler,
+        **options,
     )
     save_model(model, output)
 
