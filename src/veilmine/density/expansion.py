@@ -77,7 +77,8 @@ def reach(density: Density, likelihoods: Likelihoods, columns: Collection[int] |
 def apportion(weights: Floats | Ints, total: int) -> Ints:
     """Whole numbers that sum to `total`, each within 1 of its share."""
     through = np.cumsum(weights, dtype=np.float64)
-    return np.diff(np.rint(through / through[-1] * total), prepend=0).astype(np.int64)
+    shares: Ints = np.diff(np.rint(through / through[-1] * total), prepend=0).astype(np.int64)
+    return shares
 
 
 def _steps(density: Density, chain: int, columns: Collection[int] | None) -> list[int]:
@@ -131,7 +132,7 @@ class _Walk:
             leaves = layout.probabilities[cells].reshape(tree.counts.shape)
             through = np.cumsum(leaves * likelihoods.get(tree.target, 1.0), axis=1)
             if tree.target in likelihoods:
-                likelihood[cells][:: leaves.shape[1]] = through[:, -1]
+                likelihood[cells][:: tree.counts.shape[1]] = through[:, -1]
             cumulative[cells] = (
                 through / np.where(through[:, -1:] > 0, through[:, -1:], 1)
             ).ravel()

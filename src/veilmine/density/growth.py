@@ -41,7 +41,8 @@ def grow(
         usual = BASKET_RULE if domain.baskets else SplitRule()
         rule = SplitRule(hoeffding=True) if settings.split == "hoeffding" else usual
     if orders is None and domain.baskets:
-        orders = basket_orders(totals[1::2] * (rows / total), settings.chains, settings.seed)
+        supports = totals[1::2].astype(np.float64) * (rows / total)
+        orders = basket_orders(supports, settings.chains, settings.seed)
     orders = orders or chain_orders(domain, settings.chains, settings.seed)
     orders = orders if only is None else [orders[only]]
     limits = rule.limits(total / (evidence or rows), total)
