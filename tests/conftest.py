@@ -1,4 +1,5 @@
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,18 @@ def cluster_address():
 
     with local_cluster(2) as cluster:
         yield cluster.scheduler_address
+
+
+@pytest.fixture
+def veilmine(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, checks its exit code, and returns what it printed."""
+    from veilmine.cli.main import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, code=0):
+        ended, printed = run(shlex.split(line)), capsys.readouterr()
+        assert ended == code, printed.err
+        return printed
+
+    return call
