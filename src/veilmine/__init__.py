@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from veilmine.density.model import Model as Model
     from veilmine.density.model import load as load
     from veilmine.density.model import merge as merge
+    from veilmine.finding import find_motifs as find_motifs
     from veilmine.itemsets.evaluation import evaluate as evaluate
     from veilmine.itemsets.frequent import frequent_itemsets as frequent_itemsets
     from veilmine.itemsets.results import Itemsets as Itemsets
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from veilmine.itemsets.rules import association_rules as association_rules
     from veilmine.learning import learn as learn
     from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
-    from veilmine.series.motifs import find_motifs as find_motifs
 
 _HOMES = {
     "Itemsets": "itemsets.results",
@@ -30,7 +30,7 @@ _HOMES = {
     "Rules": "itemsets.results",
     "association_rules": "itemsets.rules",
     "evaluate": "itemsets.evaluation",
-    "find_motifs": "series.motifs",
+    "find_motifs": "finding",
     "frequent_itemsets": "itemsets.frequent",
     "generate_poker": "data.generators.poker",
     "generate_quest": "data.generators.quest",
@@ -38,6 +38,7 @@ _HOMES = {
     "load": "density.model",
     "merge": "density.model",
     "plot_evaluation": "report.evaluation_plots",
+    "write_report": "report.writing",
 }
 
 __all__ = ["InputError", "RefusedError", "VeilmineError", "VeilmineWarning"]
