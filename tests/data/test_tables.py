@@ -170,7 +170,7 @@ def test_partitions_together_are_the_table(tmp_path, monkeypatch):
     parts = pickle.loads(pickle.dumps(partitions(paths, ReadOptions())))
     assert [part.row_groups for part in parts] == [(0, 1), (2,), None]
     assert [row for part in parts for row in rows_of(part)] == rows_of(paths)
-    with pytest.raises(InputError, match="Only files"):
+    with pytest.raises(InputError, match="needs files"):
         partitions("-", ReadOptions())
 
 

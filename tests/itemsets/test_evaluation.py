@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from veilmine.data.generators.poker import generate_poker
 from veilmine.data.generators.quest import generate_quest
 from veilmine.itemsets.evaluation import compare, evaluate
 from veilmine.itemsets.frequent import frequent_itemsets
@@ -41,3 +42,8 @@ def test_ison_recovers_quest_from_a_stream(pattern_length, baskets):
     [score] = evaluate(rows, min_support=0.01, methods=["ison"])
     assert score.tpr >= 0.99
     assert score.fpr <= 0.01
+
+
+def test_ison_recovers_dealt_poker():
+    [score] = evaluate(generate_poker(1_025_015), min_support=0.01, methods=["ison"])
+    assert score.tpr >= 0.97

@@ -56,6 +56,27 @@ def test_ranges_equal_brute_force(holders, kind):
             )
         }
     assert naive.counts_of(mined(min_count=20, ranges=True, kind=kind)) == counts
+    with_age = {items: n for items, n in counts.items() if items[0].startswith("age=")}
+    assert (
+        naive.counts_of(mined(min_count=20, ranges=True, kind=kind, with_items="age")) == with_age
+    )
+
+
+def test_pruning_drops_a_range_that_is_no_better_than_a_wider_one(holders):
+    options = {"method": "apriori", "bins": 6, "ranges": True, "min_count": 10, "target": "ill"}
+    every = association_rules(TABLE, min_confidence=0.5, **options)
+
+    def beats(one, other):
+        simpler = all(
+            any(a[:3] == b[:3] and (holders[b] <= holders[a]).all() for b in other.antecedents)
+            for a in one.antecedents
+        )
+        alike = one != other and one.consequents == other.consequents
+        return alike and simpler and one.confidence >= other.confidence
+
+    expected = [rule for rule in every if not any(beats(other, rule) for other in every)]
+    assert 2 < len(expected) < len(every) / 2
+    assert list(association_rules(TABLE, min_confidence=0.5, prune=True, **options)) == expected
 
 
 def test_a_range_finds_a_rule_that_single_bins_are_too_rare_for():

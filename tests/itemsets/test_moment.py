@@ -45,6 +45,19 @@ def test_a_long_stream_ends_as_its_last_window_mined_alone(table, window, kind):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"top": 30}, {"kind": "closed"}])
+def test_with_no_threshold_the_last_window_decides(options):
+    rows = [["y"]] * 50 + [list("abcdefghijkl")] * 3 + [["x"]] * 97
+    found = frequent_itemsets(rows, method="moment", window=100, **options)
+    assert list(found) == list(frequent_itemsets(rows[50:], method="apriori", **options))
+
+
+def test_an_explosion_is_refused_before_the_window_slides(monkeypatch):
+    monkeypatch.setattr(Moment, "push", None)
+    with pytest.raises(InputError, match="More than 2,000,000"):
+        frequent_itemsets([list(map(str, range(28)))], method="moment", min_count=1)
+
+
 def test_a_tree_past_the_limit_is_refused(table, monkeypatch):
     monkeypatch.setattr(moment, "MAX_CELLS", 100)
     with pytest.raises(InputError, match="Raise --min-support"):

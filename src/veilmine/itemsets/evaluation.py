@@ -30,7 +30,7 @@ from veilmine.itemsets.request import (
 from veilmine.itemsets.results import Itemsets
 from veilmine.itemsets.sources import Source, of_model, of_rows, reading_options
 from veilmine.itemsets.tabular import Tabular
-from veilmine.itemsets.thresholds import LADDER, find_itemsets
+from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
 from veilmine.itemsets.window import row_range
 
 T = TypeVar("T")
@@ -180,7 +180,7 @@ def evaluate(
         return found, reading_time + mining, mining
 
     if not supports:
-        first = find_itemsets(exact_source[0], base).support
+        first = at_lowest_step(exact_source[0], base).support
         supports = [step for step in LADDER if step >= first][:_DEFAULT_STEPS]
     scores = []
     with progress.task("Evaluating", len(supports) * len(requests)) as advance:

@@ -10,7 +10,7 @@ from veilmine.data.arrays import Ints
 from veilmine.data.binning import interval_text
 from veilmine.data.domain import Domain
 from veilmine.data.names import find_name, match_name
-from veilmine.itemsets.sets import PAD, Sets, tidy
+from veilmine.itemsets.sets import PAD, Sets, padded, tidy
 
 # A column, and the first and last of a run of its codes.
 Span = tuple[int, int, int]
@@ -41,6 +41,16 @@ class Items:
     def numbers(self) -> dict[Span, int]:
         spans = zip(self.columns.tolist(), self.lows.tolist(), self.highs.tolist(), strict=True)
         return {span: number for number, span in enumerate(spans)}
+
+    def implied(self, sets: Sets) -> Sets:
+        """The itemsets, with every range that contains one of their items."""
+        if np.array_equal(self.lows, self.highs):
+            return sets
+        around = (self.lows <= self.lows[:, None]) & (self.highs >= self.highs[:, None])
+        around &= self.columns == self.columns[:, None]
+        sizes = np.append(around.sum(axis=1), 0)
+        wider = padded(np.nonzero(around)[1], sizes)[sets]
+        return tidy(padded(wider[wider != PAD], sizes[sets].sum(axis=1)))
 
     def narrowest(self, sets: Sets) -> Sets:
         """The itemsets, less each range that contains another item of the same itemset."""

@@ -68,10 +68,24 @@ class Miner:
         return spans
 
     @cached_property
+    def _named(self) -> list[list[Span]]:
+        return [named_spans(self.source.domain, text, "--with") for text in self.request.with_items]
+
+    @cached_property
+    def _ranged(self) -> set[int]:
+        """The numeric columns that `--with` names, of which any range will do."""
+        columns = {spans[0][0] for spans in self._named if len(spans) > 1}
+        return {column for column, low, high in self._optional if low < high} & columns
+
+    @cached_property
     def _required(self) -> list[list[Span]]:
         """An itemset holds one item from each of these lists."""
-        domain = self.source.domain
-        named = [named_spans(domain, text, "--with") for text in self.request.with_items]
+        named = []
+        for spans in self._named:
+            if len(spans) == 1 or spans[0][0] not in self._ranged:
+                named.append(spans)
+            elif self.request.kind == "all":  # Closed sets are compared across ranges; see `mine`.
+                named.append([span for span in self._optional if span[0] == spans[0][0]])
         if self.for_rules and self.request.target is not None:
             named.append(self._target)
         required = [self._frequent(spans) for spans in named]
@@ -100,12 +114,13 @@ class Miner:
 
     @cached_property
     def index(self) -> Bitsets | Window:
-        source = self.source
-        if source.stream is not None:
-            return Window.after(
-                source.stream, self.items, source.total, self.min_count(self.lowest)
-            )
-        return source.bitsets(self.items)
+        source, request, least = self.source, self.request, self.min_count(self.lowest)
+        if source.stream is None:
+            return source.bitsets(self.items)
+        if request.kind == "all" and not (request.top or self._required):  # Before the long slide.
+            count, longest = source.bitsets(self.items).count, request.max_len or len(self.items)
+            Search(count, self.items.columns, least, longest).refuse_explosion()
+        return Window.after(source.stream, self.items, source.total, least)
 
     @cached_property
     def classes(self) -> Classes | None:
@@ -141,6 +156,8 @@ class Miner:
             sets = self.items.narrowest(sets)
         lengths = lengths_of(sets)
         kept = (lengths > 0) & (lengths <= longest)
+        for column in self._ranged:
+            kept &= (renumbered(sets, self.items.columns) == column).any(axis=1)
         return sets[kept], counts[kept]
 
     def _mine_around(self, anchor: list[int], search: Search) -> Counted:

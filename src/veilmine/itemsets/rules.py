@@ -51,7 +51,7 @@ def association_rules(
         min_confidence: The least confidence; 0.8 unless `min_lift` is given instead.
         min_lift: The least lift.
         target: Only rules whose consequent is this item, or one value of this column.
-        prune: Drop a rule if one from fewer of its antecedents is as confident.
+        prune: Drop a rule if one from fewer of its antecedents, or wider ranges, is as confident.
         top: Only this many, the first by `sort_by`.
         sort_by: "lift", "confidence" or "support".
         tolerance: For `prune`, confidences this close count as equal; 0.01 on a model.
@@ -83,7 +83,8 @@ def association_rules(
             "This frame lists itemsets. Pass what frequent_itemsets() returned, before "
             "to_pandas() or to_polars(), or pass the data."
         )
-    found = find_itemsets(open_source(source, request, options), request, for_rules=True)
+    opened = open_source(source, request, options)
+    found = find_itemsets(opened, request, for_rules=True, pruned=prune)
     hint_if_empty(found)
     origin = origin_of(found)
     table = SubsetTable(found.sets, found.counts, origin.total, found.miner.index.count)
@@ -127,7 +128,7 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
     if request.target is not None:
         spans = named_spans(origin.domain, request.target, "--target")
         targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
-    splitter = Splitter(table, wanted, request.slack, request.equal_within)
+    splitter = Splitter(table, origin.items, wanted, request.slack, request.equal_within)
     rules = splitter.rules(wholes, targets)
     if len(wholes) and not len(rules):
         warn(_why_none(splitter, origin))

@@ -7,6 +7,7 @@ import numpy as np
 
 from veilmine import progress
 from veilmine.data.arrays import Floats, Ints
+from veilmine.itemsets.items import Items
 from veilmine.itemsets.pruning import improving
 from veilmine.itemsets.request import RuleRequest
 from veilmine.itemsets.sets import PAD, batches, dictionary_order, lengths_of
@@ -22,6 +23,7 @@ class Splitter:
     """A rule is a row of three entries of `table`: its whole, its antecedent, its consequent."""
 
     table: SubsetTable
+    items: Items
     request: RuleRequest
     slack: float
     margin: float
@@ -80,10 +82,9 @@ class Splitter:
     def _reduced(self, rules: Ints) -> Ints:
         top = self.request.top
         if self.request.prune:
-            antecedents, confidence = (
-                self.table.sets[rules[:, 1]],
-                self._measure(rules, "confidence"),
-            )
+            # A wider range asks for less, just as a missing item does.
+            antecedents = self.items.implied(self.table.sets[rules[:, 1]])
+            confidence = self._measure(rules, "confidence")
             rules = rules[improving(antecedents, rules[:, 2], confidence, self.margin)]
         elif top is not None and len(rules) > top:
             values = self._measure(rules, self.request.sort_by)

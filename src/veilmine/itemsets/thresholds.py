@@ -1,6 +1,7 @@
 """Mining at the support that was asked for, or else at one that suits the data."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,38 +29,46 @@ class Found:
     counts: Ints
 
 
-def find_itemsets(source: Source, request: Request, *, for_rules: bool = False) -> Found:
+def find_itemsets(
+    source: Source, request: Request, *, for_rules: bool = False, pruned: bool = False
+) -> Found:
+    """`pruned` says that most of the result will be dropped, so that it may be larger."""
     support = request.min_support
     if request.min_count is not None:
         support = request.min_count / source.size
+    if support is None and request.method == "moment":
+        # The tree needs its threshold before the first row, so the last window is asked for one.
+        last = replace(source, stream=None), replace(request, method="apriori", window=None)
+        support = find_itemsets(*last, for_rules=for_rules, pruned=pruned).support
     if support is not None:
         if support <= source.floor:
             raise _below_floor(source, f"A support of {support:.3g}", support)
         return _at(Miner(source, request, support, for_rules), support)
     by_support = request.target is None and request.kind != "maximal"
-    if request.top is not None and by_support and request.method in ("ison", "apriori"):
+    if request.top is not None and by_support and request.method != "poet":
         return _most_frequent(source, request, request.top)
-    found = _by_default(source, request, for_rules)
+    limit = SEARCHABLE if pruned or request.top else READABLE
+    found = at_lowest_step(source, request, limit, for_rules=for_rules)
     progress.note(f"No threshold was given, so this is at --min-support {found.support:g}.")
     return found
 
 
-def _at(miner: Miner, support: float) -> Found:
-    return Found(miner, support, *miner.mine(support))
-
-
-def _by_default(source: Source, request: Request, for_rules: bool) -> Found:
+def at_lowest_step(
+    source: Source, request: Request, limit: int = READABLE, *, for_rules: bool = False
+) -> Found:
+    """At the lowest support on the ladder that gives no more than `limit` itemsets."""
     steps = [step for step in LADDER if step > source.floor]
     if not steps:
         raise _below_floor(source, "Every support", LADDER[0])
     miner = Miner(source, request, steps[0], for_rules)
-    limit = READABLE if request.top is None else SEARCHABLE
-    for step in steps[:-1] if request.method != "moment" else ():
-        try:
+    for step in steps[:-1]:
+        with suppress(TooManyItemsets):
             return Found(miner, step, *miner.mine(step, limit))
-        except TooManyItemsets:
-            continue
-    return _at(miner, steps[0 if request.method == "moment" else -1])
+    return _at(miner, steps[-1])
+
+
+def _at(miner: Miner, support: float) -> Found:
+    return Found(miner, support, *miner.mine(support))
 
 
 def _most_frequent(source: Source, request: Request, top: int) -> Found:
