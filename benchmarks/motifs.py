@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from veilmine.series.motifs import find_motifs
+from veilmine.finding import find_motifs
 from veilmine.threads import thread_count
 
 WINDOW, WORD, ALPHABET = 96, 8, 4

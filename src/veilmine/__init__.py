@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from veilmine.itemsets.rules import association_rules as association_rules
     from veilmine.learning import learn as learn
     from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
+    from veilmine.report.writing import write_report as write_report
 
 _HOMES = {
     "Itemsets": "itemsets.results",

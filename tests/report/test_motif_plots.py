@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from veilmine.errors import InputError
+from veilmine.finding import find_motifs
 from veilmine.report.motif_plots import picture_bytes, plot_motifs
 from veilmine.series.centres import Centre
 from veilmine.series.driver import assemble
-from veilmine.series.motifs import find_motifs
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.words import WordCounts
 

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.errors import InputError
+from veilmine.finding import find_motifs, suggest_windows
 from veilmine.series import loading, placement, spool, timeline
-from veilmine.series.motifs import find_motifs, suggest_windows
 
 PARIS = ZoneInfo("Europe/Paris")
 DAYS = {"window": "1d", "word": 4}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.series import naive
 from veilmine.errors import InputError
+from veilmine.finding import find_motifs, suggest_windows
 from veilmine.series import local, occurrences, placement
-from veilmine.series.motifs import find_motifs, suggest_windows
 
 RAMPS = [1.0, 2, 3, 4] * 3
 

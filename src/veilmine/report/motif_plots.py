@@ -10,7 +10,7 @@ import numpy as np
 from veilmine.atomic import atomic_write
 from veilmine.data.formats import check_writable
 from veilmine.errors import InputError
-from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
+from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, microseconds
 from veilmine.series.result import Motifs, Pattern
 from veilmine.series.summary import figure as spelled
 from veilmine.series.summary import letter_levels
@@ -40,10 +40,7 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
     figure = Figure(figsize=(11 if placed else 7, 1 + 1.9 * rows), layout="constrained")
     grid = figure.add_gridspec(rows, 1 + placed)
     more = f" (the first {len(shown)} of {len(motifs)})" * (len(shown) < len(motifs))
-    figure.suptitle(
-        f"Patterns in {motifs.windows:,} windows{more}; "
-        f"privacy level {spelled(motifs.privacy_level)}"
-    )
+    figure.suptitle(f"Patterns in {_windows(motifs, motifs.windows)}{more}{_protection(motifs)}")
     shapes = timeline = None
     names = list(dict.fromkeys(seen.series for p in shown for seen in p.sightings or ()))
     dated = {seen.times and seen.times.wall.dtype.kind for p in shown for seen in p.sightings or ()}
@@ -96,6 +93,17 @@ def picture_bytes(figure: "Figure", format: str) -> bytes:
     return picture.getvalue()
 
 
+def _windows(motifs: Motifs, count: int) -> str:
+    return f"{'about ' * bool(motifs.guarantee)}{count:,} windows"
+
+
+def _protection(motifs: Motifs) -> str:
+    if stated := motifs.guarantee:
+        return f"; epsilon {stated['epsilon']:g} for one {stated['unit']}"
+    level = motifs.privacy_level
+    return "" if level is None else f"; privacy level {spelled(level)}"
+
+
 def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> str:
     """Return the label of the horizontal axis."""
     span, label = _span(motifs.parameters.window)
@@ -121,7 +129,7 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
     if len(levels) <= 12:
         axes.set_xticks(edges, [f"{edge:.4g}" if span < 1e4 else f"{edge:.0f}" for edge in edges])
     axes.set_ylabel("value" if motifs.scaling else "deviations")
-    title = f"{pattern.word}: {pattern.count:,} windows, density {pattern.density:.3g}"
+    title = f"{pattern.word}: {_windows(motifs, pattern.count)}, density {pattern.density:.3g}"
     axes.set_title(title, loc="left", fontsize=10)
     return label
 
@@ -129,7 +137,7 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
 def _span(window: int | str) -> tuple[float, str]:
     if isinstance(window, int):
         return window, "readings into the window"
-    length = parse_duration(window) or 0
+    length = microseconds(window)
     units = ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"), (SECOND, "seconds"))
     size, name = next((unit for unit in units if length > 2 * unit[0]), units[-1])
     return length / size, f"{name} into the window"

@@ -13,7 +13,13 @@ from veilmine.data.cells import text_array
 from veilmine.data.values import numbers_in, texts_of
 from veilmine.errors import InputError
 from veilmine.series.columns import Columns
-from veilmine.series.timestamps import AmbiguousDateError, BadCellError, Stamps, TimestampReader
+from veilmine.series.timestamps import (
+    AmbiguousDateError,
+    BadCellError,
+    SpellingError,
+    Stamps,
+    TimestampReader,
+)
 
 
 class Rows(NamedTuple):
@@ -30,12 +36,14 @@ def parse_rows(
     times: TimestampReader,
     locate: Callable[[int], str],
     cleaning: Counter[str],
+    *,
+    forgiving: bool,
 ) -> Iterator[Rows]:
     """Parse the batches, holding them back for as long as day and month are in doubt."""
     held: list[tuple[int, pa.RecordBatch, Ints]] = []
     doubt: InputError | None = None
 
-    def parsed(first: int, batch: pa.RecordBatch, rows: Ints) -> Rows:
+    def parsed(first: int, batch: pa.RecordBatch, rows: Ints) -> Rows | None:
         ids = stamps = None
         try:
             if columns.times:
@@ -43,11 +51,15 @@ def parse_rows(
                 stamps = times.read(cells)
             values = []
             for name in columns.values:
-                values.append(_readings(cells := _decoded(batch[name])))
+                values.append(_readings(cells := _decoded(batch[name]), forgiving))
             if columns.series_id is not None:
                 name = columns.series_id
                 ids = texts_of(_decoded(batch[name])).dictionary_encode()
         except BadCellError as error:
+            if forgiving and not isinstance(error, SpellingError):
+                good = np.flatnonzero(~error.bad)
+                rest = batch.take(arrow_numbers(good))
+                return parsed(first, rest, rows[good]) if len(good) else None
             text = str(cells[error.row : error.row + 1].cast(pa.string())[0])[:60]
             place = locate(first + int(rows[error.row]))
             raise InputError(f"{place}: {text!r} in column {name!r} {error.problem}.") from error
@@ -74,7 +86,7 @@ def parse_rows(
             doubt = doubt or error
             held.append(part)
         else:
-            yield from (*earlier, latest)
+            yield from filter(None, (*earlier, latest))
             held, doubt = [], None
     if doubt:
         raise doubt
@@ -104,7 +116,7 @@ def _time_cells(batch: pa.RecordBatch, names: list[str]) -> pa.Array:
     return pc.binary_join_element_wise(*texts, text_array([" "])[0])
 
 
-def _readings(cells: pa.Array) -> Floats:
+def _readings(cells: pa.Array, forgiving: bool) -> Floats:
     """The numbers in `cells`, with NaN for an empty one."""
     try:
         return numbers_of(cells.cast(pa.float64(), safe=False), null=np.nan)
@@ -113,10 +125,10 @@ def _readings(cells: pa.Array) -> Floats:
     numbers = numbers_in(texts)
     spelled = flags_of(pc.match_substring_regex(texts, r"(?i)^[+-]?(nan|inf|infinity)$"))
     wrong = np.isnan(numbers) & flags_of(texts.is_valid()) & ~spelled
-    if wrong.any():
+    if wrong.any() and not forgiving:
         row = int(np.argmax(wrong))
         advice = "If it marks a missing reading, name it with --missing"
         if flags_of(pc.match_substring_regex(texts[row : row + 1], r"^[+-]?\d[\d.,' ]*\d$"))[0]:
             advice = "Name the decimal mark with --decimal"
-        raise BadCellError(row, f"is not a number. {advice}")
+        raise BadCellError(wrong, f"is not a number. {advice}")
     return numbers

@@ -26,7 +26,12 @@ def parse_duration(text: str) -> int | None:
     return int(length) if length.denominator == 1 and 0 < length < 2**60 else None
 
 
-def spell_duration(microseconds: int) -> str:
+def microseconds(duration: str) -> int:
+    """The length of a duration that is known to be valid."""
+    return parse_duration(duration) or 0
+
+
+def spell_duration(length: int) -> str:
     """The duration in the largest unit that divides it."""
-    unit = next(unit for unit, size in _UNITS.items() if microseconds % size == 0)
-    return f"{microseconds // _UNITS[unit]}{unit}"
+    unit = next(unit for unit, size in _UNITS.items() if length % size == 0)
+    return f"{length // _UNITS[unit]}{unit}"

@@ -40,7 +40,7 @@ def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Se
     else:
         for name, part in _parts(data, options):
             if isinstance(part := _plain(part, options), np.ndarray | list):
-                arrays.append(Series(name, _vector(part, name)))
+                arrays.append(Series(name, _vector(part, name, options.forgiving)))
             else:
                 collector.add_table(part, name, None)
     return arrays + [builder.finish() for builder in collector.builders.values()]
@@ -89,7 +89,7 @@ def _plain(data: Any, options: SeriesOptions) -> Any:
     return data
 
 
-def _vector(data: Any, name: str) -> Any:
+def _vector(data: Any, name: str, forgiving: bool) -> Any:
     try:
         values = np.asarray(data)
     except ValueError:
@@ -109,6 +109,9 @@ def _vector(data: Any, name: str) -> Any:
         try:
             readings[index] = np.nan if value is None else float(value)
         except (TypeError, ValueError, OverflowError):
+            if forgiving:
+                readings[index] = np.nan
+                continue
             raise InputError(
                 f"Series {name!r}, index {index}: {value!r:.60} is not a number. "
                 "Use NaN or None for a missing reading."
@@ -128,12 +131,12 @@ class _Collector:
             self._builder(name)
             return
         columns = choose_columns(first, options, path or "the table")
-        times = TimestampReader(
-            order=options.date_order, zone=options.timezone, by_clock=self.by_clock
-        )
+        times = TimestampReader(options, by_clock=self.by_clock)
         locate = partial(locate_row, path, options.reading) if path else "Row {}".format
         cleaning: Counter[str] = Counter()
-        parsed = parse_rows(chain([first], batches), columns, times, locate, cleaning)
+        parsed = parse_rows(
+            chain([first], batches), columns, times, locate, cleaning, forgiving=options.forgiving
+        )
         builder = None
         with progress.task(f"Reading {name}") as advance:
             for label, rows in _by_id(parsed) if columns.series_id else ((name, r) for r in parsed):
@@ -149,7 +152,9 @@ class _Collector:
 
     def _builder(self, name: str) -> SeriesBuilder:
         if name not in self.builders:
-            self.builders[name] = SeriesBuilder(name, self.spool, by_clock=self.by_clock)
+            self.builders[name] = SeriesBuilder(
+                name, self.spool, by_clock=self.by_clock, any_zones=self.options.forgiving
+            )
         return self.builders[name]
 
 

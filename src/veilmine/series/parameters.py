@@ -17,6 +17,7 @@ MAX_ALPHABET = 26
 MAX_WORD = 63
 MAX_WORD_SPACE = 2**63
 MAX_READING = 1e150
+DEFAULT_MAX_WINDOWS = 14  # Of a series that is the unit of privacy: as days, two whole weeks.
 
 
 class Scaling(NamedTuple):

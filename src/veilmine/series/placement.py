@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.data.arrays import Ints, starts_of
-from veilmine.series.durations import DAY, WEEK, parse_duration
+from veilmine.series.durations import DAY, WEEK, microseconds
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.readings import Series
 
@@ -102,7 +102,7 @@ def _in_readings(flag: str, length: int | str, series: Series) -> int:
             f"has no timestamps, which {flag} {length} needs. Name their column with --time, or "
             f"give {flag} as a number of readings"
         )
-    readings, rest = divmod(parse_duration(length) or 0, series.timeline.interval)
+    readings, rest = divmod(microseconds(length), series.timeline.interval)
     if rest:
         raise _UnfitError(
             f"has a reading every {series.timeline.spacing}, and {flag} {length} is no multiple "

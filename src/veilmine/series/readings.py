@@ -35,7 +35,8 @@ class Series:
 class SeriesBuilder:
     """Collects the rows of one series. Only a series that is out of order is held in memory."""
 
-    def __init__(self, name: str, spool: Spool, *, by_clock: bool) -> None:
+    def __init__(self, name: str, spool: Spool, *, by_clock: bool, any_zones: bool) -> None:
+        self._one_clock = by_clock and not any_zones
         self.cleaning: Counter[str] = Counter()
         self._name, self._spool, self._by_clock = name, spool, by_clock
         self._values, self._times = Spooled(spool, np.float64), Spooled(spool, np.int64)
@@ -98,7 +99,7 @@ class SeriesBuilder:
         if not self._zones:
             return None
         times, offsets = np.concatenate(self._zones, axis=1)
-        if self._by_clock and np.ptp(offsets) > HOUR:
+        if self._one_clock and np.ptp(offsets) > HOUR:
             raise InputError(
                 f"The timestamps of series {self._name!r} are in several time zones, so a day has "
                 "no one midnight. Choose the clock with --timezone, such as --timezone UTC."

@@ -99,6 +99,11 @@ class Motifs:
         """The narrowest interval, in the data's units, that a letter stands for."""
         return None if self.privacy is None else self.privacy.run
 
+    @property
+    def guarantee(self) -> Mapping[str, Any] | None:
+        """The formal guarantee, if there is one. All counts are then noisy."""
+        return self.extra.get("guarantee")
+
     def __len__(self) -> int:
         return len(self.patterns)
 

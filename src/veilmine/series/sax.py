@@ -55,7 +55,14 @@ def _segments(window: int, word: int) -> tuple[Ints, Floats]:
 
 
 def encode(
-    values: Floats, starts: Ints, window: int, word: int, alphabet: int, scaling: Scaling | None
+    values: Floats,
+    starts: Ints,
+    window: int,
+    word: int,
+    alphabet: int,
+    scaling: Scaling | None,
+    *,
+    share_sums: bool = True,
 ) -> Encoded:
     """The words of the windows at `starts`. With no `scaling`, each is normalised by its own."""
     center, scale = scaling or (0.0, 0.0)
@@ -65,7 +72,7 @@ def encode(
         starts, np.empty_like(starts), np.full(len(starts), center), np.full(len(starts), scale)
     )
     cuts = breakpoints(alphabet)
-    overlapping = len(starts) * window > 3 * len(values)
+    overlapping = share_sums and len(starts) * window > 3 * len(values)
     running = np.empty((2, 2 * window + 1 if overlapping else 0))
     # Sums are taken a few thousand windows at a time, so that they stay in the processor's cache.
     batch = max(2000, 2 * window if overlapping else 0)

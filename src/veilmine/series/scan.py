@@ -60,7 +60,7 @@ def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[Block
             placement, windows = tracks[block.track].placement, block.windows
             if block.track != current:
                 current, room = block.track, parameters.max_windows
-                matches = _TrivialMatches(placement.window)
+                matches = TrivialMatches(placement.window)
             if placement.step < placement.window:
                 windows = windows.take(matches.kept(windows.starts + block.origin, windows.codes))
             if room is not None:
@@ -69,7 +69,7 @@ def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[Block
             yield block._replace(windows=windows)
 
 
-class _TrivialMatches:
+class TrivialMatches:
     """Drops each window that overlaps the last kept one with its word, across blocks too."""
 
     def __init__(self, window: int) -> None:

@@ -22,8 +22,8 @@ def summarise(motifs: "Motifs") -> str:
     asked = motifs.parameters
     unit = " readings" * isinstance(asked.window, int)
     lines = [
-        f"{motifs.windows:,} windows of {asked.window}{unit}; word {asked.word}, "
-        f"alphabet {asked.alphabet}, radius {asked.radius:g}"
+        f"{'About ' * bool(motifs.guarantee)}{motifs.windows:,} windows of {asked.window}{unit}; "
+        f"word {asked.word}, alphabet {asked.alphabet}, radius {asked.radius:g}"
     ]
     if motifs.patterns:
         rows = [_row(pattern, asked.alphabet) for pattern in motifs.patterns]

@@ -15,7 +15,7 @@ from veilmine.series.timestamps import TICK
 MONDAY = 4 * DAY  # The first Monday of 1970.
 
 _CHUNK = 2**19
-_SLACK = 0.4  # A step this share of the interval longer or shorter is still regular.
+SLACK = 0.4  # A step this share of the interval longer or shorter is still regular.
 _ROUND_INTERVALS = np.array(
     [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
@@ -73,7 +73,7 @@ class Timeline:
         positions, slots = [np.zeros(1, np.int64)], [(times[:1] - origin) // interval]
         for first, chunk in _overlapping_chunks(times):
             slot = (chunk - origin) // interval
-            regular = np.abs(np.diff(chunk) - interval) <= _SLACK * interval
+            regular = np.abs(np.diff(chunk) - interval) <= SLACK * interval
             if by_clock:
                 regular &= np.diff(slot) == 1
             breaks = np.flatnonzero(~regular) + 1

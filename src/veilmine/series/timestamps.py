@@ -11,6 +11,7 @@ from veilmine.data.arrays import Flags, Floats, Ints, arrow_numbers, flags_of, n
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError, warn
 from veilmine.series.durations import DAY, HOUR, SECOND
+from veilmine.series.options import SeriesOptions
 from veilmine.series.spellings import DATE_ORDERS, readings_of_date, time_of_day, utc_offset
 
 TICK = 1_000_000  # Times that are plain numbers are held in millionths.
@@ -31,13 +32,17 @@ class Stamps(NamedTuple):
 
 
 class BadCellError(Exception):
-    """A cell that cannot be read; whoever knows the file turns `row` into a place."""
+    """Cells that cannot be read; whoever knows the file turns the first `row` into a place."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        self.row, self.problem = row, problem
+    def __init__(self, bad: Flags, problem: str) -> None:
+        self.bad, self.row, self.problem = bad, int(np.argmax(bad)), problem
 
 
-class AmbiguousDateError(BadCellError):
+class SpellingError(BadCellError):
+    """It is the way that the column is written that is in doubt, and not one cell."""
+
+
+class AmbiguousDateError(SpellingError):
     """Day and month cannot be told apart yet. A later row may settle it."""
 
 
@@ -52,9 +57,11 @@ def looks_like_timestamp(text: str) -> bool:
 class TimestampReader:
     """Reads the batches of one column, and remembers what they have settled."""
 
-    def __init__(self, *, order: str | None, zone: str | None, by_clock: bool) -> None:
-        self._orders = [order] if order else list(DATE_ORDERS)
-        self._zone, self._by_clock = zone, by_clock
+    def __init__(self, options: SeriesOptions, *, by_clock: bool) -> None:
+        self._orders = [options.date_order] if options.date_order else list(DATE_ORDERS)
+        self._zone, self._by_clock = options.timezone, by_clock
+        self._may_infer_order = not options.forgiving
+        self._text = False
         self._numbers: str | None = None
         self._zoned: bool | None = None
 
@@ -70,9 +77,10 @@ class TimestampReader:
         elif pa.types.is_duration(cells.type):
             self._numbers = "ticks"
             stamps = Stamps(numbers_of(cells.cast("duration[us]", safe=False).cast("int64")), None)
-        elif self._numbers or np.isfinite(numbers_in(cells[:1])[0]):
+        elif self._numbers or (not self._text and _mostly_numbers(cells)):
             stamps = self._from_numbers(cells)
         else:
+            self._text = True
             stamps = self._from_text(cells.cast(pa.string()))
         self._agree(np.array([stamps.offsets is not None]))
         if self._zone is None:
@@ -86,11 +94,12 @@ class TimestampReader:
     def _agree(self, zoned: Flags) -> None:
         if self._zoned is None:
             self._zoned = bool(zoned[0])
-        _check(zoned == self._zoned, "differs from earlier rows: give all or none a time zone")
+        if (odd := zoned != self._zoned).any():
+            raise SpellingError(odd, "differs from earlier rows: give all or none a time zone")
 
     def _from_numbers(self, cells: pa.Array) -> Stamps:
         numbers = numbers_in(cells)
-        _check(np.isfinite(numbers), "is not a number, as the times before it are")
+        _check(np.isfinite(numbers), "is not a number, as the other times are")
         self._numbers = self._numbers or self._kind_of(numbers)
         if self._numbers == "digits":
             return self._from_text(arrow_numbers(numbers.astype(np.int64)).cast(pa.string()))
@@ -106,17 +115,20 @@ class TimestampReader:
         return Stamps(wall, np.zeros_like(wall) if self.clock else None)
 
     def _kind_of(self, numbers: Floats) -> str:
-        low, high = numbers.min(), numbers.max()
+        """By the majority, so that a stray 0 does not change how all other times are read."""
+        middle = np.median(numbers)
         sample = [f"{number:.0f}" for number in numbers[:100]]
-        if all(
-            len(text) in (8, 12, 14) and "19" <= text[:2] <= "21" and readings_of_date(text[:8])
+        if 0.9 * len(sample) <= sum(
+            len(text) in (8, 12, 14)
+            and "19" <= text[:2] <= "21"
+            and bool(readings_of_date(text[:8]))
             for text in sample
         ):
             return "digits"
         for unit, size in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
-            if 1e8 * size <= low and high < 1e11 * size:
+            if 1e8 * size <= middle < 1e11 * size:
                 return unit
-        if self._by_clock and 10_000 < low <= high < 80_000 and _has_fractions(numbers):
+        if self._by_clock and 10_000 < middle < 80_000 and _has_fractions(numbers):
             warn("The times are numbers such as 45292.25; they were read as spreadsheet dates.")
             return "days"
         return "ticks"
@@ -155,13 +167,22 @@ class TimestampReader:
         encoded = dates.dictionary_encode()
         rows, texts = numbers_of(encoded.indices), encoded.dictionary.to_pylist()
         readings = [readings_of_date(text) for text in texts]
-        for index, (text, reading) in enumerate(zip(texts, readings, strict=True)):
+        _check(
+            np.array([bool(reading) for reading in readings])[rows],
+            "is not a timestamp. Write it like 2024-01-31 13:00, or use --no-time",
+        )
+        if len(self._orders) > 1 and not self._may_infer_order:
+            plain = np.array([len(r) == 3 and len(set(r.values())) == 1 for r in readings])[rows]
+            if plain.mean() < 0.5:
+                raise SpellingError(~plain, "needs --date-order dmy or mdy under --epsilon")
+            _check(plain, "is not spelled as the other dates are")
+        for text, reading in zip(texts, readings, strict=True):
             orders = [order for order in self._orders if order in reading]
             if not orders:
-                problem = "is not a timestamp. Write it like 2024-01-31 13:00, or use --no-time"
-                if reading:
-                    problem = f"is no date in the order {self._orders[0]}. Check --date-order"
-                raise BadCellError(int(np.argmax(rows == index)), problem)
+                fit = np.array([not each.keys().isdisjoint(self._orders) for each in readings])
+                raise BadCellError(
+                    ~fit[rows], f"is no date in the order {self._orders[0]}. Check --date-order"
+                )
             if len(orders) > 1 and len(set(reading.values())) > 1 and "-" not in text.split()[0]:
                 # A two-digit year leads only in dates that are written with hyphens.
                 orders = [order for order in orders if order != "ymd"]
@@ -170,10 +191,14 @@ class TimestampReader:
             if len({reading[order] for order in self._orders}) > 1:
                 flags = " or ".join(f"--date-order {order}" for order in self._orders)
                 raise AmbiguousDateError(
-                    int(np.argmax(rows == index)),
+                    rows == index,
                     f"is ambiguous, and no other row tells the day from the month. Add {flags}",
                 )
         return np.array([reading[self._orders[0]] for reading in readings], np.int64).take(rows)
+
+
+def _mostly_numbers(cells: pa.Array) -> bool:
+    return bool(np.isfinite(numbers_in(cells[:100])).mean() >= 0.5)
 
 
 def _has_fractions(numbers: Floats) -> bool:
@@ -202,7 +227,7 @@ def _each(texts: pa.Array, meaning: Callable[[str], int | None], problem: str) -
 
 def _check(good: Flags, problem: str) -> None:
     if not good.all():
-        raise BadCellError(int(np.argmin(good)), problem)
+        raise BadCellError(~good, problem)
 
 
 def check_zone(zone: str) -> None:

@@ -2,13 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 from typer import Option
 
 from veilmine.cli.frame import command
 from veilmine.cli.output import Output, emit
+from veilmine.cli.privacy import Privacy, check_spared
 from veilmine.cli.reading import Data, FileReading
 from veilmine.errors import InputError
 
@@ -118,10 +119,28 @@ class SeriesColumns:
 
 
 @dataclass(frozen=True, kw_only=True)
+class MotifPrivacy(Privacy):
+    """A budget, and what it protects."""
+
+    privacy_unit: Annotated[
+        str | None,
+        Option(
+            metavar="window|series",
+            help="What --epsilon hides. Default: window. A series is cut to --max-windows.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageOutput(Output):
+    extra_formats = ("html",)
+
+
+@dataclass(frozen=True, kw_only=True)
 class MotifOutput:
     """Where the result and its picture go."""
 
-    output: Output
+    output: PageOutput
     occurrences: Annotated[
         bool, Option("--occurrences", help="List the occurrences instead of the patterns.")
     ] = False
@@ -135,7 +154,18 @@ class MotifOutput:
 
             picture_format(self.plot)
 
+    def check(self, privacy: Privacy) -> None:
+        """Refuse, before any budget is spent, what a private run could not deliver."""
+        check_spared(privacy.ledger, self.output.output, self.plot)
+        if self.occurrences and privacy.epsilon is not None:
+            raise InputError("A private result has no occurrences. Leave out --occurrences.")
+
     def show(self, found: "Motifs") -> None:
+        def write_page(file: BinaryIO) -> None:
+            from veilmine.report.motif_page import motif_page
+
+            file.write(motif_page(found))
+
         if self.plot is not None:
             from veilmine.report.motif_plots import plot_motifs
 
@@ -146,6 +176,7 @@ class MotifOutput:
             table=lambda: found.to_arrow(rows=rows),
             document=found.to_dict,
             text=None if self.occurrences else lambda: str(found),
+            extras={"html": write_page},
         )
 
 
@@ -155,6 +186,7 @@ def register(app: typer.Typer) -> None:
         example="""
             veilmine motifs meter.csv --window 1d --word 6 --series-id meter --plot days.png
             veilmine motifs readings.txt --window 100 --word 5 --step 1 --normalize window
+            veilmine motifs load.csv --window 1d --word 4 --normalize window --epsilon 1
         """,
     )(motifs)
 
@@ -164,6 +196,7 @@ def motifs(
     search: MotifOptions,
     columns: SeriesColumns,
     reading: FileReading,
+    privacy: MotifPrivacy,
     result: MotifOutput,
     min_privacy: Annotated[
         float | None,
@@ -174,7 +207,8 @@ def motifs(
     ] = False,
 ) -> None:
     """Find the shapes that recur in time series."""
-    from veilmine.series.motifs import find_motifs
+    from veilmine.finding import find_motifs
 
-    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords()}
+    result.check(privacy)
+    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords(), **asdict(privacy)}
     result.show(find_motifs(data, min_privacy=min_privacy, tradeoff=tradeoff, **keywords))

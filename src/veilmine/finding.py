@@ -1,12 +1,14 @@
-"""Finding motifs on one machine."""
+"""`find_motifs`: the one entry to every way of finding shapes in one's own series."""
 
 import math
 import numbers
+import os
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
 from veilmine.errors import InputError
+from veilmine.privacy.budget import Budget
 from veilmine.series.driver import discover, largest_alphabet
 from veilmine.series.loading import read_series
 from veilmine.series.local import LocalSource
@@ -35,6 +37,10 @@ def find_motifs(
     max_windows: int | None = None,
     min_privacy: float | None = None,
     tradeoff: bool = False,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    privacy_unit: str | None = None,
+    ledger: str | os.PathLike[str] | None = None,
     **reading: Unpack[SeriesKeywords],
 ) -> Motifs:
     """Find the shapes that recur in time series.
@@ -59,11 +65,20 @@ def find_motifs(
         max_windows: Count only the first so many windows of each series.
         min_privacy: The least privacy level, in the data's units.
         tradeoff: Also tabulate the privacy level and information loss against the alphabet.
+        epsilon: With `delta` (default 1e-9), make the result differentially private.
+        privacy_unit: What that hides: one "window" (the default), or one whole "series".
+        ledger: The file of a total budget to charge.
         **reading: `value`, `time`, `series_id`, `date_order`, `timezone`, and the file options.
     """
     options = SeriesOptions.of(**reading)
+    budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit, ledger=ledger)
+    if budget and (min_privacy is not None or tradeoff):
+        raise InputError(
+            "--min-privacy and --tradeoff look at the readings without noise. Leave them out, or "
+            "leave out --epsilon."
+        )
     if window is None:
-        raise _window_wanted(data, options)
+        raise _window_wanted(None if budget else suggest_windows(data, **reading))
     if word is None:
         raise InputError("Give --word: how many letters describe a window, such as 6.")
     # The constructor checks and converts whatever it is given.
@@ -83,6 +98,12 @@ def find_motifs(
         bounds=bounds,
         max_windows=max_windows,
     )
+    if budget:
+        from veilmine.privacy.motifs import PrivateSearch
+
+        search = PrivateSearch(parameters, "window" if privacy_unit is None else privacy_unit)
+        spending = search.spending(budget, ledger)
+        return search.release(search.read_words(data, options), spending)
     if min_privacy is not None:
         if not isinstance(min_privacy, numbers.Real) or not 0 < min_privacy < math.inf:
             raise InputError(f"--min-privacy must be a finite number above 0, not {min_privacy!r}.")
@@ -97,8 +118,11 @@ def suggest_windows(data: Any, **reading: Unpack[SeriesKeywords]) -> list[int | 
     return suggest(read_series(data, SeriesOptions.of(**reading), by_clock=False))
 
 
-def _window_wanted(data: Any, options: SeriesOptions) -> InputError:
-    if windows := suggest(read_series(data, options, by_clock=False)):
+def _window_wanted(windows: list[int | str] | None) -> InputError:
+    """`windows` is None where the readings may not be looked at for suggestions."""
+    if windows is None:
+        advice = "Use the length of the shapes you expect, such as 1d"
+    elif windows:
         advice = "From the series' periods, try " + " or ".join(f"--window {w}" for w in windows)
     else:
         advice = "The series shows no clear period, so use the length of the shapes you expect"
