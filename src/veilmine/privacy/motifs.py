@@ -40,7 +40,7 @@ _FALSE_WORD_CHANCE = 0.001  # That noise alone lifts any word that never occurre
 
 
 class Sensitivity(NamedTuple):
-    """A unit changes at most `words` counts, by `each` each and `l2` in all; their sum by `total`."""
+    """The most that a unit changes: how many counts, each one, their sum, and all of them in L2."""
 
     words: int
     each: int
