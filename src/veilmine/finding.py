@@ -3,13 +3,15 @@
 import math
 import numbers
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
+from veilmine.cluster.connection import is_dask_frame
 from veilmine.errors import InputError
 from veilmine.privacy.budget import Budget
-from veilmine.series.driver import discover, largest_alphabet
+from veilmine.series.driver import WordSource, discover, largest_alphabet
 from veilmine.series.loading import read_series
 from veilmine.series.local import LocalSource
 from veilmine.series.options import SeriesKeywords, SeriesOptions
@@ -41,6 +43,7 @@ def find_motifs(
     delta: float | None = None,
     privacy_unit: str | None = None,
     ledger: str | os.PathLike[str] | None = None,
+    scheduler: Any = None,
     **reading: Unpack[SeriesKeywords],
 ) -> Motifs:
     """Find the shapes that recur in time series.
@@ -68,6 +71,8 @@ def find_motifs(
         epsilon: With `delta` (default 1e-9), make the result differentially private.
         privacy_unit: What that hides: one "window" (the default), or one whole "series".
         ledger: The file of a total budget to charge.
+        scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
+            A Dask frame needs none, and runs where its `compute` would.
         **reading: `value`, `time`, `series_id`, `date_order`, `timezone`, and the file options.
     """
     options = SeriesOptions.of(**reading)
@@ -77,8 +82,9 @@ def find_motifs(
             "--min-privacy and --tradeoff look at the readings without noise. Leave them out, or "
             "leave out --epsilon."
         )
+    on_dask = scheduler is not None or is_dask_frame(data)
     if window is None:
-        raise _window_wanted(None if budget else suggest_windows(data, **reading))
+        raise _window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     if word is None:
         raise InputError("Give --word: how many letters describe a window, such as 6.")
     # The constructor checks and converts whatever it is given.
@@ -103,14 +109,25 @@ def find_motifs(
 
         search = PrivateSearch(parameters, "window" if privacy_unit is None else privacy_unit)
         spending = search.spending(budget, ledger)
-        return search.release(search.read_words(data, options), spending)
+        if not on_dask:
+            return search.release(search.read_words(data, options), spending)
+        from veilmine.cluster.motifs import bounded_words
+
+        return search.release(bounded_words(data, scheduler, options, search), spending)
     if min_privacy is not None:
         if not isinstance(min_privacy, numbers.Real) or not 0 < min_privacy < math.inf:
             raise InputError(f"--min-privacy must be a finite number above 0, not {min_privacy!r}.")
         if alphabet is None:
             parameters = replace(parameters, alphabet=largest_alphabet(word, MAX_ALPHABET))
-    source = LocalSource.open(data, options, by_clock=parameters.by_clock)
-    return discover(source, parameters, min_privacy=min_privacy, tradeoff=tradeoff)
+    opened: AbstractContextManager[WordSource]
+    if on_dask:
+        from veilmine.cluster.motifs import cluster_source
+
+        opened = cluster_source(data, scheduler, options, by_clock=parameters.by_clock)
+    else:
+        opened = nullcontext(LocalSource.open(data, options, by_clock=parameters.by_clock))
+    with opened as source:
+        return discover(source, parameters, min_privacy=min_privacy, tradeoff=tradeoff)
 
 
 def suggest_windows(data: Any, **reading: Unpack[SeriesKeywords]) -> list[int | str]:

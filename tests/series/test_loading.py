@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from veilmine.errors import InputError
 from veilmine.finding import find_motifs, suggest_windows
-from veilmine.series import loading, placement, spool, timeline
+from veilmine.series import pieces, placement, spool, timeline
 
 PARIS = ZoneInfo("Europe/Paris")
 DAYS = {"window": "1d", "word": 4}
@@ -211,7 +211,7 @@ def test_a_duration_that_does_not_fit(write, window, message):
 
 def test_interleaved_series_across_files_and_on_disk(write, monkeypatch):
     monkeypatch.setattr(spool, "_IN_MEMORY", 64)
-    monkeypatch.setattr(loading, "_GROUPED_ROWS", 1)
+    monkeypatch.setattr(pieces, "_GROUPED_ROWS", 1)
     lines = [f"{t},{name},{t.hour}" for t in hours(72) for name in ("007", "7")]
     paths = [write(lines[:51], "t,id,v"), write(lines[51:], "T,ID,V", "b.csv")]
     found = find_motifs(paths, series_id="id", **DAYS)

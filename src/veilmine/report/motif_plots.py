@@ -116,7 +116,10 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
         # Occurrences have scales of their own, and line up only once they are normalised.
         curves = [(readings - own.center) / own.scale for readings, own in pattern.examples]
         alike = [curve for curve in curves if len(curve) == len(curves[0])]
-        mean = np.mean(alike, axis=0) if alike else None
+        if alike:
+            mean = np.mean(alike, axis=0)
+        elif mean is not None:
+            mean = (mean - mean.mean()) / (mean.std() or 1)
     for curve in curves:
         axes.plot(*_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
     if curves:

@@ -3,7 +3,7 @@
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,39 +11,82 @@ from typing import Any
 
 import numpy as np
 
-from veilmine import progress
-from veilmine.data.arrays import Ints, numbers_of
 from veilmine.data.names import distinct_names
-from veilmine.data.sources import paths_of
-from veilmine.data.tables import locate_row, read_table
+from veilmine.data.sources import paths_of, source_name
+from veilmine.data.tables import locate_row
 from veilmine.errors import InputError
-from veilmine.series.cells import Rows, parse_rows
-from veilmine.series.columns import choose_columns, is_time_name
+from veilmine.series.columns import is_time_name
 from veilmine.series.options import SeriesOptions
+from veilmine.series.pieces import Piece, Table, pieces_of
 from veilmine.series.readings import Series, SeriesBuilder
 from veilmine.series.spool import Spool
-from veilmine.series.timestamps import Stamps, TimestampReader, check_zone
-
-_GROUPED_ROWS = 2**20
 
 
 def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Series]:
     """Read and clean `data` once. With `by_clock`, times are taken as the clock showed them."""
-    if options.timezone is not None:
-        check_zone(options.timezone)
     paths = paths_of(data)
-    collector = _Collector(options, by_clock, Spool(spill=paths is not None))
+    collector = Collector(options, by_clock=by_clock, spill=paths is not None)
     arrays = []
     if paths is not None:
         for path, name in zip(paths, series_names(paths), strict=True):
-            collector.add_table(path, name, path)
+            collector.add_table(file_table(path, name, options))
     else:
         for name, part in _parts(data, options):
-            if isinstance(part := _plain(part, options), np.ndarray | list):
-                arrays.append(Series(name, _vector(part, name, options.forgiving)))
+            if isinstance(held := in_memory(part, name, options), Series):
+                arrays.append(held)
             else:
-                collector.add_table(part, name, None)
-    return arrays + [builder.finish() for builder in collector.builders.values()]
+                collector.add_table(held)
+    return arrays + collector.finish()
+
+
+class Collector:
+    """Joins pieces, of any number of tables, into series."""
+
+    def __init__(self, options: SeriesOptions, *, by_clock: bool, spill: bool) -> None:
+        self._options, self._by_clock, self._spool = options, by_clock, Spool(spill=spill)
+        self._builders: dict[str, SeriesBuilder] = {}
+
+    def add_table(self, table: Table) -> None:
+        cleaning: Counter[str] = Counter()
+        last = table.name
+        for piece in pieces_of(table, self._options, cleaning, by_clock=self._by_clock):
+            self.add(piece)
+            last = piece.series
+        self._builder(last).cleaning.update(cleaning)
+
+    def add(self, piece: Piece) -> None:
+        builder, columns = self._builder(piece.series), piece.columns
+        builder.extend(piece.values, piece.stamps, clock=piece.clock)
+        if columns and columns.unused and not columns.series_id:
+            builder.cleaning["may_hold_several"] = 1
+
+    def finish(self) -> list[Series]:
+        """In the order in which they first appeared."""
+        return [builder.finish() for builder in self._builders.values()]
+
+    def _builder(self, name: str) -> SeriesBuilder:
+        if name not in self._builders:
+            self._builders[name] = SeriesBuilder(
+                name, self._spool, by_clock=self._by_clock, any_zones=self._options.forgiving
+            )
+        return self._builders[name]
+
+
+def file_table(path: str, name: str, options: SeriesOptions) -> Table:
+    return Table(path, name, source_name(path), partial(locate_row, path, options.reading))
+
+
+def in_memory(data: Any, name: str, options: SeriesOptions) -> Series | Table:
+    """Bare readings are a series as they are. All else is for the table reader."""
+    if isinstance(data := _plain(data, options), np.ndarray | list):
+        return Series(name, _vector(data, name, options.forgiving))
+    return Table(data, name)
+
+
+def own_name(data: Any) -> str:
+    """What a lone array or frame's series is called."""
+    name = getattr(data, "name", None)
+    return name if isinstance(name, str) and name else "series"
 
 
 def series_names(paths: list[str]) -> list[str]:
@@ -61,8 +104,7 @@ def _parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
         first = data[0]
         if hasattr(first, "__len__") and not isinstance(first, str | bytes | Mapping):
             return [(f"series {number}", part) for number, part in enumerate(data, 1)]
-    name = getattr(data, "name", None)
-    return [(name if isinstance(name, str) and name else "series", data)]
+    return [(own_name(data), data)]
 
 
 def _plain(data: Any, options: SeriesOptions) -> Any:
@@ -117,70 +159,3 @@ def _vector(data: Any, name: str, forgiving: bool) -> Any:
                 "Use NaN or None for a missing reading."
             ) from None
     return readings
-
-
-class _Collector:
-    def __init__(self, options: SeriesOptions, by_clock: bool, spool: Spool) -> None:
-        self.options, self.by_clock, self.spool = options, by_clock, spool
-        self.builders: dict[str, SeriesBuilder] = {}
-
-    def add_table(self, data: Any, name: str, path: str | None) -> None:
-        options = self.options
-        batches = iter(read_table(data, options.reading))
-        if (first := next(batches, None)) is None:
-            self._builder(name)
-            return
-        columns = choose_columns(first, options, path or "the table")
-        times = TimestampReader(options, by_clock=self.by_clock)
-        locate = partial(locate_row, path, options.reading) if path else "Row {}".format
-        cleaning: Counter[str] = Counter()
-        parsed = parse_rows(
-            chain([first], batches), columns, times, locate, cleaning, forgiving=options.forgiving
-        )
-        builder = None
-        with progress.task(f"Reading {name}") as advance:
-            for label, rows in _by_id(parsed) if columns.series_id else ((name, r) for r in parsed):
-                for column, values in zip(columns.values, rows.values, strict=True):
-                    several = len(columns.values) > 1
-                    builder = self._builder(f"{label}: {column}" if several else label)
-                    builder.extend(values, rows.stamps, clock=times.clock)
-                    builder.cleaning["may_hold_several"] = bool(
-                        columns.unused and not columns.series_id
-                    )
-                advance(len(rows.values[0]))
-        (builder or self._builder(name)).cleaning.update(cleaning)
-
-    def _builder(self, name: str) -> SeriesBuilder:
-        if name not in self.builders:
-            self.builders[name] = SeriesBuilder(
-                name, self.spool, by_clock=self.by_clock, any_zones=self.options.forgiving
-            )
-        return self.builders[name]
-
-
-def _by_id(parsed: Iterable[Rows]) -> Iterator[tuple[str, Rows]]:
-    """Regroup many batches at a time, so that interleaved series still come in long pieces."""
-    known: dict[str, int] = {}
-    held: list[Rows] = []
-    ids: list[Ints] = []
-    for rows in chain(parsed, [None]):
-        if rows is not None and rows.ids is not None:
-            codes = [known.setdefault(text, len(known)) for text in rows.ids.dictionary.to_pylist()]
-            ids.append(np.array(codes)[numbers_of(rows.ids.indices)])
-            held.append(rows)
-        if held and (rows is None or sum(map(len, ids)) >= _GROUPED_ROWS):
-            yield from _grouped(held, np.concatenate(ids), list(known))
-            held, ids = [], []
-
-
-def _grouped(held: list[Rows], ids: Ints, names: list[str]) -> Iterator[tuple[str, Rows]]:
-    values = np.concatenate([rows.values for rows in held], axis=1)
-    stamps = [rows.stamps for rows in held if rows.stamps is not None]
-    wall = np.concatenate([each.wall for each in stamps]) if stamps else None
-    zoned = [each.offsets for each in stamps if each.offsets is not None]
-    offsets = np.concatenate(zoned) if zoned else None
-    order = np.argsort(ids, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(ids[order])) + 1):
-        ahead = None if offsets is None else offsets[group]
-        times = None if wall is None else Stamps(wall[group], ahead)
-        yield names[ids[group[0]]], Rows(list(values[:, group]), times, None)

@@ -29,6 +29,16 @@ class Spool:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
+    def __getstate__(self) -> dict[str, bytes]:
+        """For a Dask worker that hands its series to another."""
+        with self._lock:
+            self._file.seek(0)
+            return {"content": self._file.read()}
+
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        Spool.__init__(self, spill=True)
+        self._file.write(state["content"])
+
     def write(self, values: NDArray[Any]) -> int:
         """Append the values and return their address."""
         with self._lock:

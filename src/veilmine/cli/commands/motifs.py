@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from veilmine.cli.frame import command
+from veilmine.cli.learning import Scheduler
 from veilmine.cli.output import Output, emit
 from veilmine.cli.privacy import Privacy, check_spared
 from veilmine.cli.reading import Data, FileReading
@@ -205,10 +206,14 @@ def motifs(
     tradeoff: Annotated[
         bool, Option("--tradeoff", help="Show privacy level and information loss by alphabet size.")
     ] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the shapes that recur in time series."""
     from veilmine.finding import find_motifs
 
     result.check(privacy)
     keywords = {**search.keywords(), **columns.keywords(), **reading.keywords(), **asdict(privacy)}
-    result.show(find_motifs(data, min_privacy=min_privacy, tradeoff=tradeoff, **keywords))
+    found = find_motifs(
+        data, min_privacy=min_privacy, tradeoff=tradeoff, scheduler=scheduler, **keywords
+    )
+    result.show(found)

@@ -1,0 +1,108 @@
+"""Word counts from a Dask cluster. Each series stays on a worker, which answers for it.
+
+Every task is a function of its inputs, so Dask repeats those of a worker that is lost.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from veilmine import progress
+from veilmine.cluster.connection import connected
+from veilmine.cluster.series import Held, Outline, spread
+from veilmine.cluster.tasks import computed, reduced, task
+from veilmine.errors import warn
+from veilmine.series.findings import Findings
+from veilmine.series.moments import Moments
+from veilmine.series.options import SeriesOptions
+from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.words import WordCounts
+
+if TYPE_CHECKING:
+    from veilmine.privacy.motifs import PrivateSearch
+
+
+@dataclass(frozen=True)
+class ClusterSource:
+    """A `WordSource` over groups of series that workers hold."""
+
+    groups: Sequence[Any]
+    outline: Outline
+    client: Any
+
+    def moments(self) -> Moments:
+        return sum(self._ask(_moments), Moments())
+
+    def count_words(self, parameters: MotifParameters, scaling: Scaling | None) -> WordCounts:
+        return self.summed(_count, parameters=parameters, scaling=scaling)
+
+    def describe(
+        self, parameters: MotifParameters, scaling: Scaling | None, codes: Sequence[int]
+    ) -> Findings:
+        whole = Findings.sum(self._ask(_describe, request=(parameters, scaling, codes)))
+        if self.outline.series:
+            rank = {name: place for place, name in enumerate(self.outline.series)}
+            whole.series.sort(key=lambda facts: rank[facts.name])
+            for pattern in whole.patterns:
+                pattern.sightings.sort(key=lambda seen: rank[seen.series])
+            whole.series[0] = replace(
+                first := whole.series[0], cleaning=first.cleaning + self.outline.cleaning
+            )
+        return whole
+
+    def summed(self, count: Callable[..., WordCounts], **fixed: Any) -> WordCounts:
+        counts = [task(count, group, **fixed) for group in self.groups]
+        words: WordCounts = computed(reduced(_added, counts), self.client)
+        return words
+
+    def _ask(self, question: Callable[..., Any], **fixed: Any) -> list[Any]:
+        return list(
+            computed([task(question, group, **fixed) for group in self.groups], self.client)
+        )
+
+
+@contextmanager
+def cluster_source(
+    data: Any, scheduler: Any, options: SeriesOptions, *, by_clock: bool
+) -> Iterator[ClusterSource]:
+    """Have workers read files or a Dask frame, and hold the series until the block ends."""
+    with connected(scheduler) as client, progress.task("Searching on the cluster"):
+        groups, outline = spread(data, client, options, by_clock=by_clock)
+        for message in () if options.forgiving else outline.warnings:
+            warn(message)
+        yield ClusterSource(groups, outline, client)
+
+
+def bounded_words(
+    data: Any, scheduler: Any, options: SeriesOptions, search: "PrivateSearch"
+) -> WordCounts:
+    """What `search.read_words` gives on one machine. The counts are exact: noise comes after."""
+    forgiving, by_clock = replace(options, forgiving=True), search.parameters.by_clock
+    with cluster_source(data, scheduler, forgiving, by_clock=by_clock) as source:
+        return source.summed(_count_bounded, search=search)
+
+
+def _moments(held: Held) -> Moments:
+    return held.source.moments()
+
+
+def _count(held: Held, *, parameters: MotifParameters, scaling: Scaling | None) -> WordCounts:
+    return held.source.count_words(parameters, scaling)
+
+
+def _count_bounded(held: Held, *, search: "PrivateSearch") -> WordCounts:
+    from veilmine.privacy.motifs import unobserved
+
+    with unobserved():
+        return search.count_words(held.source.series)
+
+
+def _describe(
+    held: Held, *, request: tuple[MotifParameters, Scaling | None, Sequence[int]]
+) -> Findings:
+    return held.source.describe(*request)
+
+
+def _added(*counts: WordCounts) -> WordCounts:
+    return WordCounts.sum(counts)

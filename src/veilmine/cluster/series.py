@@ -1,0 +1,180 @@
+"""Reading series on Dask workers, and bringing all rows of each series to one of them."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from veilmine.cluster.connection import is_dask_frame
+from veilmine.cluster.tasks import computed, constant, task
+from veilmine.data.formats import format_of
+from veilmine.data.names import listing
+from veilmine.data.sources import Partition, paths_of, shared_paths
+from veilmine.errors import InputError, held_warnings
+from veilmine.series.loading import Collector, file_table, in_memory, own_name, series_names
+from veilmine.series.local import LocalSource
+from veilmine.series.options import SeriesOptions
+from veilmine.series.pieces import Piece, Table, pieces_of
+from veilmine.series.readings import Series
+
+PARTITION_ROWS = 1 << 20
+MOST_GROUPS = 32
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that the client learns from reading. `series` is their order, if they were regrouped."""
+
+    warnings: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()
+    cleaning: Counter[str] = field(default_factory=Counter)
+    columns: frozenset[tuple[str, tuple[str, ...]]] = frozenset()
+    """Each table's title, with the columns that some part of it was read from."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """A group of series on a worker. It keeps no examples, which are readings."""
+
+    source: LocalSource
+    outline: Outline = field(default_factory=Outline)
+
+    def __sizeof__(self) -> int:
+        """Dask then sends tasks to the readings, and not the readings to tasks."""
+        return 16 * sum(map(len, self.source.series))
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """A part of a table, with its pieces dealt to the groups."""
+
+    shares: list[list[Piece]]
+    outline: Outline
+
+    def __sizeof__(self) -> int:
+        return 16 * sum(len(piece.values) for share in self.shares for piece in share)
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: SeriesOptions
+    by_clock: bool
+
+    def collector(self) -> Collector:
+        return Collector(self.options, by_clock=self.by_clock, spill=True)
+
+
+def spread(
+    data: Any, client: Any, options: SeriesOptions, *, by_clock: bool
+) -> tuple[list[Any], Outline]:
+    """Read `data` into groups, each a `Held` that stays on a worker while it is referred to."""
+    job, name = _Job(options, by_clock), own_name(data)
+    if is_dask_frame(data):
+        numbered = enumerate(data.to_delayed())
+        parts = [task(_frame_part, part, name=name, number=n, job=job) for n, part in numbered]
+    else:
+        paths = zip(shared_paths(data), series_names(paths_of(data) or []), strict=True)
+        tables = [file_table(path, name, options) for path, name in paths]
+        if options.series_id is None:
+            groups = _kept([task(_read_file, table=table, job=job) for table in tables], client)
+            return groups, _joined(computed([task(_outline, each) for each in groups], client))
+        parts = [constant(part) for table in tables for part in _file_parts(table)]
+    count = 1 if options.series_id is None else min(len(parts), MOST_GROUPS)
+    cuts = [task(_cut, part, groups=count, job=job) for part in parts]
+    shares = ([task(_share, cut, group=group) for cut in cuts] for group in range(count))
+    groups = [task(_gather, *own, job=job) for own in shares]
+    *groups, outline = _kept([*groups, task(_joined, [task(_outline, c) for c in cuts])], client)
+    return groups, computed(outline, client)
+
+
+def _kept(results: list[Any], client: Any) -> list[Any]:
+    import dask
+
+    # Given a client that is not the default one, dask.persist would fetch the results.
+    return list(dask.persist(*results) if client is None else client.persist(results))
+
+
+def _file_parts(table: Table) -> list[Table]:
+    """Runs of row groups, which only Parquet has. No more than the file's footer is read."""
+    if format_of(table.data) != "parquet":
+        return [table]
+    from veilmine.data.parquet import row_group_runs
+
+    runs = row_group_runs(table.data, PARTITION_ROWS)
+    return [
+        table._replace(
+            data=Partition(table.data, (), tuple(run)),
+            locate=partial(_row_in, f"{table.title}, from row group {run[0]} on"),
+        )
+        for run in runs
+    ] or [table]
+
+
+def _row_in(part: str, row: int) -> str:
+    return f"{part}, row {row + 1}"
+
+
+def _frame_part(frame: Any, *, name: str, number: int, job: _Job) -> Series | Table | None:
+    if not len(frame):  # A filter may leave a partition empty, which is no fault.
+        return None
+    part = in_memory(frame, name, job.options)
+    if isinstance(part, Series):
+        return part
+    return part._replace(locate=partial(_row_in, f"Partition {number}"))
+
+
+def _read_file(*, table: Table, job: _Job) -> Held:
+    collector = job.collector()
+    with held_warnings() as warnings:
+        collector.add_table(table)
+    return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
+
+
+def _cut(part: Series | Table | None, *, groups: int, job: _Job) -> _Cut:
+    cleaning: Counter[str] = Counter()
+    pieces: list[Piece] = []
+    columns = set()
+    with held_warnings() as warnings:
+        if isinstance(part, Series):
+            pieces = [Piece(part.name, part.read(0, len(part)))]
+        elif part is not None:
+            pieces = list(pieces_of(part, job.options, cleaning, by_clock=job.by_clock))
+            used = (piece.columns for piece in pieces[:1] if piece.columns)
+            columns = {(part.title, (*each.times, *each.values)) for each in used}
+    shares: list[list[Piece]] = [[] for _ in range(groups)]
+    for piece in pieces:
+        shares[zlib.crc32(piece.series.encode(errors="replace")) % groups].append(piece)
+    names = tuple(dict.fromkeys(piece.series for piece in pieces))
+    return _Cut(shares, Outline(tuple(warnings), names, cleaning, frozenset(columns)))
+
+
+def _share(cut: _Cut, *, group: int) -> _Cut:
+    return _Cut([cut.shares[group]], Outline())
+
+
+def _gather(*cuts: _Cut, job: _Job) -> Held:
+    collector = job.collector()
+    for cut in cuts:
+        for piece in cut.shares[0]:
+            collector.add(piece)
+    return Held(LocalSource(collector.finish(), examples=0))
+
+
+def _outline(read: Held | _Cut) -> Outline:
+    return read.outline
+
+
+def _joined(outlines: list[Outline]) -> Outline:
+    chosen: dict[str, tuple[str, ...]] = {}
+    for title, columns in (pair for each in outlines for pair in each.columns):
+        if chosen.setdefault(title, columns) != columns:
+            raise InputError(
+                f"One part of {title} seems to hold its series in {listing(chosen[title])}, and "
+                f"another in {listing(columns)}. Name the columns with --value and --time."
+            )
+    return Outline(
+        tuple(dict.fromkeys(message for each in outlines for message in each.warnings)),
+        tuple(dict.fromkeys(name for each in outlines for name in each.series)),
+        sum((each.cleaning for each in outlines), Counter()),
+    )
