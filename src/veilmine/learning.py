@@ -33,7 +33,7 @@ def learn(
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."
         )
-    start = update if update is None or isinstance(update, Model) else working.load(update)
+    start = None if update is None else working.as_model(update)
     if scheduler is not None or is_dask_frame(data):
         from veilmine.cluster.learning import learn_on_cluster
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from functools import cached_property
 from itertools import pairwise
 
@@ -109,6 +110,17 @@ class Bins:
         knots = np.array([low, *edges, high + 1 if whole else np.nextafter(high, np.inf)], float)
         return cls(tuple(edges), Spread(knots, np.arange(len(knots), dtype=np.float64), whole))
 
+    def blurred(self, edges: Sequence[float], least: float) -> "Bins":
+        """Even bins at `edges`, which end at round numbers about `least` rows from the extremes."""
+        total = self.spread.below[-1]
+        depth = min(least, total / 2)
+        low, high = (
+            _round_edge(end, self.spread, depth / 2)
+            for end in self.spread.quantiles(np.array([depth, total - depth])).tolist()
+        )
+        ends = [low, high, *edges]
+        return Bins.even(edges, min(ends), max(ends), whole=self.spread.whole)
+
     def __len__(self) -> int:
         return len(self.edges) + 1
 
@@ -153,6 +165,11 @@ def interval_text(low: float, high: float) -> str:
 def _round_edge(edge: float, spread: Spread, slack: float) -> float:
     """The number with the fewest digits that cuts the rows nearly where `edge` does."""
     edge = math.ceil(edge) if spread.whole else edge
-    candidates = [float(f"{edge:.{digits}g}") for digits in range(1, 18)]
+    # Rounding down too finds a number in the gap below, where `edge` is one row's own value.
+    candidates = [
+        float(Context(digits, rounding).create_decimal(repr(float(edge))))
+        for digits in range(1, 18)
+        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR)
+    ]
     moved = np.abs(spread.under(candidates) - spread.under([edge])[0])
     return candidates[int(np.argmax(moved <= slack))] + 0.0

@@ -20,7 +20,19 @@ def collapse(
     Each column holds `size` consecutive codes. They are packed into one exact key a row, which is
     renumbered whenever it would outgrow 63 bits.
     """
-    keys = np.zeros(len(weights), np.int64)
+    return _collapsed(np.zeros(len(weights), np.int64), columns, sizes, weights)
+
+
+def group_numbers(columns: Sequence[NDArray[Any]], sizes: Sequence[int]) -> Ints:
+    """For each row, the number of the distinct row that it is, in order of first occurrence."""
+    keys = np.zeros(len(columns[0]), np.int64)
+    _collapsed(keys, columns, sizes, np.ones_like(keys))
+    return keys
+
+
+def _collapsed(
+    keys: Ints, columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Ints
+) -> tuple[Indexes, Ints]:
     span = 1
     packed: list[tuple[NDArray[Any], int]] = []
     for column, size in zip(columns, sizes, strict=True):

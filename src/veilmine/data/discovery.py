@@ -105,6 +105,11 @@ def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
     return bool(_IDENTIFIER_NAME.search(name) or (distinct == filled and (serial or one_width)))
 
 
+def is_quantity(values: pa.Array) -> bool:
+    """Whether a column with these distinct values would be cut into bins."""
+    return _quantities(values) is not None
+
+
 def natural_order(labels: list[str]) -> tuple[str, ...]:
     """Numbers by value, then text by code point, then `OTHER`."""
     numbers = np.nan_to_num(numbers_in(text_array(labels)), nan=np.inf).tolist()

@@ -1,6 +1,6 @@
 """From raw rows to coded ones: finding the domain of a tally, and coding rows in a domain."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -161,15 +161,19 @@ def encode_all(
     data: Any, options: ReadOptions, domain: Domain | None = None
 ) -> tuple[Domain, Rows]:
     """All rows, with equal ones collapsed, in `domain` or else in the one that they show."""
+    tally = tally_all(_batches_for(data, options, domain))
+    domain = domain_of(tally, options) if domain is None else domain
+    return domain, encode(tally, domain)
+
+
+def tally_all(batches: Iterable[Batch]) -> Tally:
+    """The rows of all batches, with equal ones collapsed as they come."""
     parts: list[Tally] = []
-    batches = _batches_for(data, options, domain)
     for part in parallel_map(lambda batch: tally_of(batch).collapsed(), batches):
         parts.append(part)
         if sum(each.cells for each in parts[1:]) > max(parts[0].cells, 1 << 23):
             parts = [joined(parts).collapsed()]
-    tally = joined(parts).collapsed()
-    domain = domain_of(tally, options) if domain is None else domain
-    return domain, encode(tally, domain)
+    return joined(parts).collapsed()
 
 
 def _batches_for(data: Any, options: ReadOptions, domain: Domain | None) -> Iterator[Batch]:

@@ -30,6 +30,14 @@ class DenseRows:
         ]
         return np.concatenate(counts).astype(np.int64)
 
+    def cells(self, columns: Sequence[int]) -> Ints:
+        """Each row's place in the flattened table of these columns' codes."""
+        cells = np.zeros(len(self), np.int64)
+        for column in columns:
+            cells *= self.sizes[column]
+            cells += self.codes[column]
+        return cells
+
     def project(self, columns: Sequence[int]) -> "DenseRows":
         """These columns alone, with equal rows collapsed."""
         sizes = tuple(self.sizes[column] for column in columns)

@@ -20,6 +20,7 @@ from veilmine.density.pooling import Pool
 from veilmine.density.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.scoring import log_density, with_rows
 from veilmine.density.settings import Settings
+from veilmine.density.splitting import rule_for
 from veilmine.density.weighting import learned_weights
 
 MATURE_ROWS = 1 << 18
@@ -46,13 +47,16 @@ def distil(pool: Pool, settings: Settings) -> Density:
         if unit != pool.unit:
             new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
         parts.append(new)
-    grown = grow(domain, LocalCounts(stacked(parts)), settings, rows=pool.rows, evidence=evidence)
+    rule = rule_for(settings, baskets=domain.baskets, replayed=bool(pool.densities))
+    source = LocalCounts(stacked(parts))
+    grown = grow(domain, source, settings, rule=rule, rows=pool.rows, evidence=evidence)
     if settings.weights == "learned" and settings.chains > 1 and pool.new_rows >= 2:
         # Half of the new rows are held back, to weigh chains that have not seen them.
         held = rng.binomial(parts[-1].weights // unit, 0.5) * unit
         if 0 < held.sum() < parts[-1].weights.sum():
             rest = stacked([*parts[:-1], parts[-1].reweighted(parts[-1].weights - held)])
-            trial = grow(domain, LocalCounts(rest), settings, rows=int(rest.weights.sum()) / unit)
+            size = int(rest.weights.sum()) / unit
+            trial = grow(domain, LocalCounts(rest), settings, rule=rule, rows=size)
             unseen = parts[-1].reweighted(held)
             weights = learned_weights(trial, unseen, int(held.sum()) // unit, rng)
             grown = replace(grown, weights=weights)

@@ -10,7 +10,7 @@ from veilmine.density.mixture import Density
 from veilmine.density.planning import basket_orders, chain_orders, tree_plans
 from veilmine.density.questions import CountSource, Question, TreePlan
 from veilmine.density.settings import Settings
-from veilmine.density.splitting import BASKET_RULE, SplitRule, choose_splits, entropy_terms
+from veilmine.density.splitting import SplitRule, choose_splits, entropy_terms, rule_for
 from veilmine.density.trees import LEAF, Tree
 
 # Memory bounds for one tree: the histograms of a level, and the counts of its leaves.
@@ -37,9 +37,7 @@ def grow(
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
     rows = float(total) if rows is None else rows
-    if rule is None:
-        usual = BASKET_RULE if domain.baskets else SplitRule()
-        rule = SplitRule(hoeffding=True) if settings.split == "hoeffding" else usual
+    rule = rule or rule_for(settings, baskets=domain.baskets)
     if orders is None and domain.baskets:
         supports = totals[1::2].astype(np.float64) * (rows / total)
         orders = basket_orders(supports, settings.chains, settings.seed)
@@ -59,6 +57,16 @@ def grow(
         shrinkage=0.0 if rule.hoeffding else rule.shrinkage,
         pseudocount=float(rule.hoeffding),
     )
+
+
+def grow_last(domain: Domain, source: CountSource, rule: SplitRule, rows: float) -> Tree:
+    """One tree that predicts the last column from the others, from counts that stand for `rows`."""
+    totals = source.totals()
+    total = int(totals[: domain.sizes[0]].sum())
+    plan = tree_plans(domain, source, totals, [range(len(domain))])[0][-1]
+    grower = _Grower(plan, rule.limits(total / rows, total), rule.max_leaves)
+    source.answer([grower])
+    return grower.tree(rows / total)
 
 
 class _Grower:

@@ -23,11 +23,10 @@ from veilmine.density.mixture import Density
 from veilmine.density.sampling import sample_batches
 from veilmine.density.scoring import log_density
 from veilmine.density.settings import LearnKeywords, Settings, whole_number
-from veilmine.density.storage import Stored, is_model_file, read_model, write_model
+from veilmine.density.storage import Stored, read_model, write_model
+from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.density.stream import Stream
 from veilmine.errors import InputError, warn
-
-__all__ = ["Model", "is_model_file", "learn", "load", "merge", "model_of", "settings_for"]
 
 NO_GUARANTEE = (
     "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
@@ -226,12 +225,18 @@ def load(path: str | os.PathLike[str]) -> Model:
     return model
 
 
+def as_model(model: Model | str | os.PathLike[str]) -> Model:
+    if not isinstance(model, Model | str | os.PathLike):
+        raise InputError("This needs a model or the path of one. Make it with `learn` first.")
+    return model if isinstance(model, Model) else load(model)
+
+
 def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
     """One model of the rows of several, which may differ in categories and bins.
 
     It takes its settings from the first.
     """
-    parts = [each if isinstance(each, Model) else load(each) for each in models]
+    parts = [as_model(each) for each in models]
     if not parts:
         raise InputError("Name at least one model to merge.")
     for part in parts:
@@ -254,6 +259,12 @@ def model_of(
     model._stream = Stream(settings, density, max(round(density.rows), 1), left_out)
     model._guarantee = guarantee
     return model
+
+
+def release_settings(model: Model) -> Settings:
+    """Those of a model's settings that a release needs, all of which its user chose."""
+    own = model._settled().settings
+    return Settings(chains=own.chains, seed=own.seed, bins=own.bins, missing=own.missing)
 
 
 def settings_for(start: Model | None, keywords: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:

@@ -1,5 +1,6 @@
 """When a node splits, and on what."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
@@ -8,6 +9,7 @@ import numpy as np
 
 from veilmine.compiled import kernel
 from veilmine.data.arrays import Floats, Indexes, Ints
+from veilmine.density.settings import Settings
 
 MAX_SLOTS = 100
 
@@ -24,6 +26,8 @@ class SplitRule:
     hoeffding: bool = False
     """Split when the best column is clearly the best, instead of when it is better than none."""
     significance: float = 0.05
+    sufficient: float = math.inf
+    """A G statistic that passes whatever its degrees of freedom."""
     min_leaf: float = 10
     """In rows."""
     min_gain: float = 5e-6
@@ -36,13 +40,26 @@ class SplitRule:
         the G, in counts, that a split must pass for each number of degrees of freedom."""
         hoeffding = (HOEFFDING_GRACE, np.log(1 / HOEFFDING_DELTA), HOEFFDING_TIE)
         critical = 0 * _critical(0.5) if self.hoeffding else _critical(self.significance)
-        least = np.maximum(critical * unit, 2 * self.min_gain * total)
+        least = np.maximum(np.minimum(critical, self.sufficient) * unit, 2 * self.min_gain * total)
         head = [unit, max(self.min_leaf * unit, 1), *(hoeffding if self.hoeffding else (0, 0, 0))]
         return np.concatenate([head, least])
 
 
-BASKET_RULE = SplitRule(significance=0.2, shrinkage=0.5)
+_BASKET_RULE = SplitRule(significance=0.2, shrinkage=0.5)
 """Items depend weakly on very many others, and a stricter test underrates every large itemset."""
+
+
+def rule_for(settings: Settings, *, baskets: bool, replayed: bool = False) -> SplitRule:
+    """The rule that the settings ask for.
+
+    Rows `replayed` from a density hold no sampling noise to guard against, and each test of
+    significance would strip more of what earlier ones let pass.
+    """
+    if settings.split == "hoeffding":
+        return SplitRule(hoeffding=True)
+    if baskets:
+        return _BASKET_RULE
+    return SplitRule(sufficient=2) if replayed else SplitRule()
 
 
 @cache
