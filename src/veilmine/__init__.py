@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from veilmine.itemsets.results import Rules as Rules
     from veilmine.itemsets.rules import association_rules as association_rules
     from veilmine.learning import learn as learn
+    from veilmine.privacy.audit import audit as audit
+    from veilmine.privacy.closeness import protect as protect
+    from veilmine.privacy.ledger import Ledger as Ledger
+    from veilmine.privacy.movement import compare as compare
     from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
     from veilmine.report.writing import write_report as write_report
 
@@ -30,6 +34,10 @@ _HOMES = {
     "Model": "density.model",
     "Rules": "itemsets.results",
     "association_rules": "itemsets.rules",
+    "audit": "privacy.audit",
+    "compare": "privacy.movement",
+    "protect": "privacy.closeness",
+    "Ledger": "privacy.ledger",
     "evaluate": "itemsets.evaluation",
     "find_motifs": "finding",
     "frequent_itemsets": "itemsets.frequent",
