@@ -73,6 +73,14 @@ def test_a_header_is_pointed_out(read):
     assert read("Item 1,Item 2\n" + CLEAN, skip_rows=1) == BASKETS
 
 
+@pytest.mark.parametrize("title", ["Till report for March", "Products,,", "Shop,Till"])
+def test_a_title_with_no_gap_below_it_is_pointed_out(read, title):
+    with pytest.warns(VeilmineWarning, match="do not recur.*--skip-rows 1"):
+        assert len(read(f"{title}\n{CLEAN * 5}")) == 16
+    assert len(read(f"{title}\n{CLEAN * 5}", skip_rows=0)) == 16
+    assert len(read("".join(f"rare {n}\n" for n in range(30)), separator=",")) == 30
+
+
 def test_spaces_separate_items_where_nothing_else_does(read):
     assert read("1 3 3 4  3 \n2\n") == [["1", "3", "4"], ["2"]]
     assert read("#a b\n@c\n") == [["#a", "b"], ["@c"]]

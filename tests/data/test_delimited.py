@@ -160,6 +160,8 @@ def test_a_first_row_of_numbers_may_be_taken_for_data(read, content, expected):
         ("a;b\nx;1,2\ny;1,2,3\n", {}, ["1,2", "1,2,3"]),
         ("a;b\nx;1,5\ny;n/a\n", {}, ["1.5", "n/a"]),
         ("a;b\n0,5;31.01.2024\n", {}, ["31.01.2024"]),
+        ("a;b\nx;1.234,50 €\ny;(2,5)\n", {}, ["1234.50€", "(2.5)"]),
+        ("a;b\nx;$1,234.50\ny;-$7\n", {}, ["$1234.50", "-$7"]),
     ],
 )
 def test_decimal_marks(read, content, options, expected):
@@ -175,6 +177,8 @@ def test_decimal_marks(read, content, options, expected):
         ("a,b\nx,1\ny,2\nTotal,3\n", "totals"),
         ("a,b\nred,1\nRED,2\n", "both 'red' and 'RED'"),
         ("a,,c\nx,y,z\n", "blank names"),
+        ("a,b\n" + "".join(f"x,{n}.5 kg\n" for n in range(30)), "with a unit, 'kg'"),
+        ("a,b\nx,€3\n" + "".join(f"x,${n}\n" for n in range(30)), r"mixes '\$', '€'"),
         ("a b\nx y\nz w\n", "--separator space"),
     ],
 )
@@ -192,6 +196,7 @@ def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
         ('a,b\nx,"y\nz,w\n', "t.csv", "line 2: a cell opens a quote"),
         ('a,b\nx,"y\nz,"w\n', "t.csv", "line 2: a cell opens a quote"),
         ("a;b\nx;1,234\n", "t.csv", "'1,234' in column 'b'.*--decimal"),
+        ("a;b\nx;$1,234\n", "t.csv", "1,234' in column 'b'.*--decimal"),
         ("a;b\n0,5;1.234\n", "t.csv", "'1.234' in column 'b'.*--decimal"),
         ("", "t.csv", "is empty"),
         ("\n\n,,\n", "t.csv", "is empty"),

@@ -1,6 +1,7 @@
 """Reading text with one basket a line: lists of names, FIMI and SPMF."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -57,7 +58,8 @@ def line_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> It
             "One basket a line has no columns for --columns or --drop. To leave an item out, "
             "name it with --missing."
         )
-    _doubt_header(rows, name)
+    if not numbered and options.skip_rows is None:
+        _doubt_header(rows, head, name)
     for block in whole_rows(chain([head], blocks), separator, name):
         text = _SPMF_REMARK.sub("", block.text) if numbered else block.text.removesuffix("```\n")
         if separator == " " and options.separator is None and "," in text:
@@ -113,11 +115,20 @@ def _is_one_hot(rows: list[list[str]]) -> bool:
     return even and cells <= flags and any(cells) and not flags.intersection(rows[0][1:]) - {""}
 
 
-def _doubt_header(rows: list[list[str]], name: str) -> None:
-    first = [cell for cell in rows[0] if cell] if len(rows) > 2 else []
-    recurs = any(cell in row for row in rows[1:] for cell in first)
-    if first and not recurs and all(map(_NUMBERED_NAME.fullmatch, first)):
-        warn(f"The first line of {name} is read as a basket. If it is a header, add --skip-rows 1.")
+def _doubt_header(rows: list[list[str]], head: Block, name: str) -> None:
+    """Warn of a first line that shares no item, if it reads like names or all others share some."""
+    if len(rows) < 3:
+        return
+    first, *others = ({cell for cell in row if cell} for row in rows)
+    holders = Counter(chain(*others))
+    below = shortened(head).text.lstrip().partition("\n")[2]
+    alone = sum(all(holders[item] == 1 for item in row) for row in others)
+    unusual = 10 * (alone + 1) <= len(others) and not any(item in below for item in first)
+    if first.isdisjoint(holders) and (unusual or all(map(_NUMBERED_NAME.fullmatch, first))):
+        warn(
+            f"The first line of {name} is read as a basket, but its items do not recur. If it is "
+            "a title or a header, add --skip-rows 1; if not, --skip-rows 0 ends this warning."
+        )
 
 
 def _split(block: Block, separator: str, options: ReadOptions, name: str) -> pa.Array:

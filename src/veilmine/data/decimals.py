@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine.data.amounts import dressed
 from veilmine.data.cells import with_entries
 from veilmine.data.names import name_key
 from veilmine.data.options import ReadOptions
@@ -11,10 +12,10 @@ from veilmine.errors import InputError
 _SPACES = " '\u2019\xa0\u2009\u202f"
 _GROUPING = {",": f"[.{_SPACES}]", ".": f"[,{_SPACES}]"}
 _NUMBER = {
-    mark: rf"^[+-]?(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?$"
+    mark: dressed(rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?")
     for mark, grouping in _GROUPING.items()
 }
-_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[%s]\d{3}$"
+_EITHER_WAY = {mark: dressed(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # Words such as "n/a" may stand among numbers, but a list such as 1,2,3 makes a column text.
 _DIGITS = rf"^[+-]?\d[\d.,{_SPACES}]*$"
 _FEW_WORDS = 3
@@ -63,7 +64,7 @@ class DecimalMarks:
         """The column's own mark, or else the comma if other columns use it."""
         mark = self._marks.get(column) or ("," if "," in self._marks.values() else None)
         if mark != ".":
-            unsure = entries.filter(_matches(entries, _EITHER_WAY % ("." if mark else ",")))
+            unsure = entries.filter(_matches(entries, _EITHER_WAY["." if mark else ","]))
             if len(unsure):
                 if column not in self._marks and _count(entries, r"\.(\d\d?|\d{4,})$|^-?0\."):
                     return None

@@ -1,17 +1,22 @@
 """Warnings about a text table that can be read, though perhaps not as it was meant."""
 
 import re
+from collections import Counter
 from itertools import zip_longest
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine.data.amounts import SYMBOLS, amounts_in
 from veilmine.data.cells import text_array
+from veilmine.data.discovery import MAX_UNBINNED
 from veilmine.data.layout import Layout, filled_width, is_number
 from veilmine.data.names import listing, name_key
 from veilmine.errors import warn
 
 _TOTAL = re.compile(r'"?(grand total|totals?|totaal|totale|sum|summe|gesamt)\b:?"?(?! \w)', re.I)
+_UNIT = re.compile(r"[+-]?\d[\d.,]* ?((?:[^\W\d]|[°/]){1,8})")
 _MOST_LABELS = 1000
 
 
@@ -61,9 +66,10 @@ def _heads_numbers(rows: list[list[str]]) -> bool:
 
 
 def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> None:
-    """Warn of names that recur as values, and of labels that differ only in spelling."""
+    """Warn of names that recur as values, of units, and of labels that differ only in spelling."""
     recurring = []
     for column, cells in zip(batch.schema.names, batch.columns, strict=True):
+        _doubt_units(cells[:_MOST_LABELS].cast(pa.string()).unique().drop_null(), column)
         if not isinstance(cells, pa.DictionaryArray):
             continue
         written = header[column]
@@ -74,6 +80,22 @@ def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> No
         warn(
             f"The column names of {name} recur as values ({listing(recurring[:3])}). "
             "If its first row is data, add --no-header."
+        )
+
+
+def _doubt_units(labels: pa.Array, column: str) -> None:
+    texts: list[str] = labels.to_pylist() if len(labels) > MAX_UNBINNED else []
+    units = Counter(found[1] for found in map(_UNIT.fullmatch, texts) if found)
+    symbols = sorted({symbol for text in texts for symbol in re.findall(SYMBOLS, text)})
+    if units and 2 * max(units.values()) > len(texts):
+        warn(
+            f"Column {column!r} holds numbers with a unit, {units.most_common(1)[0][0]!r}, and is "
+            "read as text. To have it cut into bins, move the unit into the column's name."
+        )
+    elif len(symbols) > 1 and np.isfinite(amounts_in(labels)).mean() > 0.5:
+        warn(
+            f"Column {column!r} mixes {listing(symbols)}, and its numbers are read as if in one "
+            "unit. Convert them, or keep the text with --categorical."
         )
 
 

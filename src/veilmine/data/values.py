@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine.data.amounts import amounts_in
 from veilmine.data.arrays import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.data.cells import text_array
 from veilmine.data.domain import OTHER, Column
@@ -27,7 +28,7 @@ def numbers_in(values: pa.Array) -> Floats:
     else:
         texts = texts_of(values)
         numeric = pc.match_substring_regex(texts, _NUMBER)
-        numbers = np.full(len(values), np.nan)
+        numbers = amounts_in(texts) if numeric.false_count else np.full(len(values), np.nan)
         numbers[flags_of(numeric)] = numbers_of(texts.filter(numeric).cast(pa.float64()))
     # Beyond 1e300 the width of a bin could overflow.
     return np.where(np.abs(numbers) < 1e300, numbers, np.nan) + 0.0
