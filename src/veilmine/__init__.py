@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from veilmine.density.model import Model as Model
     from veilmine.density.model import load as load
     from veilmine.density.model import merge as merge
+    from veilmine.federation.site import Site as Site
     from veilmine.finding import find_motifs as find_motifs
     from veilmine.itemsets.evaluation import evaluate as evaluate
     from veilmine.itemsets.frequent import frequent_itemsets as frequent_itemsets
@@ -33,6 +34,7 @@ _HOMES = {
     "Itemsets": "itemsets.results",
     "Model": "density.model",
     "Rules": "itemsets.results",
+    "Site": "federation.site",
     "association_rules": "itemsets.rules",
     "audit": "privacy.audit",
     "compare": "privacy.movement",

@@ -1,0 +1,198 @@
+"""`veilmine site`: setting a site up, and serving it."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from veilmine.cli.commands.motifs import SeriesColumns
+from veilmine.cli.frame import comma_separated, command
+from veilmine.cli.output import Output, emit
+from veilmine.cli.reading import Data, Reading
+from veilmine.cli.terminal import tell
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from veilmine.federation.site import Site
+
+SiteFolder = Annotated[Path, Argument(metavar="DIR", help="The site's folder.")]
+DatasetName = Annotated[
+    str, Argument(metavar="DATASET", help="The name by which all sites know the data.")
+]
+
+_INIT = "veilmine site init north --name north --address mining.north.example:7400"
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(
+        help="Set up and serve a site, which pools counts with others and keeps its data.",
+        epilog=f"\b\nExample:\n  {_INIT}",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
+    command(group, example=_INIT)(init)
+    command(group, example="veilmine site trust north east.json south.json")(trust)
+    command(
+        group,
+        example="""
+            veilmine site share north load meter.csv --series-id meter --unit kWh
+            veilmine site share north patients patients.csv --allow-exact-counts
+        """,
+    )(share)
+    command(group, example="veilmine site serve north")(serve)
+    command(group, example="veilmine site show north")(show)
+    command(group, example="veilmine site log north --format csv")(log)
+    command(group, example="veilmine site consent north load --sites east,south,west")(consent)
+    command(group, example="veilmine site unshare north load")(unshare)
+    command(group, example="veilmine site distrust north east")(distrust)
+    app.add_typer(group, name="site")
+
+
+def open_site(folder: Path) -> "Site":
+    from veilmine.federation.site import Site
+
+    return Site(folder)
+
+
+def init(
+    folder: SiteFolder,
+    name: Annotated[str, Option("--name", metavar="NAME", help="What partners call this site.")],
+    address: Annotated[str, Option(metavar="HOST:PORT", help="Where partners reach it.")],
+    listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Where it listens. Default: the address.")
+    ] = None,
+) -> None:
+    """Make a site's keys, its policy (site.toml) and its public card (card.json)."""
+    from veilmine.federation.site import Site
+
+    site = Site.create(folder, name=name, address=address, listen=listen)
+    tell(f"Made the site {site.name}, with the fingerprint {site.fingerprint}.")
+    tell(f"Hand {folder / 'card.json'} to its partners, and read {folder / 'site.toml'}.")
+
+
+def trust(
+    folder: SiteFolder,
+    cards: Annotated[list[Path], Argument(metavar="CARD...", help="Partners' card.json files.")],
+    replace: Annotated[
+        bool, Option("--replace", help="Accept a new key for a name that is known.")
+    ] = False,
+) -> None:
+    """Pin partners' cards. Compare each fingerprint with its owner, by another route."""
+    for name, fingerprint in open_site(folder).trust(*cards, replace=replace).items():
+        tell(f"Trusting {name}, with the fingerprint {fingerprint}.")
+
+
+def distrust(
+    folder: SiteFolder, name: Annotated[str, Argument(metavar="NAME", help="A trusted site.")]
+) -> None:
+    """Remove a partner's card."""
+    open_site(folder).distrust(name)
+    tell(f"No longer trusting {name}.")
+
+
+def share(
+    folder: SiteFolder,
+    dataset: DatasetName,
+    data: Data,
+    columns: SeriesColumns,
+    reading: Reading,
+    unit: Annotated[
+        str | None, Option(metavar="TEXT", help="Of the readings; all sites must agree.")
+    ] = None,
+    variable: Annotated[
+        str | None, Option(metavar="TEXT", help="What is measured, likewise. Default: DATASET.")
+    ] = None,
+    allow_exact_counts: Annotated[
+        bool,
+        Option(
+            "--allow-exact-counts",
+            help="Permit 'federate learn', whose initiator sees small pooled counts exactly.",
+        ),
+    ] = False,
+) -> None:
+    """Offer files to the runs of trusted sites. They are read where they are, for each run.
+
+    A run may use any column that is not left out. Naming one of --value, --time and --series-id
+    settles all three for motif runs.
+    """
+    keywords: dict[str, Any] = {**reading.keywords(), **columns.keywords()}
+    open_site(folder).share(
+        dataset,
+        data,
+        unit=unit,
+        variable=variable,
+        allow_exact_counts=allow_exact_counts,
+        **keywords,
+    )
+    runs = "motif runs and 'federate learn'" if allow_exact_counts else "motif runs"
+    tell(f"Sharing {dataset} for {runs}.")
+
+
+def unshare(folder: SiteFolder, dataset: DatasetName) -> None:
+    """Stop offering a data set. What it has answered and spent stays on record."""
+    open_site(folder).unshare(dataset)
+    tell(f"No longer sharing {dataset}.")
+
+
+def consent(
+    folder: SiteFolder,
+    dataset: DatasetName,
+    sites: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The new group. Default: the same as before.")
+    ] = None,
+) -> None:
+    """Let a data set answer for another group, or after its data has changed.
+
+    Whoever has both the earlier sums and the new ones can subtract them, and so sees the counts of
+    a site that came or went, or of the rows that changed.
+    """
+    group = open_site(folder).consent(dataset, sites=comma_separated(sites))
+    tell(f"{dataset}, as it is now, answers for {', '.join(group)} and for no other group.")
+    tell("Earlier sums can be subtracted from new ones, which shows the difference exactly.")
+
+
+def serve(folder: SiteFolder) -> None:
+    """Answer the runs of trusted sites until stopped."""
+    site = open_site(folder)
+    with site.serving(watcher=tell) as address:
+        print(f"Site {site.name} is ready on {address}.", flush=True)
+        while True:
+            time.sleep(1)
+
+
+def show(folder: SiteFolder, output: Output) -> None:
+    """A site's fingerprint, its partners and its data sets."""
+    described = open_site(folder).describe()
+    lines = ["{name} at {address}, fingerprint {fingerprint}".format(**described)]
+    lines += map("trusts {name} at {address}, {fingerprint}".format_map, described["trusted"])
+    names = ["name", "unit", "allow_exact_counts", "group", "exact_runs", "epsilon_spent", "files"]
+    emit(
+        output,
+        table=lambda: _table(names, described["datasets"]),
+        document=lambda: described,
+        heading="\n".join(lines),
+    )
+
+
+def log(folder: SiteFolder, output: Output) -> None:
+    """Who asked for what, what was decided, and how many bytes left."""
+    entries = open_site(folder).log()
+    names = ["time", "run", "initiator", "dataset", "event", "bytes_sent", "detail"]
+    emit(output, table=lambda: _table(names, entries), document=lambda: entries)
+
+
+def _table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
+    import pyarrow as pa
+
+    from veilmine.data.cells import text_array
+
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ", ".join(map(str, value))
+        return "" if value is None else str(value)
+
+    columns = [text_array([text(row[name]) for row in rows]) for name in names]
+    return pa.Table.from_arrays(columns, names=names)

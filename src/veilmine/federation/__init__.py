@@ -1,0 +1,6 @@
+"""Mining across sites that keep their data, and share only masked sums."""
+
+TIMEOUT = 20.0
+"""Seconds after which a silent site is given up."""
+PATIENCE = 900.0
+"""Seconds that one step may take at a site that answers and is still working."""

@@ -1,0 +1,278 @@
+"""`Site`: everything that an owner does with a site's folder.
+
+Runs import their modules when they are called, so that setting a site up stays quick.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from veilmine.data.options import ReadOptions, SchemaSource
+from veilmine.density.settings import Settings
+from veilmine.errors import InputError, RefusedError, warn
+from veilmine.federation import PATIENCE, TIMEOUT, documents, log
+from veilmine.federation.cards import Card, Identity
+from veilmine.federation.datasets import Dataset
+from veilmine.federation.folder import Folder
+from veilmine.federation.history import History, Scope
+from veilmine.privacy.ledger import Ledger
+
+if TYPE_CHECKING:
+    from veilmine.federation.learning import Learned
+    from veilmine.series.result import Motifs
+
+_Path = str | os.PathLike[str]
+
+
+class Site:
+    """One organisation's keys, policy, partners and shared data sets, kept in a folder."""
+
+    def __init__(self, folder: _Path) -> None:
+        self._folder = Folder.open(folder)
+        self._card = self._folder.card()
+
+    def __repr__(self) -> str:
+        return f"veilmine.Site({str(self._folder.path)!r})"
+
+    @classmethod
+    def create(cls, folder: _Path, *, name: str, address: str, listen: str | None = None) -> Self:
+        """Make keys, a card and a policy. Partners dial `address`; `listen` may differ from it."""
+        Folder.create(folder, Identity.generate(name, address), listen or address)
+        return cls(folder)
+
+    @property
+    def name(self) -> str:
+        return self._card.name
+
+    @property
+    def card(self) -> Path:
+        """The public file to hand to partners."""
+        return self._folder.card_file
+
+    @property
+    def fingerprint(self) -> str:
+        """Partners compare it with the one that `trust` gives them."""
+        return self._card.fingerprint
+
+    def trust(self, *cards: _Path, replace: bool = False) -> dict[str, str]:
+        """Pin partners' cards, all or none, and return their fingerprints by name.
+
+        The site's own card is passed over. Only `replace` lets a known name have a new key.
+        """
+        fix = "Ask that site for its card.json."
+        known, added = self._folder.trusted(), dict[str, Card]()
+        for path in cards:
+            card = documents.read(path, Card, fix=fix)
+            if card.fingerprint == self.fingerprint:
+                continue
+            for other in (self._card, *added.values(), *known.values()):
+                if other.fingerprint != card.fingerprint:
+                    _check_distinct(card, other, path, replace and other is known.get(card.name))
+            added[card.name] = card
+        for name, card in added.items():
+            documents.write(self._folder.place("trusted", f"{name}.json"), card)
+            self._record("trusted", f"{name} at {card.address}, fingerprint {card.fingerprint}")
+        return {name: card.fingerprint for name, card in added.items()}
+
+    def distrust(self, name: str) -> None:
+        """Remove a partner's card. Its next connection is refused."""
+        self._partners([name])
+        self._folder.place("trusted", f"{name}.json").unlink()
+        self._record("distrusted", name)
+
+    def share(
+        self,
+        dataset: str,
+        data: _Path | Sequence[_Path],
+        *,
+        unit: str | None = None,
+        variable: str | None = None,
+        allow_exact_counts: bool = False,
+        **reading: Any,
+    ) -> None:
+        """Offer files to runs under a name that all sites use. Sharing again keeps its history.
+
+        Args:
+            unit: Of the readings. It must be the same at every site, as must the `variable`,
+                which is the data set's name unless given.
+            allow_exact_counts: Permit `learn`, which shows its initiator exact pooled counts.
+            **reading: The reading options of `learn` and `find_motifs`.
+        """
+        shared = Dataset.of(
+            dataset,
+            data,
+            reading,
+            variable=(variable or dataset).strip(),
+            unit=(unit or "").strip() or None,
+            allow_exact_counts=allow_exact_counts,
+        )
+        for other in self._folder.datasets().values():
+            if other.name == dataset:
+                continue
+            if other.name.casefold() == dataset.casefold():
+                raise InputError(f"{other.name} is shared already. Spell the name that way.")
+            if {*other.files} & {*shared.files}:
+                warn(
+                    f"{other.name} has some of the same files. Each data set has its own consent "
+                    "and budget, so sums over the two could be subtracted."
+                )
+        documents.write(self._folder.place("datasets", f"{dataset}.json"), shared)
+        exact = ", with exact counts" * allow_exact_counts
+        self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
+
+    def unshare(self, dataset: str) -> None:
+        """Stop offering a data set. Its history and ledger stay, for if it is shared again."""
+        self._folder.place("datasets", f"{self._folder.dataset(dataset).name}.json").unlink()
+        self._record("unshared", "", dataset=dataset)
+
+    def consent(self, dataset: str, *, sites: Sequence[str] = ()) -> list[str]:
+        """Let the data, as it is now, answer for this site and `sites`, and for no other group.
+
+        By default the group is the one that it answers for already. Returns the group's names.
+        """
+        shared, before = self._folder.dataset(dataset), self._folder.history(dataset).scope
+        if not sites and before is None:
+            raise InputError(f"{dataset} has not answered yet. Name its group with --sites.")
+        names = [sites] if isinstance(sites, str) else sites or list(before.group if before else ())
+        group = [self._card, *self._partners([name for name in names if name != self.name])]
+        scope = Scope.of(group, shared.fingerprint())
+        self._folder.change_history(dataset, lambda history: history.consenting(scope))
+        self._record("consented", ", ".join(scope.group), dataset=dataset)
+        return list(scope.group)
+
+    def describe(self) -> dict[str, Any]:
+        """What `veilmine site show` prints, as plain values."""
+        policies, datasets = self._folder.policies(), self._folder.datasets()
+        for name in policies.datasets.keys() - datasets.keys():
+            warn(f"{self._folder.policy_file} has settings for {name}, which is not shared.")
+        return {
+            **_described(self._card),
+            "listen": policies.listen,
+            "trusted": [_described(card) for card in self._folder.trusted().values()],
+            "datasets": [
+                {
+                    **{
+                        key: getattr(each, key)
+                        for key in each.__struct_fields__
+                        if key != "version"
+                    },
+                    "policy": msgspec.to_builtins(policies.policy_of(name)),
+                    **self._spent(name, self._folder.history(name)),
+                }
+                for name, each in datasets.items()
+            ],
+        }
+
+    def log(self) -> list[dict[str, Any]]:
+        """Who asked for what, what was decided and how many bytes left; oldest first."""
+        return log.entries(self._folder.log_file)
+
+    def serving(
+        self, *, watcher: Callable[[str], None] = lambda line: None
+    ) -> AbstractContextManager[str]:
+        """Answer other sites' runs in the background for as long as a `with` block lasts.
+
+        It yields the address. `watcher` gets a line for each run and each refused connection.
+        """
+        from veilmine.federation.server import serving
+
+        self.describe()  # A damaged file is better found now than in somebody else's run.
+        return serving(self._folder, watcher)
+
+    def find_motifs(
+        self,
+        dataset: str,
+        *,
+        window: int | str | timedelta,
+        word: int,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        privacy_unit: str | None = None,
+        sites: Sequence[str] = (),
+        timeout: float = TIMEOUT,
+        patience: float = PATIENCE,
+        **search: Any,
+    ) -> "Motifs":
+        """`veilmine.find_motifs` on the series of all sites, with this site's own occurrences.
+
+        Args:
+            sites: The partners to invite; by default all that are trusted.
+            timeout: The seconds after which a silent site is given up.
+            patience: The seconds for one step of a site that answers and is still working.
+            **search: `alphabet`, `radius`, `normalize` and the other parameters of a search; and
+                `value`, `time` and `series_id`, for sites whose owners have named none of them.
+        """
+        from veilmine.federation.motifs import find_motifs
+
+        return find_motifs(
+            self._folder,
+            dataset,
+            epsilon=epsilon,
+            delta=delta,
+            privacy_unit=privacy_unit,
+            keywords={"window": window, "word": word, **search},
+            sites=sites,
+            timeout=timeout,
+            patience=patience,
+        )
+
+    def learn(
+        self,
+        dataset: str,
+        *,
+        schema: SchemaSource,
+        columns: Sequence[str] = (),
+        drop: Sequence[str] = (),
+        bins: int = Settings.bins,
+        chains: int = Settings.chains,
+        split: str = Settings.split,
+        seed: int = Settings.seed,
+        sites: Sequence[str] = (),
+        timeout: float = TIMEOUT,
+        patience: float = PATIENCE,
+    ) -> "Learned":
+        """Grow one working model, the result's `model`, on the rows of all sites."""
+        from veilmine.federation.learning import learn
+
+        choice = ReadOptions(columns=columns, drop=drop, bins=bins)
+        settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
+        running = {"sites": sites, "timeout": timeout, "patience": patience}
+        return learn(self._folder, dataset, schema, choice, settings, **running)
+
+    def _partners(self, names: Sequence[str]) -> list[Card]:
+        trusted = self._folder.trusted()
+        if unknown := [name for name in names if name not in trusted]:
+            raise InputError(
+                f"This site does not trust {unknown[0]!r:.60}, but {', '.join(trusted) or 'none'}."
+            )
+        return [trusted[name] for name in names]
+
+    def _spent(self, dataset: str, history: History) -> dict[str, Any]:
+        ledger = self._folder.ledger_file(dataset)
+        return {
+            "group": history.scope and list(history.scope.group),
+            "exact_runs": len(history.exact_jobs),
+            "epsilon_spent": Ledger(ledger).describe()["epsilon_spent"] if ledger.exists() else 0.0,
+        }
+
+    def _record(self, event: str, detail: str, **facts: str) -> None:
+        log.record(self._folder.log_file, event, detail=detail, **facts)
+
+
+def _described(card: Card) -> dict[str, str]:
+    return {"name": card.name, "address": card.address, "fingerprint": card.fingerprint}
+
+
+def _check_distinct(card: Card, other: Card, path: _Path, replaces: bool) -> None:
+    if other.key == card.key:
+        raise RefusedError(f"{path} has the key of {other.name}. One site cannot count as two.")
+    if other.name.casefold() == card.name.casefold() and not replaces:
+        raise RefusedError(
+            f"{path} has another key than the card that this site has for {other.name}. If that "
+            "site has made new keys, compare fingerprints with its owner and add --replace."
+        )
