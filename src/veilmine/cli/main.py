@@ -16,7 +16,8 @@ from typer.core import TyperGroup
 
 from veilmine import progress
 from veilmine.cli import commands
-from veilmine.cli.terminal import TerminalDisplay, harmless, tell
+from veilmine.cli.terminal import TerminalDisplay, tell
+from veilmine.data.printable import harmless
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
 
 _ORDER = (

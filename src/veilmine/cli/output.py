@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 
 from typer import Option
 
-from veilmine.cli.terminal import harmless
 from veilmine.data.formats import TABLE_FORMATS, check_writable, format_of
+from veilmine.data.printable import harmless
 from veilmine.errors import InputError, warn
 
 if TYPE_CHECKING:

@@ -1,25 +1,15 @@
 """Messages and progress on standard error, with users' text made harmless."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from veilmine.data.printable import harmless
 from veilmine.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-# Controls, line separators, marks that reorder a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(text: str, *, keep: str = "") -> str:
-    """`text` with the characters that a terminal would obey spelled out, except those in `keep`."""
-    if text.isprintable():
-        return text
-    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def tell(message: str) -> None:

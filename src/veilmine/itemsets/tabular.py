@@ -2,7 +2,7 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from veilmine.data.arrays import arrow_numbers, starts_of
 from veilmine.data.cells import text_array
+from veilmine.data.printable import harmless
 from veilmine.errors import missing_extra
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
@@ -68,21 +69,27 @@ class Tabular(ABC):
         cells = self._preview()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in cells]
-        more = [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
-        lines = [*self._heading().splitlines(), *lines, *more]
-        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)
+        lines = [*self._heading().splitlines(), *lines, *self._rest()]
+        return "\n".join(map(harmless, lines))
 
     def _repr_html_(self) -> str:
+        def tags(name: str, texts: Iterable[str]) -> str:
+            return "".join(
+                f'<{name} style="text-align: left">{html.escape(harmless(text))}</{name}>'
+                for text in texts
+            )
+
+        names, *rows = self._preview()
+        body = "".join(f"<tr>{tags('td', row)}</tr>" for row in rows)
         # A notebook would typeset the text between two dollar signs, but for these classes.
-        rows = "".join(
-            f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
-            for tag, row in zip(["th"] + ["td"] * self._shown, self._preview(), strict=False)
-        )
-        more = f"<p>... and {len(self) - self._shown:,} more</p>" * (len(self) > self._shown)
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self._heading())}</p>'
-            f"<table>{rows}</table>{more}</div>"
+            f'<div class="tex2jax_ignore mathjax_ignore">{tags("p", self._heading().splitlines())}'
+            f"<table><thead><tr>{tags('th', names)}</tr></thead><tbody>{body}</tbody></table>"
+            f"{tags('p', self._rest())}</div>"
         )
+
+    def _rest(self) -> list[str]:
+        return [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
 
     def _preview(self) -> list[list[str]]:
         table = self._readable(slice(self._shown))

@@ -61,11 +61,9 @@ def _data(selection: Selection) -> dict[str, object]:
 def _itemsets(selection: Selection) -> Element:
     itemsets, request = selection.itemsets, selection.request
     kind = "" if request.kind == "all" else f"{request.kind} "
-    lead = f"{counted(len(itemsets), f'{kind}itemset')} with {_thresholds(selection)}"
+    lead = f"{counted(len(itemsets), f'{kind}itemset')} with {_listed(_thresholds(selection))}"
     if len(itemsets) == request.top:
-        lead = f"The {len(itemsets):,} most frequent itemsets"
-    if request.with_items:
-        lead += f", each holding {' and '.join(request.with_items)}"
+        lead = f"The most frequent {lead}"
     if len(itemsets) > selection.most:
         lead += f"; the {selection.most:,} most frequent are here"
     explorer = _explorer(
@@ -80,23 +78,28 @@ def _itemsets(selection: Selection) -> Element:
     )
 
 
-def _thresholds(selection: Selection) -> str:
-    itemsets, longest = selection.itemsets, selection.request.max_len
-    cut = len(itemsets) == selection.request.top
-    least = itemsets[-1].support if cut else itemsets.min_support
-    size = f" and at most {counted(longest, 'item')}" if longest else ""
-    return f"a support of {percent(least)} or more{size}"
+def _thresholds(selection: Selection) -> list[str]:
+    itemsets, request = selection.itemsets, selection.request
+    least = itemsets[-1].support if len(itemsets) == request.top else itemsets.min_support
+    size = [f"at most {counted(request.max_len, 'item')}"] if request.max_len else []
+    named = (f"“{item}”" for item in request.with_items)
+    return [*named, f"a support of {percent(least)} or more", *size]
+
+
+def _listed(terms: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(terms[:-1]), terms[-1]]))
 
 
 def _rules(selection: Selection) -> Element:
     count, asked = len(selection.rules or ()), selection.rule_request
-    lead = f"{counted(count, 'rule')} with {_thresholds(selection)}"
+    terms = _thresholds(selection)
     if asked.confidence:
-        lead += f", a confidence of {percent(asked.confidence)} or more"
+        terms.append(f"a confidence of {percent(asked.confidence)} or more")
     if asked.min_lift:
-        lead += f", a lift of {asked.min_lift:g} or more"
+        terms.append(f"a lift of {asked.min_lift:g} or more")
     if asked.prune:
-        lead += ", and no simpler rule as confident"
+        terms.append("no simpler rule as confident")
+    lead = f"{counted(count, 'rule')} with {_listed(terms)}"
     if count == selection.most:
         lead += f": the first by {asked.sort_by}, as the page takes no more"
     if not count:

@@ -18,7 +18,7 @@ _SKETCH_POINTS = 100
 def motif_page(motifs: Motifs) -> bytes:
     sites = motifs.extra.get("sites")
     facts = [
-        "about " * bool(motifs.extra.get("guarantee")) + counted(motifs.windows, "window"),
+        "about " * bool(motifs.guarantee) + counted(motifs.windows, "window"),
         counted(len(motifs), "pattern"),
         *([counted(len(sites), "site")] if sites else []),
     ]

@@ -19,7 +19,7 @@ class Protection:
     open: Sequence[str]
 
 
-_NO_ROWS = "No row or basket is copied into this page: it holds only shares of all of them."
+_NO_ROWS = "The page lists patterns and how common they are, not the rows or baskets themselves."
 _SMALL_GROUPS = (
     "A pattern that few rows share can point to one person, and a confident rule can reveal a "
     "value of anyone known to match its left side."
@@ -90,10 +90,9 @@ def table_protection(guarantee: Mapping[str, Any] | None, *, exact: bool) -> Ele
 
 
 def motif_protection(motifs: Motifs) -> Element:
-    guarantee, sites = motifs.extra.get("guarantee"), motifs.extra.get("sites")
-    found = _of_release(guarantee) if guarantee else _EXACT_MOTIFS
+    found = _of_release(motifs.guarantee) if motifs.guarantee else _EXACT_MOTIFS
     found = replace(found, summary=motifs.protection)
-    return _section(_federated(found, sites, private=bool(guarantee)) if sites else found)
+    return _section(_federated(found, motifs) if "sites" in motifs.extra else found)
 
 
 def _of_release(guarantee: Mapping[str, Any]) -> Protection:
@@ -128,7 +127,8 @@ def _private(unit: str) -> Protection:
     )
 
 
-def _federated(found: Protection, sites: Sequence[str], *, private: bool) -> Protection:
+def _federated(found: Protection, motifs: Motifs) -> Protection:
+    sites = motifs.extra["sites"]
     pooled = (
         f"The counts of {len(sites)} sites were added up under masks. No site sent its readings, "
         "and none saw another's own counts."
@@ -137,7 +137,7 @@ def _federated(found: Protection, sites: Sequence[str], *, private: bool) -> Pro
         "Sites are trusted to follow the protocol, and sites that collude can work out the total "
         "of the others."
     )
-    if private:
+    if motifs.guarantee:
         return replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
     own = (
         "The picture draws this site's own readings, and shows in which of its series and when a "

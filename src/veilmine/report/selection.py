@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
+from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, check_whole
 from veilmine.itemsets.results import Itemsets, Rules
 from veilmine.itemsets.rules import association_rules
@@ -29,7 +30,7 @@ class Selection:
 
 
 def select(data: Any, options: Mapping[str, Any]) -> Selection:
-    """`options` are those of `association_rules`; `top` and `target` do not steer the search."""
+    """`options` are those of `association_rules`, but that `top` only cuts the tables."""
     rest = dict(options)
 
     def take(kind: type) -> dict[str, Any]:
@@ -41,6 +42,9 @@ def select(data: Any, options: Mapping[str, Any]) -> Selection:
     wanted = RuleRequest(**take(RuleRequest), top=most)
     request = Request(**take(Request))
     source = open_source(data, request, rest)
+    if target is not None:  # Required, since the most frequent itemsets might all lack it.
+        named_spans(source.domain, target, "--target")
+        request = replace(request, with_items=tuple(dict.fromkeys([*request.with_items, target])))
     unasked = request.min_support is None and request.min_count is None and request.kind == "all"
     if unasked:
         lowest = next((step for step in LADDER if step > source.floor), LADDER[0])

@@ -20,7 +20,7 @@ def write_report(source: Any, path: str | os.PathLike[str], **options: Any) -> N
         source: A model or release, the path of one, data, or what `find_motifs` returned.
         path: Ends in `.html`.
         **options: Those of `association_rules`, and none for motifs. Thresholds that are left out
-            are chosen. `top` is the most rows in each table, and `target` applies to the rules.
+            are chosen. `top` is the most rows in each table, and all itemsets hold the `target`.
     """
     if format_of(path) != "html":
         raise InputError(f"A report is a web page. End the name {path} in .html.")

@@ -1,0 +1,98 @@
+"""What `write_report` puts in the file."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+
+import veilmine as vm
+from veilmine.cli.main import run
+from veilmine.density.model import model_of
+from veilmine.density.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def patients(examples):
+    rows = pd.read_csv(examples / "patients.csv")
+    rows.loc[0, "diagnosis"] = "kuru"
+    return rows
+
+
+@pytest.fixture(scope="module")
+def model(patients):
+    return vm.learn(patients)
+
+
+@pytest.fixture
+def written(tmp_path):
+    def page(source, **options):
+        vm.write_report(source, tmp_path / "r.html", **options)
+        return (tmp_path / "r.html").read_text("utf-8")
+
+    return page
+
+
+def rules_in(page):
+    data = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
+    sets = [tuple(data["items"][item] for item in items) for items in data["sets"]]
+    return [(sets[left], sets[right], *measures) for left, right, *measures in data["rules"]]
+
+
+def test_the_page_of_a_t_close_release_is_that_of_its_file_alone(written, model, tmp_path):
+    vm.protect(model, sensitive=["diagnosis"], t=0.3).save(tmp_path / "r.vmine")
+    options = {"min_count": 1, "max_len": 2, "min_confidence": 0}
+    page = written(tmp_path / "r.vmine", **options)
+    assert "Protected by t-closeness" in page
+    assert vm.load(tmp_path / "r.vmine").guarantee["summary"] in page
+    assert "kuru" in written(model, min_support=1e-4, max_len=1)
+    assert "kuru" not in page and str(tmp_path) not in page
+    shown = {rule[:2]: rule[3] for rule in rules_in(page)}
+    mined = vm.association_rules(tmp_path / "r.vmine", **options)
+    assert shown == pytest.approx({rule[:2]: rule.confidence for rule in mined}, rel=1e-5)
+
+
+def test_a_guarantee_is_quoted_with_what_it_leaves_open(written, model):
+    stated = {"kind": "new", "summary": "Safe <enough>.", "not_covered": ["The weather."]}
+    page = written(model_of(model.density, Settings(), guarantee=stated))
+    assert "does not know" in page and 'class="protection none"' in page
+    assert "Safe &lt;enough&gt;." in page and "<li>The weather.</li>" in page
+
+
+def test_a_dropped_column_is_nowhere_on_the_page(written, model):
+    assert "diagnosis" in written(model)
+    assert "diagnosis" not in written(model, drop=["diagnosis"])
+
+
+def test_thresholds_are_chosen_so_that_even_a_rare_target_has_rules(written, model):
+    rules = rules_in(written(model, target="treatment=oxygen"))
+    assert len(rules) >= 50
+    assert {rule[1] for rule in rules} == {("treatment=oxygen",)}
+
+
+def test_the_same_input_gives_the_same_file(written, examples, tmp_path):
+    path, copy = examples / "baskets.txt", tmp_path / "copy.html"
+    assert run(["report", str(path), "--baskets", "--prune", "-o", str(copy)]) == 0
+    assert copy.read_text("utf-8") == written(path, baskets=True, prune=True)
+    assert "2,000 baskets" in copy.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("r.pdf", {}, "End the name"),
+        ("nowhere/r.html", {}, "no folder"),
+        ("r.html", {"top": 10**6}, "--top must be.*100,000"),
+        ("r.html", {"target": "cure"}, "'cure' in --target"),
+        ("r.html", {"min_support": 5}, "--min-count"),
+    ],
+)
+def test_bad_options_leave_no_file(model, tmp_path, name, options, message):
+    with pytest.raises(vm.InputError, match=message):
+        vm.write_report(model, tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mined_result_is_no_source(written, model):
+    with pytest.raises(vm.InputError, match="Pass the model"):
+        written(vm.frequent_itemsets(model, top=3))
