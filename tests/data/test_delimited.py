@@ -219,6 +219,11 @@ def test_bad_files_get_a_clear_error(read, content, name, message):
         read(content, name)
 
 
+def test_nursery_without_no_header_is_doubted(shared_data):
+    with pytest.warns(VeilmineWarning, match="recur as values.*--no-header"):
+        assert list(read_table(shared_data / "tables" / "nursery.data.gz", ReadOptions()))
+
+
 def test_decimal_commas_in_a_column_of_distinct_readings(read):
     content = "a;b\n" + "".join(f"x;{n},5\n" for n in range(300)) + "x;\n"
     assert read(content)["b"] == [*(f"{n}.5" for n in range(300)), None]

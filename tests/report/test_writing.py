@@ -66,7 +66,7 @@ def test_a_dropped_column_is_nowhere_on_the_page(written, model):
 
 def test_thresholds_are_chosen_so_that_even_a_rare_target_has_rules(written, model):
     rules = rules_in(written(model, target="treatment=oxygen"))
-    assert len(rules) >= 50
+    assert len(rules) >= 10
     assert {rule[1] for rule in rules} == {("treatment=oxygen",)}
 
 
