@@ -28,11 +28,14 @@ if TYPE_CHECKING:
     from veilmine.privacy.ledger import Ledger as Ledger
     from veilmine.privacy.movement import compare as compare
     from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
+    from veilmine.report.motif_plots import plot_motifs as plot_motifs
     from veilmine.report.writing import write_report as write_report
+    from veilmine.series.result import Motifs as Motifs
 
 _HOMES = {
     "Itemsets": "itemsets.results",
     "Model": "density.model",
+    "Motifs": "series.result",
     "Rules": "itemsets.results",
     "Site": "federation.site",
     "association_rules": "itemsets.rules",
@@ -49,6 +52,7 @@ _HOMES = {
     "load": "density.model",
     "merge": "density.model",
     "plot_evaluation": "report.evaluation_plots",
+    "plot_motifs": "report.motif_plots",
     "write_report": "report.writing",
 }
 

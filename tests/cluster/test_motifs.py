@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 import warnings
 
 import dask.dataframe as dd
@@ -11,7 +12,7 @@ import pytest
 
 import veilmine as vm
 from veilmine.cli.main import run
-from veilmine.cluster import motifs, series
+from veilmine.cluster import connection, motifs, series
 from veilmine.cluster.connection import local_cluster
 from veilmine.privacy.motifs import PrivateSearch
 from veilmine.series.options import SeriesOptions
@@ -166,6 +167,15 @@ def test_the_command(files, cluster_address, capsys, tmp_path):
     assert run([*arguments, "--format", "json", *on_dask]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads(alone)
     assert "<!-- mean -->" in (tmp_path / "days.svg").read_text()
+
+
+def test_a_scheduler_that_does_not_answer(files, monkeypatch, capsys):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
+        assert run(["motifs", *files, "--window", "4", "--word", "4", "--scheduler", address]) == 3
+    assert "No Dask scheduler answered" in capsys.readouterr().err
 
 
 def test_bad_input_is_explained(client, tmp_path):

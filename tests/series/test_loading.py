@@ -261,3 +261,46 @@ def test_a_date_and_a_numbered_hour(write):
 def test_a_temperature_called_t_is_no_time(write):
     path = write([f"{20 - n % 3},{n % 4}" for n in range(16)], "T,v")
     assert times_of(find_motifs(path, value="v", window=4, word=2)) == [None] * 4
+
+
+@pytest.mark.parametrize(("first", "missing"), [("NA", []), ("#DIV/0!", []), ("lost", ["lost"])])
+def test_a_missing_first_reading_is_not_taken_for_a_name(write, first, missing):
+    path = write(["2", "1", "2", "1", "2"], first)
+    with pytest.raises(InputError, match="--no-header"):
+        find_motifs(path, window=2, word=2, missing=missing)
+    found = find_motifs(path, window=2, word=2, missing=first, header=False)
+    assert [(o.start, found[0].word) for o in found[0].occurrences] == [(2, "ad"), (4, "ad")]
+    assert find_motifs(path, window=2, word=2, value=first)[0].word == "da"
+
+
+def test_readings_in_one_row(write):
+    with pytest.raises(InputError, match="one a line"):
+        find_motifs(write(["1,2," * 40 + "3"], None), window=2, word=2)
+
+
+def test_whole_spreadsheet_numbers_in_a_date_column(write):
+    path = write([f"{45292 + day},{day % 7}" for day in range(14)], "Date,sales")
+    assert times_of(find_motifs(path, window="1w", word=7)) == [
+        "2024-01-01T00:00:00",
+        "2024-01-08T00:00:00",
+    ]
+
+
+def test_an_empty_id_column_is_named(write):
+    path = write([f"{line}," for line in iso_lines(hours(48))], "when,load,id")
+    with pytest.raises(InputError, match="No row has both"):
+        find_motifs(path, series_id="id", **DAYS)
+
+
+@pytest.mark.parametrize("index", [["id", "t"], ["t", "id"], ["id"], ["t"]])
+def test_a_pandas_index_gives_times_and_ids(index):
+    frame = pd.DataFrame(
+        [(t, n, t.hour) for t in hours(48) for n in "ab"], columns=["t", "id", "v"]
+    )
+    expected = find_motifs(frame, series_id="id", **DAYS).to_dict()
+    assert find_motifs(frame.set_index(index), series_id="id", **DAYS).to_dict() == expected
+
+
+def test_pandas_na_among_objects_is_missing():
+    found = find_motifs(pd.Series([1, pd.NA, 1, 2, 1, 2], dtype=object), window=2, word=2)
+    assert (found.windows, found.skipped_windows) == (2, 1)

@@ -127,7 +127,8 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
     if mean is not None:
         axes.plot(*_points(mean, span), color=colour, lw=1.8, label="mean")
     edges = np.linspace(0, span, len(levels) + 1)
-    axes.stairs(levels, edges, baseline=None, color="#222222", lw=1, ls="--", label="letters")
+    style = {"color": colour, "lw": 1.8} if mean is None else {"color": "#222222", "ls": "--"}
+    axes.stairs(levels, edges, baseline=None, label="letters", **style)
     axes.set_xlim(0, span)
     if len(levels) <= 12:
         axes.set_xticks(edges, [f"{edge:.4g}" if span < 1e4 else f"{edge:.0f}" for edge in edges])

@@ -17,6 +17,7 @@ _TIME_NAME = re.compile(
     r"(unix|epoch|utc)?[ _]?(date[ _]?time|time[ _]?stamp|time|date|epoch|ts|t)"
 )
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", re.IGNORECASE)
+_NO_READING = re.compile(r"n/?a|null|none|[?-]+|#.+[!?]|#n/a", re.IGNORECASE)
 _SAMPLE = 50
 
 
@@ -47,6 +48,7 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
         times = _find_times(batch, free, source)
     free = [name for name in free if name not in times]
     if not values:
+        _check_bare(batch, options, source)
         values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], _is_number)]
         if len(values) != 1:
             raise InputError(
@@ -60,6 +62,19 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
             f"order. If {listing(unused, ' or ')} matters, name it with --time or --series-id."
         )
     return Columns(values, times, series_id, unused)
+
+
+def _check_bare(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> None:
+    """Bare readings that would otherwise lose their first one to the header, or be columns."""
+    first, *others = batch.schema.names
+    if len(others) > _SAMPLE and len(batch) == 1:
+        raise InputError(f"{source} is one long row. Save the readings one a line.")
+    unsure = not others and options.reading.header is None
+    if unsure and (first in options.reading.missing or _NO_READING.fullmatch(first)):
+        raise InputError(
+            f"{source} starts with {first!r}. If that is a missing reading, add --no-header and "
+            "name it with --missing; if it is the column's name, give it as --value."
+        )
 
 
 def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> list[str]:

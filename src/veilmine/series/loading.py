@@ -113,11 +113,14 @@ def _plain(data: Any, options: SeriesOptions) -> Any:
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):
             data = data.to_timestamp()
-        if isinstance(data.index, pandas.DatetimeIndex) and options.time is not False:
+        if levels := _telling_levels(data.index, options):
             frame = data.to_frame("value") if data.ndim == 1 else data
-            return frame.rename(columns=str).reset_index(drop=data.index.name in frame.columns)
-        if data.ndim == 1 and data.dtype.kind in "fiub":
-            return data.to_numpy(np.float64, na_value=np.nan)
+            fresh = [level for level in levels if data.index.names[level] not in frame.columns]
+            return frame.rename(columns=str).reset_index(fresh)
+        if data.ndim == 1 and data.dtype.kind != "M":
+            return data.to_numpy(
+                np.float64 if data.dtype.kind in "fiub" else object, na_value=np.nan
+            )
     if isinstance(data, np.ma.MaskedArray):
         return np.where(data.mask, np.nan, data.data)
     if isinstance(data, list | tuple | range):
@@ -129,6 +132,14 @@ def _plain(data: Any, options: SeriesOptions) -> Any:
         rest = chain([] if first is None else [first], data)
         return list(rest) if first is None or isinstance(first, numbers.Real) else rest
     return data
+
+
+def _telling_levels(index: Any, options: SeriesOptions) -> list[int]:
+    """The levels of a pandas index to read as columns: all, if one holds times or is asked for."""
+    levels = list(range(index.nlevels))
+    dated = any(index.get_level_values(level).dtype.kind == "M" for level in levels)
+    named = any(name in (options.series_id, options.time) for name in index.names if name)
+    return levels if named or (dated and options.time is not False) else []
 
 
 def _vector(data: Any, name: str, forgiving: bool) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from veilmine import progress
 from veilmine.data.arrays import Floats, Ints, numbers_of
+from veilmine.data.names import name_key
 from veilmine.data.tables import read_table
 from veilmine.series.cells import Rows, parse_rows
 from veilmine.series.columns import Columns, choose_columns
@@ -47,7 +48,8 @@ def pieces_of(
     if (first := next(batches, None)) is None:
         return
     columns = choose_columns(first, options, table.title)
-    times = TimestampReader(options, by_clock=by_clock)
+    dates = any("date" in name_key(name) for name in columns.times)
+    times = TimestampReader(options, by_clock=by_clock, named_dates=dates)
     parsed = parse_rows(
         chain([first], batches), columns, times, table.locate, cleaning, forgiving=options.forgiving
     )

@@ -90,7 +90,8 @@ def encode(
 
 def absolute_error(values: Floats, found: Encoded, window: int, word: int, alphabet: int) -> float:
     """The summed distance of the windows' readings from the medians of their letters."""
-    return _absolute_error(values, *found, *_segments(window, word), medians(alphabet))
+    places = alphabet ** np.arange(word - 1, -1, -1)
+    return _absolute_error(values, *found, *_segments(window, word), medians(alphabet), places)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -246,14 +247,17 @@ def _absolute_error(
     edges: Ints,
     shares: Floats,
     levels: Floats,
+    places: Ints,
 ) -> float:
-    error, alphabet = 0.0, np.uint64(len(levels))
+    """Letters are taken from the left, since the processor reads ahead only in one direction."""
+    error = 0.0
     for i in range(len(starts)):
         start, code = starts[i], np.uint64(codes[i])
-        for j in range(len(edges) - 2, -1, -1):
+        for j in range(len(places)):
             first, end = start + edges[j], start + edges[j + 1]
-            level = centers[i] + scales[i] * levels[code % alphabet]
-            code //= alphabet
+            letter = code // np.uint64(places[j])
+            code -= letter * np.uint64(places[j])
+            level = centers[i] + scales[i] * levels[letter]
             total = _distances(values, first, end, level)[2]
             if shares[j] > 0:
                 total -= shares[j] * abs(values[first] - level)

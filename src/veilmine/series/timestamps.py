@@ -57,11 +57,11 @@ def looks_like_timestamp(text: str) -> bool:
 class TimestampReader:
     """Reads the batches of one column, and remembers what they have settled."""
 
-    def __init__(self, options: SeriesOptions, *, by_clock: bool) -> None:
+    def __init__(self, options: SeriesOptions, *, by_clock: bool, named_dates: bool) -> None:
         self._orders = [options.date_order] if options.date_order else list(DATE_ORDERS)
         self._zone, self._by_clock = options.timezone, by_clock
         self._may_infer_order = not options.forgiving
-        self._text = False
+        self._named_dates, self._text = named_dates, False
         self._numbers: str | None = None
         self._zoned: bool | None = None
 
@@ -128,7 +128,9 @@ class TimestampReader:
         for unit, size in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
             if 1e8 * size <= middle < 1e11 * size:
                 return unit
-        if self._by_clock and 10_000 < middle < 80_000 and _has_fractions(numbers):
+        if 10_000 < middle < 80_000 and (
+            self._named_dates or (self._by_clock and _has_fractions(numbers))
+        ):
             warn("The times are numbers such as 45292.25; they were read as spreadsheet dates.")
             return "days"
         return "ticks"

@@ -20,6 +20,12 @@ def test_json(capsys):
     assert first["occurrences"][0].keys() == {"series", "start", "time"}
 
 
+def test_a_report_page(tmp_path):
+    assert run([*DAYS, "-o", str(tmp_path / "report.html")]) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "No formal privacy guarantee" in page and "data:image/svg+xml" in page
+
+
 def test_table_with_sparklines_and_a_plot(capsys, tmp_path):
     assert run([*DAYS, "--plot", str(tmp_path / "days.svg")]) == 0
     printed = capsys.readouterr().out
