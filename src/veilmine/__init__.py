@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from veilmine.errors import InputError, RefusedError, VeilmineError, VeilmineWarning
 
 if TYPE_CHECKING:
+    from veilmine.data.drafting import draft_schema as draft_schema
     from veilmine.data.generators.poker import generate_poker as generate_poker
     from veilmine.data.generators.quest import generate_quest as generate_quest
     from veilmine.density.model import Model as Model
@@ -43,6 +44,7 @@ _HOMES = {
     "compare": "privacy.movement",
     "protect": "privacy.closeness",
     "Ledger": "privacy.ledger",
+    "draft_schema": "data.drafting",
     "evaluate": "itemsets.evaluation",
     "find_motifs": "finding",
     "frequent_itemsets": "itemsets.frequent",

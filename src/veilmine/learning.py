@@ -9,6 +9,7 @@ from veilmine.density import model as working
 from veilmine.density.model import Model
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError
+from veilmine.privacy.budget import Budget
 
 
 def learn(
@@ -18,6 +19,12 @@ def learn(
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_seconds: float = 60,
     scheduler: Any = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+    person: str | None = None,
+    max_rows: int | None = None,
+    max_items: int | None = None,
     **options: Unpack[LearnKeywords],
 ) -> Model:
     """Read a table or baskets once, and return their density.
@@ -28,7 +35,21 @@ def learn(
 
     With a `scheduler` (an address, "local" or a `distributed.Client`), Dask workers read the files.
     A Dask frame needs none, and then runs where its `compute` would.
+
+    With an `epsilon` and a public `schema`, the result is a differentially private release, charged
+    to the `ledger`. It protects one row; or one `person`, of whom `max_rows` (1) rows are kept; or
+    one basket, cut to `max_items` (20) items.
     """
+    bounds: Any = {"ledger": ledger, "person": person, "max_rows": max_rows, "max_items": max_items}
+    if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:
+        from veilmine.privacy.learning import learn_privately
+
+        if is_dask_frame(data) or any(each is not None for each in (update, checkpoint, scheduler)):
+            raise InputError(
+                "A private release is made at once, on one machine. With --epsilon, leave out "
+                "--update, --checkpoint, --scheduler and Dask frames."
+            )
+        return learn_privately(data, budget, **bounds, **options)
     if checkpoint is not None and not 0 < checkpoint_seconds < math.inf:
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
+from veilmine.errors import held_warnings
+
 Advance = Callable[[int], None]
 
 
@@ -25,6 +27,17 @@ def shown_on(display: Display) -> Iterator[None]:
     token = _display.set(display)
     try:
         yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Drop the block's progress, notes and warnings, for work on data that they would tell of."""
+    token = _display.set(None)
+    try:
+        with held_warnings():
+            yield
     finally:
         _display.reset(token)
 

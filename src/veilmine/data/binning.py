@@ -111,14 +111,12 @@ class Bins:
         return cls(tuple(edges), Spread(knots, np.arange(len(knots), dtype=np.float64), whole))
 
     def blurred(self, edges: Sequence[float], least: float) -> "Bins":
-        """Even bins at `edges`, which end at round numbers about `least` rows from the extremes."""
+        """Even bins at `edges`, ending `least` rows from the extremes, rounded if rarely held."""
         total = self.spread.below[-1]
         depth = min(least, total / 2)
-        low, high = (
-            _round_edge(end, self.spread, depth / 2)
-            for end in self.spread.quantiles(np.array([depth, total - depth])).tolist()
-        )
-        ends = [low, high, *edges]
+        values = self.spread.quantiles(np.array([depth, total - depth]))
+        holders = self.spread.under(np.nextafter(values, np.inf)) - self.spread.under(values)
+        ends = [*np.where(holders < least, [float(f"{v:.2g}") for v in values], values), *edges]
         return Bins.even(edges, min(ends), max(ends), whole=self.spread.whole)
 
     def __len__(self) -> int:

@@ -76,6 +76,14 @@ class DecimalMarks:
         return mark
 
 
+def plain_numbers(entries: pa.Array, mark: str | None) -> pa.Array:
+    """Each entry rewritten on its own. With no `mark`, a point is tried before a comma."""
+    if mark:
+        return _rewritten(entries, mark)
+    pointed = _matches(entries, _NUMBER["."])
+    return pc.if_else(pointed, _rewritten(entries, "."), _rewritten(entries, ","))
+
+
 def _has_comma(entries: pa.Array) -> bool:
     """Asks the bytes first, which settles the usual case far sooner than cell by cell."""
     characters = entries.buffers()[2]

@@ -51,6 +51,17 @@ def public_domain(schema: Schema, options: ReadOptions) -> Domain:
     return Domain(tuple(column for column in columns.values() if column is not None))
 
 
+def public_items(schema: Schema, options: ReadOptions) -> Domain:
+    """The items of baskets: the values of the schema's one field, or of the one named `item`."""
+    field = schema.fields[0] if len(schema.fields) == 1 else schema.field(options.item or "item")
+    if field is None or field.enum is None:
+        raise InputError(
+            'For baskets the schema needs a field "item" that lists the items in constraints.enum. '
+            "`veilmine schema --baskets` drafts one."
+        )
+    return Domain.of_items(list(field.enum))
+
+
 def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOptions:
     """The options, with these tokens and those of their schema also read as empty cells."""
     declared = read_schema(options.schema).missing_values if options.schema is not None else ()

@@ -15,6 +15,7 @@ MAX_BYTES = 1 << 24
 MAX_FIELDS = 100_000
 MAX_VALUES = 1_000_000
 
+_DRAFT = "Read from the rows. Check that every value and bound is public, then remove this entry."
 _NUMERIC_TYPES = ("integer", "number", "year")
 _TYPES = (
     *("string", "boolean", "any", *_NUMERIC_TYPES),
@@ -41,6 +42,8 @@ class Field:
 class Schema:
     fields: tuple[Field, ...]
     missing_values: tuple[str, ...] = ("",)
+    draft: bool = False
+    """Read from rows, and not reviewed yet."""
 
     def field(self, name: str) -> Field | None:
         """The field of that name, in any letter case."""
@@ -57,7 +60,8 @@ class Schema:
             given = {key: value for key, value in constraints.items() if value is not None}
             entry = {"name": field.name, "type": field.type}
             fields.append({**entry, "constraints": given} if given else entry)
-        return {"fields": fields, "missingValues": list(self.missing_values)}
+        document = {"fields": fields, "missingValues": list(self.missing_values)}
+        return {"draft": _DRAFT, **document} if self.draft else document
 
 
 def read_schema(source: SchemaSource | Schema) -> Schema:
@@ -100,9 +104,8 @@ def _schema(document: object) -> Schema:
         field = _field(entry, place)
         if fields.setdefault(field.name, field) is not field:
             raise InputError(f"two fields are named {field.name!r:.60}. Remove one.")
-    return Schema(
-        tuple(fields.values()), _values(document.get("missingValues", [""]), "missingValues")
-    )
+    missing = _values(document.get("missingValues", [""]), "missingValues")
+    return Schema(tuple(fields.values()), missing, bool(document.get("draft")))
 
 
 def _field(entry: object, place: int) -> Field:

@@ -47,7 +47,9 @@ def distil(pool: Pool, settings: Settings) -> Density:
         if unit != pool.unit:
             new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
         parts.append(new)
-    rule = rule_for(settings, baskets=domain.baskets, replayed=bool(pool.densities))
+    # With more rows, what a test of significance rejects is too weak to matter.
+    replayed = bool(pool.densities) and pool.rows < MATURE_ROWS
+    rule = rule_for(settings, baskets=domain.baskets, replayed=replayed)
     source = LocalCounts(stacked(parts))
     grown = grow(domain, source, settings, rule=rule, rows=pool.rows, evidence=evidence)
     if settings.weights == "learned" and settings.chains > 1 and pool.new_rows >= 2:

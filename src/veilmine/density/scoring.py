@@ -84,7 +84,7 @@ def _cells(layout: Layout, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
     step = max(_CHUNK_CELLS // len(rows.sizes), 256)
     for start in range(0, len(rows), step):
         codes = rows.dense(start, start + step)
-        cells = np.empty(codes.shape[::-1], np.int32)
+        cells = np.empty((len(layout.targets), len(codes)), np.int32)
         _find_cells(codes, layout.targets, layout.roots, layout.nodes, sizes, cells)
         yield slice(start, start + step), cells
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from veilmine.cli.commands.learn import Target, check_model_target, save_model
+from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, SeriesColumns
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.frame import comma_separated, command
@@ -122,7 +122,7 @@ def learn(
         raise InputError(f"Unknown --format {format!r}. Choose table or json.")
     site = open_site(folder)
     shared = [file for each in site.describe()["datasets"] for file in each["files"]]
-    check_model_target(output, shared)
+    check_target(output, shared)
     learned = site.learn(
         dataset,
         schema=schema,

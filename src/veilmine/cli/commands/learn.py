@@ -1,5 +1,6 @@
 """`veilmine learn` and `veilmine merge`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 
 from veilmine.cli.frame import command
 from veilmine.cli.learning import Learning, Scheduler
+from veilmine.cli.privacy import Privacy, check_spared
 from veilmine.cli.reading import Data, Reading
 from veilmine.cli.terminal import tell
 from veilmine.data.formats import check_writable
@@ -34,6 +36,7 @@ def learn(
     output: Target,
     reading: Reading,
     learning: Learning,
+    privacy: Privacy,
     update: Annotated[
         str | None, Option(metavar="MODEL", help="Go on from this model, with its settings.")
     ] = None,
@@ -49,14 +52,28 @@ def learn(
         ),
     ] = None,
     scheduler: Scheduler = None,
+    person: Annotated[
+        str | None, Option(metavar="COL", help="With --epsilon: protect all rows of one person.")
+    ] = None,
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="With --person: the rows kept of each. Default: 1.")
+    ] = None,
+    max_items: Annotated[
+        int | None, Option(metavar="N", help="With --epsilon: cut baskets to this. Default: 20.")
+    ] = None,
 ) -> None:
-    """Read a table or baskets once, and save their density."""
-    check_model_target(output, data)
+    """Read a table or baskets once, and save their density.
+
+    With --epsilon and a public --schema, the result is a differentially private release.
+    """
+    check_target(output, [*data, *filter(None, [reading.schema])])
+    check_spared(privacy.ledger, output)
     options: LearnKeywords = {**reading.keywords(), **learning.keywords()}
     if min_support is not None:
         options["min_support"] = min_support
     if checkpoint is None:
-        checkpoint = STREAM_CHECKPOINT_SECONDS if "-" in data and not scheduler else 0
+        plain = scheduler is None and privacy.epsilon is None
+        checkpoint = STREAM_CHECKPOINT_SECONDS if "-" in data and plain else 0
 
     from veilmine.learning import learn as learn_model
 
@@ -67,6 +84,12 @@ def learn(
         checkpoint=saving,
         checkpoint_seconds=checkpoint,
         scheduler=scheduler,
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        ledger=privacy.ledger,
+        person=person,
+        max_rows=max_rows,
+        max_items=max_items,
         **options,
     )
     save_model(model, output)
@@ -77,16 +100,17 @@ def merge(
     output: Target,
 ) -> None:
     """Make one model of the rows of several, even with different categories or bins."""
-    check_model_target(output, [])
+    check_target(output, [])
     from veilmine.density.model import merge as merge_models
 
     save_model(merge_models(models), output)
 
 
-def check_model_target(output: Path, data: list[str]) -> None:
+def check_target(output: Path, inputs: Sequence[str], what: str = "data") -> None:
+    """Refuse a file that cannot be written, or that the result is made from."""
     check_writable(output)
-    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in data):
-        raise InputError(f"The model would overwrite the data in {output}. Name another file.")
+    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"The result would overwrite the {what} in {output}. Name another file.")
 
 
 def save_model(model: "Model", output: Path) -> None:

@@ -1,0 +1,76 @@
+"""Reading rows so that one unit has a bounded effect on them.
+
+Each cell is coded by the public schema and a fixed rule, never by what other rows hold.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmine.data.arrays import Ints, arrow_numbers
+from veilmine.data.cells import text_array
+from veilmine.data.decimals import plain_numbers
+from veilmine.data.domain import Column, Domain
+from veilmine.data.encoding import encode, read_batches, tally_all, with_columns
+from veilmine.data.options import ReadOptions
+from veilmine.data.rows import DenseRows, SparseRows, stacked
+from veilmine.data.tally import TableTally, tally_of
+from veilmine.data.values import texts_of
+
+
+def table_rows(
+    data: Any, options: ReadOptions, domain: Domain, person: str | None, most: int
+) -> DenseRows:
+    """The coded rows; with a `person` column, only the first `most` of each person."""
+    names = [*domain.names, *filter(None, [person])]
+    # As categories the cells stay as written; otherwise one row could settle a decimal mark.
+    written = replace(options, columns=names, drop=(), categorical=names, baskets=False)
+    batches: Iterable[pa.RecordBatch] = (
+        with_columns(b, names) for b in read_batches(data, written)
+    )
+    tally = tally_all(batches if person is None else _first_rows(batches, most))
+    assert isinstance(tally, TableTally)
+    pairs = zip(tally.values, domain.columns, strict=True)
+    values = tuple(_plain(own, column, options.decimal) for own, column in pairs)
+    rows = encode(replace(tally, values=values), domain)
+    assert isinstance(rows, DenseRows)
+    return rows
+
+
+def _plain(values: pa.Array, column: Column, decimal: str | None) -> pa.Array:
+    if not pa.types.is_string(values.type):
+        return values
+    listed = pc.is_in(values, text_array(column.labels))
+    return pc.if_else(listed, values, plain_numbers(values, decimal))
+
+
+def _first_rows(batches: Iterable[pa.RecordBatch], most: int) -> Iterator[pa.RecordBatch]:
+    """The last column names the person. A row that names nobody could be anyone's, so it goes."""
+    given: Counter[str] = Counter()
+    for batch in batches:
+        kept = []
+        for row, person in enumerate(texts_of(batch.columns[-1]).to_pylist()):
+            if person is not None and given[person] < most:
+                given[person] += 1
+                kept.append(row)
+        yield batch.select(range(batch.num_columns - 1)).take(
+            arrow_numbers(np.array(kept, np.int64))
+        )
+
+
+def basket_rows(data: Any, options: ReadOptions, domain: Domain, most: int) -> SparseRows:
+    """The baskets' public items; of more than `most`, a random choice.
+
+    The choice is not seeded: one basket more would shift a seeded stream for all later ones.
+    """
+    batches = read_batches(data, replace(options, baskets=True))
+    rows = stacked([encode(tally_of(batch), domain) for batch in batches])
+    assert isinstance(rows, SparseRows)
+    shuffled: Ints = np.lexsort((np.random.default_rng().random(len(rows.items)), rows.owners))
+    kept = shuffled[np.arange(len(shuffled)) - rows.starts[rows.owners] < most]
+    return SparseRows.of_pairs(rows.owners[kept], rows.items[kept], rows.width, rows.weights)
