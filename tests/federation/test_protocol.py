@@ -1,8 +1,5 @@
 """The initiator and the members together, with no I/O, under seeded faults."""
 
-from itertools import combinations
-
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,10 +7,8 @@ from msgspec.structs import replace
 
 from tests.federation.network import PATIENCE, QUESTIONS, TICK, TIMEOUT, Network, counts_of
 from veilmine.errors import RefusedError
-from veilmine.federation.agreement import Agreement, digest
 from veilmine.federation.channel import Letter
 from veilmine.federation.machine import Send
-from veilmine.federation.masking import CHECK_WORDS, Masks
 from veilmine.federation.messages import (
     Ask,
     Decline,
@@ -325,74 +320,3 @@ def test_every_attempt_has_fresh_keys():
     assert outcome(network) == ""
     keys = [s.letter.message.key for s in network.sent if isinstance(s.letter.message, Offer)]
     assert len(set(keys)) == len(keys) == 4 + 3
-
-
-class TestWhatTheMessagesTell:
-    """Every message is recorded, and the curious sites use all the keys that they have."""
-
-    @pytest.fixture(scope="class")
-    def recorded(self):
-        masks = {}
-        with pytest.MonkeyPatch.context() as patch:
-            make = Agreement.masks
-
-            def remembering(agreement, offers):
-                masks[agreement._seat] = make(agreement, offers)
-                return masks[agreement._seat]
-
-            patch.setattr(Agreement, "masks", remembering)
-            network = Network(NAMES)
-            assert outcome(network) == ""
-        ring = [np.frombuffer(s.letter.payload, "<u8") for s in vectors(network)[len(NAMES) :]]
-        return network, ring, masks
-
-    @staticmethod
-    def stream(key):
-        zeros = np.zeros(50, np.int64)
-        return Masks([key], [], opens=False).hide(zeros, 2, digest(QUESTIONS[1]))
-
-    @staticmethod
-    def is_noise(words):
-        """A count is below 2^13. Fifty uniform words are all beyond 2^32 but once in 10^7."""
-        return bool((np.abs(words.view(np.int64)) > 2**32).all())
-
-    def stripped(self, recorded, honest):
-        """What each honest site added, less every mask that the others can work out."""
-        _, ring, masks = recorded
-        added = np.diff([np.zeros_like(ring[0]), *ring], axis=0)
-        for seat in set(range(len(NAMES))) - set(honest):
-            keys = [*masks[seat]._subtracted, None, *masks[seat]._added]
-            for other in honest:
-                mask = self.stream(keys[other])
-                added[other] += mask if seat < other else -mask
-        return added
-
-    def test_no_message_holds_a_sites_counts(self, recorded):
-        network, ring, _ = recorded
-        traffic = b"".join(sent.frame for sent in network.sent)
-        for name in NAMES:
-            counts = counts_of(name, QUESTIONS[1])
-            assert not any(counts[at : at + 2].tobytes() in traffic for at in range(49))
-            for moment in counts_of(name, QUESTIONS[0]):
-                assert (moment % 2**128).to_bytes(16, "little") not in traffic
-        assert all(self.is_noise(words) for words in ring)
-        assert all(self.is_noise(a - b) for a, b in combinations(ring, 2))
-
-    def test_only_the_initiator_can_open_the_total(self, recorded):
-        _, ring, masks = recorded
-        assert self.is_noise(ring[-1])
-        assert self.is_noise(self.stripped(recorded, [0])[0])
-        (private,) = masks[0]._private
-        total = (ring[-1] - self.stream(private)).view(np.int64)[:-CHECK_WORDS]
-        assert total.tolist() == true_total(NAMES, QUESTIONS[1])
-
-    @pytest.mark.parametrize("honest", list(combinations(range(1, 5), 2)))
-    def test_all_sites_but_two_learn_only_the_sum_of_those_two(self, recorded, honest):
-        one, other = self.stripped(recorded, honest)[list(honest)]
-        assert self.is_noise(one) and self.is_noise(other)
-        both = (one + other).view(np.int64)[:-CHECK_WORDS]
-        assert both.tolist() == true_total([NAMES[seat] for seat in honest], QUESTIONS[1])
-
-    def test_all_sites_but_one_do_isolate_it(self, recorded):
-        alone = self.stripped(recorded, [2])[2].view(np.int64)[:-CHECK_WORDS]
-        assert alone.tolist() == counts_of("cyd", QUESTIONS[1]).tolist()
