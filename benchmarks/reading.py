@@ -1,8 +1,11 @@
 """Reading nine text columns from Parquet and CSV, as ratios to pandas in the same run.
 
-Usage: python benchmarks/reading.py [ROWS]. The rows are synthetic; CSV gets a tenth of them.
+    python benchmarks/reading.py [--quick]
+
+The rows are synthetic: 10 million in Parquet, and a tenth as many in CSV.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -51,17 +54,21 @@ def measure(reader: str, path: Path, rows: int) -> tuple[float, float]:
     return float(seconds), float(peak)
 
 
-def main(rows: int) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quick", action="store_true")
+    rows = 200_000 if parser.parse_args().quick else 10_000_000
+    print("| File | Rows | Seconds | Peak MB | pandas: time | pandas: memory |")
+    print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for name, count in (("rows.parquet", rows), ("rows.csv", rows // 10)):
-            write(path := Path(folder) / name, count)
+        for kind, count in (("parquet", rows), ("csv", rows // 10)):
+            write(path := Path(folder) / f"rows.{kind}", count)
             (seconds, peak), (peer_seconds, peer_peak) = (measure(r, path, count) for r in READERS)
             print(
-                f"{name}, {count:,} rows: {seconds:.2f} s and {peak:.0f} MB; pandas takes "
-                f"{peer_seconds / seconds:.1f} times as long and {peer_peak / peak:.1f} times "
-                "the memory"
+                f"| {kind} | {count:,} | {seconds:.2f} | {peak:.0f} "
+                f"| {peer_seconds / seconds:.1f}x | {peer_peak / peak:.1f}x |"
             )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000)
+    main()

@@ -22,7 +22,8 @@ from PIL import Image
 
 import veilmine as vm
 from veilmine.data.writing import write_table
-from veilmine.itemsets.evaluation import Evaluation, compare, timed
+from veilmine.itemsets.evaluation import timed
+from veilmine.itemsets.scores import Evaluation, compare
 from veilmine.report.evaluation_plots import STYLES, TITLES, draw_measure
 from veilmine.threads import thread_count
 

@@ -113,6 +113,12 @@ def test_an_empty_cell_gives_no_item_and_its_row_counts():
     assert list(exact({"x": [1, 1, None, 0]}, min_count=1)) == [(("x=1",), 0.5), (("x=0",), 0.25)]
 
 
+@pytest.mark.parametrize("option", ["with_items", "target"])
+def test_an_empty_column_cannot_be_asked_for(option):
+    with pytest.raises(InputError, match=r"'y' in --.* is empty"):
+        exact({"x": ["a", "b"], "y": [None, None]}, **{option: "y"})
+
+
 def test_labels_are_printed_as_written(tmp_path):
     (tmp_path / "t.csv").write_text("x\n007\n7\nyes\n1.0\n")
     found = exact(tmp_path / "t.csv", min_count=1)
@@ -160,6 +166,7 @@ def test_evidence_keeps_the_matching_rows(table):
         ({"method": "poet", "kind": "closed"}, "--method ison"),
         ({"method": "moment", "target": "a"}, "--method apriori"),
         ({"with_items": ["a=v9"]}, "Unknown a value 'v9' in --with"),
+        ({"with_items": ["a>=2"]}, "not the comparison.*--given"),
         ({"target": "z"}, "Unknown column 'z' in --target"),
     ],
 )

@@ -52,6 +52,17 @@ def test_the_page_of_a_t_close_release_is_that_of_its_file_alone(written, model,
     assert shown == pytest.approx({rule[:2]: rule.confidence for rule in mined}, rel=1e-5)
 
 
+def test_the_page_of_a_private_release_holds_only_public_labels(written, patients, examples):
+    pytest.importorskip("opendp")
+    public = {"schema": examples / "patients.schema.json", "columns": ["smoker", "diagnosis"]}
+    release = vm.learn(patients, epsilon=1, **public)
+    page = written(release, min_count=1, min_confidence=0)
+    assert "Protected by differential privacy" in page and "any one row" in page
+    assert f"about {release.rows:,} rows" in page and "kuru" not in page
+    assert len(rules_in(page)) == len(vm.association_rules(release, min_count=1, min_confidence=0))
+    assert "Protected by differential privacy" in written(release.marginal(columns=["smoker"]))
+
+
 def test_a_guarantee_is_quoted_with_what_it_leaves_open(written, model):
     stated = {"kind": "new", "summary": "Safe <enough>.", "not_covered": ["The weather."]}
     page = written(model_of(model.density, Settings(), guarantee=stated))

@@ -23,7 +23,7 @@ from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
 _ORDER = (
     *("itemsets", "rules", "motifs", "report"),
     *("learn", "query", "score", "sample", "merge", "inspect"),
-    *("schema", "protect", "audit", "evaluate", "generate", "site", "federate"),
+    *("schema", "protect", "audit", "ledger", "evaluate", "generate", "site", "federate"),
 )
 _SIGPIPE = 13
 

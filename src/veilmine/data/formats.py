@@ -6,7 +6,7 @@ from pathlib import Path
 from veilmine.errors import InputError
 
 TABLE_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
-_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "htm": "html", "tab": "tsv"}
+_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "htm": "html", "tab": "tsv", "xml": "pmml"}
 
 
 def is_gzipped(path: str | os.PathLike[str]) -> bool:

@@ -26,19 +26,19 @@ _NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def write_table(rows: Rows, path: str | os.PathLike[str], *, private: bool = False) -> None:
+def write_table(rows: Rows, path: str | os.PathLike[str]) -> None:
     """Write a table, or a stream of batches, in the format of the extension of `path`."""
     if format_of(path) not in TABLE_FORMATS:
         known = ", ".join(f".{name}" for name in TABLE_FORMATS)
         raise InputError(f"Cannot tell a format from the name {path}. End it in one of {known}.")
-    with open_output(path, private=private) as file:
+    with open_output(path) as file:
         write_rows(rows, file, format_of(path))
 
 
 @contextmanager
-def open_output(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
+def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """An atomic file that compresses what it is given if `path` ends in `.gz`."""
-    with atomic_write(path, private=private) as file:
+    with atomic_write(path) as file:
         if is_gzipped(path):
             # With no name or time in the header, the same rows give the same bytes.
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:

@@ -22,7 +22,7 @@ _NOT_IN_TOKEN = re.compile(r"[\s\x00-\x1f\x7f-\x9f]|^(?=[#%@]|==>$)")
 
 
 def save(result: Result[Any], path: str | os.PathLike[str]) -> None:
-    chosen = {"xml": "pmml"}.get(format_of(path), format_of(path))
+    chosen = format_of(path)
     writers: dict[str, Callable[[BinaryIO], object]] = {
         **exporters(result),
         "json": lambda file: file.write(f"{json_text(result.to_dict())}\n".encode()),

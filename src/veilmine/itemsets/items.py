@@ -1,5 +1,6 @@
 """The items that one mining run works with, numbered in the order of their names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from veilmine.data.arrays import Ints
 from veilmine.data.binning import interval_text
 from veilmine.data.domain import Domain
 from veilmine.data.names import find_name, match_name
+from veilmine.errors import InputError
 from veilmine.itemsets.sets import PAD, Sets, padded, tidy
 
 # A column, and the first and last of a run of its codes.
@@ -94,9 +96,18 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
     if text in domain.items:
         column, code = domain.items[text]
         return [(column, code, code)]
-    if domain.baskets or find_name(text, domain.names) is not None or "=" not in text:
+    whole_name = domain.baskets or find_name(text, domain.names) is not None
+    compared = re.fullmatch(r"(.+?)(?:[<>]=?|!=).+", text)
+    if compared and not whole_name and find_name(compared[1], domain.names) is not None:
+        raise InputError(
+            f"{option} takes a column or an item, not the comparison {text!r}. Name a bin or a run "
+            f"of bins, as in {compared[1]}=[30,50), or keep only the matching rows with --given."
+        )
+    if whole_name or "=" not in text:
         what = "item" if domain.baskets else "column"
         column = domain.names.index(match_name(text, domain.names, option=option, what=what))
+        if domain.sizes[column] == 1:
+            raise InputError(f"Column {domain.names[column]!r} in {option} is empty. Name another.")
         return [(column, code, code) for code in range(1, domain.sizes[column])]
     # A column's name may itself hold an equals sign.
     cuts = [at for at, letter in enumerate(text) if letter == "="]

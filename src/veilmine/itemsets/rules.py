@@ -148,7 +148,8 @@ def _why_none(splitter: Splitter, origin: Origin) -> str:
             f"No rule reaches a confidence of {splitter.request.confidence:g}. The highest is "
             f"{splitter.highest_confidence:.4g}; lower --min-confidence or --min-support."
         )
+    single = origin.request.max_len == 1
     return (
         f"No rule reaches a support of {origin.min_support:.4g}: a rule needs two items that are "
-        "frequent together. Lower --min-support."
+        f"frequent together. {'Raise --max-len' if single else 'Lower --min-support'}."
     )

@@ -4,14 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 from veilmine.atomic import atomic_write
-from veilmine.itemsets.evaluation import Evaluation
+from veilmine.itemsets.scores import Evaluation
 from veilmine.report.motif_plots import picture_bytes, picture_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-__all__ = ["draw_measure", "picture_format", "plot_evaluation", "save_figure"]
 
 TITLES = {
     "tpr": "TPR",
@@ -44,7 +42,9 @@ def plot_evaluation(
     key.set_axis_off()
     key.legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
     if path is not None:
-        save_figure(figure, path)
+        picture = picture_bytes(figure, picture_format(path))
+        with atomic_write(path) as file:
+            file.write(picture)
     return figure
 
 
@@ -76,9 +76,3 @@ def draw_measure(axes: "Axes", evaluation: Evaluation, measure: str) -> None:
     axes.set_ylim(0, 1 if measure in ("tpr", "f1") else None)
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
-
-
-def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
-    picture = picture_bytes(figure, picture_format(path))
-    with atomic_write(path) as file:
-        file.write(picture)

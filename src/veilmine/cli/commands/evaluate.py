@@ -48,7 +48,8 @@ def evaluate(
     from veilmine.itemsets import evaluation
 
     if plot is not None:
-        from veilmine.report.evaluation_plots import picture_format, plot_evaluation
+        from veilmine.report.evaluation_plots import plot_evaluation
+        from veilmine.report.motif_plots import picture_format
 
         picture_format(plot)
     options: dict[str, Any] = {**reading.keywords(), **learning.keywords()}

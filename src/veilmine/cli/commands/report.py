@@ -8,10 +8,9 @@ import typer
 from typer import Option
 
 from veilmine import progress
-from veilmine.cli.commands.itemsets import Mining, Source
-from veilmine.cli.commands.rules import RuleOptions
 from veilmine.cli.frame import command
 from veilmine.cli.learning import Learning
+from veilmine.cli.mining import Mining, RuleOptions, Source
 from veilmine.cli.reading import Reading
 
 
