@@ -75,6 +75,14 @@ def test_a_spreadsheet_is_given_no_formula(cli, line, format, separator):
     assert not [cell for cell in cells if re.match(r"\s*([=+@]|-\D)", cell)]
 
 
+@pytest.mark.parametrize(
+    "line", ["audit t.csv", "audit m.vmine", "protect m.vmine --t 0.5 -o r.vmine"]
+)
+def test_a_sensitive_column_is_named_harmlessly(cli, line):
+    printed = "".join(cli(line, "--sensitive", COLUMNS[1]))
+    assert "\\x1b[31m<b>a=b" in printed and not OBEYED.search(printed)
+
+
 @pytest.mark.parametrize("command", ["itemsets", "rules"])
 def test_json_and_pmml_keep_every_item(cli, command):
     items = {f"{column}={label}" for column in COLUMNS for label in LABELS}

@@ -17,6 +17,9 @@ MOTIFS = "motifs meter.csv --window 1d --word 4 --series-id meter --top 1"
 WRITING = [
     "learn patients.csv -o out.vmine",
     "merge m.vmine m.vmine -o out.vmine",
+    "schema patients.csv -o out.json",
+    "protect m.vmine --sensitive smoker --t 0.3 -o out.vmine",
+    "audit patients.csv --sensitive smoker -o out.csv",
     "itemsets m.vmine -o out.parquet",
     "itemsets m.vmine -o out.csv.gz",
     "rules m.vmine -o out.pmml",

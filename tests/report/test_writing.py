@@ -63,6 +63,14 @@ def test_the_page_of_a_private_release_holds_only_public_labels(written, patient
     assert "Protected by differential privacy" in written(release.marginal(columns=["smoker"]))
 
 
+@pytest.mark.parametrize(
+    ("unit", "caveat"), [("basket", "gave more than one basket"), ("person", "under several ids")]
+)
+def test_the_caveat_fits_the_unit_of_privacy(written, model, unit, caveat):
+    stated = {"kind": "differential-privacy", "summary": "Private.", "unit": unit}
+    assert caveat in written(model_of(model.density, Settings(), guarantee=stated))
+
+
 def test_a_guarantee_is_quoted_with_what_it_leaves_open(written, model):
     stated = {"kind": "new", "summary": "Safe <enough>.", "not_covered": ["The weather."]}
     page = written(model_of(model.density, Settings(), guarantee=stated))

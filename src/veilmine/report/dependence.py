@@ -45,7 +45,9 @@ def dependence_section(density: Density, hidden: Collection[int]) -> Element:
             "p.lead",
             f"Which {noun}s depend on which, in the whole model: the share of the uncertainty "
             "about one that knowing the other removes, beyond what the rest already tell. It does "
-            "not show cause." + cut * (len(linked) > _MOST_COLUMNS),
+            "not show cause, and a weak link can be chance or noise."
+            + cut
+            * (len(linked) > _MOST_COLUMNS),
         ),
         tag(
             "div.pair",

@@ -15,10 +15,11 @@ def mining_page(selection: Selection) -> bytes:
     source, request = selection.source, selection.request
     baskets = source.domain.baskets
     rows = counted(selection.itemsets.rows, "basket" if baskets else "row")
+    noisy = source.guarantee is not None and source.guarantee["kind"] != "t-closeness"
     facts = [
         f"Counted in {'the last ' * (request.method == 'moment')}{rows}"
         if request.exact
-        else f"Estimated from a model of {'about ' * bool(source.guarantee)}{rows}",
+        else f"Estimated from a model of {'about ' * noisy}{rows}",
         counted(len(source.domain) - len(source.hidden), "item" if baskets else "column"),
     ]
     if given := request.given:

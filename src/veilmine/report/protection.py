@@ -109,6 +109,7 @@ def _of_release(guarantee: Mapping[str, Any]) -> Protection:
 
 
 def _private(unit: str) -> Protection:
+    several = "appears under several ids" if unit == "person" else f"gave more than one {unit}"
     return Protection(
         "formal",
         "Protected by differential privacy",
@@ -119,7 +120,7 @@ def _private(unit: str) -> Protection:
             "Every figure on it comes from noisy counts and public settings.",
         ],
         [
-            f"Someone who contributed more than one {unit} is protected less.",
+            f"Someone who {several} is protected less.",
             "Patterns of the population stay visible, and may suggest things about anyone in it.",
             "Names, categories and bounds given as public are not protected.",
             "Each further release of the same data adds to the privacy loss.",
