@@ -43,7 +43,7 @@ def table_findings(
     codes = [places + 1 for places in tally.places]
     groups = group_numbers([codes[at] for at in others], [domain.sizes[at] for at in others])
     cells = np.ravel_multi_index([codes[at] for at in targets], secret.sizes)
-    sizes, width = np.bincount(groups, tally.weights), int(np.prod(secret.sizes))
+    sizes, width = np.bincount(groups, tally.weights).astype(float), int(np.prod(secret.sizes))
     if len(sizes) * width > MAX_TABLE_CELLS:
         raise InputError(
             f"{len(sizes):,} groups by {width:,} sensitive values are too many to audit. Name the "

@@ -62,7 +62,7 @@ def _promise(guarantee: Any) -> tuple[list[str], float, list[str] | None]:
     if guarantee is None or guarantee["kind"] != "t-closeness":
         return [], math.inf, None
     sensitive, t, order = (guarantee.get(key) for key in ("sensitive", "t", "order"))
-    lists = [sensitive, [] if order is None else order]
+    lists: list[Any] = [sensitive, [] if order is None else order]
     if not isinstance(t, int | float) or not all(
         isinstance(each, list) and all(isinstance(text, str) for text in each) for each in lists
     ):

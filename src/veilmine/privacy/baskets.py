@@ -50,7 +50,7 @@ def private_baskets(
     table = DenseRows(codes, (*[2] * len(joint), classes), rows.weights).project(range(len(codes)))
     # The count of baskets without an item was not measured; it only starts the fit off.
     margins = [
-        Marginal((at,), np.array([total - counts[item], counts[item]]), np.array([1e9, sigma]))
+        Marginal((at,), np.array([total - counts[item], counts[item]]), np.array([np.inf, sigma]))
         for at, item in enumerate(joint)
     ]
     margins.append(Marginal((len(joint),), by_size, np.full(classes, sigma)))
@@ -61,7 +61,9 @@ def private_baskets(
         range(len(joint))
     )
     names = [public.names[item] for item in ranked]
-    density = copied(Domain.of_items(names[: len(joint)]), drawn, particles.total, settings)
+    density = copied(
+        Domain.of_items(names[: len(joint)]), drawn, particles.unbiased_total(), settings
+    )
     present = np.clip(counts[ranked], 1e-6 * density.rows, density.rows).tolist()
     kept = min(len(names), DEFAULT_MOST_ITEMS)
     stumps = tuple(

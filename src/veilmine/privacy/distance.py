@@ -37,15 +37,13 @@ class Distance:
         gap = shares - self.overall
         ranked = np.empty(0, np.int64) if self.ranked is None else self.ranked
         ranked = ranked[self.overall[ranked] > 0]
-        found: Floats
         if len(ranked) < 2:
-            found = np.abs(gap).sum(axis=1) / 2
-            return found
+            return np.asarray(np.abs(gap).sum(axis=1) / 2)
         apart = np.delete(gap, ranked, axis=1)
         net = apart.sum(axis=1, keepdims=True)
         along = gap[:, ranked] + net * self.overall[ranked] / self.overall[ranked].sum()
         found = np.abs(along.cumsum(axis=1)).sum(axis=1) / (len(ranked) - 1)
-        return found + (np.abs(apart).sum(axis=1) + np.abs(net[:, 0])) / 2
+        return np.asarray(found + (np.abs(apart).sum(axis=1) + np.abs(net[:, 0])) / 2)
 
 
 def order_of(columns: Sequence[Column], ordered: Ordered) -> list[str] | None:

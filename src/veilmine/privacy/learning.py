@@ -75,7 +75,7 @@ def learn_privately(
         density, sigma = private_table(Curator(rows, spending, most), domain, settings)
         bounds = {"max_rows": most}
         cut = "" if person is None else f" A person gave at most {most} row{'s' * (most > 1)}."
-    guarantee = spending.guarantee() | bounds
+    guarantee: dict[str, Any] = {**spending.guarantee(), **bounds}
     guarantee["support_error"] = error = min(2 * sigma / density.rows, 1.0)
     guarantee["summary"] += (
         f"{cut} Noise alone moves a measured support by up to {error:.2g}, 19 times in 20; "

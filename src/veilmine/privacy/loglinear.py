@@ -47,6 +47,12 @@ class Particles:
         """The particles, whose counts are `weights`."""
         return DenseRows(self._codes, self.sizes, np.ones(len(self.weights), np.int64))
 
+    def unbiased_total(self) -> float:
+        """From the marginals' sums; `total` errs high, as the fit makes no cell negative."""
+        sums = [each.counts.sum() for each in self.marginals]
+        weights = [1 / np.sum(each.sigma**2) for each in self.marginals]
+        return max(float(np.average(sums, weights=weights)), 1)
+
     def add(self, marginal: Marginal) -> None:
         self.marginals.append(marginal)
         self._terms = np.append(self._terms, np.zeros(len(marginal.counts)))

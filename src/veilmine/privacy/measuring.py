@@ -22,6 +22,7 @@ MAX_CELLS = 4096
 MAX_CANDIDATES = 400
 ROUNDS_A_COLUMN = 2
 MAX_ROUNDS = 60
+MOST_PARTICLES = 1 << 17
 SELECTING_SHARE = 0.1
 SLACK = 0.7
 """In standard deviations of the noise: a smaller error in a cell cannot be mended by measuring."""
@@ -81,12 +82,12 @@ def fitted_particles(
 ) -> Particles:
     """Spend all that is left, starting from a noisy marginal of each column alone."""
     particles = Particles(
-        [np.maximum(each.counts, 0.2 * each.sigma) for each in margins], total, rng
+        [np.maximum(each.counts, 0.2 * each.sigma.min()) for each in margins], total, rng
     )
     for each in margins:
         particles.add(each)
     sizes = particles.sizes
-    size = int(np.clip((1 << 21) // len(sizes), 1 << 14, 1 << 17))
+    size = int(np.clip((1 << 21) // len(sizes), MOST_PARTICLES // 8, MOST_PARTICLES))
     rounds = min(ROUNDS_A_COLUMN * len(sizes), math.comb(len(sizes), 2), MAX_ROUNDS)
     share = curator.spending.left / max(rounds, 1)
     slack = round(SLACK * curator.spending.sigma(curator.bound, share))

@@ -151,8 +151,8 @@ def schema(
     import json
 
     from veilmine.atomic import atomic_write
-    from veilmine.cli.terminal import harmless
     from veilmine.data.drafting import draft_schema
+    from veilmine.data.printable import harmless
 
     text = json.dumps(draft_schema(data, **reading.keywords()), indent=2, ensure_ascii=False)
     if output is None:

@@ -1,0 +1,40 @@
+"""Files that earlier releases wrote must open whole. Add samples; never rewrite one."""
+
+from pathlib import Path
+
+import pytest
+
+import veilmine as vm
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.mark.parametrize(
+    ("name", "items", "probability", "kind"),
+    [
+        ("table-1.vmine", ["age>=60", "diagnosis=copd"], 0.0636837, None),
+        ("baskets-1.vmine", ["bread", "milk"], 0.4996887, None),
+        ("t-close-1.vmine", ["age>=60", "diagnosis=copd"], 0.0326842, "t-closeness"),
+        ("private-1.vmine", ["age>=60", "diagnosis=copd"], 0.0614636, "differential-privacy"),
+    ],
+)
+def test_models_give_the_answers_that_they_gave(name, items, probability, kind):
+    model = vm.load(SAMPLES / name)
+    assert model.probability(items) == pytest.approx(probability, abs=1e-6)
+    assert (model.guarantee and model.guarantee["kind"]) == kind
+    assert len(vm.frequent_itemsets(model, min_support=0.1)) > 0
+
+
+def test_a_working_model_learns_on(examples):
+    start = vm.load(SAMPLES / "table-1.vmine")
+    assert vm.learn(examples / "patients.csv", update=start).rows == 2 * start.rows
+
+
+def test_a_t_close_release_passes_its_audit():
+    assert vm.audit(SAMPLES / "t-close-1.vmine")["holds"] is True
+
+
+def test_a_ledger_keeps_its_charges():
+    described = vm.Ledger(SAMPLES / "ledger-1.json").describe()
+    assert (described["epsilon"], described["delta"]) == (3, 1e-8)
+    assert [(each["unit"], each["epsilon"]) for each in described["charges"]] == [("row", 1)]
