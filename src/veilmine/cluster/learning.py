@@ -22,7 +22,7 @@ from veilmine.data.tables import partitions
 from veilmine.data.tally import TableTally
 from veilmine.density.counting import LocalCounts
 from veilmine.density.growth import grow
-from veilmine.density.mixture import Density
+from veilmine.density.mixture import Density, mixed
 from veilmine.density.model import Model, merge, model_of, settings_for
 from veilmine.density.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords
@@ -62,12 +62,7 @@ def learn_on_cluster(
         rows = task(_encoded, whole, outline)
         chains = [task(_chain, rows, outline, job=job, chain=at) for at in range(settings.chains)]
         outline, grown = computed((outline, chains), client)
-        density = replace(
-            grown[0],
-            chains=tuple(each.chains[0] for each in grown),
-            weights=np.full(len(grown), 1 / len(grown)),
-            unmodelled=outline.unmodelled,
-        )
+        density = replace(mixed(grown), unmodelled=outline.unmodelled)
         if outline.sampled:
             trees = constant(density)
             counts = [task(_count, part, trees, options=options) for part in parts]

@@ -15,13 +15,14 @@ from veilmine.data.rows import Rows, stacked
 from veilmine.density.counting import LocalCounts
 from veilmine.density.expansion import apportion
 from veilmine.density.growth import grow
-from veilmine.density.mixture import Density
+from veilmine.density.mixture import Density, mixed
 from veilmine.density.pooling import Pool
 from veilmine.density.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.scoring import log_density, with_rows
 from veilmine.density.settings import Settings
 from veilmine.density.splitting import rule_for
 from veilmine.density.weighting import learned_weights
+from veilmine.threads import parallel_map
 
 MATURE_ROWS = 1 << 18
 CHALLENGE_ROWS = 1 << 15
@@ -38,31 +39,52 @@ def distil(pool: Pool, settings: Settings) -> Density:
             return replace(kept, unmodelled=unmodelled)
 
     unit = 1 if not pool.densities and pool.unit == 1 else PARTICLES_A_ROW
-    parts, evidence = [], pool.new_rows
-    for index, (density, factor) in enumerate(pool.densities):
-        if total := round(density.rows * factor * unit):
-            parts.append(replay(density, domain, total, [*seed, index]))
-            evidence += min(density.rows * factor, replay_size(density))
-    if new is not None:
-        if unit != pool.unit:
-            new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
-        parts.append(new)
-    # With more rows, what a test of significance rejects is too weak to matter.
-    replayed = bool(pool.densities) and pool.rows < MATURE_ROWS
-    rule = rule_for(settings, baskets=domain.baskets, replayed=replayed)
-    source = LocalCounts(stacked(parts))
-    grown = grow(domain, source, settings, rule=rule, rows=pool.rows, evidence=evidence)
-    if settings.weights == "learned" and settings.chains > 1 and pool.new_rows >= 2:
+    if new is not None and unit != pool.unit:
+        new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
+    grown = _grown(pool, domain, settings, new, unit, seed)
+    if settings.weights == "learned" and settings.chains > 1 and new and pool.new_rows >= 2:
         # Half of the new rows are held back, to weigh chains that have not seen them.
-        held = rng.binomial(parts[-1].weights // unit, 0.5) * unit
-        if 0 < held.sum() < parts[-1].weights.sum():
-            rest = stacked([*parts[:-1], parts[-1].reweighted(parts[-1].weights - held)])
-            size = int(rest.weights.sum()) / unit
-            trial = grow(domain, LocalCounts(rest), settings, rule=rule, rows=size)
-            unseen = parts[-1].reweighted(held)
-            weights = learned_weights(trial, unseen, int(held.sum()) // unit, rng)
+        held = rng.binomial(new.weights // unit, 0.5) * unit
+        if 0 < held.sum() < new.weights.sum():
+            trial = _grown(pool, domain, settings, new.reweighted(new.weights - held), unit, seed)
+            weights = learned_weights(trial, new.reweighted(held), int(held.sum()) // unit, rng)
             grown = replace(grown, weights=weights)
-    return replace(grown, unmodelled=unmodelled)
+    return replace(grown, rows=pool.rows, unmodelled=unmodelled)
+
+
+def _grown(
+    pool: Pool, domain: Domain, settings: Settings, new: Rows | None, unit: int, seed: list[int]
+) -> Density:
+    """Chains for the pool's densities and the `new` rows, in which a row weighs `unit`.
+
+    A table's chain replays only its own forerunners. They share its order, so it can copy them
+    exactly; copying the other orders too would blur it a little more with each generation.
+    """
+    past = [(each, each.rows * factor) for each, factor in pool.densities]
+    past = [(each, rows) for each, rows in past if round(rows * unit)]
+    fresh = 0.0 if new is None else int(new.weights.sum()) / unit
+    total = fresh + sum(rows for _, rows in past)
+    evidence = fresh + sum(min(rows, replay_size(each)) for each, rows in past)
+    # With more rows, what a test of significance rejects is too weak to matter.
+    rule = rule_for(settings, baskets=domain.baskets, replayed=bool(past) and total < MATURE_ROWS)
+
+    def part(only: int | None) -> Density:
+        parts = [
+            replay(_forerunner(each, only), domain, round(rows * unit), [*seed, at, only or 0])
+            for at, (each, rows) in enumerate(past)
+        ]
+        source = LocalCounts(stacked(parts if new is None else [*parts, new]))
+        return grow(domain, source, settings, rule=rule, rows=total, evidence=evidence, only=only)
+
+    if not past or domain.baskets:
+        return part(None)
+    return mixed(list(parallel_map(part, range(settings.chains))))
+
+
+def _forerunner(density: Density, chain: int | None) -> Density:
+    if chain is None or chain >= len(density.chains):
+        return density
+    return replace(density, chains=(density.chains[chain],), weights=np.ones(1))
 
 
 def _counted_in(

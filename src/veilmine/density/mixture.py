@@ -1,7 +1,7 @@
 """The density: a weighted mixture of chains of trees. It never changes once made."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -84,3 +84,9 @@ class Density:
             return [tree.probabilities(self.shrinkage) for tree in chain]
         padded = [tree.counts + self.pseudocount * tree.counts.any(axis=0) for tree in chain]
         return [counts / counts.sum(axis=1, keepdims=True) for counts in padded]
+
+
+def mixed(parts: Sequence[Density]) -> Density:
+    """The chains of densities of the same rows, equally weighted."""
+    chains = tuple(chain for part in parts for chain in part.chains)
+    return replace(parts[0], chains=chains, weights=np.full(len(chains), 1 / len(chains)))
