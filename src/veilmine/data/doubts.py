@@ -17,6 +17,7 @@ from veilmine.errors import warn
 
 _TOTAL = re.compile(r'"?(grand total|totals?|totaal|totale|sum|summe|gesamt)\b:?"?(?! \w)', re.I)
 _UNIT = re.compile(r"[+-]?\d[\d.,]* ?((?:[^\W\d]|[°/]){1,8})")
+_UNIT_ROWS = 200
 _MOST_LABELS = 1000
 
 
@@ -69,7 +70,7 @@ def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> No
     """Warn of names that recur as values, of units, and of labels that differ only in spelling."""
     recurring = []
     for column, cells in zip(batch.schema.names, batch.columns, strict=True):
-        _doubt_units(cells[:_MOST_LABELS].cast(pa.string()).unique().drop_null(), column)
+        _doubt_units(cells[:_UNIT_ROWS].cast(pa.string()).unique().drop_null(), column)
         if not isinstance(cells, pa.DictionaryArray):
             continue
         written = header[column]
@@ -86,7 +87,7 @@ def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> No
 def _doubt_units(labels: pa.Array, column: str) -> None:
     texts: list[str] = labels.to_pylist() if len(labels) > MAX_UNBINNED else []
     units = Counter(found[1] for found in map(_UNIT.fullmatch, texts) if found)
-    symbols = sorted({symbol for text in texts for symbol in re.findall(SYMBOLS, text)})
+    symbols = sorted(set(re.findall(SYMBOLS, "".join(texts))))
     if units and 2 * max(units.values()) > len(texts):
         warn(
             f"Column {column!r} holds numbers with a unit, {units.most_common(1)[0][0]!r}, and is "
