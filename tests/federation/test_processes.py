@@ -18,6 +18,7 @@ from tests.federation import recording
 from tests.federation.sites import FLAGS, SEARCH, pooled_facts, share_series
 from veilmine.cli.main import run
 from veilmine.federation.agreement import digest
+from veilmine.federation.folder import Folder
 from veilmine.federation.masking import CHECK_WORDS, Masks
 from veilmine.federation.messages import WordsQuestion, kind_of
 from veilmine.federation.transport import Connection
@@ -245,7 +246,7 @@ def test_a_site_that_is_killed_or_stalled(sites, victim, capsys, monkeypatch, st
         assert [(p["word"], p["count"]) for p in outcome["patterns"]] == [
             (p.word, p.count) for p in rest
         ]
-        assert not site.card.with_name("history").joinpath(f"{dataset}.json").exists()
+        assert Folder(site.card.parent).history(dataset).scope is None
     else:
         assert code == 3 and outcome.startswith(f"Error: {site.name} ")
         assert ("did not answer within 3 s" in outcome) == (fault == "stall")

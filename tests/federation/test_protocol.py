@@ -22,7 +22,7 @@ from veilmine.federation.messages import (
     Vector,
     kind_of,
 )
-from veilmine.federation.policy import Policy
+from veilmine.federation.policy import Policy, PolicyError
 
 NAMES = ["ann", "bob", "cyd", "dee", "eve"]
 # What a member sends, in order. The second "ready" answers the link of the site before it.
@@ -226,6 +226,16 @@ def test_no_vector_leaves_a_site_that_cannot_record_it():
     assert "cyd declined" in reasons and "secret" not in reasons
     assert [sent.sender for sent in vectors(network)] == ["ann", "bob"]
     assert not network.duties["dee"].committed
+
+
+def test_a_peers_reason_stays_one_line_of_text():
+    def refuse(proposal):
+        raise PolicyError("No.\ncyd \x1b[2Jagrees")
+
+    network = Network(NAMES)
+    network.duties["bob"].consider = refuse
+    outcome(network)
+    assert network.initiator.left_out == {"bob": r"bob declined. No.\ncyd \x1b[2Jagrees"}
 
 
 def told(network, name, message):

@@ -7,7 +7,7 @@ import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -131,6 +131,14 @@ def test_the_rest_go_on_when_one_declines(serve):
     with pytest.warns(vm.VeilmineWarning, match="Going on without a site: bob declined"):
         found = sites[0].find_motifs("load", **SEARCH)
     assert found.extra["sites"] == ["ann", "cyd", "dee"] and found.windows == 55
+
+
+def test_proposals_that_come_to_nothing_count_as_exact_runs(trio):
+    """Or an initiator could search for the length of each site's series for free."""
+    set_policy(trio[1], max_exact_runs=2)
+    for offset in (700, 600):
+        assert "max_exact_runs" not in refusal(trio[0], offset=offset)
+    assert "max_exact_runs" in refusal(trio[0], offset=500)
 
 
 def test_a_word_space_past_the_limit(trio):
@@ -281,6 +289,15 @@ def test_only_tls_13_with_a_client_certificate(trio):
         with socket.create_connection(host_and_port(card.address), 10) as plain, suppress(OSError):
             assert context.wrap_socket(plain).recv(100) == b""
         assert logged(bob, reason)
+
+
+def test_idle_connections_do_not_keep_partners_out(trio, monkeypatch):
+    monkeypatch.setattr(server, "_MAX_HANDSHAKES", 5)
+    address = host_and_port(trio[1].describe()["address"])
+    with ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(address, 5)) for _ in range(8)]
+        assert idle[0].recv(1) == b""
+        assert trio[0].find_motifs("load", **SEARCH).windows == 60
 
 
 def test_garbage_does_not_stop_a_site(trio):

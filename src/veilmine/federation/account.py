@@ -12,7 +12,8 @@ class Account:
     """For one run. Making it checks that the run can be paid for."""
 
     def __init__(self, folder: Folder, dataset: str, policy: Policy, asked: Budget, unit: str):
-        self._folder, self._total, self._asked, self._unit = folder, policy.budget, asked, unit
+        self._folder, self._asked, self._unit = folder, asked, unit
+        self._total = Budget(policy.total_epsilon, policy.total_delta)
         self._ledger = folder.ledger_file(dataset)
         if unit not in policy.privacy_units:
             raise PolicyError(f"Its policy does not allow --privacy-unit {unit} (privacy_units).")

@@ -11,6 +11,7 @@ from veilmine.data.declared import public_domain
 from veilmine.data.domain import Domain
 from veilmine.data.encoding import encode_all
 from veilmine.data.options import ReadOptions
+from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema import read_schema
 from veilmine.density import questions
 from veilmine.density.counting import LocalCounts, TreeCounter
@@ -54,9 +55,12 @@ class TableCells:
         except InputError as error:
             raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
         options = ReadOptions(**dataset.table_keywords(), schema=job.schema)
-        _, self._rows = encode_all(list(dataset.files), options, self._domain)
+        files = dataset.files_with_rows(options)
+        self._rows = (
+            encode_all(files, options, self._domain)[1] if files else _no_rows(self._domain)
+        )
         self._trees: dict[int, _Tree] = {}
-        self.join = Join(holds_data=len(self._rows) > 0, interval=None)
+        self.join = Join(holds_data=bool(files), interval=None)
 
     def heed(self, scale: Scale) -> None:
         raise ProtocolError("a pooled deviation for a table")
@@ -115,6 +119,11 @@ class _Tree:
         _require(len(leaves) * plan.target_size <= MAX_LEAF_CELLS)
         splits = np.array(step.splits, np.int32)
         return questions.Question("splits", (len(splits), *plan.histogram_shape), splits)
+
+
+def _no_rows(domain: Domain) -> Rows:
+    """One row that weighs nothing."""
+    return DenseRows(np.zeros((len(domain), 1), np.uint16), domain.sizes, np.zeros(1, np.int64))
 
 
 def _require(holds: object) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from veilmine.data.declared import with_missing
 from veilmine.data.options import ReadKeywords, ReadOptions
 from veilmine.data.sources import check_readable, is_stream, paths_of
-from veilmine.errors import InputError
+from veilmine.errors import InputError, held_warnings
 from veilmine.federation.documents import Document, Label, Name, checked_name
 from veilmine.federation.policy import PolicyError
 from veilmine.series.options import SeriesOptions
@@ -65,6 +65,19 @@ class Dataset(Document, frozen=True, tag="veilmine-dataset"):
     def table_keywords(self) -> dict[str, Any]:
         known = ReadKeywords.__annotations__
         return {key: value for key, value in self.reading.items() if key in known}
+
+    def files_with_rows(self, options: ReadOptions) -> list[str]:
+        """The readers refuse an empty file, but a site that has nothing yet may take part."""
+        from veilmine.data.tables import read_table
+
+        def is_empty(path: str) -> bool:
+            try:
+                with held_warnings():
+                    return Path(path).stat().st_size < 2**16 and not list(read_table(path, options))
+            except InputError as error:
+                return str(error).startswith("The table is empty")
+
+        return [path for path in self.files if not is_empty(path)]
 
     def fingerprint(self) -> str:
         """Changes with the files' bytes and with how they are read, but not with their names."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from veilmine.atomic import atomic_write
+from veilmine.data.printable import harmless
 from veilmine.errors import InputError
 
 VERSION = 1
@@ -55,7 +56,7 @@ def parse(content: bytes, kind: type[T], *, syntax: Any = msgspec.json) -> T:
             document: T = syntax.decode(content, type=kind)
             return document
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise ValueError(str(error)[:300].rstrip(".")) from None
+        raise ValueError(harmless(str(error)[:1000])[:300].rstrip(".")) from None
     raise ValueError(f"it has format version {version}, and this Veilmine reads version {VERSION}")
 
 

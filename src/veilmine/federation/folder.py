@@ -73,7 +73,7 @@ class Folder:
 
     def trusted(self) -> dict[str, Card]:
         fix = "Delete it, and trust the card again."
-        paths = sorted((self.path / "trusted").glob("*.json"))
+        paths = sorted((self.path / "trusted").glob("*.json"), key=lambda path: path.stem.lower())
         return {card.name: card for card in (documents.read(p, Card, fix=fix) for p in paths)}
 
     def datasets(self) -> dict[str, Dataset]:
@@ -91,7 +91,7 @@ class Folder:
 
     def history(self, dataset: str) -> History:
         path = self.path / "history" / f"{dataset}.json"
-        return documents.read(path, History, fix=_RESTORE) if path.exists() else History()
+        return documents.read(path, History, fix=_RESTORE) if path.exists() else History.empty()
 
     def change_history(self, dataset: str, change: Callable[[History], History]) -> None:
         """The change is on the disk when this returns, and no other run came between."""

@@ -26,30 +26,41 @@ class Scope(Record, frozen=True):
 
 
 class History(Document, frozen=True, tag="veilmine-history"):
-    scope: Scope | None = None
-    """Of the first masked vector, or of the owner's latest consent."""
-    strayed: bool = False
-    """Whether a private run has had another scope since."""
-    exact_jobs: tuple[Digest, ...] = ()
+    """No field has a default: a file that lacks one must not pass for a clean slate."""
 
-    def after(self, scope: Scope, exact_job: str | None, *, most_exact: int) -> Self:
-        """The history once a run has been answered; a private one has no `exact_job`."""
+    scope: Scope | None
+    """Of the first masked vector, or of the owner's latest consent."""
+    strayed: bool
+    """Whether a private run has had another scope since."""
+    exact: bool
+    """Whether a vector has ever left without noise."""
+    exact_jobs: tuple[Digest, ...]
+    """That the data was read for. Even joining or declining tells something about it."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(None, strayed=False, exact=False, exact_jobs=())
+
+    def considering(self, exact_job: str, *, most: int) -> Self:
+        if exact_job in self.exact_jobs:
+            return self
+        if len(self.exact_jobs) >= most:
+            raise PolicyError(
+                f"Its policy allows {most} different exact runs on this data set, and they are "
+                "used up (max_exact_runs)."
+            )
+        return replace(self, exact_jobs=(*self.exact_jobs, exact_job))
+
+    def answering(self, scope: Scope, *, exact: bool) -> Self:
         bound = self.scope or scope
-        if exact_job is None and not self.exact_jobs:
+        if not (exact or self.exact):
             return replace(self, scope=bound, strayed=self.strayed or scope != bound)
         if scope != bound or self.strayed:
             raise PolicyError(
                 f"{_difference(bound, scope)}, and the sums could be subtracted. This run needs "
                 "its owner's consent: see 'veilmine site consent'."
             )
-        if exact_job is not None and exact_job not in self.exact_jobs:
-            if len(self.exact_jobs) >= most_exact:
-                raise PolicyError(
-                    f"Its policy allows {most_exact} different exact runs on this data set, and "
-                    "they are used up (max_exact_runs)."
-                )
-            return replace(self, scope=bound, exact_jobs=(*self.exact_jobs, exact_job))
-        return self
+        return replace(self, scope=bound, exact=True)
 
     def consenting(self, scope: Scope) -> Self:
         return replace(self, scope=scope, strayed=False)

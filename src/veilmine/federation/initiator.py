@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from veilmine.data.printable import harmless
 from veilmine.errors import RefusedError
 from veilmine.federation.agreement import Agreement
 from veilmine.federation.cards import Card, Identity
@@ -251,7 +252,7 @@ class Initiator(Machine):
 
     def _account(self, name: str, message: Message | None) -> str:
         if isinstance(message, Decline):
-            return f"{name} declined. {message.reason}"
+            return f"{name} declined. {harmless(message.reason)}"
         if message is not None:
             return f"{name} sent a message out of turn ({kind_of(message)})."
         return f"{name} {self._lost[name]}."

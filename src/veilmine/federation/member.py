@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from veilmine.data.printable import harmless
 from veilmine.errors import RefusedError
 from veilmine.federation.agreement import Agreement
 from veilmine.federation.cards import Identity
@@ -63,7 +64,7 @@ class Member(Machine):
             case Ping() if sender == self._initiator:
                 self._send(sender, Pong(self._passed, self._busy))
             case Decline(reason) if sender == self._initiator:
-                self._stop(DismissedError(f"{sender} ended the run: {reason}"))
+                self._stop(DismissedError(f"{sender} ended the run: {harmless(reason)}"))
             case Link() as link if self.awaits(sender, link):
                 self._send(sender, Ready())
             case _:

@@ -11,7 +11,6 @@ from veilmine.errors import RefusedError
 from veilmine.federation import documents
 from veilmine.federation.cards import host_and_port
 from veilmine.federation.documents import Name, Record
-from veilmine.privacy.budget import Budget
 
 MAX_SITES = 128
 MAX_WORDS = 2**24
@@ -41,8 +40,8 @@ min_privacy_level = 0
 # The most possible words (alphabet ^ word) of a motif run. Each costs 8 bytes on the network.
 max_words = 16777216
 
-# How many different exact runs a data set answers. Each one tells a little more.
-max_exact_runs = 50
+# How many different exact runs may be proposed on one data set. Each tells a little more.
+max_exact_runs = 100
 
 # true refuses every run without --epsilon, and so every `federate learn`.
 require_dp = false
@@ -72,15 +71,11 @@ class Policy(Record, frozen=True):
     allow_smaller_group: bool = True
     min_privacy_level: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
     max_words: Annotated[int, Meta(ge=1, le=MAX_WORDS)] = MAX_WORDS
-    max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 50
+    max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 100
     require_dp: bool = False
     privacy_units: tuple[Literal["window", "series"], ...] = ("window", "series")
     total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
     total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
-
-    @property
-    def budget(self) -> Budget:
-        return Budget(self.total_epsilon, self.total_delta)
 
     def check_initiator(self, name: str) -> None:
         if not {"*", name} & {*self.initiators}:

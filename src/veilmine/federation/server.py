@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Thread
+from typing import Any
 
+from veilmine.data.printable import harmless
 from veilmine.errors import InputError, VeilmineError
 from veilmine.federation import log
 from veilmine.federation.cards import host_and_port
@@ -29,6 +31,7 @@ from veilmine.privacy.motifs import unobserved
 MAX_RUNS = 4
 """At once, for each initiator."""
 _REFUSALS_A_MINUTE = 20
+_MAX_HANDSHAKES = 256
 
 Watcher = Callable[[str], None]
 
@@ -54,17 +57,16 @@ def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
 
 class _Server:
     def __init__(self, folder: Folder, watcher: Watcher) -> None:
-        self._folder, self._identity, self._watcher = folder, folder.identity(), watcher
+        self._folder, self._identity = folder, folder.identity()
+        self._watcher: Watcher = lambda line: watcher(harmless(line))
+        self._strangers: dict[asyncio.Task[Any], None] = {}
         self._runs: dict[Member, tuple[str, Wiring]] = {}
         self._refusals: deque[float] = deque(maxlen=_REFUSALS_A_MINUTE)
 
     async def greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         caller = str((writer.get_extra_info("peername") or ["A caller"])[0])
         try:
-            trusted = self._folder.trusted().values()
-            connection = await accept(
-                self._identity, self._folder.key_file, trusted, reader, writer
-            )
+            connection = await self._accept(reader, writer)
             caller = connection.peer.name
             await self._route(connection)
             return
@@ -73,8 +75,24 @@ class _Server:
         except (VeilmineError, OSError) as error:
             self._refused(f"{caller} could not be served. {error}")
         except asyncio.CancelledError:
-            pass  # The site is stopping, and asyncio would report this as a fault.
+            pass  # It is this site's own doing, and asyncio would report it as a fault.
         writer.transport.abort()
+
+    async def _accept(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> Connection:
+        """Idle strangers cannot use up memory or keep partners out: the oldest makes room."""
+        if len(self._strangers) >= _MAX_HANDSHAKES:
+            (oldest := next(iter(self._strangers))).cancel()
+            del self._strangers[oldest]
+        task = asyncio.current_task()
+        assert task is not None
+        self._strangers[task] = None
+        try:
+            trusted = self._folder.trusted().values()
+            return await accept(self._identity, self._folder.key_file, trusted, reader, writer)
+        finally:
+            self._strangers.pop(task, None)
 
     async def _route(self, connection: Connection) -> None:
         name = connection.peer.name

@@ -74,8 +74,11 @@ class Steward:
         if self._initiator != self._own.name:
             policy.check_initiator(self._initiator)
         dataset = self._dataset()
-        if policy.require_dp and not self._private:
-            raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
+        if not self._private:
+            if policy.require_dp:
+                raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
+            asked, most = digest(job).hex(), policy.max_exact_runs
+            self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
         with dataset.pinned() as self._data:
             if isinstance(job, TableJob):
                 self.part = TableCells(job, dataset)
@@ -160,9 +163,7 @@ class Steward:
         return group
 
     def _answered(self, history: History) -> History:
-        job = None if self._private else digest(self._proposal.job).hex()
-        scope = Scope.of(self._group, self._data)
-        return history.after(scope, job, most_exact=self._policy.max_exact_runs)
+        return history.answering(Scope.of(self._group, self._data), exact=not self._private)
 
     def _stated(self, motifs: Motifs) -> Motifs:
         if self._private:

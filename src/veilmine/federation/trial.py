@@ -42,7 +42,15 @@ def served(sites: Sequence[Site]) -> Iterator[list["subprocess.Popen[bytes]"]]:
     with ExitStack() as stack:
         processes = []
         for site in sites:
-            command = [sys.executable, "-m", "veilmine", "site", "serve", str(site.card.parent)]
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "veilmine",
+                "site",
+                "serve",
+                str(site.card.parent),
+            ]
             process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)

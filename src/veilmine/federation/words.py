@@ -48,8 +48,7 @@ class ExactWords:
         self._scaling = self._asked.public_scaling
         self._pooling = self._asked.normalize == "global" and self._scaling is None
         self._due: type | None = MomentsQuestion if self._pooling else WordsQuestion
-        options = _options(job, dataset)
-        series = read_series(list(dataset.files), options, by_clock=self._asked.by_clock)
+        series = _read(job, dataset, by_clock=self._asked.by_clock, forgiving=False)
         self._source = LocalSource(series)
         holds_data = any(self._has_window(each) for each in series)
         if holds_data and not self._pooling:
@@ -124,11 +123,8 @@ class NoisyWords:
         except InputError as error:
             raise PolicyError(str(error)) from None
         asked = self._search.parameters
-        if (
-            job.columns.series_id
-            and not dataset.fixes_columns
-            and "window" not in policy.privacy_units
-        ):
+        chosen = (job.columns.series_id or job.columns.value) and not dataset.fixes_columns
+        if chosen and "window" not in policy.privacy_units:
             raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
         levels = PrivacyLevels.of(asked, asked.public_scaling, None)
         policy.check_level(levels.run if levels else None)
@@ -136,8 +132,7 @@ class NoisyWords:
         self._purpose = purpose
         self._spending: Spending | None = None
         with unobserved():
-            options = replace(_options(job, dataset), forgiving=True)
-            series = read_series(list(dataset.files), options, by_clock=asked.by_clock)
+            series = _read(job, dataset, by_clock=asked.by_clock, forgiving=True)
             self._words = self._search.count_words(series)
         # Whether there is a window at all depends on the readings, so it is not told.
         usual = _intervals(series).most_common(1)
@@ -189,11 +184,14 @@ def _parameters(job: MotifJob, policy: Policy) -> MotifParameters:
     return asked
 
 
-def _options(job: MotifJob, dataset: Dataset) -> SeriesOptions:
+def _read(job: MotifJob, dataset: Dataset, *, by_clock: bool, forgiving: bool) -> list[Series]:
     chosen = job.columns
     if dataset.fixes_columns:
         chosen = Columns(date_order=chosen.date_order, timezone=chosen.timezone)
-    return SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
+    options = SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
+    files = dataset.files_with_rows(options.reading)
+    options = replace(options, forgiving=forgiving)
+    return read_series(files, options, by_clock=by_clock) if files else []
 
 
 def _intervals(series: Sequence[Series]) -> Counter[str]:
