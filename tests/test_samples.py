@@ -27,7 +27,10 @@ def test_models_give_the_answers_that_they_gave(name, items, probability, kind):
 
 def test_a_working_model_learns_on(examples):
     start = vm.load(SAMPLES / "table-1.vmine")
-    assert vm.learn(examples / "patients.csv", update=start).rows == 2 * start.rows
+    assert (
+        vm.learn(examples / "patients.csv", update=start, columns=start.columns).rows
+        == 2 * start.rows
+    )
 
 
 def test_a_t_close_release_passes_its_audit():

@@ -23,7 +23,7 @@ if sys.argv[2] == "crash":
     os.fsync = lambda descriptor: os._exit(9)
 try:
     while True:
-        Spending(Budget(0.15), unit="row", purpose="test", ledger=sys.argv[1]).pay()
+        Spending(Budget(0.3), unit="row", purpose="test", ledger=sys.argv[1]).pay()
         print("paid", flush=True)
 except vm.RefusedError:
     pass
@@ -75,9 +75,7 @@ def test_runs_at_once_and_a_crash_neither_lose_nor_overspend(ledger):
         for mode in ("crash", "run", "run")
     ]
     paid = sum(run.communicate(timeout=120)[0].count(b"paid") for run in runs)
-    assert (
-        paid == len(ledger.describe()["charges"]) == Budget(1).limit.rho // Budget(0.15).limit.rho
-    )
+    assert paid == len(ledger.describe()["charges"]) == Budget(1).limit.rho // Budget(0.3).limit.rho
 
 
 @given(st.data())

@@ -111,12 +111,17 @@ class Bins:
         return cls(tuple(edges), Spread(knots, np.arange(len(knots), dtype=np.float64), whole))
 
     def blurred(self, edges: Sequence[float], least: float) -> "Bins":
-        """Even bins at `edges`, ending `least` rows from the extremes, rounded if rarely held."""
-        total = self.spread.below[-1]
-        depth = min(least, total / 2)
-        values = self.spread.quantiles(np.array([depth, total - depth]))
-        holders = self.spread.under(np.nextafter(values, np.inf)) - self.spread.under(values)
-        ends = [*np.where(holders < least, [float(f"{v:.2g}") for v in values], values), *edges]
+        """Even bins at `edges`, which end at round numbers `least` rows or more from the extremes.
+
+        The ends come from knots, as a point between two would be drawn towards an outlier.
+        """
+        knots, below = self.spread.knots, self.spread.below
+        depth = min(least, below[-1] / 2)
+        low = knots[np.searchsorted(below, depth)]
+        high = knots[np.searchsorted(below, below[-1] - depth, side="right") - 1]
+        digits = 1 - math.floor(math.log10(max(high - low, abs(high) / 1000) or 1))
+        digits = min(digits, 0) if self.spread.whole else digits
+        ends = [round(float(low), digits), round(float(high), digits), *edges]
         return Bins.even(edges, min(ends), max(ends), whole=self.spread.whole)
 
     def __len__(self) -> int:

@@ -90,12 +90,12 @@ def fitted_particles(
     size = int(np.clip((1 << 21) // len(sizes), MOST_PARTICLES // 8, MOST_PARTICLES))
     rounds = min(ROUNDS_A_COLUMN * len(sizes), math.comb(len(sizes), 2), MAX_ROUNDS)
     share = curator.spending.left / max(rounds, 1)
-    slack = round(SLACK * curator.spending.sigma(curator.bound, share))
     with progress.task("Measuring under noise", rounds + 2) as advance:
         for _ in range(rounds):
             particles.renew(size)
             particles.fit(10)
             candidates = _candidates(sizes, [each.columns for each in particles.marginals], rng)
+            slack = round(SLACK * curator.spending.sigma(curator.bound, share))
             place = curator.worst(particles, candidates, slack, SELECTING_SHARE * share)
             particles.add(curator.measure(candidates[place], (1 - SELECTING_SHARE) * share))
             particles.fit(20)

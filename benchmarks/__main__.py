@@ -1,0 +1,10 @@
+"""Every benchmark in turn. `--quick` only shows that they run."""
+
+import subprocess
+import sys
+
+NAMES = ("accuracy", "protection", "speed", "reading", "motifs", "federation", "slides")
+
+for name in NAMES:
+    print(f"\n## {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[1:]], check=True)
