@@ -35,7 +35,7 @@ PEERS = {
 import fim
 counts = rows.value_counts(sort=False)
 counts = counts[counts > 0]
-items = np.column_stack([codes + 1000 * at for at, codes in enumerate(np.int64(counts.index.codes))])
+items = np.int64(counts.index.codes).T + 1000 * np.arange(len(names))
 print(len(fim.fpgrowth(dict(zip(map(tuple, items.tolist()), counts.tolist())), supp=1)))
 """,
     "rusket": _READ

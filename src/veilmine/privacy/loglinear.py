@@ -19,6 +19,8 @@ PRIOR_DEVIATION = 1.5
 
 _PIECE = 1 << 14
 _HISTORY = 8
+# For each row of a cell. Under faint noise, large cells would otherwise make the fit too stiff.
+_OWN_VARIANCE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,8 @@ class Particles:
         """Move the terms towards their most probable values, and the weights with them."""
         cells = _Links(self.sizes, self.marginals).cells(self.rows)
         observed = np.concatenate([each.counts for each in self.marginals])
-        precision = np.concatenate([each.sigma for each in self.marginals]) ** -2.0
+        noise = np.concatenate([each.sigma for each in self.marginals]) ** 2
+        precision = 1 / (noise + _OWN_VARIANCE * np.maximum(observed, 0))
         start, logs = self._terms, np.log(self.weights)
 
         def weights_at(terms: Floats) -> Floats:
@@ -153,7 +156,10 @@ def _minimised(
             direction *= dot(moved, change) / dot(change, change / curvature)
         for (moved, change), alpha in zip(history, reversed(alphas), strict=True):
             direction += moved * (alpha - dot(change, direction) / dot(moved, change))
-        direction /= max(np.abs(direction).max(), 1)
+        # Clipping keeps a few loose terms from holding back all others, if it still goes downhill.
+        clipped = np.clip(direction, -1, 1)
+        downhill = dot(clipped, gradient) < 0
+        direction = clipped if downhill else direction / max(np.abs(direction).max(), 1)
         for _ in range(30):
             new_value, new_gradient = loss(point + direction)
             if new_value <= value + 1e-4 * dot(gradient, direction):
