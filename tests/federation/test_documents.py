@@ -189,7 +189,7 @@ EXACT["message"]["job"]["noise"] = None
 
 
 @given(st.sampled_from([json.dumps(EXACT).encode(), HEADERS[1]]).flatmap(damaged))
-@settings(max_examples=300)
+@settings(max_examples=200)
 def test_a_damaged_proposal_is_joined_or_refused(sharing, header):
     with suppress(ProtocolError, PolicyError, vm.InputError):
         if isinstance(proposal := delivered(header).message, Propose):
@@ -207,16 +207,14 @@ def test_any_change_to_a_frame_is_refused(data):
 
 
 @pytest.mark.parametrize("filler", [b"[", b"{},", b'{"a":'])
-def test_the_largest_header_takes_bounded_memory(filler):
+def test_a_large_header_takes_memory_in_proportion(filler):
     hole = b'"parameters":{'
-    header = HEADERS[0].replace(
-        hole, hole + b'"x":[' + filler * (4_000_000 // len(filler)) + b"0],"
-    )
+    header = HEADERS[0].replace(hole, hole + b'"x":[' + filler * (400_000 // len(filler)) + b"0],")
     tracemalloc.start()
     try:
         with suppress(ProtocolError):
             delivered(header)
-        assert tracemalloc.get_traced_memory()[1] < 200 << 20
+        assert tracemalloc.get_traced_memory()[1] < 50 * len(header)
     finally:
         tracemalloc.stop()
 

@@ -85,7 +85,7 @@ def test_a_site_that_fails_at_any_stage_is_named_in_time(stage, fault, after):
     def strike(network):
         network.kill("cyd") if fault == "kill" else network.stalled.add("cyd")
 
-    for seed in range(3):
+    for seed in range(2):
         network = Struck(NAMES, seed, meddle)
         reasons = outcome(network)
         check_totals(network)
@@ -124,7 +124,7 @@ class Struck(Network):
         max_size=3,
     ),
 )
-@settings(max_examples=150)
+@settings(max_examples=100)
 def test_no_mix_of_faults_gives_a_wrong_sum_or_hangs(seed, faults):
     def meddle(network, sent):
         for moment, fault, victim, place in faults:

@@ -277,6 +277,11 @@ def test_replayed_altered_and_oversized_messages(trio):
     assert ann.find_motifs("load", **SEARCH).windows == 60
 
 
+def test_one_initiator_cannot_start_runs_without_end(trio, monkeypatch):
+    monkeypatch.setattr(server, "MAX_RUNS", 0)
+    assert "of its runs are under way" in refusal(trio[0])
+
+
 def test_only_tls_13_with_a_client_certificate(trio):
     ann, bob, _ = trio
     folder = Folder(ann.card.parent)

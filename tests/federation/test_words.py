@@ -67,6 +67,15 @@ def test_an_initiator_with_no_window_gets_the_patterns(serve):
     assert found[0].occurrences == [] and found.extra["colluders"] == 2
 
 
+def test_the_largest_word_space(serve):
+    sites = serve(3)
+    files = share_series(sites, "load", [30, 20, 10])
+    search = {"window": 24, "word": 12, "normalize": "window", "min_count": 1}
+    found = sites[0].find_motifs("load", **search, timeout=120)
+    assert pooled_facts(found) == pooled_facts(vm.find_motifs(files, **search))
+    assert found.parameters.word_space == 2**24 < found.extra["bytes_sent"] / 8
+
+
 def test_bytes_do_not_depend_on_the_length_of_the_series(serve):
     sites = serve(3)
     for dataset, days in (("aaaa", [5, 5, 5]), ("bbbb", [5, 2000, 5])):

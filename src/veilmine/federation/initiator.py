@@ -156,6 +156,10 @@ class Initiator(Machine):
         self._broadcast(result, payload)
         kept = yield from self._own(self._duties.keep, result, payload)
         _, failures = yield from self._gather(Ready)
+        # A site hangs up once its log is written, which whoever started the run may look at next.
+        deadline = self._clock() + self._proposal.timeout / 10
+        while not failures and self._present() and self._clock() < deadline:
+            yield
         self.members = {}
         return kept, failures
 
@@ -210,8 +214,8 @@ class Initiator(Machine):
         try:
             return (yield from self._work(function, *arguments))
         except PolicyError as refusal:
-            lines = [f"This site, {self._identity.name}, refuses. {refusal}"]
-            raise RefusedError("\n".join([*lines, *self.left_out.values()])) from None
+            own = f"This site, {self._identity.name}, will not go on. {refusal}"
+            raise RefusedError("\n".join([*self.left_out.values(), own])) from None
 
     def _gather(self, kind: type[T]) -> Script[tuple[dict[str, T], dict[str, str]]]:
         """One answer from each member, or a sentence on why there is none."""
