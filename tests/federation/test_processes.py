@@ -213,7 +213,7 @@ def test_all_sites_but_one_do_isolate_it(recorded):
 STAGES = ["propose", "roster", "start", "ask", "scale", "ask", "patterns"]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="stalls a process with SIGSTOP")
+@pytest.mark.skipif(not hasattr(os, "waitid"), reason="stalls a process, and waits for that")
 @pytest.mark.parametrize("fault", ["kill", "stall"])
 @pytest.mark.parametrize("stage", range(len(STAGES)), ids=STAGES)
 def test_a_site_that_is_killed_or_stalled(sites, victim, capsys, monkeypatch, stage, fault):

@@ -123,6 +123,15 @@ def test_the_privacy_level_is_checked_again_before_words_are_counted(trio, monke
     assert trio[0].find_motifs("load", **SEARCH, alphabet=3).privacy_level > level * 1.01
 
 
+def test_readings_that_never_vary_meet_no_privacy_level(trio):
+    for site in trio:
+        site.card.with_name(f"{site.name}-load.csv").write_text("7\n" * 100)
+    with pytest.warns(vm.VeilmineWarning, match="flat"):
+        assert not trio[0].find_motifs("load", **SEARCH).patterns
+    set_policy(trio[1], min_privacy_level=0.01)
+    assert "privacy level" in refusal(trio[0])
+
+
 def test_the_rest_go_on_when_one_declines(serve):
     sites = serve(4)
     share_series(sites, "load", DAYS)

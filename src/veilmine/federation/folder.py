@@ -43,6 +43,9 @@ class Folder:
                 raise InputError(f"{file} exists, and keys are never replaced. Name a new folder.")
         try:
             folder.path.mkdir(0o700, parents=True, exist_ok=True)
+            # Made now, so that the writes below put them on the disk before a run relies on them.
+            for kind in ("history", "ledgers"):
+                (folder.path / kind).mkdir(0o700, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from None
         with atomic_write(folder.key_file, private=True) as key:

@@ -59,6 +59,8 @@ class ExactWords:
     def heed(self, scale: Scale) -> None:
         self._take_turn(scale, then=WordsQuestion)
         self._scaling = Scaling(scale.center, scale.scale)
+        if not scale.scale:  # The mean alone gives every reading away.
+            self._policy.check_level(0.0)
         if self.join.holds_data:
             self._check_level()
 
