@@ -136,3 +136,15 @@ def test_a_wide_table_finds_the_few_columns_that_matter():
     table = pd.DataFrame(rng.integers(0, 3, (2000, 80)), columns=[f"c{n}" for n in range(80)])
     table["c79"] = table["c3"]
     assert vm.learn(table, chains=2).probability("c79=1", given="c3=1") > 0.97
+
+
+def test_trees_grown_on_a_sample_count_every_row(monkeypatch):
+    monkeypatch.setattr("veilmine.density.thinning.SAMPLE_ROWS", 1500)
+    table = naive.random_table(6, [4] * 12, 30_000)
+    table.loc[7, "c0"] = "once"
+    model = vm.learn(table, chains=2)
+    assert model.density.leaves < 1000
+    shares = model.describe()["columns"][0]["values"]
+    assert shares == pytest.approx(table["c0"].value_counts(normalize=True).to_dict())
+    for items, support in vm.frequent_itemsets(table, min_support=0.2, method="apriori"):
+        assert model.probability(items) == pytest.approx(support, abs=0.01)

@@ -1,5 +1,6 @@
 """The `veilmine` command: finds the commands, runs one, and turns its end into an exit code."""
 
+import gc
 import importlib
 import io
 import os
@@ -137,9 +138,18 @@ def _terminate(number: int, frame: object) -> None:
     raise _Terminated
 
 
+def _shorten_start() -> None:
+    """Loading numba is most of a short run. These settings suit only a process of our own."""
+    gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # numba would import half of SciPy, if installed, for a BLAS that no kernel uses.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+
+
 def main() -> None:
     """The console script."""
     signal.signal(signal.SIGTERM, _terminate)
+    _shorten_start()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
@@ -148,4 +158,5 @@ def main() -> None:
     except OSError:
         # Python flushes again on its way out, and would report the same failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # Spares the last collection a walk through numba's many objects.
     sys.exit(code)

@@ -20,12 +20,11 @@ from veilmine.data.rows import Rows
 from veilmine.data.sources import shared_paths
 from veilmine.data.tables import partitions
 from veilmine.data.tally import TableTally
-from veilmine.density.counting import LocalCounts
-from veilmine.density.growth import grow
 from veilmine.density.mixture import Density, mixed
 from veilmine.density.model import Model, merge, model_of, settings_for
 from veilmine.density.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords
+from veilmine.density.thinning import grow_on
 from veilmine.errors import InputError, held_warnings, warn
 
 
@@ -106,7 +105,8 @@ def _encoded(whole: Survey, outline: _Outline) -> Rows:
 
 
 def _chain(rows: Rows, outline: _Outline, *, job: Job, chain: int) -> Density:
-    return grow(outline.domain, LocalCounts(rows), job.settings, only=chain)
+    size = float(rows.weights.sum())
+    return grow_on(rows, outline.domain, job.settings, size=size, evidence=size, only=chain)
 
 
 def _count(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:

@@ -21,6 +21,7 @@ from veilmine.density.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.scoring import log_density, with_rows
 from veilmine.density.settings import Settings
 from veilmine.density.splitting import rule_for
+from veilmine.density.thinning import grow_on
 from veilmine.density.weighting import learned_weights
 from veilmine.threads import parallel_map
 
@@ -73,8 +74,8 @@ def _grown(
             replay(_forerunner(each, only), domain, round(rows * unit), [*seed, at, only or 0])
             for at, (each, rows) in enumerate(past)
         ]
-        source = LocalCounts(stacked(parts if new is None else [*parts, new]))
-        return grow(domain, source, settings, rule=rule, rows=total, evidence=evidence, only=only)
+        rows = stacked(parts if new is None else [*parts, new])
+        return grow_on(rows, domain, settings, rule=rule, size=total, evidence=evidence, only=only)
 
     if not past or domain.baskets:
         return part(None)

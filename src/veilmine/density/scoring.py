@@ -11,7 +11,7 @@ from veilmine.data.rows import Rows
 from veilmine.density.mixture import Density, Layout
 from veilmine.threads import parallel_map
 
-_CHUNK_CELLS = 1 << 18
+_CHUNK_CELLS = 1 << 15
 
 
 def log_density(density: Density, rows: Rows) -> Floats:
@@ -61,7 +61,7 @@ def leaf_counts(density: Density, rows: Rows) -> list[Floats]:
     def count(layout: Layout) -> Floats:
         counts = np.zeros(len(layout.probabilities))
         for chunk, cells in _cells(layout, rows):
-            np.add.at(counts, cells.ravel(), np.tile(rows.weights[chunk].astype(float), len(cells)))
+            _add_rows(cells, rows.weights[chunk], counts)
         return counts
 
     return list(parallel_map(count, density.layouts))
@@ -85,21 +85,47 @@ def _cells(layout: Layout, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
     for start in range(0, len(rows), step):
         codes = rows.dense(start, start + step)
         cells = np.empty((len(layout.targets), len(codes)), np.int32)
-        _find_cells(codes, layout.targets, layout.roots, layout.nodes, sizes, cells)
+        moving = np.empty(len(codes), np.int32)
+        _find_cells(codes, layout.targets, layout.roots, layout.nodes, sizes, moving, cells)
         yield slice(start, start + step), cells
 
 
 @kernel
 def _find_cells(
-    codes: Codes, targets: Ints, roots: Ints, nodes: Indexes, sizes: Ints, cells: Indexes
+    codes: Codes,
+    targets: Ints,
+    roots: Ints,
+    nodes: Indexes,
+    sizes: Ints,
+    moving: Indexes,
+    cells: Indexes,
 ) -> None:
-    """For each step and row, the place of its code in its leaf; -1 for a code out of range."""
+    """For each step and row, the place of its code in its leaf; -1 for a code out of range.
+
+    All rows go down a level together, which spares a mispredicted branch at the end of each path.
+    """
     for step in range(len(targets)):
-        target = targets[step]
+        target, at = targets[step], cells[step]
         for row in range(len(codes)):
-            node = np.uint64(roots[step])
-            while nodes[node, 0] >= 0:
-                differs = codes[row, np.uint64(nodes[node, 0])] != nodes[node, 1]
-                node = np.uint64(nodes[node, 2] + differs)
+            at[row], moving[row] = roots[step], row
+        left = len(codes) if nodes[roots[step], 0] >= 0 else 0
+        while left:
+            still = 0
+            for place in range(left):
+                own = np.uint64(moving[place])
+                node = np.uint64(at[own])
+                below = nodes[node, 2] + (codes[own, np.uint64(nodes[node, 0])] != nodes[node, 1])
+                at[own], moving[np.uint64(still)] = below, own
+                still += nodes[np.uint64(below), 0] >= 0
+            left = still
+        for row in range(len(codes)):
             code = codes[row, target]
-            cells[step, row] = nodes[node, 2] + code if code < sizes[target] else -1
+            at[row] = nodes[np.uint64(at[row]), 2] + code if code < sizes[target] else -1
+
+
+@kernel
+def _add_rows(cells: Indexes, weights: Ints, counts: Floats) -> None:
+    for step in range(len(cells)):
+        for row in range(len(weights)):
+            if cells[step, row] >= 0:
+                counts[np.uint64(cells[step, row])] += weights[row]
