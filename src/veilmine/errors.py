@@ -16,6 +16,10 @@ class InputError(VeilmineError, ValueError):
     """Bad usage or bad input. The command exits with 2."""
 
 
+class NoRowsError(InputError):
+    """The data is empty, which a caller that pools several sources may allow."""
+
+
 class RefusedError(VeilmineError):
     """A policy, a budget or a peer refused or failed. The command exits with 3."""
 

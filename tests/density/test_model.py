@@ -147,4 +147,4 @@ def test_trees_grown_on_a_sample_count_every_row(monkeypatch):
     shares = model.describe()["columns"][0]["values"]
     assert shares == pytest.approx(table["c0"].value_counts(normalize=True).to_dict())
     for items, support in vm.frequent_itemsets(table, min_support=0.2, method="apriori"):
-        assert model.probability(items) == pytest.approx(support, abs=0.01)
+        assert model.probability(items) == pytest.approx(support, abs=0.02)

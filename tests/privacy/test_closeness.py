@@ -17,6 +17,8 @@ from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 
+pytestmark = pytest.mark.filterwarnings("ignore:At this t")
+
 
 def conditionals(model, sensitive):
     """P(sensitive | all others) with a row for each combination of the others, and P(sensitive)."""
@@ -80,6 +82,13 @@ def test_flattening_the_sensitive_tree_alone_would_fail():
     edited = model_of(replace(density, chains=chains), Settings())
     assert total_variation(edited, ["ill"]) > 0.2
     assert total_variation(vm.protect(model, sensitive="ill", t=0.2), ["ill"]) <= 0.2
+
+
+def test_a_release_with_nothing_left_names_the_telling_column():
+    table = telling().assign(drug=lambda rows: rows["ill"].map({"yes": "pill", "no": "none"}))
+    with pytest.warns(vm.VeilmineWarning, match="as 'drug' may"):
+        release = vm.protect(vm.learn(table[["drug", "ill"]]), sensitive="ill", t=0.1)
+    assert vm.audit(release)["groups"] == 1
 
 
 def test_an_audit_catches_a_release_that_only_claims_its_t(veilmine):

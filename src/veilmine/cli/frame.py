@@ -25,18 +25,36 @@ def command(app: typer.Typer, *, example: str, name: str | None = None) -> Calla
         parameters = list(_flat_parameters(function))
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
-        lines = "\n".join(f"  {line.strip()}" for line in example.strip().splitlines())
         description = inspect.getdoc(function) or ""
         app.command(
             name or function.__name__.strip("_").replace("_", "-"),
             help=description,
             short_help=description.partition("\n\n")[0],
-            # The backspace stops the help formatter from rewrapping the paragraph.
-            epilog=f"\b\nExample:\n{lines}",
+            epilog=_epilog(example),
         )(invoke)
         return function
 
     return add
+
+
+def subcommands(app: typer.Typer, name: str, *, help: str, example: str) -> typer.Typer:
+    """A group of commands under `name`."""
+    group = typer.Typer(
+        help=help,
+        short_help=help,
+        epilog=_epilog(example),
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
+    app.add_typer(group, name=name)
+    return group
+
+
+def _epilog(example: str) -> str:
+    """The backspace stops the help formatter from rewrapping the paragraph."""
+    return "\b\nExample:\n" + "\n".join(
+        f"  {line.strip()}" for line in example.strip().splitlines()
+    )
 
 
 def comma_separated(values: list[str] | str | None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from veilmine.data.options import ReadOptions
 from veilmine.data.text import Block, records
-from veilmine.errors import InputError
+from veilmine.errors import InputError, NoRowsError
 
 # In order of preference: a comma also turns up inside numbers and names.
 SEPARATORS = "\t;|,"
@@ -58,7 +58,7 @@ def find_layout(head: Block, options: ReadOptions, name: str) -> Layout:
     every = _first_rows(head, separator, name)
     rows = [row for row in every if any(row[1])]
     if not rows:
-        raise InputError(f"The table is empty: {name} has no rows.")
+        raise NoRowsError(f"The table is empty: {name} has no rows.")
     start = 0 if options.skip_rows is not None else _title_length(rows, options.header)
     line, first = rows[start]
     has_header = options.header or (options.header is None and not _is_data(first))

@@ -25,7 +25,7 @@ from veilmine.data.sources import (
 )
 from veilmine.data.text import Block, text_blocks
 from veilmine.data.workbooks import WORKBOOK_FORMATS, sheet_blocks
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, NoRowsError, warn
 
 _RECORDS_AT_ONCE = 1 << 15
 _PARTITION_ROWS = 1 << 20
@@ -62,7 +62,7 @@ def read_nested(data: Any, options: ReadOptions) -> Iterator[pa.RecordBatch]:
     if not found and not isinstance(data, Partition):
         name = ", ".join(map(source_name, paths)) or IN_MEMORY
         hint = " If its only line is data, add --no-header." if paths and options.header else ""
-        raise InputError(f"The table is empty: {name} has no rows.{hint}")
+        raise NoRowsError(f"The table is empty: {name} has no rows.{hint}")
 
 
 def partitions(data: Any, options: ReadOptions) -> list[Partition]:

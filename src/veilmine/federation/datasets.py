@@ -12,7 +12,7 @@ import msgspec
 from veilmine.data.declared import with_missing
 from veilmine.data.options import ReadKeywords, ReadOptions
 from veilmine.data.sources import check_readable, is_stream, paths_of
-from veilmine.errors import InputError, held_warnings
+from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.documents import Document, Label, Name, checked_name
 from veilmine.federation.policy import PolicyError
 from veilmine.series.options import SeriesOptions
@@ -75,7 +75,7 @@ class Dataset(Document, frozen=True, tag="veilmine-dataset"):
                 with held_warnings():
                     return Path(path).stat().st_size < 2**16 and not list(read_table(path, options))
             except InputError as error:
-                return str(error).startswith("The table is empty")
+                return isinstance(error, NoRowsError)
 
         return [path for path in self.files if not is_empty(path)]
 

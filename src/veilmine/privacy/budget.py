@@ -4,9 +4,9 @@ Importing this module loads no heavy package.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -91,11 +91,10 @@ class Budget:
                 raise InputError(f"{option} belongs to differential privacy. Add --epsilon.")
         return None
 
-    @cached_property
+    @property
     def limit(self) -> Cost:
         """The most that may be spent within this budget."""
-        rho = largest(lambda rho: self.epsilon_of(rho) <= self.epsilon, 1e-30, _MAX_RHO)
-        return Cost(rho, self.delta * _THRESHOLD_SHARE)
+        return Cost(_largest_rho(self), self.delta * _THRESHOLD_SHARE)
 
     def epsilon_of(self, rho: float) -> float:
         """The epsilon that spending `rho` comes to at this budget's delta."""
@@ -103,11 +102,12 @@ class Budget:
         return float(profile.epsilon(self.delta * (1 - _THRESHOLD_SHARE)))
 
 
-def largest(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """The largest positive number in a range for which a condition holds, as it does at `low`."""
+@lru_cache(64)
+def _largest_rho(budget: Budget) -> float:
+    low, high = 1e-30, _MAX_RHO
     while high > low * (1 + 1e-10):
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if holds(middle) else (low, middle)
+        low, high = (middle, high) if budget.epsilon_of(middle) <= budget.epsilon else (low, middle)
     return low
 
 

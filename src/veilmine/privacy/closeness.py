@@ -27,7 +27,7 @@ from veilmine.density.model import Model, as_model, model_of, release_settings
 from veilmine.density.settings import Settings, whole_number
 from veilmine.density.splitting import SplitRule
 from veilmine.density.trees import LEAF, Chain, Tree
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.privacy.coarsening import coarsened
 from veilmine.privacy.distance import Distance, Ordered, order_of, ranks_of
 from veilmine.privacy.exposure import exposure_of, sensitive_columns
@@ -127,7 +127,12 @@ def _release(
         )
         # The auditor's own computation decides, not the search above.
         found = exposure_of(release, targets, distance.ranked)
-        if len(sums) == 1 or (found.exact and found.distances.max() + found.error <= t):
+        if found.exact and found.distances.max() + found.error <= t + 1e-12:
+            if len(sums) == 1 < len(counts) and t > 0:
+                warn(
+                    "At this t the sensitive columns no longer depend on any other. If one gives "
+                    f"them away, as {domain.names[tree.column[0]]!r} may, add it to --sensitive."
+                )
             return release, order
         limit = min(0.95 * limit, limit - 1e-4)
 

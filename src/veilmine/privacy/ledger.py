@@ -11,9 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from veilmine.atomic import atomic_write
 from veilmine.data.formats import check_writable
-from veilmine.errors import InputError, RefusedError, missing_extra
+from veilmine.errors import InputError, RefusedError
 from veilmine.privacy.budget import Budget, Cost
 
 FORMAT = "veilmine-ledger"
@@ -158,10 +160,6 @@ def _rounded(epsilon: float) -> float:
 @contextmanager
 def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
     """The lock is on a file of its own, as each charge replaces the ledger's."""
-    try:
-        from filelock import FileLock, Timeout
-    except ImportError:
-        raise missing_extra("A ledger", "dp") from None
     check_writable(os.fspath(path))
     try:
         with FileLock(f"{os.path.realpath(path)}.lock", timeout=LOCK_SECONDS):

@@ -12,7 +12,7 @@ from typer import Option
 from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, SeriesColumns
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
-from veilmine.cli.frame import comma_separated, command
+from veilmine.cli.frame import comma_separated, command, subcommands
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
@@ -41,18 +41,17 @@ class Running:
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(
+    group = subcommands(
+        app,
+        "federate",
         help="Mine the data of several sites, which share only masked sums.",
-        epilog=f"\b\nExample:\n  veilmine federate demo\n  {_MOTIFS}",
-        no_args_is_help=True,
-        rich_markup_mode=None,
+        example=f"veilmine federate demo\n{_MOTIFS}",
     )
     command(group, example="veilmine federate demo --keep trial")(demo)
     command(group, example=f"{_MOTIFS}\n{_MOTIFS} --normalize window --epsilon 1")(motifs)
     command(
         group, example="veilmine federate learn north patients --schema schema.json -o all.vmine"
     )(learn)
-    app.add_typer(group, name="federate")
 
 
 def demo(

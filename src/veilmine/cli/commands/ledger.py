@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.frame import command
+from veilmine.cli.frame import command, subcommands
 from veilmine.cli.output import Output, emit
 from veilmine.cli.privacy import check_spared
 from veilmine.cli.terminal import tell
@@ -20,15 +20,11 @@ _CREATE = "veilmine ledger create patients.ledger --epsilon 3 --delta 1e-8"
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(
-        help="Keep the total budget of differentially private runs.",
-        epilog=f"\b\nExample:\n  {_CREATE}",
-        no_args_is_help=True,
-        rich_markup_mode=None,
+    group = subcommands(
+        app, "ledger", help="Keep the total budget of differentially private runs.", example=_CREATE
     )
     command(group, example=_CREATE)(create)
     command(group, example="veilmine ledger show patients.ledger")(show)
-    app.add_typer(group, name="ledger")
 
 
 def create(

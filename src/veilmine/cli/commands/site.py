@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.commands.motifs import SeriesColumns
-from veilmine.cli.frame import comma_separated, command
+from veilmine.cli.frame import comma_separated, command, subcommands
 from veilmine.cli.output import Output, emit
 from veilmine.cli.reading import Data, Reading
 from veilmine.cli.terminal import tell
@@ -27,11 +27,11 @@ _INIT = "veilmine site init north --name north --address mining.north.example:74
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(
+    group = subcommands(
+        app,
+        "site",
         help="Set up and serve a site, which pools counts with others and keeps its data.",
-        epilog=f"\b\nExample:\n  {_INIT}",
-        no_args_is_help=True,
-        rich_markup_mode=None,
+        example=_INIT,
     )
     command(group, example=_INIT)(init)
     command(group, example="veilmine site trust north east.json south.json")(trust)
@@ -48,7 +48,6 @@ def register(app: typer.Typer) -> None:
     command(group, example="veilmine site consent north load --sites east,south,west")(consent)
     command(group, example="veilmine site unshare north load")(unshare)
     command(group, example="veilmine site distrust north east")(distrust)
-    app.add_typer(group, name="site")
 
 
 def open_site(folder: Path) -> "Site":
