@@ -52,16 +52,19 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 def local_cluster(workers: int | None = None) -> Any:
     """One-thread worker processes, by default one a core, that listen on loopback alone."""
+    import dask
     import distributed
 
-    return distributed.LocalCluster(
-        n_workers=workers or thread_count(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
+    # Dask has workers hand freed memory back at once, which doubles the time of reading.
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        return distributed.LocalCluster(
+            n_workers=workers or thread_count(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        )
 
 
 def _client(address: Any) -> Any:

@@ -92,9 +92,7 @@ def _count(held: Held, *, parameters: MotifParameters, scaling: Scaling | None) 
 
 
 def _count_bounded(held: Held, *, search: "PrivateSearch") -> WordCounts:
-    from veilmine.privacy.motifs import unobserved
-
-    with unobserved():
+    with progress.unobserved():
         return search.count_words(held.source.series)
 
 

@@ -26,7 +26,7 @@ from veilmine.federation.transport import (
     accept,
 )
 from veilmine.federation.wiring import Wiring, background_loop
-from veilmine.privacy.motifs import unobserved
+from veilmine.progress import unobserved
 
 MAX_RUNS = 4
 """At once, for each initiator."""

@@ -27,8 +27,9 @@ from veilmine.federation.messages import (
 )
 from veilmine.federation.policy import Policy, PolicyError
 from veilmine.privacy.budget import Budget
-from veilmine.privacy.motifs import PrivateSearch, unobserved
+from veilmine.privacy.motifs import PrivateSearch
 from veilmine.privacy.noise import Spending
+from veilmine.progress import unobserved
 from veilmine.series.centres import Centre
 from veilmine.series.driver import assemble
 from veilmine.series.findings import Findings

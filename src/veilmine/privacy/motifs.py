@@ -6,8 +6,7 @@ functions of those and of the parameters.
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ import numpy as np
 
 from veilmine import progress
 from veilmine.data.arrays import Floats, Ints
-from veilmine.errors import InputError, held_warnings
+from veilmine.errors import InputError
 from veilmine.privacy.budget import Budget
 from veilmine.privacy.noise import Spending
 from veilmine.series.centres import find_centres
@@ -95,7 +94,7 @@ class PrivateSearch:
 
     def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
         """The exact, bounded counts of `data`. No message depends on the readings."""
-        with progress.task("Counting words"), unobserved():
+        with progress.task("Counting words"), progress.unobserved():
             options = replace(options, forgiving=True)
             return self.count_words(read_series(data, options, by_clock=self.parameters.by_clock))
 
@@ -186,21 +185,6 @@ class PrivateSearch:
             protection=summary,
             extra={"guarantee": guarantee},
         )
-
-
-@contextmanager
-def unobserved() -> Iterator[None]:
-    """Drop the block's warnings, notes and progress, which all depend on the readings."""
-    with held_warnings(), progress.shown_on(_Blank()):
-        yield
-
-
-class _Blank:
-    def task(self, description: str, total: int | None) -> AbstractContextManager[progress.Advance]:
-        return nullcontext(lambda steps: None)
-
-    def note(self, message: str) -> None:
-        pass
 
 
 @dataclass(frozen=True)
