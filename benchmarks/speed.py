@@ -184,7 +184,7 @@ def dask(folder: Path) -> None:
         return median(times[1:]), model
 
     def rows() -> Iterator[Sequence[object]]:
-        for path in (adult_like(folder, 50), poker(folder, 3)):
+        for path in (adult_like(folder, 50), poker(folder, 10)):
             (one, _), (two, model) = timed(path, 1), timed(path, 2)
             true = supports(path, 0.01, method="apriori")
             scores = (f"{f1(supports(each, 0.01), true):.4f}" for each in (model, path))

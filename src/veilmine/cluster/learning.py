@@ -17,7 +17,7 @@ from veilmine.data.encoding import encode, encode_batches, stated_columns
 from veilmine.data.names import chosen_names, distinct_names
 from veilmine.data.options import ReadOptions
 from veilmine.data.rows import Rows
-from veilmine.data.sources import shared_paths
+from veilmine.data.sources import Partition, shared_paths
 from veilmine.data.tables import partitions
 from veilmine.data.tally import TableTally
 from veilmine.density.mixture import Density, mixed
@@ -52,7 +52,7 @@ def learn_on_cluster(
         )
     options = with_missing(ReadOptions(**reading), settings.missing)
     with connected(scheduler) as client, progress.task("Learning on the cluster"):
-        parts, names = _parts(data, options)
+        parts, names = _parts(data, options, client)
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
         job = Job(settings, options, declared)
@@ -72,7 +72,7 @@ def learn_on_cluster(
     return model if start is None else merge([start, model])
 
 
-def _parts(data: Any, options: ReadOptions) -> tuple[list[Any], tuple[str, ...]]:
+def _parts(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any], tuple[str, ...]]:
     """Inputs that workers can each read alone, and the names of a table's columns."""
     # The rows of one basket may lie anywhere in a long table, so one worker reads all of it.
     long = options.basket_id is not None
@@ -84,8 +84,14 @@ def _parts(data: Any, options: ReadOptions) -> tuple[list[Any], tuple[str, ...]]
     paths = shared_paths(data)
     if holds_baskets(paths, options):
         return [constant(part) for part in ([paths] if long else paths)], ()
-    parts = partitions(paths, options)
+    parts = computed(task(_partitions, constant(paths), options=options), client)
     return [constant(part) for part in parts], parts[0].names
+
+
+def _partitions(paths: list[str], *, options: ReadOptions) -> list[Partition]:
+    """Finding the columns means reading rows, so a worker does it."""
+    with held_warnings():  # The survey will give them.
+        return partitions(paths, options)
 
 
 def _outline(whole: Survey, *, job: Job) -> _Outline:

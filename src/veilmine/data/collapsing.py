@@ -50,9 +50,14 @@ def _pack(keys: Ints, columns: list[tuple[NDArray[Any], int]]) -> Ints:
     for start in range(0, len(keys), _CHUNK):  # A chunk stays in the cache across the columns.
         chunk = keys[start : start + _CHUNK]
         for column, size in columns:
-            chunk *= size
-            chunk += column[start : start + _CHUNK]
+            _append(chunk, column[start : start + _CHUNK].astype(np.int32, copy=False), size)
     return keys
+
+
+@kernel
+def _append(keys: Ints, codes: Indexes, size: int) -> None:
+    for row in range(len(keys)):
+        keys[row] = keys[row] * size + codes[row]
 
 
 def distinct_keys(keys: Ints, weights: Ints, span: int) -> tuple[Indexes, Ints]:

@@ -16,6 +16,8 @@ from veilmine.density.trees import LEAF, Tree
 # Memory bounds for one tree: the histograms of a level, and the counts of its leaves.
 MAX_LEVEL_CELLS = 1 << 23
 MAX_LEAF_CELLS = 1 << 19
+# And for the leaves of a whole chain, which its trees share equally.
+MAX_CHAIN_CELLS = 1 << 21
 
 
 def grow(
@@ -45,7 +47,8 @@ def grow(
     orders = orders if only is None else [orders[only]]
     limits = rule.limits(total / (evidence or rows), total)
     plans = tree_plans(domain, source, totals, orders)
-    growers = [[_Grower(plan, limits, rule.max_leaves) for plan in chain] for chain in plans]
+    cells = min(MAX_LEAF_CELLS, MAX_CHAIN_CELLS // len(domain))
+    growers = [[_Grower(plan, limits, rule, cells) for plan in chain] for chain in plans]
     every = [grower for chain in growers for grower in chain]
     # The largest trees go first, so that no core is left with one at the end.
     source.answer(sorted(every, key=lambda grower: -len(grower.plan.predictors)))
@@ -64,7 +67,7 @@ def grow_last(domain: Domain, source: CountSource, rule: SplitRule, rows: float)
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
     plan = tree_plans(domain, source, totals, [range(len(domain))])[0][-1]
-    grower = _Grower(plan, rule.limits(total / rows, total), rule.max_leaves)
+    grower = _Grower(plan, rule.limits(total / rows, total), rule, MAX_LEAF_CELLS)
     source.answer([grower])
     return grower.tree(rows / total)
 
@@ -72,10 +75,10 @@ def grow_last(domain: Domain, source: CountSource, rule: SplitRule, rows: float)
 class _Grower:
     """One tree, which asks for the histograms of a level and then splits its nodes."""
 
-    def __init__(self, plan: TreePlan, limits: Floats, max_leaves: int) -> None:
+    def __init__(self, plan: TreePlan, limits: Floats, rule: SplitRule, cells: int) -> None:
         self.plan = plan
         self._limits = limits
-        self._max_leaves = min(max_leaves, MAX_LEAF_CELLS // plan.target_size)
+        self._max_leaves = min(rule.max_leaves, max(cells // plan.target_size, 1))
         self._testable = np.array([len(slots.codes) for slots in plan.predictors], np.int64)
         self._levels: list[Indexes] = []
         self._leaves = 1

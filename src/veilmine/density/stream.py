@@ -26,7 +26,7 @@ from veilmine.threads import parallel_map
 
 BLOCK_ROWS = 1 << 19
 """By default the buffer is checked after each block of this many rows, or fewer if wide."""
-BUFFER_CELLS = 1 << 23
+BUFFER_CELLS = 12_000_000
 """It is full once its distinct rows hold this many cells, and are at least a block."""
 BLOCK_CELLS = 1 << 25
 
