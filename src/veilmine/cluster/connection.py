@@ -90,7 +90,7 @@ def _check_workers(client: Any) -> None:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:
         raise RefusedError(
-            f"The Dask scheduler had no worker for {WORKER_SECONDS} s. Start one with `dask worker`."
+            f"The Dask scheduler had no worker for {WORKER_SECONDS} s. Run `dask worker` first."
         ) from None
     own = metadata.version("veilmine")
     for worker, found in client.run(metadata.version, "veilmine", on_error="return").items():
