@@ -33,8 +33,8 @@ PEERS = {
     "`value_counts`, then pyfim": _READ
     + """
 import fim
-counts = rows.value_counts(sort=False)
-counts = counts[counts > 0]
+# On categories, value_counts itself would list the combinations that never occur too.
+counts = rows.groupby(names, observed=True, sort=False).size()
 items = np.int64(counts.index.codes).T + 1000 * np.arange(len(names))
 print(len(fim.fpgrowth(dict(zip(map(tuple, items.tolist()), counts.tolist())), supp=1)))
 """,
