@@ -84,6 +84,18 @@ def test_one_row_cannot_change_how_other_numbers_are_read(tmp_path):
     assert release.probability("x<3") == pytest.approx(0.5, abs=0.02)
 
 
+def test_one_row_cannot_bring_in_the_empty_rows_above_it(tmp_path):
+    rows = TABLE.to_csv(index=False) + ",,\n" * 500
+    (tmp_path / "a.csv").write_text(rows)
+    (tmp_path / "b.csv").write_text(rows + "v0,v1,v2\n")
+    assert_private(tmp_path / "a.csv", tmp_path / "b.csv", tmp_path, schema=SCHEMA)
+
+
+def test_rows_that_name_nobody_leave_only_noise():
+    release = vm.learn(TABLE.assign(who=None), schema=SCHEMA, person="who", epsilon=50)
+    assert release.rows < 20
+
+
 def test_one_person_is_bounded_whatever_their_rows(tmp_path):
     people = TABLE.assign(who=[f"p{n // 2}" for n in range(len(TABLE))])
     heavy = pd.DataFrame([["v0", "v1", "v2", "heavy"]] * 500, columns=people.columns)

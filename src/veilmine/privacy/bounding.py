@@ -16,7 +16,7 @@ from veilmine.data.arrays import Ints, arrow_numbers
 from veilmine.data.cells import text_array
 from veilmine.data.decimals import plain_numbers
 from veilmine.data.domain import Column, Domain
-from veilmine.data.encoding import encode, read_batches, tally_all, with_columns
+from veilmine.data.encoding import encode, read_batches, with_columns
 from veilmine.data.options import ReadOptions
 from veilmine.data.rows import DenseRows, SparseRows, stacked
 from veilmine.data.tally import TableTally, tally_of
@@ -30,16 +30,30 @@ def table_rows(
     names = [*domain.names, *filter(None, [person])]
     # As categories the cells stay as written; otherwise one row could settle a decimal mark.
     written = replace(options, columns=names, drop=(), categorical=names, baskets=False)
+    # Empty rows otherwise count only if a filled one follows, so one row could bring in many.
+    written = replace(written, skip_empty_rows=True)
     batches: Iterable[pa.RecordBatch] = (
         with_columns(b, names) for b in read_batches(data, written)
     )
-    tally = tally_all(batches if person is None else _first_rows(batches, most))
-    assert isinstance(tally, TableTally)
+    parts: list[DenseRows] = []
+    for batch in batches if person is None else _first_rows(batches, most):
+        parts.append(_coded(batch, domain, options.decimal))
+        if sum(map(len, parts[1:])) > len(parts[0]):
+            parts = [_collapsed(parts)]
+    return _collapsed(parts)
+
+
+def _coded(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:
+    tally = TableTally.of(batch, np.ones(len(batch), np.int64))
     pairs = zip(tally.values, domain.columns, strict=True)
-    values = tuple(_plain(own, column, options.decimal) for own, column in pairs)
+    values = tuple(_plain(own, column, decimal) for own, column in pairs)
     rows = encode(replace(tally, values=values), domain)
     assert isinstance(rows, DenseRows)
     return rows
+
+
+def _collapsed(parts: list[DenseRows]) -> DenseRows:
+    return stacked(parts).project(range(len(parts[0].sizes)))
 
 
 def _plain(values: pa.Array, column: Column, decimal: str | None) -> pa.Array:
