@@ -3,6 +3,8 @@
 Growth takes a pass for every level of every tree, and counting only one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilmine.data.arrays import Ints
@@ -13,7 +15,7 @@ from veilmine.density.growth import grow
 from veilmine.density.mixture import Density
 from veilmine.density.scoring import leaf_counts, with_counts
 from veilmine.density.settings import Settings
-from veilmine.density.splitting import SplitRule
+from veilmine.density.splitting import SplitRule, rule_for
 
 SAMPLE_ROWS = 1 << 17
 
@@ -37,6 +39,8 @@ def grow_on(
     drawn = np.random.default_rng([settings.seed, 9]).random(len(rows)) * least < rows.weights
     source = LocalCounts(rows.reweighted(np.maximum(rows.weights, least) * drawn))
     evidence = min(evidence, total / least)
+    # Every later row pays for the depth that chance splits would add.
+    rule = replace(rule or rule_for(settings, baskets=False), significance=0.001)
     trees = grow(domain, source, settings, rule=rule, rows=size, evidence=evidence, only=only)
     return with_counts(trees, [each * (size / total) for each in leaf_counts(trees, rows)], size)
 
