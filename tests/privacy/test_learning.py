@@ -18,6 +18,7 @@ from benchmarks import datasets
 from tests.density import naive
 from tests.privacy.test_closeness import content_of
 from veilmine.privacy.budget import Budget, Cost
+from veilmine.privacy.measuring import MOST_PARTICLES
 from veilmine.privacy.noise import Noisy, Spending
 
 VALUES = ["v0", "v1", "v2"]
@@ -106,9 +107,11 @@ def test_one_person_is_bounded_whatever_their_rows(tmp_path):
     assert (release.guarantee["unit"], release.rows) == ("person", pytest.approx(1500, abs=20))
 
 
-def test_one_basket_is_bounded_whatever_its_size(tmp_path):
+def test_one_basket_is_bounded_whatever_its_size(tmp_path, monkeypatch):
     baskets = [["a", "b"], ["a", "c", "unlisted"], ["d"], ["a", "b", "e"]] * 500
     assert_private(baskets, [list("abcdef"), *baskets], tmp_path, schema=ITEMS, max_items=3)
+    # With few particles, the fit can lose one of these sharply separated clusters.
+    monkeypatch.setattr("veilmine.privacy.measuring.MOST_PARTICLES", MOST_PARTICLES)
     release = vm.learn(baskets, schema=ITEMS, epsilon=20)
     assert set(release.columns) == set("abcdef")
     assert release.probability(["a", "b"]) == pytest.approx(0.5, abs=0.03)

@@ -55,15 +55,13 @@ def private_baskets(
     ]
     margins.append(Marginal((len(joint),), by_size, np.full(classes, sigma)))
     rng = np.random.default_rng([settings.seed, 8])
-    particles = fitted_particles(Curator(table, spending, 1), margins, total, rng)
+    particles = fitted_particles(Curator(table, spending, 1), margins, rng)
 
     drawn = particles.rows.reweighted(apportion(particles.weights, DRAWS)).project(
         range(len(joint))
     )
     names = [public.names[item] for item in ranked]
-    density = copied(
-        Domain.of_items(names[: len(joint)]), drawn, particles.unbiased_total(), settings
-    )
+    density = copied(Domain.of_items(names[: len(joint)]), drawn, particles.total(), settings)
     present = np.clip(counts[ranked], 1e-6 * density.rows, density.rows).tolist()
     kept = min(len(names), DEFAULT_MOST_ITEMS)
     stumps = tuple(

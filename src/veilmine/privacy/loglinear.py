@@ -35,22 +35,22 @@ class Marginal:
 class Particles:
     """Starts with independent columns that have these `counts` of their codes."""
 
-    def __init__(self, counts: Sequence[Floats], total: float, rng: np.random.Generator) -> None:
+    def __init__(self, counts: Sequence[Floats], rng: np.random.Generator) -> None:
         self.sizes = tuple(map(len, counts))
         self.marginals: list[Marginal] = []
-        self.total, self._rng = total, rng
+        self._rng = rng
         self._base = np.concatenate([np.log(each / each.sum()) for each in counts])
         self._terms = np.empty(0)
         self._codes = np.zeros((len(counts), 1), np.uint16)
-        self.weights = np.array([total])
+        self.weights = np.ones(1)
 
     @property
     def rows(self) -> DenseRows:
         """The particles, whose counts are `weights`."""
         return DenseRows(self._codes, self.sizes, np.ones(len(self.weights), np.int64))
 
-    def unbiased_total(self) -> float:
-        """From the marginals' sums; `total` errs high, as the fit makes no cell negative."""
+    def total(self) -> float:
+        """The rows, from the marginals' sums. The weights err high, as no cell is negative."""
         sums = [each.counts.sum() for each in self.marginals]
         weights = [1 / np.sum(each.sigma**2) for each in self.marginals]
         return max(float(np.average(sums, weights=weights)), 1)
@@ -78,14 +78,16 @@ class Particles:
         list(parallel_map(sweep, zip(pieces, self._rng.spawn(len(pieces)), strict=True)))
         drawn = DenseRows(np.ascontiguousarray(codes.T), self.sizes, np.ones(count, np.int64))
         distinct = drawn.project(range(len(self.sizes)))
-        self._codes, self.weights = distinct.codes, distinct.weights * (self.total / count)
+        self._codes, self.weights = distinct.codes, distinct.weights * (self.total() / count)
 
     def fit(self, steps: int) -> None:
         """Move the terms towards their most probable values, and the weights with them."""
         cells = _Links(self.sizes, self.marginals).cells(self.rows)
         observed = np.concatenate([each.counts for each in self.marginals])
         noise = np.concatenate([each.sigma for each in self.marginals]) ** 2
-        precision = 1 / (noise + _OWN_VARIANCE * np.maximum(observed, 0))
+        fitted = _scattered(cells, self.weights, len(observed))
+        # By the observed count alone, it would pay to shrink everything to spare an empty cell.
+        precision = 1 / (noise + _OWN_VARIANCE * np.maximum(fitted, observed))
         start, logs = self._terms, np.log(self.weights)
 
         def weights_at(terms: Floats) -> Floats:
@@ -100,11 +102,9 @@ class Particles:
             value = (np.sum(residual**2 * precision) + np.sum(terms * prior)) / 2
             return float(value), _scattered(cells, pull, len(terms)) + prior
 
-        fitted = _scattered(cells, self.weights, len(start))
         curvature = fitted * np.maximum(fitted, observed) * precision + PRIOR_DEVIATION**-2
         self._terms = _minimised(loss, start, curvature, steps)
         self.weights = np.maximum(weights_at(self._terms), 1e-100)
-        self.total = float(self.weights.sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,11 +78,11 @@ class Curator:
 
 
 def fitted_particles(
-    curator: Curator, margins: list[Marginal], total: float, rng: np.random.Generator
+    curator: Curator, margins: list[Marginal], rng: np.random.Generator
 ) -> Particles:
     """Spend all that is left, starting from a noisy marginal of each column alone."""
     particles = Particles(
-        [np.maximum(each.counts, 0.2 * each.sigma.min()) for each in margins], total, rng
+        [np.maximum(each.counts, 0.2 * each.sigma.min()) for each in margins], rng
     )
     for each in margins:
         particles.add(each)

@@ -25,15 +25,14 @@ def private_table(curator: Curator, domain: Domain, settings: Settings) -> tuple
     noisy = curator.margins(MARGINS_SHARE if len(domain) > 1 else 1)
     counts = np.split(noisy.counts.astype(np.float64), domain.starts[1:-1])
     pools = [PooledCodes(own, noisy.sigma) for own in counts]
-    total = np.average([own.sum() for own in counts], weights=[1 / len(own) for own in counts])
     margins = [pool.marginal(at) for at, pool in enumerate(pools)]
     pooled = curator.recoded([pool.lookup for pool in pools])
-    particles = fitted_particles(pooled, margins, max(float(total), 1), rng)
+    particles = fitted_particles(pooled, margins, rng)
     drawn = np.repeat(particles.rows.codes, apportion(particles.weights, DRAWS), axis=1)
     codes = np.array([pool.restored(own, rng) for pool, own in zip(pools, drawn, strict=True)])
     rows = DenseRows(codes, domain.sizes, np.ones(DRAWS, np.int64)).project(range(len(domain)))
     sigma = largest_sigma(noisy.sigma, particles.marginals)
-    return copied(domain, rows, particles.unbiased_total(), settings), sigma
+    return copied(domain, rows, particles.total(), settings), sigma
 
 
 def copied(domain: Domain, rows: DenseRows, total: float, settings: Settings) -> Density:
