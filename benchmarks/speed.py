@@ -113,9 +113,15 @@ def peers(folder: Path) -> None:
 def river(folder: Path) -> None:
     def rows() -> Iterator[Sequence[object]]:
         for name, make, sizes in (("Adult-like", adult_like, [5]), ("poker", poker, [1, 3, 10])):
-            rate = float(python(RIVER, make(folder, sizes[0])).output)
             for millions in sizes:
-                run = veilmine("learn", make(folder, millions), "-o", folder / "m.vmine", runs=RUNS)
+                path, rates, runs = make(folder, millions), [], []
+                for _ in range(RUNS + 2):  # In turn, so that drift hits both alike.
+                    rates.append(float(python(RIVER, path).output))
+                    runs.append(veilmine("learn", path, "-o", folder / "m.vmine"))
+                rate, run = (
+                    median(rates),
+                    sorted(runs, key=lambda each: each.seconds)[len(runs) // 2],
+                )
                 ratio = millions * MILLION / run.seconds / rate
                 yield name, f"{millions * MILLION:,}", *cells(run), f"{rate:,.0f}", f"{ratio:,.0f}"
 
@@ -174,18 +180,19 @@ def start(folder: Path) -> None:
 def dask(folder: Path) -> None:
     from veilmine.cluster.connection import local_cluster
 
-    def timed(path: Path, workers: int) -> tuple[float, vm.Model]:
-        with local_cluster(workers) as cluster:
-            times = []
-            for _ in range(RUNS + 1):  # The first run loads the workers' modules.
-                began = time.perf_counter()
-                model = vm.learn(path, scheduler=cluster.scheduler_address)
-                times.append(time.perf_counter() - began)
-        return median(times[1:]), model
+    def timed(path: Path, address: str) -> tuple[float, vm.Model]:
+        began = time.perf_counter()
+        model = vm.learn(path, scheduler=address)
+        return time.perf_counter() - began, model
 
     def rows() -> Iterator[Sequence[object]]:
         for path in (adult_like(folder, 50), poker(folder, 10)):
-            (one, _), (two, model) = timed(path, 1), timed(path, 2)
+            with local_cluster(1) as small, local_cluster(2) as large:
+                addresses = small.scheduler_address, large.scheduler_address
+                # In turn, so that drift hits both alike. The first round loads modules.
+                rounds = [[timed(path, each) for each in addresses] for _ in range(RUNS + 3)][1:]
+            one, two = (median(seconds for seconds, _ in own) for own in zip(*rounds, strict=True))
+            model = rounds[-1][1][1]
             true = supports(path, 0.01, method="apriori")
             scores = (f"{f1(supports(each, 0.01), true):.4f}" for each in (model, path))
             yield path.stem, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", *scores

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine import progress
 from veilmine.cluster.connection import connected, is_dask_frame
 from veilmine.cluster.survey import Job, Survey, combine, has_rows, survey
-from veilmine.cluster.tasks import computed, constant, reduced, task
+from veilmine.cluster.tasks import computed, constant, reduced, spread, task
 from veilmine.data.arrays import Floats
 from veilmine.data.baskets import holds_baskets
 from veilmine.data.declared import with_missing
@@ -59,7 +59,9 @@ def learn_on_cluster(
         whole = reduced(combine, [task(survey, part, job=job) for part in parts], job=job)
         outline = task(_outline, whole, job=job)
         rows = task(_encoded, whole, outline)
-        chains = [task(_chain, rows, outline, job=job, chain=at) for at in range(settings.chains)]
+        chains = spread(
+            lambda at: task(_chain, rows, outline, job=job, chain=at), settings.chains, client
+        )
         outline, grown = computed((outline, chains), client)
         density = replace(mixed(grown), unmodelled=outline.unmodelled)
         if outline.sampled:

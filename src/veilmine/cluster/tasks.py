@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
+from uuid import uuid4
 
 from veilmine.threads import serially
 
@@ -14,7 +16,9 @@ def task(function: Callable[..., Any], *inputs: Any, **fixed: Any) -> Any:
     import dask
 
     call = partial(_alone, partial(function, **fixed))
-    return dask.delayed(call, name=function.__name__, pure=False)(*inputs)
+    # Dask shows tasks, and guesses how long they take, by the start of their key.
+    key = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    return dask.delayed(call, name=key)(*inputs, dask_key_name=key)
 
 
 def constant(value: Any) -> Any:
@@ -22,6 +26,19 @@ def constant(value: Any) -> Any:
     import dask
 
     return dask.delayed(value, traverse=False)
+
+
+def spread(make: Callable[[int], Any], count: int, client: Any) -> list[Any]:
+    """Tasks that prefer different workers. Dask would queue them all where their input lies."""
+    import dask
+
+    threads = {} if client is None else client.nthreads()
+    workers = [[address] for address, own in threads.items() for _ in range(own)]
+    tasks = []
+    for at, preferred in zip(range(count), cycle(workers or [[]]), strict=False):
+        with dask.annotate(workers=preferred, allow_other_workers=True):
+            tasks.append(make(at))
+    return tasks
 
 
 def reduced(function: Callable[..., Any], results: Sequence[Any], **fixed: Any) -> Any:
