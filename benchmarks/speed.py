@@ -180,17 +180,18 @@ def start(folder: Path) -> None:
 def dask(folder: Path) -> None:
     from veilmine.cluster.connection import local_cluster
 
-    def timed(path: Path, address: str) -> tuple[float, vm.Model]:
-        began = time.perf_counter()
-        model = vm.learn(path, scheduler=address)
-        return time.perf_counter() - began, model
+    def timed(path: Path, workers: int) -> tuple[float, vm.Model]:
+        with local_cluster(workers) as cluster:
+            address = cluster.scheduler_address
+            vm.learn(adult_like(folder, 5), scheduler=address)  # Loads the workers' modules.
+            began = time.perf_counter()
+            model = vm.learn(path, scheduler=address)
+            return time.perf_counter() - began, model
 
     def rows() -> Iterator[Sequence[object]]:
         for path in (adult_like(folder, 50), poker(folder, 10)):
-            with local_cluster(1) as small, local_cluster(2) as large:
-                addresses = small.scheduler_address, large.scheduler_address
-                # In turn, so that drift hits both alike. The first round loads modules.
-                rounds = [[timed(path, each) for each in addresses] for _ in range(RUNS + 3)][1:]
+            # In turn, so that drift hits both alike.
+            rounds = [(timed(path, 1), timed(path, 2)) for _ in range(RUNS + 2)]
             one, two = (median(seconds for seconds, _ in own) for own in zip(*rounds, strict=True))
             model = rounds[-1][1][1]
             true = supports(path, 0.01, method="apriori")
