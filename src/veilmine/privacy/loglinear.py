@@ -42,7 +42,7 @@ class Particles:
         self._base = np.concatenate([np.log(each / each.sum()) for each in counts])
         self._terms = np.empty(0)
         self._codes = np.zeros((len(counts), 1), np.uint16)
-        self.weights = np.ones(1)
+        self.weights: Floats = np.ones(1)
 
     @property
     def rows(self) -> DenseRows:
@@ -78,7 +78,8 @@ class Particles:
         list(parallel_map(sweep, zip(pieces, self._rng.spawn(len(pieces)), strict=True)))
         drawn = DenseRows(np.ascontiguousarray(codes.T), self.sizes, np.ones(count, np.int64))
         distinct = drawn.project(range(len(self.sizes)))
-        self._codes, self.weights = distinct.codes, distinct.weights * (self.total() / count)
+        self._codes = distinct.codes
+        self.weights = distinct.weights.astype(np.float64) * (self.total() / count)
 
     def fit(self, steps: int) -> None:
         """Move the terms towards their most probable values, and the weights with them."""
