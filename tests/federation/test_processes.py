@@ -235,10 +235,12 @@ def test_a_site_that_is_killed_or_stalled(sites, victim, capsys, monkeypatch, st
     limit = 3 if fault == "stall" else 600
     invited = ",".join(each.name for each in group)
     arguments = dataset, *FLAGS, "--sites", invited, "--timeout", limit
-    code, outcome = federate(capsys, "motifs", sites[0], *arguments)
+    try:
+        code, outcome = federate(capsys, "motifs", sites[0], *arguments)
+    finally:
+        process.send_signal(signal.SIGCONT)
     # A dead site is noticed at once, and a stalled one at the limit; the rest is for slow machines.
     assert time.monotonic() - struck[0] < 15
-    process.send_signal(signal.SIGCONT)
     if stage < STAGES.index("ask"):
         assert code == 0 and list(outcome["left_out"]) == [site.name]
         rest = vm.find_motifs([files[0], files[1], files[3]], **SEARCH)
@@ -265,6 +267,10 @@ def victim(sites, tmp_path_factory):
         def running():
             if not processes or processes[-1].poll() is not None:
                 processes.extend(stack.enter_context(served([site])))
+                # A first run loads the kernels, which must not count against a short time limit.
+                group = [*sites[:3], site]
+                share_series(group, dataset := f"first of {len(processes)}", DAYS)
+                sites[0].find_motifs(dataset, **SEARCH, sites=[each.name for each in group])
             return site, processes[-1]
 
         yield running
