@@ -1,9 +1,14 @@
+import gc
 import os
 import shlex
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Test processes already fill the cores, and numba leaves the collector very many objects to walk.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",

@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -72,10 +73,15 @@ def build_app() -> typer.Typer:
     return app
 
 
+@cache
+def _own_commands() -> Any:
+    return typer.main.get_command(build_app())
+
+
 def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
     """Run one command line in this process and return its exit code."""
     try:
-        _invoke(app or build_app(), arguments)
+        _invoke(typer.main.get_command(app) if app else _own_commands(), arguments)
         sys.stdout.flush()
     except typer.Exit as end:
         return end.exit_code
@@ -99,8 +105,7 @@ def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
     return 0
 
 
-def _invoke(app: typer.Typer, arguments: Sequence[str]) -> None:
-    group = typer.main.get_command(app)
+def _invoke(group: Any, arguments: Sequence[str]) -> None:
     with (
         closing(TerminalDisplay()) as display,
         progress.shown_on(display),
