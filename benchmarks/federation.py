@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 import veilmine as vm
-from veilmine.federation.trial import local_sites, served
+from veilmine.federation.demo import local_sites, served
 
 SEARCH = ["--window", "96", "--word", "8"]
 ADULT = (

@@ -21,7 +21,7 @@ import pyarrow.csv
 
 import veilmine as vm
 from benchmarks.measuring import python, table, veilmine
-from veilmine.threads import thread_count
+from veilmine._runtime.threads import thread_count
 
 WINDOW, WORD, ALPHABET = 96, 8, 4
 SHAPE = {"window": WINDOW, "word": WORD}
@@ -183,7 +183,7 @@ def on_dask(count: int, runs: int) -> Rows:
     """On Dask: 16 CSV files with timestamps, and one-thread workers that are already running"""
     import distributed
 
-    from veilmine.cluster.connection import local_cluster
+    from veilmine.cluster.client import local_cluster
 
     yield ["Windows", "Readings", "One worker, s", "Two workers, s", "Times as fast"]
     size = count // 4 // FILES

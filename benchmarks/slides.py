@@ -21,11 +21,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import veilmine as vm
-from veilmine.data.writing import write_table
+from veilmine._runtime.threads import thread_count
+from veilmine.io.output.writing import write_table
 from veilmine.itemsets.evaluation import timed
-from veilmine.itemsets.scores import Evaluation, compare
+from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.report.evaluation_plots import STYLES, TITLES, draw_measure
-from veilmine.threads import thread_count
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLES = Path(os.environ.get("VEILMINE_DATA", ROOT.parent / "shared" / "data")) / "tables"

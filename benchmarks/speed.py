@@ -178,7 +178,7 @@ def start(folder: Path) -> None:
 
 
 def dask(folder: Path) -> None:
-    from veilmine.cluster.connection import local_cluster
+    from veilmine.cluster.client import local_cluster
 
     def timed(path: Path, workers: int) -> tuple[float, vm.Model]:
         with local_cluster(workers) as cluster:

@@ -38,7 +38,7 @@ def examples():
 @pytest.fixture(scope="session")
 def cluster_address():
     """The address of a Dask scheduler on loopback, with two worker processes."""
-    from veilmine.cluster.connection import local_cluster
+    from veilmine.cluster.client import local_cluster
 
     with local_cluster(2) as cluster:
         yield cluster.scheduler_address

@@ -10,47 +10,47 @@ from typing import TYPE_CHECKING, Any
 from veilmine.errors import InputError, RefusedError, VeilmineError, VeilmineWarning
 
 if TYPE_CHECKING:
-    from veilmine.data.drafting import draft_schema as draft_schema
-    from veilmine.data.generators.poker import generate_poker as generate_poker
-    from veilmine.data.generators.quest import generate_quest as generate_quest
+    from veilmine.api.learn import learn as learn
+    from veilmine.api.motifs import find_motifs as find_motifs
+    from veilmine.data.schema_draft import draft_schema as draft_schema
+    from veilmine.datasets.poker import generate_poker as generate_poker
+    from veilmine.datasets.quest import generate_quest as generate_quest
     from veilmine.density.model import Model as Model
     from veilmine.density.model import load as load
     from veilmine.density.model import merge as merge
     from veilmine.federation.site import Site as Site
-    from veilmine.finding import find_motifs as find_motifs
     from veilmine.itemsets.evaluation import evaluate as evaluate
     from veilmine.itemsets.frequent import frequent_itemsets as frequent_itemsets
-    from veilmine.itemsets.results import Itemsets as Itemsets
-    from veilmine.itemsets.results import Rules as Rules
-    from veilmine.itemsets.rules import association_rules as association_rules
-    from veilmine.learning import learn as learn
-    from veilmine.privacy.audit import audit as audit
-    from veilmine.privacy.closeness import protect as protect
-    from veilmine.privacy.ledger import Ledger as Ledger
-    from veilmine.privacy.movement import compare as compare
+    from veilmine.itemsets.results.patterns import Itemsets as Itemsets
+    from veilmine.itemsets.results.patterns import Rules as Rules
+    from veilmine.itemsets.rules.association import association_rules as association_rules
+    from veilmine.privacy.closeness.audit import audit as audit
+    from veilmine.privacy.closeness.compare import compare as compare
+    from veilmine.privacy.closeness.protect import protect as protect
+    from veilmine.privacy.dp.ledger import Ledger as Ledger
     from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
     from veilmine.report.motif_plots import plot_motifs as plot_motifs
     from veilmine.report.writing import write_report as write_report
-    from veilmine.series.result import Motifs as Motifs
+    from veilmine.series.motifs.results import Motifs as Motifs
 
 _HOMES = {
-    "Itemsets": "itemsets.results",
+    "Itemsets": "itemsets.results.patterns",
     "Model": "density.model",
-    "Motifs": "series.result",
-    "Rules": "itemsets.results",
+    "Motifs": "series.motifs.results",
+    "Rules": "itemsets.results.patterns",
     "Site": "federation.site",
-    "association_rules": "itemsets.rules",
-    "audit": "privacy.audit",
-    "compare": "privacy.movement",
-    "protect": "privacy.closeness",
-    "Ledger": "privacy.ledger",
-    "draft_schema": "data.drafting",
+    "association_rules": "itemsets.rules.association",
+    "audit": "privacy.closeness.audit",
+    "compare": "privacy.closeness.compare",
+    "protect": "privacy.closeness.protect",
+    "Ledger": "privacy.dp.ledger",
+    "draft_schema": "data.schema_draft",
     "evaluate": "itemsets.evaluation",
-    "find_motifs": "finding",
+    "find_motifs": "api.motifs",
     "frequent_itemsets": "itemsets.frequent",
-    "generate_poker": "data.generators.poker",
-    "generate_quest": "data.generators.quest",
-    "learn": "learning",
+    "generate_poker": "datasets.poker",
+    "generate_quest": "datasets.quest",
+    "learn": "api.learn",
     "load": "density.model",
     "merge": "density.model",
     "plot_evaluation": "report.evaluation_plots",

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from veilmine import atomic
+from veilmine._runtime import atomic
 from veilmine.cli.main import run
 
 MOTIFS = "motifs meter.csv --window 1d --word 4 --series-id meter --top 1"

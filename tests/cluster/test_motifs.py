@@ -12,11 +12,12 @@ import pytest
 
 import veilmine as vm
 from veilmine.cli.main import run
-from veilmine.cluster import connection, motifs, series
-from veilmine.cluster.connection import local_cluster
-from veilmine.privacy.motifs import PrivateSearch
-from veilmine.series.options import SeriesOptions
+from veilmine.cluster import client as dask_client
+from veilmine.cluster import motifs, series
+from veilmine.cluster.client import local_cluster
+from veilmine.privacy.dp.motifs import PrivateSearch
 from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.series_options import SeriesOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 
@@ -170,7 +171,7 @@ def test_the_command(files, cluster_address, capsys, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(files, monkeypatch, capsys):
-    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_client, "CONNECT_SECONDS", 0.3)
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.density import naive
-from veilmine.density.weighting import exponentiated_gradient
+from veilmine.density.learn.chain_weights import exponentiated_gradient
 
 VARIANTS = [{}, {"chains": 1}, {"weights": "learned"}, {"split": "hoeffding"}, {"buffer_rows": 300}]
 
@@ -139,7 +139,7 @@ def test_a_wide_table_finds_the_few_columns_that_matter():
 
 
 def test_trees_grown_on_a_sample_count_every_row(monkeypatch):
-    monkeypatch.setattr("veilmine.density.thinning.SAMPLE_ROWS", 1500)
+    monkeypatch.setattr("veilmine.density.learn.subsample.SAMPLE_ROWS", 1500)
     table = naive.random_table(6, [4] * 12, 30_000)
     table.loc[7, "c0"] = "once"
     model = vm.learn(table, chains=2)

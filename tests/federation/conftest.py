@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from veilmine.federation.trial import local_sites
+from veilmine.federation.demo import local_sites
 
 
 @pytest.fixture

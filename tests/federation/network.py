@@ -7,12 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from veilmine.federation.cards import Identity
-from veilmine.federation.channel import Channel, Letter, new_challenge
-from veilmine.federation.initiator import Initiator
-from veilmine.federation.machine import Dial, Send
-from veilmine.federation.member import Member
-from veilmine.federation.messages import (
+from veilmine.federation.protocol.channel import Channel, Letter, new_challenge
+from veilmine.federation.protocol.initiator import Initiator
+from veilmine.federation.protocol.machine import Dial, Send
+from veilmine.federation.protocol.member import Member
+from veilmine.federation.protocol.messages import (
     Columns,
     Decline,
     Join,
@@ -25,7 +24,8 @@ from veilmine.federation.messages import (
     Scale,
     WordsQuestion,
 )
-from veilmine.federation.policy import Policy
+from veilmine.federation.store.cards import Identity
+from veilmine.federation.store.policy import Policy
 
 TIMEOUT, PATIENCE, TICK = 10.0, 60.0, 0.5
 PROPOSAL = Propose("0" * 16, "load", "load", None, MotifJob({}, Columns(), None), 3, TIMEOUT)

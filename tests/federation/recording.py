@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from veilmine.federation.agreement import Agreement
-from veilmine.federation.channel import Channel
-from veilmine.federation.messages import kind_of
+from veilmine.federation.protocol.channel import Channel
+from veilmine.federation.protocol.keys import Agreement
+from veilmine.federation.protocol.messages import kind_of
 
 FOLDER = "VEILMINE_TEST_RECORDING"
 

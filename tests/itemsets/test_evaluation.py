@@ -2,11 +2,11 @@ import math
 
 import pytest
 
-from veilmine.data.generators.poker import generate_poker
-from veilmine.data.generators.quest import generate_quest
+from veilmine.datasets.poker import generate_poker
+from veilmine.datasets.quest import generate_quest
 from veilmine.itemsets.evaluation import evaluate
 from veilmine.itemsets.frequent import frequent_itemsets
-from veilmine.itemsets.scores import compare
+from veilmine.itemsets.results.scores import compare
 
 
 def test_rates_follow_the_slides_so_fpr_can_exceed_one():

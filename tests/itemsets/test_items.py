@@ -7,7 +7,7 @@ import pytest
 
 from tests.itemsets import naive
 from veilmine.itemsets.frequent import frequent_itemsets
-from veilmine.itemsets.rules import association_rules
+from veilmine.itemsets.rules.association import association_rules
 
 AGE, PAY = np.random.default_rng(0).integers(0, 60, (2, 240))
 TABLE = {"age": AGE, "pay": PAY + AGE, "ill": np.where((AGE >= 20) & (AGE < 40), "yes", "no")}

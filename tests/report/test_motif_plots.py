@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from veilmine.api.motifs import find_motifs
 from veilmine.errors import InputError
-from veilmine.finding import find_motifs
 from veilmine.report.motif_plots import picture_bytes, plot_motifs
-from veilmine.series.centres import Centre
-from veilmine.series.driver import assemble
+from veilmine.series.motifs.discovery import assemble
 from veilmine.series.parameters import MotifParameters
-from veilmine.series.words import WordCounts
+from veilmine.series.words.centres import Centre
+from veilmine.series.words.word_counts import WordCounts
 
 RAMPS = [1.0, 2, 3, 4] * 3
 

@@ -16,11 +16,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from veilmine import progress
+from veilmine._runtime import progress
 from veilmine.cli import commands
 from veilmine.cli.terminal import TerminalDisplay, tell
-from veilmine.data.printable import harmless
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
+from veilmine.io.output.escaping import harmless
 
 _ORDER = (
     *("itemsets", "rules", "motifs", "report"),

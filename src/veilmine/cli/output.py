@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 
 from typer import Option
 
-from veilmine.data.formats import TABLE_FORMATS, check_writable, format_of
-from veilmine.data.printable import harmless
 from veilmine.errors import InputError, warn
+from veilmine.io.formats import TABLE_FORMATS, check_writable, format_of
+from veilmine.io.output.escaping import harmless
 
 if TYPE_CHECKING:
-    from veilmine.data.writing import Rows
+    from veilmine.io.output.writing import Rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ def emit(
     `extras` writes its format to an open binary file.
     """
     from veilmine.cli.readable import readable_blocks
-    from veilmine.data.writing import batches_of, json_text, write_rows
+    from veilmine.io.output.writing import batches_of, json_text, write_rows
 
     chosen = output.format or "table"
     with _destination(output.output) as file:
@@ -105,7 +105,7 @@ def emit(
 
 @contextmanager
 def _destination(path: Path | None) -> Iterator[BinaryIO]:
-    from veilmine.data.writing import open_output
+    from veilmine.io.output.writing import open_output
 
     if path is not None:
         with open_output(path) as file:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from veilmine.data.printable import harmless
+from veilmine.io.output.escaping import harmless
 
 # A longer cell sticks out of its column instead of pushing every other row apart.
 _WIDEST = 100

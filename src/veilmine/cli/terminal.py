@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from veilmine.data.printable import harmless
-from veilmine.progress import Advance
+from veilmine._runtime.progress import Advance
+from veilmine.io.output.escaping import harmless
 
 if TYPE_CHECKING:
     from rich.progress import Progress

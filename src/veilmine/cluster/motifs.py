@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from veilmine import progress
-from veilmine.cluster.connection import connected
+from veilmine._runtime import progress
+from veilmine.cluster.client import connected
 from veilmine.cluster.series import Held, Outline, spread
 from veilmine.cluster.tasks import computed, reduced, task
 from veilmine.errors import warn
-from veilmine.series.findings import Findings
-from veilmine.series.moments import Moments
-from veilmine.series.options import SeriesOptions
+from veilmine.series.exact_sums import Moments
+from veilmine.series.motifs.findings import Findings
 from veilmine.series.parameters import MotifParameters, Scaling
-from veilmine.series.words import WordCounts
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.words.word_counts import WordCounts
 
 if TYPE_CHECKING:
-    from veilmine.privacy.motifs import PrivateSearch
+    from veilmine.privacy.dp.motifs import PrivateSearch
 
 
 @dataclass(frozen=True)

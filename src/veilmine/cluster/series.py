@@ -6,17 +6,23 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from veilmine.cluster.connection import is_dask_frame
+from veilmine.cluster.client import is_dask_frame
 from veilmine.cluster.tasks import computed, constant, task
-from veilmine.data.formats import format_of
-from veilmine.data.names import listing
-from veilmine.data.sources import Partition, paths_of, shared_paths
 from veilmine.errors import InputError, held_warnings
-from veilmine.series.loading import Collector, file_table, in_memory, own_name, series_names
-from veilmine.series.local import LocalSource
-from veilmine.series.options import SeriesOptions
-from veilmine.series.pieces import Piece, Table, pieces_of
-from veilmine.series.readings import Series
+from veilmine.io.formats import format_of
+from veilmine.io.names import listing
+from veilmine.io.paths import Partition, paths_of, shared_paths
+from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.read.pieces import Piece, Table, pieces_of
+from veilmine.series.read.readings import Series
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import (
+    Collector,
+    file_table,
+    in_memory,
+    own_name,
+    series_names,
+)
 
 PARTITION_ROWS = 1 << 20
 MOST_GROUPS = 32
@@ -99,7 +105,7 @@ def _file_parts(table: Table) -> list[Table]:
     """Runs of row groups, which only Parquet has. No more than the file's footer is read."""
     if format_of(table.data) != "parquet":
         return [table]
-    from veilmine.data.parquet import row_group_runs
+    from veilmine.io.readers.parquet import row_group_runs
 
     runs = row_group_runs(table.data, PARTITION_ROWS)
     return [

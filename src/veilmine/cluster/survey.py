@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from veilmine.data.coding import encode, read_batches
 from veilmine.data.domain import Column
-from veilmine.data.encoding import encode, read_batches
-from veilmine.data.options import ReadOptions
 from veilmine.data.tally import Tally, joined, reweighted, tally_of
-from veilmine.density.mixture import Density
-from veilmine.density.pooling import Pool
+from veilmine.density.density import Density
+from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.stream import fills_buffer
 from veilmine.density.settings import Settings
-from veilmine.density.stream import fills_buffer
 from veilmine.density.trees import Tree
 from veilmine.errors import held_warnings
+from veilmine.io.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import Any
 from uuid import uuid4
 
-from veilmine.threads import serially
+from veilmine._runtime.threads import serially
 
 FAN_IN = 4
 

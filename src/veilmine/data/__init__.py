@@ -1,1 +1,1 @@
-"""Readers, the domain of columns and items, binning and generators."""
+"""Columns, items, bins and schemas, and rows as integer codes."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from veilmine.data.arrays import Floats, Ints
+from veilmine.io.arrow import Floats, Ints
 
 SUMMARY_LEVELS = 256
 # An edge may move past this share of the rows to become a rounder number.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from veilmine.data.arrays import Ints, starts_of
 from veilmine.data.binning import Bins
-from veilmine.data.names import match_name
+from veilmine.io.arrow import Ints, starts_of
+from veilmine.io.names import match_name
 
 EMPTY = 0
 PRESENT = 1

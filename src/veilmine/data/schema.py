@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from veilmine.data.names import find_name
-from veilmine.data.options import SchemaSource
 from veilmine.errors import InputError
+from veilmine.io.names import find_name
+from veilmine.io.options import SchemaSource
 
 MAX_BYTES = 1 << 24
 MAX_FIELDS = 100_000

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from veilmine.data.arrays import Floats, Indexes, Ints, numbers_of, starts_of
-from veilmine.data.collapsing import collapse
+from veilmine.data.collapse import collapse
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.rows import SparseRows, stacked
 from veilmine.data.values import chosen, texts_of
 from veilmine.errors import InputError
+from veilmine.io.arrow import Floats, Indexes, Ints, numbers_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)

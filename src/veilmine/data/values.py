@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.data.amounts import amounts_in
-from veilmine.data.arrays import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
-from veilmine.data.cells import text_array
 from veilmine.data.domain import OTHER, Column
+from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine.io.cells import text_array
+from veilmine.io.numbers import amounts_in
 
 UNSEEN = -1
 

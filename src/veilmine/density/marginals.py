@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine.data.domain import Domain
-from veilmine.data.names import chosen_names
-from veilmine.data.options import ReadOptions
 from veilmine.data.rows import SparseRows
-from veilmine.density.counting import LocalCounts
-from veilmine.density.growth import grow
-from veilmine.density.inference import expanded
-from veilmine.density.mixture import Density
+from veilmine.density.density import Density
+from veilmine.density.learn.grow import grow
+from veilmine.density.learn.local_counts import LocalCounts
+from veilmine.density.learn.split import SplitRule
+from veilmine.density.query.inference import expanded
 from veilmine.density.settings import Settings
-from veilmine.density.splitting import SplitRule
+from veilmine.io.names import chosen_names
+from veilmine.io.options import ReadOptions
 
 # The rows come from a density that is smooth already, so the trees copy them closely.
 _COPYING = SplitRule(significance=1, min_leaf=0, min_gain=1e-12, shrinkage=1e-6)

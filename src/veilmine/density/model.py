@@ -8,25 +8,25 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from veilmine.data.arrays import Floats, arrow_numbers
-from veilmine.data.declared import with_missing
-from veilmine.data.encoding import UNSEEN_CODE, encode_batches, read_batches
-from veilmine.data.names import find_name, listing
-from veilmine.data.options import ReadKeywords, ReadOptions
+from veilmine.data.coding import UNSEEN_CODE, encode_batches, read_batches
 from veilmine.data.rows import DenseRows
-from veilmine.density.checkpoints import checkpoints
-from veilmine.density.description import describe_columns
-from veilmine.density.evidence import Items
-from veilmine.density.inference import Estimate, Posterior
+from veilmine.data.schema_domain import with_missing
+from veilmine.density.density import Density
+from veilmine.density.learn.checkpoints import checkpoints
+from veilmine.density.learn.stream import Stream
 from veilmine.density.marginals import marginal_density
-from veilmine.density.mixture import Density
-from veilmine.density.sampling import sample_batches
-from veilmine.density.scoring import log_density
+from veilmine.density.query.description import describe_columns
+from veilmine.density.query.evidence import Items
+from veilmine.density.query.inference import Estimate, Posterior
+from veilmine.density.query.sampling import sample_batches
+from veilmine.density.query.scoring import log_density
 from veilmine.density.settings import LearnKeywords, Settings, whole_number
 from veilmine.density.storage import Stored, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
-from veilmine.density.stream import Stream
 from veilmine.errors import InputError, warn
+from veilmine.io.arrow import Floats, arrow_numbers
+from veilmine.io.names import find_name, listing
+from veilmine.io.options import ReadKeywords, ReadOptions
 
 NO_GUARANTEE = (
     "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."

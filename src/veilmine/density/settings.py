@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from veilmine.data.options import ReadKeywords, ReadOptions
 from veilmine.errors import InputError
+from veilmine.io.options import ReadKeywords, ReadOptions
 
 MAX_CHAINS = 64
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column
-from veilmine.data.options import MAX_BINS
-from veilmine.density.mixture import Density
+from veilmine.density.density import Density
 from veilmine.density.settings import MAX_CHAINS
 from veilmine.density.trees import LEAF, Chain
+from veilmine.io.options import MAX_BINS
 
 _MAX_ROWS = 1e15
 

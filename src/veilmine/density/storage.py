@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.atomic import atomic_write
-from veilmine.data.arrays import starts_of
+from veilmine._runtime.atomic import atomic_write
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import Column, Domain
-from veilmine.density.mixture import Density
+from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.density.soundness import require, require_sound
 from veilmine.density.trees import Tree
 from veilmine.errors import InputError
+from veilmine.io.arrow import starts_of
 
 FORMAT = "veilmine-model"
 VERSION = 1

@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from veilmine.data.options import ReadOptions, SchemaSource
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, RefusedError, warn
-from veilmine.federation import PATIENCE, TIMEOUT, documents, log
-from veilmine.federation.cards import Card, Identity
-from veilmine.federation.datasets import Dataset
-from veilmine.federation.folder import Folder
-from veilmine.federation.history import History, Scope
-from veilmine.privacy.ledger import Ledger
+from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.federation.store import documents, log
+from veilmine.federation.store.cards import Card, Identity
+from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.history import History, Scope
+from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.privacy.dp.ledger import Ledger
 
 if TYPE_CHECKING:
-    from veilmine.federation.learning import Learned
-    from veilmine.series.result import Motifs
+    from veilmine.federation.jobs.table import Learned
+    from veilmine.series.motifs.results import Motifs
 
 _Path = str | os.PathLike[str]
 
@@ -179,7 +180,7 @@ class Site:
 
         It yields the address. `watcher` gets a line for each run and each refused connection.
         """
-        from veilmine.federation.server import serving
+        from veilmine.federation.net.server import serving
 
         self.describe()  # A damaged file is better found now than in somebody else's run.
         return serving(self._folder, watcher)
@@ -207,7 +208,7 @@ class Site:
             **search: `alphabet`, `radius`, `normalize` and the other parameters of a search; and
                 `value`, `time` and `series_id`, for sites whose owners have named none of them.
         """
-        from veilmine.federation.motifs import find_motifs
+        from veilmine.federation.jobs.motifs import find_motifs
 
         return find_motifs(
             self._folder,
@@ -237,7 +238,7 @@ class Site:
         patience: float = PATIENCE,
     ) -> "Learned":
         """Grow one working model, the result's `model`, on the rows of all sites."""
-        from veilmine.federation.learning import learn
+        from veilmine.federation.jobs.table import learn
 
         choice = ReadOptions(columns=columns, drop=drop, bins=bins)
         settings = Settings(chains=chains, split=split, seed=seed, bins=bins)

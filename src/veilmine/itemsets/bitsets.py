@@ -12,14 +12,14 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from veilmine.compiled import kernel
-from veilmine.data.arrays import Codes, Indexes, Ints, starts_of
-from veilmine.data.collapsing import collapse
+from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import parallel_map
+from veilmine.data.collapse import collapse
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.errors import InputError
+from veilmine.io.arrow import Codes, Indexes, Ints, starts_of
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets
-from veilmine.threads import parallel_map
 
 Places = NDArray[np.uint32]
 

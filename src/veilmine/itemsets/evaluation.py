@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from veilmine import progress
-from veilmine.data.encoding import encode_all, encode_batches, encode_in_order, read_batches
-from veilmine.data.options import ReadKeywords
+from veilmine._runtime import progress
+from veilmine.data.coding import encode_all, encode_batches, encode_in_order, read_batches
 from veilmine.data.rows import stacked
-from veilmine.data.sources import is_stream, paths_of
 from veilmine.density.model import learn
 from veilmine.errors import InputError, warn
+from veilmine.io.options import ReadKeywords
+from veilmine.io.paths import is_stream, paths_of
 from veilmine.itemsets.frequent import frequent_itemsets, itemsets_of
+from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import (
     DEFAULT_WINDOW,
     METHODS,
@@ -25,11 +26,10 @@ from veilmine.itemsets.request import (
     check_whole,
     choice,
 )
-from veilmine.itemsets.results import Itemsets
-from veilmine.itemsets.scores import Evaluation, compare
-from veilmine.itemsets.sources import Source, of_model, of_rows, reading_options
+from veilmine.itemsets.results.patterns import Itemsets
+from veilmine.itemsets.results.scores import Evaluation, compare
+from veilmine.itemsets.source import Source, of_model, of_rows, reading_options
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
-from veilmine.itemsets.window import row_range
 
 T = TypeVar("T")
 

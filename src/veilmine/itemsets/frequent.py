@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.density.evidence import Items as Evidence
+from veilmine.density.query.evidence import Items as Evidence
 from veilmine.errors import warn
-from veilmine.itemsets.correlation import Classes
+from veilmine.itemsets.miners.correlated import Classes
 from veilmine.itemsets.request import Request
-from veilmine.itemsets.results import Itemsets, Origin
+from veilmine.itemsets.results.patterns import Itemsets, Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
-from veilmine.itemsets.sources import open_source
+from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import Found, find_itemsets
 
 

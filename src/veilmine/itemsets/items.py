@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from veilmine.data.arrays import Ints
 from veilmine.data.binning import interval_text
 from veilmine.data.domain import Domain
-from veilmine.data.names import find_name, match_name
 from veilmine.errors import InputError
+from veilmine.io.arrow import Ints
+from veilmine.io.names import find_name, match_name
 from veilmine.itemsets.sets import PAD, Sets, padded, tidy
 
 # A column, and the first and last of a run of its codes.

@@ -7,17 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from veilmine import progress
-from veilmine.data.arrays import Ints
+from veilmine._runtime import progress
 from veilmine.errors import InputError
-from veilmine.itemsets.apriori import apriori
+from veilmine.io.arrow import Ints
 from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.condensed import condensed
-from veilmine.itemsets.correlation import MAX_CLASSES, Classes
-from veilmine.itemsets.ison import ison
 from veilmine.itemsets.items import Items, Span, frequent_spans, named_spans
-from veilmine.itemsets.paths import path_itemsets
-from veilmine.itemsets.poet import poet
+from veilmine.itemsets.miners.apriori import apriori
+from veilmine.itemsets.miners.closed import condensed
+from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
+from veilmine.itemsets.miners.ison import ison
+from veilmine.itemsets.miners.ison_paths import path_itemsets
+from veilmine.itemsets.miners.moment_window import Window
+from veilmine.itemsets.miners.poet import poet
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
 from veilmine.itemsets.search import MAX_ITEMSETS, MostFrequent, Search
 from veilmine.itemsets.sets import (
@@ -32,8 +33,7 @@ from veilmine.itemsets.sets import (
     stack_counted,
     tidy,
 )
-from veilmine.itemsets.sources import Source
-from veilmine.itemsets.window import Window
+from veilmine.itemsets.source import Source
 
 _MOST_ANCHORS = 10_000
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.data.arrays import Flags, Ints
+from veilmine._runtime.progress import Advance
 from veilmine.errors import InputError
+from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.sets import Sets, lengths_of, singles
-from veilmine.progress import Advance
 
 MAX_ITEMSETS = 2_000_000
 

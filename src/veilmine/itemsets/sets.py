@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.data.arrays import Flags, Indexes, Ints, starts_of
+from veilmine.io.arrow import Flags, Indexes, Ints, starts_of
 
 Sets = NDArray[np.int32]
 Counted = tuple[Sets, Ints]

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilmine import progress
-from veilmine.data.arrays import Ints
+from veilmine._runtime import progress
 from veilmine.errors import InputError
+from veilmine.io.arrow import Ints
 from veilmine.itemsets.mining import Miner
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.search import TooManyItemsets
 from veilmine.itemsets.sets import Sets
-from veilmine.itemsets.sources import Source
+from veilmine.itemsets.source import Source
 
 LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The default support is the lowest on the ladder that gives no more itemsets than this.

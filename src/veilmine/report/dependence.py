@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from veilmine.data.arrays import Floats
-from veilmine.density.description import dependence
-from veilmine.density.mixture import Density
+from veilmine.density.density import Density
+from veilmine.density.query.description import dependence
+from veilmine.io.arrow import Floats
 from veilmine.report.markup import percent, section, table, tag
 
 _WEAKEST = 0.001

@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from veilmine.atomic import atomic_write
-from veilmine.itemsets.scores import Evaluation
+from veilmine._runtime.atomic import atomic_write
+from veilmine.itemsets.results.scores import Evaluation
 from veilmine.report.motif_plots import picture_bytes, picture_format
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from importlib import metadata, resources
 from typing import TypeAlias
 from xml.etree.ElementTree import Element, tostring
 
-from veilmine.data.printable import harmless
-from veilmine.data.writing import json_text
+from veilmine.io.output.escaping import harmless
+from veilmine.io.output.writing import json_text
 
 Content: TypeAlias = "Element | str | Iterable[Content] | None"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from xml.etree.ElementTree import Element
 
-from veilmine.data.printable import harmless
+from veilmine.io.output.escaping import harmless
 from veilmine.report.dependence import dependence_section
 from veilmine.report.markup import Content, counted, page, percent, section, table, tag
 from veilmine.report.protection import table_protection

@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from veilmine.report.markup import section, tag
-from veilmine.series.result import Motifs
+from veilmine.series.motifs.results import Motifs
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, check_whole
-from veilmine.itemsets.results import Itemsets, Rules
-from veilmine.itemsets.rules import association_rules
-from veilmine.itemsets.sources import Source, open_source
+from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.rules.association import association_rules
+from veilmine.itemsets.source import Source, open_source
 from veilmine.itemsets.thresholds import LADDER, READABLE, find_itemsets
 
 MOST_ROWS = 100_000

@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from veilmine.data.formats import check_writable, format_of
-from veilmine.data.writing import open_output
 from veilmine.errors import InputError
-from veilmine.itemsets.results import Result
+from veilmine.io.formats import check_writable, format_of
+from veilmine.io.output.writing import open_output
+from veilmine.itemsets.results.patterns import Result
 from veilmine.report.mining_page import mining_page
 from veilmine.report.motif_page import motif_page
 from veilmine.report.selection import select
-from veilmine.series.result import Motifs
+from veilmine.series.motifs.results import Motifs
 
 
 def write_report(source: Any, path: str | os.PathLike[str], **options: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from veilmine.errors import InputError
 from veilmine.series.durations import parse_duration, spell_duration
-from veilmine.series.smoothing import KERNELS
+from veilmine.series.words.kernels import KERNELS
 
 NORMALIZATIONS = ("global", "series", "window")
 MAX_ALPHABET = 26

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.data.arrays import Floats
+from veilmine.io.arrow import Floats
 from veilmine.series.durations import DAY, HOUR, WEEK, spell_duration
-from veilmine.series.readings import Series
+from veilmine.series.read.readings import Series
 
 _SAMPLE = 2**17
 _SHORTEST = 4

@@ -9,7 +9,7 @@ import pytest
 
 import veilmine as vm
 from veilmine.cli.main import run
-from veilmine.federation.trial import free_addresses
+from veilmine.federation.demo import free_addresses
 
 NAMES = ["north", "east", "São Paulo"]
 DAYS = ["load", "--window", "1d", "--word", "6"]

@@ -7,10 +7,10 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer import Option
 
-from veilmine.cli.frame import comma_separated, command
-from veilmine.cli.learning import Learning
+from veilmine.cli.command import comma_separated, command
+from veilmine.cli.options.learning import Learning
+from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
-from veilmine.cli.reading import Data, Reading
 from veilmine.errors import InputError
 from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS
 

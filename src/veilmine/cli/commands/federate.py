@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, SeriesColumns
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
-from veilmine.cli.frame import comma_separated, command, subcommands
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
@@ -61,7 +61,7 @@ def demo(
     ] = None,
 ) -> None:
     """Try a motif run among three sites on this machine, with made-up meter readings."""
-    from veilmine.federation.trial import try_sites
+    from veilmine.federation.demo import try_sites
 
     with tempfile.TemporaryDirectory() as scratch:
         result.show(try_sites(keep or Path(scratch)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 import typer
 from typer import Option
 
-from veilmine.cli.frame import command
+from veilmine.cli.command import command
 from veilmine.cli.output import Output, emit
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def quest(
     seed: Seed = 0,
 ) -> None:
     """IBM Quest transactions: a table of 0 and 1, or one basket a line in a .dat file."""
-    from veilmine.data.generators.quest import generate_quest
+    from veilmine.datasets.quest import generate_quest
 
     batches = generate_quest(
         rows,
@@ -65,7 +65,7 @@ def quest(
 def _write_lines(batches: "Iterable[pa.RecordBatch]", file: BinaryIO) -> None:
     import pyarrow.compute as pc
 
-    from veilmine.data.cells import text_array
+    from veilmine.io.cells import text_array
 
     for batch in batches:
         lines = pc.binary_join(batch["items"], text_array([" "])[0]).to_pylist()
@@ -74,7 +74,7 @@ def _write_lines(batches: "Iterable[pa.RecordBatch]", file: BinaryIO) -> None:
 
 def poker(rows: RowCount, output: Output, seed: Seed = 0) -> None:
     """Dealt poker hands: five suits and ranks, and the class of the hand."""
-    from veilmine.data.generators.poker import generate_poker
+    from veilmine.datasets.poker import generate_poker
 
     batches = generate_poker(rows, seed=seed)
     emit(output, table=lambda: batches)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import ModelFile
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import ModelFile
 from veilmine.cli.output import Output, emit
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ def _column_table(columns: list[dict[str, Any]]) -> "pa.Table":
     import numpy as np
     import pyarrow as pa
 
-    from veilmine.data.arrays import arrow_numbers
-    from veilmine.data.cells import text_array
+    from veilmine.io.arrow import arrow_numbers
+    from veilmine.io.cells import text_array
 
     commonest = [
         max(each["values"].items(), key=lambda v: v[1], default=("", 0.0)) for each in columns

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Learning
-from veilmine.cli.mining import Mining, Source, show
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Learning
+from veilmine.cli.options.mining import Mining, Source, show
+from veilmine.cli.options.reading import Reading
 from veilmine.cli.output import Output
-from veilmine.cli.reading import Reading
 
 
 class ItemsetOutput(Output):

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Learning, Scheduler
-from veilmine.cli.privacy import Privacy, check_spared
-from veilmine.cli.reading import Data, Reading
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Learning, Scheduler
+from veilmine.cli.options.privacy import Privacy, check_spared
+from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.terminal import tell
-from veilmine.data.formats import check_writable
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError
+from veilmine.io.formats import check_writable
 
 if TYPE_CHECKING:
     from veilmine.density.model import Model
@@ -75,7 +75,7 @@ def learn(
         plain = scheduler is None and privacy.epsilon is None
         checkpoint = STREAM_CHECKPOINT_SECONDS if "-" in data and plain else 0
 
-    from veilmine.learning import learn as learn_model
+    from veilmine.api.learn import learn as learn_model
 
     saving = output if checkpoint else None
     model = learn_model(

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.frame import command, subcommands
+from veilmine.cli.command import command, subcommands
+from veilmine.cli.options.privacy import check_spared
 from veilmine.cli.output import Output, emit
-from veilmine.cli.privacy import check_spared
 from veilmine.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def create(
     delta: Annotated[float, Option(metavar="D", help="Of all runs together.")],
 ) -> None:
     """Start a ledger with a total budget. Runs are charged to it with --ledger FILE."""
-    from veilmine.privacy.ledger import Ledger
+    from veilmine.privacy.dp.ledger import Ledger
 
     Ledger.create(file, epsilon=epsilon, delta=delta)
     tell(f"Wrote {file}: a total of epsilon {epsilon:g}, delta {delta:g}.")
@@ -41,7 +41,7 @@ def create(
 
 def show(file: LedgerFile, output: Output) -> None:
     """What was spent, on which runs, and what is left."""
-    from veilmine.privacy.ledger import Ledger
+    from veilmine.privacy.dp.ledger import Ledger
 
     check_spared(file, output.output)
     described = Ledger(file).describe()
@@ -57,7 +57,7 @@ def show(file: LedgerFile, output: Output) -> None:
 def _charge_table(charges: list[dict[str, Any]]) -> "pa.Table":
     import pyarrow as pa
 
-    from veilmine.data.cells import text_array
+    from veilmine.io.cells import text_array
 
     names = ["time", "purpose", "unit", "epsilon", "delta"]
     return pa.Table.from_arrays(

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 from typer import Option
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Scheduler
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Scheduler
+from veilmine.cli.options.privacy import Privacy, check_spared
+from veilmine.cli.options.reading import Data, FileReading
 from veilmine.cli.output import Output, emit
-from veilmine.cli.privacy import Privacy, check_spared
-from veilmine.cli.reading import Data, FileReading
 from veilmine.errors import InputError
 
 if TYPE_CHECKING:
+    from veilmine.series.motifs.results import Motifs
     from veilmine.series.parameters import MotifParameters
-    from veilmine.series.result import Motifs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,7 +209,7 @@ def motifs(
     scheduler: Scheduler = None,
 ) -> None:
     """Find the shapes that recur in time series."""
-    from veilmine.finding import find_motifs
+    from veilmine.api.motifs import find_motifs
 
     result.check(privacy)
     keywords = {**search.keywords(), **columns.keywords(), **reading.keywords(), **asdict(privacy)}

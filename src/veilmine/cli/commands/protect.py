@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from veilmine.cli.command import comma_separated, command
 from veilmine.cli.commands.learn import Target, check_target, save_model
-from veilmine.cli.frame import comma_separated, command
-from veilmine.cli.learning import ModelFile
+from veilmine.cli.options.learning import ModelFile
+from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
-from veilmine.cli.reading import Data, Reading
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError, RefusedError
 
 if TYPE_CHECKING:
-    from veilmine.privacy.distance import Ordered
+    from veilmine.privacy.closeness.distance import Ordered
 
 
 def register(app: typer.Typer) -> None:
@@ -72,8 +72,8 @@ def protect(
     import pyarrow as pa
 
     from veilmine.density.model import load
-    from veilmine.privacy.closeness import protect as protect_model
-    from veilmine.privacy.movement import compare
+    from veilmine.privacy.closeness.compare import compare
+    from veilmine.privacy.closeness.protect import protect as protect_model
 
     working, sensitive = load(model), comma_separated(secret.sensitive)
     release = protect_model(working, sensitive=sensitive, t=t, ordered=ordered, min_group=min_group)
@@ -102,7 +102,7 @@ def audit(
     """
     import pyarrow as pa
 
-    from veilmine.privacy.audit import audit as audit_source
+    from veilmine.privacy.closeness.audit import audit as audit_source
 
     sensitive = comma_separated(secret.sensitive)
     found = audit_source(
@@ -150,9 +150,9 @@ def schema(
         check_target(output, data)
     import json
 
-    from veilmine.atomic import atomic_write
-    from veilmine.data.drafting import draft_schema
-    from veilmine.data.printable import harmless
+    from veilmine._runtime.atomic import atomic_write
+    from veilmine.data.schema_draft import draft_schema
+    from veilmine.io.output.escaping import harmless
 
     text = json.dumps(draft_schema(data, **reading.keywords()), indent=2, ensure_ascii=False)
     if output is None:

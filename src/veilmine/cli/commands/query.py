@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Given, ModelFile
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Given, ModelFile
+from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
-from veilmine.cli.reading import Data, Reading
 
 
 def register(app: typer.Typer) -> None:
@@ -29,8 +29,8 @@ def query(
     import numpy as np
     import pyarrow as pa
 
-    from veilmine.data.arrays import arrow_numbers
     from veilmine.density.model import load
+    from veilmine.io.arrow import arrow_numbers
 
     estimate = load(model).query(items, given=given)
     answer = {"probability": estimate.probability, "error": estimate.error}
@@ -73,8 +73,8 @@ def score(
     """The natural logarithm of each row's probability, in the order of the rows."""
     import pyarrow as pa
 
-    from veilmine.data.arrays import arrow_numbers
     from veilmine.density.model import load
+    from veilmine.io.arrow import arrow_numbers
 
     loaded = load(model)
     if outliers is None:

@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from veilmine import progress
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Learning
-from veilmine.cli.mining import Mining, RuleOptions, Source
-from veilmine.cli.reading import Reading
+from veilmine._runtime import progress
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Learning
+from veilmine.cli.options.mining import Mining, RuleOptions, Source
+from veilmine.cli.options.reading import Reading
 
 
 def register(app: typer.Typer) -> None:

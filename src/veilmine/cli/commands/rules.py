@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import typer
 
-from veilmine.cli.frame import command
-from veilmine.cli.learning import Learning
-from veilmine.cli.mining import Mining, RuleOptions, Source, show
+from veilmine.cli.command import command
+from veilmine.cli.options.learning import Learning
+from veilmine.cli.options.mining import Mining, RuleOptions, Source, show
+from veilmine.cli.options.reading import Reading
 from veilmine.cli.output import Output
-from veilmine.cli.reading import Reading
 
 
 class RuleOutput(Output):
@@ -34,7 +34,7 @@ def rules(
     output: RuleOutput,
 ) -> None:
     """Find association rules: rows with these values tend to have those."""
-    from veilmine.itemsets.rules import association_rules
+    from veilmine.itemsets.rules.association import association_rules
 
     keywords = {**asdict(wanted), **mining.keywords(), **reading.keywords(), **learning.keywords()}
     show(association_rules(source, **keywords), output, whole=mining.top is not None)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.motifs import SeriesColumns
-from veilmine.cli.frame import comma_separated, command, subcommands
+from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
-from veilmine.cli.reading import Data, Reading
 from veilmine.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -186,7 +186,7 @@ def log(folder: SiteFolder, output: Output) -> None:
 def _table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
     import pyarrow as pa
 
-    from veilmine.data.cells import text_array
+    from veilmine.io.cells import text_array
 
     def text(value: Any) -> str:
         if isinstance(value, list | tuple):

@@ -1,0 +1,1 @@
+"""Plumbing for every layer: atomic files, compiled kernels, progress and threads."""

@@ -1,0 +1,41 @@
+"""The one decorator that compiles kernels.
+
+numba's cache does not notice edits to callees in other files and freezes globals, so a kernel
+keeps its callees in its own file and takes settings as arguments.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from veilmine._runtime import progress
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile lazily, release the GIL, and cache wherever a folder is writable."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(F, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first run, once."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("veilmine"):
+            self.told = True
+            progress.note("Compiling kernels for this machine; later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

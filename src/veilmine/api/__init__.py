@@ -1,0 +1,1 @@
+"""The public functions, which check their keywords and choose where the work runs."""

@@ -1,0 +1,146 @@
+"""`find_motifs`: the one entry to every way of finding shapes in one's own series."""
+
+import math
+import numbers
+import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Unpack
+
+from veilmine.cluster.client import is_dask_frame
+from veilmine.errors import InputError
+from veilmine.privacy.dp.budget import Budget
+from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
+from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.motifs.results import Motifs
+from veilmine.series.parameters import MAX_ALPHABET, MotifParameters
+from veilmine.series.periods import suggest
+from veilmine.series.read.series_options import SeriesKeywords, SeriesOptions
+from veilmine.series.read.series_source import read_series
+
+
+def find_motifs(
+    data: Any,
+    *,
+    window: int | str | timedelta | None = None,
+    word: int | None = None,
+    alphabet: int | None = None,
+    radius: float = 1.0,
+    kernel: str = "triangle",
+    top: int = 5,
+    min_count: int = 2,
+    step: int | str | timedelta | None = None,
+    offset: int = 0,
+    normalize: str = "global",
+    center: float | None = None,
+    scale: float | None = None,
+    bounds: tuple[float, float] | None = None,
+    max_windows: int | None = None,
+    min_privacy: float | None = None,
+    tradeoff: bool = False,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    privacy_unit: str | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+    scheduler: Any = None,
+    **reading: Unpack[SeriesKeywords],
+) -> Motifs:
+    """Find the shapes that recur in time series.
+
+    Args:
+        data: Readings (an array, a list, a pandas or Polars series), a list or dict of those, a
+            table, or one or more paths.
+        window: The length of a shape: a number of readings, or a duration such as "1d". Leaving
+            it out raises an error that suggests some.
+        word: The letters that describe a window, each the mean of one segment.
+        alphabet: The levels that a letter can take: 4, or the largest that meets `min_privacy`.
+        radius: Words nearer than this add to each other's density.
+        kernel: How that falls with distance: "triangle", "epanechnikov" or "uniform".
+        top: The most patterns to return.
+        min_count: The fewest windows that make a pattern.
+        step: The distance between the starts of windows; by default, the window.
+        offset: Readings to skip at the start of each series.
+        normalize: By the mean and deviation of all series ("global"), each "series" or each
+            "window".
+        center: With `scale`, a public replacement for the global mean and deviation.
+        bounds: The public range of a reading, for the privacy level; by default, the data's.
+        max_windows: Count only the first so many windows of each series.
+        min_privacy: The least privacy level, in the data's units.
+        tradeoff: Also tabulate the privacy level and information loss against the alphabet.
+        epsilon: With `delta` (default 1e-9), make the result differentially private.
+        privacy_unit: What that hides: one "window" (the default), or one whole "series".
+        ledger: The file of a total budget to charge.
+        scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
+            A Dask frame needs none, and runs where its `compute` would.
+        **reading: `value`, `time`, `series_id`, `date_order`, `timezone`, and the file options.
+    """
+    options = SeriesOptions.of(**reading)
+    budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit, ledger=ledger)
+    if budget and (min_privacy is not None or tradeoff):
+        raise InputError(
+            "--min-privacy and --tradeoff look at the readings without noise. Leave them out, or "
+            "leave out --epsilon."
+        )
+    on_dask = scheduler is not None or is_dask_frame(data)
+    if window is None:
+        raise _window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
+    if word is None:
+        raise InputError("Give --word: how many letters describe a window, such as 6.")
+    # The constructor checks and converts whatever it is given.
+    asked: dict[str, Any] = {"window": window, "step": step}
+    parameters = MotifParameters(
+        **asked,
+        word=word,
+        alphabet=alphabet if alphabet is not None else 4 if min_privacy is None else 1,
+        radius=radius,
+        kernel=kernel,
+        top=top,
+        min_count=min_count,
+        offset=offset,
+        normalize=normalize,
+        center=center,
+        scale=scale,
+        bounds=bounds,
+        max_windows=max_windows,
+    )
+    if budget:
+        from veilmine.privacy.dp.motifs import PrivateSearch
+
+        search = PrivateSearch(parameters, "window" if privacy_unit is None else privacy_unit)
+        spending = search.spending(budget, ledger)
+        if not on_dask:
+            return search.release(search.read_words(data, options), spending)
+        from veilmine.cluster.motifs import bounded_words
+
+        return search.release(bounded_words(data, scheduler, options, search), spending)
+    if min_privacy is not None:
+        if not isinstance(min_privacy, numbers.Real) or not 0 < min_privacy < math.inf:
+            raise InputError(f"--min-privacy must be a finite number above 0, not {min_privacy!r}.")
+        if alphabet is None:
+            parameters = replace(parameters, alphabet=largest_alphabet(word, MAX_ALPHABET))
+    opened: AbstractContextManager[WordSource]
+    if on_dask:
+        from veilmine.cluster.motifs import cluster_source
+
+        opened = cluster_source(data, scheduler, options, by_clock=parameters.by_clock)
+    else:
+        opened = nullcontext(LocalSource.open(data, options, by_clock=parameters.by_clock))
+    with opened as source:
+        return discover(source, parameters, min_privacy=min_privacy, tradeoff=tradeoff)
+
+
+def suggest_windows(data: Any, **reading: Unpack[SeriesKeywords]) -> list[int | str]:
+    """Values for `window` from the periods of the longest series, shortest first; maybe none."""
+    return suggest(read_series(data, SeriesOptions.of(**reading), by_clock=False))
+
+
+def _window_wanted(windows: list[int | str] | None) -> InputError:
+    """`windows` is None where the readings may not be looked at for suggestions."""
+    if windows is None:
+        advice = "Use the length of the shapes you expect, such as 1d"
+    elif windows:
+        advice = "From the series' periods, try " + " or ".join(f"--window {w}" for w in windows)
+    else:
+        advice = "The series shows no clear period, so use the length of the shapes you expect"
+    return InputError(f"Give --window: a number of readings, or a duration. {advice}.")

@@ -1,0 +1,118 @@
+"""The options of commands that read data."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from typer import Argument, Option
+
+from veilmine.cli.command import comma_separated
+from veilmine.io.options import ReadKeywords, ReadOptions
+
+Data = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA",
+        help="CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines; - is standard input.",
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileReading:
+    """How a file is laid out: all that a series needs."""
+
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row is data; columns become c1, c2, ...")
+    ] = False
+    separator: Annotated[
+        str | None,
+        Option(metavar="CHAR", help="Between cells: one character, tab or space. Default: found."),
+    ] = None
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="Of text files, such as cp1252 or utf-16.")
+    ] = "utf-8"
+    decimal: Annotated[
+        str | None,
+        Option(metavar=".|,", help="The decimal mark; the other one may then separate thousands."),
+    ] = None
+    skip_rows: Annotated[
+        int | None, Option(metavar="N", help="Lines above the header. Default: found.")
+    ] = None
+    skip_empty_rows: Annotated[
+        bool, Option("--skip-empty-rows", help="Do not count rows whose cells are all empty.")
+    ] = False
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of a workbook. Default: the first.")
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="TOKEN", help="Read this value, such as NA, as an empty cell. Repeatable."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.options()
+
+    def keywords(self) -> ReadKeywords:
+        """For a library function's `**reading`."""
+        keywords = ReadKeywords(
+            separator=self.separator,
+            encoding=self.encoding,
+            decimal=self.decimal,
+            skip_rows=self.skip_rows,
+            skip_empty_rows=self.skip_empty_rows,
+            sheet=self.sheet,
+            missing=tuple(self.missing or ()),
+        )
+        if self.no_header:
+            keywords["header"] = False
+        return keywords
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.keywords())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(FileReading):
+    """Every option for reading a table or baskets."""
+
+    columns: Annotated[list[str] | None, Option(metavar="A,B", help="Keep only these columns.")] = (
+        None
+    )
+    drop: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")] = None
+    categorical: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Never cut these columns into bins.")
+    ] = None
+    bins: Annotated[
+        int | None,
+        Option(
+            metavar="N", help=f"Quantile bins of a numeric column. Default: {ReadOptions.bins}."
+        ),
+    ] = None
+    schema: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A Frictionless Table Schema with categories and bounds."),
+    ] = None
+    baskets: Annotated[
+        bool, Option("--baskets", help="One basket a line: commas, or spaces as in FIMI and SPMF.")
+    ] = False
+    basket_id: Annotated[
+        str | None, Option(metavar="COL", help="In a table of one item a row: the basket's column.")
+    ] = None
+    item: Annotated[
+        str | None, Option(metavar="COL", help="In a table of one item a row: the item's column.")
+    ] = None
+
+    def keywords(self) -> ReadKeywords:
+        keywords: ReadKeywords = {
+            **super().keywords(),
+            "columns": comma_separated(self.columns),
+            "drop": comma_separated(self.drop),
+            "categorical": comma_separated(self.categorical),
+            "schema": self.schema,
+            "baskets": self.baskets or None,
+            "basket_id": self.basket_id,
+            "item": self.item,
+        }
+        if self.bins is not None:  # Left unsaid, a model that learns on keeps its own.
+            keywords["bins"] = self.bins
+        return keywords

@@ -1,0 +1,101 @@
+"""Reaching a Dask scheduler, or starting one on this machine."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from veilmine._runtime.threads import thread_count
+from veilmine.errors import InputError, RefusedError, missing_extra
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 30
+
+
+def is_dask_frame(data: object) -> bool:
+    """Whether the data is a Dask frame or series. Asking imports nothing."""
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """Yield a client for an address, for "local", or for a `distributed.Client`, which stays open.
+
+    None yields None: `dask.compute(..., scheduler=None)` then uses the caller's own default.
+    """
+    if scheduler is None:
+        yield None
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise missing_extra("--scheduler", "cluster") from None
+    with ExitStack() as stack:
+        if isinstance(scheduler, distributed.Client):
+            client = scheduler
+        elif scheduler == "local":
+            client = stack.enter_context(_client(stack.enter_context(local_cluster())))
+        else:
+            client = stack.enter_context(_client(scheduler))
+        try:
+            _check_workers(client)
+            yield client
+        except distributed.KilledWorker:
+            raise RefusedError(
+                "A task kept killing its workers, probably for lack of memory. Give them more, or "
+                "save the data in smaller files or row groups."
+            ) from None
+        except (CancelledError, distributed.comm.CommClosedError):
+            raise RefusedError("The Dask scheduler went away during the run. Run again.") from None
+
+
+def local_cluster(workers: int | None = None) -> Any:
+    """One-thread worker processes, by default one a core, that listen on loopback alone."""
+    import dask
+    import distributed
+
+    # Dask has workers hand freed memory back at once, which doubles the time of reading.
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        return distributed.LocalCluster(
+            n_workers=workers or thread_count(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        )
+
+
+def _client(address: Any) -> Any:
+    import distributed
+
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise RefusedError(
+            f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} s. Check the "
+            "address, or use --scheduler local."
+        ) from None
+    except (TypeError, ValueError):
+        raise InputError(
+            f"--scheduler takes 'local' or an address such as tcp://HOST:8786, not {address!r}."
+        ) from None
+
+
+def _check_workers(client: Any) -> None:
+    from importlib import metadata
+
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        raise RefusedError(
+            f"The Dask scheduler had no worker for {WORKER_SECONDS} s. Run `dask worker` first."
+        ) from None
+    own = metadata.version("veilmine")
+    for worker, found in client.run(metadata.version, "veilmine", on_error="return").items():
+        # A worker that has just died is no obstacle: others take over its tasks.
+        if found != own and not isinstance(found, OSError):
+            raise RefusedError(
+                f"The Dask worker at {worker} needs Veilmine {own}. Install it there."
+            )

@@ -1,0 +1,129 @@
+"""Learning a model on Dask. Workers read, grow and count; the client sees only trees and counts."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine.cluster.client import connected, is_dask_frame
+from veilmine.cluster.survey import Job, Survey, combine, has_rows, survey
+from veilmine.cluster.tasks import computed, constant, reduced, spread, task
+from veilmine.data.coding import encode, encode_batches, stated_columns
+from veilmine.data.domain import Domain
+from veilmine.data.rows import Rows
+from veilmine.data.schema_domain import with_missing
+from veilmine.data.tally import TableTally
+from veilmine.density.density import Density, mixed
+from veilmine.density.learn.subsample import grow_on
+from veilmine.density.model import Model, merge, model_of, settings_for
+from veilmine.density.query.scoring import leaf_counts, with_counts
+from veilmine.density.settings import LearnKeywords
+from veilmine.errors import InputError, held_warnings, warn
+from veilmine.io.arrow import Floats
+from veilmine.io.baskets import holds_baskets
+from veilmine.io.names import chosen_names, distinct_names
+from veilmine.io.options import ReadOptions
+from veilmine.io.paths import Partition, shared_paths
+from veilmine.io.source import partitions
+
+
+@dataclass(frozen=True, eq=False)
+class _Outline:
+    """All that the client learns of a survey."""
+
+    domain: Domain
+    unmodelled: dict[str, float]
+    rows: int
+    sampled: bool
+    left_out: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def learn_on_cluster(
+    data: Any, scheduler: Any, start: Model | None, **keywords: Unpack[LearnKeywords]
+) -> Model:
+    """A working model of the rows of `start` and of files or a Dask frame."""
+    settings, reading = settings_for(start, keywords)
+    if settings.half_life or settings.weights == "learned":
+        raise InputError(
+            "--half-life and --weights learned need the rows in order, so they work on one machine "
+            "only. Leave out --scheduler."
+        )
+    options = with_missing(ReadOptions(**reading), settings.missing)
+    with connected(scheduler) as client, progress.task("Learning on the cluster"):
+        parts, names = _parts(data, options, client)
+        declared, categorical = stated_columns(names, options) if names else ({}, set())
+        settings = replace(settings, categorical=sorted(categorical))
+        job = Job(settings, options, declared)
+        whole = reduced(combine, [task(survey, part, job=job) for part in parts], job=job)
+        outline = task(_outline, whole, job=job)
+        rows = task(_encoded, whole, outline)
+        chains = spread(
+            lambda at: task(_chain, rows, outline, job=job, chain=at), settings.chains, client
+        )
+        outline, grown = computed((outline, chains), client)
+        density = replace(mixed(grown), unmodelled=outline.unmodelled)
+        if outline.sampled:
+            trees = constant(density)
+            counts = [task(_count, part, trees, options=options) for part in parts]
+            density = with_counts(density, computed(reduced(_sum, counts), client), outline.rows)
+    for message in outline.warnings:
+        warn(message)
+    model = model_of(density, settings, outline.left_out)
+    return model if start is None else merge([start, model])
+
+
+def _parts(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any], tuple[str, ...]]:
+    """Inputs that workers can each read alone, and the names of a table's columns."""
+    # The rows of one basket may lie anywhere in a long table, so one worker reads all of it.
+    long = options.basket_id is not None
+    if is_dask_frame(data):
+        frames, empty = data.to_delayed(), data._meta
+        if holds_baskets(empty, options):
+            return [frames] if long else frames, ()
+        return frames, tuple(chosen_names(distinct_names(empty.columns), options))
+    paths = shared_paths(data)
+    if holds_baskets(paths, options):
+        return [constant(part) for part in ([paths] if long else paths)], ()
+    parts = computed(task(_partitions, constant(paths), options=options), client)
+    return [constant(part) for part in parts], parts[0].names
+
+
+def _partitions(paths: list[str], *, options: ReadOptions) -> list[Partition]:
+    """Finding the columns means reading rows, so a worker does it."""
+    with held_warnings():  # The survey will give them.
+        return partitions(paths, options)
+
+
+def _outline(whole: Survey, *, job: Job) -> _Outline:
+    if whole.tally is None:
+        raise InputError("The data has no rows.")
+    with held_warnings() as warnings:
+        domain, unmodelled = whole.pool(job).domain(job.settings)
+    names = whole.tally.names if isinstance(whole.tally, TableTally) else ()
+    left_out = tuple(name for name in names if name not in domain.names)
+    messages = tuple(dict.fromkeys((*whole.warnings, *warnings)))
+    return _Outline(domain, unmodelled, whole.rows, bool(whole.halvings), left_out, messages)
+
+
+def _encoded(whole: Survey, outline: _Outline) -> Rows:
+    assert whole.tally is not None
+    return encode(whole.tally, outline.domain)
+
+
+def _chain(rows: Rows, outline: _Outline, *, job: Job, chain: int) -> Density:
+    size = float(rows.weights.sum())
+    return grow_on(rows, outline.domain, job.settings, size=size, evidence=size, only=chain)
+
+
+def _count(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:
+    counts = [np.zeros(len(layout.probabilities)) for layout in density.layouts]
+    with held_warnings():  # The survey has given them.
+        for rows in encode_batches(part, options, density.domain) if has_rows(part) else ():
+            counts = _sum(counts, leaf_counts(density, rows))
+    return counts
+
+
+def _sum(*parts: list[Floats]) -> list[Floats]:
+    return [np.sum(chain, axis=0) for chain in zip(*parts, strict=True)]

@@ -1,0 +1,181 @@
+"""From raw rows to coded ones: finding the domain of a tally, and coding rows in a domain."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime import progress
+from veilmine._runtime.threads import parallel_map
+from veilmine.data.domain import EMPTY, Column, Domain
+from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
+from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.schema import read_schema
+from veilmine.data.schema_domain import declared_column, with_missing
+from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
+from veilmine.data.values import UNSEEN, codes_of
+from veilmine.errors import InputError, warn
+from veilmine.io.baskets import holds_baskets, read_baskets
+from veilmine.io.names import find_name, listing, match_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.paths import peekable
+from veilmine.io.source import read_table
+
+Batch: TypeAlias = pa.RecordBatch | pa.ListArray
+
+UNSEEN_CODE = np.iinfo(np.uint16).max
+
+
+def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -> Iterator[Batch]:
+    """Batches from the reader that suits the data, or the one that `baskets` insists on."""
+    options = with_missing(options)
+    data = peekable(data)
+    if baskets is not None:
+        if options.baskets is (not baskets) or (options.item is not None and not baskets):
+            kinds = ("a table", "baskets")
+            raise InputError(
+                f"The model is of {kinds[baskets]}; it cannot take {kinds[not baskets]}."
+            )
+        options = replace(options, baskets=baskets)
+    read = read_baskets if holds_baskets(data, options) else read_table
+    with progress.task("Reading rows") as advance:
+        for batch in read(data, options):
+            yield batch
+            advance(len(batch))
+
+
+def with_columns(batch: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
+    """The columns that a model needs, in its order and spelling."""
+    present = batch.schema.names
+    found = [find_name(name, present) for name in names]
+    if lacking := [name for name, match in zip(names, found, strict=True) if match is None]:
+        raise InputError(
+            f"The data lacks the model's column {listing(lacking)}. It has {listing(present)}."
+        )
+    return batch.select(found).rename_columns(list(names))
+
+
+def stated_columns(
+    names: Sequence[str], options: ReadOptions
+) -> tuple[dict[str, Column], set[str]]:
+    """The columns that the schema settles, and the names of those that are not to be binned."""
+    categorical = {match_name(name, names, option="--categorical") for name in options.categorical}
+    declared = {}
+    if options.schema is not None:
+        schema = read_schema(options.schema)
+        for name in names:
+            if (field := schema.field(name)) is not None:
+                if column := declared_column(field, options.bins):
+                    declared[name] = replace(column, name=name)
+                elif not field.numeric:
+                    categorical.add(name)
+    return declared, categorical
+
+
+def profiles_of(
+    tally: TableTally,
+    factor: float,
+    *,
+    categorical: Collection[str],
+    settled: Collection[str],
+    aged: bool = False,
+) -> dict[str, Profile]:
+    """A profile of each column but the identifiers; the `settled` ones need no look.
+
+    `aged` rows are uncollapsed, and their weights tell how recent they are, not how common.
+    """
+    unweighted = replace(tally, weights=np.ones_like(tally.weights)) if aged else tally
+
+    def profile(column: int) -> Profile | None:
+        name, values = tally.names[column], tally.values[column]
+        if name in settled:
+            return Profile()
+        totals = tally.totals(column)
+        occurrences = unweighted.totals(column) if aged else totals
+        if name not in categorical and identifies(name, values, occurrences):
+            return None
+        return Profile.of_values(values, totals, factor, categorical=name in categorical)
+
+    found = dict(zip(tally.names, parallel_map(profile, range(len(tally.names))), strict=True))
+    if left_out := [name for name, each in found.items() if each is None]:
+        if len(left_out) == len(found):
+            raise InputError(
+                f"Every column looks like names or ids: {listing(left_out)}. If these are baskets, "
+                "add --baskets; to keep a column as it is, name it in --categorical."
+            )
+        warn(
+            f"Left out, as the values look like names or ids: {listing(left_out)}. "
+            "To keep such a column, name it in --categorical."
+        )
+    return {name: each for name, each in found.items() if each is not None}
+
+
+def domain_of(tally: Tally, options: ReadOptions) -> Domain:
+    """The domain of data that is all in hand."""
+    if isinstance(tally, BasketTally):
+        return Domain.of_items(list(natural_order(tally.values.to_pylist())))
+    declared, categorical = stated_columns(tally.names, options)
+    profiles = profiles_of(tally, 1.0, categorical=categorical, settled=declared)
+    return Domain(
+        tuple(
+            declared.get(name)
+            or pooled_column(name, [each], bins=options.bins, categorical=name in categorical)
+            for name, each in profiles.items()
+        )
+    )
+
+
+def encode(tally: Tally, domain: Domain, *, unseen: int = EMPTY) -> Rows:
+    """The tally's rows in a domain. A value that is not in it becomes `unseen`; an item, absent."""
+    if isinstance(tally, BasketTally):
+        places = {name: at for at, name in enumerate(domain.names)}
+        numbers = [places.get(item, -1) for item in tally.values.to_pylist()]
+        return tally.rows.renumbered(np.array(numbers, np.int64), len(domain))
+    codes = np.empty((len(domain), len(tally.weights)), np.uint16)
+    for coded, column in zip(codes, domain.columns, strict=True):
+        at = tally.names.index(column.name)
+        found = codes_of(tally.values[at], column)
+        lookup = np.append(np.where(found == UNSEEN, unseen, found), EMPTY).astype(np.uint16)
+        lookup.take(tally.places[at], out=coded, mode="wrap")
+    return DenseRows(codes, domain.sizes, tally.weights)
+
+
+def encode_batches(
+    data: Any, options: ReadOptions, domain: Domain, *, unseen: int = EMPTY
+) -> Iterator[Rows]:
+    """The rows of the data in a known domain, in order, batch by batch."""
+    for batch in _batches_for(data, options, domain):
+        yield encode(tally_of(batch), domain, unseen=unseen)
+
+
+def encode_in_order(data: Any, options: ReadOptions) -> tuple[Domain, Rows]:
+    """All rows, in order and each of weight 1, with the domain that they show."""
+    tally = joined([tally_of(batch) for batch in read_batches(data, options)])
+    domain = domain_of(tally, options)
+    return domain, encode(tally, domain)
+
+
+def encode_all(
+    data: Any, options: ReadOptions, domain: Domain | None = None
+) -> tuple[Domain, Rows]:
+    """All rows, with equal ones collapsed, in `domain` or else in the one that they show."""
+    tally = tally_all(_batches_for(data, options, domain))
+    domain = domain_of(tally, options) if domain is None else domain
+    return domain, encode(tally, domain)
+
+
+def tally_all(batches: Iterable[Batch]) -> Tally:
+    """The rows of all batches, with equal ones collapsed as they come."""
+    parts: list[Tally] = []
+    for part in parallel_map(lambda batch: tally_of(batch).collapsed(), batches):
+        parts.append(part)
+        if sum(each.cells for each in parts[1:]) > max(parts[0].cells, 1 << 23):
+            parts = [joined(parts).collapsed()]
+    return joined(parts).collapsed()
+
+
+def _batches_for(data: Any, options: ReadOptions, domain: Domain | None) -> Iterator[Batch]:
+    for batch in read_batches(data, options, None if domain is None else domain.baskets):
+        yield batch if domain is None or domain.baskets else with_columns(batch, domain.names)

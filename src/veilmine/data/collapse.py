@@ -1,0 +1,92 @@
+"""Finding the equal rows among columns of integer codes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine._runtime.compiled import kernel
+from veilmine.io.arrow import Indexes, Ints
+
+_CHUNK = 1 << 15
+
+
+def collapse(
+    columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Ints
+) -> tuple[Indexes, Ints]:
+    """Where each distinct row first occurs, in that order, and its summed weight.
+
+    Each column holds `size` consecutive codes. They are packed into one exact key a row, which is
+    renumbered whenever it would outgrow 63 bits.
+    """
+    return _collapsed(np.zeros(len(weights), np.int64), columns, sizes, weights)
+
+
+def group_numbers(columns: Sequence[NDArray[Any]], sizes: Sequence[int]) -> Ints:
+    """For each row, the number of the distinct row that it is, in order of first occurrence."""
+    keys = np.zeros(len(columns[0]), np.int64)
+    _collapsed(keys, columns, sizes, np.ones_like(keys))
+    return keys
+
+
+def _collapsed(
+    keys: Ints, columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Ints
+) -> tuple[Indexes, Ints]:
+    span = 1
+    packed: list[tuple[NDArray[Any], int]] = []
+    for column, size in zip(columns, sizes, strict=True):
+        if span * size >= 1 << 62:
+            first, sums = distinct_keys(_pack(keys, packed), weights, span)
+            if len(first) == len(weights):
+                return first, sums
+            span, packed = len(first), []
+        packed.append((column, size))
+        span *= size
+    return distinct_keys(_pack(keys, packed), weights, span)
+
+
+def _pack(keys: Ints, columns: list[tuple[NDArray[Any], int]]) -> Ints:
+    for start in range(0, len(keys), _CHUNK):  # A chunk stays in the cache across the columns.
+        chunk = keys[start : start + _CHUNK]
+        for column, size in columns:
+            _append(chunk, column[start : start + _CHUNK].astype(np.int32, copy=False), size)
+    return keys
+
+
+@kernel
+def _append(keys: Ints, codes: Indexes, size: int) -> None:
+    for row in range(len(keys)):
+        keys[row] = keys[row] * size + codes[row]
+
+
+def distinct_keys(keys: Ints, weights: Ints, span: int) -> tuple[Indexes, Ints]:
+    """`collapse` for keys of at most `span` values, which it replaces by their group numbers."""
+    most = min(len(keys), span)
+    bits = max(most + most // 2, 2).bit_length()
+    first, groups = np.empty(most, np.int32), np.empty((most, 2), np.int64)
+    found = _group(keys, weights, np.zeros(1 << bits, np.int32), 64 - bits, first, groups)
+    return first[:found], groups[:found, 1].copy()
+
+
+@kernel
+def _group(
+    keys: Ints, weights: Ints, table: Indexes, shift: int, first: Indexes, groups: Ints
+) -> int:
+    found = 0
+    for row in range(len(keys)):
+        key = keys[row]
+        at = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(shift))
+        while table[at] != 0 and groups[table[at] - 1, 0] != key:
+            at = (at + 1) & (len(table) - 1)
+        group = table[at] - 1
+        if group < 0:
+            group = found
+            found += 1
+            table[at] = found
+            first[group] = row
+            groups[group, 0] = key
+            groups[group, 1] = 0
+        groups[group, 1] += weights[row]
+        keys[row] = group
+    return found

@@ -1,0 +1,92 @@
+"""The density: a weighted mixture of chains of trees. It never changes once made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from veilmine.data.domain import Domain
+from veilmine.density.trees import LEAF, Chain
+from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A chain in the few flat arrays that kernels walk.
+
+    `nodes[i]` is (column, value, child); at a leaf, child is where its distribution starts in
+    `probabilities`. Step `s` of the chain predicts `targets[s]` from node `roots[s]`, and its
+    leaves fill `probabilities[starts[s]:starts[s + 1]]`.
+    """
+
+    targets: Ints
+    roots: Ints
+    nodes: Indexes
+    starts: Ints
+    probabilities: Floats
+
+    @classmethod
+    def of(cls, chain: Chain, distributions: list[Floats]) -> "Layout":
+        roots = starts_of([len(tree.column) for tree in chain])
+        starts = starts_of([tree.counts.size for tree in chain])
+        step = np.repeat(np.arange(len(chain)), np.diff(roots))
+        sizes = np.array([tree.counts.shape[1] for tree in chain])
+        column = np.concatenate([tree.column for tree in chain])
+        child = np.concatenate([tree.child for tree in chain])
+        child = np.where(column == LEAF, starts[step] + child * sizes[step], roots[step] + child)
+        value = np.concatenate([tree.value for tree in chain])
+        return cls(
+            np.array([tree.target for tree in chain], np.int64),
+            roots[:-1],
+            np.column_stack([column, value, child]).astype(np.int32),
+            starts,
+            np.concatenate([leaves.ravel() for leaves in distributions]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    domain: Domain
+    chains: tuple[Chain, ...]
+    weights: Floats
+    """Of the chains; they sum to 1."""
+    rows: float
+    """The weight of the rows learned: their number, unless some are forgotten or it is noisy."""
+    shrinkage: float = 0.0
+    """The rows, distributed as its parent is, that each node gains."""
+    pseudocount: float = 0.0
+    """The rows that each leaf gains for every code that the column has shown."""
+    unmodelled: Mapping[str, float] = field(default_factory=dict)
+    """For baskets: the weight of each item that is too rare to have a column."""
+
+    @cached_property
+    def floor(self) -> float:
+        """Itemsets are complete only above this support, that of the commonest item left out."""
+        return max(self.unmodelled.values(), default=0.0) / self.rows
+
+    @cached_property
+    def layouts(self) -> tuple[Layout, ...]:
+        return tuple(Layout.of(chain, self._distributions(chain)) for chain in self.chains)
+
+    @cached_property
+    def totals(self) -> tuple[Floats, ...]:
+        """For each column, the counts of its codes, summed over its tree in the first chain."""
+        trees = sorted(self.chains[0], key=lambda tree: tree.target)
+        return tuple(tree.counts.sum(axis=0) for tree in trees)
+
+    @property
+    def leaves(self) -> int:
+        return sum(len(tree.counts) for chain in self.chains for tree in chain)
+
+    def _distributions(self, chain: Chain) -> list[Floats]:
+        if not self.pseudocount:
+            return [tree.probabilities(self.shrinkage) for tree in chain]
+        padded = [tree.counts + self.pseudocount * tree.counts.any(axis=0) for tree in chain]
+        return [counts / counts.sum(axis=1, keepdims=True) for counts in padded]
+
+
+def mixed(parts: Sequence[Density]) -> Density:
+    """The chains of densities of the same rows, equally weighted."""
+    chains = tuple(chain for part in parts for chain in part.chains)
+    return replace(parts[0], chains=chains, weights=np.full(len(chains), 1 / len(chains)))

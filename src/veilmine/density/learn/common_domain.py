@@ -1,0 +1,113 @@
+"""One domain for several densities and a buffer of new rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from veilmine.data.coding import profiles_of
+from veilmine.data.domain import MAX_COLUMNS, Column, Domain
+from veilmine.data.infer import Profile, natural_order, pooled_column
+from veilmine.data.tally import BasketTally, TableTally, Tally
+from veilmine.density.density import Density
+from veilmine.density.settings import Settings
+from veilmine.errors import InputError
+
+DEFAULT_SUPPORT = 0.002
+"""Baskets: items down to this support get a column, up to `DEFAULT_MOST_ITEMS` of them."""
+DEFAULT_MOST_ITEMS = 1_000
+LEAST_ITEMS = 200
+MAX_KNOWN_ITEMS = 1_000_000
+FORGOTTEN = 1e-3
+"""In rows: what weighs less than this is dropped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Everything that one new density is to stand for."""
+
+    densities: Sequence[tuple[Density, float]]
+    """Each with the factor by which its rows still count."""
+    tally: Tally | None = None
+    unit: int = 1
+    """The tally's weight for one row. Above 1, its rows are weighted by their age."""
+    declared: Mapping[str, Column] = field(default_factory=dict)
+
+    @property
+    def new_rows(self) -> float:
+        return 0.0 if self.tally is None else int(self.tally.weights.sum()) / self.unit
+
+    @property
+    def rows(self) -> float:
+        return self.new_rows + sum(density.rows * factor for density, factor in self.densities)
+
+    def domain(self, settings: Settings) -> tuple[Domain, dict[str, float]]:
+        """The domain, and for baskets the weight of each item that it leaves out."""
+        if isinstance(self.tally, BasketTally) or any(d.domain.baskets for d, _ in self.densities):
+            return self._items(settings)
+        return self._columns(settings), {}
+
+    def _columns(self, settings: Settings) -> Domain:
+        parts = [
+            {
+                column.name: Profile.of_column(column, totals, factor)
+                for column, totals in zip(density.domain.columns, density.totals, strict=True)
+            }
+            for density, factor in self.densities
+        ]
+        settled = dict(self.declared)
+        if isinstance(self.tally, TableTally):
+            for density, _ in self.densities:
+                settled |= {each.name: each for each in density.domain.columns if each.closed}
+            parts.append(
+                profiles_of(
+                    self.tally,
+                    1 / self.unit,
+                    categorical=settings.categorical,
+                    settled=settled,
+                    aged=self.unit > 1,
+                )
+            )
+        names = [name for name in parts[0] if all(name in part for part in parts)]
+        return Domain(
+            tuple(
+                settled.get(name)
+                or pooled_column(
+                    name,
+                    [part[name] for part in parts],
+                    bins=settings.bins,
+                    categorical=name in settings.categorical,
+                    least=FORGOTTEN if settings.half_life else 0,
+                )
+                for name in names
+            )
+        )
+
+    def _items(self, settings: Settings) -> tuple[Domain, dict[str, float]]:
+        counts: Counter[str] = Counter()
+        for density, factor in self.densities:
+            present = zip(density.domain.names, density.totals, strict=True)
+            known = {**density.unmodelled, **{name: float(totals[1]) for name, totals in present}}
+            counts.update({name: count * factor for name, count in known.items()})
+        if isinstance(self.tally, BasketTally):
+            counts.update({name: count / self.unit for name, count in self.tally.totals().items()})
+        ranked = sorted((-count, name) for name, count in counts.items() if count >= FORGOTTEN)
+        if not ranked:
+            raise InputError("Every basket is empty, so there is nothing to learn.")
+        if len(ranked) > MAX_KNOWN_ITEMS:
+            raise InputError(
+                f"The baskets hold {len(ranked):,} distinct items; the limit is "
+                f"{MAX_KNOWN_ITEMS:,}. Group the items first."
+            )
+        least = (settings.min_support or DEFAULT_SUPPORT) * self.rows * (1 - 1e-6)
+        needed = sum(-count >= least for count, _ in ranked)
+        if settings.min_support is None:
+            needed = min(needed, DEFAULT_MOST_ITEMS)
+        elif needed > MAX_COLUMNS:
+            raise InputError(
+                f"{needed:,} items reach a support of {settings.min_support:g}, and a model holds "
+                f"{MAX_COLUMNS:,} at most. Use a --min-support above "
+                f"{-ranked[MAX_COLUMNS][0] / self.rows:.3g}, or --method apriori on the data."
+            )
+        kept = max(needed, LEAST_ITEMS)
+        domain = Domain.of_items(list(natural_order([name for _, name in ranked[:kept]])))
+        return domain, {name: -count for count, name in ranked[kept:]}

@@ -1,0 +1,148 @@
+"""Growing chains of trees from a count source, one level of a tree at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilmine.data.domain import Domain
+from veilmine.density.density import Density
+from veilmine.density.learn.count_source import CountSource, Question, TreePlan
+from veilmine.density.learn.plan import basket_orders, chain_orders, tree_plans
+from veilmine.density.learn.split import SplitRule, choose_splits, entropy_terms, rule_for
+from veilmine.density.settings import Settings
+from veilmine.density.trees import LEAF, Tree
+from veilmine.io.arrow import Floats, Indexes, Ints
+
+# Memory bounds for one tree: the histograms of a level, and the counts of its leaves.
+MAX_LEVEL_CELLS = 1 << 23
+MAX_LEAF_CELLS = 1 << 19
+# And for the leaves of a whole chain, which its trees share equally.
+MAX_CHAIN_CELLS = 1 << 21
+
+
+def grow(
+    domain: Domain,
+    source: CountSource,
+    settings: Settings,
+    *,
+    rule: SplitRule | None = None,
+    orders: Sequence[Sequence[int]] | None = None,
+    rows: float | None = None,
+    evidence: float | None = None,
+    only: int | None = None,
+) -> Density:
+    """Equally weighted chains. The settings decide the `rule` and the `orders`, unless given.
+
+    The counts stand for `rows` rows (by default one each), and splits are judged as if on
+    `evidence` independent ones (by default `rows`). `only` names the one chain to grow.
+    """
+    totals = source.totals()
+    total = int(totals[: domain.sizes[0]].sum())
+    rows = float(total) if rows is None else rows
+    rule = rule or rule_for(settings, baskets=domain.baskets)
+    if orders is None and domain.baskets:
+        supports = totals[1::2].astype(np.float64) * (rows / total)
+        orders = basket_orders(supports, settings.chains, settings.seed)
+    orders = orders or chain_orders(domain, settings.chains, settings.seed)
+    orders = orders if only is None else [orders[only]]
+    limits = rule.limits(total / (evidence or rows), total)
+    plans = tree_plans(domain, source, totals, orders)
+    cells = min(MAX_LEAF_CELLS, MAX_CHAIN_CELLS // len(domain))
+    growers = [[_Grower(plan, limits, rule, cells) for plan in chain] for chain in plans]
+    every = [grower for chain in growers for grower in chain]
+    # The largest trees go first, so that no core is left with one at the end.
+    source.answer(sorted(every, key=lambda grower: -len(grower.plan.predictors)))
+    return Density(
+        domain,
+        tuple(tuple(grower.tree(rows / total) for grower in chain) for chain in growers),
+        np.full(len(orders), 1 / len(orders)),
+        rows,
+        shrinkage=0.0 if rule.hoeffding else rule.shrinkage,
+        pseudocount=float(rule.hoeffding),
+    )
+
+
+def grow_last(domain: Domain, source: CountSource, rule: SplitRule, rows: float) -> Tree:
+    """One tree that predicts the last column from the others, from counts that stand for `rows`."""
+    totals = source.totals()
+    total = int(totals[: domain.sizes[0]].sum())
+    plan = tree_plans(domain, source, totals, [range(len(domain))])[0][-1]
+    grower = _Grower(plan, rule.limits(total / rows, total), rule, MAX_LEAF_CELLS)
+    source.answer([grower])
+    return grower.tree(rows / total)
+
+
+class _Grower:
+    """One tree, which asks for the histograms of a level and then splits its nodes."""
+
+    def __init__(self, plan: TreePlan, limits: Floats, rule: SplitRule, cells: int) -> None:
+        self.plan = plan
+        self._limits = limits
+        self._max_leaves = min(rule.max_leaves, max(cells // plan.target_size, 1))
+        self._testable = np.array([len(slots.codes) for slots in plan.predictors], np.int64)
+        self._levels: list[Indexes] = []
+        self._leaves = 1
+        self._parents = np.empty((0, *plan.histogram_shape), np.int64)
+        self._counts = np.empty((0, plan.target_size), np.int64)
+        self.question: Question | None = (
+            Question("root", (1, *plan.histogram_shape)) if plan.predictors else self._last()
+        )
+
+    def hear(self, counts: Ints) -> None:
+        assert self.question is not None
+        if self.question.kind == "leaves":
+            self._counts, self.question = counts, None
+            return
+        splits = self._split(counts)
+        self._levels.append(splits)
+        self._leaves += len(splits)
+        shape = (len(splits), *self.plan.histogram_shape)
+        self.question = Question("splits", shape, splits) if len(splits) else self._last()
+
+    def tree(self, scale: float) -> Tree:
+        splits = np.concatenate([np.empty((0, 4), np.int32), *self._levels])
+        nodes, predictors, slots = splits[:, 0], splits[:, 1], splits[:, 2]
+        column = np.full(2 * self._leaves - 1, LEAF, np.int32)
+        value, child = np.zeros_like(column), np.zeros_like(column)
+        columns = np.array([each.column for each in self.plan.predictors], np.int32)
+        codes = [code for each in self.plan.predictors for code in (*each.codes, 0)[: len(each)]]
+        column[nodes] = columns[predictors]
+        value[nodes] = np.array(codes, np.int32)[self.plan.starts[predictors] + slots]
+        child[nodes] = 1 + 2 * np.arange(len(splits))
+        child[column == LEAF] = np.arange(self._leaves)
+        return Tree(
+            self.plan.target.column, column, value, child, self._counts.astype(np.float64) * scale
+        )
+
+    def _last(self) -> Question:
+        return Question("leaves", (self._leaves, self.plan.target_size))
+
+    def _split(self, counts: Ints) -> Indexes:
+        new = max(2 * len(self._parents), 1)
+        sides = self._levels[-1][:, 3].copy() if self._levels else np.empty(0, np.int32)
+        kept = np.empty((new, *self.plan.histogram_shape), np.int64)
+        splits, gains = np.empty((new, 4), np.int32), np.empty(new)
+        found = choose_splits(
+            counts,
+            self._parents,
+            sides,
+            2 * self._leaves - 1 - new,
+            self.plan.starts,
+            self._testable,
+            self._limits,
+            entropy_terms(),
+            np.empty(len(self.plan.target), np.int64),
+            kept,
+            splits,
+            gains,
+        )
+        room = min(self._max_leaves - self._leaves, MAX_LEVEL_CELLS // kept[0].size)
+        best = (
+            slice(found)
+            if found <= room
+            else np.sort(np.argsort(-gains[:found], stable=True)[:room])
+        )
+        splits = splits[best]
+        # A view would keep the last level's histograms alive for as long as the grower.
+        self._parents = kept[best] if len(splits) else kept[:0].copy()
+        return splits

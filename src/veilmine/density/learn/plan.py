@@ -1,0 +1,94 @@
+"""Choices made before trees grow: the order of each chain, and what each tree may look at."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilmine.data.domain import Domain
+from veilmine.density.learn.count_source import CountSource, Slots, TreePlan
+from veilmine.density.learn.split import MAX_SLOTS
+from veilmine.io.arrow import Floats, Ints
+
+MAX_PREDICTORS = 32
+MAX_FEATURES = 2048
+
+
+def chain_orders(domain: Domain, chains: int, seed: int) -> list[list[int]]:
+    """Random orders, each followed by its reverse.
+
+    A column's place follows from its name, so orders survive columns that come, go or move.
+    """
+
+    def shuffled(pair: int) -> list[int]:
+        keys = [hashlib.sha256(f"{seed}/{pair}/{name}".encode()).digest() for name in domain.names]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
+    return [shuffled(chain // 2)[:: -1 if chain % 2 else 1] for chain in range(chains)]
+
+
+def basket_orders(supports: Floats, chains: int, seed: int) -> list[list[int]]:
+    """Orders from common items to rare ones, each a little different.
+
+    Only common items are in enough baskets to split on, so they should come first.
+    """
+    jitter = np.random.default_rng([seed, 6]).normal(0, 0.3, (chains, len(supports)))
+    orders: list[list[int]] = np.argsort(jitter - np.log1p(supports), stable=True).tolist()
+    return orders
+
+
+def tree_plans(
+    domain: Domain, source: CountSource, totals: Ints, orders: Sequence[Sequence[int]]
+) -> list[list[TreePlan]]:
+    """For each order, a plan for every column. In wide data a tree gets its closest columns."""
+    slots = [_slots(at, counts) for at, counts in enumerate(np.split(totals, domain.starts[1:-1]))]
+    varying = [len(each) > 1 for each in slots]
+    wide = sum(varying) > MAX_PREDICTORS + 1
+    closeness = _dependence(domain, source, totals, slots) if wide else None
+
+    def plan(target: int, earlier: list[int]) -> TreePlan:
+        if closeness is not None and len(earlier) > MAX_PREDICTORS:
+            closest = np.argsort(-closeness[target, earlier], stable=True)[:MAX_PREDICTORS]
+            earlier = [earlier[at] for at in np.sort(closest)]
+        predictors = tuple(slots[column] for column in earlier if varying[target])
+        return TreePlan(slots[target], domain.sizes[target], predictors)
+
+    return [
+        [
+            plan(target, [at for at in order[:step] if varying[at]])
+            for step, target in enumerate(order)
+        ]
+        for order in orders
+    ]
+
+
+def _slots(column: int, counts: Ints) -> Slots:
+    """A slot for each of the commonest codes, the commonest last."""
+    seen = np.count_nonzero(counts)
+    codes = np.argsort(-counts, stable=True)[: min(seen, MAX_SLOTS)]
+    # Of two slots that cut a node alike the first is chosen, and the rarer value says more.
+    return Slots(column, tuple(codes[::-1].tolist()), rest=bool(seen > MAX_SLOTS))
+
+
+def _dependence(domain: Domain, source: CountSource, totals: Ints, slots: list[Slots]) -> Floats:
+    """For each pair of columns, the strongest G statistics between their common values."""
+    most = max(MAX_FEATURES // len(domain), 1)
+    features = np.sort(
+        [domain.starts[each.column] + code for each in slots for code in each.codes[-1 - most : -1]]
+    )
+    both = source.pairs(features).astype(np.float64)
+    own, total = both.diagonal().copy(), float(totals[: domain.sizes[0]].sum())
+
+    def term(counts: Floats) -> Floats:
+        return counts * np.log(np.maximum(counts, 1))
+
+    margins = term(own) + term(total - own)
+    cells = term(both) + term(own - both) + term(own[:, None] - both)
+    cells += term(total - own - own[:, None] + both)
+    statistic = 2 * (cells - margins - margins[:, None] + total * np.log(total))
+    # Independent values score 1 on average; taking that off is fair to columns of few values.
+    columns, firsts = np.unique(np.searchsorted(domain.starts, features, "right") - 1, True)
+    closeness = np.zeros((len(domain), len(domain)))
+    summed = np.add.reduceat(np.add.reduceat(statistic - 1, firsts, axis=0), firsts, axis=1)
+    closeness[np.ix_(columns, columns)] = summed
+    return closeness

@@ -1,0 +1,188 @@
+"""One pass over rows with bounded memory: a density so far, and a buffer of newer rows.
+
+Buffers end at row numbers that depend on the rows alone, so it does not matter how a stream is cut
+into batches and calls.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime.threads import parallel_map
+from veilmine.data.coding import Batch, stated_columns, with_columns
+from veilmine.data.domain import Column, Domain
+from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
+from veilmine.density.density import Density
+from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.update import distil
+from veilmine.density.settings import Settings
+from veilmine.errors import InputError, warn
+from veilmine.io.names import find_name, listing
+from veilmine.io.options import ReadOptions
+
+BLOCK_ROWS = 1 << 19
+"""By default the buffer is checked after each block of this many rows, or fewer if wide."""
+BUFFER_CELLS = 12_000_000
+"""It is full once its distinct rows hold this many cells, and are at least a block."""
+BLOCK_CELLS = 1 << 25
+
+_AGED_UNIT = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Immutable, so that input that fails halfway leaves a model as it was."""
+
+    settings: Settings
+    learned: Density | None = None
+    seen: int = 0
+    """All rows so far, those in the buffer included."""
+    left_out: tuple[str, ...] = ()
+    """Columns of the data that the model does without."""
+    declared: Mapping[str, Column] = field(default_factory=dict)
+    block: int | None = None
+    """Set by the first rows of a table, and kept even if columns are left out later."""
+    buffer: tuple[Tally, ...] = ()
+    held: int = 0
+
+    @classmethod
+    def merged(cls, streams: Sequence["Stream"]) -> "Stream":
+        """One stream of the rows of several, with the settings of the first."""
+        densities = [stream.density() for stream in streams]
+        if len({density.domain.baskets for density in densities}) > 1:
+            raise InputError("A model of a table cannot be merged with a model of baskets.")
+        left_out = tuple(dict.fromkeys(name for each in streams for name in each.flushed.left_out))
+        if not densities[0].domain.baskets:
+            names = [name for name in densities[0].domain.names if not find_name(name, left_out)]
+            densities = [_respelled(density, names, left_out) for density in densities]
+        missing = tuple(dict.fromkeys(token for each in streams for token in each.settings.missing))
+        settings = replace(streams[0].settings, missing=missing)
+        learned = distil(Pool([(density, 1.0) for density in densities]), settings)
+        return cls(settings, learned, sum(stream.seen for stream in streams), left_out)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The columns that further rows need; None for baskets, or before the first row."""
+        if self.learned is not None:
+            return None if self.learned.domain.baskets else self.learned.domain.names
+        first = self.buffer[0] if self.buffer else None
+        return first.names if isinstance(first, TableTally) else None
+
+    @property
+    def baskets(self) -> bool | None:
+        return self.names is None if self.seen else None
+
+    @cached_property
+    def flushed(self) -> "Stream":
+        """A copy that has learned its buffer."""
+        if not self.buffer:
+            return self
+        tally, unit, factor = joined(self.buffer), 1, 1.0
+        if half_life := self.settings.half_life:
+            unit, factor = _AGED_UNIT, 0.5 ** (self.held / half_life)
+            ages = np.arange(self.held)[::-1] / half_life
+            tally = reweighted(tally, np.rint(0.5**ages * unit).astype(np.int64))
+        elif len(self.buffer) > 1:
+            tally = tally.collapsed()
+        past = [] if self.learned is None else [(self.learned, factor)]
+        learned = distil(Pool(past, tally, unit, self.declared), self.settings)
+        gone = tuple(name for name in self.names or () if name not in learned.domain.names)
+        return replace(self, learned=learned, left_out=self.left_out + gone, buffer=(), held=0)
+
+    def fed(
+        self,
+        batches: Iterable[Batch],
+        options: ReadOptions,
+        watch: Callable[["Stream"], None] | None = None,
+    ) -> "Stream":
+        """The stream after these rows. `watch` sees each state as soon as its rows have come."""
+        batches = iter(batches)
+        if (first := next(batches, None)) is None:
+            return self
+        stream, names = self, None
+        if isinstance(first, pa.RecordBatch):
+            names = self.names or tuple(first.schema.names)
+            stream = self._opened(first.schema.names, names, options)
+        block = self.settings.buffer_rows or stream.block or BLOCK_ROWS
+
+        def prepare(batch: Batch) -> tuple[Tally, int]:
+            tally = tally_of(batch if names is None else with_columns(batch, names))
+            return tally if self.settings.half_life else tally.collapsed(), len(batch)
+
+        pieces = _cut(chain([first], batches), self.held, block)
+        # A pool reads ahead, and so would hold back the last rows of a source that falls quiet.
+        for tally, count in map(prepare, pieces) if watch else parallel_map(prepare, pieces):
+            stream = stream._with(tally, count, block)
+            if watch:
+                watch(stream)
+        return stream
+
+    def _opened(self, present: list[str], names: tuple[str, ...], options: ReadOptions) -> "Stream":
+        block = self.block or min(BLOCK_ROWS, BLOCK_CELLS // len(names))
+        if not self.seen:
+            declared, categorical = stated_columns(names, options)
+            settings = replace(self.settings, categorical=sorted(categorical))
+            return replace(self, settings=settings, declared=declared, block=block)
+        extra = [name for name in present if not find_name(name, (*names, *self.left_out))]
+        if extra and all(find_name(name, present) for name in names):
+            warn(f"The model has no column {listing(extra)}, so that is not learned.")
+        return replace(self, left_out=(*self.left_out, *extra), block=block)
+
+    def _with(self, tally: Tally, count: int, block: int) -> "Stream":
+        if isinstance(tally, TableTally) and self.names is not None:
+            tally = tally.only(self.names)
+        stream = replace(
+            self, buffer=(*self.buffer, tally), held=self.held + count, seen=self.seen + count
+        )
+        if stream.held % block:
+            first, *later = stream.buffer
+            bulky = sum(each.cells for each in later) > max(first.cells, BUFFER_CELLS)
+            return stream._compacted() if bulky or len(later) > 256 else stream
+        if self.settings.buffer_rows or self.settings.half_life:
+            return stream.flushed
+        if fills_buffer(stream.buffer):
+            stream = stream._compacted()
+        return stream.flushed if fills_buffer(stream.buffer) else stream
+
+    def _compacted(self) -> "Stream":
+        tally = joined(self.buffer)
+        return replace(self, buffer=(tally if self.settings.half_life else tally.collapsed(),))
+
+    def density(self) -> Density:
+        if (learned := self.flushed.learned) is None:
+            raise InputError("The model has learned no rows yet.")
+        return learned
+
+
+def fills_buffer(tallies: Sequence[Tally]) -> bool:
+    """Exact for one collapsed tally, and otherwise never wrongly false."""
+    rows = sum(len(tally.weights) for tally in tallies)
+    cells = sum(tally.cells for tally in tallies) + rows
+    return cells >= BUFFER_CELLS and (rows >= BLOCK_ROWS or cells >= BLOCK_CELLS)
+
+
+def _respelled(density: Density, names: list[str], left_out: tuple[str, ...]) -> Density:
+    """The density with its columns spelled as in `names`, which must be the same ones."""
+    own = density.domain.names
+    odd = [name for name in own if not find_name(name, (*names, *left_out))]
+    if odd := odd + [name for name in names if not find_name(name, own)]:
+        raise InputError(
+            f"Models to merge need the same columns, but only some have {listing(odd)}. "
+            "Learn them with the same --columns."
+        )
+    columns = [replace(c, name=find_name(c.name, names) or c.name) for c in density.domain.columns]
+    return replace(density, domain=Domain(tuple(columns)))
+
+
+def _cut(batches: Iterable[Batch], held: int, block: int) -> Iterator[Batch]:
+    """The batches, cut wherever a block ends."""
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            size = min(block - held % block, len(batch) - start)
+            yield batch.slice(start, size)
+            start, held = start + size, held + size

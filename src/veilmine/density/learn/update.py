@@ -1,0 +1,117 @@
+"""Making one density of earlier ones and a buffer of new rows.
+
+Earlier rows are gone, so rows expanded from their densities stand in for them, and the trees grow
+afresh on both. That one step gives updating, merging and forgetting, and keeps the order of the
+rows from mattering much. On a steady stream the trees are kept, and the new rows only counted in.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine._runtime.threads import parallel_map
+from veilmine.data.coding import encode
+from veilmine.data.domain import Domain
+from veilmine.data.rows import Rows, stacked
+from veilmine.density.density import Density, mixed
+from veilmine.density.learn.chain_weights import learned_weights
+from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.grow import grow
+from veilmine.density.learn.local_counts import LocalCounts
+from veilmine.density.learn.replay import PARTICLES_A_ROW, replay, replay_size
+from veilmine.density.learn.split import rule_for
+from veilmine.density.learn.subsample import grow_on
+from veilmine.density.query.expansion import apportion
+from veilmine.density.query.scoring import log_density, with_rows
+from veilmine.density.settings import Settings
+
+MATURE_ROWS = 1 << 18
+CHALLENGE_ROWS = 1 << 15
+
+
+def distil(pool: Pool, settings: Settings) -> Density:
+    domain, unmodelled = pool.domain(settings)
+    seed = [settings.seed, 5, round(pool.rows), *(d.leaves for d, _ in pool.densities)]
+    rng = np.random.default_rng(seed)
+    new = None if pool.tally is None else encode(pool.tally, domain)
+    if new is not None and not settings.half_life and len(pool.densities) == 1:
+        kept = _counted_in(pool.densities[0][0], domain, new, settings, rng)
+        if kept is not None:
+            return replace(kept, unmodelled=unmodelled)
+
+    unit = 1 if not pool.densities and pool.unit == 1 else PARTICLES_A_ROW
+    if new is not None and unit != pool.unit:
+        new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
+    grown = _grown(pool, domain, settings, new, unit, seed)
+    if settings.weights == "learned" and settings.chains > 1 and new and pool.new_rows >= 2:
+        # Half of the new rows are held back, to weigh chains that have not seen them.
+        held = rng.binomial(new.weights // unit, 0.5) * unit
+        if 0 < held.sum() < new.weights.sum():
+            trial = _grown(pool, domain, settings, new.reweighted(new.weights - held), unit, seed)
+            weights = learned_weights(trial, new.reweighted(held), int(held.sum()) // unit, rng)
+            grown = replace(grown, weights=weights)
+    return replace(grown, rows=pool.rows, unmodelled=unmodelled)
+
+
+def _grown(
+    pool: Pool, domain: Domain, settings: Settings, new: Rows | None, unit: int, seed: list[int]
+) -> Density:
+    """Chains for the pool's densities and the `new` rows, in which a row weighs `unit`.
+
+    A table's chain replays only its own forerunners. They share its order, so it can copy them
+    exactly; copying the other orders too would blur it a little more with each generation.
+    """
+    past = [(each, each.rows * factor) for each, factor in pool.densities]
+    past = [(each, rows) for each, rows in past if round(rows * unit)]
+    fresh = 0.0 if new is None else int(new.weights.sum()) / unit
+    total = fresh + sum(rows for _, rows in past)
+    evidence = fresh + sum(min(rows, replay_size(each)) for each, rows in past)
+    # With more rows, what a test of significance rejects is too weak to matter.
+    rule = rule_for(settings, baskets=domain.baskets, replayed=bool(past) and total < MATURE_ROWS)
+
+    def part(only: int | None) -> Density:
+        parts = [
+            replay(_forerunner(each, only), domain, round(rows * unit), [*seed, at, only or 0])
+            for at, (each, rows) in enumerate(past)
+        ]
+        rows = stacked(parts if new is None else [*parts, new])
+        return grow_on(rows, domain, settings, rule=rule, size=total, evidence=evidence, only=only)
+
+    if not past or domain.baskets:
+        return part(None)
+    return mixed(list(parallel_map(part, range(settings.chains))))
+
+
+def _forerunner(density: Density, chain: int | None) -> Density:
+    if chain is None or chain >= len(density.chains):
+        return density
+    return replace(density, chains=(density.chains[chain],), weights=np.ones(1))
+
+
+def _counted_in(
+    density: Density, domain: Domain, new: Rows, settings: Settings, rng: np.random.Generator
+) -> Density | None:
+    """The density with the new rows added to its leaves, if its trees still fit them.
+
+    They do if they predict a sample of the new rows as well as a chain grown on another sample.
+    """
+    count = int(new.weights.sum())
+    if (
+        min(density.rows, 8 * count) < MATURE_ROWS
+        or len(density.chains) != settings.chains
+        or [each.labels for each in domain.columns] != [e.labels for e in density.domain.columns]
+    ):
+        return None
+    drawn = rng.multivariate_hypergeometric(new.weights, CHALLENGE_ROWS, method="marginals")
+    held = rng.binomial(drawn, 0.25)
+    challenger = grow(
+        domain, LocalCounts(new.reweighted(drawn - held)), replace(settings, chains=1)
+    )
+    test = new.reweighted(held)
+    lead = log_density(challenger, test) - log_density(density, test)
+    mean = np.average(lead, weights=test.weights)
+    if mean > 2 * np.sqrt(np.average((lead - mean) ** 2, weights=test.weights) / held.sum()):
+        return None
+    learned = settings.weights == "learned"
+    weights = learned_weights(density, new, count, rng) if learned else density.weights
+    return replace(with_rows(density, new), domain=domain, weights=weights)

@@ -1,0 +1,1 @@
+"""Probabilities, samples and scores from a density."""

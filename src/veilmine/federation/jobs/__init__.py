@@ -1,0 +1,1 @@
+"""The federated jobs: what the initiator asks, and what each site answers."""

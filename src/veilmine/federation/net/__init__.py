@@ -1,0 +1,1 @@
+"""Running the protocol over mutual TLS."""

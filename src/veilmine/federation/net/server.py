@@ -1,0 +1,167 @@
+"""Answering the runs that other sites start."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Thread
+from typing import Any
+
+from veilmine._runtime.progress import unobserved
+from veilmine.errors import InputError, VeilmineError
+from veilmine.federation.jobs.participant import Steward
+from veilmine.federation.net.driver import Wiring, background_loop
+from veilmine.federation.net.transport import (
+    BUFFER_BYTES,
+    HANDSHAKE_SECONDS,
+    BrokenError,
+    Connection,
+    accept,
+)
+from veilmine.federation.protocol.channel import Letter
+from veilmine.federation.protocol.member import DismissedError, Member
+from veilmine.federation.protocol.messages import Decline, Link, Propose, ProtocolError, kind_of
+from veilmine.federation.store import log
+from veilmine.federation.store.cards import host_and_port
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import PolicyError
+from veilmine.io.output.escaping import harmless
+
+MAX_RUNS = 4
+"""At once, for each initiator."""
+_REFUSALS_A_MINUTE = 20
+_MAX_HANDSHAKES = 256
+
+Watcher = Callable[[str], None]
+
+
+@contextmanager
+def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
+    """Answer runs while the block lasts, and yield the address. `watcher` hears how each ends."""
+    site, address = _Server(folder, watcher), folder.policies().listen
+    listening = asyncio.start_server(site.greet, *host_and_port(address), limit=BUFFER_BYTES)
+    with background_loop() as loop:
+        try:
+            server = asyncio.run_coroutine_threadsafe(listening, loop).result()
+        except (OSError, UnicodeError) as error:
+            raise InputError(
+                f"Cannot listen on {address}: {getattr(error, 'strerror', error)}. If the site is "
+                f"not being served already, change 'listen' in {folder.policy_file}."
+            ) from None
+        try:
+            yield address
+        finally:
+            loop.call_soon_threadsafe(server.close)
+
+
+class _Server:
+    def __init__(self, folder: Folder, watcher: Watcher) -> None:
+        self._folder, self._identity = folder, folder.identity()
+        self._watcher: Watcher = lambda line: watcher(harmless(line))
+        self._strangers: dict[asyncio.Task[Any], None] = {}
+        self._runs: dict[Member, tuple[str, Wiring]] = {}
+        self._refusals: deque[float] = deque(maxlen=_REFUSALS_A_MINUTE)
+
+    async def greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        caller = str((writer.get_extra_info("peername") or ["A caller"])[0])
+        try:
+            connection = await self._accept(reader, writer)
+            caller = connection.peer.name
+            await self._route(connection)
+            return
+        except BrokenError as error:
+            self._refused(f"{caller} {error}.")
+        except (VeilmineError, OSError) as error:
+            self._refused(f"{caller} could not be served. {error}")
+        except asyncio.CancelledError:
+            pass  # It is this site's own doing, and asyncio would report it as a fault.
+        writer.transport.abort()
+
+    async def _accept(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> Connection:
+        """Idle strangers cannot use up memory or keep partners out: the oldest makes room."""
+        if len(self._strangers) >= _MAX_HANDSHAKES:
+            (oldest := next(iter(self._strangers))).cancel()
+            del self._strangers[oldest]
+        task = asyncio.current_task()
+        assert task is not None
+        self._strangers[task] = None
+        try:
+            trusted = self._folder.trusted().values()
+            return await accept(self._identity, self._folder.key_file, trusted, reader, writer)
+        finally:
+            self._strangers.pop(task, None)
+
+    async def _route(self, connection: Connection) -> None:
+        name = connection.peer.name
+        try:
+            letter = await asyncio.wait_for(connection.receive(), 6 * HANDSHAKE_SECONDS)
+            match letter.message:
+                case Propose() as proposal:
+                    await self._take_part(connection, proposal)
+                    return
+                case Link() as link:
+                    for member, (_, wiring) in self._runs.items():
+                        if member.awaits(name, link):
+                            wiring.attach(connection)
+                            wiring.carry_out(member.received(name, letter))
+                            return
+            raise ProtocolError(f"a message that belongs to no run ({kind_of(letter.message)})")
+        except TimeoutError:
+            reason = f"{name} sent nothing."
+        except ProtocolError as error:
+            reason = f"{name} sent {error}."
+        self._refused(reason)
+        connection.send(Letter(Decline.of(reason)))
+        await connection.close()
+
+    async def _take_part(self, connection: Connection, proposal: Propose) -> None:
+        initiator = connection.peer.name
+        if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
+            raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
+        steward = Steward(self._folder, self._identity.card, initiator, proposal)
+        member = Member(self._identity, steward, time.monotonic, initiator, proposal)
+        wiring = Wiring(
+            member, self._identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
+        )
+        self._runs[member] = initiator, wiring
+        event, detail = "failed", "The site was stopped."
+        try:
+            wiring.attach(connection)
+            wiring.carry_out(member.tick())
+            await asyncio.shield(asyncio.wrap_future(member.outcome))
+            event, detail = "done", f"The result is in {steward.result_file}."
+        except PolicyError as refusal:
+            event, detail = "declined", str(refusal)
+        except DismissedError as error:
+            event, detail = "ended", str(error)
+        except Exception as error:
+            detail = str(error) if isinstance(error, VeilmineError) else repr(error)
+        finally:
+            del self._runs[member]
+            self._watcher(
+                f"Run {proposal.run} of {initiator} on {proposal.dataset}: {event}. {detail}"
+            )
+            with suppress(OSError):  # With no log, the run has been declined already.
+                steward.record(event, detail, bytes_sent=wiring.bytes_sent)
+            await wiring.close()
+
+    def _refused(self, reason: str) -> None:
+        """Strangers must not be able to fill the disk."""
+        now, recent = time.monotonic(), self._refusals
+        if len(recent) < _REFUSALS_A_MINUTE or now - recent[0] > 60:
+            recent.append(now)
+            self._watcher(f"Refused: {reason}")
+            with suppress(OSError):
+                log.record(self._folder.log_file, "refused", detail=reason)
+
+
+def _on_a_thread(work: Callable[[], None]) -> None:
+    def quietly() -> None:
+        with unobserved():
+            work()
+
+    # A daemon, so that stopping the site does not wait for a large file to be read.
+    Thread(target=quietly, name="veilmine-work", daemon=True).start()

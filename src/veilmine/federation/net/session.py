@@ -1,0 +1,175 @@
+"""Starting a run, as calls that block. The caller's thread does this site's own counting."""
+
+import asyncio
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from numbers import Real
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+import msgspec
+
+from veilmine._runtime import progress
+from veilmine.errors import InputError, RefusedError, warn
+from veilmine.federation.jobs.participant import Steward
+from veilmine.federation.net.driver import Wiring, background_loop
+from veilmine.federation.protocol.initiator import Initiator
+from veilmine.federation.protocol.machine import Script
+from veilmine.federation.protocol.masking import Words
+from veilmine.federation.protocol.messages import (
+    MAX_TIMEOUT,
+    MIN_TIMEOUT,
+    MotifJob,
+    Propose,
+    Question,
+    Result,
+    Scale,
+    TableJob,
+)
+from veilmine.federation.store import documents
+from veilmine.federation.store.cards import Card
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import MAX_SITES
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(
+        self,
+        folder: Folder,
+        proposal: Propose,
+        partners: Sequence[Card],
+        patience: float,
+        loop: asyncio.AbstractEventLoop,
+    ) -> None:
+        identity = folder.identity()
+        self.run, self._loop = proposal.run, loop
+        self.steward = Steward(folder, identity.card, identity.name, proposal)
+        self._machine = Initiator(
+            identity, self.steward, time.monotonic, partners, proposal, patience=patience
+        )
+        self._chores: SimpleQueue[Callable[[], None] | Future[Any]] = SimpleQueue()
+
+        async def wire() -> Wiring:
+            return Wiring(
+                self._machine, identity, folder.key_file, self._chores.put, timeout=proposal.timeout
+            )
+
+        self._wiring = asyncio.run_coroutine_threadsafe(wire(), loop).result()
+
+    def facts(self) -> dict[str, Any]:
+        """What every result of a run states."""
+        return {
+            "run": self.run,
+            "sites": self.steward.sites,
+            "colluders": self.steward.colluders,
+            "left_out": self._machine.left_out,
+            "bytes_sent": self._wiring.bytes_sent,
+        }
+
+    def negotiate(self) -> None:
+        with progress.task("Agreeing with the other sites"):
+            self._perform(self._machine.negotiate())
+        for why in self._machine.left_out.values():
+            warn(f"Going on without a site: {why}")
+        joins = self._machine.joins
+        untimed = [name for name, join in joins.items() if join.holds_data and not join.interval]
+        if untimed and any(join.interval for join in joins.values()):
+            warn(f"No timestamps at {', '.join(untimed)}, so that sampling interval is unchecked.")
+
+    def announce(self, scale: Scale) -> None:
+        self._perform(self._machine.announce(scale))
+
+    def total(self, question: Question) -> Words:
+        return self._perform(self._machine.total(question))
+
+    def finish(self, result: Result, payload: bytes = b"") -> Any:
+        kept, failures = self._perform(self._machine.finish(result, payload))
+        if failures:
+            complete = (
+                "Not every site has the result. The sums were complete, and this site's copy is "
+                f"{self.steward.result_file}."
+            )
+            raise RefusedError("\n".join([*failures.values(), complete]))
+        return kept
+
+    def close(self) -> None:
+        async def close() -> None:
+            # Why the others declined is not theirs to know.
+            self._wiring.carry_out(self._machine.dismiss("It could not be completed."))
+            await self._wiring.close()
+
+        asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+
+    def _perform(self, step: Script[T]) -> T:
+        def start() -> None:
+            self._wiring.carry_out(self._machine.perform(step))
+            self._machine.outcome.add_done_callback(self._chores.put)
+
+        self._loop.call_soon_threadsafe(start)
+        while not isinstance(chore := self._chores.get(), Future):
+            chore()
+        outcome: T = chore.result()
+        return outcome
+
+
+@contextmanager
+def session(
+    folder: Folder,
+    dataset: str,
+    job: MotifJob | TableJob,
+    *,
+    sites: Sequence[str],
+    timeout: float,
+    patience: float,
+) -> Iterator[Session]:
+    """A run that has been agreed on. It is logged, and ended for all, however the block ends."""
+    if not isinstance(timeout, Real) or not MIN_TIMEOUT <= timeout <= MAX_TIMEOUT:
+        raise InputError(f"--timeout must be from {MIN_TIMEOUT:g} to {MAX_TIMEOUT:g} seconds.")
+    if not isinstance(patience, Real) or not 0 < patience <= math.inf:
+        raise InputError("--patience must be a positive number of seconds.")
+    shared, partners = folder.dataset(dataset), _partners(folder, dataset, sites)
+    described = shared.name, shared.variable, shared.unit
+    proposal = Propose(secrets.token_hex(8), *described, job, len(partners) + 1, float(timeout))
+    try:
+        # As the others will see it, and with room for the header.
+        proposal = documents.parse(msgspec.json.encode(proposal) + b" " * 1024, Propose)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
+    with background_loop() as loop:
+        run = Session(folder, proposal, partners, patience, loop)
+        event, detail = "failed", "It was stopped."
+        try:
+            run.negotiate()
+            yield run
+            event, detail = "done", f"The result is in {run.steward.result_file}."
+        except Exception as error:
+            detail = str(error)
+            raise
+        finally:
+            run.close()
+            run.steward.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
+
+
+def _partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:
+    trusted, policy = folder.trusted(), folder.policies().policy_of(dataset)
+    chosen = {names} if isinstance(names, str) else set(names) - {folder.card().name}
+    if unknown := chosen - trusted.keys():
+        raise InputError(
+            f"--sites names {min(unknown)!r:.60}, which this site does not trust. It trusts "
+            f"{', '.join(trusted) or 'none'}."
+        )
+    cards = [c for name, c in trusted.items() if (name in chosen if names else policy.admits(name))]
+    if len(cards) < 2:
+        raise RefusedError(
+            f"A run needs at least three sites, and this one would have {len(cards) + 1}: of two, "
+            "each could subtract its own counts from the sum. Add cards with 'veilmine site trust'."
+        )
+    if len(cards) >= MAX_SITES:
+        raise InputError(f"A run takes up to {MAX_SITES} sites. Choose some with --sites.")
+    return cards

@@ -1,0 +1,138 @@
+"""Frames over mutual TLS 1.3 between pinned cards, on asyncio's streams."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from veilmine.federation.protocol.channel import CHALLENGE_BYTES, Channel, Letter, new_challenge
+from veilmine.federation.store.cards import Card, Identity, host_and_port
+
+GREETING = b"veilmine 1\n"
+HANDSHAKE_SECONDS = 10
+CLOSING_SECONDS = 1
+BUFFER_BYTES = 1 << 20
+
+
+class BrokenError(Exception):
+    """A connection failed. The text completes a sentence that starts with the peer's name."""
+
+
+def tls_context(key_file: Path, peers: Collection[Card], *, serving: bool) -> ssl.SSLContext:
+    """The cards are the only certificates that it accepts; no authority is consulted."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if serving else ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_REQUIRED
+    if serving:
+        context.num_tickets = 0
+    context.load_cert_chain(key_file)
+    if peers:
+        context.load_verify_locations(cadata="".join(card.certificate for card in peers))
+    return context
+
+
+class Connection:
+    """Authenticated at both ends. `bytes_sent` counts frames, without what TLS adds."""
+
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, channel: Channel
+    ) -> None:
+        self._reader, self._writer, self._channel = reader, writer, channel
+        self.peer = channel.peer
+        self.bytes_sent = 0
+
+    def send(self, letter: Letter) -> None:
+        """Never waits: the protocol has one vector under way at most, which bounds the buffer."""
+        frame = self._channel.seal(letter)
+        if not self._writer.is_closing():
+            self._writer.writelines([len(frame).to_bytes(4), frame])
+            self.bytes_sent += 4 + len(frame)
+
+    async def receive(self) -> Letter:
+        try:
+            size = int.from_bytes(await self._reader.readexactly(4))
+            self._channel.check_size(size)
+            frame = await self._reader.readexactly(size)
+        except ssl.SSLError:
+            raise BrokenError("sent bytes that were altered on their way") from None
+        except (OSError, EOFError):
+            raise BrokenError("closed its connection") from None
+        return self._channel.open(frame)
+
+    async def close(self) -> None:
+        """Give what is still unsent a moment, and no more: the peer may be stalled."""
+        self._writer.close()
+        try:
+            with suppress(OSError):
+                await asyncio.wait_for(self._writer.wait_closed(), CLOSING_SECONDS)
+        finally:
+            self._writer.transport.abort()
+
+
+async def dial(identity: Identity, key_file: Path, peer: Card) -> Connection:
+    context = tls_context(key_file, [peer], serving=False)
+    another_key = BrokenError(f"has another key at {peer.address} than the one on its card")
+    try:
+        reader, writer = await asyncio.open_connection(
+            *host_and_port(peer.address), ssl=context, limit=BUFFER_BYTES
+        )
+    except ssl.SSLCertVerificationError:
+        raise another_key from None
+    except (OSError, UnicodeError) as error:
+        raise BrokenError(f"cannot be reached at {peer.address} ({_cause(error)})") from None
+    try:
+        if _presented(writer, [peer]) is None:
+            raise another_key
+        try:
+            # In TLS 1.3 a client is done before the server has judged its certificate.
+            greeting = await reader.readexactly(len(GREETING) + CHALLENGE_BYTES)
+        except (OSError, EOFError):
+            raise BrokenError(
+                f"did not accept the key of {identity.name}; it must trust that site's card"
+            ) from None
+        if not greeting.startswith(GREETING):
+            raise BrokenError("speaks another version of the protocol")
+    except BaseException:
+        writer.transport.abort()
+        raise
+    return Connection(reader, writer, Channel(identity, peer, greeting[len(GREETING) :]))
+
+
+async def accept(
+    identity: Identity,
+    key_file: Path,
+    trusted: Collection[Card],
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+) -> Connection:
+    """Await nothing before this, or the stream would take the first bytes of the handshake."""
+    context = tls_context(key_file, trusted, serving=True)
+    unknown_key = BrokenError("has an unknown or changed key")
+    try:
+        await writer.start_tls(context, ssl_handshake_timeout=HANDSHAKE_SECONDS)
+    except ssl.SSLCertVerificationError:
+        raise unknown_key from None
+    except OSError as error:
+        raise BrokenError(f"did not complete a TLS 1.3 handshake ({_cause(error)})") from None
+    if (peer := _presented(writer, trusted)) is None:
+        raise unknown_key
+    challenge = new_challenge()
+    writer.write(GREETING + challenge)
+    return Connection(reader, writer, Channel(identity, peer, challenge))
+
+
+def _presented(writer: asyncio.StreamWriter, cards: Collection[Card]) -> Card | None:
+    """The very certificate of a card, and not one that its key has signed."""
+    session = writer.get_extra_info("ssl_object")
+    shown = session and session.getpeercert(binary_form=True)
+    return next((c for c in cards if ssl.PEM_cert_to_DER_cert(c.certificate) == shown), None)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ssl.SSLError):
+        return str(error.reason).lower().replace("_", " ")
+    number = getattr(error, "errno", None)
+    return os.strerror(number) if number and number > 0 else str(error) or "closed"

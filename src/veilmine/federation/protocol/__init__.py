@@ -1,0 +1,1 @@
+"""The secure-sum protocol, as state machines with no I/O."""

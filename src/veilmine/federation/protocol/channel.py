@@ -1,0 +1,87 @@
+"""Messages as signed frames on one connection. There is no I/O here.
+
+TLS already guards the wire. The signatures keep these guarantees the protocol's own, whatever
+carries it.
+"""
+
+import secrets
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from veilmine.federation.protocol.messages import Count, Message, ProtocolError, TableResult, Vector
+from veilmine.federation.store import documents
+from veilmine.federation.store.cards import Card, Identity
+from veilmine.federation.store.documents import VERSION, Name, Record
+from veilmine.federation.store.policy import MAX_WORDS
+
+CHALLENGE_BYTES = 16
+_SIGNATURE, _LENGTH = 64, 4
+MAX_PAYLOAD = 8 * MAX_WORDS + 1024
+MAX_FIRST_FRAME = _SIGNATURE + _LENGTH + documents.MAX_BYTES
+MAX_FRAME = MAX_FIRST_FRAME + MAX_PAYLOAD
+
+
+class Letter(NamedTuple):
+    message: Message
+    payload: bytes | memoryview = b""
+
+
+class Header(Record, frozen=True):
+    version: int
+    sender: Name
+    receiver: Name
+    challenge: Annotated[bytes, msgspec.Meta(max_length=CHALLENGE_BYTES)]
+    sequence: Count
+    message: Message
+
+
+def new_challenge() -> bytes:
+    return secrets.token_bytes(CHALLENGE_BYTES)
+
+
+class Channel:
+    """The accepting site chooses the `challenge` afresh, so no older frame fits the connection."""
+
+    def __init__(self, identity: Identity, peer: Card, challenge: bytes) -> None:
+        self.peer = peer
+        self._identity, self._challenge = identity, challenge
+        self._sent = self._received = 0
+
+    @property
+    def limit(self) -> int:
+        """The most bytes that the next frame may have."""
+        return MAX_FRAME if self._received else MAX_FIRST_FRAME
+
+    def check_size(self, size: int) -> None:
+        if size > self.limit:
+            raise ProtocolError(f"an oversized message: {size:,} bytes, of at most {self.limit:,}")
+
+    def seal(self, letter: Letter) -> bytes:
+        names = self._identity.name, self.peer.name
+        header = msgspec.json.encode(
+            Header(VERSION, *names, self._challenge, self._sent, letter.message)
+        )
+        self._sent += 1
+        content = b"".join([len(header).to_bytes(_LENGTH), header, letter.payload])
+        return self._identity.sign("message", content) + content
+
+    def open(self, frame: bytes) -> Letter:
+        self.check_size(len(frame))
+        content = memoryview(frame)[_SIGNATURE:]
+        if not self.peer.signed("message", content, frame[:_SIGNATURE]):
+            raise ProtocolError("an altered message: its signature does not match")
+        end = _LENGTH + int.from_bytes(content[:_LENGTH])
+        try:
+            header = documents.parse(bytes(content[_LENGTH:end]), Header)
+        except ValueError as error:
+            raise ProtocolError(f"a message that cannot be used: {error}") from None
+        expected = self.peer.name, self._identity.name, self._challenge, self._received
+        if (header.sender, header.receiver, header.challenge, header.sequence) != expected:
+            raise ProtocolError("a replayed message, or one out of its order")
+        if end > len(content) or (
+            end < len(content) and not isinstance(header.message, Vector | TableResult)
+        ):
+            raise ProtocolError("a message whose length does not fit its kind")
+        self._received += 1
+        return Letter(header.message, content[end:])

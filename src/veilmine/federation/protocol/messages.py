@@ -1,0 +1,205 @@
+"""Everything that one site can say to another."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from veilmine.density.learn.plan import MAX_FEATURES, MAX_PREDICTORS
+from veilmine.density.learn.split import MAX_SLOTS
+from veilmine.errors import RefusedError
+from veilmine.federation.store.documents import Digest, Label, Name, Record
+from veilmine.federation.store.policy import MAX_SITES
+
+MAX_REASON = 1000
+MIN_TIMEOUT, MAX_TIMEOUT = 0.1, 3600.0
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Reason = Annotated[str, Meta(max_length=MAX_REASON)]
+
+
+class ProtocolError(RefusedError):
+    """A peer sent something that it may not. The text completes "... sent"."""
+
+
+class _Tagged(Record, frozen=True, tag_field="kind", tag=str.lower):
+    pass
+
+
+class Noise(Record, frozen=True):
+    epsilon: float
+    delta: float
+    unit: Label
+
+
+class Columns(Record, frozen=True):
+    """How a table becomes series, for the sites whose owners have not said."""
+
+    value: Label | tuple[Label, ...] | None = None
+    time: Label | tuple[Label, ...] | bool | None = None
+    series_id: Label | None = None
+    date_order: Label | None = None
+    timezone: Label | None = None
+
+
+class MotifJob(_Tagged, frozen=True, tag="motifs"):
+    parameters: dict[str, Any]
+    columns: Columns
+    noise: Noise | None
+
+
+class TableJob(_Tagged, frozen=True, tag="learn"):
+    schema: dict[str, Any]
+    bins: int
+
+
+class Propose(_Tagged, frozen=True):
+    run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    dataset: Name
+    variable: Label
+    unit: Label | None
+    job: MotifJob | TableJob
+    invited: Annotated[int, Meta(ge=1, le=MAX_SITES)]
+    timeout: Annotated[float, Meta(ge=MIN_TIMEOUT, le=MAX_TIMEOUT)]
+
+
+class Join(_Tagged, frozen=True):
+    holds_data: bool
+    interval: Label | None
+
+
+class Seat(Record, frozen=True):
+    name: Name
+    fingerprint: Digest
+
+
+class Roster(_Tagged, frozen=True):
+    """The group in the order of the ring, the initiator first."""
+
+    seats: Annotated[tuple[Seat, ...], Meta(min_length=1, max_length=MAX_SITES)]
+    interval: Label | None
+
+
+class Offer(_Tagged, frozen=True):
+    """A fresh X25519 key. It is signed, with the terms, since the initiator passes it on."""
+
+    key: Annotated[bytes, Meta(min_length=32, max_length=32)]
+    holds_data: bool
+    signature: Annotated[bytes, Meta(min_length=64, max_length=64)]
+
+
+class Start(_Tagged, frozen=True):
+    offers: Annotated[tuple[Offer, ...], Meta(max_length=MAX_SITES)]
+
+
+class Link(_Tagged, frozen=True):
+    """Opens the connection to the next site of the ring."""
+
+    terms: Digest
+
+
+class Ready(_Tagged, frozen=True):
+    pass
+
+
+class Scale(_Tagged, frozen=True):
+    """The pooled mean and deviation, for each site to check its privacy level against."""
+
+    center: Annotated[float, Meta(ge=-1e151, le=1e151)]
+    scale: Annotated[float, Meta(ge=0, le=1e151)]
+
+
+class MomentsQuestion(_Tagged, frozen=True, tag="moments"):
+    pass
+
+
+class WordsQuestion(_Tagged, frozen=True, tag="words"):
+    pass
+
+
+class TotalsQuestion(_Tagged, frozen=True, tag="totals"):
+    pass
+
+
+class PairsQuestion(_Tagged, frozen=True, tag="pairs"):
+    features: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_FEATURES)]
+
+
+class Slotting(Record, frozen=True, array_like=True):
+    column: Index
+    codes: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_SLOTS)]
+    rest: bool
+
+
+class TreeStep(Record, frozen=True):
+    """A tree's first step has its `plan`: the predictors, and last the target."""
+
+    tree: Index
+    plan: Annotated[tuple[Slotting, ...], Meta(max_length=MAX_PREDICTORS + 1)]
+    leaves: bool
+    splits: tuple[tuple[Index, Index, Index, Index], ...]
+
+
+class TreesQuestion(_Tagged, frozen=True, tag="trees"):
+    steps: Annotated[tuple[TreeStep, ...], Meta(min_length=1)]
+
+
+Question = MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion
+
+
+class Ask(_Tagged, frozen=True):
+    round: Count
+    question: Question
+
+
+class Vector(_Tagged, frozen=True):
+    """Its payload is the masked sum so far."""
+
+    round: Count
+
+
+class Found(Record, frozen=True):
+    word: Annotated[str, Meta(pattern=r"\A[a-z]{1,63}\Z")]
+    density: float
+    count: Count
+
+
+class MotifResult(_Tagged, frozen=True, tag="patterns"):
+    windows: Count
+    patterns: tuple[Found, ...]
+    why_fewer: Reason | None
+
+
+class TableResult(_Tagged, frozen=True, tag="model"):
+    """Its payload is the model file."""
+
+
+class Ping(_Tagged, frozen=True):
+    pass
+
+
+class Pong(_Tagged, frozen=True):
+    """`passed` is the last round whose vector the site has sent on."""
+
+    passed: Count
+    busy: bool
+
+
+class Decline(_Tagged, frozen=True):
+    """From a member, a refusal; from the initiator, the end of the run for its receiver."""
+
+    reason: Reason
+
+    @classmethod
+    def of(cls, reason: object) -> "Decline":
+        return cls(str(reason)[:MAX_REASON].encode(errors="replace").decode())
+
+
+Result = MotifResult | TableResult
+Message = (
+    Propose | Join | Roster | Offer | Start | Link | Ready | Scale | Ask | Vector | Result
+) | (Ping | Pong | Decline)
+
+
+def kind_of(message: _Tagged) -> str:
+    return str(message.__struct_config__.tag)

@@ -1,0 +1,1 @@
+"""The documents in a site's folder."""

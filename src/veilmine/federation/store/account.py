@@ -1,0 +1,47 @@
+"""A data set's privacy budget at a site: its ledger, under the limit that the policy sets."""
+
+from veilmine.errors import RefusedError
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.privacy.dp.budget import Budget, Cost
+from veilmine.privacy.dp.ledger import Ledger
+from veilmine.privacy.dp.mechanisms import Spending
+
+
+class Account:
+    """For one run. Making it checks that the run can be paid for."""
+
+    def __init__(self, folder: Folder, dataset: str, policy: Policy, asked: Budget, unit: str):
+        self._folder, self._asked, self._unit = folder, asked, unit
+        self._total = Budget(policy.total_epsilon, policy.total_delta)
+        self._ledger = folder.ledger_file(dataset)
+        if unit not in policy.privacy_units:
+            raise PolicyError(f"Its policy does not allow --privacy-unit {unit} (privacy_units).")
+        self._spending("motifs")
+
+    def pay(self, purpose: str) -> Spending:
+        with self._folder.lock():
+            if not self._ledger.exists():
+                self._ledger.parent.mkdir(0o700, exist_ok=True)
+                Ledger.create(self._ledger, epsilon=self._total.epsilon, delta=self._total.delta)
+            spending = self._spending(purpose)
+            spending.pay()
+        return spending
+
+    def _spending(self, purpose: str) -> Spending:
+        ledger = self._ledger if self._ledger.exists() else None
+        charges = Ledger(ledger).describe()["charges"] if ledger else []
+        if charges and charges[0]["unit"] != self._unit:
+            raise PolicyError(
+                f"Its ledger counts in another unit. Use --privacy-unit {charges[0]['unit']}."
+            )
+        unpaid = PolicyError(
+            f"Its privacy budget cannot pay for {self._asked} (total_epsilon). Ask for less."
+        )
+        rho = sum(charge["rho"] for charge in charges) + self._asked.limit.rho
+        if not Cost(rho).within(self._total.limit):
+            raise unpaid
+        try:
+            return Spending(self._asked, unit=self._unit, purpose=purpose, ledger=ledger)
+        except RefusedError as error:  # The ledger's own message has its path.
+            raise unpaid from error

@@ -1,0 +1,104 @@
+"""A shared data set: which files it is, how they are read, and which version of them this is."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from veilmine.data.schema_domain import with_missing
+from veilmine.errors import InputError, NoRowsError, held_warnings
+from veilmine.federation.store.documents import Document, Label, Name, checked_name
+from veilmine.federation.store.policy import PolicyError
+from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.paths import check_readable, is_stream, paths_of
+from veilmine.series.read.series_options import SeriesOptions
+
+
+class Dataset(Document, frozen=True, tag="veilmine-dataset"):
+    """`reading` has the keywords of `SeriesOptions.of` that the owner gave."""
+
+    name: Name
+    files: tuple[str, ...]
+    reading: dict[str, Any]
+    variable: Label
+    unit: Label | None
+    allow_exact_counts: bool
+
+    def __post_init__(self) -> None:
+        SeriesOptions.of(**self.reading)
+
+    @classmethod
+    def of(cls, name: str, data: Any, reading: Mapping[str, Any], **described: Any) -> Self:
+        checked_name("data set", name)
+        paths = paths_of(data)
+        for path in paths or ():
+            check_readable(path)
+        if paths is None or any(map(is_stream, paths)):
+            raise InputError(
+                "A site reads its data anew for each run. Save it, and share the file."
+            )
+        options = SeriesOptions.of(**reading).reading
+        if options.baskets or options.item:
+            raise InputError(
+                "Sites pool tables and series, not baskets. Share a table with a column an item."
+            )
+        # A run brings its own schema, so all that counts of this one is what it calls missing.
+        kept = {**reading, "schema": None, "missing": with_missing(options).missing}
+        unsaid = ReadOptions(header=None)
+        given = {key: value for key, value in kept.items() if value != getattr(unsaid, key, None)}
+        files = list(dict.fromkeys(str(Path(path).absolute()) for path in paths))
+        try:
+            fields = {"name": name, "files": files, "reading": given, **described}
+            return msgspec.convert(msgspec.to_builtins(fields), cls)
+        except (msgspec.ValidationError, TypeError) as error:
+            raise InputError(f"Cannot share {name}: {error}.") from None
+
+    @property
+    def fixes_columns(self) -> bool:
+        """Whether the owner has said what the series are, so that a run may not."""
+        return bool(self.reading.keys() & {"value", "time", "series_id"})
+
+    def table_keywords(self) -> dict[str, Any]:
+        known = ReadKeywords.__annotations__
+        return {key: value for key, value in self.reading.items() if key in known}
+
+    def files_with_rows(self, options: ReadOptions) -> list[str]:
+        """The readers refuse an empty file, but a site that has nothing yet may take part."""
+        from veilmine.io.source import read_table
+
+        def is_empty(path: str) -> bool:
+            try:
+                with held_warnings():
+                    return Path(path).stat().st_size < 2**16 and not list(read_table(path, options))
+            except InputError as error:
+                return isinstance(error, NoRowsError)
+
+        return [path for path in self.files if not is_empty(path)]
+
+    def fingerprint(self) -> str:
+        """Changes with the files' bytes and with how they are read, but not with their names."""
+        digests = []
+        for path in self.files:
+            check_readable(path)
+            with Path(path).open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        summary = json.dumps([sorted(digests), self.reading], sort_keys=True)
+        return hashlib.sha256(summary.encode()).hexdigest()
+
+    @contextmanager
+    def pinned(self) -> Iterator[str]:
+        """Yield the fingerprint of what the block reads from the files."""
+        before = self._stamps()
+        yield self.fingerprint()
+        if self._stamps() != before:
+            raise PolicyError("Its data changed while it was being read. Try again.")
+
+    def _stamps(self) -> list[tuple[int, ...]]:
+        for path in self.files:
+            check_readable(path)
+        facts = (Path(path).stat() for path in self.files)
+        return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]

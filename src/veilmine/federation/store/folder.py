@@ -1,0 +1,115 @@
+"""A site's folder. Nothing is cached, so what its owner changes holds from the next run on."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from filelock import FileLock
+
+from veilmine._runtime.atomic import atomic_write
+from veilmine.errors import InputError
+from veilmine.federation.store import documents
+from veilmine.federation.store.cards import Card, Identity, host_and_port
+from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.history import History
+from veilmine.federation.store.policy import TEMPLATE, PolicyFile, read_policy
+
+_LOCK_SECONDS = 60
+_RESTORE = "Restore it from a copy."
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self.key_file, self.card_file = self.path / "key.pem", self.path / "card.json"
+        self.policy_file, self.log_file = self.path / "site.toml", self.path / "log.jsonl"
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        if not (folder := cls(path)).card_file.is_file():
+            raise InputError(f"{path} is not a site's folder. Make one with 'veilmine site init'.")
+        return folder
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], identity: Identity, listen: str) -> Self:
+        folder = cls(path)
+        host_and_port(listen)
+        for file in (folder.key_file, folder.card_file, folder.policy_file):
+            if file.exists():
+                raise InputError(f"{file} exists, and keys are never replaced. Name a new folder.")
+        try:
+            folder.path.mkdir(0o700, parents=True, exist_ok=True)
+            # Made now, so that the writes below put them on the disk before a run relies on them.
+            for kind in ("history", "ledgers"):
+                (folder.path / kind).mkdir(0o700, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from None
+        with atomic_write(folder.key_file, private=True) as key:
+            key.write(identity.to_pem())
+        with atomic_write(folder.policy_file, private=True) as policy:
+            policy.write(TEMPLATE.format(listen=listen).encode())
+        documents.write(folder.card_file, identity.card, private=False)
+        return folder
+
+    def card(self) -> Card:
+        return documents.read(self.card_file, Card, fix=_RESTORE)
+
+    def identity(self) -> Identity:
+        card = self.card()
+        try:
+            pem = self.key_file.read_bytes()
+            key = load_pem_private_key(pem, None)
+        except OSError as error:
+            raise InputError(f"Cannot read {self.key_file}: {error.strerror}.") from None
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            raise InputError(f"{self.key_file} is damaged. {_RESTORE}") from None
+        if not isinstance(key, Ed25519PrivateKey) or Identity(card, key).to_pem() != pem:
+            raise InputError(f"{self.key_file} does not belong to {self.card_file}. {_RESTORE}")
+        return Identity(card, key)
+
+    def policies(self) -> PolicyFile:
+        return read_policy(self.policy_file)
+
+    def trusted(self) -> dict[str, Card]:
+        fix = "Delete it, and trust the card again."
+        paths = sorted((self.path / "trusted").glob("*.json"), key=lambda path: path.stem.lower())
+        return {card.name: card for card in (documents.read(p, Card, fix=fix) for p in paths)}
+
+    def datasets(self) -> dict[str, Dataset]:
+        fix = "Delete it, and share the data again."
+        paths = sorted((self.path / "datasets").glob("*.json"))
+        return {each.name: each for each in (documents.read(p, Dataset, fix=fix) for p in paths)}
+
+    def dataset(self, name: str) -> Dataset:
+        if name not in (shared := self.datasets()):
+            raise InputError(
+                f"{self.path} shares no data set {name!r:.60}, but {', '.join(shared) or 'none'}. "
+                "Share it with 'veilmine site share'."
+            )
+        return shared[name]
+
+    def history(self, dataset: str) -> History:
+        path = self.path / "history" / f"{dataset}.json"
+        return documents.read(path, History, fix=_RESTORE) if path.exists() else History.empty()
+
+    def change_history(self, dataset: str, change: Callable[[History], History]) -> None:
+        """The change is on the disk when this returns, and no other run came between."""
+        with self.lock():
+            if (changed := change(before := self.history(dataset))) != before:
+                documents.write(self.place("history", f"{dataset}.json"), changed)
+
+    def ledger_file(self, dataset: str) -> Path:
+        return self.path / "ledgers" / f"{dataset}.ledger"
+
+    def lock(self) -> FileLock:
+        """Held by one thread of one process at a time: a site may serve and start runs at once."""
+        return FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
+
+    def place(self, kind: str, name: str) -> Path:
+        """Where a file of that kind goes."""
+        (self.path / kind).mkdir(0o700, exist_ok=True)
+        return self.path / kind / name

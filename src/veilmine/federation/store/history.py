@@ -1,0 +1,77 @@
+"""What a data set has answered, and so what it may still answer.
+
+Two exact sums over different groups, or over changed data, can be subtracted. A data set
+therefore keeps to one scope, until its owner consents to another.
+"""
+
+from collections.abc import Iterable
+from typing import Self
+
+from msgspec.structs import replace
+
+from veilmine.federation.store.cards import Card
+from veilmine.federation.store.documents import Digest, Document, Name, Record
+from veilmine.federation.store.policy import PolicyError
+
+
+class Scope(Record, frozen=True):
+    """The fingerprints of a group's sites, by name, and that of this site's data."""
+
+    group: dict[Name, Digest]
+    data: Digest
+
+    @classmethod
+    def of(cls, group: Iterable[Card], data: str) -> Self:
+        return cls({card.name: card.fingerprint for card in group}, data)
+
+
+class History(Document, frozen=True, tag="veilmine-history"):
+    """No field has a default: a file that lacks one must not pass for a clean slate."""
+
+    scope: Scope | None
+    """Of the first masked vector, or of the owner's latest consent."""
+    strayed: bool
+    """Whether a private run has had another scope since."""
+    exact: bool
+    """Whether a vector has ever left without noise."""
+    exact_jobs: tuple[Digest, ...]
+    """That the data was read for. Even joining or declining tells something about it."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(None, strayed=False, exact=False, exact_jobs=())
+
+    def considering(self, exact_job: str, *, most: int) -> Self:
+        if exact_job in self.exact_jobs:
+            return self
+        if len(self.exact_jobs) >= most:
+            raise PolicyError(
+                f"Its policy allows {most} different exact runs on this data set, and they are "
+                "used up (max_exact_runs)."
+            )
+        return replace(self, exact_jobs=(*self.exact_jobs, exact_job))
+
+    def answering(self, scope: Scope, *, exact: bool) -> Self:
+        bound = self.scope or scope
+        if not (exact or self.exact):
+            return replace(self, scope=bound, strayed=self.strayed or scope != bound)
+        if scope != bound or self.strayed:
+            raise PolicyError(
+                f"{_difference(bound, scope)}, and the sums could be subtracted. This run needs "
+                "its owner's consent: see 'veilmine site consent'."
+            )
+        return replace(self, scope=bound, exact=True)
+
+    def consenting(self, scope: Scope) -> Self:
+        return replace(self, scope=scope, strayed=False)
+
+
+def _difference(bound: Scope, scope: Scope) -> str:
+    if bound.group.keys() != scope.group.keys():
+        # Who else it works with is not for this group to know.
+        return "Its data set has answered for another group"
+    if bound.group != scope.group:
+        return "Its data set has answered for another group, in which a site had another key"
+    if bound.data != scope.data:
+        return "Its data has changed since it answered"
+    return "Its data set has answered private runs for another group or on other data"

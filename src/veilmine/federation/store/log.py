@@ -1,0 +1,34 @@
+"""A site's log: a line of JSON for each thing that was asked, decided or sent."""
+
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from veilmine.federation.store.documents import VERSION
+
+FIELDS = ("time", "run", "initiator", "dataset", "event", "detail", "bytes_sent")
+
+
+def record(path: Path, event: str, **facts: object) -> None:
+    """Append one entry with one write, so that several processes can share the file."""
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    line = json.dumps({"version": VERSION, "time": now, "event": event, **facts})
+    with open(path, "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(f"{line}\n".encode())
+
+
+def entries(path: Path) -> list[dict[str, Any]]:
+    """Oldest first. A line that a crash cut short is shown as what it is."""
+    if not path.exists():
+        return []
+    with path.open("rb") as file:
+        return [dict.fromkeys(FIELDS) | _entry(line) for line in file]
+
+
+def _entry(line: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return {"event": "unreadable", "detail": line[:200].decode(errors="replace").strip()}

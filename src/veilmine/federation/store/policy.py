@@ -1,0 +1,134 @@
+"""`site.toml`: where a site listens, and what its owner lets runs do."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from veilmine.errors import RefusedError
+from veilmine.federation.store import documents
+from veilmine.federation.store.cards import host_and_port
+from veilmine.federation.store.documents import Name, Record
+
+MAX_SITES = 128
+MAX_WORDS = 2**24
+
+TEMPLATE = """\
+# The policy of this Veilmine site. Every run reads it afresh; only `listen` needs a restart.
+version = 1
+
+# Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
+listen = "{listen}"
+
+[policy]
+# Which trusted sites may start a run, and which may be in one. "*" stands for all of them.
+initiators = ["*"]
+partners = ["*"]
+
+# How many other sites may pool what they see without isolating this one.
+# A run needs two more sites with data than that.
+colluders = 1
+
+# Whether to go on when an invited site declines or cannot be reached.
+allow_smaller_group = true
+
+# The lowest privacy level of a motif run, in the data's units. 0 accepts any.
+min_privacy_level = 0
+
+# The most possible words (alphabet ^ word) of a motif run. Each costs 8 bytes on the network.
+max_words = 16777216
+
+# How many different exact runs may be proposed on one data set. Each tells a little more.
+max_exact_runs = 100
+
+# true refuses every run without --epsilon, and so every `federate learn`.
+require_dp = false
+
+# What a run with --epsilon may choose to hide. A whole series is the stronger unit.
+privacy_units = ["window", "series"]
+
+# What all runs with --epsilon may spend on one data set. Its first such run fixes this total in
+# a ledger; after that it can only be lowered.
+total_epsilon = 10.0
+total_delta = 1e-6
+
+# Any of these settings can differ for one data set:
+# [datasets.load]
+# require_dp = true
+"""
+
+
+class PolicyError(RefusedError):
+    """A site will not take part. Other sites see the message, so it holds no data and no path."""
+
+
+class Policy(Record, frozen=True):
+    initiators: tuple[str, ...] = ("*",)
+    partners: tuple[str, ...] = ("*",)
+    colluders: Annotated[int, Meta(ge=1, le=MAX_SITES - 2)] = 1
+    allow_smaller_group: bool = True
+    min_privacy_level: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
+    max_words: Annotated[int, Meta(ge=1, le=MAX_WORDS)] = MAX_WORDS
+    max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 100
+    require_dp: bool = False
+    privacy_units: tuple[Literal["window", "series"], ...] = ("window", "series")
+    total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
+    total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
+
+    def check_initiator(self, name: str) -> None:
+        if not {"*", name} & {*self.initiators}:
+            raise PolicyError(f"Its policy does not let {name} start a run (initiators).")
+
+    def admits(self, partner: str) -> bool:
+        return "*" in self.partners or partner in self.partners
+
+    def check_partners(self, others: Sequence[str], *, invited: int) -> None:
+        """`invited` counts all sites of the proposal, this one included."""
+        if barred := [name for name in others if not self.admits(name)]:
+            raise PolicyError(f"Its policy allows no run with {', '.join(barred)} (partners).")
+        if len(others) + 1 < invited and not self.allow_smaller_group:
+            raise PolicyError(
+                "Its policy does not allow going on without an invited site (allow_smaller_group)."
+            )
+
+    def check_holders(self, holders: int) -> None:
+        if holders < self.colluders + 2:
+            raise PolicyError(
+                f"Its policy asks for at least {self.colluders + 2} sites that hold data "
+                f"(colluders = {self.colluders}), and this run has {holders}."
+            )
+
+    def check_level(self, level: float | None) -> None:
+        """None stands for a level that cannot be told. The level itself may be secret."""
+        if self.min_privacy_level and (level is None or level < self.min_privacy_level):
+            fix = "Give --center and --scale" if level is None else "Try a smaller --alphabet"
+            raise PolicyError(
+                f"The run does not reach the privacy level of {self.min_privacy_level:g} that its "
+                f"policy asks for (min_privacy_level). {fix}."
+            )
+
+
+class PolicyFile(Record, frozen=True):
+    version: int
+    listen: str
+    policy: Policy = Policy()
+    datasets: dict[Name, dict[str, Any]] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        host_and_port(self.listen)
+        for name in self.datasets:
+            try:
+                self.policy_of(name)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"{error} in [datasets.{name}]") from None
+
+    def policy_of(self, dataset: str) -> Policy:
+        settings = msgspec.structs.asdict(self.policy) | self.datasets.get(dataset, {})
+        return msgspec.convert(settings, Policy)
+
+
+def read_policy(path: Path) -> PolicyFile:
+    fix = "Correct it; until then the site joins no run."
+    return documents.read(path, PolicyFile, fix=fix, syntax=msgspec.toml)

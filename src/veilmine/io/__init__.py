@@ -1,0 +1,1 @@
+"""Reading tables and baskets as cells, and writing results."""

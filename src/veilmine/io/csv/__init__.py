@@ -1,0 +1,1 @@
+"""Reading delimited text: CSV, TSV and one basket a line."""

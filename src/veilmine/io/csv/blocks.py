@@ -1,0 +1,183 @@
+"""Reading a text file, or a slow stream, as blocks of whole lines."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import select
+import sys
+import time
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from veilmine.errors import InputError
+from veilmine.io.cells import STRAY
+from veilmine.io.formats import is_gzipped
+from veilmine.io.paths import STANDARD_INPUT, is_stream, source_name
+
+BLOCK_BYTES = 1 << 23
+LONGEST_ROW = 1 << 24
+_PATIENCE_SECONDS = 0.5
+
+
+class Block(NamedTuple):
+    """Whole lines, each ending in a line feed, and the number of the first."""
+
+    text: str
+    line: int
+
+    def after(self, lines: int) -> "Block":
+        rest = self.text.split("\n", lines)
+        return Block(rest[lines] if len(rest) > lines else "", self.line + lines)
+
+    def line_at(self, offset: int) -> int:
+        return self.line + self.text.count("\n", 0, offset)
+
+
+def text_blocks(path: str, encoding: str) -> Iterator[Block]:
+    """The file's text, with one kind of line end, composed accents and no byte-order mark."""
+    name, line, rest = source_name(path), 1, ""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    for chunk in chain(_chunks(path), [b""]):
+        try:
+            text = rest + decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            line += chunk.count(b"\n", 0, getattr(error, "start", 0))
+            raise _not_text(f"{name}, line {line}", encoding) from None
+        if line == 1:
+            text = text.removeprefix("\ufeff")
+            if text.count("\0", 0, 400) > max(4, len(text[:400]) // 4):
+                raise _not_text(name, encoding)
+        if text and not chunk and not text.endswith("\n"):
+            text += "\n"
+        end = text.rfind("\n") + 1
+        text, rest = text[:end], text[end:]
+        if len(rest) > LONGEST_ROW:
+            raise InputError(f"{name} has a line of over {LONGEST_ROW >> 20} MB. Is it a table?")
+        if text:
+            yield Block(unicodedata.normalize("NFC", text), line)
+            line += occurrences(text, "\n")
+
+
+def occurrences(text: str, character: str) -> int:
+    """`text.count` for an ASCII character, several times as fast on a large block."""
+    encoded = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return int(np.count_nonzero(encoded == ord(character)))
+
+
+def _not_text(where: str, encoding: str) -> InputError:
+    return InputError(
+        f"{where} is not {encoding} text. Name the file's encoding, as in --encoding cp1252 or "
+        "--encoding utf-16. If it is binary, its name must end in .gz, .parquet or .xlsx."
+    )
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    slow = is_stream(path) and not is_gzipped(path)
+    try:
+        with _open(path) as file:
+            while chunk := _arrived(file) if slow else file.read(BLOCK_BYTES):
+                yield chunk
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(
+            f"Cannot read {path}: it is cut short, damaged or not gzipped. Copy it again."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {source_name(path)}: {error.strerror or error}.") from None
+
+
+def _open(path: str) -> AbstractContextManager[Any]:
+    if path == STANDARD_INPUT:
+        return nullcontext(sys.stdin.buffer if sys.stdin else io.BytesIO())
+    return gzip.open(path) if is_gzipped(path) else Path(path).open("rb")
+
+
+def _arrived(file: io.BufferedReader) -> bytes:
+    """Wait for some bytes, then take what else comes within a moment."""
+    parts = [file.read1(BLOCK_BYTES)]
+    size, deadline = len(parts[0]), time.monotonic() + _PATIENCE_SECONDS
+    while parts[-1] and size < BLOCK_BYTES and _has_more(file, deadline - time.monotonic()):
+        parts.append(file.read1(1 << 16))
+        size += len(parts[-1])
+    return b"".join(parts)
+
+
+def _has_more(file: io.BufferedReader, seconds: float) -> bool:
+    try:
+        return seconds > 0 and bool(select.select([file], [], [], seconds)[0])
+    except OSError:  # Windows cannot wait on a pipe.
+        return False
+
+
+def split_head(blocks: Iterator[Block], lines: int, skip: int | None) -> Block:
+    """Take blocks until they hold, below the first `skip` lines, `lines` that are not blank."""
+    head = Block("", 1 + (skip or 0))
+    enough = re.compile(rf"(?:\s*+.++\n){{{lines}}}")
+    for block in blocks:
+        head = Block(head.text + block.after(max(0, head.line - block.line)).text, head.line)
+        if enough.match(head.text):
+            break
+    return head
+
+
+def records(block: Block, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and trimmed cells. This is slow, and meant for small or odd parts."""
+    lines = io.StringIO(block.text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = block.line
+    try:
+        for cells in reader:
+            yield line, [cell.strip(STRAY) for cell in cells]
+            line = block.line + reader.line_num
+    except csv.Error:
+        raise _open_quote(name, line) from None
+
+
+def whole_rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Block]:
+    """The same text, cut so that no block ends inside a quoted cell."""
+    rest = Block("", 0)
+    for block in blocks:
+        if rest.text:
+            block = Block(rest.text + block.text, rest.line)
+        if '"' not in block.text or (not rest.text and occurrences(block.text, '"') % 2 == 0):
+            yield block
+            continue
+        end = _end_of_rows(block.text, separator)
+        rest = Block(block.text[end:], block.line_at(end))
+        if len(rest.text) > LONGEST_ROW:
+            break
+        if end:
+            yield Block(block.text[:end], block.line)
+    if rest.text:
+        raise _open_quote(name, rest.line)
+
+
+def check_quotes(block: Block, separator: str, name: str) -> None:
+    """Refuse a stray quote that would swallow the lines up to the next one."""
+    end = _end_of_rows(block.text, separator)
+    if end < len(block.text):
+        raise _open_quote(name, block.line_at(end))
+
+
+def _end_of_rows(text: str, separator: str) -> int:
+    mark = re.escape(separator)
+    quoted = rf' *+"[^"]*+(?:""[^"]*+)*+" *?(?=[{mark}\n])'
+    plain = rf'(?:(?! *")| *"[^"\n]*+(?:""[^"\n]*+)*+")[^{mark}\n]*+'
+    cell = f"(?>{quoted}|{plain})"
+    found = re.match(rf"(?:{cell}(?:{mark}{cell})*+\n)*+", text)
+    return found.end() if found else 0
+
+
+def _open_quote(name: str, line: int) -> InputError:
+    return InputError(
+        f'{name}, line {line}: a cell opens a quote (") that does not close, or is too long. '
+        "Close the quote, and double any quote inside the cell."
+    )

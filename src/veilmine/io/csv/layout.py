@@ -1,0 +1,169 @@
+"""Finding the separator, the title and the header in the first lines of a text table."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from veilmine.errors import InputError, NoRowsError
+from veilmine.io.csv.blocks import Block, records
+from veilmine.io.options import ReadOptions
+
+# In order of preference: a comma also turns up inside numbers and names.
+SEPARATORS = "\t;|,"
+NO_SEPARATOR = "\x1f"
+
+_HEAD_ROWS = 200
+_HEAD_CHARACTERS = 1 << 18
+_LONGEST_TITLE = 30
+_NUMBER = re.compile(r"[+-]?((\d[\d.,]*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_COMMA_NUMBER = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
+_TIMESTAMP = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
+_REMARK = re.compile(r"#|```|sep=.?$")
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]
+    """One name a column, as written; all blank if the file has no header."""
+    first_line: int
+    """Where the rows begin."""
+    title: list[Row]
+    sample: list[list[str]]
+    """The first rows."""
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def filled_width(cells: list[str]) -> int:
+    """The number of cells without the empty ones at the end."""
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
+
+
+def shortened(head: Block) -> Block:
+    """As much of a block as is worth a close look."""
+    end = head.text.find("\n", _HEAD_CHARACTERS) + 1
+    return Block(head.text[: end or None], head.line)
+
+
+def find_layout(head: Block, options: ReadOptions, name: str) -> Layout:
+    head = shortened(head)
+    separator = options.separator or _find_separator(head, options, name)
+    every = _first_rows(head, separator, name)
+    rows = [row for row in every if any(row[1])]
+    if not rows:
+        raise NoRowsError(f"The table is empty: {name} has no rows.")
+    start = 0 if options.skip_rows is not None else _title_length(rows, options.header)
+    line, first = rows[start]
+    has_header = options.header or (options.header is None and not _is_data(first))
+    sample = [cells for _, cells in rows[start + has_header :]]
+    # A separator may end the header, the rows or both.
+    width = len(first)
+    if sample and filled_width(sample[0]) <= width and filled_width(first) <= len(sample[0]):
+        width = len(sample[0])
+    if has_header:
+        line = next((later for later, _ in every if later > line), line + 1)
+    elif start == 0 and width > 1:
+        line = head.line
+    header = ((first if has_header else []) + [""] * width)[:width]
+    return Layout(separator, header, line, rows[:start], sample)
+
+
+def _first_rows(head: Block, separator: str, name: str) -> list[Row]:
+    rows = islice(records(head, separator, name), _HEAD_ROWS)
+    if separator == " ":
+        return [(line, cells[: filled_width(cells)]) for line, cells in rows]
+    return list(rows)
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(is_number(cell) or _TIMESTAMP.fullmatch(cell) for cell in cells)
+
+
+def _find_separator(head: Block, options: ReadOptions, name: str) -> str:
+    if declared := re.match(r'"?sep=([ -~\t])"?\n', head.text):
+        return declared[1]
+    lines = [line.strip() for line in head.text.split("\n", _HEAD_ROWS)[:-1]]
+    lines = [line for line in lines if line and not _REMARK.match(line)]
+    best = max(SEPARATORS, key=lambda separator: _even_rows(head, separator, name))
+    if not _even_rows(head, best, name):
+        words = [word for line in lines[1:] or lines for word in line.split(" ") if word]
+        spaced = 2 * sum(" " in line for line in lines[1:] or lines) > len(lines[1:] or lines)
+        return " " if spaced and 3 * sum(map(is_number, words)) > 2 * len(words) else NO_SEPARATOR
+    if best == "," and _is_one_column_of_decimals(lines, options, name):
+        return NO_SEPARATOR
+    return best
+
+
+def _even_rows(head: Block, separator: str, name: str) -> int:
+    """How many of the first rows `separator` cuts into the same number of cells."""
+    rows: list[list[str]] = []
+    with suppress(InputError):  # Quotes make no sense under the wrong separator.
+        rows = [cells for _, cells in _first_rows(head, separator, name) if any(cells)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not widths:
+        return 0
+    # A title may hold a separator, so the first row alone decides only in a short file.
+    if 2 * widths.total() < len(rows) and (len(rows[0]) == 1 or len(rows) > 10):
+        return 0
+    return max(widths.values())
+
+
+def _is_one_column_of_decimals(lines: list[str], options: ReadOptions, name: str) -> bool:
+    split = [line for line in lines if "," in line]
+    if not split or not all(map(_COMMA_NUMBER.fullmatch, split)):
+        return False
+    if options.decimal is not None:
+        return options.decimal == ","
+    if options.header is None and len(split) == len(lines):
+        raise InputError(
+            f"In {name}, {split[0]!r} may be one number or two. For one, add --decimal ','; "
+            "for two, add --separator ','."
+        )
+    return "," not in lines[0] or (options.header is None and len(split) < len(lines))
+
+
+def _title_length(rows: list[Row], header: bool | None) -> int:
+    """How many of the rows, none of them empty, stand above the table."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    if not widths or 2 * widths.total() < len(rows):
+        return _title_of_column(rows, header)
+    usual = widths.most_common(1)[0][0]
+    width = max(filled_width(cells) for _, cells in rows if len(cells) == usual)
+    remarks = length = 0
+    for place, (line, cells) in enumerate(rows[:-1][:_LONGEST_TITLE]):
+        filled = sum(map(bool, cells))
+        remark = _REMARK.match(cells[0]) is not None and filled < width
+        set_apart = len(cells) < width and rows[place + 1][0] > line + 1
+        # pandas leaves the name of its index blank, so a title starts in the first cell.
+        sparse = 2 * filled <= width and (bool(cells[0]) or filled + 1 < width)
+        if header is False or (header is None and _is_data(cells[:1])):
+            sparse = len(cells) == 1 and not _is_data(cells)
+        if not (remark or set_apart or sparse):
+            break
+        length += 1
+        remarks += remark and remarks == place
+    names = [cell for cell in rows[length][1] if cell]
+    like_header = 2 * sum(map(is_number, names)) < len(names) and length + 1 < len(rows)
+    return length if like_header or not header else remarks
+
+
+def _title_of_column(rows: list[Row], header: bool | None) -> int:
+    """Above one column, a title is a remark, or text above the name of a column of numbers."""
+    cells = [cells[0] for _, cells in rows]
+    words = next((place for place, cell in enumerate(cells) if is_number(cell)), len(cells))
+    remarks = next((place for place, cell in enumerate(cells) if not _REMARK.match(cell)), 0)
+    remarks = remarks if remarks > 1 or re.match("# |```|sep=", cells[0]) else 0
+    if header is False or words > _LONGEST_TITLE or not all(map(is_number, cells[words:][:5])):
+        return remarks
+    if words == remarks:
+        return max(0, words - bool(header))
+    # The row below a header may as well be a word for a missing value, unless a gap says no.
+    gaps = [place for place in range(1, words) if rows[place][0] > rows[place - 1][0] + 1]
+    return gaps[-1] if gaps and words < len(cells) else remarks

@@ -1,0 +1,1 @@
+"""Writing tables and documents, and making text safe to show."""

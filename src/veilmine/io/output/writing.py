@@ -1,0 +1,145 @@
+"""Writing tables and JSON documents, whole or not at all."""
+
+import gzip
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeAlias, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmine._runtime.atomic import atomic_write
+from veilmine.errors import InputError
+from veilmine.io.cells import text_array
+from veilmine.io.formats import TABLE_FORMATS, format_of, is_gzipped
+
+Rows: TypeAlias = pa.Table | pa.RecordBatch | Iterable[pa.Table | pa.RecordBatch]
+
+_BATCH_ROWS = 1 << 17
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+_NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
+# JSON allows these as they are, but a terminal obeys some and UTF-8 cannot hold the others.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_table(rows: Rows, path: str | os.PathLike[str]) -> None:
+    """Write a table, or a stream of batches, in the format of the extension of `path`."""
+    if format_of(path) not in TABLE_FORMATS:
+        known = ", ".join(f".{name}" for name in TABLE_FORMATS)
+        raise InputError(f"Cannot tell a format from the name {path}. End it in one of {known}.")
+    with open_output(path) as file:
+        write_rows(rows, file, format_of(path))
+
+
+@contextmanager
+def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """An atomic file that compresses what it is given if `path` ends in `.gz`."""
+    with atomic_write(path) as file:
+        if is_gzipped(path):
+            # With no name or time in the header, the same rows give the same bytes.
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file
+
+
+def write_rows(rows: Rows, file: BinaryIO, format: str) -> None:
+    """Write to an open file in one of `TABLE_FORMATS`."""
+    if format == "parquet":
+        _write_parquet(batches_of(rows), file)
+    elif format in ("csv", "tsv"):
+        _write_delimited(batches_of(rows), file, "," if format == "csv" else "\t")
+    elif format == "jsonl":
+        for batch in batches_of(rows):
+            file.write("".join(f"{json_text(row)}\n" for row in batch.to_pylist()).encode())
+    else:
+        file.write(b"[")
+        for place, batch in enumerate(filter(len, batches_of(rows))):
+            file.write(((", " if place else "") + json_text(batch.to_pylist())[1:-1]).encode())
+        file.write(b"]\n")
+
+
+def batches_of(rows: Rows) -> Iterator[pa.RecordBatch]:
+    """Batches of a moderate size; an empty table gives an empty one, which has its columns."""
+    for part in [rows] if isinstance(rows, pa.Table | pa.RecordBatch) else rows:
+        if part.num_rows == 0:
+            empty = [pa.nulls(0, field.type) for field in part.schema]
+            yield pa.RecordBatch.from_arrays(empty, names=part.schema.names)
+        else:
+            table = part if isinstance(part, pa.Table) else pa.Table.from_batches([part])
+            yield from table.to_batches(_BATCH_ROWS)
+
+
+def json_text(document: object) -> str:
+    """Strict JSON on one line: infinity and NaN become null."""
+    try:
+        text = json.dumps(document, ensure_ascii=False, allow_nan=False, default=_plain)
+    except ValueError:
+        text = json.dumps(_finite(document), ensure_ascii=False, default=_plain)
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _plain(value: Any) -> object:
+    return _finite(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: _finite(each) for key, each in value.items()}
+    return value
+
+
+def _write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    first = next(batches, pa.RecordBatch.from_arrays([], names=[]))
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_batch(first)
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _write_delimited(batches: Iterator[pa.RecordBatch], file: BinaryIO, separator: str) -> None:
+    """Arrow's own writer would quote every string and cannot write lists."""
+    between, newline, nothing = text_array([separator, "\n", ""])
+    for place, batch in enumerate(batches):
+        if place == 0:
+            names = _csv_cells(text_array(batch.schema.names)).to_pylist()
+            file.write(f"{separator.join(names)}\n".encode())
+        if batch.num_rows:
+            cells = [pc.coalesce(_csv_cells(column), nothing) for column in batch.columns]
+            cells[-1] = pc.binary_join_element_wise(cells[-1], nothing, newline)
+            lines = pc.binary_join_element_wise(*cells, between)
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _csv_cells(column.dictionary).take(column.indices)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column.cast(pa.string())
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), text_array([", "])[0])
+    text = column.cast(pa.string())
+    formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NO_FORMULA)
+    )
+    if formula.true_count:
+        text = pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+    # A spreadsheet may split on any of these, whichever separator the file uses.
+    special = pc.match_substring_regex(text, '[",;\t\r\n]')
+    if special.true_count:
+        quote, nothing = text_array(['"', ""])
+        doubled = pc.replace_substring(text, '"', '""')
+        text = pc.if_else(
+            special, pc.binary_join_element_wise(quote, doubled, quote, nothing), text
+        )
+    return text

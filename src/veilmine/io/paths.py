@@ -1,0 +1,105 @@
+"""Telling what a caller's `data` is, without using it up."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from veilmine.errors import InputError
+from veilmine.io.formats import format_of
+
+STANDARD_INPUT = "-"
+_NOT_READ = {"xls", "xlsb", "ods", "numbers", "zip", "bz2", "xz", "zst", "feather", "npy", "pdf"}
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A part of a table that one worker can read by itself."""
+
+    path: str
+    names: tuple[str, ...]
+    """The columns of the whole table, as its first file spells them."""
+    row_groups: tuple[int, ...] | None = None
+
+
+class _Peeked:
+    """A one-shot iterator whose first element can be looked at any number of times."""
+
+    def __init__(self, elements: Iterator[Any]) -> None:
+        self.head = list(islice(elements, 1))
+        self._elements = chain(self.head, elements)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._elements
+
+
+def peekable(data: Any) -> Any:
+    """`data` in a form that `first_element` does not consume. Use the result from then on."""
+    if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
+        return _Peeked(data)
+    return data
+
+
+def first_element(data: Iterable[Any]) -> Any:
+    """The first element of a collection or of a `peekable` iterator; None if it is empty."""
+    if isinstance(data, Iterator):
+        raise TypeError("Looking into an iterator would consume it; wrap it in peekable().")
+    return next(iter(data.head if isinstance(data, _Peeked) else data), None)
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def paths_of(data: Any) -> list[str] | None:
+    """The files that `data` names, or None if it is anything but a path or a list of paths."""
+    if is_path(data):
+        return [os.fspath(data)]
+    if isinstance(data, list | tuple) and data and all(map(is_path, data)):
+        return [os.fspath(path) for path in data]
+    return None
+
+
+def shared_paths(data: Any) -> list[str]:
+    """The files that `data` names, spelled so that other processes can open them."""
+    paths = paths_of(data)
+    for path in paths or ():
+        check_readable(path)
+    if paths is None or any(map(is_stream, paths)):
+        raise InputError(
+            "--scheduler needs files or a Dask frame, which workers can read for themselves. "
+            "Save the data as Parquet first."
+        )
+    return [str(Path(path).absolute()) for path in paths]
+
+
+def source_name(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def is_stream(path: str) -> bool:
+    """Whether `path` can be read only once, and may be slow to deliver."""
+    return path == STANDARD_INPUT or not Path(path).is_file()
+
+
+def check_readable(path: str) -> None:
+    """Refuse a path that cannot hold data, before any work is spent on the others."""
+    if path == STANDARD_INPUT:
+        return
+    try:
+        Path(path).stat()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path[:500]}: {reason}. Check the path.") from None
+    if Path(path).is_dir():
+        raise InputError(f"{path!r} is a folder. Name its files, as in {Path(path) / '*.csv'}.")
+    if format_of(path) == "vmine":
+        raise InputError(f"{path} is a model, and holds no rows. Name a data file here.")
+    if format_of(path) in _NOT_READ:
+        raise InputError(
+            f"Cannot read {path}: .{format_of(path)} files are not supported. "
+            "Save it as CSV, TSV, Parquet, xlsx or JSON Lines."
+        )

@@ -1,0 +1,1 @@
+"""Readers of frames, Parquet, Excel workbooks and JSON Lines."""

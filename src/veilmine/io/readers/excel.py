@@ -1,0 +1,71 @@
+"""Reading a sheet of an xlsx workbook as the CSV that a spreadsheet would save."""
+
+import csv
+import datetime
+import io
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from veilmine.errors import InputError, VeilmineError, warn
+from veilmine.io.csv.blocks import Block
+from veilmine.io.csv.layout import filled_width
+from veilmine.io.names import listing, match_name
+
+WORKBOOK_FORMATS = ("xlsx", "xlsm")
+_BLOCK_ROWS = 1 << 14
+
+
+def sheet_blocks(path: str, sheet: str | None) -> Iterator[Block]:
+    """Comma-separated blocks in which an empty row is a blank line."""
+    rows, line, width = _rows(path, sheet), 1, 0
+    while chunk := list(islice(rows, _BLOCK_ROWS)):
+        width = max(width, *map(len, chunk))
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
+        yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
+        line += len(chunk)
+
+
+def _rows(path: str, sheet: str | None) -> Iterator[list[str]]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They are about styles, which do not matter here.
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        try:
+            cells = book[_sheet_name(book, sheet, path)]
+            cells.reset_dimensions()  # Some programs write a wrong size.
+            for row in cells.iter_rows():
+                texts = [_text(cell) for cell in row]
+                yield texts[: filled_width(texts)]
+        finally:
+            book.close()
+    except VeilmineError:
+        raise
+    except Exception as error:  # openpyxl lets the errors of zip and XML parsers through.
+        raise InputError(
+            f"Cannot read {path} as an xlsx workbook ({error}). Save it again, without a password."
+        ) from None
+
+
+def _sheet_name(book: Any, wanted: str | None, path: str) -> str:
+    if wanted is not None:
+        return match_name(wanted, book.sheetnames, option="--sheet", what="sheet")
+    names: list[str] = [each.title for each in book.worksheets if each.sheet_state == "visible"]
+    if len(names) > 1:
+        warn(f"Read the first sheet of {path}. Choose among {listing(names)} with --sheet.")
+    return names[0]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, float):
+        return f"{value:.15g}"  # The digits that a spreadsheet keeps.
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value if "h" in cell.number_format.lower() else value.date())
+    return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n").strip()

@@ -1,0 +1,181 @@
+"""Turning tables in memory into Arrow batches, a slice at a time."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.errors import InputError
+from veilmine.io.cells import text_array
+from veilmine.io.names import ColumnPicker, distinct_names
+
+IN_MEMORY = "the data"
+_BATCH_CELLS = 1 << 22
+
+
+def batch_rows(columns: int) -> int:
+    """Rows a batch: enough to hide the cost of a call, and fewer for a wide table."""
+    return max(1 << 8, min(1 << 19, _BATCH_CELLS // max(1, columns)))
+
+
+def is_pandas(data: object, kind: str = "DataFrame") -> bool:
+    # Whoever holds a pandas object has imported pandas, and nobody else should pay for that.
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, getattr(pandas, kind))
+
+
+def is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | io.IOBase)
+
+
+def is_frame(data: object) -> bool:
+    """Whether `data` is a whole table rather than a row or a collection of parts."""
+    if isinstance(data, Mapping):
+        return bool(data) and all(map(is_collection, data.values()))
+    if isinstance(data, np.ndarray):
+        return True
+    protocols = (
+        "__arrow_c_stream__",
+        "__arrow_c_array__",
+        "collect_schema",
+        "to_frame",
+        "partitions",
+    )
+    return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
+
+
+def frame_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
+    """The picked columns of anything that `is_frame`, not yet cleaned."""
+    if hasattr(type(frame), "to_frame"):
+        frame = frame.to_frame(frame.name or "c1")
+    if isinstance(frame, pa.Array | pa.ChunkedArray):
+        frame = {"c1": frame}
+    if is_pandas(frame):
+        columns = [column.array for _, column in frame.items()]
+        yield from _sliced(frame.columns, columns, picker)
+    elif isinstance(frame, np.ndarray):
+        yield from _sliced(*_columns_of_array(frame), picker)
+    elif isinstance(frame, Mapping):
+        columns = [_sliceable(values) for values in frame.values()]
+        yield from _sliced(frame, columns, picker)
+    elif hasattr(frame, "collect_schema"):
+        yield from _polars_batches(frame, picker)
+    else:
+        yield from _arrow_batches(frame, picker)
+
+
+def record_batches(
+    chunks: Iterable[Sequence[Mapping[Any, Any]]], picker: ColumnPicker, name: str
+) -> Iterator[pa.RecordBatch]:
+    """A batch from each chunk of rows. A key that a row lacks is an empty cell."""
+    keys: dict[Any, None] = {}
+    for rows in filter(None, chunks):
+        for row in rows:
+            if not isinstance(row, Mapping):
+                raise InputError(f"Rows must all be dicts, but one is a {type(row).__name__}.")
+            if not row.keys() <= keys.keys():
+                keys.update(dict.fromkeys(row))
+        by_name = dict(zip(distinct_names(keys), keys, strict=True))
+        picked = picker.pick(list(by_name), name)
+        columns = [to_arrow([row.get(by_name[each]) for row in rows]) for each in picked]
+        yield pa.RecordBatch.from_arrays(columns, names=picked)
+
+
+def to_arrow(values: Any) -> pa.Array:
+    """An array of the values' own type, or of their text if they have no one type."""
+    if isinstance(values, list) and all(type(value) is str for value in values):
+        return text_array(values)
+    if hasattr(values, "to_dense"):
+        values = values.to_dense()
+    try:
+        array = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return text_array([cell_text(value) for value in values])
+    if isinstance(array, pa.ChunkedArray):
+        return array.combine_chunks()
+    # Arrow would show pandas' intervals and periods as their inner numbers.
+    if isinstance(array, pa.ExtensionArray):
+        return text_array([cell_text(value) for value in values])
+    if is_pandas(values, "Categorical") and isinstance(array.dictionary, pa.ExtensionArray):
+        labels = text_array([str(category) for category in values.categories])
+        return pa.DictionaryArray.from_arrays(array.indices, labels)
+    return array
+
+
+def cell_text(value: object) -> str:
+    """A value as text; empty for None and for the missing values of NumPy and pandas."""
+    if isinstance(value, str):
+        return value
+    text = str(value)
+    return "" if value is None or text in ("nan", "<NA>", "NaT") else text
+
+
+def _sliceable(values: Any) -> Any:
+    if is_pandas(values, "Series"):
+        return values.array
+    if hasattr(values, "to_arrow"):
+        return values.to_arrow()
+    return values if isinstance(values, list | np.ndarray | pa.Array) else _listed(values)
+
+
+def _listed(values: Any) -> Any:
+    if isinstance(values, pa.ChunkedArray):
+        return values.combine_chunks()
+    return list(values.values() if isinstance(values, Mapping) else values)
+
+
+def _columns_of_array(array: Any) -> tuple[Sequence[object], list[Any]]:
+    if array.dtype.names:
+        return array.dtype.names, [array[name] for name in array.dtype.names]
+    if array.ndim not in (1, 2):
+        raise InputError(f"An array must have one or two dimensions, not {array.ndim}.")
+    columns = list(array.T) if array.ndim == 2 else [array]
+    return [None] * len(columns), columns
+
+
+def _sliced(
+    written: Iterable[object], columns: Sequence[Any], picker: ColumnPicker
+) -> Iterator[pa.RecordBatch]:
+    by_name = dict(zip(distinct_names(written), columns, strict=True))
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise InputError(f"Columns must be of one length, not {min(lengths)} and {max(lengths)}.")
+    if not any(lengths):
+        return
+    picked = picker.pick(list(by_name), IN_MEMORY)
+    step = batch_rows(len(picked))
+    for start in range(0, lengths.pop(), step):
+        arrays = [to_arrow(by_name[name][start : start + step]) for name in picked]
+        yield pa.RecordBatch.from_arrays(arrays, names=picked)
+
+
+def _polars_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
+    """Columns are picked first, so that a lazy frame computes no others."""
+    written = frame.collect_schema().names()
+    by_name = dict(zip(distinct_names(written), written, strict=True))
+    picked = picker.pick(list(by_name), IN_MEMORY)
+    frame = frame.select([by_name[name] for name in picked])
+    step = batch_rows(len(picked))
+    if hasattr(frame, "collect_batches"):
+        parts = frame.collect_batches(chunk_size=step)
+    else:
+        whole = frame.collect() if hasattr(frame, "collect") else frame
+        parts = (whole[start : start + step] for start in range(0, len(whole), step))
+    for part in parts:
+        yield from part.to_arrow().to_batches()
+
+
+def _arrow_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
+    if hasattr(type(frame), "partitions"):  # Dask
+        for part in frame.partitions:
+            yield from frame_batches(part.compute(), picker)
+        return
+    reader = pa.RecordBatchReader.from_stream(frame)
+    names = distinct_names(reader.schema.names)
+    picked = picker.pick(names, IN_MEMORY)
+    places, step = [names.index(name) for name in picked], batch_rows(len(picked))
+    for batch in reader:
+        for start in range(0, batch.num_rows, step):
+            yield batch.select(places).slice(start, step)

@@ -1,0 +1,1 @@
+"""The itemset miners: ISON, POEt, Apriori, Moment, and closed and correlated search."""

@@ -1,0 +1,1 @@
+"""Itemsets, rules and evaluations as users receive them, and their exports."""

@@ -1,0 +1,206 @@
+"""What mining returns. Itemsets stay integer arrays until their text is asked for."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from veilmine.data.domain import Domain
+from veilmine.io.arrow import Floats, Ints
+from veilmine.itemsets.items import Items
+from veilmine.itemsets.request import Request
+from veilmine.itemsets.results.measures import rule_measures
+from veilmine.itemsets.results.tabular import Tabular
+from veilmine.itemsets.search import Count
+from veilmine.itemsets.sets import Sets
+
+T = TypeVar("T")
+
+
+class Itemset(NamedTuple):
+    items: tuple[str, ...]
+    support: float
+
+
+class Rule(NamedTuple):
+    antecedents: tuple[str, ...]
+    consequents: tuple[str, ...]
+    support: float
+    confidence: float
+    lift: float
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """How a result came about. A count of `total` stands for `size` rows."""
+
+    request: Request
+    items: Items
+    domain: Domain
+    size: float
+    total: int
+    min_support: float
+    guarantee: Mapping[str, Any] | None
+
+
+class Result(Tabular, Generic[T]):
+    """What itemsets and rules have in common."""
+
+    _noun: str
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin, self._item_names = origin, origin.items.names
+
+    @property
+    def rows(self) -> int:
+        """The rows that supports are shares of."""
+        return round(self._origin.size)
+
+    @property
+    def min_support(self) -> float:
+        """The threshold in force, whether it was given or chosen."""
+        return self._origin.min_support
+
+    @property
+    def guarantee(self) -> Mapping[str, Any] | None:
+        """That of the release that was mined; None if there is no formal guarantee."""
+        return self._origin.guarantee
+
+    @abstractmethod
+    def _records(self, part: slice) -> list[T]: ...
+
+    def __iter__(self) -> Iterator[T]:
+        for start in range(0, len(self), 1 << 14):
+            yield from self._records(slice(start, start + (1 << 14)))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._records(index)
+        place = range(len(self))[index]
+        return self._records(slice(place, place + 1))[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints; infinity is None."""
+        return {
+            "rows": self.rows,
+            "method": self._origin.request.method,
+            "min_support": self.min_support,
+            "guarantee": None if self.guarantee is None else dict(self.guarantee),
+            self._noun: self._plain_rows(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write .csv, .tsv, .json, .jsonl, .parquet, .fimi, .spmf or .pmml, by the extension."""
+        from veilmine.itemsets.results.exports import save
+
+        save(self, path)
+
+    def _heading(self) -> str:
+        request = self._origin.request
+        kind = f"{request.kind} " if request.kind != "all" and self._noun == "itemsets" else ""
+        noun = self._noun.removesuffix("s" if len(self) == 1 else "")
+        how = "counted in" if request.exact else "estimated from a model of"
+        heading = (
+            f"{len(self):,} {kind}{noun} with {self._thresholds()}, {how} "
+            f"{'the last ' * (request.method == 'moment')}{self.rows:,} row{'s' * (self.rows != 1)}"
+            f"{' that match the evidence' * bool(request.given)}."
+        )
+        if request.kind == "closed" and request.equal_within:
+            heading += f" Supports within {request.equal_within * 100:g}% count as equal."
+        return heading + (f"\n{self.guarantee.get('summary', '')}" if self.guarantee else "")
+
+    def _thresholds(self) -> str:
+        return f"support >= {self.min_support:.4g}"
+
+
+class Itemsets(Result[Itemset]):
+    """Frequent itemsets, the most frequent or the most correlated first."""
+
+    _noun = "itemsets"
+
+    def __init__(
+        self,
+        origin: Origin,
+        sets: Sets,
+        counts: Ints,
+        scores: Mapping[str, NDArray[Any]],
+        count: Count | None,
+    ) -> None:
+        """`count` gives the supports of subsets, if the result does not hold them all."""
+        super().__init__(origin)
+        self._sets, self._counts, self._scores, self._count = sets, counts, scores, count
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def _records(self, part: slice) -> list[Itemset]:
+        supports = (self._counts[part] / self._origin.total).tolist()
+        return list(map(Itemset, map(tuple, self._names(self._sets[part])), supports))
+
+    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {
+            "items": self._sets[part],
+            "support": self._counts[part] / self._origin.total,
+            **({"count": self._counts[part]} if self._origin.request.exact else {}),
+            **{name: values[part] for name, values in self._scores.items()},
+        }
+
+    def _frame_columns(self) -> dict[str, NDArray[Any]]:
+        return {
+            "support": self._counts / self._origin.total,
+            "itemsets": self._sets,
+            **self._scores,
+        }
+
+    def _readable(self, part: slice = slice(None)) -> pa.Table:
+        columns = self._columns(part)
+        columns["items"] = columns.pop("items")
+        return self._table(columns)
+
+
+class Rules(Result[Rule]):
+    """Association rules, best first."""
+
+    _noun = "rules"
+
+    def __init__(
+        self, origin: Origin, sets: Sets, counts: Ints, rules: Ints, least: Mapping[str, float]
+    ) -> None:
+        """A row of `rules` points to its whole, antecedent and consequent among `sets`."""
+        super().__init__(origin)
+        self._sets, self._counts, self._rules, self._least = sets, counts, rules, least
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def _measures(self, part: slice) -> dict[str, Floats]:
+        joint, antecedent, consequent = self._counts[self._rules[part].T]
+        return rule_measures(joint, antecedent, consequent, self._origin.total)
+
+    def _records(self, part: slice) -> list[Rule]:
+        columns = self._columns(part)
+        sides = [map(tuple, self._names(columns[name])) for name in Rule._fields[:2]]
+        return list(map(Rule, *sides, *(columns[name].tolist() for name in Rule._fields[2:])))
+
+    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {
+            "antecedents": self._sets[self._rules[part, 1]],
+            "consequents": self._sets[self._rules[part, 2]],
+            **self._measures(part),
+        }
+
+    def _readable(self, part: slice = slice(None)) -> pa.Table:
+        measures, rules = self._measures(part), self._rules[part]
+        used, sides = np.unique(rules[:, 1:], return_inverse=True)
+        texts = np.array([", ".join(names) for names in self._names(self._sets[used])], object)
+        columns: dict[str, NDArray[Any]] = {name: measures[name] for name in Rule._fields[2:]}
+        return self._table({**columns, "rule": texts[sides[:, 0]] + " -> " + texts[sides[:, 1]]})
+
+    def _thresholds(self) -> str:
+        more = [f"{name} >= {value:g}" for name, value in self._least.items() if value]
+        return " and ".join([super()._thresholds(), *more])

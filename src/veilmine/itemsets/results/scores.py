@@ -1,0 +1,83 @@
+"""Scoring one mining result against the exact one, and a table of such scores."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from veilmine.itemsets.results.patterns import Itemsets
+from veilmine.itemsets.results.tabular import Tabular
+
+
+class Score(NamedTuple):
+    """One miner at one support. A rate is NaN where there is nothing to divide by."""
+
+    method: str
+    min_support: float
+    itemsets: int
+    exact_itemsets: int
+    tpr: float
+    fpr: float
+    f1: float
+    support_error: float
+    seconds: float
+    mining_seconds: float
+
+
+class Evaluation(Tabular):
+    """A `Score` for each method and support."""
+
+    _shown = 60
+
+    def __init__(self, rows: int, scores: Sequence[Score]) -> None:
+        self.rows, self._scores = rows, tuple(scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __iter__(self) -> Iterator[Score]:
+        return iter(self._scores)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return {"rows": self.rows, "results": self._plain_rows()}
+
+    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {
+            name: np.array([getattr(score, name) for score in self._scores[part]], kind)
+            for name, hint in Score.__annotations__.items()
+            for kind in [object if hint is str else hint]
+        }
+
+    def _readable(self, part: slice = slice(None)) -> pa.Table:
+        return self._table(self._columns(part))
+
+    def _heading(self) -> str:
+        return (
+            f"Each method against Apriori on {self.rows:,} rows. "
+            "FPR is false itemsets over true ones, so it can exceed 1."
+        )
+
+
+def compare(
+    method: str, found: Itemsets, exact: Itemsets, seconds: float, mining_seconds: float
+) -> Score:
+    """Score one result; the support error is the mean over the itemsets that both hold."""
+    ours, true = dict(iter(found)), dict(iter(exact))
+    errors = [abs(support - true[items]) for items, support in ours.items() if items in true]
+    hits = len(errors)
+    return Score(
+        method,
+        exact.min_support,
+        len(ours),
+        len(true),
+        tpr=hits / len(true) if true else math.nan,
+        fpr=(len(ours) - hits) / len(true) if true else math.nan,
+        f1=2 * hits / (len(ours) + len(true)) if ours or true else math.nan,
+        support_error=math.fsum(errors) / hits if hits else math.nan,
+        seconds=seconds,
+        mining_seconds=mining_seconds,
+    )

@@ -1,0 +1,103 @@
+"""From itemsets to rules: each way to split one into an antecedent and a consequent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine.io.arrow import Floats, Ints
+from veilmine.itemsets.items import Items
+from veilmine.itemsets.request import RuleRequest
+from veilmine.itemsets.rules.pruning import improving
+from veilmine.itemsets.rules.subsets import SubsetTable, too_many_rules
+from veilmine.itemsets.sets import PAD, batches, dictionary_order, lengths_of
+
+MAX_RULES = 5_000_000
+MAX_CANDIDATES = 100_000_000
+_CANDIDATES_AT_ONCE = 1 << 21
+
+
+@dataclass
+class Splitter:
+    """A rule is a row of three entries of `table`: its whole, its antecedent, its consequent."""
+
+    table: SubsetTable
+    items: Items
+    request: RuleRequest
+    slack: float
+    margin: float
+    """By how much a rule's confidence must beat a simpler rule's to escape pruning."""
+    highest_confidence: float = 0.0
+    highest_lift: float = 0.0
+    """Among the rules that were confident enough."""
+    _candidates: int = 0
+
+    def rules(self, wholes: Ints, targets: Ints | None) -> Ints:
+        """The wanted rules, best first. With `targets`, a consequent is one of those items."""
+        lengths = lengths_of(self.table.sets[wholes])
+        order = np.argsort(lengths, kind="stable")  # A rule can only be pruned by a shorter one.
+        wholes, lengths = wholes[order], lengths[order]
+        sizes = 2 ** np.minimum(lengths, 32) if targets is None else lengths
+        parts, reduced = [np.empty((0, 3), np.int64)], 0
+        with progress.task("Making rules", len(wholes)) as advance:
+            for part in batches(sizes, _CANDIDATES_AT_ONCE):
+                parts += self._split(wholes[part], targets)
+                if sum(map(len, parts)) > min(2 * reduced + _CANDIDATES_AT_ONCE // 2, MAX_RULES):
+                    parts = [self._reduced(np.concatenate(parts))]
+                    reduced = len(parts[0])
+                advance(part.stop - part.start)
+        return self._ranked(self._reduced(np.concatenate(parts)))[: self.request.top]
+
+    def _split(self, wholes: Ints, targets: Ints | None) -> Iterator[Ints]:
+        """Move items to the consequent in rising order, for as long as the confidence holds."""
+        table, request = self.table, self.request
+        rules = np.column_stack([wholes, wholes, np.zeros_like(wholes)])
+        moved = np.full(len(wholes), PAD)
+        while len(rules):
+            sets = table.sets[rules[:, 1]]
+            movable = sets > moved[:, None] if targets is None else np.isin(sets, targets)
+            owners, places = np.nonzero(movable & (sets[:, 1:2] != PAD).any(axis=1, keepdims=True))
+            self._candidates += len(owners)
+            if self._candidates > MAX_CANDIDATES or len(owners) > 2 * MAX_RULES:
+                raise too_many_rules()
+            rules, moved = rules[owners], sets[owners, places].astype(np.int64)
+            rules[:, 1] = table.without(rules[:, 1], moved)
+            confidence = self._measure(rules, "confidence")
+            self.highest_confidence = confidence.max(initial=self.highest_confidence)
+            confident = confidence >= request.confidence * (1 - self.slack)
+            rules, moved = rules[confident], moved[confident]
+            rules[:, 2] = table.including(rules[:, 2], moved)
+            lift = self._measure(rules, "lift")
+            self.highest_lift = lift.max(initial=self.highest_lift)
+            yield rules[lift >= (request.min_lift or 0) * (1 - self.slack)]
+            if targets is not None:
+                return
+
+    def _measure(self, rules: Ints, name: str) -> Floats:
+        counts = self.table.counts
+        value: Floats = counts[rules[:, 0]] / counts[0 if name == "support" else rules[:, 1]]
+        return value / (counts[rules[:, 2]] / counts[0]) if name == "lift" else value
+
+    def _reduced(self, rules: Ints) -> Ints:
+        top = self.request.top
+        if self.request.prune:
+            # A wider range asks for less, just as a missing item does.
+            antecedents = self.items.implied(self.table.sets[rules[:, 1]])
+            confidence = self._measure(rules, "confidence")
+            rules = rules[improving(antecedents, rules[:, 2], confidence, self.margin)]
+        elif top is not None and len(rules) > top:
+            values = self._measure(rules, self.request.sort_by)
+            rules = self._ranked(rules[values >= np.partition(values, -top)[-top] - 1e-9])[:top]
+        if len(rules) > MAX_RULES:
+            raise too_many_rules()
+        return rules
+
+    def _ranked(self, rules: Ints) -> Ints:
+        """By the chosen measure, then by the other two, and then the shorter rule first."""
+        sets = self.table.sets
+        ranks = np.empty(len(sets), np.int64)
+        ranks[dictionary_order(sets, lengths_of(sets))] = np.arange(len(sets))
+        names = dict.fromkeys([self.request.sort_by, "confidence", "support", "lift"])
+        keys = [-self._measure(rules, name).round(12) for name in names]
+        return rules[np.lexsort([ranks[rules[:, 0]] * len(sets) + ranks[rules[:, 1]], *keys[::-1]])]

@@ -1,0 +1,65 @@
+"""A table of itemsets and their counts that can look up an itemset with an item more or less."""
+
+import numpy as np
+
+from veilmine.errors import InputError
+from veilmine.io.arrow import Ints
+from veilmine.itemsets.search import MAX_ITEMSETS, Count
+from veilmine.itemsets.sets import PAD, Sets, dictionary_order, empty_sets, find, stack, tidy
+
+
+class SubsetTable:
+    """Entry 0 is the empty itemset; the ones given follow in order. Others are counted on demand.
+
+    An itemset is known by the sum of a random 64-bit number for each of its items, so a lookup
+    goes wrong with a chance of about one in 10**13.
+    """
+
+    def __init__(self, sets: Sets, counts: Ints, total: int, count: Count | None) -> None:
+        self._count, self._given = count, len(sets)
+        self.sets, self.counts = stack([empty_sets(1), sets]), np.append(total, counts)
+        marks = np.random.default_rng(0).integers(-(2**63), 2**63, int(sets.max(initial=0)) + 1)
+        self._marks = np.append(marks, 0)
+        self._keys = np.zeros(len(self.sets), np.int64)
+        for column in self.sets.T:
+            self._keys += self._marks[column]
+        self._index()
+
+    def without(self, entries: Ints, items: Ints) -> Ints:
+        """The entry of each itemset less one of its items."""
+        return self._locate(self._keys[entries] - self._marks[items], entries, items)
+
+    def including(self, entries: Ints, items: Ints) -> Ints:
+        """The entry of each itemset with an item that it lacks."""
+        return self._locate(self._keys[entries] + self._marks[items], entries, items)
+
+    def _index(self) -> None:
+        self._order = np.argsort(self._keys)
+        self._sorted = self._keys[self._order]
+
+    def _locate(self, keys: Ints, entries: Ints, toggled: Ints) -> Ints:
+        places = find(self._sorted, keys)
+        missing = np.flatnonzero(places < 0)
+        if not len(missing):
+            return self._order[places]
+        assert self._count is not None, "a complete result holds all of its subsets"
+        missing = missing[np.unique(keys[missing], return_index=True)[1]]
+        if len(self.sets) + len(missing) > self._given + MAX_ITEMSETS:
+            raise too_many_rules()
+        sets, items = self.sets[entries[missing]], toggled[missing, None].astype(np.int32)
+        held = sets == items
+        added = np.where(held.any(axis=1, keepdims=True), PAD, items)
+        sets = tidy(np.hstack([np.where(held, PAD, sets), added]))
+        order = dictionary_order(sets)
+        self.sets = stack([self.sets, sets[order]])
+        self.counts = np.append(self.counts, self._count(sets[order]))
+        self._keys = np.append(self._keys, keys[missing[order]])
+        self._index()
+        return self._order[find(self._sorted, keys)]
+
+
+def too_many_rules() -> InputError:
+    return InputError(
+        "These itemsets give too many rules to list. Raise --min-support or --min-confidence, "
+        "or ask for fewer with --max-len N, --target COLUMN, --top K or --prune."
+    )

@@ -1,0 +1,182 @@
+"""The weighted rows that a miner counts in: those of the data, or those expanded from a model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from veilmine.data.coding import encode_all, encode_in_order
+from veilmine.data.domain import PRESENT, Domain
+from veilmine.data.rows import DenseRows, Rows
+from veilmine.density.density import Density
+from veilmine.density.model import Model, is_model_file, learn, load
+from veilmine.density.query.evidence import evidence_of
+from veilmine.density.query.inference import expanded
+from veilmine.density.settings import LearnKeywords, Settings
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import Ints
+from veilmine.io.names import chosen_names
+from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.paths import paths_of
+from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.items import Items, Span
+from veilmine.itemsets.miners.moment_window import row_range
+from veilmine.itemsets.request import DEFAULT_WINDOW, Request
+from veilmine.itemsets.sets import PAD
+
+FEWEST_ROWS = 100
+
+# A model keeps its expanded rows, so mining it again skips these two steps.
+_totals: WeakKeyDictionary[Rows, Ints] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Rows, tuple[Items, Bitsets]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    domain: Domain
+    rows: Rows
+    size: float
+    """The rows of data that all of `rows` stand for."""
+    share: float = 1.0
+    """Of the data that matches the evidence."""
+    conditioned: frozenset[int] = frozenset()
+    """The columns that the evidence is about."""
+    hidden: frozenset[int] = frozenset()
+    """The columns of a model that were not asked for."""
+    density: Density | None = None
+    guarantee: Mapping[str, Any] | None = None
+    stream: Rows | None = None
+    """For Moment: every row in order, of which `rows` are the last."""
+
+    @cached_property
+    def total(self) -> int:
+        return int(self.rows.weights.sum())
+
+    @cached_property
+    def totals(self) -> Ints:
+        if self.rows not in _totals:
+            _totals[self.rows] = self.rows.totals()
+        return _totals[self.rows]
+
+    def bitsets(self, items: Items) -> Bitsets:
+        known, bitsets = _indexes.get(self.rows, (items, None))
+        if bitsets is None or not items.numbers.keys() <= known.numbers.keys():
+            bitsets = Bitsets.of(self.rows, items)
+            _indexes[self.rows] = items, bitsets
+        elif len(items) < len(known):
+            taken = [*map(known.numbers.__getitem__, items.numbers), PAD]
+            bitsets = Bitsets(bitsets.bits[taken], bitsets.digits)
+        return bitsets
+
+    @property
+    def item_weights(self) -> Ints:
+        """`totals`, with nothing for empty cells."""
+        weights = self.totals.copy()
+        weights[self.domain.starts[:-1]] = 0
+        return weights
+
+    @property
+    def floor(self) -> float:
+        """At or below this support, an item that the model left out could be frequent."""
+        return 0.0 if self.density is None else self.density.floor / self.share
+
+    def weight(self, span: Span) -> int:
+        start = self.domain.starts[span[0]]
+        return int(self.totals[start + span[1] : start + span[2] + 1].sum())
+
+    def offers(self, span: Span) -> bool:
+        """Whether an item belongs in results: one that the evidence makes certain says nothing."""
+        certain = span[0] in self.conditioned and self.weight(span) == self.total
+        return not certain and span[0] not in self.hidden
+
+
+def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Source:
+    """`options` are those of `learn`."""
+    if unknown := [name for name in options if name not in LearnKeywords.__annotations__]:
+        raise TypeError(f"Unexpected keyword argument {unknown[0]!r}.")
+    reading = reading_options(options)
+    paths = paths_of(source) or []
+    if len(paths) > 1 and any(map(is_model_file, paths)):
+        raise InputError("Name one model, or data files only. `veilmine merge` joins models.")
+    if isinstance(source, Model) or (paths and is_model_file(paths[0])):
+        if request.exact:
+            raise InputError(
+                f"--method {request.method} counts rows, and a model holds none. "
+                "Name the data, or use --method ison."
+            )
+        model = source if isinstance(source, Model) else load(paths[0])
+        used = {"columns", "drop", "seed", "baskets", "separator", "encoding"}
+        _warn_unused({**options, **asdict(reading)}, used, "the model is already learned")
+        names = model.density.domain.names
+        shown = set(chosen_names(names, reading))
+        hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
+        return replace(of_model(model, request.given), hidden=hidden)
+    if request.exact:
+        _warn_unused(options, set(ReadKeywords.__annotations__), "an exact method learns no model")
+        encode = encode_in_order if request.method == "moment" else encode_all
+        return of_rows(*encode(source, reading), request)
+    lowest = None if request.given else request.min_support
+    settings: Any = {"seed": request.seed, **options, "min_support": lowest}
+    return of_model(learn(source, **settings), request.given)
+
+
+def reading_options(options: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions(
+        **{key: options[key] for key in options if key in ReadKeywords.__annotations__}
+    )
+
+
+def _warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None:
+    defaults = {**asdict(Settings()), **asdict(ReadOptions())}
+    unused = [name for name in options if name not in used and options[name] != defaults.get(name)]
+    if unused:
+        flags = ["no-header" if name == "header" else name.replace("_", "-") for name in unused]
+        warn(f"Not used, as {reason}: {', '.join(f'--{flag}' for flag in flags)}.")
+
+
+def of_model(model: Model, given: Any = ()) -> Source:
+    density = model.density
+    if density.rows < FEWEST_ROWS:
+        warn(
+            f"With {model.rows} row{'s' * (model.rows != 1)}, the data is too small to estimate "
+            "a density from. For exact results, run --method apriori on the data."
+        )
+    expansion = expanded(density, given)
+    return Source(
+        density.domain,
+        expansion.rows,
+        density.rows * expansion.share,
+        share=expansion.share,
+        conditioned=frozenset(evidence_of(density, given).hard),
+        density=density,
+        guarantee=model.guarantee,
+    )
+
+
+def of_rows(domain: Domain, rows: Rows, request: Request) -> Source:
+    """For Moment, the rows must be in order and each of weight 1."""
+    evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
+    allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
+    if evidence.soft or any(np.any((each > 0) & (each < 1)) for each in allowed.values()):
+        raise InputError(
+            "For an exact method, --given must name whole values or bins, with no probability. "
+            "Use --method ison, or a range from bin edge to bin edge."
+        )
+    for column, shares in allowed.items():
+        if isinstance(rows, DenseRows):
+            codes = rows.codes[column]
+        else:
+            codes = np.zeros(len(rows), np.uint16)
+            codes[rows.owners[rows.items == column]] = PRESENT
+        rows = rows.reweighted(rows.weights * (shares[codes] > 0))
+        if not len(rows):
+            raise InputError("The evidence is impossible: no row matches it. Check --given.")
+    stream = None
+    if request.method == "moment":
+        start = max(len(rows) - (request.window or DEFAULT_WINDOW), 0)
+        stream, rows = rows, row_range(rows, start, len(rows))
+    size = float(rows.weights.sum())
+    return Source(domain, rows, size, conditioned=frozenset(allowed), stream=stream)

@@ -1,0 +1,1 @@
+"""t-closeness: making a release, auditing it, and comparing it with its model."""

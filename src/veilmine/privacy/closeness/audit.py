@@ -1,0 +1,70 @@
+"""`audit`: measuring what a release, a model or a table tells of its sensitive columns."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from veilmine.data.domain import Domain
+from veilmine.density.model import Model, as_model, is_model_file
+from veilmine.errors import InputError
+from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.paths import paths_of
+from veilmine.privacy.closeness.distance import Ordered, order_of, ranks_of
+from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
+from veilmine.privacy.closeness.table_audit import table_findings
+
+
+def audit(
+    source: Any,
+    *,
+    sensitive: str | Sequence[str] = (),
+    ordered: Ordered = None,
+    **reading: Unpack[ReadKeywords],
+) -> dict[str, Any]:
+    """Measure `t`, and list the `worst` groups.
+
+    A t-close release is recomputed from its trees, by default for the columns that it names;
+    `holds` tells whether it keeps the t that it states. For a table, every other column counts as
+    known, and `k` and `l` are measured too. `ordered` is as in `protect`.
+    """
+    paths = paths_of(source) or []
+    if isinstance(source, Model):
+        return _model_findings(source, sensitive, ordered)
+    if len(paths) == 1 and is_model_file(paths[0]):
+        return _model_findings(as_model(paths[0]), sensitive, ordered)
+    return table_findings(source, sensitive, ordered, ReadOptions(**reading))
+
+
+def _model_findings(
+    model: Model, sensitive: str | Sequence[str], ordered: Ordered
+) -> dict[str, Any]:
+    domain, guarantee = model.density.domain, model.guarantee
+    promised, limit, order = _promise(guarantee)
+    targets = sensitive_columns(domain, sensitive or promised)
+    columns = [domain.columns[at] for at in targets]
+    as_promised = {column.name for column in columns} == set(promised)
+    if not as_promised or ordered is not None:
+        asked = order_of(columns, ordered)
+        as_promised, order = as_promised and asked == order, asked
+    exposure = exposure_of(model.density, targets, ranks_of(columns[0], order))
+    found = exposure.findings(Domain(tuple(columns)))
+    return {
+        "source": "model" if guarantee is None else "release",
+        "guarantee": guarantee,
+        "holds": exposure.exact and found["t"] <= limit + 1e-9 if as_promised else None,
+        "rows": model.rows,
+        **found,
+    }
+
+
+def _promise(guarantee: Any) -> tuple[list[str], float, list[str] | None]:
+    """The sensitive columns, t and order that a file states."""
+    if guarantee is None or guarantee["kind"] != "t-closeness":
+        return [], math.inf, None
+    sensitive, t, order = (guarantee.get(key) for key in ("sensitive", "t", "order"))
+    lists: list[Any] = [sensitive, [] if order is None else order]
+    if not isinstance(t, int | float) or not all(
+        isinstance(each, list) and all(isinstance(text, str) for text in each) for each in lists
+    ):
+        raise InputError("The release's statement of its guarantee is damaged. Make it again.")
+    return sensitive, t, order

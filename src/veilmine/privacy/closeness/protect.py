@@ -1,0 +1,185 @@
+"""Making a t-close release from a model alone.
+
+Every chain of the release ends in the same trees for the sensitive columns, and no other tree tests
+them. So given all other columns, the sensitive ones follow the distribution of exactly one group.
+Given less, they follow a mixture of groups, and a convex distance keeps any mixture of groups that
+are within t within t too.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from numbers import Real
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine.data.domain import Column, Domain
+from veilmine.data.rows import DenseRows
+from veilmine.density.density import Density
+from veilmine.density.learn.grow import grow, grow_last
+from veilmine.density.learn.local_counts import LocalCounts
+from veilmine.density.learn.split import SplitRule
+from veilmine.density.model import Model, as_model, model_of, release_settings
+from veilmine.density.query.inference import expanded
+from veilmine.density.settings import Settings, whole_number
+from veilmine.density.trees import LEAF, Chain, Tree
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import Floats, Indexes
+from veilmine.privacy.closeness.coarsening import coarsened
+from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranks_of
+from veilmine.privacy.closeness.group_trees import sensitive_trees
+from veilmine.privacy.closeness.groups import group_leaves
+from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
+
+MAX_LEAVES = 2048
+MAX_CELLS = 1 << 18
+
+# Groups aim a little inside t, since the release's overall distribution is computed from a sample.
+_AIM = 0.98
+# Mixed into every group alike, so that no row is impossible. Undoing it gives back only the groups.
+_SMOOTHING = 1e-4
+
+
+def protect(
+    model: Model | str | os.PathLike[str],
+    *,
+    sensitive: str | Sequence[str],
+    t: float,
+    ordered: Ordered = None,
+    min_group: int = 10,
+) -> Model:
+    """A release in which no evidence on the other columns says much about the sensitive ones.
+
+    Args:
+        model: A working model of a table, or its path. It is not changed.
+        sensitive: One column or several, which are protected jointly.
+        t: The furthest that their distribution may move from the overall one, from 0 to 1.
+        ordered: For one column: True or its values from low to high ask for the earth mover's
+            distance, and False for total variation. By default only a binned column is ordered.
+        min_group: Values and leaves with fewer rows than this are pooled.
+    """
+    if isinstance(t, bool) or not isinstance(t, Real) or not 0 <= float(t) <= 1:
+        raise InputError(f"--t must be a number from 0 to 1, such as 0.2, not {t!r}.")
+    least = whole_number("--min-group", min_group, 1, 10**9)
+    source = as_model(model)
+    if source.guarantee is not None:
+        raise InputError("This is a release already. Protect the working model instead.")
+    density, settings = source.density, release_settings(source)
+    targets = sensitive_columns(density.domain, sensitive)
+    order = order_of([density.domain.columns[at] for at in targets], ordered)
+    if density.rows < least:
+        raise InputError(
+            f"The model has {source.rows} rows, fewer than one group of {least}. Lower --min-group."
+        )
+    with progress.task("Protecting"):
+        release, order = _release(density, settings, targets, float(t), order, least)
+    names = [release.domain.names[at] for at in targets]
+    measure = Distance(np.ones(1), ranks_of(release.domain.columns[targets[0]], order)).name
+    guarantee = {
+        "kind": "t-closeness",
+        "summary": f"t-close at t = {float(t):g} ({measure}) for {', '.join(names)}. This does not "
+        "hide who is in the data, nor hold across several releases.",
+        "t": float(t),
+        "sensitive": names,
+        "order": order,
+        "min_group": least,
+    }
+    return model_of(release, settings, guarantee=guarantee)
+
+
+def _release(
+    density: Density,
+    settings: Settings,
+    targets: list[int],
+    t: float,
+    order: list[str] | None,
+    least: int,
+) -> tuple[Density, list[str] | None]:
+    expansion = expanded(density)
+    assert isinstance(expansion.rows, DenseRows)
+    domain, rows = coarsened(density, expansion.rows, least)
+    if order is not None:
+        order = _surviving(order, density.domain.columns[targets[0]], domain.columns[targets[0]])
+    others = [at for at in range(len(domain)) if at not in targets]
+    # The rows are smooth already, so trees copy them as closely as the group size allows.
+    rule = SplitRule(significance=1, min_leaf=least)
+    known = Domain(tuple(domain.columns[at] for at in others))
+    leading = grow(known, LocalCounts(rows.project(others)), settings, rule=rule, rows=density.rows)
+    chains = [tuple(_smoothed(_moved(each, others)) for each in chain) for chain in leading.chains]
+
+    tree, counts = _joint_tree(known, rows, others, targets, rule, density.rows)
+    shape = [domain.sizes[at] for at in targets]
+    distance = Distance(
+        counts.sum(axis=0) / counts.sum(), ranks_of(domain.columns[targets[0]], order)
+    )
+    limit = _AIM * t
+    while True:
+        groups = group_leaves(counts, distance, limit)
+        sums = np.zeros((groups.max() + 1, counts.shape[1]))
+        np.add.at(sums, groups, counts)
+        shares = _mixed(sums.reshape(-1, *shape))
+        ending: Chain = sensitive_trees(tree, groups, shares, targets)
+        release = Density(
+            domain, tuple(chain + ending for chain in chains), leading.weights, density.rows
+        )
+        # The auditor's own computation decides, not the search above.
+        found = exposure_of(release, targets, distance.ranked)
+        if found.exact and found.distances.max() + found.error <= t + 1e-12:
+            if len(sums) == 1 < len(counts) and t > 0:
+                warn(
+                    "At this t the sensitive columns no longer depend on any other. If one gives "
+                    f"them away, as {domain.names[tree.column[0]]!r} may, add it to --sensitive."
+                )
+            return release, order
+        limit = min(0.95 * limit, limit - 1e-4)
+
+
+def _surviving(order: list[str], old: Column, new: Column) -> list[str]:
+    """The order without pooled labels, which a release must not name."""
+    if old.bins is not None and new.bins is not None and old.bins.edges != new.bins.edges:
+        return list(new.bins.labels)
+    return [label for label in order if label in new.codes]
+
+
+def _joint_tree(
+    known: Domain,
+    rows: DenseRows,
+    others: list[int],
+    targets: list[int],
+    rule: SplitRule,
+    size: float,
+) -> tuple[Tree, Floats]:
+    """A tree for all sensitive columns at once, and its leaves' counts of their combinations."""
+    cells = math.prod(rows.sizes[at] for at in targets)
+    joint = Column("", tuple(map(str, range(1, cells))))
+    codes = np.vstack([rows.codes[others], rows.cells(targets).astype(np.uint16)])
+    source = LocalCounts(DenseRows(codes, (*known.sizes, cells), rows.weights))
+    rule = replace(rule, max_leaves=min(MAX_LEAVES, MAX_CELLS // cells))
+    tree = grow_last(Domain((*known.columns, joint)), source, rule, size)
+    return _moved(tree, [*others, LEAF]), tree.counts
+
+
+def _mixed(sums: Floats) -> Floats:
+    """Each group's shares, with a trace of the sensitive columns as if they were independent."""
+    axes = range(1, sums.ndim)
+    margins = [sums.sum(axis=(0, *(a for a in axes if a != own))) / sums.sum() for own in axes]
+    shares = sums / sums.sum(axis=tuple(axes), keepdims=True)
+    mixed: Floats = (1 - _SMOOTHING) * shares + _SMOOTHING * reduce(np.multiply.outer, margins)
+    return mixed
+
+
+def _moved(tree: Tree, places: list[int]) -> Tree:
+    """The tree in a domain where column `i` is at `places[i]`."""
+    column: Indexes = np.array([*places, LEAF], np.int32)[tree.column]
+    return replace(tree, target=places[tree.target], column=column)
+
+
+def _smoothed(tree: Tree) -> Tree:
+    """Smoothing goes into the counts, as the density's own would alter the sensitive trees too."""
+    overall = tree.counts.sum(axis=0) / tree.counts.sum()
+    shares = tree.counts / tree.counts.sum(axis=1, keepdims=True)
+    mixed = (1 - _SMOOTHING) * shares + _SMOOTHING * overall
+    return replace(tree, counts=mixed * tree.counts.sum(axis=1, keepdims=True))

@@ -1,0 +1,1 @@
+"""Differential privacy: budgets, the ledger, mechanisms and the private learners."""

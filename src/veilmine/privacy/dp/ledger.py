@@ -1,0 +1,197 @@
+"""The ledger: a file that holds a data set's total privacy budget and what was spent of it."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from veilmine._runtime.atomic import atomic_write
+from veilmine.errors import InputError, RefusedError
+from veilmine.io.formats import check_writable
+from veilmine.privacy.dp.budget import Budget, Cost
+
+FORMAT = "veilmine-ledger"
+VERSION = 1
+MAX_BYTES = 1 << 26
+LOCK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One run: what it asked for, and what that costs in zCDP."""
+
+    time: str
+    purpose: str
+    unit: str
+    epsilon: float
+    delta: float
+    rho: float
+    threshold_delta: float
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.rho, self.threshold_delta)
+
+
+class Ledger:
+    """A total privacy budget in a file, which refuses runs that would overspend it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path)
+        self._read()
+
+    def __fspath__(self) -> str:
+        return str(self._path)
+
+    def __repr__(self) -> str:
+        return f"veilmine.Ledger({str(self._path)!r})"
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], *, epsilon: float, delta: float) -> "Ledger":
+        """Start a ledger with this total budget. An existing file is never replaced."""
+        total = Budget(epsilon, delta)
+        with _locked(path):
+            if Path(path).exists():
+                raise InputError(f"{path} exists, and a ledger never starts over. Name a new file.")
+            _write(path, total, [])
+        return cls(path)
+
+    def describe(self) -> dict[str, Any]:
+        """The total, the epsilon spent, the most that one more run may ask, and the charges.
+
+        Both epsilons are at the total's delta. They add up to more than the total, since runs
+        compose better than by adding epsilons.
+        """
+        total, charges = self._read()
+        spent = Cost.total(charge.cost for charge in charges)
+        return {
+            "epsilon": total.epsilon,
+            "delta": total.delta,
+            "epsilon_spent": _rounded(total.epsilon_of(spent.rho)),
+            "epsilon_left": _epsilon_left(total, spent, total),
+            "charges": [asdict(charge) for charge in charges],
+        }
+
+    def _read(self) -> tuple[Budget, list[Charge]]:
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(MAX_BYTES)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read the ledger {self._path}: {error.strerror}. Check the path, or start "
+                "one with `veilmine ledger create`."
+            ) from None
+        if FORMAT.encode() not in content[:100]:
+            raise InputError(
+                f"{self._path} is not a Veilmine ledger. Start one with `veilmine ledger create`."
+            )
+        try:
+            document = json.loads(content)
+            if (version := document["version"]) <= VERSION:
+                return _contents(document)
+        except (ValueError, TypeError, LookupError, RecursionError):
+            raise InputError(
+                f"The ledger {self._path} is damaged or was edited, so what was spent is unknown. "
+                "Restore it from a copy."
+            ) from None
+        raise InputError(
+            f"The ledger {self._path} has format version {version}, and this Veilmine reads up to "
+            f"{VERSION}. Upgrade Veilmine."
+        )
+
+
+def charge(
+    ledger: Ledger, asked: Budget, cost: Cost, *, purpose: str, unit: str, dry: bool = False
+) -> None:
+    """Record a run for good, or refuse it. A `dry` charge only checks that there is room."""
+    with _locked(ledger):
+        total, charges = ledger._read()
+        if charges and charges[0].unit != unit:
+            raise RefusedError(
+                f"The ledger {os.fspath(ledger)} protects a {charges[0].unit}, and this run "
+                f"a {unit}; such costs do not add up. Keep to one unit."
+            )
+        spent = Cost.total(each.cost for each in charges)
+        if not Cost.total([spent, cost]).within(total.limit):
+            raise RefusedError(
+                f"The ledger {os.fspath(ledger)} cannot pay for {asked} out of its total of "
+                f"{total}. {_way_out(total, spent, asked, cost)}"
+            )
+        if not dry:
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            charges.append(
+                Charge(now, purpose, unit, asked.epsilon, asked.delta, cost.rho, cost.delta)
+            )
+            _write(ledger, total, charges)
+
+
+def _way_out(total: Budget, spent: Cost, asked: Budget, cost: Cost) -> str:
+    left = _epsilon_left(total, spent, asked)
+    if left and not Cost(delta=spent.delta + cost.delta).within(total.limit):
+        delta = total.delta * (1 - spent.delta / total.limit.delta)
+        return f"This run uses up delta too, of which {max(delta, 0):.2g} is left."
+    return f"At most --epsilon {left:g} is left." if left else "Its budget is spent."
+
+
+def _epsilon_left(total: Budget, spent: Cost, asked: Budget) -> float:
+    """The largest epsilon, to three digits, that a run at the delta of `asked` can be paid for."""
+    rho = total.limit.rho - spent.rho
+    if rho < total.limit.rho * 1e-6:
+        return 0.0
+    if not spent.rho and asked.delta == total.delta:
+        return total.epsilon
+    epsilon = asked.epsilon_of(rho)
+    step = 10.0 ** (math.floor(math.log10(epsilon or 1)) - 2)
+    return _rounded(epsilon // step * step)
+
+
+def _rounded(epsilon: float) -> float:
+    return float(f"{epsilon:.6g}")
+
+
+@contextmanager
+def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The lock is on a file of its own, as each charge replaces the ledger's."""
+    check_writable(os.fspath(path))
+    try:
+        with FileLock(f"{os.path.realpath(path)}.lock", timeout=LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise RefusedError(
+            f"Another run has held the ledger {os.fspath(path)} for {LOCK_SECONDS} s. Try again."
+        ) from None
+
+
+def _write(path: str | os.PathLike[str], total: Budget, charges: list[Charge]) -> None:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        **asdict(total),
+        "charges": [asdict(each) for each in charges],
+    }
+    text = json.dumps({**document, "sha256": _checksum(document)}, indent=1)
+    with atomic_write(os.fspath(path)) as file:
+        file.write(f"{text}\n".encode())
+
+
+def _contents(document: dict[str, Any]) -> tuple[Budget, list[Charge]]:
+    if document.pop("sha256") != _checksum(document):
+        raise ValueError("wrong checksum")
+    total = Budget(document["epsilon"], document["delta"])
+    charges = [Charge(**each) for each in document["charges"]]
+    if not all(each.rho >= 0 and each.threshold_delta >= 0 for each in charges):
+        raise ValueError("a charge gives budget back")
+    return total, charges
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Against accidents: a changed digit would otherwise be a valid, different balance."""
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,218 @@
+"""Motifs under differential privacy: bounded word counts, their noise, and the result.
+
+The noisy counts are all that leaves the readings. Centres, densities, messages and plots are
+functions of those and of the parameters.
+"""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine._runtime.threads import parallel_map
+from veilmine.errors import InputError
+from veilmine.io.arrow import Floats, Ints
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.series.motifs.discovery import assemble
+from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.motifs.results import Motifs
+from veilmine.series.parameters import DEFAULT_MAX_WINDOWS, MAX_READING, MotifParameters
+from veilmine.series.read.readings import Series
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
+from veilmine.series.words.centres import find_centres
+from veilmine.series.words.fixed_grid import grid_lengths, isolated_words
+from veilmine.series.words.word_counts import WordCounts
+
+UNITS = ("window", "series")
+MAX_DENSE_WORDS = 2**16
+MAX_UNIT_WINDOWS = 10**6
+
+_TOTAL_SHARE = 0.1
+_FALSE_WORD_CHANCE = 0.001  # That noise alone lifts any word that never occurred over the floor.
+
+
+class Sensitivity(NamedTuple):
+    """The most that a unit changes: how many counts, each one, their sum, and all of them in L2."""
+
+    words: int
+    each: int
+    total: int
+    l2: float
+
+
+@dataclass(frozen=True)
+class PrivateSearch:
+    """A search in which one `unit` has a bounded effect on the counts. Others are refused."""
+
+    parameters: MotifParameters
+    unit: str = "window"
+
+    def __post_init__(self) -> None:
+        asked = self.parameters
+        if self.unit not in UNITS:
+            raise InputError(f"--privacy-unit must be window or series, not {self.unit!r}.")
+        if asked.normalize == "global" and asked.public_scaling is None:
+            raise InputError(
+                "The mean and deviation of all readings would leak. With --epsilon, use "
+                "--normalize window, or give a public --center and --scale."
+            )
+        if self.unit == "window":
+            _check_isolated(asked)
+        elif asked.max_windows is None:
+            object.__setattr__(self, "parameters", replace(asked, max_windows=DEFAULT_MAX_WINDOWS))
+        if self.sensitivity.total > MAX_UNIT_WINDOWS:
+            fix = "Raise --step" if self.unit == "window" else "Lower --max-windows"
+            raise InputError(
+                f"One {self.unit} could change over {MAX_UNIT_WINDOWS:,} windows, and the noise "
+                f"to hide that would drown every pattern. {fix}."
+            )
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        if (cap := self.parameters.max_windows) is not None:
+            return Sensitivity(cap, cap, cap, cap)
+        # Without one window's readings, it and the windows that overlap it lose their words. By
+        # the clock, those others may gain one, if what is left of them is evenly spaced. Dropping
+        # trivial matches from the left keeps the most disjoint windows of a word that there are,
+        # and at most two of the touched ones are disjoint: so no count moves by more than two.
+        length, step = grid_lengths(self.parameters)
+        lost = 2 * -(-length // step) - 1
+        moved = 2 * lost - 1 if self.parameters.by_clock else lost
+        return Sensitivity(moved, min(lost, 2), lost, math.sqrt(2 * moved - 1))
+
+    def spending(self, budget: Budget, ledger: str | os.PathLike[str] | None = None) -> Spending:
+        """The account that `release` needs. Making it checks the ledger."""
+        sparse = self.parameters.word_space > MAX_DENSE_WORDS
+        return Spending(budget, unit=self.unit, purpose="motifs", ledger=ledger, thresholds=sparse)
+
+    def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
+        """The exact, bounded counts of `data`. No message depends on the readings."""
+        with progress.task("Counting words"), progress.unobserved():
+            options = replace(options, forgiving=True)
+            return self.count_words(read_series(data, options, by_clock=self.parameters.by_clock))
+
+    def count_words(self, series: Sequence[Series]) -> WordCounts:
+        """The exact, bounded counts of series that were read with `forgiving` options."""
+        asked = self.parameters
+        for each in series if asked.by_clock else ():
+            if len(each) and not (each.timeline and each.timeline.clock):
+                raise InputError(
+                    "A duration needs timestamps. Name their column with --time, or give "
+                    "--window and --step as numbers of readings."
+                )
+        tamed = [replace(each, values=_Tamed(each)) for each in series]
+        if self.unit == "series":
+            return LocalSource(tamed).count_words(asked, asked.public_scaling)
+        return WordCounts.sum(parallel_map(lambda each: isolated_words(each, asked), tamed))
+
+    def release(self, words: WordCounts, spending: Spending) -> Motifs:
+        """Spend the whole budget on `words`, and find the patterns in what comes out."""
+        if self.parameters.word_space <= MAX_DENSE_WORDS:
+            return self.from_vector(self.noisy_vector(words, spending), spending)
+        bound = self.sensitivity
+        passed = spending.thresholded(
+            words.codes,
+            words.counts,
+            most_keys=bound.words,
+            most_each=bound.each,
+            l2=bound.l2,
+            share=1 - _TOTAL_SHARE,
+        )
+        noisy = WordCounts(passed.keys, passed.counts)
+        windows = int(self._noisy_total(words, spending)[0])
+        return self._result(noisy, windows, passed.sigma, passed.threshold, spending.guarantee())
+
+    def noisy_vector(self, words: WordCounts, spending: Spending) -> Ints:
+        """A noisy count, perhaps negative, of each possible word and last of all windows.
+
+        This spends the whole budget. The vectors of several sites add up.
+        """
+        exact, l2 = words.to_vector(self.parameters.word_space), self.sensitivity.l2
+        noisy = spending.gaussian(exact, sensitivity=l2, share=1 - _TOTAL_SHARE)
+        return np.append(noisy.counts, self._noisy_total(words, spending))
+
+    def from_vector(self, vector: Ints, spending: Spending, *, sites: int = 1) -> Motifs:
+        """The result for a sum of so many `noisy_vector`s, each at the budget of `spending`."""
+        sigma = spending.sigma(self.sensitivity.l2, 1 - _TOTAL_SHARE) * math.sqrt(sites)
+        counts = vector[:-1]
+        floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
+        noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0))
+        return self._result(noisy, int(vector[-1]), sigma, floor, spending.guarantee())
+
+    def _noisy_total(self, words: WordCounts, spending: Spending) -> Ints:
+        total = np.array([words.total])
+        most = self.sensitivity.total
+        return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
+
+    def _result(
+        self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: Mapping[str, Any]
+    ) -> Motifs:
+        asked, windows = self.parameters, max(windows, noisy.total)
+        centres = [
+            centre._replace(density=centre.density * noisy.total / windows)
+            for centre in find_centres(noisy, asked)
+        ]
+        found = assemble(asked, asked.public_scaling, noisy, centres, None)
+        cap = f" Its first {asked.max_windows:,} windows count." if asked.max_windows else ""
+        summary = (
+            f"{stated['summary']}{cap} Each word's count has noise of deviation {sigma:.3g}, and "
+            f"counts below {floor:,} are left out."
+        )
+        guarantee = {
+            **stated,
+            "summary": summary,
+            "count_error": sigma,
+            "count_floor": floor,
+            "not_covered": ["The layout of the files is taken as public."],
+        }
+        fewer = (
+            f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
+            f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. More data, a shorter "
+            "--word or a larger --epsilon lets more through. Unreadable cells and short series "
+            "are passed over in silence; a run without --epsilon, for your own eyes, reports them."
+        )
+        return replace(
+            found,
+            windows=windows,
+            why_fewer=found.why_fewer and fewer,
+            protection=summary,
+            extra={"guarantee": guarantee},
+        )
+
+
+@dataclass(frozen=True)
+class _Tamed:
+    """Readings in which one past the limit is missing, where it would otherwise stop the run."""
+
+    series: Series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, part: slice, /) -> Floats:
+        values = self.series.read(part.start, part.stop)
+        return np.where(np.abs(values) <= MAX_READING, values, np.nan)
+
+
+def _check_isolated(asked: MotifParameters) -> None:
+    """Refuse what would let one window's readings change the words of windows elsewhere."""
+    conflicts = {
+        "--normalize series": asked.normalize == "series",
+        "--max-windows": asked.max_windows is not None,
+        "--offset with a duration": asked.by_clock and asked.offset,
+        "a duration for only one of --window and --step": type(asked.window)
+        is not type(asked.step),
+    }
+    for option, given in conflicts.items():
+        if given:
+            raise InputError(
+                f"--privacy-unit window cannot take {option}: one window would then change many "
+                "others. Change that, or use --privacy-unit series."
+            )

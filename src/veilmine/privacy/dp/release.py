@@ -1,0 +1,119 @@
+"""`learn` with an epsilon: checking the request, and stating the guarantee of the release."""
+
+import os
+from dataclasses import replace
+from typing import Any, Unpack
+
+from veilmine._runtime.progress import unobserved
+from veilmine.data.schema import Schema, read_schema
+from veilmine.data.schema_domain import public_domain, public_items, with_missing
+from veilmine.density.model import Model, model_of, settings_for
+from veilmine.density.settings import LearnKeywords, Settings, whole_number
+from veilmine.errors import InputError, warn
+from veilmine.io.baskets import holds_baskets
+from veilmine.io.names import find_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.paths import peekable
+from veilmine.privacy.dp.baskets import private_baskets
+from veilmine.privacy.dp.bounded_rows import basket_rows, table_rows
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.curator import Curator
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.tables import private_table
+
+DEFAULT_MAX_ITEMS = 20
+MAX_COLUMNS = 200
+
+_NOT_FOR_RELEASES = ("split", "weights", "buffer_rows", "half_life", "min_support")
+
+
+def learn_privately(
+    data: Any,
+    budget: Budget,
+    *,
+    ledger: str | os.PathLike[str] | None,
+    person: str | None,
+    max_rows: int | None,
+    max_items: int | None,
+    **keywords: Unpack[LearnKeywords],
+) -> Model:
+    """A release that depends on the rows through noisy counts alone."""
+    settings, reading = settings_for(None, keywords)
+    for name in _NOT_FOR_RELEASES:
+        if getattr(settings, name) != getattr(Settings, name):
+            raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
+    options = with_missing(ReadOptions(**reading))
+    schema, data = _public_schema(options), peekable(data)
+    if holds_baskets(data, options):
+        if person is not None or max_rows is not None:
+            raise InputError("--person is for tables. Join each person's items into one basket.")
+        most = whole_number("--max-items", _given(max_items, DEFAULT_MAX_ITEMS), 1, 10**6)
+        items = public_items(schema, options)
+        spending = Spending(budget, unit="basket", purpose="learn", ledger=ledger)
+        with unobserved():
+            baskets = basket_rows(data, options, items, most)
+        density, sigma = private_baskets(baskets, spending, most, items, settings)
+        bounds, cut = {"max_items": most}, f" Baskets were cut to {most} items."
+    else:
+        if max_items is not None:
+            raise InputError("--max-items is for baskets. Add --baskets, or leave it out.")
+        if person is None and max_rows is not None:
+            raise InputError(
+                "--max-rows bounds the rows of a person. Name their column in --person."
+            )
+        most = whole_number("--max-rows", _given(max_rows, 1), 1, 10**6)
+        domain = public_domain(*_without(person, schema, options))
+        if len(domain) > MAX_COLUMNS:
+            raise InputError(
+                f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
+                "Choose some with --columns."
+            )
+        unit = "row" if person is None else "person"
+        spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
+        with unobserved():
+            rows = table_rows(data, options, domain, person, most)
+        density, sigma = private_table(Curator(rows, spending, most), domain, settings)
+        bounds = {"max_rows": most}
+        cut = "" if person is None else f" A person gave at most {most} row{'s' * (most > 1)}."
+    guarantee: dict[str, Any] = {**spending.guarantee(), **bounds}
+    guarantee["support_error"] = error = min(2 * sigma / density.rows, 1.0)
+    guarantee["summary"] += (
+        f"{cut} Noise alone moves a measured support by up to {error:.2g}, 19 times in 20; "
+        "other supports are inferred, and can be further off."
+    )
+    return model_of(density, settings, guarantee=guarantee)
+
+
+def _given(value: int | None, default: int) -> int:
+    return default if value is None else value
+
+
+def _public_schema(options: ReadOptions) -> Schema:
+    if options.schema is None:
+        raise InputError(
+            "--epsilon needs --schema: categories, bounds and items that are public, and not read "
+            "from the rows. `veilmine schema` drafts one to review."
+        )
+    schema = read_schema(options.schema)
+    if schema.draft:
+        warn(
+            "The schema is a draft read from rows, and the guarantee does not cover what it "
+            'shows. Review it, and then remove its "draft" entry.'
+        )
+    return schema
+
+
+def _without(
+    person: str | None, schema: Schema, options: ReadOptions
+) -> tuple[Schema, ReadOptions]:
+    """The person's column is never part of a release, whether or not the schema lists it."""
+    if person is None:
+        return schema, options
+
+    def others(names: Any) -> list[str]:
+        return [name for name in names if not find_name(name, [person])]
+
+    kept = others([field.name for field in schema.fields])
+    fields = tuple(field for field in schema.fields if field.name in kept)
+    chosen = replace(options, columns=others(options.columns), drop=others(options.drop))
+    return replace(schema, fields=fields), chosen

@@ -1,0 +1,1 @@
+"""The DPD-TS motif search and its results."""

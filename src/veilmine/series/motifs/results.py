@@ -1,0 +1,190 @@
+"""What a motif search returns. Fields that need the readings are None where those are hidden."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.errors import InputError, missing_extra
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import text_array
+from veilmine.series.motifs.findings import Example, Sightings
+from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
+from veilmine.series.motifs.summary import summarise
+from veilmine.series.parameters import MotifParameters, Scaling
+
+
+class Occurrence(NamedTuple):
+    """`start` counts the series' readings from 0, in time order, with repeats averaged."""
+
+    series: str
+    start: int
+    time: str | float | None
+
+
+class Tradeoff(NamedTuple):
+    """What one alphabet size gives and costs."""
+
+    alphabet: int
+    privacy_level: float | None
+    information_loss: float | None
+    patterns: int
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """A recurring shape. `shape` is the mean of its occurrences, in the data's units."""
+
+    word: str
+    density: float
+    count: int
+    shape: tuple[float, ...] | None = field(default=None, repr=False)
+    sightings: tuple[Sightings, ...] | None = field(default=None, repr=False)
+    examples: tuple[Example, ...] = field(default=(), repr=False)
+
+    @property
+    def series_count(self) -> int | None:
+        """In how many series it occurs."""
+        return None if self.sightings is None else len(self.sightings)
+
+    @property
+    def occurrences(self) -> list[Occurrence] | None:
+        """Where it occurs, series by series."""
+        if self.sightings is None:
+            return None
+        found: list[Occurrence] = []
+        for series, starts, times in self.sightings:
+            labels = times.labels() if times else [None] * len(starts)
+            found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.occurrences
+        return {
+            "word": self.word,
+            "density": self.density,
+            "count": self.count,
+            "series_count": self.series_count,
+            "shape": self.shape and list(self.shape),
+            "occurrences": found and [occurrence._asdict() for occurrence in found],
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Motifs:
+    """The patterns, densest first, and the facts of the run. Iterate, index, print or convert it.
+
+    `protection` says in plain words what guarantee applies, and `extra` holds further JSON keys.
+    """
+
+    patterns: tuple[Pattern, ...]
+    windows: int
+    parameters: MotifParameters
+    scaling: Scaling | None
+    privacy: PrivacyLevels | None
+    why_fewer: str | None
+    information_loss: float | None = None
+    skipped_windows: int | None = None
+    flat_windows: int | None = None
+    notes: tuple[str, ...] | None = None
+    tradeoff: tuple[Tradeoff, ...] | None = None
+    protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def privacy_level(self) -> float | None:
+        """The narrowest interval, in the data's units, that a letter stands for."""
+        return None if self.privacy is None else self.privacy.run
+
+    @property
+    def guarantee(self) -> Mapping[str, Any] | None:
+        """The formal guarantee, if there is one. All counts are then noisy."""
+        return self.extra.get("guarantee")
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    def __iter__(self) -> Iterator[Pattern]:
+        return iter(self.patterns)
+
+    def __getitem__(self, index: int) -> Pattern:
+        return self.patterns[index]
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--format json` prints."""
+        privacy = self.privacy and {
+            "letters": {letter: _finite(width) for letter, width in self.privacy.letters.items()},
+            "series": self.privacy.series,
+            "covers": COVERS,
+        }
+        return {
+            "windows": self.windows,
+            "privacy_level": _finite(self.privacy_level),
+            "information_loss": self.information_loss,
+            "patterns": [pattern.to_dict() for pattern in self.patterns],
+            "why_fewer": self.why_fewer,
+            "parameters": self.parameters.to_dict(),
+            "scaling": self.scaling and self.scaling._asdict(),
+            "privacy_levels": privacy,
+            "protection": self.protection,
+            "skipped_windows": self.skipped_windows,
+            "flat_windows": self.flat_windows,
+            "notes": None if self.notes is None else list(self.notes),
+            "tradeoff": self.tradeoff and [row._asdict() for row in self.tradeoff],
+            **self.extra,
+        }
+
+    def to_arrow(self, *, rows: str = "patterns") -> pa.Table:
+        """A table with a row for each of the "patterns", the "occurrences" or the "tradeoff"."""
+        if rows == "patterns":
+            kinds = {"word": str, "density": float, "count": int, "series_count": int}
+            return _table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
+        if rows == "occurrences":
+            found = [
+                [pattern.word, series, start, None if time is None else str(time)]
+                for pattern in self.patterns
+                for series, start, time in pattern.occurrences or ()
+            ]
+            return _table({"word": str, "series": str, "start": int, "time": str}, found)
+        if rows == "tradeoff":
+            kinds = dict(zip(Tradeoff._fields, (int, float, float, int), strict=True))
+            return _table(kinds, [list(row) for row in self.tradeoff or ()])
+        raise InputError(f"rows must be 'patterns', 'occurrences' or 'tradeoff', not {rows!r}.")
+
+    def to_pandas(self, *, rows: str = "patterns") -> Any:
+        """`to_arrow` as a pandas frame."""
+        try:
+            return self.to_arrow(rows=rows).to_pandas()
+        except ImportError:
+            raise missing_extra("to_pandas()", "all") from None
+
+    def to_polars(self, *, rows: str = "patterns") -> Any:
+        """`to_arrow` as a Polars frame."""
+        try:
+            import polars
+        except ImportError:
+            raise missing_extra("to_polars()", "all") from None
+        return polars.from_arrow(self.to_arrow(rows=rows))
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
+
+
+def _table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:
+    columns = []
+    for place, kind in enumerate(kinds.values()):
+        cells = [row[place] for row in rows]
+        valid = np.array([cell is not None for cell in cells], np.bool_)
+        if kind is str:
+            texts = text_array([cell or "" for cell in cells])
+            columns.append(texts.take(arrow_numbers(np.arange(len(cells)), valid=valid)))
+        else:
+            columns.append(arrow_numbers(np.array([c or 0 for c in cells], kind), valid=valid))
+    return pa.Table.from_arrays(columns, names=list(kinds))

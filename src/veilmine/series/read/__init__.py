@@ -1,0 +1,1 @@
+"""Reading time series from files, frames and arrays."""

@@ -1,0 +1,130 @@
+"""Which columns of a table hold the readings, their times and their series."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.data.values import numbers_in
+from veilmine.errors import InputError, warn
+from veilmine.io.names import find_name, listing, match_name, name_key
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.timestamps import looks_like_timestamp
+
+_TIME_NAME = re.compile(
+    r"(unix|epoch|utc)?[ _]?(date[ _]?time|time[ _]?stamp|time|date|epoch|ts|t)"
+)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", re.IGNORECASE)
+_NO_READING = re.compile(r"n/?a|null|none|[?-]+|#.+[!?]|#n/a", re.IGNORECASE)
+_SAMPLE = 50
+
+
+class Columns(NamedTuple):
+    values: list[str]
+    times: list[str]
+    series_id: str | None
+    unused: list[str]
+
+
+def is_time_name(name: str) -> bool:
+    return _TIME_NAME.fullmatch(name_key(name)) is not None
+
+
+def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> Columns:
+    """The named columns, and the others as the first rows of `source` show them."""
+    names = batch.schema.names
+    values = _named(options.value, names, "--value")
+    times = [] if isinstance(options.time, bool) else _named(options.time, names, "--time")
+    series_id = None
+    if options.series_id is not None:
+        series_id = match_name(str(options.series_id), names, option="--series-id")
+    named = [*values, *times, series_id]
+    if len(set(named)) < len(named):
+        raise InputError("--value, --time and --series-id must name different columns.")
+    free = [name for name in names if name not in named]
+    if not times and options.time is not False and (values or len(free) > 1):
+        times = _find_times(batch, free, source)
+    free = [name for name in free if name not in times]
+    if not values:
+        _check_bare(batch, options, source)
+        values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], _is_number)]
+        if len(values) != 1:
+            raise InputError(
+                f"Cannot tell which column of {source} holds the readings. Name it with --value "
+                f"(and any others with --time and --series-id); there are: {listing(names)}."
+            )
+    unused = [name for name in free if name not in values]
+    if unused and not times and options.time is not False and not options.value:
+        warn(
+            f"{source} has no timestamps that were recognised, so {values[0]!r} is taken in row "
+            f"order. If {listing(unused, ' or ')} matters, name it with --time or --series-id."
+        )
+    return Columns(values, times, series_id, unused)
+
+
+def _check_bare(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> None:
+    """Bare readings that would otherwise lose their first one to the header, or be columns."""
+    first, *others = batch.schema.names
+    if len(others) > _SAMPLE and len(batch) == 1:
+        raise InputError(f"{source} is one long row. Save the readings one a line.")
+    unsure = not others and options.reading.header is None
+    if unsure and (first in options.reading.missing or _NO_READING.fullmatch(first)):
+        raise InputError(
+            f"{source} starts with {first!r}. If that is a missing reading, add --no-header and "
+            "name it with --missing; if it is the column's name, give it as --value."
+        )
+
+
+def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> list[str]:
+    if given is None:
+        return []
+    wanted = [str(name) for name in given] if isinstance(given, list | tuple) else [str(given)]
+    if len(wanted) == 1 and find_name(wanted[0], names) is None:
+        wanted = wanted[0].split(",")
+    return [match_name(name.strip(), names, option=option) for name in wanted]
+
+
+def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[str]:
+    dated = [name for name in names if _mostly(batch[name], looks_like_timestamp)]
+    clocks = [name for name in names if _mostly(batch[name], _TIME_OF_DAY.fullmatch)]
+    dated = dated or [name for name in names if name not in clocks and _named_as_time(batch, name)]
+    clocks = clocks or [name for name in names if name_key(name) in ("hour", "hr", "hour ending")]
+    if len(dated) == 1 and _mostly(batch[dated[0]], _is_midnight):
+        dated += clocks
+        if len(dated) == 2:
+            return dated
+    if len(dated) > 1:
+        raise InputError(
+            f"{source} has several columns of times: {listing(dated)}. Choose one with --time."
+        )
+    return dated
+
+
+def _named_as_time(batch: pa.RecordBatch, name: str) -> bool:
+    if name_key(name) != "t":
+        return is_time_name(name)
+    steps = np.diff(numbers_in(batch[name][:_SAMPLE]))  # T may as well be a temperature.
+    return bool((steps >= 0).all() and steps.any())
+
+
+def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:
+    sample = column.drop_null()[:_SAMPLE]
+    try:
+        texts = sample.cast(pa.string()).to_pylist()
+    except pa.ArrowException:
+        return False
+    return 2 * sum(bool(test(text)) for text in texts) > len(texts)
+
+
+def _is_midnight(text: str) -> bool:
+    return ":" not in text or re.search(r"00:00(:00(\.0+)?)?$", text) is not None
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,108 @@
+"""One series, and how rows in any order become one."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from veilmine.errors import InputError
+from veilmine.io.arrow import Floats, Ints
+from veilmine.series.durations import HOUR
+from veilmine.series.read.spool import Spool, Spooled, Stored
+from veilmine.series.read.timeline import Timeline
+from veilmine.series.read.timestamps import Stamps
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Readings in time order, NaN where one is missing. `cleaning` counts what was done to them."""
+
+    name: str
+    values: Stored
+    timeline: Timeline | None = None
+    cleaning: Counter[str] = field(default_factory=Counter)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def read(self, start: int, stop: int) -> Floats:
+        """A slice in the one form that the kernels are compiled for."""
+        values = np.ascontiguousarray(self.values[start:stop], np.float64).view()
+        values.flags.writeable = False
+        return values
+
+
+class SeriesBuilder:
+    """Collects the rows of one series. Only a series that is out of order is held in memory."""
+
+    def __init__(self, name: str, spool: Spool, *, by_clock: bool, any_zones: bool) -> None:
+        self._one_clock = by_clock and not any_zones
+        self.cleaning: Counter[str] = Counter()
+        self._name, self._spool, self._by_clock = name, spool, by_clock
+        self._values, self._times = Spooled(spool, np.float64), Spooled(spool, np.int64)
+        self._zones: list[Ints] = []
+        self._kind: tuple[bool, bool, bool] | None = None
+        self._last, self._ascending = -(2**62), True
+
+    def extend(self, values: Floats, stamps: Stamps | None, *, clock: bool) -> None:
+        kind = stamps is not None, clock, stamps is not None and stamps.offsets is not None
+        if self._kind not in (None, kind):
+            raise InputError(
+                f"The rows of series {self._name!r} are timed in different ways. Give all of them "
+                "timestamps, and all or none a time zone."
+            )
+        self._kind = kind
+        self._values.extend(values)
+        if stamps is None:
+            return
+        times = stamps.wall
+        if stamps.offsets is not None:
+            times = times if self._by_clock else times - stamps.offsets
+            order = np.argsort(times, kind="stable")
+            changes = order[np.diff(stamps.offsets[order], prepend=2**62) != 0]
+            self._zones.append(np.stack([times[changes], stamps.offsets[changes]]))
+        self._ascending &= bool(times[0] > self._last and (times[1:] > times[:-1]).all())
+        self._last = int(times[-1])
+        self._times.extend(times)
+
+    def finish(self) -> Series:
+        if self._kind is None or not self._kind[0]:
+            return Series(self._name, self._values, None, self.cleaning)
+        if not self._ascending:
+            self._put_in_order()
+        timeline = Timeline.of(
+            self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merged_zones()
+        )
+        self.cleaning["gaps"] = len(timeline.positions) - 1
+        return Series(self._name, self._values, timeline, self.cleaning)
+
+    def _put_in_order(self) -> None:
+        times, values = self._times[:], self._values[:]
+        self.cleaning["unsorted"] = int((times[1:] < times[:-1]).sum())
+        order = np.argsort(times, kind="stable")
+        times, values = times[order], values[order]
+        firsts = np.flatnonzero(np.diff(times, prepend=times[0] - 1))
+        if len(firsts) < len(times):
+            self.cleaning["repeated"] = len(times) - len(firsts)
+            # Repeats are added from the smallest up, so that the order of rows cannot matter.
+            repeats = np.flatnonzero(np.repeat((n := np.diff(firsts, append=len(times))) > 1, n))
+            values[repeats] = values[repeats][np.lexsort((values[repeats], times[repeats]))]
+            finite = np.isfinite(values)
+            with np.errstate(all="ignore"):
+                sums = np.add.reduceat(np.where(finite, values, 0.0), firsts)
+                values = sums / np.add.reduceat(finite.astype(np.int64), firsts)
+        self._times, self._values = Spooled(self._spool, np.int64), Spooled(self._spool, np.float64)
+        self._times.extend(times[firsts])
+        self._values.extend(values)
+
+    def _merged_zones(self) -> tuple[Ints, Ints] | None:
+        if not self._zones:
+            return None
+        times, offsets = np.concatenate(self._zones, axis=1)
+        if self._one_clock and np.ptp(offsets) > HOUR:
+            raise InputError(
+                f"The timestamps of series {self._name!r} are in several time zones, so a day has "
+                "no one midnight. Choose the clock with --timezone, such as --timezone UTC."
+            )
+        order = np.lexsort((offsets, times))
+        return times[order], offsets[order]

@@ -1,0 +1,1 @@
+"""SAX words, their counts, and the centres of their kernel density."""

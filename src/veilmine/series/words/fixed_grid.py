@@ -1,0 +1,116 @@
+"""Words of windows that are each judged by their own rows alone.
+
+The usual scan finds a series' interval and grid from all its rows, so one window's rows can move
+every other window. Here the grid is fixed beforehand, which differential privacy by window needs.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine.io.arrow import Flags, Ints
+from veilmine.series.durations import microseconds
+from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.readings import Series
+from veilmine.series.read.spool import Stored
+from veilmine.series.read.timeline import MONDAY, SLACK
+from veilmine.series.windows import BLOCK
+from veilmine.series.words import sax
+from veilmine.series.words.scan import TrivialMatches
+from veilmine.series.words.word_counts import WordCounts
+
+
+class _Windows(NamedTuple):
+    """Where windows begin on the grid, their first readings, and how many readings they hold."""
+
+    begins: Ints
+    firsts: Ints
+    sizes: Ints
+
+    def where(self, chosen: Flags) -> "_Windows":
+        return _Windows(*(each[chosen] for each in self))
+
+
+def grid_lengths(parameters: MotifParameters) -> tuple[int, int]:
+    """The window and the step, which must be of one kind: in readings or in microseconds."""
+    window, step = parameters.window, parameters.step or parameters.window
+    return (
+        window if isinstance(window, int) else microseconds(window),
+        step if isinstance(step, int) else microseconds(step),
+    )
+
+
+def isolated_words(series: Series, parameters: MotifParameters) -> WordCounts:
+    """The words of one series, normalised by each window or by the public scaling."""
+    return WordCounts.sum(map(WordCounts.of, _codes(series, parameters)))
+
+
+def _codes(series: Series, parameters: MotifParameters) -> Iterator[Ints]:
+    length, step = grid_lengths(parameters)
+    matches = TrivialMatches(length)
+    if not parameters.by_clock:
+        blocks = _by_position(series, length, step, parameters.offset)
+    elif series.timeline is not None:
+        blocks = _by_clock(series.timeline.times, length, step)
+    else:
+        return
+    for windows in blocks:
+        windows = windows.where(windows.sizes >= parameters.word)
+        if not len(windows.firsts):
+            continue
+        origin = int(windows.firsts[0])
+        values = series.read(origin, int((windows.firsts + windows.sizes).max()))
+        codes = np.empty(len(windows.firsts), np.int64)
+        for size in np.unique(windows.sizes).tolist():
+            alike = windows.sizes == size
+            shape = size, parameters.word, parameters.alphabet, parameters.public_scaling
+            # Shared running sums would let a neighbour's place change how this one is rounded.
+            found = sax.encode(values, windows.firsts[alike] - origin, *shape, share_sums=False)
+            codes[alike] = found.codes
+        begins, codes = windows.begins[codes >= 0], codes[codes >= 0]
+        yield codes[matches.kept(begins, codes)] if step < length else codes
+
+
+def _by_position(series: Series, length: int, step: int, offset: int) -> Iterator[_Windows]:
+    stop, stride = len(series) - length + 1, max(1, BLOCK // step) * step
+    for origin in range(offset, stop, stride):
+        firsts = np.arange(origin, min(stop, origin + stride), step)
+        windows = _Windows(firsts, firsts, np.full(len(firsts), length))
+        if series.timeline is not None and length > 1:
+            times = series.timeline.times[origin : int(firsts[-1]) + length]
+            starts, lasts = firsts - origin, firsts - origin + length - 1
+            usual = (times[lasts] - times[starts]) / (length - 1)
+            windows = windows.where(_regular(_extreme_steps(times, starts, lasts), usual))
+        yield windows
+
+
+def _by_clock(times: Stored, length: int, step: int) -> Iterator[_Windows]:
+    """Windows from a Monday of 1970 on, kept if evenly spaced readings fill them."""
+    done = None
+    for origin in range(0, len(times), BLOCK):
+        numbers, starts = np.unique((times[origin : origin + BLOCK] - MONDAY) // step, True)
+        fresh = slice(int(numbers[0] == done), None)
+        done, begins, starts = numbers[-1], numbers[fresh] * step + MONDAY, starts[fresh]
+        if not len(starts):
+            continue
+        end = bisect_left(range(len(times)), begins[-1] + length, key=lambda i: times[i : i + 1][0])
+        held = times[origin:end]
+        windows = _Windows(begins, starts, np.searchsorted(held, begins + length) - starts)
+        begins, starts, sizes = windows.where(windows.sizes > 1)
+        if len(starts):
+            lasts = starts + sizes - 1
+            # The step from the last reading round to the first shows a gap at either end.
+            steps = [*_extreme_steps(held, starts, lasts), held[starts] + length - held[lasts]]
+            yield _Windows(begins, starts + origin, sizes).where(_regular(steps, length / sizes))
+
+
+def _extreme_steps(times: Ints, starts: Ints, lasts: Ints) -> list[Ints]:
+    """The shortest and the longest step within each window."""
+    steps, edges = np.diff(times, append=0), np.stack([starts, lasts], axis=1).ravel()
+    return [extreme.reduceat(steps, edges)[::2] for extreme in (np.minimum, np.maximum)]
+
+
+def _regular(steps: list[Ints], usual: np.ndarray) -> Flags:
+    return np.asarray((np.abs(np.stack(steps) - usual) <= SLACK * usual).all(axis=0))

@@ -1,0 +1,211 @@
+"""Tables and baskets under differential privacy.
+
+Noise is unseeded. Each check on it has a margin that an honest run misses less than once in 10,000.
+"""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import veilmine as vm
+from benchmarks import datasets
+from tests.density import naive
+from tests.privacy.closeness.test_protect import content_of
+from veilmine.privacy.dp.budget import Budget, Cost
+from veilmine.privacy.dp.curator import MOST_PARTICLES
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
+
+VALUES = ["v0", "v1", "v2"]
+SCHEMA = {"fields": [{"name": f"c{at}", "constraints": {"enum": VALUES}} for at in range(3)]}
+ITEMS = {"fields": [{"name": "item", "constraints": {"enum": list("abcdef")}}]}
+TABLE = naive.random_table(0, [3, 3, 3], 3000)
+
+
+@pytest.fixture(autouse=True)
+def few_particles(monkeypatch, request):
+    if "shared_data" not in request.fixturenames:
+        monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", 1 << 12)
+        monkeypatch.setattr("veilmine.privacy.dp.tables.DRAWS", 1 << 15)
+
+
+def transcript(data, answers=None, **options):
+    """A release and all that its mechanisms were given; with `answers`, they repeat those."""
+    given_to, answered = [], []
+
+    def recorded(mechanism):
+        def call(self, values, *, sensitivity, share=1.0):
+            answer = mechanism(self, values, sensitivity=sensitivity, share=share)
+            given_to.append((mechanism.__name__, values.copy(), sensitivity))
+            answered.append(answers[len(answered)] if answers else answer)
+            return answered[-1]
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Spending, "gaussian", recorded(Spending.gaussian))
+        patch.setattr(Spending, "select", recorded(Spending.select))
+        return vm.learn(data, epsilon=2, **options), given_to, answered
+
+
+def assert_private(data, neighbour, folder, **options):
+    """The inputs of each mechanism differ within its sensitivity, and nothing else differs."""
+    release, inputs, answers = transcript(data, **options)
+    twin, others, _ = transcript(neighbour, answers, **options)
+    moved = 0
+    for (kind, values, sensitivity), (_, other, same) in zip(inputs, others, strict=True):
+        gap = np.linalg.norm(values - other, 2 if kind == "gaussian" else np.inf)
+        assert gap <= sensitivity + 1e-9
+        assert sensitivity == same
+        moved += gap
+    assert moved > 0
+    assert naive.file_bytes(release, folder) == naive.file_bytes(twin, folder)
+
+
+@given(st.tuples(*[st.sampled_from([*VALUES, None, "stray", "1,234", "1,5"])] * 3))
+@settings(max_examples=8)
+def test_one_row_reaches_a_release_only_through_bounded_mechanisms(tmp_path, recwarn, row):
+    extra = pd.DataFrame([row], columns=TABLE.columns)
+    assert_private(TABLE, pd.concat([extra, TABLE]), tmp_path, schema=SCHEMA)
+    assert not [each for each in recwarn if each.category is vm.VeilmineWarning]
+
+
+def test_one_row_cannot_change_how_other_numbers_are_read(tmp_path):
+    schema = {"fields": [{"name": n, "constraints": {"minimum": 0, "maximum": 9}} for n in "xy"]}
+    rows = "x;y\n" + "1,5;2\n7,25;8\n" * 300
+    (tmp_path / "a.csv").write_text(rows)
+    (tmp_path / "b.csv").write_text(rows + "1,2,3;1,234.5\n")
+    assert_private(tmp_path / "a.csv", tmp_path / "b.csv", tmp_path, schema=schema)
+    release = vm.learn(tmp_path / "a.csv", schema=schema, epsilon=100)
+    assert release.probability("x<3") == pytest.approx(0.5, abs=0.02)
+
+
+def test_one_row_cannot_bring_in_the_empty_rows_above_it(tmp_path):
+    rows = TABLE.to_csv(index=False) + ",,\n" * 500
+    (tmp_path / "a.csv").write_text(rows)
+    (tmp_path / "b.csv").write_text(rows + "v0,v1,v2\n")
+    assert_private(tmp_path / "a.csv", tmp_path / "b.csv", tmp_path, schema=SCHEMA)
+
+
+def test_rows_that_name_nobody_leave_only_noise():
+    release = vm.learn(TABLE.assign(who=None), schema=SCHEMA, person="who", epsilon=50)
+    assert release.rows < 20
+
+
+def test_one_person_is_bounded_whatever_their_rows(tmp_path):
+    people = TABLE.assign(who=[f"p{n // 2}" for n in range(len(TABLE))])
+    heavy = pd.DataFrame([["v0", "v1", "v2", "heavy"]] * 500, columns=people.columns)
+    options = {"schema": SCHEMA, "person": "WHO", "max_rows": 3}
+    assert_private(people, pd.concat([heavy[:2], people, heavy[2:]]), tmp_path, **options)
+    release = vm.learn(people, schema=SCHEMA, person="who", epsilon=50)
+    assert release.columns == ("c0", "c1", "c2")
+    assert (release.guarantee["unit"], release.rows) == ("person", pytest.approx(1500, abs=20))
+
+
+def test_one_basket_is_bounded_whatever_its_size(tmp_path, monkeypatch):
+    baskets = [["a", "b"], ["a", "c", "unlisted"], ["d"], ["a", "b", "e"]] * 500
+    assert_private(baskets, [list("abcdef"), *baskets], tmp_path, schema=ITEMS, max_items=3)
+    # With few particles, the fit can lose one of these sharply separated clusters.
+    monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", MOST_PARTICLES)
+    release = vm.learn(baskets, schema=ITEMS, epsilon=20)
+    assert set(release.columns) == set("abcdef")
+    assert release.probability(["a", "b"]) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [(TABLE, {}), (TABLE, {"columns": ["c1"]}), ([["a", "b"], ["b"]] * 900, {"schema": ITEMS})],
+)
+def test_the_mechanisms_spend_the_budget_and_no_more(monkeypatch, data, options):
+    costs, spend = [], Spending._spend
+    monkeypatch.setattr(Spending, "_spend", lambda self, c: (costs.append(c), spend(self, c)))
+    stated = vm.learn(data, epsilon=1, delta=1e-9, **{"schema": SCHEMA, **options}).guarantee
+    rho = Cost.total(costs).rho
+    assert rho == pytest.approx(stated["rho"])
+    assert Budget(1, 1e-9).epsilon_of(rho) <= 1
+    # No valid conversion beats the exact profile of one Gaussian mechanism with that rho.
+    mu = math.sqrt(2 * rho)
+    tails = [math.erfc((1 / mu + side * mu / 2) / math.sqrt(2)) / 2 for side in (-1, 1)]
+    assert tails[0] - math.e * tails[1] <= 1e-9
+
+
+def test_the_noise_is_there_and_as_large_as_stated():
+    noisy = Spending(Budget(1), unit="row", purpose="").gaussian(np.zeros(5000, int), sensitivity=3)
+    assert noisy.sigma == pytest.approx(3 / math.sqrt(2 * Budget(1).limit.rho))
+    assert noisy.counts.std() == pytest.approx(noisy.sigma, rel=0.06)
+
+
+def membership_advantage(learn):
+    """How much better than guessing a reader tells 100 planted rows from 100 that were left out."""
+    towns = [f"t{n}" for n in range(200)]
+    members = np.random.default_rng(0).permutation(200) < 100
+    canaries = pd.DataFrame({"town": towns, "ill": "yes"})
+    crowd = pd.DataFrame({"town": "city", "ill": ["yes", "no"] * 1000})
+    listed = {"town": ["city", *towns], "ill": ["yes", "no"]}
+    schema = {"fields": [{"name": k, "constraints": {"enum": v}} for k, v in listed.items()]}
+    scores = learn(pd.concat([crowd, canaries[members]]), schema=schema).score_samples(canaries)
+    return 2 * np.mean(np.sign(scores[members][:, None] - scores[~members]) / 2 + 0.5) - 1
+
+
+def test_membership_shows_without_noise_and_hides_with_it(monkeypatch):
+    def private(data, schema):
+        return vm.learn(data, schema=schema, epsilon=1)
+
+    assert membership_advantage(vm.learn) > 0.95
+    assert membership_advantage(private) < 0.4
+    silent = lambda self, counts, *, sensitivity, share=1.0: Noisy(counts, 0.1)  # noqa: E731
+    monkeypatch.setattr(Spending, "gaussian", silent)
+    monkeypatch.setattr(Spending, "left", 0.9)
+    assert membership_advantage(private) > 0.95
+
+
+def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
+    table = TABLE.assign(pay=np.arange(len(TABLE)) % 500 * 7.5)
+    table.loc[3] = "Zzyzx", "v0", "v0", 987654321
+    table.to_csv("t.csv", index=False)
+    assert "Review every value" in veilmine("schema t.csv -o s.json").err
+    draft = json.loads(Path("s.json").read_text())
+    assert draft["fields"][3]["constraints"] == {"minimum": 0, "maximum": 4000}
+    printed = veilmine("learn t.csv --epsilon 1 --schema s.json -o r.vmine").err
+    assert "draft" in printed
+    assert "Noise alone moves" in veilmine("itemsets r.vmine").out
+    for trace in ("Zzyzx", "98765"):
+        assert trace not in printed + json.dumps(draft)
+        assert trace.encode() not in content_of("r.vmine")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *((f"--epsilon {e} --schema s.json", "--epsilon must") for e in (0, -1, "nan", "inf")),
+        ("--epsilon 1", "needs --schema"),
+        ("--epsilon 1 --delta 1 --schema s.json", "--delta must"),
+        ("--person c0", "Add --epsilon"),
+        ("--epsilon 1 --schema s.json --max-rows 2", "--person"),
+        ("--epsilon 1 --schema s.json --half-life 9", "--half-life"),
+        ("--epsilon 1 --schema s.json --scheduler local", "one machine"),
+        ("--epsilon 1 --schema s.json --baskets", "lists the items"),
+    ],
+)
+def test_refusals(veilmine, options, message):
+    TABLE.to_csv("t.csv", index=False)
+    Path("s.json").write_text(json.dumps(SCHEMA))
+    assert message in veilmine(f"learn t.csv {options} -o r.vmine", code=2).err
+    assert not Path("r.vmine").exists()
+
+
+def test_a_tiny_table_still_gives_a_sound_release(tmp_path):
+    vm.learn(TABLE[:1], schema=SCHEMA, epsilon=0.01).save(tmp_path / "r.vmine")
+    assert naive.joint(vm.load(tmp_path / "r.vmine"))["p"].sum() == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
+def test_adult_at_epsilon_one(shared_data):
+    rows = datasets.adult_nine()
+    release = vm.learn(rows, schema=vm.draft_schema(rows), epsilon=1, delta=1e-9)
+    assert datasets.f1(datasets.supports(release, 0.01), datasets.exact(rows, 0.01)) >= 0.95
