@@ -12,7 +12,7 @@ from veilmine.federation.protocol.initiator import Initiator
 from veilmine.federation.protocol.machine import Dial, Send
 from veilmine.federation.protocol.member import Member
 from veilmine.federation.protocol.messages import (
-    Columns,
+    ColumnChoice,
     Decline,
     Join,
     Link,
@@ -28,7 +28,7 @@ from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import Policy
 
 TIMEOUT, PATIENCE, TICK = 10.0, 60.0, 0.5
-PROPOSAL = Propose("0" * 16, "load", "load", None, MotifJob({}, Columns(), None), 3, TIMEOUT)
+PROPOSAL = Propose("0" * 16, "load", "load", None, MotifJob({}, ColumnChoice(), None), 3, TIMEOUT)
 QUESTIONS = MomentsQuestion(), WordsQuestion()
 
 
@@ -46,7 +46,7 @@ def counts_of(name, question):
 
 
 @dataclass
-class Duties:
+class FakeParticipant:
     name: str
     policy: Policy = field(default_factory=Policy)
     holds_data: bool = True
@@ -65,7 +65,7 @@ class Duties:
     def begin(self, holders):
         self.policy.check_holders(holders)
 
-    def heed(self, scale):
+    def check_scale(self, scale):
         pass
 
     def count(self, question):
@@ -102,7 +102,7 @@ class Network:
 
     def __init__(self, names, seed=0, meddle=None):
         self.names, self.now, self.sent = list(names), 0.0, []
-        self.duties = {name: Duties(name) for name in names}
+        self.participants = {name: FakeParticipant(name) for name in names}
         self.killed, self.stalled, self.hung = set(), set(), set()
         self._chance, self._meddle = random.Random(seed), meddle
         self._ends, self._ways, self._work = [], {}, []
@@ -112,7 +112,12 @@ class Network:
             *[getattr(PROPOSAL, f) for f in Propose.__struct_fields__[:5]], len(names), TIMEOUT
         )
         self.initiator = Initiator(
-            identity(first), self.duties[first], self.clock, partners, proposal, patience=PATIENCE
+            identity(first),
+            self.participants[first],
+            self.clock,
+            partners,
+            proposal,
+            patience=PATIENCE,
         )
         self.machines = {first: self.initiator}
 
@@ -243,7 +248,7 @@ class Network:
         machine = self.machines.get(name)
         if isinstance(message, Propose):
             self._ways[name, peer] = end
-            member = Member(identity(name), self.duties[name], self.clock, peer, message)
+            member = Member(identity(name), self.participants[name], self.clock, peer, message)
             self.machines[name] = member
             self.carry_out(name, member.tick())
         elif isinstance(message, Link) and machine and machine.awaits(peer, message):

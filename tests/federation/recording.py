@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 
 from veilmine.federation.protocol.channel import Channel
-from veilmine.federation.protocol.keys import Agreement
+from veilmine.federation.protocol.keys import KeyAgreement
 from veilmine.federation.protocol.messages import kind_of
 
 FOLDER = "VEILMINE_TEST_RECORDING"
 
 
 def install(patch=setattr):
-    seal, make_masks = Channel.seal, Agreement.masks
+    seal, make_masks = Channel.seal, KeyAgreement.masks
 
     def write(name, **entry):
         with Path(os.environ[FOLDER], f"{name}.jsonl").open("a") as file:
@@ -32,4 +32,4 @@ def install(patch=setattr):
         return masks
 
     patch(Channel, "seal", recorded_seal)
-    patch(Agreement, "masks", recorded_masks)
+    patch(KeyAgreement, "masks", recorded_masks)

@@ -20,7 +20,7 @@ from veilmine._runtime import progress
 from veilmine.cli import commands
 from veilmine.cli.terminal import TerminalDisplay, tell
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 _ORDER = (
     *("itemsets", "rules", "motifs", "report"),
@@ -122,7 +122,7 @@ def _show_warnings_once() -> None:
     def show(message: Warning | str, *origin: object, **more: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            tell(f"Warning: {harmless(str(message))}")
+            tell(f"Warning: {escape_controls(str(message))}")
 
     warnings.simplefilter("always", VeilmineWarning)
     warnings.showwarning = show

@@ -12,10 +12,10 @@ from typer import Option
 
 from veilmine.errors import InputError, warn
 from veilmine.io.formats import TABLE_FORMATS, check_writable, format_of
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 if TYPE_CHECKING:
-    from veilmine.io.output.writing import Rows
+    from veilmine.io.output.writing import TableOrBatches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Output:
 def emit(
     output: Output,
     *,
-    table: "Callable[[], Rows]",
+    table: "Callable[[], TableOrBatches]",
     document: Callable[[], object] | None = None,
     heading: str = "",
     text: Callable[[], str] | None = None,
@@ -95,7 +95,7 @@ def emit(
             file.write(f"{json_text(document())}\n".encode())
         elif chosen == "table":
             for prose in filter(None, (heading, text() if text else "")):
-                file.write((harmless(prose.removesuffix("\n"), keep="\n") + "\n").encode())
+                file.write((escape_controls(prose.removesuffix("\n"), keep="\n") + "\n").encode())
             if text is None:
                 for block in readable_blocks(batches_of(table())):
                     file.write(block.encode())
@@ -114,7 +114,9 @@ def _destination(path: Path | None) -> Iterator[BinaryIO]:
         # Collected first, so that progress bars are gone and no format can drive the terminal.
         collected = io.BytesIO()
         yield collected
-        sys.stdout.write(harmless(collected.getvalue().decode(errors="replace"), keep="\n\t"))
+        sys.stdout.write(
+            escape_controls(collected.getvalue().decode(errors="replace"), keep="\n\t")
+        )
     else:
         sys.stdout.flush()
         yield sys.stdout.buffer

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 # A longer cell sticks out of its column instead of pushing every other row apart.
 _WIDEST = 100
@@ -15,7 +15,7 @@ def readable_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
     """The lines of the table, a batch at a time. Numbers go right, and nothing is cut off."""
     widths: list[int] = []
     for batch in batches:
-        names = [harmless(name) for name in batch.schema.names]
+        names = [escape_controls(name) for name in batch.schema.names]
         columns = [_cells(column) for column in batch.columns]
         first = not widths
         widths = [
@@ -45,8 +45,8 @@ def _cells(column: pa.Array) -> list[str]:
     if pa.types.is_floating(column.type):
         return ["" if value is None else _decimal(value) for value in values]
     if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        return [harmless(", ".join(map(str, value or ()))) for value in values]
-    return ["" if value is None else harmless(str(value)) for value in values]
+        return [escape_controls(", ".join(map(str, value or ()))) for value in values]
+    return ["" if value is None else escape_controls(str(value)) for value in values]
 
 
 def _decimal(value: float) -> str:

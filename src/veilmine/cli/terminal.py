@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from veilmine._runtime.progress import Advance
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def tell(message: str) -> None:
     """Print on standard error; the work does not depend on anybody listening."""
     with suppress(OSError):
-        print(harmless(message, keep="\n"), file=sys.stderr, flush=True)
+        print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)
 
 
 class TerminalDisplay:
@@ -33,7 +33,7 @@ class TerminalDisplay:
             yield lambda steps: None
             return
         bars = self._bars = self._bars or _new_bars()
-        task = bars.add_task(harmless(description), total=total)
+        task = bars.add_task(escape_controls(description), total=total)
         bars.start()
         try:
             yield lambda steps: bars.advance(task, steps)

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from veilmine.data.domain import OTHER, Column
 from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
-from veilmine.io.numbers import amounts_in
+from veilmine.io.numbers import parse_amounts
 
 UNSEEN = -1
 
@@ -28,7 +28,7 @@ def numbers_in(values: pa.Array) -> Floats:
     else:
         texts = texts_of(values)
         numeric = pc.match_substring_regex(texts, _NUMBER)
-        numbers = amounts_in(texts) if numeric.false_count else np.full(len(values), np.nan)
+        numbers = parse_amounts(texts) if numeric.false_count else np.full(len(values), np.nan)
         numbers[flags_of(numeric)] = numbers_of(texts.filter(numeric).cast(pa.float64()))
     # Beyond 1e300 the width of a bin could overflow.
     return np.where(np.abs(numbers) < 1e300, numbers, np.nan) + 0.0

@@ -12,7 +12,7 @@ from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FlatChain:
     """A chain in the few flat arrays that kernels walk.
 
     `nodes[i]` is (column, value, child); at a leaf, child is where its distribution starts in
@@ -27,7 +27,7 @@ class Layout:
     probabilities: Floats
 
     @classmethod
-    def of(cls, chain: Chain, distributions: list[Floats]) -> "Layout":
+    def of(cls, chain: Chain, distributions: list[Floats]) -> "FlatChain":
         roots = starts_of([len(tree.column) for tree in chain])
         starts = starts_of([tree.counts.size for tree in chain])
         step = np.repeat(np.arange(len(chain)), np.diff(roots))
@@ -66,8 +66,8 @@ class Density:
         return max(self.unmodelled.values(), default=0.0) / self.rows
 
     @cached_property
-    def layouts(self) -> tuple[Layout, ...]:
-        return tuple(Layout.of(chain, self._distributions(chain)) for chain in self.chains)
+    def layouts(self) -> tuple[FlatChain, ...]:
+        return tuple(FlatChain.of(chain, self._distributions(chain)) for chain in self.chains)
 
     @cached_property
     def totals(self) -> tuple[Floats, ...]:

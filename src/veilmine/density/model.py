@@ -16,12 +16,12 @@ from veilmine.density.learn.checkpoints import checkpoints
 from veilmine.density.learn.stream import Stream
 from veilmine.density.marginals import marginal_density
 from veilmine.density.query.description import describe_columns
-from veilmine.density.query.evidence import Items
+from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
 from veilmine.density.query.sampling import sample_batches
 from veilmine.density.query.scoring import log_density
 from veilmine.density.settings import LearnKeywords, Settings, whole_number
-from veilmine.density.storage import Stored, read_model, write_model
+from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, arrow_numbers
@@ -78,7 +78,7 @@ class Model:
         """Learn more rows, from anything that `learn` takes. If that fails, none is learned."""
         self._require_working("learn")
         stream, options = _configured(self._settled(), {**self._reading, **reading})
-        self._stream = _fed(stream, data, options)
+        self._stream = _read_into(stream, data, options)
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
         """Learn one row, given as a mapping in which absent columns are empty, or one basket."""
@@ -102,7 +102,7 @@ class Model:
         if len(self._single_rows) >= _SINGLE_ROWS_HELD:
             self._settled()
 
-    def probability(self, items: Items, *, given: Items = None) -> float:
+    def probability(self, items: Statements, *, given: Statements = None) -> float:
         """The probability of all the items together, given some evidence.
 
         Both are items (`"age>=30"`, `"job=nurse"`) or a mapping from columns to a value, a list of
@@ -111,16 +111,16 @@ class Model:
         """
         return self.query(items, given=given).probability
 
-    def query(self, items: Items, *, given: Items = None) -> Estimate:
+    def query(self, items: Statements, *, given: Statements = None) -> Estimate:
         """`probability`, with the error of computing it."""
         return Posterior.given(self.density, given).probability(items)
 
-    def sample(self, n: int, *, given: Items = None, seed: int = 0) -> pa.Table:
+    def sample(self, n: int, *, given: Statements = None, seed: int = 0) -> pa.Table:
         """Synthetic rows as an Arrow table; baskets are its one column, `items`."""
         return pa.Table.from_batches(self.sample_batches(n, given=given, seed=seed))
 
     def sample_batches(
-        self, n: int, *, given: Items = None, seed: int = 0
+        self, n: int, *, given: Statements = None, seed: int = 0
     ) -> Iterator[pa.RecordBatch]:
         """`sample`, a batch at a time."""
         count = whole_number("The number of rows", n, 0, 10**12)
@@ -185,7 +185,7 @@ class Model:
         """The stream, once it has taken in the rows that came one at a time."""
         if rows := self._single_rows:
             self._single_rows = []
-            self._stream = _fed(self._stream, rows, {})
+            self._stream = _read_into(self._stream, rows, {})
         return self._stream
 
     def _require_working(self, action: str) -> None:
@@ -209,10 +209,10 @@ def learn(
     model = Model()
     stream, reading = _configured((start or model)._settled(), options)
     if saving is None:
-        model._stream = _fed(stream, data, reading)
+        model._stream = _read_into(stream, data, reading)
     else:
         with checkpoints(lambda state: _save(state, None, saving[0]), saving[1]) as offer:
-            model._stream = _fed(stream, data, reading, offer)
+            model._stream = _read_into(stream, data, reading, offer)
     model._stream.density()  # Faults in the data belong to this call, not to the first query.
     return model
 
@@ -294,11 +294,11 @@ def _save(
     stream: Stream, guarantee: Mapping[str, Any] | None, path: str | os.PathLike[str]
 ) -> None:
     density, left_out = stream.density(), stream.flushed.left_out
-    write_model(Stored(density, stream.settings, stream.seen, left_out, guarantee), path)
+    write_model(StoredModel(density, stream.settings, stream.seen, left_out, guarantee), path)
 
 
-def _fed(
+def _read_into(
     stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
 ) -> Stream:
     options = with_missing(ReadOptions(**reading), stream.settings.missing)
-    return stream.fed(read_batches(data, options, stream.baskets), options, watch)
+    return stream.with_batches(read_batches(data, options, stream.baskets), options, watch)

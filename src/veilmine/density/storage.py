@@ -42,7 +42,7 @@ _DAMAGE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredModel:
     """All that a model file holds."""
 
     density: Density
@@ -65,7 +65,7 @@ def is_model_file(path: object) -> bool:
         return False
 
 
-def write_model(stored: Stored, path: str | os.PathLike[str]) -> None:
+def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     density = stored.density
     trees = [tree for chain in density.chains for tree in chain]
     document = {
@@ -98,7 +98,7 @@ def write_model(stored: Stored, path: str | os.PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 3)
 
 
-def read_model(path: str | os.PathLike[str]) -> Stored:
+def read_model(path: str | os.PathLike[str]) -> StoredModel:
     try:
         recognised = _starts_as_model(Path(path))
     except OSError as error:
@@ -136,7 +136,7 @@ def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
         return member.read(info.file_size + 1)
 
 
-def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> Stored:
+def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> StoredModel:
     domain = Domain(tuple(map(_column, document["columns"])), bool(document["baskets"]))
     shapes = [
         (target, leaves, domain.sizes[target])
@@ -175,7 +175,7 @@ def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> Stored:
     if guarantee is not None:
         require(all(type(guarantee[key]) is str for key in ("kind", "summary")), "bad guarantee")
     settings = Settings(**document["settings"])
-    return Stored(density, settings, seen, _texts(document["left_out"]), guarantee)
+    return StoredModel(density, settings, seen, _texts(document["left_out"]), guarantee)
 
 
 def _column_document(column: Column) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import clean_batch, is_list
 from veilmine.io.csv.blocks import Block, text_blocks
 from veilmine.io.csv.reader import TextTable
-from veilmine.io.csv.warnings import doubt_spellings
+from veilmine.io.csv.warnings import warn_of_spellings
 from veilmine.io.formats import format_of
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
@@ -191,7 +191,7 @@ def _file_batches(
             batch = clean_batch(batch, options.missing)
             for field in batch.schema if place == 0 else ():
                 if field.type == pa.string():
-                    doubt_spellings(
+                    warn_of_spellings(
                         batch[field.name].unique().drop_null(), f"Column {field.name!r}"
                     )
             yield batch

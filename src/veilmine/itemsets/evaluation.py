@@ -28,7 +28,7 @@ from veilmine.itemsets.request import (
 )
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.scores import Evaluation, compare
-from veilmine.itemsets.source import Source, of_model, of_rows, reading_options
+from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
 
 T = TypeVar("T")
@@ -90,7 +90,7 @@ def evaluate(
         return timed(lambda: (domain, stacked(list(encode_batches(data, reading, domain)))))
 
     @cache
-    def from_model() -> tuple[Source, float]:
+    def from_model() -> tuple[MiningSource, float]:
         source, expanding = timed(lambda: of_model(model))
         return source, learning + expanding
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.density.query.evidence import Items as Evidence
+from veilmine.density.query.evidence import Statements
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.patterns import Itemsets, Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
 from veilmine.itemsets.source import open_source
-from veilmine.itemsets.thresholds import Found, find_itemsets
+from veilmine.itemsets.thresholds import MinedItemsets, find_itemsets
 
 
 def frequent_itemsets(
@@ -26,7 +26,7 @@ def frequent_itemsets(
     with_items: Sequence[str] = (),
     kind: str = "all",
     target: str | None = None,
-    given: Evidence = (),
+    given: Statements = (),
     ranges: bool = False,
     method: str = "ison",
     window: int | None = None,
@@ -77,7 +77,7 @@ def frequent_itemsets(
     return itemsets_of(found)
 
 
-def itemsets_of(found: Found) -> Itemsets:
+def itemsets_of(found: MinedItemsets) -> Itemsets:
     """The result of a search, in order and cut to length."""
     miner, request = found.miner, found.miner.request
     scores = {} if miner.classes is None else _correlations(found, miner.classes)
@@ -95,7 +95,7 @@ def itemsets_of(found: Found) -> Itemsets:
     )
 
 
-def origin_of(found: Found) -> Origin:
+def origin_of(found: MinedItemsets) -> Origin:
     miner, source = found.miner, found.miner.source
     return Origin(
         request=miner.request,
@@ -108,7 +108,7 @@ def origin_of(found: Found) -> Origin:
     )
 
 
-def _correlations(found: Found, classes: Classes) -> dict[str, NDArray[Any]]:
+def _correlations(found: MinedItemsets, classes: Classes) -> dict[str, NDArray[Any]]:
     """Chi-square, and the class that each itemset favours most."""
     miner, order = found.miner, dictionary_order(found.sets)
     split = np.empty((len(order), len(classes.sizes)), np.int64)
@@ -129,12 +129,12 @@ def _correlations(found: Found, classes: Classes) -> dict[str, NDArray[Any]]:
     }
 
 
-def hint_if_empty(found: Found) -> None:
+def hint_if_empty(found: MinedItemsets) -> None:
     if not len(found.sets):
         warn(f"No itemset reaches a support of {found.support:.4g}. {_why(found)}")
 
 
-def _why(found: Found) -> str:
+def _why(found: MinedItemsets) -> str:
     source = found.miner.source
     weights = source.item_weights
     for place in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():

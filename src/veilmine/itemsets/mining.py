@@ -13,7 +13,7 @@ from veilmine.io.arrow import Ints
 from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.items import Items, Span, frequent_spans, named_spans
 from veilmine.itemsets.miners.apriori import apriori
-from veilmine.itemsets.miners.closed import condensed
+from veilmine.itemsets.miners.closed import mine_closed
 from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
 from veilmine.itemsets.miners.ison import ison
 from veilmine.itemsets.miners.ison_paths import path_itemsets
@@ -33,7 +33,7 @@ from veilmine.itemsets.sets import (
     stack_counted,
     tidy,
 )
-from veilmine.itemsets.source import Source
+from veilmine.itemsets.source import MiningSource
 
 _MOST_ANCHORS = 10_000
 
@@ -45,7 +45,7 @@ class Miner:
     For rules, every itemset holds a target item; otherwise none does, and the target ranks them.
     """
 
-    source: Source
+    source: MiningSource
     request: Request
     lowest: float
     for_rules: bool = False
@@ -193,7 +193,7 @@ class Miner:
             if request.ranges:  # Ranges that contain one another count as items until the end.
                 search.max_len = len(free)
             maximal, tolerance = request.kind == "maximal", request.equal_within
-            sets, counts = condensed(search, index, free, maximal=maximal, tolerance=tolerance)
+            sets, counts = mine_closed(search, index, free, maximal=maximal, tolerance=tolerance)
             return whole(sets), counts
         if request.top is not None and request.method != "poet":
             search.admit = MostFrequent(request.top)

@@ -35,7 +35,7 @@ _indexes: WeakKeyDictionary[Rows, tuple[Items, Bitsets]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class MiningSource:
     domain: Domain
     rows: Rows
     size: float
@@ -93,7 +93,7 @@ class Source:
         return not certain and span[0] not in self.hidden
 
 
-def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Source:
+def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> MiningSource:
     """`options` are those of `learn`."""
     if unknown := [name for name in options if name not in LearnKeywords.__annotations__]:
         raise TypeError(f"Unexpected keyword argument {unknown[0]!r}.")
@@ -137,7 +137,7 @@ def _warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> Non
         warn(f"Not used, as {reason}: {', '.join(f'--{flag}' for flag in flags)}.")
 
 
-def of_model(model: Model, given: Any = ()) -> Source:
+def of_model(model: Model, given: Any = ()) -> MiningSource:
     density = model.density
     if density.rows < FEWEST_ROWS:
         warn(
@@ -145,7 +145,7 @@ def of_model(model: Model, given: Any = ()) -> Source:
             "a density from. For exact results, run --method apriori on the data."
         )
     expansion = expanded(density, given)
-    return Source(
+    return MiningSource(
         density.domain,
         expansion.rows,
         density.rows * expansion.share,
@@ -156,7 +156,7 @@ def of_model(model: Model, given: Any = ()) -> Source:
     )
 
 
-def of_rows(domain: Domain, rows: Rows, request: Request) -> Source:
+def of_rows(domain: Domain, rows: Rows, request: Request) -> MiningSource:
     """For Moment, the rows must be in order and each of weight 1."""
     evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
     allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
@@ -179,4 +179,4 @@ def of_rows(domain: Domain, rows: Rows, request: Request) -> Source:
         start = max(len(rows) - (request.window or DEFAULT_WINDOW), 0)
         stream, rows = rows, row_range(rows, start, len(rows))
     size = float(rows.weights.sum())
-    return Source(domain, rows, size, conditioned=frozenset(allowed), stream=stream)
+    return MiningSource(domain, rows, size, conditioned=frozenset(allowed), stream=stream)

@@ -12,7 +12,7 @@ from veilmine.itemsets.mining import Miner
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.search import TooManyItemsets
 from veilmine.itemsets.sets import Sets
-from veilmine.itemsets.source import Source
+from veilmine.itemsets.source import MiningSource
 
 LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The default support is the lowest on the ladder that gives no more itemsets than this.
@@ -22,7 +22,7 @@ SEARCHABLE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class MinedItemsets:
     miner: Miner
     support: float
     sets: Sets
@@ -30,8 +30,8 @@ class Found:
 
 
 def find_itemsets(
-    source: Source, request: Request, *, for_rules: bool = False, pruned: bool = False
-) -> Found:
+    source: MiningSource, request: Request, *, for_rules: bool = False, pruned: bool = False
+) -> MinedItemsets:
     """`pruned` says that most of the result will be dropped, so that it may be larger."""
     support = request.min_support
     if request.min_count is not None:
@@ -54,8 +54,8 @@ def find_itemsets(
 
 
 def at_lowest_step(
-    source: Source, request: Request, limit: int = READABLE, *, for_rules: bool = False
-) -> Found:
+    source: MiningSource, request: Request, limit: int = READABLE, *, for_rules: bool = False
+) -> MinedItemsets:
     """At the lowest support on the ladder that gives no more than `limit` itemsets."""
     steps = [step for step in LADDER if step > source.floor]
     if not steps:
@@ -63,15 +63,15 @@ def at_lowest_step(
     miner = Miner(source, request, steps[0], for_rules)
     for step in steps[:-1]:
         with suppress(TooManyItemsets):
-            return Found(miner, step, *miner.mine(step, limit))
+            return MinedItemsets(miner, step, *miner.mine(step, limit))
     return _at(miner, steps[-1])
 
 
-def _at(miner: Miner, support: float) -> Found:
-    return Found(miner, support, *miner.mine(support))
+def _at(miner: Miner, support: float) -> MinedItemsets:
+    return MinedItemsets(miner, support, *miner.mine(support))
 
 
-def _most_frequent(source: Source, request: Request, top: int) -> Found:
+def _most_frequent(source: MiningSource, request: Request, top: int) -> MinedItemsets:
     """Lower the support step by step until there are enough itemsets."""
     least = max(min(1 / source.size, 1.0), source.floor * (1 + 1e-9))
     supports = np.sort(source.item_weights)[::-1] / source.total
@@ -92,7 +92,7 @@ def _most_frequent(source: Source, request: Request, top: int) -> Found:
         support *= 0.25 if request.kind == "all" else 0.7
 
 
-def _below_floor(source: Source, asked: str, support: float) -> InputError:
+def _below_floor(source: MiningSource, asked: str, support: float) -> InputError:
     return InputError(
         f"{asked} reaches items too rare for this model, which is complete only above a support "
         f"of {source.floor:.3g}. Ask for less, or learn it again with "

@@ -7,7 +7,7 @@ from importlib import metadata, resources
 from typing import TypeAlias
 from xml.etree.ElementTree import Element, tostring
 
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import json_text
 
 Content: TypeAlias = "Element | str | Iterable[Content] | None"
@@ -18,7 +18,7 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Element:
     name, *classes = name.split(".")
     element = Element(name, {"class": " ".join(classes)} if classes else {})
     for key, value in attributes.items():
-        element.set(key.replace("_", "-"), harmless(str(value)))
+        element.set(key.replace("_", "-"), escape_controls(str(value)))
     _append(element, content)
     return element
 
@@ -28,9 +28,9 @@ def _append(parent: Element, content: Content) -> None:
         parent.append(content)
     elif isinstance(content, str):
         if len(parent):
-            parent[-1].tail = (parent[-1].tail or "") + harmless(content)
+            parent[-1].tail = (parent[-1].tail or "") + escape_controls(content)
         else:
-            parent.text = (parent.text or "") + harmless(content)
+            parent.text = (parent.text or "") + escape_controls(content)
     elif content is not None:
         for each in content:
             _append(parent, each)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from xml.etree.ElementTree import Element
 
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 from veilmine.report.dependence import dependence_section
 from veilmine.report.markup import Content, counted, page, percent, section, table, tag
 from veilmine.report.protection import table_protection
@@ -55,7 +55,7 @@ def _data(selection: Selection) -> dict[str, object]:
         "itemsets": [*map(row, islice(selection.itemsets, selection.most))],
         "rules": [*map(row, selection.rules or ())],
         "sets": [[items.setdefault(item, len(items)) for item in each] for each in sets],
-        "items": [*map(harmless, items)],
+        "items": [*map(escape_controls, items)],
     }
 
 

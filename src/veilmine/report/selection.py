@@ -10,7 +10,7 @@ from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, check_whole
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.rules.association import association_rules
-from veilmine.itemsets.source import Source, open_source
+from veilmine.itemsets.source import MiningSource, open_source
 from veilmine.itemsets.thresholds import LADDER, READABLE, find_itemsets
 
 MOST_ROWS = 100_000
@@ -19,7 +19,7 @@ _ENOUGH_RULES = 100
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    source: Source
+    source: MiningSource
     request: Request
     itemsets: Itemsets
     rule_request: RuleRequest

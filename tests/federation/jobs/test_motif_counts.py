@@ -9,7 +9,7 @@ import pytest
 import veilmine as vm
 from tests.federation.sites import SEARCH, pooled_facts, set_policy, share_series, write_series
 from veilmine.federation.jobs.motif_counts import NoisyWords
-from veilmine.federation.jobs.participant import Steward
+from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.net.session import Session
 from veilmine.federation.protocol.messages import MomentsQuestion, WordsQuestion
 from veilmine.privacy.dp.budget import Budget
@@ -131,13 +131,13 @@ def test_a_private_run_does_not_tell_who_has_windows_or_bad_cells(trio):
 
 @pytest.mark.parametrize("question", [MomentsQuestion(), WordsQuestion()])
 def test_one_charge_buys_one_vector(trio, monkeypatch, question):
-    total, count = Session.total, Steward.count
+    total, count = Session.total, SiteParticipant.count
 
-    def cheating(steward, asked):
-        own = steward._own.name == "ann" and steward.part._spending
-        return np.zeros(4**4 + 1, np.int64) if own else count(steward, asked)
+    def cheating(participant, asked):
+        own = participant._own.name == "ann" and participant.part._spending
+        return np.zeros(4**4 + 1, np.int64) if own else count(participant, asked)
 
-    monkeypatch.setattr(Steward, "count", cheating)
+    monkeypatch.setattr(SiteParticipant, "count", cheating)
     monkeypatch.setattr(Session, "total", lambda run, q: total(run, q) + total(run, question))
     with pytest.raises(vm.RefusedError, match=r"declined\. ann sent a message out of turn"):
         trio[0].find_motifs("load", **PRIVATE)

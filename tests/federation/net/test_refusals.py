@@ -14,7 +14,7 @@ import pytest
 import veilmine as vm
 from tests.federation.network import PROPOSAL
 from tests.federation.sites import SEARCH, events, set_policy, share_series, write_series
-from veilmine.federation.jobs.participant import Steward
+from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.net import server
 from veilmine.federation.net.transport import dial, tls_context
 from veilmine.federation.protocol.channel import MAX_FIRST_FRAME, Letter
@@ -116,8 +116,8 @@ def test_a_policy_that_is_not_met(trio, setting, options, reason):
 def test_the_privacy_level_is_checked_again_before_words_are_counted(trio, monkeypatch):
     level = trio[0].find_motifs("load", **SEARCH).privacy_level
     set_policy(trio[2], min_privacy_level=level * 1.01)
-    asked, count = [], Steward.count
-    monkeypatch.setattr(Steward, "count", lambda self, q: asked.append(q) or count(self, q))
+    asked, count = [], SiteParticipant.count
+    monkeypatch.setattr(SiteParticipant, "count", lambda self, q: asked.append(q) or count(self, q))
     assert "cyd declined. The run does not reach the privacy level" in refusal(trio[0])
     assert [type(each).__name__ for each in asked] == ["MomentsQuestion"] * 3
     assert trio[0].find_motifs("load", **SEARCH, alphabet=3).privacy_level > level * 1.01
@@ -223,14 +223,14 @@ def test_data_that_changes_while_it_is_read(trio):
 def test_of_two_groups_at_once_only_one_gets_a_vector(serve, monkeypatch):
     sites = serve(5)
     share_series(sites, "load", DAYS)
-    both_agreed, count = threading.Barrier(2, timeout=60), Steward.count
+    both_agreed, count = threading.Barrier(2, timeout=60), SiteParticipant.count
 
-    def waiting(steward, question):
-        if steward._own.name == "cyd":
+    def waiting(participant, question):
+        if participant._own.name == "cyd":
             both_agreed.wait()
-        return count(steward, question)
+        return count(participant, question)
 
-    monkeypatch.setattr(Steward, "count", waiting)
+    monkeypatch.setattr(SiteParticipant, "count", waiting)
     search = SEARCH | {"normalize": "window"}
     with ThreadPoolExecutor(2) as pool:
         runs = [

@@ -38,7 +38,7 @@ def check_totals(network):
     for total, question in zip(network.totals, QUESTIONS, strict=False):
         assert total.tolist() == true_total(network.group, question)
     for sent in vectors(network):
-        assert sent.sender in network.group and network.duties[sent.sender].committed
+        assert sent.sender in network.group and network.participants[sent.sender].committed
 
 
 def vectors(network):
@@ -63,7 +63,7 @@ def test_totals_are_exact_in_any_order_of_events(size, seed):
     network = Network([f"site {number}" for number in range(size)], seed)
     assert outcome(network) == "" and len(network.totals) == 2
     check_totals(network)
-    assert all(duties.kept for duties in network.duties.values())
+    assert all(participant.kept for participant in network.participants.values())
     assert network.now == 0
     for round in (1, 2):
         ring = [s for s in vectors(network) if s.letter.message.round == round]
@@ -188,7 +188,7 @@ def test_members_give_up_on_a_silent_initiator():
         network.tick()
     for name in NAMES[1:]:
         assert "ann was silent" in str(network.machines[name].outcome.exception())
-        assert not network.duties[name].committed
+        assert not network.participants[name].committed
 
 
 @pytest.mark.parametrize(
@@ -201,19 +201,21 @@ def test_members_give_up_on_a_silent_initiator():
 )
 def test_the_run_goes_on_without_a_site_only_if_the_policies_allow(names, policy, reason):
     network = Network(names)
-    network.duties["bob"].policy = policy
+    network.participants["bob"].policy = policy
     network.kill("cyd")
     reasons = outcome(network)
     assert reason in reasons and "cyd closed its connection" in reasons
-    assert not vectors(network) and not any(each.committed for each in network.duties.values())
+    assert not vectors(network) and not any(
+        each.committed for each in network.participants.values()
+    )
 
 
 def test_an_empty_site_takes_part_and_does_not_count():
     for names, works in ((NAMES[:3], False), (NAMES[:4], True)):
         network = Network(names)
-        network.duties["bob"].holds_data = False
+        network.participants["bob"].holds_data = False
         assert (outcome(network) == "") == works
-        assert network.duties["bob"].kept == works
+        assert network.participants["bob"].kept == works
 
 
 def test_no_vector_leaves_a_site_that_cannot_record_it():
@@ -221,11 +223,11 @@ def test_no_vector_leaves_a_site_that_cannot_record_it():
         raise OSError("No space left on /secret/path")
 
     network = Network(NAMES)
-    network.duties["cyd"].commit = full_disk
+    network.participants["cyd"].commit = full_disk
     reasons = outcome(network)
     assert "cyd declined" in reasons and "secret" not in reasons
     assert [sent.sender for sent in vectors(network)] == ["ann", "bob"]
-    assert not network.duties["dee"].committed
+    assert not network.participants["dee"].committed
 
 
 def test_a_peers_reason_stays_one_line_of_text():
@@ -233,7 +235,7 @@ def test_a_peers_reason_stays_one_line_of_text():
         raise PolicyError("No.\ncyd \x1b[2Jagrees")
 
     network = Network(NAMES)
-    network.duties["bob"].consider = refuse
+    network.participants["bob"].consider = refuse
     outcome(network)
     assert network.initiator.left_out == {"bob": r"bob declined. No.\ncyd \x1b[2Jagrees"}
 
@@ -289,7 +291,7 @@ def test_the_initiator_cannot_say_that_a_site_holds_data():
         return message
 
     network = Forging(forge)
-    network.duties["eve"].holds_data = False
+    network.participants["eve"].holds_data = False
     assert "a key that eve has not signed" in outcome(network) and not vectors(network)
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import veilmine as vm
 from tests.federation.network import identity
 from tests.federation.sites import set_policy
-from veilmine.federation.jobs.participant import Steward
+from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.protocol.channel import Channel, Letter
 from veilmine.federation.protocol.messages import Message, Ping, Propose, ProtocolError, kind_of
 from veilmine.federation.store import documents
@@ -193,8 +193,8 @@ EXACT["message"]["job"]["noise"] = None
 def test_a_damaged_proposal_is_joined_or_refused(sharing, header):
     with suppress(ProtocolError, PolicyError, vm.InputError):
         if isinstance(proposal := delivered(header).message, Propose):
-            steward = Steward(sharing, sharing.card(), "north", proposal)
-            assert steward.consider(proposal).interval in (None, "1h")
+            participant = SiteParticipant(sharing, sharing.card(), "north", proposal)
+            assert participant.consider(proposal).interval in (None, "1h")
 
 
 @given(st.data())

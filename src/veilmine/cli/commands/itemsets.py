@@ -7,7 +7,7 @@ from typer import Option
 
 from veilmine.cli.command import command
 from veilmine.cli.options.learning import Learning
-from veilmine.cli.options.mining import Mining, Source, show
+from veilmine.cli.options.mining import Mining, SourceArgument, show
 from veilmine.cli.options.reading import Reading
 from veilmine.cli.output import Output
 
@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
 
 
 def itemsets(
-    source: Source,
+    source: SourceArgument,
     mining: Mining,
     reading: Reading,
     learning: Learning,

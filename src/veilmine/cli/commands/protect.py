@@ -152,11 +152,11 @@ def schema(
 
     from veilmine._runtime.atomic import atomic_write
     from veilmine.data.schema_draft import draft_schema
-    from veilmine.io.output.escaping import harmless
+    from veilmine.io.output.escaping import escape_controls
 
     text = json.dumps(draft_schema(data, **reading.keywords()), indent=2, ensure_ascii=False)
     if output is None:
-        print(harmless(text, keep="\n"))
+        print(escape_controls(text, keep="\n"))
     else:
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())

@@ -10,7 +10,7 @@ from typer import Option
 from veilmine._runtime import progress
 from veilmine.cli.command import command
 from veilmine.cli.options.learning import Learning
-from veilmine.cli.options.mining import Mining, RuleOptions, Source
+from veilmine.cli.options.mining import Mining, RuleOptions, SourceArgument
 from veilmine.cli.options.reading import Reading
 
 
@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 
 
 def report(
-    source: Source,
+    source: SourceArgument,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The page to write, ending in .html.")
     ],

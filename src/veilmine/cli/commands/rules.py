@@ -6,7 +6,7 @@ import typer
 
 from veilmine.cli.command import command
 from veilmine.cli.options.learning import Learning
-from veilmine.cli.options.mining import Mining, RuleOptions, Source, show
+from veilmine.cli.options.mining import Mining, RuleOptions, SourceArgument, show
 from veilmine.cli.options.reading import Reading
 from veilmine.cli.output import Output
 
@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
 
 
 def rules(
-    source: Source,
+    source: SourceArgument,
     wanted: RuleOptions,
     mining: Mining,
     reading: Reading,

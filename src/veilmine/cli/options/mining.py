@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ROWS_ON_A_TERMINAL = 50
 
-Source = Annotated[
+SourceArgument = Annotated[
     list[str],
     Argument(metavar="SOURCE", help="A .vmine model, or data files; - is standard input."),
 ]

@@ -60,13 +60,13 @@ class Question:
     splits: Indexes | None = None
 
 
-class Asker(Protocol):
+class GrowingTree(Protocol):
     """A growing tree. It has a `question` until it is complete."""
 
     plan: TreePlan
     question: Question | None
 
-    def hear(self, counts: Ints) -> None: ...
+    def receive(self, counts: Ints) -> None: ...
 
 
 class CountSource(Protocol):
@@ -79,5 +79,5 @@ class CountSource(Protocol):
         Features are positions in `totals`, ascending; the diagonal has each one's own weight.
         """
 
-    def answer(self, askers: Sequence[Asker]) -> None:
+    def answer(self, growers: Sequence[GrowingTree]) -> None:
         """Answer the questions of each tree, in any interleaving, until none has one left."""

@@ -88,7 +88,7 @@ class _Grower:
             Question("root", (1, *plan.histogram_shape)) if plan.predictors else self._last()
         )
 
-    def hear(self, counts: Ints) -> None:
+    def receive(self, counts: Ints) -> None:
         assert self.question is not None
         if self.question.kind == "leaves":
             self._counts, self.question = counts, None

@@ -9,7 +9,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map, thread_count
 from veilmine.data.rows import Rows
-from veilmine.density.learn.count_source import Asker, Question, TreePlan
+from veilmine.density.learn.count_source import GrowingTree, Question, TreePlan
 from veilmine.io.arrow import Indexes, Ints, starts_of
 
 
@@ -84,14 +84,14 @@ class LocalCounts:
         lower: Ints = np.sum(list(parallel_map(count, shares)), axis=0)
         return lower + np.tril(lower, -1).T
 
-    def answer(self, askers: Sequence[Asker]) -> None:
-        def complete(asker: Asker) -> None:
-            counter = TreeCounter(self._rows, asker.plan)
-            while asker.question is not None:
-                asker.hear(counter.count(asker.question))
+    def answer(self, growers: Sequence[GrowingTree]) -> None:
+        def complete(grower: GrowingTree) -> None:
+            counter = TreeCounter(self._rows, grower.plan)
+            while grower.question is not None:
+                grower.receive(counter.count(grower.question))
 
-        with progress.task("Growing trees", len(askers)) as advance:
-            for _ in parallel_map(complete, askers):
+        with progress.task("Growing trees", len(growers)) as advance:
+            for _ in parallel_map(complete, growers):
                 advance(1)
 
 

@@ -18,7 +18,7 @@ from veilmine.data.domain import Column, Domain
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density
 from veilmine.density.learn.common_domain import Pool
-from veilmine.density.learn.update import distil
+from veilmine.density.learn.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.io.names import find_name, listing
@@ -61,7 +61,7 @@ class Stream:
             densities = [_respelled(density, names, left_out) for density in densities]
         missing = tuple(dict.fromkeys(token for each in streams for token in each.settings.missing))
         settings = replace(streams[0].settings, missing=missing)
-        learned = distil(Pool([(density, 1.0) for density in densities]), settings)
+        learned = update_density(Pool([(density, 1.0) for density in densities]), settings)
         return cls(settings, learned, sum(stream.seen for stream in streams), left_out)
 
     @property
@@ -89,11 +89,11 @@ class Stream:
         elif len(self.buffer) > 1:
             tally = tally.collapsed()
         past = [] if self.learned is None else [(self.learned, factor)]
-        learned = distil(Pool(past, tally, unit, self.declared), self.settings)
+        learned = update_density(Pool(past, tally, unit, self.declared), self.settings)
         gone = tuple(name for name in self.names or () if name not in learned.domain.names)
         return replace(self, learned=learned, left_out=self.left_out + gone, buffer=(), held=0)
 
-    def fed(
+    def with_batches(
         self,
         batches: Iterable[Batch],
         options: ReadOptions,

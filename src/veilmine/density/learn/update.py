@@ -29,7 +29,7 @@ MATURE_ROWS = 1 << 18
 CHALLENGE_ROWS = 1 << 15
 
 
-def distil(pool: Pool, settings: Settings) -> Density:
+def update_density(pool: Pool, settings: Settings) -> Density:
     domain, unmodelled = pool.domain(settings)
     seed = [settings.seed, 5, round(pool.rows), *(d.leaves for d, _ in pool.densities)]
     rng = np.random.default_rng(seed)

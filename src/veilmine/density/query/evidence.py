@@ -17,7 +17,7 @@ from veilmine.io.arrow import Flags, Floats
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, listing, match_name
 
-Items = str | Iterable[str] | Mapping[str, Any] | None
+Statements = str | Iterable[str] | Mapping[str, Any] | None
 """Items such as `age>=30`, or a mapping from columns to values; see `Model.probability`."""
 
 _INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
@@ -62,7 +62,7 @@ class Evidence:
         return Evidence(hard, soft)
 
 
-def evidence_of(density: Density, items: Items) -> Evidence:
+def evidence_of(density: Density, items: Statements) -> Evidence:
     """What the items say, all together."""
     evidence = Evidence()
     for index, condition, probability in _statements(density, items):
@@ -81,7 +81,9 @@ def evidence_of(density: Density, items: Items) -> Evidence:
     return evidence
 
 
-def _statements(density: Density, items: Items) -> Iterator[tuple[int, Condition, float | None]]:
+def _statements(
+    density: Density, items: Statements
+) -> Iterator[tuple[int, Condition, float | None]]:
     if isinstance(items, Mapping):
         for name, value in items.items():
             index = _column_index(density, str(name))

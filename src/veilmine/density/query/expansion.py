@@ -13,7 +13,7 @@ import numpy as np
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
-from veilmine.density.density import Density, Layout
+from veilmine.density.density import Density, FlatChain
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints, starts_of
 
 Likelihoods = Mapping[int, Floats]
@@ -23,7 +23,7 @@ _PIECE_CELLS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
-class Particles:
+class ParticleGroups:
     """Groups of equal particles: `rows.weights` counts them, and each has a `likelihood`."""
 
     rows: Rows
@@ -38,7 +38,7 @@ def expand(
     likelihoods: Likelihoods | None = None,
     columns: Collection[int] | None = None,
     independent: bool = False,
-) -> Particles:
+) -> ParticleGroups:
     """Run `particles` down the chains; those that the evidence rules out are left out.
 
     With `columns`, the rows are meaningful only in those. `independent` particles form no groups.
@@ -57,13 +57,13 @@ def expand(
         count = -(-min(share, share if independent else walk.reach) // step)
         pieces += [(walk, part) for part in apportion(np.ones(max(count, 1)), share).tolist()]
 
-    def run(index: int) -> Particles:
+    def run(index: int) -> ParticleGroups:
         walk, share = pieces[index]
         return walk.run(density, share, np.random.default_rng([*seed, index + 1]), independent)
 
     parts = list(parallel_map(run, range(len(pieces))))
     likelihood = np.concatenate([part.likelihood for part in parts])
-    return Particles(stacked([part.rows for part in parts]), likelihood)
+    return ParticleGroups(stacked([part.rows for part in parts]), likelihood)
 
 
 def reach(density: Density, likelihoods: Likelihoods, columns: Collection[int] | None) -> int:
@@ -110,7 +110,7 @@ class _Walk:
     `ceilings` has for each node the highest probability, in any leaf below, of a code other than 0.
     """
 
-    layout: Layout
+    layout: FlatChain
     steps: list[int]
     cumulative: Floats
     likelihood: Floats
@@ -143,7 +143,7 @@ class _Walk:
 
     def run(
         self, density: Density, particles: int, rng: np.random.Generator, independent: bool
-    ) -> Particles:
+    ) -> ParticleGroups:
         domain, depth = density.domain, len(self.steps)
         most = particles if independent else min(particles, self.reach)
         codes = np.empty((most, len(domain)), np.uint16)
@@ -174,7 +174,7 @@ class _Walk:
             rows = SparseRows(starts, items.astype(np.int32), len(domain), counts)
         else:
             rows = DenseRows(np.ascontiguousarray(codes.T), domain.sizes, counts)
-        return Particles(rows, likelihood[:made].copy())
+        return ParticleGroups(rows, likelihood[:made].copy())
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density
-from veilmine.density.query.evidence import Evidence, Items, evidence_of
+from veilmine.density.query.evidence import Evidence, Statements, evidence_of
 from veilmine.density.query.expansion import Likelihoods, apportion, expand, reach
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats
@@ -57,7 +57,7 @@ class Posterior:
     evidence: Evidence
 
     @classmethod
-    def given(cls, density: Density, items: Items) -> "Posterior":
+    def given(cls, density: Density, items: Statements) -> "Posterior":
         posterior = cls(density, evidence_of(density, items))
         if posterior.evidence.hard and posterior.share * density.rows < 1:
             warn(
@@ -75,7 +75,7 @@ class Posterior:
         """The probability of the hard evidence."""
         return self._hard_mass.probability
 
-    def probability(self, items: Items) -> Estimate:
+    def probability(self, items: Statements) -> Estimate:
         asked = evidence_of(self.density, items)
         if asked.soft or not asked:
             raise InputError("Ask for one or more items; a probability after @ belongs in --given.")
@@ -156,7 +156,7 @@ class Posterior:
 _expansions: WeakKeyDictionary[Density, Expansion] = WeakKeyDictionary()
 
 
-def expanded(density: Density, given: Items = ()) -> Expansion:
+def expanded(density: Density, given: Statements = ()) -> Expansion:
     """The rows that miners count supports in. Every call gives the same ones."""
     posterior = Posterior.given(density, given)
     if posterior.evidence:

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.rows import Rows
-from veilmine.density.density import Density, Layout
+from veilmine.density.density import Density, FlatChain
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints
 
 _CHUNK_CELLS = 1 << 15
@@ -58,7 +58,7 @@ def with_rows(density: Density, rows: Rows) -> Density:
 def leaf_counts(density: Density, rows: Rows) -> list[Floats]:
     """For each chain, the weight of these rows in every cell of every leaf, as in its layout."""
 
-    def count(layout: Layout) -> Floats:
+    def count(layout: FlatChain) -> Floats:
         counts = np.zeros(len(layout.probabilities))
         for chunk, cells in _cells(layout, rows):
             _add_rows(cells, rows.weights[chunk], counts)
@@ -79,7 +79,7 @@ def with_counts(density: Density, counts: Sequence[Floats], rows: float) -> Dens
     return replace(density, chains=chains, rows=float(rows))
 
 
-def _cells(layout: Layout, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
+def _cells(layout: FlatChain, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
     sizes = np.array(rows.sizes)
     step = max(_CHUNK_CELLS // len(rows.sizes), 256)
     for start in range(0, len(rows), step):

@@ -12,14 +12,14 @@ from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
-    Columns,
+    ColumnChoice,
     Join,
     MomentsQuestion,
     MotifJob,
     MotifResult,
     ProtocolError,
-    Question,
     Scale,
+    SumQuestion,
     WordsQuestion,
     kind_of,
 )
@@ -57,7 +57,7 @@ class ExactWords:
         intervals = sorted(_intervals(series))[:5]
         self.join = Join(holds_data, " and ".join(intervals) or None)
 
-    def heed(self, scale: Scale) -> None:
+    def check_scale(self, scale: Scale) -> None:
         self._take_turn(scale, then=WordsQuestion)
         self._scaling = Scaling(scale.center, scale.scale)
         if not scale.scale:  # The mean alone gives every reading away.
@@ -65,7 +65,7 @@ class ExactWords:
         if self.join.holds_data:
             self._check_level()
 
-    def count(self, question: Question) -> Words:
+    def count(self, question: SumQuestion) -> Words:
         if isinstance(question, MomentsQuestion):
             self._take_turn(question, then=Scale)
             moments = self._source.moments()
@@ -86,7 +86,7 @@ class ExactWords:
         opened = replace(found, privacy=self._levels(findings), protection=protection)
         return replace(opened, windows=result.windows, why_fewer=result.why_fewer)
 
-    def _take_turn(self, message: Question | Scale | MotifResult, *, then: type | None) -> None:
+    def _take_turn(self, message: SumQuestion | Scale | MotifResult, *, then: type | None) -> None:
         if type(message) is not self._due:
             raise ProtocolError(f"a message out of turn ({kind_of(message)})")
         self._due = then
@@ -141,10 +141,10 @@ class NoisyWords:
         usual = _intervals(series).most_common(1)
         self.join = Join(holds_data=True, interval=usual[0][0] if usual else None)
 
-    def heed(self, scale: Scale) -> None:
+    def check_scale(self, scale: Scale) -> None:
         raise ProtocolError("a pooled deviation in a private run")
 
-    def count(self, question: Question) -> Words:
+    def count(self, question: SumQuestion) -> Words:
         if not isinstance(question, WordsQuestion) or self._spending is not None:
             raise ProtocolError(f"a message out of turn ({kind_of(question)})")
         self._spending = self._account.pay(self._purpose)
@@ -190,7 +190,7 @@ def _parameters(job: MotifJob, policy: Policy) -> MotifParameters:
 def _read(job: MotifJob, dataset: Dataset, *, by_clock: bool, forgiving: bool) -> list[Series]:
     chosen = job.columns
     if dataset.fixes_columns:
-        chosen = Columns(date_order=chosen.date_order, timezone=chosen.timezone)
+        chosen = ColumnChoice(date_order=chosen.date_order, timezone=chosen.timezone)
     options = SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
     files = dataset.files_with_rows(options.reading)
     options = replace(options, forgiving=forgiving)

@@ -10,13 +10,13 @@ from veilmine.federation.jobs.motif_counts import NoisyWords
 from veilmine.federation.net.session import Session, session
 from veilmine.federation.protocol.messages import (
     MAX_REASON,
-    Columns,
-    Found,
+    ColumnChoice,
     MomentsQuestion,
     MotifJob,
     MotifResult,
     Noise,
     Scale,
+    SharedPattern,
     WordsQuestion,
 )
 from veilmine.federation.store.folder import Folder
@@ -60,19 +60,21 @@ def find_motifs(
     keywords: dict[str, Any],
     **running: Any,
 ) -> Motifs:
-    columns = {name: keywords.pop(name) for name in Columns.__struct_fields__ if name in keywords}
+    columns = {
+        name: keywords.pop(name) for name in ColumnChoice.__struct_fields__ if name in keywords
+    }
     SeriesOptions(**columns)
     parameters, noise = MotifParameters(**keywords), None
     if budget := Budget.asked(epsilon, delta, privacy_unit=privacy_unit):
         search = PrivateSearch(parameters, privacy_unit or PrivateSearch.unit)
         parameters, noise = search.parameters, Noise(budget.epsilon, budget.delta, search.unit)
-    job = MotifJob(parameters.to_dict(), Columns(**columns), noise)
+    job = MotifJob(parameters.to_dict(), ColumnChoice(**columns), noise)
     with session(folder, dataset, job, **running) as run, progress.task("Summing counts"):
-        if isinstance(part := run.steward.part, NoisyWords):
-            pooled = part.search(run.total(WordsQuestion()), len(run.steward.sites))
+        if isinstance(part := run.participant.part, NoisyWords):
+            pooled = part.search(run.total(WordsQuestion()), len(run.participant.sites))
         else:
             pooled = discover(PooledWords(run), parameters)
-        patterns = tuple(Found(each.word, each.density, each.count) for each in pooled)
+        patterns = tuple(SharedPattern(each.word, each.density, each.count) for each in pooled)
         why_fewer = pooled.why_fewer and pooled.why_fewer[:MAX_REASON]
         found: Motifs = run.finish(MotifResult(pooled.windows, patterns, why_fewer))
     for note in found.notes or ():

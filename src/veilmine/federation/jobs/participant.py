@@ -13,15 +13,15 @@ from veilmine.federation.jobs.table_counts import TableCells
 from veilmine.federation.protocol.keys import digest
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
+    JobResult,
     Join,
     MotifJob,
     MotifResult,
     Propose,
     ProtocolError,
-    Question,
-    Result,
     Roster,
     Scale,
+    SumQuestion,
     TableJob,
     TableResult,
     kind_of,
@@ -36,7 +36,7 @@ from veilmine.io.output.writing import json_text
 from veilmine.series.motifs.results import Motifs
 
 
-class Steward:
+class SiteParticipant:
     """The protocol's `Duties`, for the initiator and for a member alike."""
 
     part: ExactWords | NoisyWords | TableCells
@@ -113,17 +113,17 @@ class Steward:
             self.record("declined", str(refusal))
             raise
 
-    def heed(self, scale: Scale) -> None:
-        self.part.heed(scale)
+    def check_scale(self, scale: Scale) -> None:
+        self.part.check_scale(scale)
 
-    def count(self, question: Question) -> Words:
+    def count(self, question: SumQuestion) -> Words:
         return self.part.count(question)
 
     def commit(self) -> None:
         self._folder.change_history(self._proposal.dataset, self._answered)
         self.record("answered", ", ".join(self.sites))
 
-    def keep(self, result: Result, payload: bytes | memoryview) -> Motifs | None:
+    def keep(self, result: JobResult, payload: bytes | memoryview) -> Motifs | None:
         motifs = None
         if isinstance(result, MotifResult) and not isinstance(self.part, TableCells):
             motifs = self._stated(self.part.motifs(result, len(self._group)))

@@ -11,7 +11,7 @@ from typing import Any
 from veilmine._runtime import progress
 from veilmine.data.schema import read_schema
 from veilmine.data.schema_domain import public_domain
-from veilmine.density.learn.count_source import Asker
+from veilmine.density.learn.count_source import GrowingTree
 from veilmine.density.learn.grow import grow
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
@@ -64,10 +64,10 @@ class PooledCounts:
         total = self._run.total(PairsQuestion(tuple(features.tolist())))
         return total.reshape(len(features), len(features))
 
-    def answer(self, askers: Sequence[Asker]) -> None:
-        waiting, growing = deque(enumerate(askers)), dict[int, Asker]()
+    def answer(self, growers: Sequence[GrowingTree]) -> None:
+        waiting, growing = deque(enumerate(growers)), dict[int, GrowingTree]()
         planned: set[int] = set()
-        with progress.task("Growing trees", len(askers)) as advance:
+        with progress.task("Growing trees", len(growers)) as advance:
             while waiting or growing:
                 while waiting and len(growing) < MAX_TREES:
                     growing.update([waiting.popleft()])
@@ -77,7 +77,7 @@ class PooledCounts:
                 total, start = self._run.total(TreesQuestion(steps)), 0
                 for number, shape in shapes.items():
                     stop = start + math.prod(shape)
-                    growing[number].hear(total[start:stop].reshape(shape).copy())
+                    growing[number].receive(total[start:stop].reshape(shape).copy())
                     start = stop
                     if growing[number].question is None:
                         del growing[number]
@@ -121,20 +121,20 @@ def _chosen_fields(
     return replace(schema, fields=tuple(by_name[name] for name in names)).to_document()
 
 
-def _fitting(growing: dict[int, Asker]) -> dict[int, tuple[int, ...]]:
+def _fitting(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:
     """The shapes of as many answers as fit in one vector."""
     shapes, room = {}, MAX_WORDS
-    for number, asker in growing.items():
-        assert asker.question is not None
-        if (cells := math.prod(asker.question.shape)) <= room:
-            shapes[number], room = asker.question.shape, room - cells
+    for number, grower in growing.items():
+        assert grower.question is not None
+        if (cells := math.prod(grower.question.shape)) <= room:
+            shapes[number], room = grower.question.shape, room - cells
     return shapes
 
 
-def _step(number: int, asker: Asker, *, first: bool) -> TreeStep:
-    assert asker.question is not None
-    every = (*asker.plan.predictors, asker.plan.target) if first else ()
+def _step(number: int, grower: GrowingTree, *, first: bool) -> TreeStep:
+    assert grower.question is not None
+    every = (*grower.plan.predictors, grower.plan.target) if first else ()
     plan = tuple(Slotting(slots.column, slots.codes, slots.rest) for slots in every)
-    splits = asker.question.splits
+    splits = grower.question.splits
     rows = () if splits is None else tuple(map(tuple, splits.tolist()))
-    return TreeStep(number, plan, asker.question.kind == "leaves", rows)
+    return TreeStep(number, plan, grower.question.kind == "leaves", rows)

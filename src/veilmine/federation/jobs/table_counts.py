@@ -23,8 +23,8 @@ from veilmine.federation.protocol.messages import (
     Join,
     PairsQuestion,
     ProtocolError,
-    Question,
     Scale,
+    SumQuestion,
     TableJob,
     TotalsQuestion,
     TreesQuestion,
@@ -62,10 +62,10 @@ class TableCells:
         self._trees: dict[int, _Tree] = {}
         self.join = Join(holds_data=bool(files), interval=None)
 
-    def heed(self, scale: Scale) -> None:
+    def check_scale(self, scale: Scale) -> None:
         raise ProtocolError("a pooled deviation for a table")
 
-    def count(self, question: Question) -> Words:
+    def count(self, question: SumQuestion) -> Words:
         match question:
             case TotalsQuestion():
                 return self._rows.totals()

@@ -15,7 +15,7 @@ from veilmine.federation.protocol.messages import ProtocolError
 from veilmine.federation.store.cards import Card, Identity
 
 
-class Wiring:
+class Driver:
     """Lives on the event loop. `start_work` must have the work done on another thread."""
 
     def __init__(

@@ -10,8 +10,8 @@ from typing import Any
 
 from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError, VeilmineError
-from veilmine.federation.jobs.participant import Steward
-from veilmine.federation.net.driver import Wiring, background_loop
+from veilmine.federation.jobs.participant import SiteParticipant
+from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.net.transport import (
     BUFFER_BYTES,
     HANDSHAKE_SECONDS,
@@ -26,7 +26,7 @@ from veilmine.federation.store import log
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 MAX_RUNS = 4
 """At once, for each initiator."""
@@ -58,9 +58,9 @@ def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
 class _Server:
     def __init__(self, folder: Folder, watcher: Watcher) -> None:
         self._folder, self._identity = folder, folder.identity()
-        self._watcher: Watcher = lambda line: watcher(harmless(line))
+        self._watcher: Watcher = lambda line: watcher(escape_controls(line))
         self._strangers: dict[asyncio.Task[Any], None] = {}
-        self._runs: dict[Member, tuple[str, Wiring]] = {}
+        self._runs: dict[Member, tuple[str, Driver]] = {}
         self._refusals: deque[float] = deque(maxlen=_REFUSALS_A_MINUTE)
 
     async def greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -103,10 +103,10 @@ class _Server:
                     await self._take_part(connection, proposal)
                     return
                 case Link() as link:
-                    for member, (_, wiring) in self._runs.items():
+                    for member, (_, driver) in self._runs.items():
                         if member.awaits(name, link):
-                            wiring.attach(connection)
-                            wiring.carry_out(member.received(name, letter))
+                            driver.attach(connection)
+                            driver.carry_out(member.received(name, letter))
                             return
             raise ProtocolError(f"a message that belongs to no run ({kind_of(letter.message)})")
         except TimeoutError:
@@ -121,18 +121,18 @@ class _Server:
         initiator = connection.peer.name
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
-        steward = Steward(self._folder, self._identity.card, initiator, proposal)
-        member = Member(self._identity, steward, time.monotonic, initiator, proposal)
-        wiring = Wiring(
+        participant = SiteParticipant(self._folder, self._identity.card, initiator, proposal)
+        member = Member(self._identity, participant, time.monotonic, initiator, proposal)
+        driver = Driver(
             member, self._identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
         )
-        self._runs[member] = initiator, wiring
+        self._runs[member] = initiator, driver
         event, detail = "failed", "The site was stopped."
         try:
-            wiring.attach(connection)
-            wiring.carry_out(member.tick())
+            driver.attach(connection)
+            driver.carry_out(member.tick())
             await asyncio.shield(asyncio.wrap_future(member.outcome))
-            event, detail = "done", f"The result is in {steward.result_file}."
+            event, detail = "done", f"The result is in {participant.result_file}."
         except PolicyError as refusal:
             event, detail = "declined", str(refusal)
         except DismissedError as error:
@@ -145,8 +145,8 @@ class _Server:
                 f"Run {proposal.run} of {initiator} on {proposal.dataset}: {event}. {detail}"
             )
             with suppress(OSError):  # With no log, the run has been declined already.
-                steward.record(event, detail, bytes_sent=wiring.bytes_sent)
-            await wiring.close()
+                participant.record(event, detail, bytes_sent=driver.bytes_sent)
+            await driver.close()
 
     def _refused(self, reason: str) -> None:
         """Strangers must not be able to fill the disk."""

@@ -15,19 +15,19 @@ import msgspec
 
 from veilmine._runtime import progress
 from veilmine.errors import InputError, RefusedError, warn
-from veilmine.federation.jobs.participant import Steward
-from veilmine.federation.net.driver import Wiring, background_loop
+from veilmine.federation.jobs.participant import SiteParticipant
+from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.protocol.initiator import Initiator
 from veilmine.federation.protocol.machine import Script
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
     MAX_TIMEOUT,
     MIN_TIMEOUT,
+    JobResult,
     MotifJob,
     Propose,
-    Question,
-    Result,
     Scale,
+    SumQuestion,
     TableJob,
 )
 from veilmine.federation.store import documents
@@ -49,27 +49,27 @@ class Session:
     ) -> None:
         identity = folder.identity()
         self.run, self._loop = proposal.run, loop
-        self.steward = Steward(folder, identity.card, identity.name, proposal)
+        self.participant = SiteParticipant(folder, identity.card, identity.name, proposal)
         self._machine = Initiator(
-            identity, self.steward, time.monotonic, partners, proposal, patience=patience
+            identity, self.participant, time.monotonic, partners, proposal, patience=patience
         )
         self._chores: SimpleQueue[Callable[[], None] | Future[Any]] = SimpleQueue()
 
-        async def wire() -> Wiring:
-            return Wiring(
+        async def wire() -> Driver:
+            return Driver(
                 self._machine, identity, folder.key_file, self._chores.put, timeout=proposal.timeout
             )
 
-        self._wiring = asyncio.run_coroutine_threadsafe(wire(), loop).result()
+        self._driver = asyncio.run_coroutine_threadsafe(wire(), loop).result()
 
     def facts(self) -> dict[str, Any]:
         """What every result of a run states."""
         return {
             "run": self.run,
-            "sites": self.steward.sites,
-            "colluders": self.steward.colluders,
+            "sites": self.participant.sites,
+            "colluders": self.participant.colluders,
             "left_out": self._machine.left_out,
-            "bytes_sent": self._wiring.bytes_sent,
+            "bytes_sent": self._driver.bytes_sent,
         }
 
     def negotiate(self) -> None:
@@ -85,15 +85,15 @@ class Session:
     def announce(self, scale: Scale) -> None:
         self._perform(self._machine.announce(scale))
 
-    def total(self, question: Question) -> Words:
+    def total(self, question: SumQuestion) -> Words:
         return self._perform(self._machine.total(question))
 
-    def finish(self, result: Result, payload: bytes = b"") -> Any:
+    def finish(self, result: JobResult, payload: bytes = b"") -> Any:
         kept, failures = self._perform(self._machine.finish(result, payload))
         if failures:
             complete = (
                 "Not every site has the result. The sums were complete, and this site's copy is "
-                f"{self.steward.result_file}."
+                f"{self.participant.result_file}."
             )
             raise RefusedError("\n".join([*failures.values(), complete]))
         return kept
@@ -101,14 +101,14 @@ class Session:
     def close(self) -> None:
         async def close() -> None:
             # Why the others declined is not theirs to know.
-            self._wiring.carry_out(self._machine.dismiss("It could not be completed."))
-            await self._wiring.close()
+            self._driver.carry_out(self._machine.dismiss("It could not be completed."))
+            await self._driver.close()
 
         asyncio.run_coroutine_threadsafe(close(), self._loop).result()
 
     def _perform(self, step: Script[T]) -> T:
         def start() -> None:
-            self._wiring.carry_out(self._machine.perform(step))
+            self._driver.carry_out(self._machine.perform(step))
             self._machine.outcome.add_done_callback(self._chores.put)
 
         self._loop.call_soon_threadsafe(start)
@@ -147,13 +147,13 @@ def session(
         try:
             run.negotiate()
             yield run
-            event, detail = "done", f"The result is in {run.steward.result_file}."
+            event, detail = "done", f"The result is in {run.participant.result_file}."
         except Exception as error:
             detail = str(error)
             raise
         finally:
             run.close()
-            run.steward.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
+            run.participant.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
 
 
 def _partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:

@@ -9,7 +9,13 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from veilmine.federation.protocol.messages import Count, Message, ProtocolError, TableResult, Vector
+from veilmine.federation.protocol.messages import (
+    Message,
+    ProtocolError,
+    TableResult,
+    Vector,
+    WireCount,
+)
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import Card, Identity
 from veilmine.federation.store.documents import VERSION, Name, Record
@@ -32,7 +38,7 @@ class Header(Record, frozen=True):
     sender: Name
     receiver: Name
     challenge: Annotated[bytes, msgspec.Meta(max_length=CHALLENGE_BYTES)]
-    sequence: Count
+    sequence: WireCount
     message: Message
 
 

@@ -12,12 +12,13 @@ from typing import Any, TypeVar
 
 from veilmine.errors import RefusedError
 from veilmine.federation.protocol.channel import Letter
-from veilmine.federation.protocol.keys import Agreement
-from veilmine.federation.protocol.machine import Action, Dial, Duties, Machine, Script
+from veilmine.federation.protocol.keys import KeyAgreement
+from veilmine.federation.protocol.machine import Action, Dial, Machine, Participant, Script
 from veilmine.federation.protocol.masking import Masks, Words, from_bytes, to_bytes
 from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
+    JobResult,
     Join,
     Message,
     Offer,
@@ -25,19 +26,18 @@ from veilmine.federation.protocol.messages import (
     Pong,
     Propose,
     ProtocolError,
-    Question,
     Ready,
-    Result,
     Roster,
     Scale,
     Seat,
     Start,
+    SumQuestion,
     Vector,
     kind_of,
 )
 from veilmine.federation.store.cards import Card, Identity
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 T = TypeVar("T")
 
@@ -57,14 +57,14 @@ class Initiator(Machine):
     def __init__(
         self,
         identity: Identity,
-        duties: Duties,
+        participant: Participant,
         clock: Callable[[], float],
         partners: Sequence[Card],
         proposal: Propose,
         *,
         patience: float,
     ) -> None:
-        super().__init__(identity, duties, clock)
+        super().__init__(identity, participant, clock)
         self.members = {card.name: card for card in partners}
         self.left_out: dict[str, str] = {}
         self.joins: dict[str, Join] = {}
@@ -112,7 +112,7 @@ class Initiator(Machine):
         """Leave out the sites that decline or vanish, until all of the rest agree."""
         self._actions += map(Dial, self.members.values())
         self._broadcast(self._proposal)
-        own = yield from self._own(self._duties.consider, self._proposal)
+        own = yield from self._own(self._participant.consider, self._proposal)
         joins, failures = yield from self._gather(Join)
         self.joins = {self._identity.name: own, **joins}
         self._leave_out(failures)
@@ -124,11 +124,11 @@ class Initiator(Machine):
             self._leave_out(vanished or failures)
 
     def announce(self, scale: Scale) -> Script[None]:
-        yield from self._own(self._duties.heed, scale)
+        yield from self._own(self._participant.check_scale, scale)
         self._broadcast(scale)
         self._insist((yield from self._gather(Ready))[1])
 
-    def total(self, question: Question) -> Script[Words]:
+    def total(self, question: SumQuestion) -> Script[Words]:
         """The sum of every site's answer."""
         assert self._masks is not None
         self._round += 1
@@ -137,7 +137,7 @@ class Initiator(Machine):
         words = yield from self._own(self._masked, self._masks, ask)
         self._insist(self._troubles())
         if self._round == 1:
-            yield from self._own(self._duties.commit)
+            yield from self._own(self._participant.commit)
         self._send(first, Vector(self._round), to_bytes(words))
         began = self._moved = self._clock()
         while not (troubles := self._troubles(last)) and not self._inbox[last]:
@@ -151,10 +151,10 @@ class Initiator(Machine):
             self._insist({last: f"{last} sent {error}."})
         return (yield from self._own(self._masks.open, total.copy()))
 
-    def finish(self, result: Result, payload: bytes = b"") -> Script[tuple[Any, dict[str, str]]]:
+    def finish(self, result: JobResult, payload: bytes = b"") -> Script[tuple[Any, dict[str, str]]]:
         """What this site makes of the result, and which sites did not confirm that they have it."""
         self._broadcast(result, payload)
-        kept = yield from self._own(self._duties.keep, result, payload)
+        kept = yield from self._own(self._participant.keep, result, payload)
         _, failures = yield from self._gather(Ready)
         # A site hangs up once its log is written, which whoever started the run may look at next.
         deadline = self._clock() + self._proposal.timeout / 10
@@ -166,12 +166,14 @@ class Initiator(Machine):
     def _agree(self) -> Script[dict[str, str]]:
         """One attempt with fresh keys. It either sets the masks or names the sites that failed."""
         holders = sum(join.holds_data for join in self.joins.values())
-        yield from self._own(self._duties.begin, holders)
+        yield from self._own(self._participant.begin, holders)
         cards = self._identity.card, *self.members.values()
         roster = Roster(tuple(Seat(c.name, c.fingerprint) for c in cards), self._interval())
-        group = yield from self._own(self._duties.admit, roster)
+        group = yield from self._own(self._participant.admit, roster)
         holds_data = self.joins[self._identity.name].holds_data
-        agreement = Agreement(self._identity, self._proposal, roster, group, holds_data=holds_data)
+        agreement = KeyAgreement(
+            self._identity, self._proposal, roster, group, holds_data=holds_data
+        )
         self._broadcast(roster)
         offers, failures = yield from self._gather(Offer)
         for name, offer in offers.items():
@@ -256,7 +258,7 @@ class Initiator(Machine):
 
     def _account(self, name: str, message: Message | None) -> str:
         if isinstance(message, Decline):
-            return f"{name} declined. {harmless(message.reason)}"
+            return f"{name} declined. {escape_controls(message.reason)}"
         if message is not None:
             return f"{name} sent a message out of turn ({kind_of(message)})."
         return f"{name} {self._lost[name]}."

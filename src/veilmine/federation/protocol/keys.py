@@ -17,7 +17,7 @@ def digest(*records: object) -> bytes:
     return hashlib.sha256(msgspec.json.encode(records, order="deterministic")).digest()
 
 
-class Agreement:
+class KeyAgreement:
     """One site's part, for one roster. `terms` covers the run, its parameters and the group."""
 
     def __init__(

@@ -16,13 +16,13 @@ from veilmine.federation.protocol.keys import digest
 from veilmine.federation.protocol.masking import Masks, Words
 from veilmine.federation.protocol.messages import (
     Ask,
+    JobResult,
     Join,
     Message,
     Propose,
-    Question,
-    Result,
     Roster,
     Scale,
+    SumQuestion,
 )
 from veilmine.federation.store.cards import Card, Identity
 
@@ -63,7 +63,7 @@ class Work:
 Action = Dial | Send | Work
 
 
-class Duties(Protocol):
+class Participant(Protocol):
     """A site's data and decisions in one run. Any of these may refuse with `PolicyError`."""
 
     def consider(self, proposal: Propose) -> Join: ...
@@ -73,22 +73,24 @@ class Duties(Protocol):
 
     def begin(self, holders: int) -> None: ...
 
-    def heed(self, scale: Scale) -> None: ...
+    def check_scale(self, scale: Scale) -> None: ...
 
-    def count(self, question: Question) -> Words: ...
+    def count(self, question: SumQuestion) -> Words: ...
 
     def commit(self) -> None:
         """Record for good that the data set has answered. No vector leaves before this."""
 
-    def keep(self, result: Result, payload: bytes | memoryview) -> Any: ...
+    def keep(self, result: JobResult, payload: bytes | memoryview) -> Any: ...
 
 
 class Machine:
     """`outcome` is set when the current script has ended."""
 
-    def __init__(self, identity: Identity, duties: Duties, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, identity: Identity, participant: Participant, clock: Callable[[], float]
+    ) -> None:
         self.outcome: Future[Any] = Future()
-        self._identity, self._duties, self._clock = identity, duties, clock
+        self._identity, self._participant, self._clock = identity, participant, clock
         self._script: Script[Any] | None = None
         self._actions: list[Action] = []
         self._inbox: defaultdict[str, deque[Letter]] = defaultdict(deque)
@@ -146,4 +148,4 @@ class Machine:
         return future.result()
 
     def _masked(self, masks: Masks, ask: Ask) -> Words:
-        return masks.hide(self._duties.count(ask.question), ask.round, digest(ask.question))
+        return masks.hide(self._participant.count(ask.question), ask.round, digest(ask.question))

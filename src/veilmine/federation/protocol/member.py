@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from veilmine.errors import RefusedError
 from veilmine.federation.protocol.channel import Letter
-from veilmine.federation.protocol.keys import Agreement
-from veilmine.federation.protocol.machine import Action, Dial, Duties, Machine, Script
+from veilmine.federation.protocol.keys import KeyAgreement
+from veilmine.federation.protocol.machine import Action, Dial, Machine, Participant, Script
 from veilmine.federation.protocol.masking import Masks, from_bytes, to_bytes
 from veilmine.federation.protocol.messages import (
     Ask,
@@ -26,7 +26,7 @@ from veilmine.federation.protocol.messages import (
 )
 from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 
 class DismissedError(RefusedError):
@@ -39,14 +39,14 @@ class Member(Machine):
     def __init__(
         self,
         identity: Identity,
-        duties: Duties,
+        participant: Participant,
         clock: Callable[[], float],
         initiator: str,
         proposal: Propose,
     ) -> None:
-        super().__init__(identity, duties, clock)
+        super().__init__(identity, participant, clock)
         self._initiator, self._proposal = initiator, proposal
-        self._agreement: Agreement | None = None
+        self._agreement: KeyAgreement | None = None
         self._heard, self._passed = clock(), 0
         self._script = self._run()
 
@@ -64,7 +64,7 @@ class Member(Machine):
             case Ping() if sender == self._initiator:
                 self._send(sender, Pong(self._passed, self._busy))
             case Decline(reason) if sender == self._initiator:
-                self._stop(DismissedError(f"{sender} ended the run: {harmless(reason)}"))
+                self._stop(DismissedError(f"{sender} ended the run: {escape_controls(reason)}"))
             case Link() as link if self.awaits(sender, link):
                 self._send(sender, Ready())
             case _:
@@ -101,7 +101,7 @@ class Member(Machine):
         super()._fail(error)
 
     def _run(self) -> Script[None]:
-        join = yield from self._work(self._duties.consider, self._proposal)
+        join = yield from self._work(self._participant.consider, self._proposal)
         self._send(self._initiator, join)
         masks: Masks | None = None
         while True:
@@ -114,12 +114,12 @@ class Member(Machine):
                 case Start() if self._agreement and not masks:
                     masks = yield from self._start(self._agreement, message)
                 case Scale() if masks:
-                    yield from self._work(self._duties.heed, message)
+                    yield from self._work(self._participant.check_scale, message)
                     self._send(self._initiator, Ready())
                 case Ask() if self._agreement and masks and message.round == self._passed + 1:
                     yield from self._add(self._agreement, masks, message)
                 case MotifResult() | TableResult() if self._passed:
-                    yield from self._work(self._duties.keep, message, payload)
+                    yield from self._work(self._participant.keep, message, payload)
                     self._send(self._initiator, Ready())
                     return
                 case _:
@@ -135,19 +135,19 @@ class Member(Machine):
         ):
             raise ProtocolError("a group that is no ring with this site in it")
         try:
-            group = yield from self._work(self._duties.admit, roster)
+            group = yield from self._work(self._participant.admit, roster)
         except PolicyError as refusal:  # A smaller group may yet be acceptable.
             self._send(self._initiator, Decline.of(refusal))
             return
-        self._agreement = Agreement(
+        self._agreement = KeyAgreement(
             self._identity, self._proposal, roster, group, holds_data=holds_data
         )
         self._send(self._initiator, self._agreement.offer)
 
-    def _start(self, agreement: Agreement, start: Start) -> Script[Masks | None]:
+    def _start(self, agreement: KeyAgreement, start: Start) -> Script[Masks | None]:
         masks = agreement.masks(start.offers)
         try:
-            yield from self._work(self._duties.begin, sum(o.holds_data for o in start.offers))
+            yield from self._work(self._participant.begin, sum(o.holds_data for o in start.offers))
             if agreement.successor.name != self._initiator:
                 yield from self._link(agreement)
         except PolicyError as refusal:
@@ -156,7 +156,7 @@ class Member(Machine):
         self._send(self._initiator, Ready())
         return masks
 
-    def _link(self, agreement: Agreement) -> Script[None]:
+    def _link(self, agreement: KeyAgreement) -> Script[None]:
         """The ring is whole before any vector enters it."""
         name, limit = agreement.successor.name, self._proposal.timeout / 2
         self._lost.pop(name, None)
@@ -170,7 +170,7 @@ class Member(Machine):
             how = self._lost.get(name, f"did not accept it within {limit:g} s")
             raise PolicyError(f"It needs a connection to {name}, which {how}.")
 
-    def _add(self, agreement: Agreement, masks: Masks, ask: Ask) -> Script[None]:
+    def _add(self, agreement: KeyAgreement, masks: Masks, ask: Ask) -> Script[None]:
         words = yield from self._work(self._masked, masks, ask)
         sender = agreement.predecessor.name
         message, payload = yield from self._next(sender)
@@ -181,7 +181,7 @@ class Member(Machine):
         except ProtocolError as error:
             raise PolicyError(f"{sender} sent {error}.") from None
         if not self._passed:
-            yield from self._work(self._duties.commit)
+            yield from self._work(self._participant.commit)
         self._passed = ask.round
         self._send(agreement.successor.name, Vector(ask.round), to_bytes(words))
 

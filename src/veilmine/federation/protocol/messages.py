@@ -13,7 +13,7 @@ from veilmine.federation.store.policy import MAX_SITES
 MAX_REASON = 1000
 MIN_TIMEOUT, MAX_TIMEOUT = 0.1, 3600.0
 
-Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+WireCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Reason = Annotated[str, Meta(max_length=MAX_REASON)]
 
@@ -32,7 +32,7 @@ class Noise(Record, frozen=True):
     unit: Label
 
 
-class Columns(Record, frozen=True):
+class ColumnChoice(Record, frozen=True):
     """How a table becomes series, for the sites whose owners have not said."""
 
     value: Label | tuple[Label, ...] | None = None
@@ -44,7 +44,7 @@ class Columns(Record, frozen=True):
 
 class MotifJob(_Tagged, frozen=True, tag="motifs"):
     parameters: dict[str, Any]
-    columns: Columns
+    columns: ColumnChoice
     noise: Noise | None
 
 
@@ -144,29 +144,29 @@ class TreesQuestion(_Tagged, frozen=True, tag="trees"):
     steps: Annotated[tuple[TreeStep, ...], Meta(min_length=1)]
 
 
-Question = MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion
+SumQuestion = MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion
 
 
 class Ask(_Tagged, frozen=True):
-    round: Count
-    question: Question
+    round: WireCount
+    question: SumQuestion
 
 
 class Vector(_Tagged, frozen=True):
     """Its payload is the masked sum so far."""
 
-    round: Count
+    round: WireCount
 
 
-class Found(Record, frozen=True):
+class SharedPattern(Record, frozen=True):
     word: Annotated[str, Meta(pattern=r"\A[a-z]{1,63}\Z")]
     density: float
-    count: Count
+    count: WireCount
 
 
 class MotifResult(_Tagged, frozen=True, tag="patterns"):
-    windows: Count
-    patterns: tuple[Found, ...]
+    windows: WireCount
+    patterns: tuple[SharedPattern, ...]
     why_fewer: Reason | None
 
 
@@ -181,7 +181,7 @@ class Ping(_Tagged, frozen=True):
 class Pong(_Tagged, frozen=True):
     """`passed` is the last round whose vector the site has sent on."""
 
-    passed: Count
+    passed: WireCount
     busy: bool
 
 
@@ -195,9 +195,9 @@ class Decline(_Tagged, frozen=True):
         return cls(str(reason)[:MAX_REASON].encode(errors="replace").decode())
 
 
-Result = MotifResult | TableResult
+JobResult = MotifResult | TableResult
 Message = (
-    Propose | Join | Roster | Offer | Start | Link | Ready | Scale | Ask | Vector | Result
+    Propose | Join | Roster | Offer | Start | Link | Ready | Scale | Ask | Vector | JobResult
 ) | (Ping | Pong | Decline)
 
 

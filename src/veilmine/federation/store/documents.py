@@ -9,7 +9,7 @@ import msgspec
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 
 VERSION = 1
 MAX_BYTES = 1 << 22
@@ -56,7 +56,7 @@ def parse(content: bytes, kind: type[T], *, syntax: Any = msgspec.json) -> T:
             document: T = syntax.decode(content, type=kind)
             return document
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise ValueError(harmless(str(error)[:1000])[:300].rstrip(".")) from None
+        raise ValueError(escape_controls(str(error)[:1000])[:300].rstrip(".")) from None
     raise ValueError(f"it has format version {version}, and this Veilmine reads version {VERSION}")
 
 

@@ -21,7 +21,7 @@ from veilmine.io.cells import STRAY, text_array
 from veilmine.io.csv.blocks import Block, check_quotes, records, split_head, whole_rows
 from veilmine.io.csv.layout import SEPARATORS, shortened
 from veilmine.io.csv.reader import TextTable
-from veilmine.io.csv.warnings import doubt_spellings, warn_of_title
+from veilmine.io.csv.warnings import warn_of_spellings, warn_of_title
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
 
@@ -59,7 +59,7 @@ def line_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> It
             "name it with --missing."
         )
     if not numbered and options.skip_rows is None:
-        _doubt_header(rows, head, name)
+        _warn_of_header(rows, head, name)
     for block in whole_rows(chain([head], blocks), separator, name):
         text = _SPMF_REMARK.sub("", block.text) if numbered else block.text.removesuffix("```\n")
         if separator == " " and options.separator is None and "," in text:
@@ -69,7 +69,7 @@ def line_baskets(blocks: Iterator[Block], options: ReadOptions, name: str) -> It
             )
         baskets = _split(Block(text, block.line), separator, options, name)
         if block.line == head.line and not numbered:
-            doubt_spellings(baskets.values.unique(), name)
+            warn_of_spellings(baskets.values.unique(), name)
         yield _renamed(baskets, labels) if labels else baskets
 
 
@@ -115,7 +115,7 @@ def _is_one_hot(rows: list[list[str]]) -> bool:
     return even and cells <= flags and any(cells) and not flags.intersection(rows[0][1:]) - {""}
 
 
-def _doubt_header(rows: list[list[str]], head: Block, name: str) -> None:
+def _warn_of_header(rows: list[list[str]], head: Block, name: str) -> None:
     """Warn of a first line that shares no item, if it reads like names or all others share some."""
     if len(rows) < 3:
         return

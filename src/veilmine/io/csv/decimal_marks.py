@@ -6,16 +6,16 @@ import pyarrow.compute as pc
 from veilmine.errors import InputError
 from veilmine.io.cells import with_entries
 from veilmine.io.names import name_key
-from veilmine.io.numbers import dressed
+from veilmine.io.numbers import amount_pattern
 from veilmine.io.options import ReadOptions
 
 _SPACES = " '\u2019\xa0\u2009\u202f"
 _GROUPING = {",": f"[.{_SPACES}]", ".": f"[,{_SPACES}]"}
 _NUMBER = {
-    mark: dressed(rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?")
+    mark: amount_pattern(rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?")
     for mark, grouping in _GROUPING.items()
 }
-_EITHER_WAY = {mark: dressed(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
+_EITHER_WAY = {mark: amount_pattern(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # Words such as "n/a" may stand among numbers, but a list such as 1,2,3 makes a column text.
 _DIGITS = rf"^[+-]?\d[\d.,{_SPACES}]*$"
 _FEW_WORDS = 3

@@ -26,7 +26,7 @@ Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     separator: str
     header: list[str]
     """One name a column, as written; all blank if the file has no header."""
@@ -52,7 +52,7 @@ def shortened(head: Block) -> Block:
     return Block(head.text[: end or None], head.line)
 
 
-def find_layout(head: Block, options: ReadOptions, name: str) -> Layout:
+def find_layout(head: Block, options: ReadOptions, name: str) -> CsvLayout:
     head = shortened(head)
     separator = options.separator or _find_separator(head, options, name)
     every = _first_rows(head, separator, name)
@@ -72,7 +72,7 @@ def find_layout(head: Block, options: ReadOptions, name: str) -> Layout:
     elif start == 0 and width > 1:
         line = head.line
     header = ((first if has_header else []) + [""] * width)[:width]
-    return Layout(separator, header, line, rows[:start], sample)
+    return CsvLayout(separator, header, line, rows[:start], sample)
 
 
 def _first_rows(head: Block, separator: str, name: str) -> list[Row]:

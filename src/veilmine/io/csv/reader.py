@@ -16,8 +16,13 @@ from veilmine.errors import InputError, warn
 from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, check_quotes, occurrences, records, split_head, whole_rows
 from veilmine.io.csv.decimal_marks import DecimalMarks
-from veilmine.io.csv.layout import NO_SEPARATOR, Layout, filled_width, find_layout
-from veilmine.io.csv.warnings import doubt_header, doubt_labels, doubt_last_row, warn_of_title
+from veilmine.io.csv.layout import NO_SEPARATOR, CsvLayout, filled_width, find_layout
+from veilmine.io.csv.warnings import (
+    warn_of_header,
+    warn_of_labels,
+    warn_of_title,
+    warn_of_totals_row,
+)
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
 
@@ -25,7 +30,7 @@ _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _EXTRA_SPACES = re.compile(r'("[^"]*")|^ +| +$|(?<= ) +', re.MULTILINE)
 
 
-def _column_types(layout: Layout) -> Iterator[pa.DataType]:
+def _column_types(layout: CsvLayout) -> Iterator[pa.DataType]:
     """Dictionaries make later steps cheap, unless nearly every cell is new, as readings are."""
     for place in range(len(layout.header)):
         distinct = {cells[place] for cells in layout.sample if place < len(cells)}
@@ -59,8 +64,10 @@ class TextTable:
         whole = self._parse(first, self._names)
         padding = self._padding(whole)
         picked = picker.pick([each for each in self._names if each not in padding], name)
-        doubt_header(layout, name)
-        doubt_labels(whole.select(picked), dict(zip(self._names, layout.header, strict=True)), name)
+        warn_of_header(layout, name)
+        warn_of_labels(
+            whole.select(picked), dict(zip(self._names, layout.header, strict=True)), name
+        )
         rest = (map if slow else parallel_map)(lambda b: self._parse(b, picked + padding), blocks)
         marks = DecimalMarks(self._options, name)
         for batch in chain([whole], rest):
@@ -192,7 +199,7 @@ class TextTable:
 
     def _report(self) -> None:
         if len(self._names) > 1:
-            doubt_last_row(self._last_line, self._separator, self._name)
+            warn_of_totals_row(self._last_line, self._separator, self._name)
         if count := self._empty_rows:
             one_column = len(self._names) == 1
             what, read_as = (

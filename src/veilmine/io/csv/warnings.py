@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from veilmine.errors import warn
 from veilmine.io.cells import text_array
-from veilmine.io.csv.layout import Layout, filled_width, is_number
+from veilmine.io.csv.layout import CsvLayout, filled_width, is_number
 from veilmine.io.names import listing, name_key
-from veilmine.io.numbers import SYMBOLS, amounts_in
+from veilmine.io.numbers import SYMBOLS, parse_amounts
 from veilmine.io.options import MAX_UNBINNED
 
 _TOTAL = re.compile(r'"?(grand total|totals?|totaal|totale|sum|summe|gesamt)\b:?"?(?! \w)', re.I)
@@ -28,7 +28,7 @@ def warn_of_title(line: int, text: str, name: str) -> None:
     )
 
 
-def doubt_header(layout: Layout, name: str) -> None:
+def warn_of_header(layout: CsvLayout, name: str) -> None:
     """Warn if the header looks like data, or seems to have a second row."""
     header = layout.header
     names = [cell for cell in header if cell]
@@ -66,17 +66,17 @@ def _heads_numbers(rows: list[list[str]]) -> bool:
     return bool(words) and not any(map(is_number, words))
 
 
-def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> None:
+def warn_of_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> None:
     """Warn of names that recur as values, of units, and of labels that differ only in spelling."""
     recurring = []
     for column, cells in zip(batch.schema.names, batch.columns, strict=True):
-        _doubt_units(cells[:_UNIT_ROWS].cast(pa.string()).unique().drop_null(), column)
+        _warn_of_units(cells[:_UNIT_ROWS].cast(pa.string()).unique().drop_null(), column)
         if not isinstance(cells, pa.DictionaryArray):
             continue
         written = header[column]
         if not is_number(written) and pc.is_in(text_array([written]), cells.dictionary).true_count:
             recurring.append(written)
-        doubt_spellings(cells.dictionary, f"Column {column!r}")
+        warn_of_spellings(cells.dictionary, f"Column {column!r}")
     if 3 * len(recurring) >= batch.num_columns:
         warn(
             f"The column names of {name} recur as values ({listing(recurring[:3])}). "
@@ -84,7 +84,7 @@ def doubt_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> No
         )
 
 
-def _doubt_units(labels: pa.Array, column: str) -> None:
+def _warn_of_units(labels: pa.Array, column: str) -> None:
     texts: list[str] = labels.to_pylist() if len(labels) > MAX_UNBINNED else []
     units = Counter(found[1] for found in map(_UNIT.fullmatch, texts) if found)
     symbols = sorted(set(re.findall(SYMBOLS, "".join(texts))))
@@ -93,14 +93,14 @@ def _doubt_units(labels: pa.Array, column: str) -> None:
             f"Column {column!r} holds numbers with a unit, {units.most_common(1)[0][0]!r}, and is "
             "read as text. To have it cut into bins, move the unit into the column's name."
         )
-    elif len(symbols) > 1 and np.isfinite(amounts_in(labels)).mean() > 0.5:
+    elif len(symbols) > 1 and np.isfinite(parse_amounts(labels)).mean() > 0.5:
         warn(
             f"Column {column!r} mixes {listing(symbols)}, and its numbers are read as if in one "
             "unit. Convert them, or keep the text with --categorical."
         )
 
 
-def doubt_spellings(labels: pa.Array, holder: str) -> None:
+def warn_of_spellings(labels: pa.Array, holder: str) -> None:
     spellings: dict[str, str] = {}
     for label in labels.to_pylist() if len(labels) <= _MOST_LABELS else ():
         other = spellings.setdefault(name_key(label).removesuffix("."), label)
@@ -112,7 +112,7 @@ def doubt_spellings(labels: pa.Array, holder: str) -> None:
             return
 
 
-def doubt_last_row(line: str, separator: str, name: str) -> None:
+def warn_of_totals_row(line: str, separator: str, name: str) -> None:
     cells = [cell.strip() for cell in line.split(separator)]
     if _TOTAL.match(line) and all(is_number(cell.strip('"')) for cell in cells[1:] if cell):
         warn(f"The last row of {name} looks like totals, and is read as data. If so, delete it.")

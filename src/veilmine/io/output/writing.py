@@ -17,7 +17,7 @@ from veilmine.errors import InputError
 from veilmine.io.cells import text_array
 from veilmine.io.formats import TABLE_FORMATS, format_of, is_gzipped
 
-Rows: TypeAlias = pa.Table | pa.RecordBatch | Iterable[pa.Table | pa.RecordBatch]
+TableOrBatches: TypeAlias = pa.Table | pa.RecordBatch | Iterable[pa.Table | pa.RecordBatch]
 
 _BATCH_ROWS = 1 << 17
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
@@ -26,7 +26,7 @@ _NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def write_table(rows: Rows, path: str | os.PathLike[str]) -> None:
+def write_table(rows: TableOrBatches, path: str | os.PathLike[str]) -> None:
     """Write a table, or a stream of batches, in the format of the extension of `path`."""
     if format_of(path) not in TABLE_FORMATS:
         known = ", ".join(f".{name}" for name in TABLE_FORMATS)
@@ -47,7 +47,7 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
 
 
-def write_rows(rows: Rows, file: BinaryIO, format: str) -> None:
+def write_rows(rows: TableOrBatches, file: BinaryIO, format: str) -> None:
     """Write to an open file in one of `TABLE_FORMATS`."""
     if format == "parquet":
         _write_parquet(batches_of(rows), file)
@@ -63,7 +63,7 @@ def write_rows(rows: Rows, file: BinaryIO, format: str) -> None:
         file.write(b"]\n")
 
 
-def batches_of(rows: Rows) -> Iterator[pa.RecordBatch]:
+def batches_of(rows: TableOrBatches) -> Iterator[pa.RecordBatch]:
     """Batches of a moderate size; an empty table gives an empty one, which has its columns."""
     for part in [rows] if isinstance(rows, pa.Table | pa.RecordBatch) else rows:
         if part.num_rows == 0:

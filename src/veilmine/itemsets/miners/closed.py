@@ -22,7 +22,7 @@ _VISITS_A_CALL = 1 << 11
 _VISITS_A_RESULT = 10
 
 
-def condensed(
+def mine_closed(
     search: Search, bitsets: Bitsets, items: Ints, *, maximal: bool, tolerance: float
 ) -> Counted:
     """The closed or maximal itemsets over `items`, which may include the empty one.

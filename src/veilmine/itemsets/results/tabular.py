@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from veilmine.errors import missing_extra
 from veilmine.io.arrow import arrow_numbers, starts_of
 from veilmine.io.cells import text_array
-from veilmine.io.output.escaping import harmless
+from veilmine.io.output.escaping import escape_controls
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
@@ -70,12 +70,12 @@ class Tabular(ABC):
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in cells]
         lines = [*self._heading().splitlines(), *lines, *self._rest()]
-        return "\n".join(map(harmless, lines))
+        return "\n".join(map(escape_controls, lines))
 
     def _repr_html_(self) -> str:
         def tags(name: str, texts: Iterable[str]) -> str:
             return "".join(
-                f'<{name} style="text-align: left">{html.escape(harmless(text))}</{name}>'
+                f'<{name} style="text-align: left">{html.escape(escape_controls(text))}</{name}>'
                 for text in texts
             )
 

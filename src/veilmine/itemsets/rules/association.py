@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.density.query.evidence import Items as Evidence
+from veilmine.density.query.evidence import Statements
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
-from veilmine.itemsets.rules.generation import Splitter
+from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import lengths_of
 from veilmine.itemsets.source import open_source
@@ -35,7 +35,7 @@ def association_rules(
     max_len: int | None = None,
     with_items: Sequence[str] = (),
     kind: str = "all",
-    given: Evidence = (),
+    given: Statements = (),
     ranges: bool = False,
     method: str = "ison",
     window: int | None = None,
@@ -128,7 +128,7 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
     if request.target is not None:
         spans = named_spans(origin.domain, request.target, "--target")
         targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
-    splitter = Splitter(table, origin.items, wanted, request.slack, request.equal_within)
+    splitter = RuleGenerator(table, origin.items, wanted, request.slack, request.equal_within)
     rules = splitter.rules(wholes, targets)
     if len(wholes) and not len(rules):
         warn(_why_none(splitter, origin))
@@ -137,7 +137,7 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
     return Rules(origin, table.sets[used], table.counts[used], places.reshape(-1, 3), least)
 
 
-def _why_none(splitter: Splitter, origin: Origin) -> str:
+def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
     if splitter.highest_lift:
         return (
             f"No rule reaches a lift of {splitter.request.min_lift:g}. The highest is "

@@ -19,7 +19,7 @@ _CANDIDATES_AT_ONCE = 1 << 21
 
 
 @dataclass
-class Splitter:
+class RuleGenerator:
     """A rule is a row of three entries of `table`: its whole, its antecedent, its consequent."""
 
     table: SubsetTable

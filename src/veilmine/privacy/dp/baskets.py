@@ -20,7 +20,7 @@ from veilmine.privacy.dp.curator import Curator, fitted_particles
 from veilmine.privacy.dp.loglinear import Marginal
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.pooled_codes import SIGMAS
-from veilmine.privacy.dp.tables import DRAWS, copied, largest_sigma
+from veilmine.privacy.dp.tables import DRAWS, fit_chains, largest_sigma
 
 ITEMS_SHARE = 0.4
 MAX_JOINT_ITEMS = 40
@@ -61,7 +61,7 @@ def private_baskets(
         range(len(joint))
     )
     names = [public.names[item] for item in ranked]
-    density = copied(Domain.of_items(names[: len(joint)]), drawn, particles.total(), settings)
+    density = fit_chains(Domain.of_items(names[: len(joint)]), drawn, particles.total(), settings)
     present = np.clip(counts[ranked], 1e-6 * density.rows, density.rows).tolist()
     kept = min(len(names), DEFAULT_MOST_ITEMS)
     stumps = tuple(

@@ -27,7 +27,7 @@ SELECTING_SHARE = 0.1
 SLACK = 0.7
 """In standard deviations of the noise: a smaller error in a cell cannot be mended by measuring."""
 
-Columns = tuple[int, ...]
+Clique = tuple[int, ...]
 
 
 class Curator:
@@ -48,7 +48,7 @@ class Curator:
         sensitivity = self.bound * math.sqrt(len(self._rows.sizes))
         return self.spending.gaussian(self._rows.totals(), sensitivity=sensitivity, share=share)
 
-    def measure(self, columns: Columns, share: float) -> Marginal:
+    def measure(self, columns: Clique, share: float) -> Marginal:
         """One marginal. A unit adds at most `bound` in all, so at most that in L2."""
         noisy = self.spending.gaussian(self._counts(columns), sensitivity=self.bound, share=share)
         return Marginal(
@@ -56,7 +56,7 @@ class Curator:
         )
 
     def worst(
-        self, particles: Particles, candidates: list[Columns], slack: int, share: float
+        self, particles: Particles, candidates: list[Clique], slack: int, share: float
     ) -> int:
         """The place of a marginal with much error beyond `slack` a cell.
 
@@ -64,7 +64,7 @@ class Curator:
         """
         rows, weights = particles.rows, particles.weights
 
-        def score(columns: Columns) -> int:
+        def score(columns: Clique) -> int:
             true = self._counts(columns)
             guess = np.rint(np.bincount(rows.cells(columns), weights, len(true))).astype(np.int64)
             return int(np.maximum(np.abs(true - guess) - slack, 0).sum())
@@ -72,7 +72,7 @@ class Curator:
         scores = np.array(list(parallel_map(score, candidates)), np.int64)
         return self.spending.select(scores, sensitivity=self.bound, share=share)
 
-    def _counts(self, columns: Columns) -> Ints:
+    def _counts(self, columns: Clique) -> Ints:
         size = math.prod(self._rows.sizes[at] for at in columns)
         return np.bincount(self._rows.cells(columns), self._rows.weights, size).astype(np.int64)
 
@@ -108,12 +108,12 @@ def fitted_particles(
 
 
 def _candidates(
-    sizes: Sequence[int], measured: list[Columns], rng: np.random.Generator
-) -> list[Columns]:
+    sizes: Sequence[int], measured: list[Clique], rng: np.random.Generator
+) -> list[Clique]:
     """Pairs, and wider marginals; of many, a sample that favours extensions of measured pairs."""
     every = range(len(sizes))
 
-    def sample(found: set[Columns], most: int) -> list[Columns]:
+    def sample(found: set[Clique], most: int) -> list[Clique]:
         small = sorted(each for each in found if math.prod(sizes[at] for at in each) <= MAX_CELLS)
         return [small[at] for at in rng.permutation(len(small))[:most]]
 

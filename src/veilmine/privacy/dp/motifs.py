@@ -27,7 +27,7 @@ from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series
 from veilmine.series.words.centres import find_centres
-from veilmine.series.words.fixed_grid import grid_lengths, isolated_words
+from veilmine.series.words.fixed_grid import fixed_grid_words, grid_lengths
 from veilmine.series.words.word_counts import WordCounts
 
 UNITS = ("window", "series")
@@ -110,7 +110,7 @@ class PrivateSearch:
         tamed = [replace(each, values=_Tamed(each)) for each in series]
         if self.unit == "series":
             return LocalSource(tamed).count_words(asked, asked.public_scaling)
-        return WordCounts.sum(parallel_map(lambda each: isolated_words(each, asked), tamed))
+        return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), tamed))
 
     def release(self, words: WordCounts, spending: Spending) -> Motifs:
         """Spend the whole budget on `words`, and find the patterns in what comes out."""

@@ -32,10 +32,10 @@ def private_table(curator: Curator, domain: Domain, settings: Settings) -> tuple
     codes = np.array([pool.restored(own, rng) for pool, own in zip(pools, drawn, strict=True)])
     rows = DenseRows(codes, domain.sizes, np.ones(DRAWS, np.int64)).project(range(len(domain)))
     sigma = largest_sigma(noisy.sigma, particles.marginals)
-    return copied(domain, rows, particles.total(), settings), sigma
+    return fit_chains(domain, rows, particles.total(), settings), sigma
 
 
-def copied(domain: Domain, rows: DenseRows, total: float, settings: Settings) -> Density:
+def fit_chains(domain: Domain, rows: DenseRows, total: float, settings: Settings) -> Density:
     """Chains that follow particles closely. They see no data, so they cost no privacy."""
     rule = SplitRule(min_leaf=20, shrinkage=min(total / 1000, 0.5))
     draws = min(DRAWS, max(8 * len(rows), 1 << 17))

@@ -15,7 +15,7 @@ from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series
 from veilmine.series.windows import place_windows
-from veilmine.series.words.scan import Block, Track, scan
+from veilmine.series.words.scan import Track, WindowBlock, scan
 from veilmine.series.words.word_counts import WordCounts
 
 _CHUNK = 2**20
@@ -35,7 +35,7 @@ class LocalSource:
 
     def __init__(self, series: Sequence[Series], *, examples: int = 40) -> None:
         self.series, self._examples = series, examples
-        self._remembered: tuple[_Request, list[Track], list[Block]] | None = None
+        self._remembered: tuple[_Request, list[Track], list[WindowBlock]] | None = None
 
     @classmethod
     def open(cls, data: Any, options: SeriesOptions, *, by_clock: bool, examples: int = 40) -> Self:
@@ -90,7 +90,7 @@ class LocalSource:
 
     def _scan(
         self, parameters: MotifParameters, scaling: Scaling | None
-    ) -> tuple[list[Track], Iterator[Block]]:
+    ) -> tuple[list[Track], Iterator[WindowBlock]]:
         """The counted windows, from the last scan if that was the same one and small enough."""
         if self._remembered and self._remembered[0] == (parameters, scaling):
             return self._remembered[1], iter(self._remembered[2])
@@ -103,7 +103,7 @@ class LocalSource:
             for series, own in zip(self.series, scalings, strict=True)
         ]
 
-        def remembering() -> Iterator[Block]:
+        def remembering() -> Iterator[WindowBlock]:
             held, windows = [], 0
             for block in scan(tracks, parameters):
                 windows += len(block.windows.codes)

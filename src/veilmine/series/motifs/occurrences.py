@@ -12,7 +12,7 @@ from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.series.motifs.findings import Example, PatternFindings, SeriesFacts, Sightings
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.words import sax
-from veilmine.series.words.scan import Block, Track
+from veilmine.series.words.scan import Track, WindowBlock
 from veilmine.series.words.word_counts import letters_of
 
 # Overlapping windows share readings. Past this many comparisons in a block, the loss comes from
@@ -33,7 +33,7 @@ class _Seen(NamedTuple):
 
 def locate_patterns(
     tracks: Sequence[Track],
-    blocks: Iterable[Block],
+    blocks: Iterable[WindowBlock],
     parameters: MotifParameters,
     codes: Sequence[int],
     facts: Sequence[SeriesFacts],
@@ -41,7 +41,7 @@ def locate_patterns(
     """Find the patterns in the counted windows, and complete each series' `facts` on the way."""
     reach = parameters.reach
 
-    def look(block: Block) -> _Seen:
+    def look(block: WindowBlock) -> _Seen:
         windows, window = block.windows, tracks[block.track].placement.window
         measured = len(windows.codes) * window
         if not measured:

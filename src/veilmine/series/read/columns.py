@@ -21,7 +21,7 @@ _NO_READING = re.compile(r"n/?a|null|none|[?-]+|#.+[!?]|#n/a", re.IGNORECASE)
 _SAMPLE = 50
 
 
-class Columns(NamedTuple):
+class ColumnRoles(NamedTuple):
     values: list[str]
     times: list[str]
     series_id: str | None
@@ -32,7 +32,7 @@ def is_time_name(name: str) -> bool:
     return _TIME_NAME.fullmatch(name_key(name)) is not None
 
 
-def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> Columns:
+def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> ColumnRoles:
     """The named columns, and the others as the first rows of `source` show them."""
     names = batch.schema.names
     values = _named(options.value, names, "--value")
@@ -61,7 +61,7 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
             f"{source} has no timestamps that were recognised, so {values[0]!r} is taken in row "
             f"order. If {listing(unused, ' or ')} matters, name it with --time or --series-id."
         )
-    return Columns(values, times, series_id, unused)
+    return ColumnRoles(values, times, series_id, unused)
 
 
 def _check_bare(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> None:

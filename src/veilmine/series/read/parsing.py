@@ -12,7 +12,7 @@ from veilmine.data.values import numbers_in, texts_of
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
-from veilmine.series.read.columns import Columns
+from veilmine.series.read.columns import ColumnRoles
 from veilmine.series.read.timestamps import (
     AmbiguousDateError,
     BadCellError,
@@ -22,7 +22,7 @@ from veilmine.series.read.timestamps import (
 )
 
 
-class Rows(NamedTuple):
+class ParsedRows(NamedTuple):
     """Parsed rows: one array for each value column; `ids` is a dictionary array."""
 
     values: list[Floats]
@@ -32,18 +32,18 @@ class Rows(NamedTuple):
 
 def parse_rows(
     batches: Iterable[pa.RecordBatch],
-    columns: Columns,
+    columns: ColumnRoles,
     times: TimestampReader,
     locate: Callable[[int], str],
     cleaning: Counter[str],
     *,
     forgiving: bool,
-) -> Iterator[Rows]:
+) -> Iterator[ParsedRows]:
     """Parse the batches, holding them back for as long as day and month are in doubt."""
     held: list[tuple[int, pa.RecordBatch, Ints]] = []
     doubt: InputError | None = None
 
-    def parsed(first: int, batch: pa.RecordBatch, rows: Ints) -> Rows | None:
+    def parsed(first: int, batch: pa.RecordBatch, rows: Ints) -> ParsedRows | None:
         ids = stamps = None
         try:
             if columns.times:
@@ -68,7 +68,7 @@ def parse_rows(
                 f"{locate(first)}: column {name!r} holds {batch[name].type}, which does not fit. "
                 "Check --value, --time and --series-id."
             ) from error
-        return Rows(values, stamps, ids)
+        return ParsedRows(values, stamps, ids)
 
     first = 0
     for batch in batches:
@@ -92,7 +92,7 @@ def parse_rows(
         raise doubt
 
 
-def _placeable(batch: pa.RecordBatch, columns: Columns, cleaning: Counter[str]) -> Ints:
+def _placeable(batch: pa.RecordBatch, columns: ColumnRoles, cleaning: Counter[str]) -> Ints:
     """The rows that have a time and a series. Others are counted if they hold a reading."""
     known = np.ones(len(batch), np.bool_)
     for name in filter(None, (*columns.times, columns.series_id)):

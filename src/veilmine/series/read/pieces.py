@@ -11,8 +11,8 @@ from veilmine._runtime import progress
 from veilmine.io.arrow import Floats, Ints, numbers_of
 from veilmine.io.names import name_key
 from veilmine.io.source import read_table
-from veilmine.series.read.columns import Columns, choose_columns
-from veilmine.series.read.parsing import Rows, parse_rows
+from veilmine.series.read.columns import ColumnRoles, choose_columns
+from veilmine.series.read.parsing import ParsedRows, parse_rows
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.timestamps import Stamps, TimestampReader, check_zone
 
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
     values: Floats
     stamps: Stamps | None = None
     clock: bool = False
-    columns: Columns | None = None
+    columns: ColumnRoles | None = None
 
 
 def pieces_of(
@@ -62,10 +62,10 @@ def pieces_of(
             advance(len(rows.values[0]))
 
 
-def _by_id(parsed: Iterable[Rows]) -> Iterator[tuple[str, Rows]]:
+def _by_id(parsed: Iterable[ParsedRows]) -> Iterator[tuple[str, ParsedRows]]:
     """Regroup many batches at a time, so that interleaved series still come in long pieces."""
     known: dict[str, int] = {}
-    held: list[Rows] = []
+    held: list[ParsedRows] = []
     ids: list[Ints] = []
     for rows in chain(parsed, [None]):
         if rows is not None and rows.ids is not None:
@@ -77,7 +77,9 @@ def _by_id(parsed: Iterable[Rows]) -> Iterator[tuple[str, Rows]]:
             held, ids = [], []
 
 
-def _grouped(held: list[Rows], ids: Ints, names: list[str]) -> Iterator[tuple[str, Rows]]:
+def _grouped(
+    held: list[ParsedRows], ids: Ints, names: list[str]
+) -> Iterator[tuple[str, ParsedRows]]:
     values = np.concatenate([rows.values for rows in held], axis=1)
     stamps = [rows.stamps for rows in held if rows.stamps is not None]
     wall = np.concatenate([each.wall for each in stamps]) if stamps else None
@@ -87,4 +89,4 @@ def _grouped(held: list[Rows], ids: Ints, names: list[str]) -> Iterator[tuple[st
     for group in np.split(order, np.flatnonzero(np.diff(ids[order])) + 1):
         ahead = None if offsets is None else offsets[group]
         times = None if wall is None else Stamps(wall[group], ahead)
-        yield names[ids[group[0]]], Rows(list(values[:, group]), times, None)
+        yield names[ids[group[0]]], ParsedRows(list(values[:, group]), times, None)

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.series.durations import HOUR
-from veilmine.series.read.spool import Spool, Spooled, Stored
+from veilmine.series.read.spool import Spool, Spooled, StoredArray
 from veilmine.series.read.timeline import Timeline
 from veilmine.series.read.timestamps import Stamps
 
@@ -18,7 +18,7 @@ class Series:
     """Readings in time order, NaN where one is missing. `cleaning` counts what was done to them."""
 
     name: str
-    values: Stored
+    values: StoredArray
     timeline: Timeline | None = None
     cleaning: Counter[str] = field(default_factory=Counter)
 

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 _IN_MEMORY = 2**24
 
 
-class Stored(Protocol):
+class StoredArray(Protocol):
     """A long column that is read in slices: an array, or a `Spooled`."""
 
     def __len__(self) -> int: ...

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from veilmine.io.arrow import Ints
 from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, spell_duration
-from veilmine.series.read.spool import Stored
+from veilmine.series.read.spool import StoredArray
 from veilmine.series.read.timestamps import TICK
 
 MONDAY = 4 * DAY  # The first Monday of 1970.
@@ -56,7 +56,7 @@ class Timeline:
     from UTC holds, and the offsets.
     """
 
-    times: Stored
+    times: StoredArray
     clock: bool
     by_clock: bool
     zones: tuple[Ints, Ints] | None
@@ -66,7 +66,7 @@ class Timeline:
 
     @classmethod
     def of(
-        cls, times: Stored, *, clock: bool, by_clock: bool, zones: tuple[Ints, Ints] | None
+        cls, times: StoredArray, *, clock: bool, by_clock: bool, zones: tuple[Ints, Ints] | None
     ) -> Self:
         interval, phase = _rhythm(times, clock)
         origin = (MONDAY + phase if by_clock else int(times[:1][0])) - interval // 2
@@ -99,12 +99,12 @@ class Timeline:
         return Times((times if self.by_clock else times + offsets).view("datetime64[us]"), offsets)
 
 
-def _overlapping_chunks(times: Stored) -> Iterator[tuple[int, Ints]]:
+def _overlapping_chunks(times: StoredArray) -> Iterator[tuple[int, Ints]]:
     for first in range(0, len(times) - 1, _CHUNK):
         yield first, times[first : first + _CHUNK + 1]
 
 
-def _rhythm(times: Stored, clock: bool) -> tuple[int, int]:
+def _rhythm(times: StoredArray, clock: bool) -> tuple[int, int]:
     """The usual step between readings, and how long after the start of a slot they come."""
     if len(times) < 2:
         return SECOND, 0

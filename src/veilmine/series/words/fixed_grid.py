@@ -14,7 +14,7 @@ from veilmine.io.arrow import Flags, Ints
 from veilmine.series.durations import microseconds
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.readings import Series
-from veilmine.series.read.spool import Stored
+from veilmine.series.read.spool import StoredArray
 from veilmine.series.read.timeline import MONDAY, SLACK
 from veilmine.series.windows import BLOCK
 from veilmine.series.words import sax
@@ -42,7 +42,7 @@ def grid_lengths(parameters: MotifParameters) -> tuple[int, int]:
     )
 
 
-def isolated_words(series: Series, parameters: MotifParameters) -> WordCounts:
+def fixed_grid_words(series: Series, parameters: MotifParameters) -> WordCounts:
     """The words of one series, normalised by each window or by the public scaling."""
     return WordCounts.sum(map(WordCounts.of, _codes(series, parameters)))
 
@@ -86,7 +86,7 @@ def _by_position(series: Series, length: int, step: int, offset: int) -> Iterato
         yield windows
 
 
-def _by_clock(times: Stored, length: int, step: int) -> Iterator[_Windows]:
+def _by_clock(times: StoredArray, length: int, step: int) -> Iterator[_Windows]:
     """Windows from a Monday of 1970 on, kept if evenly spaced readings fill them."""
     done = None
     for origin in range(0, len(times), BLOCK):

@@ -23,7 +23,7 @@ class Track(NamedTuple):
     scaling: Scaling | None
 
 
-class Block(NamedTuple):
+class WindowBlock(NamedTuple):
     """Counted windows of track number `track`, whose starts are relative to `origin`."""
 
     track: int
@@ -37,10 +37,10 @@ class Block(NamedTuple):
         return tracks[self.track].series.read(self.origin, self.end)
 
 
-def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[Block]:
+def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[WindowBlock]:
     """The counted windows, in order. Blocks are cut by position, whatever the thread count."""
 
-    def encoded(job: tuple[int, Ints]) -> Block:
+    def encoded(job: tuple[int, Ints]) -> WindowBlock:
         number, starts = job
         series, placement, scaling = tracks[number]
         origin, end = int(starts[0]), int(starts[-1]) + placement.window
@@ -48,7 +48,7 @@ def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[Block
         found = sax.encode(series.read(origin, end), starts - origin, *shape, scaling)
         broken, flat = (np.count_nonzero(found.codes == code) for code in (sax.BROKEN, sax.FLAT))
         counted = found.take(np.flatnonzero(found.codes >= 0)) if broken or flat else found
-        return Block(number, origin, end, counted, int(broken), int(flat))
+        return WindowBlock(number, origin, end, counted, int(broken), int(flat))
 
     jobs = ((n, starts) for n, track in enumerate(tracks) for starts in track.placement.blocks())
     current = -1
