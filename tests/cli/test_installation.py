@@ -70,3 +70,12 @@ def test_a_read_only_install_with_no_home_works(tmp_path):
     assert json.loads(done.stdout)["itemsets"] == [{"items": ["a"], "support": 1, "count": 2}]
     assert "Compiling kernels" in done.stderr and "Traceback" not in done.stderr
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_the_command_leaves_scipy_whole():
+    script = (
+        "import atexit; from veilmine.cli.main import main;"
+        "atexit.register(lambda: print(__import__('scipy.stats').stats.norm.cdf(0))); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True)
+    assert done.stdout.split()[-1] == b"0.5"

@@ -147,8 +147,6 @@ def _shorten_start() -> None:
     """Loading numba is most of a short run. These settings suit only a process of our own."""
     gc.set_threshold(100_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # numba would import half of SciPy, if installed, for a BLAS that no kernel uses.
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
 
 
 def main() -> None:
