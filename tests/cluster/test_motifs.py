@@ -133,6 +133,7 @@ def test_private_runs_add_noise_to_the_same_counts(meters, client, unit):
     assert document["patterns"][0]["occurrences"] is None and not warned
 
 
+@pytest.mark.slow
 def test_killing_a_worker_changes_nothing(files, monkeypatch):
     expected = outcome(files, **DAYS)
     count_words = motifs.ClusterSource.count_words

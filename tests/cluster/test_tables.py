@@ -66,6 +66,7 @@ def test_a_workers_error_and_warning_reach_the_user(veilmine, cluster_address, t
     assert "50202" in veilmine(line, code=2).err.replace(",", "")
 
 
+@pytest.mark.slow
 def test_killing_a_worker_in_mid_run_changes_nothing(table, tmp_path):
     started, resume = tmp_path / "started", tmp_path / "resume"
 

@@ -67,6 +67,7 @@ def test_an_initiator_with_no_window_gets_the_patterns(serve):
     assert found[0].occurrences == [] and found.extra["colluders"] == 2
 
 
+@pytest.mark.slow
 def test_the_largest_word_space(serve):
     sites = serve(3)
     files = share_series(sites, "load", [30, 20, 10])

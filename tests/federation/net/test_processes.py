@@ -26,6 +26,8 @@ from veilmine.federation.store.folder import Folder
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.series_options import SeriesOptions
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["ann", "bob", "cyd", "dee", "eve", "fay", "gus"]
 DAYS = [40, 400, 9, 120, 3, 77, 0.5]
 ADULT_COLUMNS = [
