@@ -127,7 +127,7 @@ def test_limits_are_refused():
         vm.learn(pa.table({f"c{at}": ["a", "b"] for at in range(2001)}))
     with pytest.raises(vm.InputError, match="5,001 categories; the limit is 5,000"):
         vm.learn(pa.table({"x": [f"v{n}" for n in range(5001)] * 10}))
-    with pytest.raises(vm.InputError, match="--chains"):
+    with pytest.raises(vm.InputError, match="chains="):
         vm.Model(chains=0)
 
 

@@ -68,14 +68,14 @@ def test_a_title_is_skipped_and_reported(read, title):
 
 
 def test_a_header_is_pointed_out(read):
-    with pytest.warns(VeilmineWarning, match="--skip-rows 1"):
+    with pytest.warns(VeilmineWarning, match="skip_rows=1"):
         assert len(read("Item 1,Item 2\n" + CLEAN)) == 4
     assert read("Item 1,Item 2\n" + CLEAN, skip_rows=1) == BASKETS
 
 
 @pytest.mark.parametrize("title", ["Till report for March", "Products,,", "Shop,Till"])
 def test_a_title_with_no_gap_below_it_is_pointed_out(read, title):
-    with pytest.warns(VeilmineWarning, match="do not recur.*--skip-rows 1"):
+    with pytest.warns(VeilmineWarning, match="do not recur.*skip_rows=1"):
         assert len(read(f"{title}\n{CLEAN * 5}")) == 16
     assert len(read(f"{title}\n{CLEAN * 5}", skip_rows=0)) == 16
     assert len(read("".join(f"rare {n}\n" for n in range(30)), separator=",")) == 30
@@ -89,7 +89,7 @@ def test_spaces_separate_items_where_nothing_else_does(read):
 
 def test_a_late_comma_is_not_read_as_part_of_an_item(read, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 11)
-    with pytest.raises(InputError, match=r"line 2 has a comma.*--separator"):
+    with pytest.raises(InputError, match=r"line 2 has a comma.*separator="):
         read("whole milk\ntea,jam\n")
 
 
@@ -150,7 +150,7 @@ def test_frames_of_zeros_and_ones_or_of_names_are_baskets_on_request():
     assert (
         baskets_of(pd.DataFrame([[*b, None, None][:3] for b in BASKETS]), baskets=True) == BASKETS
     )
-    with pytest.raises(InputError, match=r"'id' is not one-hot.*--drop"):
+    with pytest.raises(InputError, match=r"'id' is not one-hot.*drop="):
         baskets_of(pd.DataFrame({"id": [7, 8, 9], **ONE_HOT}), baskets=True)
 
 
@@ -176,7 +176,7 @@ def test_a_long_table_is_grouped_whatever_its_order(pairs):
 
 
 def test_rows_of_no_basket_are_reported():
-    with pytest.warns(VeilmineWarning, match="1 row with an empty --basket-id"):
+    with pytest.warns(VeilmineWarning, match="1 row with an empty basket_id="):
         assert baskets_of({"b": [1, None], "i": ["x", "y"]}, basket_id="b", item="i") == [["x"]]
 
 
@@ -184,9 +184,9 @@ def test_rows_of_no_basket_are_reported():
     ("content", "options", "message"),
     [
         ("\n\n", {}, "no baskets"),
-        (CLEAN, {"drop": "bread"}, "--missing"),
+        (CLEAN, {"drop": "bread"}, "missing="),
         ('a,"b\nc\n', {}, "line 1: a cell opens a quote"),
-        ("b,i\n1,x\n", {"basket_id": "b", "item": "j"}, "'j' in --basket-id or --item"),
+        ("b,i\n1,x\n", {"basket_id": "b", "item": "j"}, "'j' in basket_id= or item="),
         ("b,i\n1,x\n", {"basket_id": "b", "item": "B"}, "different columns"),
     ],
 )
@@ -201,7 +201,7 @@ def test_any_text_is_baskets_or_a_clear_error(read, content):
         with warnings.catch_warnings(action="ignore"):
             found = read(content)
     except InputError as error:
-        assert "b.csv" in str(error) or "--drop" in str(error)
+        assert "b.csv" in str(error) or "drop=" in str(error)
     else:
         assert all(len(set(basket)) == len(basket) and all(basket) for basket in found)
 

@@ -100,12 +100,12 @@ def test_a_large_frame_comes_in_slices(monkeypatch):
         (
             GIVEN,
             {"columns": ["color"]},
-            "Unknown column 'color' in --columns. Did you mean 'colour'",
+            "Unknown column 'color' in columns=. Did you mean 'colour'",
         ),
-        (GIVEN, {"drop": ["zzz"]}, "in --drop. There are: 'colour', 'size'"),
+        (GIVEN, {"drop": ["zzz"]}, "in drop=. There are: 'colour', 'size'"),
         (GIVEN, {"drop": list(GIVEN)}, "No column is left"),
         ({"a": [1], "b": [1, 2]}, {}, "one length"),
-        ({"a": [[1], [2]]}, {}, "holds lists.*--baskets"),
+        ({"a": [[1], [2]]}, {}, "holds lists.*baskets=True"),
         ({"a": [b"\xff"]}, {}, "not text"),
         ([[1, 2], [3]], {}, "Row 2 has 1 cells"),
         ([{"a": 1}, 5], {}, "must all be dicts"),
@@ -206,7 +206,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
             {"id": 'a,"b"', "n": "3", "at": "2024-01-02 00:00:00"},
             {"id": "c", "n": None, "at": None},
         ]
-    assert ["--sheet" in str(each.message) for each in told] == [True, False]
+    assert ["sheet=" in str(each.message) for each in told] == [True, False]
     assert rows_of(path, sheet="other") == [{"x": "\xe9"}]
 
 

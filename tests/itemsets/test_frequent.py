@@ -89,7 +89,7 @@ def test_rounding_never_drops_an_itemset_on_the_threshold():
 
 def test_one_long_basket_is_refused_with_the_fixes_and_each_fix_works():
     basket = [[f"i{n:02}" for n in range(28)]]
-    with pytest.raises(InputError, match=r"--max-len.*--top.*--kind"):
+    with pytest.raises(InputError, match=r"max_len=.*top=.*kind="):
         exact(basket, min_support=0.5)
     for kind in ("maximal", "closed"):
         assert list(exact(basket, min_support=0.5, kind=kind)) == [(tuple(basket[0]), 1.0)]
@@ -145,29 +145,29 @@ def test_evidence_keeps_the_matching_rows(table):
     assert counts_of(exact(shop, min_count=1, given="a")) == {("b",): 1, ("c",): 1}
     with pytest.raises(InputError, match="impossible"):
         exact(table, given=["a=v0", "e=v0"])
-    with pytest.raises(InputError, match="--method ison"):
+    with pytest.raises(InputError, match=r"method=.ison."):
         exact(table, given="a=v0@0.5")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"min_support": 10}, "--min-count"),
+        ({"min_support": 10}, "min_count="),
         ({"min_support": 0}, "above 0"),
         ({"min_support": float("nan")}, "above 0"),
         ({"min_support": "0.1"}, "above 0"),
         ({"min_support": 0.1, "min_count": 2}, "Give one"),
-        ({"min_count": 0.5}, "--min-count must be a whole"),
-        ({"top": 0}, "--top"),
-        ({"max_len": -1}, "--max-len"),
+        ({"min_count": 0.5}, "min_count= must be a whole"),
+        ({"top": 0}, "top="),
+        ({"max_len": -1}, "max_len="),
         ({"kind": "free"}, "closed, maximal"),
         ({"method": "eclat"}, "ison, poet"),
-        ({"window": 5}, "--method moment"),
-        ({"method": "poet", "kind": "closed"}, "--method ison"),
-        ({"method": "moment", "target": "a"}, "--method apriori"),
-        ({"with_items": ["a=v9"]}, "Unknown a value 'v9' in --with"),
-        ({"with_items": ["a>=2"]}, "not the comparison.*--given"),
-        ({"target": "z"}, "Unknown column 'z' in --target"),
+        ({"window": 5}, "method=.moment."),
+        ({"method": "poet", "kind": "closed"}, "method=.ison."),
+        ({"method": "moment", "target": "a"}, "method=.apriori."),
+        ({"with_items": ["a=v9"]}, "Unknown a value 'v9' in with_items="),
+        ({"with_items": ["a>=2"]}, "not the comparison.*given="),
+        ({"target": "z"}, "Unknown column 'z' in target="),
     ],
 )
 def test_bad_options_name_the_fix(model, options, message):

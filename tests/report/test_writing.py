@@ -101,9 +101,9 @@ def test_the_same_input_gives_the_same_file(written, examples, tmp_path):
     [
         ("r.pdf", {}, "End the name"),
         ("nowhere/r.html", {}, "no folder"),
-        ("r.html", {"top": 10**6}, "--top must be.*100,000"),
-        ("r.html", {"target": "cure"}, "'cure' in --target"),
-        ("r.html", {"min_support": 5}, "--min-count"),
+        ("r.html", {"top": 10**6}, "top= must be.*100,000"),
+        ("r.html", {"target": "cure"}, "'cure' in target="),
+        ("r.html", {"min_support": 5}, "min_count="),
     ],
 )
 def test_bad_options_leave_no_file(model, tmp_path, name, options, message):

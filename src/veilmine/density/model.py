@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from veilmine.checks import whole_number
 from veilmine.data.coding import UNSEEN_CODE, encode_batches, read_batches
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema_domain import with_missing
@@ -20,7 +21,7 @@ from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
 from veilmine.density.query.sampling import sample_batches
 from veilmine.density.query.scoring import log_density
-from veilmine.density.settings import LearnKeywords, Settings, whole_number
+from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.errors import InputError, warn

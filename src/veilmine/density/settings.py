@@ -1,27 +1,33 @@
-"""The choices that shape learning. Importing this module loads no heavy package."""
+"""The options for learning a model. Importing this module loads no heavy package."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Literal, get_args
 
-from veilmine.errors import InputError
+from veilmine.checks import choice, real_number, whole_number
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 MAX_CHAINS = 64
 
+Split = Literal["gtest", "hoeffding"]
+Weights = Literal["equal", "learned"]
 
-class LearnKeywords(ReadKeywords, total=False):
-    """The reading options, and the fields of `Settings` that are not among them."""
 
-    chains: int
-    split: str
-    weights: str
-    buffer_rows: int | None
-    half_life: float | None
-    min_support: float | None
-    seed: int
+class ModelKeywords(ReadKeywords, total=False):
+    """The keywords of every function that may learn a model from data."""
+
+    chains: Annotated[int, 4, "The chains of trees to average, each in its own order of columns."]
+    split: Annotated[Split, "gtest", "The test by which a leaf splits."]
+    weights: Annotated[Weights, "equal", "How the chains are weighted in the average."]
+    buffer_rows: Annotated[int | None, None, "Rows to hold between updates; None goes by memory."]
+    half_life: Annotated[float | None, None, "The rows after which a row counts half as much."]
+    seed: Annotated[int, 0, "Fixes every random choice except the noise of differential privacy."]
+
+
+class LearnKeywords(ModelKeywords, total=False):
+    """The keywords of `learn`: the fields of `ReadOptions` and of `Settings`."""
+
+    min_support: Annotated[float | None, None, "For baskets: the lowest support to answer for."]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,35 +54,17 @@ class Settings:
             "categorical": reading.categorical,
             "missing": reading.missing,
             "chains": whole_number("--chains", self.chains, 1, MAX_CHAINS),
-            "seed": whole_number("--seed", self.seed, 0, 2**63 - 1),
+            "seed": whole_number("--seed", self.seed, 0),
+            "split": choice("--split", self.split, get_args(Split)),
+            "weights": choice("--weights", self.weights, get_args(Weights)),
         }
         if self.buffer_rows is not None:
             checked["buffer_rows"] = whole_number("--buffer-rows", self.buffer_rows, 1, 10**9)
         if self.half_life is not None:
-            if not isinstance(self.half_life, Real) or not 1 <= float(self.half_life) < math.inf:
-                raise InputError(f"--half-life must be 1 row or more, not {self.half_life!r}.")
-            checked["half_life"] = float(self.half_life)
+            checked["half_life"] = real_number("--half-life", self.half_life, 1)
         if self.min_support is not None:
-            if not isinstance(self.min_support, Real) or not 0 < float(self.min_support) <= 1:
-                raise InputError(
-                    f"--min-support must be above 0 and at most 1, not {self.min_support!r}."
-                )
-            checked["min_support"] = float(self.min_support)
-        if self.split not in ("gtest", "hoeffding"):
-            raise InputError(f"--split must be gtest or hoeffding, not {self.split!r}.")
-        if self.weights not in ("equal", "learned"):
-            raise InputError(f"--weights must be equal or learned, not {self.weights!r}.")
+            checked["min_support"] = real_number(
+                "--min-support", self.min_support, 0, 1, above=True
+            )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-
-
-def whole_number(option: str, value: Any, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise InputError(
-            f"{option} must be a whole number from {least} to {most:,}, not {value!r}."
-        )
-    return int(value)

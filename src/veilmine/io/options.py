@@ -1,11 +1,12 @@
-"""The choices that say how data is read. Importing this module loads no heavy package."""
+"""The options for reading tables and baskets. Importing this module loads no heavy package."""
 
 import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
+from veilmine.checks import choice, whole_number
 from veilmine.errors import InputError
 
 SchemaSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -16,25 +17,30 @@ MAX_UNBINNED = 20
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-class ReadKeywords(TypedDict, total=False):
-    """The fields of `ReadOptions`, for functions that take `**reading`."""
+class FileKeywords(TypedDict, total=False):
+    """The keywords that read tables, baskets and series alike; see `checks.keywords`."""
 
-    columns: Sequence[str]
-    drop: Sequence[str]
-    header: bool | None
-    separator: str | None
-    encoding: str
-    decimal: str | None
-    skip_rows: int | None
-    skip_empty_rows: bool
-    sheet: str | None
-    missing: Sequence[str]
-    categorical: Sequence[str]
-    bins: int
-    schema: SchemaSource | None
-    baskets: bool | None
-    basket_id: str | None
-    item: str | None
+    columns: Annotated[Sequence[str], (), "The columns to keep, in this order; by default all."]
+    drop: Annotated[Sequence[str], (), "Columns to leave out."]
+    separator: Annotated[str | None, None, 'One character, "tab" or "space"; found if not given.']
+    encoding: Annotated[str, "utf-8", 'That of a text file, such as "cp1252" or "utf-16".']
+    decimal: Annotated[Literal[".", ","] | None, None, "The decimal mark; found if not given."]
+    skip_rows: Annotated[int | None, None, "The lines above the header; None looks for a title."]
+    skip_empty_rows: Annotated[bool, False, "Leave out rows in which every cell is empty."]
+    sheet: Annotated[str | None, None, "The sheet of a workbook; by default the first."]
+    missing: Annotated[Sequence[str], (), 'Texts that mark a missing value, such as "?".']
+    categorical: Annotated[Sequence[str], (), "Columns whose values are labels, even if numbers."]
+
+
+class ReadKeywords(FileKeywords, total=False):
+    """The keywords that read a table or baskets: the fields of `ReadOptions`."""
+
+    header: Annotated[bool | None, True, "False if the first row is data; columns are then c1, c2."]
+    bins: Annotated[int, 8, "The most bins that a numeric column is cut into."]
+    schema: Annotated[SchemaSource | None, None, "A Table Schema of the columns, or its path."]
+    baskets: Annotated[bool | None, None, "Each row is a set of items; None goes by the data."]
+    basket_id: Annotated[str | None, None, "For one item a row: the column that names the basket."]
+    item: Annotated[str | None, None, "With `basket_id`, the column that holds the item."]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,14 +81,11 @@ class ReadOptions:
             raise InputError(
                 f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252, latin-1 or utf-16."
             ) from None
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.skip_rows is not None and not _whole(self.skip_rows, 0, 10**6):
-            raise InputError(f"--skip-rows must be from 0 to 1000000, not {self.skip_rows!r}.")
-        if not _whole(self.bins, 2, MAX_BINS):
-            raise InputError(
-                f"--bins must be a whole number from 2 to {MAX_BINS}, not {self.bins!r}."
-            )
+        if self.decimal is not None:
+            choice("--decimal", self.decimal, (".", ","))
+        if self.skip_rows is not None:
+            whole_number("--skip-rows", self.skip_rows, 0, 10**6)
+        whole_number("--bins", self.bins, 2, MAX_BINS)
         if (self.basket_id is None) != (self.item is None):
             raise InputError(
                 "--basket-id and --item go together: name the column that tells baskets apart "
@@ -98,10 +101,6 @@ def _texts(values: object) -> tuple[str, ...]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         return (str(values),)
     return tuple(str(value) for value in values)
-
-
-def _whole(value: Any, least: int, most: int) -> bool:
-    return hasattr(value, "__index__") and bool(least <= value <= most)
 
 
 def _separator(given: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
+from veilmine.checks import choice, whole_number
 from veilmine.data.coding import encode_all, encode_batches, encode_in_order, read_batches
 from veilmine.data.rows import stacked
 from veilmine.density.model import learn
@@ -18,14 +19,7 @@ from veilmine.io.options import ReadKeywords
 from veilmine.io.paths import is_stream, paths_of
 from veilmine.itemsets.frequent import frequent_itemsets, itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
-from veilmine.itemsets.request import (
-    DEFAULT_WINDOW,
-    METHODS,
-    Request,
-    check_support,
-    check_whole,
-    choice,
-)
+from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Request, check_support
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
@@ -61,7 +55,8 @@ def evaluate(
     `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
     """
     supports = _supports(min_support)
-    check_whole("slides", slides, least=0)
+    if slides is not None:
+        whole_number("slides", slides, 0)
     base = Request(max_len=max_len, seed=seed, method="apriori")
     requests: dict[str, Request] = {}
     for name in [methods] if isinstance(methods, str) else methods:

@@ -1,17 +1,19 @@
-"""What is asked of a miner, checked before any data is read. This module loads no heavy package."""
+"""The options for mining itemsets and rules, checked before any data is read. No heavy imports."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, get_args
 
+from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
 
-METHODS = ("ison", "poet", "apriori", "moment")
+Method = Literal["ison", "poet", "apriori", "moment"]
+Kind = Literal["all", "closed", "maximal"]
+Order = Literal["lift", "confidence", "support"]
+METHODS: tuple[Method, ...] = get_args(Method)
 EXACT_METHODS = ("apriori", "moment")
-KINDS = ("all", "closed", "maximal")
-ORDERS = ("lift", "confidence", "support")
+KINDS, ORDERS = get_args(Kind), get_args(Order)
 
 DEFAULT_CONFIDENCE = 0.8
 DEFAULT_DRAWS = 100_000
@@ -50,11 +52,12 @@ class Request:
             check_support(self.min_support)
             if self.min_count is not None:
                 raise InputError("--min-support and --min-count say the same thing. Give one.")
-        for name in ("min_count", "top", "max_len", "window"):
-            check_whole(f"--{name.replace('_', '-')}", getattr(self, name))
-        check_whole("--draws", self.draws, most=MAX_DRAWS)
-        check_whole("--seed", self.seed, least=0)
-        check_number("--tolerance", self.tolerance, 0.5)
+        for name in ("min_count", "top", "max_len", "window", "draws", "seed"):
+            if (value := getattr(self, name)) is not None:
+                most = MAX_DRAWS if name == "draws" else 10**15
+                whole_number(f"--{name.replace('_', '-')}", value, int(name != "seed"), most)
+        if self.tolerance is not None:
+            real_number("--tolerance", self.tolerance, 0, 0.5)
         self._check_method()
 
     def _check_method(self) -> None:
@@ -101,9 +104,12 @@ class RuleRequest:
     sort_by: str = "lift"
 
     def __post_init__(self) -> None:
-        check_number("--min-confidence", self.min_confidence, 1)
-        check_number("--min-lift", self.min_lift, math.inf)
-        check_whole("--top", self.top)
+        if self.min_confidence is not None:
+            real_number("--min-confidence", self.min_confidence, 0, 1)
+        if self.min_lift is not None:
+            real_number("--min-lift", self.min_lift, 0, math.inf)
+        if self.top is not None:
+            whole_number("--top", self.top, 1, 10**15)
         object.__setattr__(self, "sort_by", choice("--sort-by", self.sort_by, ORDERS))
 
     @property
@@ -114,30 +120,10 @@ class RuleRequest:
         return DEFAULT_CONFIDENCE if self.min_lift is None else 0.0
 
 
-def choice(option: str, given: str, known: Sequence[str]) -> str:
-    if str(given).lower() not in known:
-        raise InputError(f"Unknown {option} {given!r}. Choose from {', '.join(known)}.")
-    return given.lower()
-
-
 def check_support(support: Any) -> None:
-    if not (isinstance(support, Real) and 0 < float(support) <= 1):
-        shown = f"{float(support):g}" if isinstance(support, Real) else repr(support)
-        raise InputError(
-            f"--min-support is a share of the rows, above 0 and at most 1, not {shown}. "
-            "For 5% write 0.05; for a number of rows use --min-count."
-        )
-
-
-def check_whole(option: str, value: Any, *, least: int = 1, most: int = 10**15) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(
-            f"{option} must be a whole number from {least:,}"
-            f"{f' to {most:,}' if most < 10**15 else ''}, not {value!r}."
-        )
-
-
-def check_number(option: str, value: Any, most: float) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
-        reach = f"from 0 to {most:g}" if math.isfinite(most) else "of 0 or more"
-        raise InputError(f"{option} must be a number {reach}, not {value!r}.")
+    """Refuse a support that is not a share, and say how to write a percentage or a count."""
+    try:
+        real_number("--min-support", support, 0, 1, above=True)
+    except InputError as error:
+        advice = "For 5% of the rows write 0.05; for a number of them use --min-count."
+        raise InputError(f"{error} {advice}") from None

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from veilmine.checks import whole_number
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.items import named_spans
-from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, check_whole
+from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.rules.association import association_rules
 from veilmine.itemsets.source import MiningSource, open_source
@@ -37,8 +38,7 @@ def select(data: Any, options: Mapping[str, Any]) -> Selection:
         return {name: rest.pop(name) for name in kind.__annotations__ if name in rest}
 
     most, target = rest.pop("top", None), rest.pop("target", None)
-    check_whole("--top", most, most=MOST_ROWS)
-    most = most or MOST_ROWS
+    most = MOST_ROWS if most is None else whole_number("--top", most, 1, MOST_ROWS)
     wanted = RuleRequest(**take(RuleRequest), top=most)
     request = Request(**take(Request))
     source = open_source(data, request, rest)

@@ -1,21 +1,24 @@
-"""What a motif search is asked to do. Everything here is public: sites negotiate it as JSON."""
+"""The parameters of a motif search. All are public: sites negotiate it as JSON."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
+from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
 from veilmine.series.durations import parse_duration, spell_duration
 from veilmine.series.words.kernels import KERNELS
 
-NORMALIZATIONS = ("global", "series", "window")
+Normalization = Literal["global", "series", "window"]
+KernelName = Literal["triangle", "epanechnikov", "uniform"]
+NORMALIZATIONS = get_args(Normalization)
 MAX_ALPHABET = 26
 MAX_WORD = 63
 MAX_WORD_SPACE = 2**63
+MAX_COUNT = 2**53  # What JSON carries exactly.
 MAX_READING = 1e150
 DEFAULT_MAX_WINDOWS = 14  # Of a series that is the unit of privacy: as days, two whole weeks.
 
@@ -54,31 +57,27 @@ class MotifParameters:
         settled = {
             "window": _length("--window", self.window),
             "step": _length("--step", self.window if self.step is None else self.step),
-            "word": _whole("--word", self.word, 1),
-            "alphabet": _whole("--alphabet", self.alphabet, 1, MAX_ALPHABET),
-            "radius": _real("--radius", self.radius, positive=True),
-            "top": _whole("--top", self.top, 1),
-            "min_count": _whole("--min-count", self.min_count, 1),
-            "offset": _whole("--offset", self.offset, 0),
+            "word": whole_number("--word", self.word, 1, MAX_COUNT),
+            "alphabet": whole_number("--alphabet", self.alphabet, 1, MAX_ALPHABET),
+            "radius": real_number("--radius", self.radius, 1 / MAX_READING, MAX_READING),
+            "top": whole_number("--top", self.top, 1, MAX_COUNT),
+            "min_count": whole_number("--min-count", self.min_count, 1, MAX_COUNT),
+            "offset": whole_number("--offset", self.offset, 0, MAX_COUNT),
             "bounds": None if self.bounds is None else _bounds(self.bounds),
+            "normalize": choice("--normalize", self.normalize, NORMALIZATIONS),
+            "kernel": choice("--kernel", self.kernel, KERNELS),
         }
         if self.max_windows is not None:
-            settled["max_windows"] = _whole("--max-windows", self.max_windows, 1)
-        if self.normalize not in NORMALIZATIONS:
-            raise InputError(
-                f"--normalize must be global, series or window, not {self.normalize!r}."
-            )
-        if self.kernel not in tuple(KERNELS):
-            raise InputError(f"--kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}.")
+            settled["max_windows"] = whole_number("--max-windows", self.max_windows, 1, MAX_COUNT)
         if (self.center is None) != (self.scale is None):
             raise InputError("--center and --scale go together. Give both or neither.")
         if self.center is not None:
-            if self.normalize != "global":
+            if settled["normalize"] != "global":
                 raise InputError(
                     f"--center and --scale replace --normalize {self.normalize}. Give only one."
                 )
-            settled["center"] = _real("--center", self.center)
-            settled["scale"] = _real("--scale", self.scale, positive=True)
+            settled["center"] = real_number("--center", self.center, -MAX_READING, MAX_READING)
+            settled["scale"] = real_number("--scale", self.scale, 1 / MAX_READING, MAX_READING)
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         if isinstance(self.window, int) and self.word > self.window:
@@ -132,30 +131,13 @@ class MotifParameters:
             raise InputError(f"These are not motif parameters: {error}.") from error
 
 
-def _whole(flag: str, value: Any, least: int, most: int = 2**53) -> int:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if whole and least <= value <= most:
-        return int(value)
-    limit = "2^53" if most == 2**53 else most
-    raise InputError(f"{flag} must be a whole number from {least} to {limit}, not {value!r}.")
-
-
-def _real(flag: str, value: Any, *, positive: bool = False) -> float:
-    number: Any = value if isinstance(value, numbers.Real) else math.nan
-    least = 1 / MAX_READING if positive else -MAX_READING
-    if isinstance(value, bool) or not least <= number <= MAX_READING:
-        kind = "a finite number above 0" if positive else "a finite number"
-        raise InputError(f"{flag} must be {kind}, not {value!r}.")
-    return float(number)
-
-
 def _length(flag: str, value: Any) -> int | str:
     if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
         value = spell_duration(value // timedelta(microseconds=1))
     if not isinstance(value, str):
-        return _whole(flag, value, 1)
+        return whole_number(flag, value, 1, MAX_COUNT)
     if value.strip().isdecimal() and len(value) < 20:
-        return _whole(flag, int(value), 1)
+        return whole_number(flag, int(value), 1, MAX_COUNT)
     if (duration := parse_duration(value)) is None:
         raise InputError(
             f"{flag} must be a number of readings, such as 96, or a duration in s, min, h, d or "
@@ -167,7 +149,7 @@ def _length(flag: str, value: Any) -> int | str:
 def _bounds(value: Any) -> tuple[float, float]:
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise InputError(f"--bounds must be two numbers, LO,HI, not {value!r}.")
-    low, high = (_real("--bounds", bound) for bound in value)
+    low, high = (real_number("--bounds", bound, -MAX_READING, MAX_READING) for bound in value)
     if low >= high:
         raise InputError(f"--bounds must be LO,HI with LO below HI, not {low:g},{high:g}.")
     return low, high

@@ -162,7 +162,7 @@ def test_a_budget_that_runs_out_or_is_lowered(trio):
 
 def test_a_policy_that_protects_whole_series(trio):
     set_policy(trio[1], privacy_units='["series"]', require_dp="true")
-    with pytest.raises(vm.RefusedError, match="does not allow --privacy-unit window"):
+    with pytest.raises(vm.RefusedError, match=r"does not allow privacy_unit=.window."):
         trio[0].find_motifs("load", **PRIVATE)
     series = PRIVATE | {"privacy_unit": "series"}
     trio[0].share("load", trio[0].card.with_name("ann-load.csv"), time=False)
@@ -186,5 +186,5 @@ def test_private_runs_may_change_group_until_there_is_an_exact_one(serve):
 
 
 def test_a_pooled_mean_is_never_private(trio):
-    with pytest.raises(vm.InputError, match="--center and --scale"):
+    with pytest.raises(vm.InputError, match="center= and scale="):
         trio[0].find_motifs("load", **SEARCH, epsilon=1)

@@ -66,7 +66,7 @@ def test_an_initiator_with_a_changed_key(trio, tmp_path):
     twin.trust(trio[1].card, trio[2].card)
     share_series([twin], "load", DAYS)
     assert "cyd did not accept the key of ann" in refusal(twin)
-    with pytest.raises(vm.RefusedError, match=r"another key .* --replace"):
+    with pytest.raises(vm.RefusedError, match=r"another key .* replace=True"):
         trio[1].trust(twin.card)
 
 
@@ -97,7 +97,7 @@ def test_two_sites(trio):
         ({"initiators": '["cyd"]'}, {}, "does not let ann start a run"),
         ({"partners": '["ann"]'}, {}, "allows no run with cyd"),
         ({"colluders": 2}, {}, "at least 4 sites that hold data"),
-        ({"require_dp": "true"}, {}, "only motif runs with --epsilon"),
+        ({"require_dp": "true"}, {}, "only motif runs with epsilon="),
         ({"max_words": 255}, {}, "256 possible words"),
         ({"max_exact_runs": 0}, {}, "max_exact_runs"),
         ({"min_privacy_level": 5}, {"normalize": "window"}, "privacy level of 5"),

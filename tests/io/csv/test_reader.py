@@ -87,7 +87,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, kind):
 
 @pytest.mark.parametrize("kind", TITLED)
 def test_a_title_is_skipped_and_reported(read, kind):
-    with pytest.warns(VeilmineWarning, match="Skipped the title.*--skip-rows"):
+    with pytest.warns(VeilmineWarning, match="Skipped the title.*skip_rows="):
         assert read(TITLED[kind]) == COLUMNS
 
 
@@ -128,7 +128,7 @@ def test_blank_lines_inside_one_column_are_missing_values(read):
 
 def test_a_row_of_empty_cells_counts_unless_asked(read):
     content = "a;b\nx;y\n;\nz;w\n"
-    with pytest.warns(VeilmineWarning, match="1 empty row.*--skip-empty-rows"):
+    with pytest.warns(VeilmineWarning, match="1 empty row.*skip_empty_rows=True"):
         assert read(content)["a"] == ["x", None, "z"]
     assert read(content, skip_empty_rows=True)["a"] == ["x", "z"]
 
@@ -171,15 +171,15 @@ def test_decimal_marks(read, content, options, expected):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("usual,proper\nusual,less\ngreat,proper\n", "recur as values.*--no-header"),
-        ("1,10\n2,11\n", "is numbers.*--no-header"),
+        ("usual,proper\nusual,less\ngreat,proper\n", "recur as values.*header=False"),
+        ("1,10\n2,11\n", "is numbers.*header=False"),
         ("a,b\n,kg\nx,1\ny,2\n", "text above its numbers"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "totals"),
         ("a,b\nred,1\nRED,2\n", "both 'red' and 'RED'"),
         ("a,,c\nx,y,z\n", "blank names"),
         ("a,b\n" + "".join(f"x,{n}.5 kg\n" for n in range(30)), "with a unit, 'kg'"),
         ("a,b\nx,€3\n" + "".join(f"x,${n}\n" for n in range(30)), r"mixes '\$', '€'"),
-        ("a b\nx y\nz w\n", "--separator space"),
+        ("a b\nx y\nz w\n", "separator=.space."),
     ],
 )
 def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
@@ -191,19 +191,19 @@ def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
     ("content", "name", "message"),
     [
         ('a,b\n"x\ny",1\n\nz,2,3\n', "t.csv", "t.csv, line 5 has 3 cells"),
-        ("a,b,c\nx,y,z\nx,y\n", "t.csv", "line 3 has 2 cells.*--baskets"),
+        ("a,b,c\nx,y,z\nx,y\n", "t.csv", "line 3 has 2 cells.*baskets=True"),
         ("a,b\n1,2,3,4\n5,6,7,8\n", "t.csv", "line 2 has 4 cells"),
         ('a,b\nx,"y\nz,w\n', "t.csv", "line 2: a cell opens a quote"),
         ('a,b\nx,"y\nz,"w\n', "t.csv", "line 2: a cell opens a quote"),
-        ("a;b\nx;1,234\n", "t.csv", "'1,234' in column 'b'.*--decimal"),
-        ("a;b\nx;$1,234\n", "t.csv", "1,234' in column 'b'.*--decimal"),
-        ("a;b\n0,5;1.234\n", "t.csv", "'1.234' in column 'b'.*--decimal"),
+        ("a;b\nx;1,234\n", "t.csv", "'1,234' in column 'b'.*decimal="),
+        ("a;b\nx;$1,234\n", "t.csv", "1,234' in column 'b'.*decimal="),
+        ("a;b\n0,5;1.234\n", "t.csv", "'1.234' in column 'b'.*decimal="),
         ("", "t.csv", "is empty"),
         ("\n\n,,\n", "t.csv", "is empty"),
         ("a,b\n", "t.csv", "is empty"),
-        ("a\nx\ncafé\n".encode("cp1252"), "t.csv", "line 3 is not utf-8.*--encoding"),
-        (CLEAN.encode("utf-16"), "t.csv", "--encoding"),
-        (CLEAN.encode("utf-16-le"), "t.csv", "--encoding"),
+        ("a\nx\ncafé\n".encode("cp1252"), "t.csv", "line 3 is not utf-8.*encoding="),
+        (CLEAN.encode("utf-16"), "t.csv", "encoding="),
+        (CLEAN.encode("utf-16-le"), "t.csv", "encoding="),
         (bytes(range(256)), "t.bin", "binary"),
         (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cut short"),
         (CLEAN, "t.csv.gz", "not gzipped"),
@@ -220,7 +220,7 @@ def test_bad_files_get_a_clear_error(read, content, name, message):
 
 
 def test_nursery_without_no_header_is_doubted(shared_data):
-    with pytest.warns(VeilmineWarning, match="recur as values.*--no-header"):
+    with pytest.warns(VeilmineWarning, match="recur as values.*header=False"):
         assert list(read_table(shared_data / "tables" / "nursery.data.gz", ReadOptions()))
 
 

@@ -98,7 +98,7 @@ def test_data_a_model_and_its_file_give_the_same(table, model, tmp_path):
     assert [dict(iter(each)) for each in results] == [pytest.approx(dict(iter(results[0])))] * 3
     with pytest.raises(InputError, match="holds none"):
         frequent_itemsets(tmp_path / "m.vmine", method="apriori")
-    with pytest.warns(VeilmineWarning, match="already learned: --bins"):
+    with pytest.warns(VeilmineWarning, match="already learned: bins="):
         frequent_itemsets(model, bins=3)
 
 
@@ -112,7 +112,7 @@ def test_supports_under_evidence_are_conditional_probabilities(model):
 
 
 def test_a_tiny_table_points_to_the_exact_method():
-    with pytest.warns(VeilmineWarning, match="12 rows.*too small to estimate.*--method apriori"):
+    with pytest.warns(VeilmineWarning, match="12 rows.*too small to estimate.*method=.apriori."):
         frequent_itemsets(naive.related_table(12), min_support=0.3)
 
 

@@ -60,5 +60,5 @@ def test_an_explosion_is_refused_before_the_window_slides(monkeypatch):
 
 def test_a_tree_past_the_limit_is_refused(table, monkeypatch):
     monkeypatch.setattr(moment, "MAX_CELLS", 100)
-    with pytest.raises(InputError, match="Raise --min-support"):
+    with pytest.raises(InputError, match="Raise min_support="):
         frequent_itemsets(table, method="moment")

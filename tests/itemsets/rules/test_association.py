@@ -118,7 +118,7 @@ def test_an_empty_result_has_every_column_and_a_hint():
 def test_too_many_rules_are_refused_with_the_fix(monkeypatch):
     monkeypatch.setattr("veilmine.itemsets.rules.subsets.MAX_ITEMSETS", 5000)
     basket = [list(map(str, range(28)))]
-    with pytest.raises(InputError, match=r"too many rules.*--target"):
+    with pytest.raises(InputError, match=r"too many rules.*target="):
         exact(basket, min_count=1, kind="maximal")
     assert len(exact(basket, min_count=1, kind="maximal", target="7")) == 1
 

@@ -210,7 +210,7 @@ def test_a_stray_first_time_costs_no_other_window(tmp_path, spelling, stray):
 def test_the_order_of_day_and_month_is_not_taken_from_the_rows(tmp_path):
     path = write_days(tmp_path / "a.csv", [UP] * 30, "%d/%m/%Y %H:%M")
     search = PrivateSearch(MotifParameters(window="1d", word=4, normalize="window"))
-    with pytest.raises(vm.InputError, match="--date-order"):
+    with pytest.raises(vm.InputError, match="date_order="):
         counted(search, path)
     assert counted(search, path, date_order="dmy").total() == 30
 
@@ -218,20 +218,20 @@ def test_the_order_of_day_and_month_is_not_taken_from_the_rows(tmp_path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"normalize": "global"}, "--center and --scale"),
-        ({"normalize": "global", "privacy_unit": "series"}, "--center and --scale"),
-        ({"normalize": "series"}, "--privacy-unit series"),
-        ({"max_windows": 3}, "--max-windows"),
-        ({"window": "1d", "offset": 1}, "--offset"),
+        ({"normalize": "global"}, "center= and scale="),
+        ({"normalize": "global", "privacy_unit": "series"}, "center= and scale="),
+        ({"normalize": "series"}, "privacy_unit=.series."),
+        ({"max_windows": 3}, "max_windows="),
+        ({"window": "1d", "offset": 1}, "offset="),
         ({"window": "1d", "step": 2}, "only one of"),
-        ({"window": "1w", "step": "1us"}, "Raise --step"),
+        ({"window": "1w", "step": "1us"}, "Raise step="),
         ({"window": "1d"}, "needs timestamps"),
         ({"window": None}, "such as 1d"),
         ({"privacy_unit": "row"}, "window or series"),
-        ({"tradeoff": True}, "--tradeoff"),
-        ({"min_privacy": 1}, "--min-privacy"),
-        ({"epsilon": None, "privacy_unit": "window"}, "Add --epsilon"),
-        *[({"epsilon": bad}, "--epsilon must") for bad in (0, -1, np.nan, np.inf)],
+        ({"tradeoff": True}, "tradeoff=True"),
+        ({"min_privacy": 1}, "min_privacy="),
+        ({"epsilon": None, "privacy_unit": "window"}, "Add epsilon="),
+        *[({"epsilon": bad}, "epsilon= must") for bad in (0, -1, np.nan, np.inf)],
     ],
 )
 def test_what_would_leak_is_refused(change, named):

@@ -142,16 +142,16 @@ def test_each_of_these_is_one_series(convert):
     ("data", "options", "message"),
     [
         ([1, 2, 3], {}, "3 readings, shorter than the window of 4"),
-        (RAMPS, {"offset": 10}, "after --offset 10"),
+        (RAMPS, {"offset": 10}, "after offset=10"),
         ([], {}, "no readings"),
         ([1, 2, "x", 4], {}, "index 2: 'x' is not a number"),
         ([math.nan] * 8, {}, "is missing"),
         (np.ones((4, 4)), {}, r"shape \(4, 4\)"),
         (RAMPS, {"window": "1d"}, "no timestamps"),
-        (RAMPS, {"word": None}, "Give --word"),
-        (RAMPS * 9, {"window": None}, "try --window 4"),
+        (RAMPS, {"word": None}, "Give word="),
+        (RAMPS * 9, {"window": None}, "try window=4"),
         (RAMPS, {"min_privacy": 50}, "highest level is 3"),
-        (RAMPS, {"min_privacy": math.nan}, "--min-privacy"),
+        (RAMPS, {"min_privacy": math.nan}, "min_privacy="),
     ],
 )
 def test_bad_input_is_explained(data, options, message):

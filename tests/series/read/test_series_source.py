@@ -87,7 +87,7 @@ def test_date_and_time_in_two_columns(write):
 
 def test_ambiguous_dates_need_the_flag(write):
     path = write([f"{t:%d/%m/%Y %H:%M},{t.hour}" for t in hours(72, datetime(2024, 2, 1))])
-    with pytest.raises(InputError, match=r"line 2: '01/02/2024 00:00'.*--date-order dmy or"):
+    with pytest.raises(InputError, match=r"line 2: '01/02/2024 00:00'.*date_order=.dmy. or"):
         find_motifs(path, **DAYS)
     assert times_of(find_motifs(path, date_order="dmy", **DAYS))[1] == "2024-02-02T00:00:00"
     assert times_of(find_motifs(path, date_order="mdy", **DAYS))[2] == "2024-03-02T00:00:00"
@@ -103,7 +103,7 @@ def test_a_later_batch_settles_the_date_order():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("2024-01-11 06:00,oops", r"line 32: 'oops' in column 'load' is not a number.*--missing"),
+        ("2024-01-11 06:00,oops", r"line 32: 'oops' in column 'load' is not a number.*missing="),
         ("soon,1", "line 32: 'soon' in column 'when' is not a timestamp"),
         ("2024-02-30 06:00,1", "line 32.*not a timestamp"),
         ("2024-01-11 25:00,1", "line 32.*time of day"),
@@ -172,9 +172,9 @@ def test_several_zones_need_a_choice(write):
     times = hours(72, datetime(2024, 1, 1, tzinfo=UTC))
     mixed = [t.astimezone(ZoneInfo("Asia/Tokyo")) if t.hour % 2 else t for t in times]
     path = write([f"{written},{t.hour}" for written, t in zip(mixed, times, strict=True)])
-    with pytest.raises(InputError, match="--timezone"):
+    with pytest.raises(InputError, match="timezone="):
         find_motifs(path, **DAYS)
-    with pytest.raises(InputError, match="Unknown --timezone"):
+    with pytest.raises(InputError, match="Unknown timezone="):
         find_motifs(path, timezone="Mars/Base", **DAYS)
     assert find_motifs(path, timezone="UTC", **DAYS)[0].count == 3
 
@@ -228,7 +228,7 @@ def test_a_forgotten_series_id_is_pointed_out(write):
 
 def test_several_numeric_columns_must_be_named(write):
     path = write([f"{t},{t.hour},{t.hour}" for t in hours(48)], "t,north,south")
-    with pytest.raises(InputError, match=r"--value.*'north', 'south'"):
+    with pytest.raises(InputError, match=r"value=.*'north', 'south'"):
         find_motifs(path, **DAYS)
     assert find_motifs(path, value="north,south", **DAYS)[0].series_count == 2
 
@@ -267,7 +267,7 @@ def test_a_temperature_called_t_is_no_time(write):
 @pytest.mark.parametrize(("first", "missing"), [("NA", []), ("#DIV/0!", []), ("lost", ["lost"])])
 def test_a_missing_first_reading_is_not_taken_for_a_name(write, first, missing):
     path = write(["2", "1", "2", "1", "2"], first)
-    with pytest.raises(InputError, match="--no-header"):
+    with pytest.raises(InputError, match="header=False"):
         find_motifs(path, window=2, word=2, missing=missing)
     found = find_motifs(path, window=2, word=2, missing=first, header=False)
     assert [(o.start, found[0].word) for o in found[0].occurrences] == [(2, "ad"), (4, "ad")]

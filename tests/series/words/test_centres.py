@@ -61,5 +61,5 @@ def test_word_16_with_alphabet_10(radius):
 
 def test_a_search_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(centres, "MAX_LISTED", 100)
-    with pytest.raises(InputError, match="Lower --radius"):
+    with pytest.raises(InputError, match="Lower radius="):
         found(["eeeeee"] * 50, word=6, alphabet=10, radius=4)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from veilmine.checks import whole_number
 from veilmine.density.density import Density
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.plan import MAX_FEATURES
 from veilmine.density.model import Model, as_model
 from veilmine.density.query.inference import expanded
-from veilmine.density.settings import whole_number
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats
 

@@ -16,6 +16,7 @@ from numbers import Real
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine.checks import whole_number
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
@@ -24,7 +25,7 @@ from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule
 from veilmine.density.model import Model, as_model, model_of, release_settings
 from veilmine.density.query.inference import expanded
-from veilmine.density.settings import Settings, whole_number
+from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, Indexes

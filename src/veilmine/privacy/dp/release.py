@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from veilmine._runtime.progress import unobserved
+from veilmine.checks import whole_number
 from veilmine.data.schema import Schema, read_schema
 from veilmine.data.schema_domain import public_domain, public_items, with_missing
 from veilmine.density.model import Model, model_of, settings_for
-from veilmine.density.settings import LearnKeywords, Settings, whole_number
+from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.errors import InputError, warn
 from veilmine.io.baskets import holds_baskets
 from veilmine.io.names import find_name

@@ -1,22 +1,32 @@
-"""The choices that say how a table becomes series. They are local: sites do not share them."""
+"""The options for reading series from a table. They are local: sites do not share them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
-from veilmine.errors import InputError
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.checks import choice
+from veilmine.io.options import FileKeywords, ReadOptions
 from veilmine.series.read.date_formats import DATE_ORDERS
 
 
-class SeriesKeywords(ReadKeywords, total=False):
-    """The arguments of `SeriesOptions.of`, for functions that take `**reading`."""
+class SeriesColumnKeywords(TypedDict, total=False):
+    """The keywords that find the series in a table."""
 
-    value: str | Sequence[str] | None
-    time: str | Sequence[str] | bool | None
-    series_id: str | None
-    date_order: str | None
-    timezone: str | None
+    value: Annotated[str | Sequence[str] | None, None, "The column of readings, or several."]
+    time: Annotated[
+        str | Sequence[str] | bool | None,
+        None,
+        "The column of timestamps, or of dates and of times; False takes the rows in their order.",
+    ]
+    series_id: Annotated[str | None, None, "The column that tells the series apart."]
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, None, "How to read 01/02/03."]
+    timezone: Annotated[str | None, None, "The clock for timestamps that carry an offset."]
+
+
+class SeriesKeywords(FileKeywords, SeriesColumnKeywords, total=False):
+    """The keywords that read series: the arguments of `SeriesOptions.of`."""
+
+    header: Annotated[bool | None, None, "False if the first row is data; None goes by that row."]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +47,14 @@ class SeriesOptions:
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
 
     def __post_init__(self) -> None:
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise InputError(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.date_order is not None:
+            order = choice("--date-order", self.date_order, DATE_ORDERS)
+            object.__setattr__(self, "date_order", order)
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Sort flat keywords into those for series and those for the file reader."""
-        own = SeriesKeywords.__annotations__.keys() - ReadKeywords.__annotations__.keys()
+        own = SeriesColumnKeywords.__annotations__.keys()
         chosen = {name: keywords.pop(name) for name in own & keywords.keys()}
         keywords.setdefault("header", None)
         if chosen.get("series_id"):  # An id such as 1,234 is a label, not a number to rewrite.
