@@ -1,4 +1,7 @@
-"""The model file: a ZIP archive of one JSON document and two arrays of plain numbers."""
+"""The model file: a ZIP archive of one JSON document and two arrays of plain numbers.
+
+Kernels check no bounds, so reading checks every index and count before a density is returned.
+"""
 
 import json
 import os
@@ -7,43 +10,83 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 
 from veilmine._runtime.atomic import atomic_write
+from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
-from veilmine.data.domain import Column, Domain
+from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
 from veilmine.density.density import Density
-from veilmine.density.settings import Settings
-from veilmine.density.soundness import require, require_sound
-from veilmine.density.trees import Tree
+from veilmine.density.settings import MAX_CHAINS, Settings
+from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError
 from veilmine.io.arrow import starts_of
+from veilmine.io.options import MAX_BINS
 
-FORMAT = "veilmine-model"
-VERSION = 1
-MAX_DOCUMENT_BYTES = 1 << 27
 MAX_ARRAY_BYTES = 1 << 31
+_MAX_ROWS = 1e15
 
 _DOCUMENT, _NODES, _COUNTS = "model.json", "nodes.int32", "counts.float64"
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_Amount = Annotated[float, Meta(ge=0, lt=_MAX_ROWS)]
+_Count = Annotated[int, Meta(gt=0)]
+
+
+class _Settings(Record, frozen=True):
+    """`Settings` as stored. A default is what a file without that key means, and never changes."""
+
+    chains: int = 4
+    split: str = "gtest"
+    weights: str = "equal"
+    buffer_rows: int | None = None
+    half_life: float | None = None
+    min_support: float | None = None
+    seed: int = 0
+    bins: int = 8
+    categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+
+class _Bins(Struct):
+    edges: tuple[float, ...]
+    knots: list[float]
+    below: list[float]
+    whole: bool
+
+
+class _Column(Struct):
+    name: str
+    categories: tuple[str, ...]
+    closed: bool = False
+    bins: _Bins | None = None
+
+
+class _Document(Struct):
+    guarantee: dict[str, Any] | None
+    settings: _Settings
+    seen: _Count
+    left_out: tuple[str, ...]
+    rows: Annotated[float, Meta(ge=1e-3, lt=_MAX_ROWS)]
+    shrinkage: _Amount
+    pseudocount: _Amount
+    baskets: bool
+    columns: Annotated[list[_Column], Meta(min_length=1, max_length=MAX_COLUMNS)]
+    unmodelled: dict[str, _Amount]
+    weights: list[Annotated[float, Meta(ge=0, le=1)]]
+    chains: Annotated[list[list[tuple[int, _Count]]], Meta(min_length=1, max_length=MAX_CHAINS)]
+
+
+_DAMAGED = "The model {path} is damaged ({why})."
+MODEL = Format(_Document, "model", "veilmine-model", version=1, limit=1 << 27, damaged=_DAMAGED)
 
 
 @dataclass(frozen=True, eq=False)
 class StoredModel:
-    """All that a model file holds."""
+    """The contents of a model file."""
 
     density: Density
     settings: Settings
@@ -69,10 +112,10 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     density = stored.density
     trees = [tree for chain in density.chains for tree in chain]
     document = {
-        "format": FORMAT,
-        "version": VERSION,
+        "format": MODEL.tag,
+        "version": MODEL.version,
         "guarantee": stored.guarantee,
-        "settings": asdict(stored.settings),
+        "settings": msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings)),
         "seen": stored.seen,
         "left_out": stored.left_out,
         "rows": density.rows,
@@ -90,7 +133,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         _NODES: nodes.astype("<i4").tobytes(),
         _COUNTS: np.concatenate([tree.counts.ravel() for tree in trees]).astype("<f8").tobytes(),
     }
-    if len(members[_DOCUMENT]) > MAX_DOCUMENT_BYTES or len(members[_COUNTS]) >= MAX_ARRAY_BYTES:
+    if len(members[_DOCUMENT]) > MODEL.limit or len(members[_COUNTS]) >= MAX_ARRAY_BYTES:
         raise InputError("The model is too large for a file. Use fewer --chains or --columns.")
     with atomic_write(path, private=True) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
@@ -99,27 +142,16 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
 
 
 def read_model(path: str | os.PathLike[str]) -> StoredModel:
-    try:
-        recognised = _starts_as_model(Path(path))
-    except OSError as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-    if not recognised:
-        raise InputError(f"{path} is not a Veilmine model. Make one with `veilmine learn`.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            document = json.loads(_member(archive, _DOCUMENT, MAX_DOCUMENT_BYTES))
-            require(document["format"] == FORMAT and document["version"] >= 1, "unknown format")
-            if (version := document["version"]) <= VERSION:
-                return _stored(document, archive)
-    except _DAMAGE as error:
-        raise InputError(
-            f"The model {path} is damaged ({str(error)[:200] or type(error).__name__}). "
-            "Restore it from a copy, or learn it again."
-        ) from None
-    raise InputError(
-        f"The model {path} has format version {version}, and this Veilmine reads up to {VERSION}. "
-        "Upgrade Veilmine."
-    )
+    """Read a model file, or raise an `InputError` that says it is damaged, foreign or newer."""
+    fix, create = "Restore it from a copy, or learn it again.", "Make one with `veilmine learn`."
+    with MODEL.explain_errors(path, fix=fix, create=create):
+        if not _starts_as_model(Path(path)):
+            raise ForeignError
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return _build_model(MODEL.parse(_member(archive, _DOCUMENT, MODEL.limit)), archive)
+        except (*_ZIP_DAMAGE, ArithmeticError, LookupError, TypeError) as error:
+            raise ValueError(str(error)[:200] or type(error).__name__) from None
 
 
 def _starts_as_model(path: Path) -> bool:
@@ -136,14 +168,9 @@ def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
         return member.read(info.file_size + 1)
 
 
-def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> StoredModel:
-    domain = Domain(tuple(map(_column, document["columns"])), bool(document["baskets"]))
-    shapes = [
-        (target, leaves, domain.sizes[target])
-        for chain in document["chains"]
-        for target, leaves in chain
-    ]
-    require(all(type(leaves) is int and leaves > 0 for _, leaves, _ in shapes), "bad tree sizes")
+def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
+    domain = Domain(tuple(map(_build_column, document.columns)), document.baskets)
+    shapes = [(at, leaves, domain.sizes[at]) for chain in document.chains for at, leaves in chain]
     node_starts = starts_of([2 * leaves - 1 for _, leaves, _ in shapes])
     count_starts = starts_of([leaves * size for _, leaves, size in shapes])
     nodes = np.frombuffer(_member(archive, _NODES, 12 * int(node_starts[-1])), "<i4")
@@ -162,20 +189,20 @@ def _stored(document: dict[str, Any], archive: zipfile.ZipFile) -> StoredModel:
     )
     density = Density(
         domain,
-        tuple(tuple(next(trees) for _ in chain) for chain in document["chains"]),
-        np.array(document["weights"], np.float64),
-        float(document["rows"]),
-        float(document["shrinkage"]),
-        float(document["pseudocount"]),
-        {item: float(count) for item, count in document["unmodelled"].items()},
+        tuple(tuple(next(trees) for _ in chain) for chain in document.chains),
+        np.array(document.weights, np.float64),
+        document.rows,
+        document.shrinkage,
+        document.pseudocount,
+        document.unmodelled,
     )
-    require_sound(density)
-    guarantee, seen = document["guarantee"], document["seen"]
-    require(type(seen) is int and seen > 0, "bad row count")
+    _check_density(density)
+    "".join(document.left_out).encode()  # JSON can spell half of a character.
+    guarantee = document.guarantee
     if guarantee is not None:
         require(all(type(guarantee[key]) is str for key in ("kind", "summary")), "bad guarantee")
-    settings = Settings(**document["settings"])
-    return StoredModel(density, settings, seen, _texts(document["left_out"]), guarantee)
+    settings = Settings(**msgspec.structs.asdict(document.settings))
+    return StoredModel(density, settings, document.seen, document.left_out, guarantee)
 
 
 def _column_document(column: Column) -> dict[str, Any]:
@@ -193,16 +220,58 @@ def _column_document(column: Column) -> dict[str, Any]:
     return document
 
 
-def _column(document: dict[str, Any]) -> Column:
+def _build_column(stored: _Column) -> Column:
     bins = None
-    if (cut := document.get("bins")) is not None:
-        knots, below = (np.array(cut[key], np.float64) for key in ("knots", "below"))
-        bins = Bins(tuple(map(float, cut["edges"])), Spread(knots, below, bool(cut["whole"])))
-    (name,) = _texts([document["name"]])
-    return Column(name, _texts(document["categories"]), bins, bool(document.get("closed")))
+    if cut := stored.bins:
+        bins = Bins(cut.edges, Spread(np.array(cut.knots), np.array(cut.below), cut.whole))
+    return Column(stored.name, stored.categories, bins, stored.closed)
 
 
-def _texts(values: Any) -> tuple[str, ...]:
-    require(type(values) is list and all(type(value) is str for value in values), "bad label")
-    "".join(values).encode()  # JSON can spell half of a character.
-    return tuple(values)
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def _check_density(density: Density) -> None:
+    domain, weights = density.domain, density.weights
+    require(len(set(domain.names)) == len(domain), "bad columns")
+    require(not domain.baskets or set(domain.sizes) == {2}, "bad items")
+    for column in domain.columns:
+        _check_column(column)
+    require(len(weights) == len(density.chains) and abs(weights.sum() - 1) < 1e-6, "bad weights")
+    for chain in density.chains:
+        _check_chain(chain, domain.sizes)
+
+
+def _check_column(column: Column) -> None:
+    "".join([column.name, *column.categories]).encode()  # As for `left_out`.
+    require(len(column.codes) == len(column.labels) <= MAX_CATEGORIES + MAX_BINS, "bad labels")
+    require(not column.closed or column.labels[-1:] == (OTHER,), "bad closed column")
+    if column.bins is not None:
+        edges, spread = np.array(column.bins.edges), column.bins.spread
+        require(spread.knots.shape == spread.below.shape, "bad bins")
+        numbers = np.concatenate([edges, spread.knots, spread.below])
+        require(len(spread.knots) > 1 and np.all(np.abs(numbers) < 1e301), "bad bins")
+        require(np.all(np.diff(edges) > 0) and np.all(np.diff(spread.knots) >= 0), "bad bins")
+        require(spread.below[0] == 0 < spread.below[-1], "bad bins")
+        require(np.all(np.diff(spread.below) >= -1e-9 * spread.below[-1]), "bad bins")
+
+
+def _check_chain(chain: Chain, sizes: tuple[int, ...]) -> None:
+    targets = sorted(tree.target for tree in chain)
+    require(targets == list(range(len(sizes))), "a chain does not cover the columns")
+    # The codes that a node may test for: none in the columns that are still to come.
+    testable = np.zeros(len(sizes), np.int64)
+    for tree in chain:
+        inner = np.flatnonzero(tree.column != LEAF)
+        column, value, child = tree.column[inner], tree.value[inner], tree.child[inner]
+        require(np.all((column >= 0) & (column < len(sizes))), "bad split")
+        require(np.all((value >= 0) & (value < testable[column])), "bad split")
+        below = np.sort(np.concatenate([child, child + 1]))
+        require(np.all(child > inner), "bad tree")
+        require(np.array_equal(below, np.arange(1, len(tree.column))), "bad tree")
+        leaves = np.sort(tree.child[tree.column == LEAF])
+        require(np.array_equal(leaves, np.arange(len(tree.counts))), "bad leaves")
+        require(0 <= tree.counts.min() <= tree.counts.max() < _MAX_ROWS, "bad counts")
+        require(1e-9 < tree.counts.sum() < np.inf, "bad counts")
+        testable[tree.target] = sizes[tree.target]

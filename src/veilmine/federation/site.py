@@ -16,8 +16,8 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError, RefusedError, warn
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.store import documents, log
-from veilmine.federation.store.cards import Card, Identity
-from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.cards import CARD, Card, Identity
+from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
 from veilmine.io.options import ReadOptions, SchemaSource
@@ -68,7 +68,7 @@ class Site:
         fix = "Ask that site for its card.json."
         known, added = self._folder.trusted(), dict[str, Card]()
         for path in cards:
-            card = documents.read(path, Card, fix=fix)
+            card = documents.read(path, CARD, fix=fix)
             if card.fingerprint == self.fingerprint:
                 continue
             for other in (self._card, *added.values(), *known.values()):
@@ -76,7 +76,7 @@ class Site:
                     _check_distinct(card, other, path, replace and other is known.get(card.name))
             added[card.name] = card
         for name, card in added.items():
-            documents.write(self._folder.place("trusted", f"{name}.json"), card)
+            documents.write(self._folder.place("trusted", f"{name}.json"), CARD, card)
             self._record("trusted", f"{name} at {card.address}, fingerprint {card.fingerprint}")
         return {name: card.fingerprint for name, card in added.items()}
 
@@ -122,7 +122,7 @@ class Site:
                     f"{other.name} has some of the same files. Each data set has its own consent "
                     "and budget, so sums over the two could be subtracted."
                 )
-        documents.write(self._folder.place("datasets", f"{dataset}.json"), shared)
+        documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         exact = ", with exact counts" * allow_exact_counts
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
 
@@ -157,11 +157,7 @@ class Site:
             "trusted": [_described(card) for card in self._folder.trusted().values()],
             "datasets": [
                 {
-                    **{
-                        key: getattr(each, key)
-                        for key in each.__struct_fields__
-                        if key != "version"
-                    },
+                    **msgspec.structs.asdict(each),
                     "policy": msgspec.to_builtins(policies.policy_of(name)),
                     **self._spent(name, self._folder.history(name)),
                 }

@@ -20,16 +20,16 @@ from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.protocol.channel import Channel, Letter
 from veilmine.federation.protocol.messages import Message, Ping, Propose, ProtocolError, kind_of
 from veilmine.federation.store import documents
-from veilmine.federation.store.cards import Card, Identity
-from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.cards import CARD, Card, Identity
+from veilmine.federation.store.datasets import DATASET
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.history import History
+from veilmine.federation.store.history import HISTORY
 from veilmine.federation.store.policy import TEMPLATE, Policy, PolicyError, read_policy
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "site-v1"
 FRAMES = list(map(base64.b64decode, SAMPLE.with_name("site-v1-frames.txt").read_text().split()))
 HEADERS = [frame[68:][: int.from_bytes(frame[64:68])] for frame in FRAMES]
-FILES = {"card.json": Card, "datasets/load.json": Dataset, "history/load.json": History}
+FILES = {"card.json": CARD, "datasets/load.json": DATASET, "history/load.json": HISTORY}
 
 values = st.recursive(
     st.sampled_from([None, True, -1, 0, 2**31, 10**400, 1e308, 0.5, "", "../x", "\x1b", "\ud800"])
@@ -151,7 +151,7 @@ def test_cards_that_are_not_what_they_say(tmp_path):
     ]:
         (path := tmp_path / "card.json").write_text(json.dumps(card | change))
         with pytest.raises(vm.InputError, match=complaint):
-            documents.read(path, Card, fix="")
+            documents.read(path, CARD, fix="")
 
 
 def delivered(header, payload=b""):

@@ -10,7 +10,6 @@ import msgspec
 from veilmine._runtime.atomic import atomic_write
 from veilmine.federation.jobs.motif_counts import ExactWords, NoisyWords
 from veilmine.federation.jobs.table_counts import TableCells
-from veilmine.federation.protocol.keys import digest
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
     JobResult,
@@ -30,7 +29,7 @@ from veilmine.federation.store import log
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.history import History, Scope
+from veilmine.federation.store.history import History, Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.io.output.writing import json_text
 from veilmine.series.motifs.results import Motifs
@@ -77,7 +76,7 @@ class SiteParticipant:
         if not self._private:
             if policy.require_dp:
                 raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
-            asked, most = digest(job).hex(), policy.max_exact_runs
+            asked, most = request_digest(job), policy.max_exact_runs
             self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
         with dataset.pinned() as self._data:
             if isinstance(job, TableJob):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from veilmine._runtime import progress
+from veilmine._runtime.documents import Format
 from veilmine.errors import InputError, RefusedError, warn
 from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.net.driver import Driver, background_loop
@@ -30,7 +31,6 @@ from veilmine.federation.protocol.messages import (
     SumQuestion,
     TableJob,
 )
-from veilmine.federation.store import documents
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_SITES
@@ -138,7 +138,8 @@ def session(
     proposal = Propose(secrets.token_hex(8), *described, job, len(partners) + 1, float(timeout))
     try:
         # As the others will see it, and with room for the header.
-        proposal = documents.parse(msgspec.json.encode(proposal) + b" " * 1024, Propose)
+        sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
+        proposal = Format(Propose, "proposal").parse(sent)
     except (ValueError, TypeError) as error:
         raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
     with background_loop() as loop:

@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from veilmine._runtime.documents import MAX_BYTES, Format, Record
 from veilmine.federation.protocol.messages import (
     Message,
     ProtocolError,
@@ -16,15 +17,14 @@ from veilmine.federation.protocol.messages import (
     Vector,
     WireCount,
 )
-from veilmine.federation.store import documents
 from veilmine.federation.store.cards import Card, Identity
-from veilmine.federation.store.documents import VERSION, Name, Record
+from veilmine.federation.store.documents import Name
 from veilmine.federation.store.policy import MAX_WORDS
 
 CHALLENGE_BYTES = 16
 _SIGNATURE, _LENGTH = 64, 4
 MAX_PAYLOAD = 8 * MAX_WORDS + 1024
-MAX_FIRST_FRAME = _SIGNATURE + _LENGTH + documents.MAX_BYTES
+MAX_FIRST_FRAME = _SIGNATURE + _LENGTH + MAX_BYTES
 MAX_FRAME = MAX_FIRST_FRAME + MAX_PAYLOAD
 
 
@@ -34,12 +34,15 @@ class Letter(NamedTuple):
 
 
 class Header(Record, frozen=True):
-    version: int
     sender: Name
     receiver: Name
     challenge: Annotated[bytes, msgspec.Meta(max_length=CHALLENGE_BYTES)]
     sequence: WireCount
     message: Message
+
+
+WIRE = Format(Header, "message", version=1, decode=msgspec.json.decode)
+"""The protocol's version. It has no upgrades: all sites of a run speak the same one."""
 
 
 def new_challenge() -> bytes:
@@ -65,9 +68,8 @@ class Channel:
 
     def seal(self, letter: Letter) -> bytes:
         names = self._identity.name, self.peer.name
-        header = msgspec.json.encode(
-            Header(VERSION, *names, self._challenge, self._sent, letter.message)
-        )
+        fields = msgspec.structs.asdict(Header(*names, self._challenge, self._sent, letter.message))
+        header = msgspec.json.encode({"version": WIRE.version, **fields})
         self._sent += 1
         content = b"".join([len(header).to_bytes(_LENGTH), header, letter.payload])
         return self._identity.sign("message", content) + content
@@ -79,7 +81,7 @@ class Channel:
             raise ProtocolError("an altered message: its signature does not match")
         end = _LENGTH + int.from_bytes(content[:_LENGTH])
         try:
-            header = documents.parse(bytes(content[_LENGTH:end]), Header)
+            header = WIRE.parse(bytes(content[_LENGTH:end]))
         except ValueError as error:
             raise ProtocolError(f"a message that cannot be used: {error}") from None
         expected = self.peer.name, self._identity.name, self._challenge, self._received

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from veilmine._runtime.documents import Record
 from veilmine.density.learn.plan import MAX_FEATURES, MAX_PREDICTORS
 from veilmine.density.learn.split import MAX_SLOTS
 from veilmine.errors import RefusedError
-from veilmine.federation.store.documents import Digest, Label, Name, Record
+from veilmine.federation.store.documents import Digest, Label, Name
 from veilmine.federation.store.policy import MAX_SITES
 
 MAX_REASON = 1000
@@ -53,12 +54,15 @@ class TableJob(_Tagged, frozen=True, tag="learn"):
     bins: int
 
 
+JobRequest = MotifJob | TableJob
+
+
 class Propose(_Tagged, frozen=True):
     run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     dataset: Name
     variable: Label
     unit: Label | None
-    job: MotifJob | TableJob
+    job: JobRequest
     invited: Annotated[int, Meta(ge=1, le=MAX_SITES)]
     timeout: Annotated[float, Meta(ge=MIN_TIMEOUT, le=MAX_TIMEOUT)]
 

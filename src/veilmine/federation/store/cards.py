@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
+import msgspec
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from veilmine._runtime.documents import Format, Record
 from veilmine.errors import InputError
-from veilmine.federation.store.documents import Document, Name, checked_name
+from veilmine.federation.store.documents import Name, checked_name
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -27,7 +29,7 @@ def host_and_port(address: str) -> tuple[str, int]:
     return found[1] or found[2], int(found[3])
 
 
-class Card(Document, frozen=True, dict=True, tag="veilmine-card"):
+class Card(Record, frozen=True, dict=True):
     """The certificate ties the name to the key. The address only says where to look for them."""
 
     name: Name
@@ -66,6 +68,9 @@ class Card(Document, frozen=True, dict=True, tag="veilmine-card"):
         except InvalidSignature:
             return False
         return True
+
+
+CARD = Format(Card, "card", "veilmine-card", version=1, decode=msgspec.json.decode)
 
 
 @dataclass(frozen=True, repr=False)

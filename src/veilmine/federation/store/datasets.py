@@ -9,16 +9,17 @@ from typing import Any, Self
 
 import msgspec
 
+from veilmine._runtime.documents import Format, Record
 from veilmine.data.schema_domain import with_missing
 from veilmine.errors import InputError, NoRowsError, held_warnings
-from veilmine.federation.store.documents import Document, Label, Name, checked_name
+from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import check_readable, is_stream, paths_of
 from veilmine.series.read.series_options import SeriesOptions
 
 
-class Dataset(Document, frozen=True, tag="veilmine-dataset"):
+class Dataset(Record, frozen=True):
     """`reading` has the keywords of `SeriesOptions.of` that the owner gave."""
 
     name: Name
@@ -102,3 +103,6 @@ class Dataset(Document, frozen=True, tag="veilmine-dataset"):
             check_readable(path)
         facts = (Path(path).stat() for path in self.files)
         return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
+
+
+DATASET = Format(Dataset, "data set", "veilmine-dataset", version=1, decode=msgspec.json.decode)

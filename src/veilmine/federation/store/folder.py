@@ -13,9 +13,9 @@ from filelock import FileLock
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
 from veilmine.federation.store import documents
-from veilmine.federation.store.cards import Card, Identity, host_and_port
-from veilmine.federation.store.datasets import Dataset
-from veilmine.federation.store.history import History
+from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
+from veilmine.federation.store.datasets import DATASET, Dataset
+from veilmine.federation.store.history import HISTORY, History
 from veilmine.federation.store.policy import TEMPLATE, PolicyFile, read_policy
 
 _LOCK_SECONDS = 60
@@ -52,11 +52,11 @@ class Folder:
             key.write(identity.to_pem())
         with atomic_write(folder.policy_file, private=True) as policy:
             policy.write(TEMPLATE.format(listen=listen).encode())
-        documents.write(folder.card_file, identity.card, private=False)
+        documents.write(folder.card_file, CARD, identity.card, private=False)
         return folder
 
     def card(self) -> Card:
-        return documents.read(self.card_file, Card, fix=_RESTORE)
+        return documents.read(self.card_file, CARD, fix=_RESTORE)
 
     def identity(self) -> Identity:
         card = self.card()
@@ -77,12 +77,12 @@ class Folder:
     def trusted(self) -> dict[str, Card]:
         fix = "Delete it, and trust the card again."
         paths = sorted((self.path / "trusted").glob("*.json"), key=lambda path: path.stem.lower())
-        return {card.name: card for card in (documents.read(p, Card, fix=fix) for p in paths)}
+        return {card.name: card for card in (documents.read(p, CARD, fix=fix) for p in paths)}
 
     def datasets(self) -> dict[str, Dataset]:
         fix = "Delete it, and share the data again."
         paths = sorted((self.path / "datasets").glob("*.json"))
-        return {each.name: each for each in (documents.read(p, Dataset, fix=fix) for p in paths)}
+        return {each.name: each for each in (documents.read(p, DATASET, fix=fix) for p in paths)}
 
     def dataset(self, name: str) -> Dataset:
         if name not in (shared := self.datasets()):
@@ -94,13 +94,13 @@ class Folder:
 
     def history(self, dataset: str) -> History:
         path = self.path / "history" / f"{dataset}.json"
-        return documents.read(path, History, fix=_RESTORE) if path.exists() else History.empty()
+        return documents.read(path, HISTORY, fix=_RESTORE) if path.exists() else History.empty()
 
     def change_history(self, dataset: str, change: Callable[[History], History]) -> None:
         """The change is on the disk when this returns, and no other run came between."""
         with self.lock():
             if (changed := change(before := self.history(dataset))) != before:
-                documents.write(self.place("history", f"{dataset}.json"), changed)
+                documents.write(self.place("history", f"{dataset}.json"), HISTORY, changed)
 
     def ledger_file(self, dataset: str) -> Path:
         return self.path / "ledgers" / f"{dataset}.ledger"

@@ -4,14 +4,20 @@ Two exact sums over different groups, or over changed data, can be subtracted. A
 therefore keeps to one scope, until its owner consents to another.
 """
 
+import hashlib
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
+import msgspec
 from msgspec.structs import replace
 
+from veilmine._runtime.documents import Format, Record
 from veilmine.federation.store.cards import Card
-from veilmine.federation.store.documents import Digest, Document, Name, Record
+from veilmine.federation.store.documents import Digest, Name
 from veilmine.federation.store.policy import PolicyError
+
+# Never add to these: stored digests cover them even when they are null.
+_FIRST_NULLS = "noise value time series_id date_order timezone step center scale bounds max_windows"
 
 
 class Scope(Record, frozen=True):
@@ -25,7 +31,7 @@ class Scope(Record, frozen=True):
         return cls({card.name: card.fingerprint for card in group}, data)
 
 
-class History(Document, frozen=True, tag="veilmine-history"):
+class History(Record, frozen=True):
     """No field has a default: a file that lacks one must not pass for a clean slate."""
 
     scope: Scope | None
@@ -64,6 +70,27 @@ class History(Document, frozen=True, tag="veilmine-history"):
 
     def consenting(self, scope: Scope) -> Self:
         return replace(self, scope=scope, strayed=False)
+
+
+HISTORY = Format(History, "history", "veilmine-history", version=1, decode=msgspec.json.decode)
+
+
+def request_digest(request: Record) -> str:
+    """Return the SHA-256 by which `History.exact_jobs` knows a request.
+
+    A field that a request gains later defaults to None, for "as before", and counts only when it
+    is set. So a run that is in a stored history keeps its digest.
+    """
+    fields = _drop_later_nulls(msgspec.to_builtins(request, order="deterministic"))
+    return hashlib.sha256(msgspec.json.encode([fields])).hexdigest()
+
+
+def _drop_later_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _drop_later_nulls(value) if isinstance(value, dict) and key != "schema" else value
+        for key, value in fields.items()
+        if value is not None or key in _FIRST_NULLS.split()
+    }
 
 
 def _difference(bound: Scope, scope: Scope) -> str:

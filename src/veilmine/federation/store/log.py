@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from veilmine.federation.store.documents import VERSION
+from veilmine._runtime.documents import Fields, Format
 
 FIELDS = ("time", "run", "initiator", "dataset", "event", "detail", "bytes_sent")
+ENTRY = Format(Fields, "log entry", version=1)
 
 
 def record(path: Path, event: str, **facts: object) -> None:
     """Append one entry with one write, so that several processes can share the file."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    line = json.dumps({"version": VERSION, "time": now, "event": event, **facts})
+    line = json.dumps({"version": ENTRY.version, "time": now, "event": event, **facts})
     with open(path, "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(f"{line}\n".encode())
 
@@ -29,6 +30,6 @@ def entries(path: Path) -> list[dict[str, Any]]:
 
 def _entry(line: bytes) -> dict[str, Any]:
     try:
-        return dict(json.loads(line))
-    except (ValueError, TypeError, RecursionError):
+        return {"version": ENTRY.version, **ENTRY.parse(line)}
+    except ValueError:
         return {"event": "unreadable", "detail": line[:200].decode(errors="replace").strip()}

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from veilmine._runtime.documents import Format, Record
 from veilmine.errors import RefusedError
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import host_and_port
-from veilmine.federation.store.documents import Name, Record
+from veilmine.federation.store.documents import Name
 
 MAX_SITES = 128
 MAX_WORDS = 2**24
@@ -111,7 +112,6 @@ class Policy(Record, frozen=True):
 
 
 class PolicyFile(Record, frozen=True):
-    version: int
     listen: str
     policy: Policy = Policy()
     datasets: dict[Name, dict[str, Any]] = msgspec.field(default_factory=dict)
@@ -129,6 +129,9 @@ class PolicyFile(Record, frozen=True):
         return msgspec.convert(settings, Policy)
 
 
+POLICY = Format(PolicyFile, "policy", version=1, decode=msgspec.toml.decode)
+
+
 def read_policy(path: Path) -> PolicyFile:
     fix = "Correct it; until then the site joins no run."
-    return documents.read(path, PolicyFile, fix=fix, syntax=msgspec.toml)
+    return documents.read(path, POLICY, fix=fix)

@@ -6,26 +6,24 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from veilmine._runtime.atomic import atomic_write
+from veilmine._runtime.documents import Fields, ForeignError, Format, Record
 from veilmine.errors import InputError, RefusedError
 from veilmine.io.formats import check_writable
 from veilmine.privacy.dp.budget import Budget, Cost
 
-FORMAT = "veilmine-ledger"
-VERSION = 1
-MAX_BYTES = 1 << 26
 LOCK_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(Record, frozen=True):
     """One run: what it asked for, and what that costs in zCDP."""
 
     time: str
@@ -33,12 +31,34 @@ class Charge:
     unit: str
     epsilon: float
     delta: float
-    rho: float
-    threshold_delta: float
+    rho: Annotated[float, msgspec.Meta(ge=0)]
+    threshold_delta: Annotated[float, msgspec.Meta(ge=0)]
 
     @property
     def cost(self) -> Cost:
         return Cost(self.rho, self.threshold_delta)
+
+
+class _Document(Record, frozen=True):
+    epsilon: float
+    delta: float
+    charges: list[Charge]
+
+
+def _verify_checksum(document: Fields) -> None:
+    if document.pop("sha256", None) != _checksum(document):
+        raise ValueError("wrong checksum")
+
+
+LEDGER = Format(
+    _Document,
+    "ledger",
+    "veilmine-ledger",
+    version=1,
+    limit=1 << 26,
+    verify=_verify_checksum,
+    damaged="The ledger {path} is damaged or was edited, so what was spent is unknown.",
+)
 
 
 class Ledger:
@@ -77,35 +97,18 @@ class Ledger:
             "delta": total.delta,
             "epsilon_spent": _rounded(total.epsilon_of(spent.rho)),
             "epsilon_left": _epsilon_left(total, spent, total),
-            "charges": [asdict(charge) for charge in charges],
+            "charges": msgspec.to_builtins(charges),
         }
 
     def _read(self) -> tuple[Budget, list[Charge]]:
-        try:
+        create = "Start one with `veilmine ledger create`."
+        with LEDGER.explain_errors(self._path, fix="Restore it from a copy.", create=create):
             with self._path.open("rb") as file:
-                content = file.read(MAX_BYTES)
-        except OSError as error:
-            raise InputError(
-                f"Cannot read the ledger {self._path}: {error.strerror}. Check the path, or start "
-                "one with `veilmine ledger create`."
-            ) from None
-        if FORMAT.encode() not in content[:100]:
-            raise InputError(
-                f"{self._path} is not a Veilmine ledger. Start one with `veilmine ledger create`."
-            )
-        try:
-            document = json.loads(content)
-            if (version := document["version"]) <= VERSION:
-                return _contents(document)
-        except (ValueError, TypeError, LookupError, RecursionError):
-            raise InputError(
-                f"The ledger {self._path} is damaged or was edited, so what was spent is unknown. "
-                "Restore it from a copy."
-            ) from None
-        raise InputError(
-            f"The ledger {self._path} has format version {version}, and this Veilmine reads up to "
-            f"{VERSION}. Upgrade Veilmine."
-        )
+                content = file.read(LEDGER.limit + 1)
+            if b"veilmine-ledger" not in content[:100]:
+                raise ForeignError
+            stored = LEDGER.parse(content)
+            return Budget(stored.epsilon, stored.delta), stored.charges
 
 
 def charge(
@@ -172,26 +175,16 @@ def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _write(path: str | os.PathLike[str], total: Budget, charges: list[Charge]) -> None:
     document = {
-        "format": FORMAT,
-        "version": VERSION,
+        "format": LEDGER.tag,
+        "version": LEDGER.version,
         **asdict(total),
-        "charges": [asdict(each) for each in charges],
+        "charges": msgspec.to_builtins(charges),
     }
     text = json.dumps({**document, "sha256": _checksum(document)}, indent=1)
     with atomic_write(os.fspath(path)) as file:
         file.write(f"{text}\n".encode())
 
 
-def _contents(document: dict[str, Any]) -> tuple[Budget, list[Charge]]:
-    if document.pop("sha256") != _checksum(document):
-        raise ValueError("wrong checksum")
-    total = Budget(document["epsilon"], document["delta"])
-    charges = [Charge(**each) for each in document["charges"]]
-    if not all(each.rho >= 0 and each.threshold_delta >= 0 for each in charges):
-        raise ValueError("a charge gives budget back")
-    return total, charges
-
-
 def _checksum(document: dict[str, Any]) -> str:
-    """Against accidents: a changed digit would otherwise be a valid, different balance."""
+    """Return the SHA-256 that keeps a changed digit from passing for a different balance."""
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
