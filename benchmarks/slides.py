@@ -22,8 +22,8 @@ from PIL import Image
 
 import veilmine as vm
 from veilmine._runtime.threads import thread_count
+from veilmine.api.evaluation import timed
 from veilmine.io.output.writing import write_table
-from veilmine.itemsets.evaluation import timed
 from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.report.evaluation_plots import STYLES, TITLES, draw_measure
 

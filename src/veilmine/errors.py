@@ -15,7 +15,7 @@ from pathlib import Path
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _SWITCHES = ("baskets", "prune", "ranges", "replace", "skip-empty-rows", "tradeoff")
-_KEYWORDS = {"no-header": "header=False", "no-time": "time=False"}
+_KEYWORDS = {"no-header": "header=False", "no-time": "time=False", "unordered": "ordered=False"}
 _KEYWORDS |= {flag: f"{flag.replace('-', '_')}=True" for flag in _SWITCHES}
 _FLAG = re.compile(
     r"""(?<!\w)(?P<quote>['"`])(?:\\.|.)*?(?P=quote) | “.*?”  # Quoted text is left alone,

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.data.values import numbers_in
 from veilmine.io.cells import text_array
-from veilmine.itemsets.frequent import frequent_itemsets
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
 

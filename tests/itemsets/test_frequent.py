@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.itemsets import naive
 from tests.itemsets.naive import counts_of
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.errors import InputError, VeilmineWarning
-from veilmine.itemsets.frequent import frequent_itemsets
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
 kinds = st.sampled_from(["all", "closed", "maximal"])

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from tests.itemsets import naive
-from veilmine.itemsets.frequent import frequent_itemsets
-from veilmine.itemsets.rules.association import association_rules
+from veilmine.api.itemsets import association_rules, frequent_itemsets
 
 AGE, PAY = np.random.default_rng(0).integers(0, 60, (2, 240))
 TABLE = {"age": AGE, "pay": PAY + AGE, "ill": np.where((AGE >= 20) & (AGE < 40), "yes", "no")}

@@ -13,6 +13,12 @@ SNAPSHOTS = {
     path.name: json.loads(path.read_text())
     for path in sorted(Path(__file__).parent.glob("interface-*.json"))
 }
+# Series have no bins, schema or baskets. These keywords did nothing, and are now refused by name.
+MEANINGLESS = {
+    f"find_motifs: {keyword}{fact}"
+    for keyword in ("bins", "schema", "baskets", "basket_id", "item")
+    for fact in "=?"
+}
 
 
 def lost(part):
@@ -22,6 +28,7 @@ def lost(part):
         f"{name}: {fact}"
         for name, snapshot in SNAPSHOTS.items()
         for fact in interface.missing(snapshot[part], found)
+        if fact not in MEANINGLESS
     ]
 
 

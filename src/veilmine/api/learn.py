@@ -1,9 +1,10 @@
-"""`learn`: the one entry to every way of making a model from rows."""
+"""`learn`: a model of rows, made on one machine, on Dask or with differential privacy."""
 
 import math
 import os
 from typing import Any, Unpack
 
+from veilmine.checks import keywords
 from veilmine.cluster.client import is_dask_frame
 from veilmine.density import model as working
 from veilmine.density.model import Model
@@ -12,6 +13,7 @@ from veilmine.errors import InputError
 from veilmine.privacy.dp.budget import Budget
 
 
+@keywords
 def learn(
     data: Any,
     *,
@@ -29,16 +31,22 @@ def learn(
 ) -> Model:
     """Read a table or baskets once, and return their density.
 
-    `data` is a path or several, a pandas, Polars or Arrow frame, a list of rows or baskets, or an
-    iterable of such batches. The result goes on from the model `update`, which is not changed.
-    While rows arrive, it is saved to `checkpoint` about every `checkpoint_seconds`.
+    With an `epsilon` and a public `schema`, the result is a differentially private release.
 
-    With a `scheduler` (an address, "local" or a `distributed.Client`), Dask workers read the files.
-    A Dask frame needs none, and then runs where its `compute` would.
-
-    With an `epsilon` and a public `schema`, the result is a differentially private release, charged
-    to the `ledger`. It protects one row; or one `person`, of whom `max_rows` (1) rows are kept; or
-    one basket, cut to `max_items` (20) items.
+    Args:
+        data: A path or several, a pandas, Polars, Arrow or Dask frame, a list of rows or baskets,
+            or an iterable of such batches.
+        update: A working model, or its path, to go on from. It is not changed.
+        checkpoint: A file to save the model to while rows arrive.
+        checkpoint_seconds: About how often that is done.
+        scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
+            A Dask frame needs none, and runs where its `compute` would.
+        epsilon: The privacy budget of a release, which hides one row, person or basket.
+        delta: With `epsilon`, the chance that its bound fails: 1e-9.
+        ledger: The file of a total budget to charge.
+        person: The column that says whose row it is, to hide all the rows of one person.
+        max_rows: The rows kept of each `person`: 1.
+        max_items: The items kept of each basket in a private release: 20.
     """
     bounds: Any = {"ledger": ledger, "person": person, "max_rows": max_rows, "max_items": max_items}
     if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:

@@ -1,25 +1,25 @@
-"""`find_motifs`: the one entry to every way of finding shapes in one's own series."""
+"""`find_motifs`: recurring shapes in series, on one machine, on Dask or differentially private."""
 
-import math
-import numbers
 import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
+from veilmine.checks import keywords, real_number
 from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
 from veilmine.privacy.dp.budget import Budget
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
-from veilmine.series.parameters import MAX_ALPHABET, MotifParameters
+from veilmine.series.parameters import MAX_ALPHABET, KernelName, MotifParameters, Normalization
 from veilmine.series.periods import suggest
 from veilmine.series.read.series_options import SeriesKeywords, SeriesOptions
 from veilmine.series.read.series_source import read_series
 
 
+@keywords
 def find_motifs(
     data: Any,
     *,
@@ -27,12 +27,12 @@ def find_motifs(
     word: int | None = None,
     alphabet: int | None = None,
     radius: float = 1.0,
-    kernel: str = "triangle",
+    kernel: KernelName = "triangle",
     top: int = 5,
     min_count: int = 2,
     step: int | str | timedelta | None = None,
     offset: int = 0,
-    normalize: str = "global",
+    normalize: Normalization = "global",
     center: float | None = None,
     scale: float | None = None,
     bounds: tuple[float, float] | None = None,
@@ -41,7 +41,7 @@ def find_motifs(
     tradeoff: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
-    privacy_unit: str | None = None,
+    privacy_unit: Literal["window", "series"] | None = None,
     ledger: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
     **reading: Unpack[SeriesKeywords],
@@ -63,17 +63,18 @@ def find_motifs(
         offset: Readings to skip at the start of each series.
         normalize: By the mean and deviation of all series ("global"), each "series" or each
             "window".
-        center: With `scale`, a public replacement for the global mean and deviation.
+        center: With `scale`, a public replacement for the global mean.
+        scale: With `center`, a public replacement for the global deviation.
         bounds: The public range of a reading, for the privacy level; by default, the data's.
         max_windows: Count only the first so many windows of each series.
         min_privacy: The least privacy level, in the data's units.
         tradeoff: Also tabulate the privacy level and information loss against the alphabet.
-        epsilon: With `delta` (default 1e-9), make the result differentially private.
-        privacy_unit: What that hides: one "window" (the default), or one whole "series".
+        epsilon: A privacy budget, which makes the result differentially private.
+        delta: With `epsilon`, the chance that its bound fails: 1e-9.
+        privacy_unit: What `epsilon` hides: one "window" (the default), or one whole "series".
         ledger: The file of a total budget to charge.
         scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
             A Dask frame needs none, and runs where its `compute` would.
-        **reading: `value`, `time`, `series_id`, `date_order`, `timezone`, and the file options.
     """
     options = SeriesOptions.of(**reading)
     budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit, ledger=ledger)
@@ -115,8 +116,7 @@ def find_motifs(
 
         return search.release(bounded_words(data, scheduler, options, search), spending)
     if min_privacy is not None:
-        if not isinstance(min_privacy, numbers.Real) or not 0 < min_privacy < math.inf:
-            raise InputError(f"--min-privacy must be a finite number above 0, not {min_privacy!r}.")
+        real_number("--min-privacy", min_privacy, above=True)
         if alphabet is None:
             parameters = replace(parameters, alphabet=largest_alphabet(word, MAX_ALPHABET))
     opened: AbstractContextManager[WordSource]

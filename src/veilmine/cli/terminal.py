@@ -1,4 +1,4 @@
-"""Messages and progress on standard error, with users' text made harmless."""
+"""Messages and progress on standard error, with control characters escaped."""
 
 import sys
 from collections.abc import Iterator

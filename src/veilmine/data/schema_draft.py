@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from veilmine.checks import keywords
 from veilmine.data.coding import read_batches, stated_columns, tally_all
 from veilmine.data.infer import identifies, is_quantity, natural_order
 from veilmine.data.schema import Field, Schema
@@ -19,8 +20,9 @@ from veilmine.io.options import ReadKeywords, ReadOptions
 LEAST_ROWS = 10
 
 
+@keywords
 def draft_schema(data: Any, **reading: Unpack[ReadKeywords]) -> dict[str, Any]:
-    """A Frictionless Table Schema for the data, to review before it counts as public.
+    """A Frictionless Table Schema for `data`, to review before it counts as public.
 
     It lists the values that 10 rows or more hold, and round bounds for numbers. Baskets get one
     field, whose values are the items.

@@ -22,7 +22,10 @@ _ACE_HIGH = 0b1111000000001
 
 
 def generate_poker(rows: int, *, seed: int = 0) -> Iterator[pa.RecordBatch]:
-    """Arrow batches of five suits (1 to 4) and ranks (1, the ace, to 13), and the hand (0 to 9)."""
+    """Arrow batches of five suits (1 to 4) and ranks (1, the ace, to 13), and the hand (0 to 9).
+
+    There are `rows` hands in all. The same `seed` deals the same ones.
+    """
     check_run(rows, seed)
     return _batches(rows, np.random.default_rng(seed))
 

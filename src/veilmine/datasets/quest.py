@@ -69,8 +69,15 @@ def generate_quest(
 ) -> Iterator[pa.RecordBatch]:
     """Arrow batches with a column of 0 and 1 for each item or, for `baskets`, one column of lists.
 
-    Transactions are filled with weighted patterns, from which items drop out at random. Both
-    lengths are means.
+    Transactions are filled with weighted patterns, from which items drop out at random.
+
+    Args:
+        rows: The number of transactions.
+        items: The number of different items.
+        transaction_length: The mean number of items in a transaction.
+        pattern_length: The mean number of items in a pattern.
+        patterns: The number of patterns.
+        seed: The same one gives the same rows.
     """
     check_run(rows, seed)
     whole_number("--items", items, 1, MAX_ITEMS if baskets else MAX_COLUMNS)

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from veilmine.checks import whole_number
+from veilmine.checks import keywords, whole_number
 from veilmine.data.coding import UNSEEN_CODE, encode_batches, read_batches
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema_domain import with_missing
@@ -43,7 +43,9 @@ class Model:
     release, which answers every question but learns no more.
     """
 
+    @keywords
     def __init__(self, **options: Unpack[LearnKeywords]) -> None:
+        """An empty working model, which will learn with these options."""
         self._stream, self._reading = _configured(Stream(Settings()), options)
         self._guarantee: Mapping[str, Any] | None = None
         self._single_rows: list[Any] = []
@@ -75,14 +77,18 @@ class Model:
         """For Veilmine's own modules; not part of the stable interface."""
         return self._settled().density()
 
-    def learn_many(self, data: Any, **reading: Unpack[ReadKeywords]) -> None:
-        """Learn more rows, from anything that `learn` takes. If that fails, none is learned."""
+    @keywords
+    def learn_many(self, data: Any, **options: Unpack[LearnKeywords]) -> None:
+        """Learn more rows from `data`, as `learn` takes it. If that fails, none is learned.
+
+        An option that is left out stays as the model has it.
+        """
         self._require_working("learn")
-        stream, options = _configured(self._settled(), {**self._reading, **reading})
-        self._stream = _read_into(stream, data, options)
+        stream, reading = _configured(self._settled(), {**self._reading, **options})
+        self._stream = _read_into(stream, data, reading)
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
-        """Learn one row, given as a mapping in which absent columns are empty, or one basket."""
+        """Learn one `row`, given as a mapping in which absent columns are empty, or one basket."""
         self._require_working("learn")
         if isinstance(row, str | bytes) or not isinstance(row, Iterable):
             raise InputError(f"learn_one takes a mapping or a list of items, not {row!r}.")
@@ -104,7 +110,7 @@ class Model:
             self._settled()
 
     def probability(self, items: Statements, *, given: Statements = None) -> float:
-        """The probability of all the items together, given some evidence.
+        """The probability of all the `items` together, `given` some evidence.
 
         Both are items (`"age>=30"`, `"job=nurse"`) or a mapping from columns to a value, a list of
         alternatives, a range `(low, high)` that excludes `high`, or, for baskets, True or False.
@@ -113,22 +119,26 @@ class Model:
         return self.query(items, given=given).probability
 
     def query(self, items: Statements, *, given: Statements = None) -> Estimate:
-        """`probability`, with the error of computing it."""
+        """The probability of the `items`, `given` some evidence, and the error of computing it."""
         return Posterior.given(self.density, given).probability(items)
 
     def sample(self, n: int, *, given: Statements = None, seed: int = 0) -> pa.Table:
-        """Synthetic rows as an Arrow table; baskets are its one column, `items`."""
+        """Synthetic rows as an Arrow table; baskets are its one column, `items`.
+
+        There are `n`, drawn `given` the evidence. The same `seed` draws the same rows.
+        """
         return pa.Table.from_batches(self.sample_batches(n, given=given, seed=seed))
 
     def sample_batches(
         self, n: int, *, given: Statements = None, seed: int = 0
     ) -> Iterator[pa.RecordBatch]:
-        """`sample`, a batch at a time."""
+        """The rows of `sample` for `n`, `given` and `seed`, a batch at a time."""
         count = whole_number("The number of rows", n, 0, 10**12)
         return sample_batches(Posterior.given(self.density, given), count, Settings(seed=seed).seed)
 
+    @keywords
     def score_samples(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
-        """The natural logarithm of each row's probability, in order."""
+        """The natural logarithm of the probability of each row of `data`, in order."""
         density = self.density
         options = with_missing(ReadOptions(**reading), self._stream.settings.missing)
         scores, strange = [np.empty(0)], 0
@@ -140,8 +150,12 @@ class Model:
             warn(f"{strange:,} rows hold a value that the model has never seen; they score low.")
         return np.concatenate(scores)
 
+    @keywords
     def outliers(self, data: Any, *, top: int = 10, **reading: Unpack[ReadKeywords]) -> pa.Table:
-        """The least probable rows, lowest first: `row`, counted from 0, and `log_density`."""
+        """The `top` least probable rows of `data`, lowest first, as `row` and `log_density`.
+
+        Rows are counted from 0.
+        """
         top = whole_number("The number of outliers", top, 1, 10**12)
         scores = self.score_samples(data, **reading)
         lowest = np.argsort(scores, stable=True)[:top]
@@ -149,7 +163,7 @@ class Model:
         return pa.Table.from_arrays(columns, names=["row", "log_density"])
 
     def marginal(self, *, columns: Sequence[str] = (), drop: Sequence[str] = ()) -> "Model":
-        """A new model of some of the columns, with the others summed out."""
+        """A new model of the `columns`, or of all but those to `drop`. The rest are summed out."""
         settings = self._settled().settings
         density = marginal_density(self.density, ReadOptions(columns=columns, drop=drop), settings)
         guarantee = self._guarantee and {
@@ -179,7 +193,7 @@ class Model:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model atomically, to a file that only its owner can read."""
+        """Write the model to `path`, atomically, as a file that only its owner can read."""
         _save(self._settled(), self._guarantee, path)
 
     def _settled(self) -> Stream:
@@ -219,7 +233,7 @@ def learn(
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model or a release."""
+    """Open the model or release that is saved at `path`."""
     stored = read_model(path)
     model = model_of(stored.density, stored.settings, stored.left_out, guarantee=stored.guarantee)
     model._stream = replace(model._stream, seen=stored.seen)
@@ -233,7 +247,7 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 
 
 def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
-    """One model of the rows of several, which may differ in categories and bins.
+    """One model of the rows of several `models` or paths, which may differ in categories and bins.
 
     It takes its settings from the first.
     """
@@ -268,21 +282,19 @@ def release_settings(model: Model) -> Settings:
     return Settings(chains=own.chains, seed=own.seed, bins=own.bins, missing=own.missing)
 
 
-def settings_for(start: Model | None, keywords: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:
+def settings_for(start: Model | None, given: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:
     """The settings of `start` as the keywords change them, and the keywords for reading."""
     if start is not None:
         start._require_working("learn")
-    stream, reading = _configured((start or Model())._settled(), keywords)
+    stream, reading = _configured((start or Model())._settled(), given)
     return stream.settings, reading
 
 
-def _configured(stream: Stream, keywords: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
+def _configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
     """The stream with the settings among the keywords, and the keywords that are for reading."""
-    if unknown := [name for name in keywords if name not in LearnKeywords.__annotations__]:
-        raise TypeError(f"Unexpected keyword argument {unknown[0]!r}.")
-    reading: Any = {key: keywords[key] for key in ReadKeywords.__annotations__ if key in keywords}
+    reading: Any = {key: given[key] for key in ReadKeywords.__annotations__ if key in given}
     options = with_missing(ReadOptions(**reading), stream.settings.missing)
-    changes = {each.name: keywords[each.name] for each in fields(Settings) if each.name in keywords}
+    changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
     changes["missing"] = options.missing
     changes["categorical"] = tuple(
         dict.fromkeys((*stream.settings.categorical, *options.categorical))

@@ -10,6 +10,7 @@ from veilmine.checks import choice, whole_number
 from veilmine.errors import InputError
 
 SchemaSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+ColumnNames: TypeAlias = str | int | Sequence[str | int]
 
 MAX_BINS = 256
 MAX_UNBINNED = 20
@@ -71,7 +72,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for name in ("columns", "drop", "missing", "categorical"):
-            object.__setattr__(self, name, _texts(getattr(self, name)))
+            object.__setattr__(self, name, as_texts(getattr(self, name)))
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(self.separator))
         try:
@@ -95,7 +96,8 @@ class ReadOptions:
             raise InputError("baskets=False contradicts basket_id and item. Leave one out.")
 
 
-def _texts(values: object) -> tuple[str, ...]:
+def as_texts(values: object) -> tuple[str, ...]:
+    """One name or several, as a tuple of text: a frame may label its columns with numbers."""
     if values is None:
         return ()
     if isinstance(values, str) or not isinstance(values, Iterable):

@@ -1,80 +1,15 @@
-"""`frequent_itemsets`."""
+"""Turning mined itemsets into the `Itemsets` result: order, correlations, and why it is empty."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.density.query.evidence import Statements
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
-from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.patterns import Itemsets, Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
-from veilmine.itemsets.source import open_source
-from veilmine.itemsets.thresholds import MinedItemsets, find_itemsets
-
-
-def frequent_itemsets(
-    source: Any,
-    *,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    top: int | None = None,
-    max_len: int | None = None,
-    with_items: Sequence[str] = (),
-    kind: str = "all",
-    target: str | None = None,
-    given: Statements = (),
-    ranges: bool = False,
-    method: str = "ison",
-    window: int | None = None,
-    draws: int | None = None,
-    tolerance: float | None = None,
-    seed: int = 0,
-    **options: Any,
-) -> Itemsets:
-    """Find the sets of items that many rows share.
-
-    Args:
-        source: A model, the path of one, or data. From data, "ison" and "poet" first learn a model.
-        min_support: The least share of the rows. With no threshold and no `top`, one is chosen.
-        min_count: The same threshold as a number of rows.
-        top: Only this many, the most frequent or, with `target`, the most correlated.
-        max_len: The most items in an itemset.
-        with_items: Items that every itemset must hold; a column stands for any of its values.
-        kind: "all", "closed" or "maximal".
-        target: A column or an item to rank the itemsets against, by chi-square.
-        given: Evidence, as in `Model.probability`. Supports are then shares of the matching rows.
-        ranges: Also use runs of adjacent bins as items.
-        method: "ison" or "poet" on a model; "apriori" or "moment", which are exact, on data.
-        window: For Moment, the number of latest rows.
-        draws: For POEt, the number of candidates.
-        tolerance: Supports within this share count as equal for "closed"; 0.01 on a model.
-        seed: For learning and for POEt.
-        **options: The reading and learning options of `learn`.
-    """
-    request = Request(
-        min_support=min_support,
-        min_count=min_count,
-        top=top,
-        max_len=max_len,
-        with_items=with_items,
-        kind=kind,
-        target=target,
-        given=given,
-        ranges=ranges,
-        method=method,
-        window=window,
-        draws=draws,
-        tolerance=tolerance,
-        seed=seed,
-    )
-    request.check_correlation()
-    found = find_itemsets(open_source(source, request, options), request)
-    hint_if_empty(found)
-    return itemsets_of(found)
+from veilmine.itemsets.thresholds import MinedItemsets
 
 
 def itemsets_of(found: MinedItemsets) -> Itemsets:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
 
+T = TypeVar("T")
 Method = Literal["ison", "poet", "apriori", "moment"]
 Kind = Literal["all", "closed", "maximal"]
 Order = Literal["lift", "confidence", "support"]
@@ -118,6 +119,11 @@ class RuleRequest:
         if self.min_confidence is not None:
             return self.min_confidence
         return DEFAULT_CONFIDENCE if self.min_lift is None else 0.0
+
+
+def take_options(kind: type[T], options: dict[str, Any]) -> T:
+    """A `Request` or `RuleRequest` of its own options, which are removed from `options`."""
+    return kind(**{name: options.pop(name) for name in kind.__annotations__ if name in options})
 
 
 def check_support(support: Any) -> None:

@@ -15,7 +15,7 @@ from veilmine.density.density import Density
 from veilmine.density.model import Model, is_model_file, learn, load
 from veilmine.density.query.evidence import evidence_of
 from veilmine.density.query.inference import expanded
-from veilmine.density.settings import LearnKeywords, Settings
+from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.io.names import chosen_names
@@ -94,9 +94,7 @@ class MiningSource:
 
 
 def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> MiningSource:
-    """`options` are those of `learn`."""
-    if unknown := [name for name in options if name not in LearnKeywords.__annotations__]:
-        raise TypeError(f"Unexpected keyword argument {unknown[0]!r}.")
+    """The rows to mine in a model, a model file or data. `options` are those of `learn`."""
     reading = reading_options(options)
     paths = paths_of(source) or []
     if len(paths) > 1 and any(map(is_model_file, paths)):
@@ -109,13 +107,13 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
             )
         model = source if isinstance(source, Model) else load(paths[0])
         used = {"columns", "drop", "seed", "baskets", "separator", "encoding"}
-        _warn_unused({**options, **asdict(reading)}, used, "the model is already learned")
+        warn_unused({**options, **asdict(reading)}, used, "the model is already learned")
         names = model.density.domain.names
         shown = set(chosen_names(names, reading))
         hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
         return replace(of_model(model, request.given), hidden=hidden)
     if request.exact:
-        _warn_unused(options, set(ReadKeywords.__annotations__), "an exact method learns no model")
+        warn_unused(options, set(ReadKeywords.__annotations__), "an exact method learns no model")
         encode = encode_in_order if request.method == "moment" else encode_all
         return of_rows(*encode(source, reading), request)
     lowest = None if request.given else request.min_support
@@ -129,7 +127,8 @@ def reading_options(options: Mapping[str, Any]) -> ReadOptions:
     )
 
 
-def _warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None:
+def warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None:
+    """Warn of the options that are not `used` and differ from their defaults."""
     defaults = {**asdict(Settings()), **asdict(ReadOptions())}
     unused = [name for name in options if name not in used and options[name] != defaults.get(name)]
     if unused:

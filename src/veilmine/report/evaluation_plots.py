@@ -30,7 +30,7 @@ _DASHES = ("-", "--", "-.", ":")
 def plot_evaluation(
     evaluation: Evaluation, *, path: str | os.PathLike[str] | None = None
 ) -> "Figure":
-    """Draw each measure against the support, a line a method; save it if `path` is given."""
+    """Draw each measure of an `evaluation` against the support; save it if `path` is given."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 6), layout="constrained")

@@ -30,7 +30,7 @@ _MOST_POINTS = 1000
 
 
 def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -> "Figure":
-    """Draw each pattern over its occurrences, and where they fall; save it if `path` is given."""
+    """Draw the `motifs` over their occurrences, and where they fall; save it at any `path`."""
     from matplotlib.figure import Figure
 
     format = None if path is None else picture_format(path)

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from veilmine.api.itemsets import association_rules
 from veilmine.checks import whole_number
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.items import named_spans
-from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest
+from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, take_options
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.rules.association import association_rules
 from veilmine.itemsets.source import MiningSource, open_source
 from veilmine.itemsets.thresholds import LADDER, READABLE, find_itemsets
 
@@ -33,14 +33,10 @@ class Selection:
 def select(data: Any, options: Mapping[str, Any]) -> Selection:
     """`options` are those of `association_rules`, but that `top` only cuts the tables."""
     rest = dict(options)
-
-    def take(kind: type) -> dict[str, Any]:
-        return {name: rest.pop(name) for name in kind.__annotations__ if name in rest}
-
     most, target = rest.pop("top", None), rest.pop("target", None)
     most = MOST_ROWS if most is None else whole_number("--top", most, 1, MOST_ROWS)
-    wanted = RuleRequest(**take(RuleRequest), top=most)
-    request = Request(**take(Request))
+    wanted = replace(take_options(RuleRequest, rest), top=most)
+    request = take_options(Request, rest)
     source = open_source(data, request, rest)
     if target is not None:  # Required, since the most frequent itemsets might all lack it.
         named_spans(source.domain, target, "--target")

@@ -1,8 +1,10 @@
-"""`write_report`."""
+"""`write_report`: one HTML page of itemsets and rules, or of motifs."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
+from veilmine.api.itemsets import RuleKeywords
+from veilmine.checks import keywords
 from veilmine.errors import InputError
 from veilmine.io.formats import check_writable, format_of
 from veilmine.io.output.writing import open_output
@@ -13,14 +15,18 @@ from veilmine.report.selection import select
 from veilmine.series.motifs.results import Motifs
 
 
-def write_report(source: Any, path: str | os.PathLike[str], **options: Any) -> None:
+@keywords
+def write_report(
+    source: Any, path: str | os.PathLike[str], **options: Unpack[RuleKeywords]
+) -> None:
     """Write one self-contained HTML page that says what protects it, and shows the patterns.
+
+    The options are those of `association_rules`, and motifs take none. Thresholds that are left out
+    are chosen, `top` is the most rows in each table, and all itemsets hold the `target`.
 
     Args:
         source: A model or release, the path of one, data, or what `find_motifs` returned.
         path: Ends in `.html`.
-        **options: Those of `association_rules`, and none for motifs. Thresholds that are left out
-            are chosen. `top` is the most rows in each table, and all itemsets hold the `target`.
     """
     if format_of(path) != "html":
         raise InputError(f"A report is a web page. End the name {path} in .html.")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.itemsets import naive
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.frequent import frequent_itemsets
 
 
 def chi_square(held, classes):

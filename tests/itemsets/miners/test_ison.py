@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.itemsets import naive
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.data.domain import Column, Domain
 from veilmine.density.density import Density
 from veilmine.density.model import learn, model_of
@@ -13,7 +14,6 @@ from veilmine.density.query.inference import expanded
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 from veilmine.errors import InputError, VeilmineWarning
-from veilmine.itemsets.frequent import frequent_itemsets
 from veilmine.itemsets.items import Items, names_in
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.ison import ison

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.itemsets import naive
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.errors import InputError
-from veilmine.itemsets.frequent import frequent_itemsets
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.miners import moment
 from veilmine.itemsets.miners.moment import Moment

@@ -6,9 +6,8 @@ from xml.etree import ElementTree
 import pyarrow.parquet as pq
 import pytest
 
+from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.errors import InputError
-from veilmine.itemsets.frequent import frequent_itemsets
-from veilmine.itemsets.rules.association import association_rules
 
 SHOP = [["whole milk", "tea"]] * 3 + [["tea"]]
 ODD = ['<b>&"x"', "\x1b[2J"]

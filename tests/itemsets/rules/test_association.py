@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.itemsets import naive
+from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.errors import InputError, VeilmineWarning
-from veilmine.itemsets.frequent import frequent_itemsets
 from veilmine.itemsets.rules import generation
-from veilmine.itemsets.rules.association import association_rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
 confidences = st.sampled_from([0, 0.5, 0.75, 1])

@@ -13,7 +13,7 @@ from veilmine.cli.options.learning import ModelFile
 from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
-from veilmine.errors import InputError, RefusedError
+from veilmine.errors import RefusedError
 
 if TYPE_CHECKING:
     from veilmine.privacy.closeness.distance import Ordered
@@ -49,9 +49,9 @@ class Sensitive:
     ] = None
 
     def ranking(self) -> "Ordered":
-        if self.order is not None and self.ordered is False:
-            raise InputError("--order contradicts --unordered. Leave one out.")
-        return self.ordered if self.order is None else comma_separated(self.order)
+        from veilmine.privacy.closeness.distance import ranking
+
+        return ranking(self.ordered, None if self.order is None else comma_separated(self.order))
 
 
 def protect(

@@ -1,7 +1,7 @@
 """The options of commands that read data."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -57,7 +57,7 @@ class FileReading:
         keywords = ReadKeywords(
             separator=self.separator,
             encoding=self.encoding,
-            decimal=self.decimal,
+            decimal=cast(Any, self.decimal),  # `ReadOptions` checks it.
             skip_rows=self.skip_rows,
             skip_empty_rows=self.skip_empty_rows,
             sheet=self.sheet,

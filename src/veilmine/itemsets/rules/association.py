@@ -1,13 +1,12 @@
-"""`association_rules`."""
+"""Making the `Rules` result, from rows or from itemsets that are already mined."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from veilmine.density.query.evidence import Statements
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
@@ -17,87 +16,23 @@ from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import lengths_of
-from veilmine.itemsets.source import open_source
+from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.thresholds import find_itemsets
 
 
-def association_rules(
-    source: Any,
-    *,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    min_confidence: float | None = None,
-    min_lift: float | None = None,
-    target: str | None = None,
-    prune: bool = False,
-    top: int | None = None,
-    sort_by: str = "lift",
-    max_len: int | None = None,
-    with_items: Sequence[str] = (),
-    kind: str = "all",
-    given: Statements = (),
-    ranges: bool = False,
-    method: str = "ison",
-    window: int | None = None,
-    draws: int | None = None,
-    tolerance: float | None = None,
-    seed: int = 0,
-    **options: Any,
-) -> Rules:
-    """Find rules `antecedents -> consequents` whose two sides together are a frequent itemset.
-
-    Args:
-        source: What `frequent_itemsets` takes, or what it returned.
-        min_confidence: The least confidence; 0.8 unless `min_lift` is given instead.
-        min_lift: The least lift.
-        target: Only rules whose consequent is this item, or one value of this column.
-        prune: Drop a rule if one from fewer of its antecedents, or wider ranges, is as confident.
-        top: Only this many, the first by `sort_by`.
-        sort_by: "lift", "confidence" or "support".
-        tolerance: For `prune`, confidences this close count as equal; 0.01 on a model.
-
-    The other options choose the itemsets, as in `frequent_itemsets`.
-    """
-    wanted = RuleRequest(
-        min_confidence=min_confidence, min_lift=min_lift, prune=prune, top=top, sort_by=sort_by
-    )
-    request = Request(
-        min_support=min_support,
-        min_count=min_count,
-        max_len=max_len,
-        with_items=with_items,
-        kind=kind,
-        target=target,
-        given=given,
-        ranges=ranges,
-        method=method,
-        window=window,
-        draws=draws,
-        tolerance=tolerance,
-        seed=seed,
-    )
-    if isinstance(source, Itemsets):
-        return _from_itemsets(source, request, wanted, options)
-    if {"support", "itemsets"} <= set(map(str, _columns_of(source))):
-        raise InputError(
-            "This frame lists itemsets. Pass what frequent_itemsets() returned, before "
-            "to_pandas() or to_polars(), or pass the data."
-        )
-    opened = open_source(source, request, options)
-    found = find_itemsets(opened, request, for_rules=True, pruned=prune)
+def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest) -> Rules:
+    """Mine the itemsets that rules need, and split them."""
+    found = find_itemsets(source, request, for_rules=True, pruned=wanted.prune)
     hint_if_empty(found)
     origin = origin_of(found)
     table = SubsetTable(found.sets, found.counts, origin.total, found.miner.index.count)
     return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
 
 
-def _columns_of(source: Any) -> list[Any]:
-    return list(source.columns) if hasattr(source, "columns") and hasattr(source, "shape") else []
-
-
-def _from_itemsets(
+def rules_of_itemsets(
     itemsets: Itemsets, request: Request, wanted: RuleRequest, options: Mapping[str, Any]
 ) -> Rules:
+    """Split mined itemsets. `options` are those for reading and learning, which come too late."""
     origin = itemsets._origin
     bare = replace(request, min_support=None, min_count=None, max_len=None, target=None)
     if options or replace(bare, tolerance=None, given=bool(bare.given) or ()) != Request():

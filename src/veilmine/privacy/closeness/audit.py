@@ -4,35 +4,46 @@ import math
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from veilmine.checks import keywords
 from veilmine.data.domain import Domain
 from veilmine.density.model import Model, as_model, is_model_file
 from veilmine.errors import InputError
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import ColumnNames, ReadKeywords, ReadOptions, as_texts
 from veilmine.io.paths import paths_of
-from veilmine.privacy.closeness.distance import Ordered, order_of, ranks_of
+from veilmine.itemsets.source import warn_unused
+from veilmine.privacy.closeness.distance import Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
 from veilmine.privacy.closeness.table_audit import table_findings
 
 
+@keywords
 def audit(
     source: Any,
     *,
-    sensitive: str | Sequence[str] = (),
+    sensitive: ColumnNames = (),
     ordered: Ordered = None,
+    order: Sequence[str | float] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> dict[str, Any]:
     """Measure `t`, and list the `worst` groups.
 
     A t-close release is recomputed from its trees, by default for the columns that it names;
     `holds` tells whether it keeps the t that it states. For a table, every other column counts as
-    known, and `k` and `l` are measured too. `ordered` is as in `protect`.
+    known, and `k` and `l` are measured too.
+
+    Args:
+        source: A release, a model, the path of one, or a table.
+        sensitive: One column or several, which are measured jointly.
+        ordered: For one column: True asks for the earth mover's distance along its values, and
+            False for total variation. By default only a binned column is ordered.
+        order: Its values from low to high, if they are text. This makes it ordered.
     """
+    names, ordered, options = as_texts(sensitive), ranking(ordered, order), ReadOptions(**reading)
     paths = paths_of(source) or []
-    if isinstance(source, Model):
-        return _model_findings(source, sensitive, ordered)
-    if len(paths) == 1 and is_model_file(paths[0]):
-        return _model_findings(as_model(paths[0]), sensitive, ordered)
-    return table_findings(source, sensitive, ordered, ReadOptions(**reading))
+    if isinstance(source, Model) or (len(paths) == 1 and is_model_file(paths[0])):
+        warn_unused({**reading, **vars(options)}, set(), "the model is already learned")
+        return _model_findings(as_model(paths[0] if paths else source), names, ordered)
+    return table_findings(source, names, ordered, options)
 
 
 def _model_findings(

@@ -20,7 +20,8 @@ def compare(
 ) -> dict[str, Any]:
     """How far the supports of items and of pairs of items are in `release` from those in `model`.
 
-    The result comes from both, so it is as sensitive as the less protected one.
+    The result comes from both, so it is as sensitive as the less protected one. It lists the `top`
+    largest moves.
     """
     top = whole_number("top", top, 0, 10**9)
     old, new = as_model(model), as_model(release)

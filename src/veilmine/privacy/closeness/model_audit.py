@@ -1,7 +1,7 @@
 """What a density tells of its sensitive columns to someone who knows all the others."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from veilmine.density.trees import Chain
 from veilmine.errors import InputError
 from veilmine.io.arrow import Codes, Flags, Floats, Ints
 from veilmine.io.names import match_name
+from veilmine.io.options import ColumnNames, as_texts
 from veilmine.privacy.closeness.distance import Distance
 from veilmine.privacy.closeness.group_trees import leaf_paths, shared_ending
 
@@ -71,13 +72,13 @@ class Exposure:
         }
 
 
-def sensitive_columns(domain: Domain, sensitive: str | Sequence[str]) -> list[int]:
+def sensitive_columns(domain: Domain, sensitive: ColumnNames) -> list[int]:
     if domain.baskets:
         raise InputError(
             "t-closeness is for the columns of a table. Release baskets with learn --epsilon."
         )
-    names, asked = domain.names, [sensitive] if isinstance(sensitive, str) else sensitive
-    found = dict.fromkeys(match_name(str(name), names, option="--sensitive") for name in asked)
+    names, asked = domain.names, as_texts(sensitive)
+    found = dict.fromkeys(match_name(name, names, option="--sensitive") for name in asked)
     if not 0 < len(found) < len(names):
         raise InputError("--sensitive must name at least one column, and leave at least one other.")
     places = [names.index(name) for name in found]

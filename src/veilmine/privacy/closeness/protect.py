@@ -11,12 +11,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from numbers import Real
 
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.checks import whole_number
+from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
@@ -29,8 +28,9 @@ from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, Indexes
+from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.coarsening import coarsened
-from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranks_of
+from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.group_trees import sensitive_trees
 from veilmine.privacy.closeness.groups import group_leaves
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
@@ -47,9 +47,10 @@ _SMOOTHING = 1e-4
 def protect(
     model: Model | str | os.PathLike[str],
     *,
-    sensitive: str | Sequence[str],
+    sensitive: ColumnNames,
     t: float,
     ordered: Ordered = None,
+    order: Sequence[str | float] | None = None,
     min_group: int = 10,
 ) -> Model:
     """A release in which no evidence on the other columns says much about the sensitive ones.
@@ -58,34 +59,34 @@ def protect(
         model: A working model of a table, or its path. It is not changed.
         sensitive: One column or several, which are protected jointly.
         t: The furthest that their distribution may move from the overall one, from 0 to 1.
-        ordered: For one column: True or its values from low to high ask for the earth mover's
-            distance, and False for total variation. By default only a binned column is ordered.
+        ordered: For one column: True asks for the earth mover's distance along its values, and
+            False for total variation. By default only a binned column is ordered.
+        order: Its values from low to high, if they are text. This makes it ordered.
         min_group: Values and leaves with fewer rows than this are pooled.
     """
-    if isinstance(t, bool) or not isinstance(t, Real) or not 0 <= float(t) <= 1:
-        raise InputError(f"--t must be a number from 0 to 1, such as 0.2, not {t!r}.")
+    t = real_number("--t", t, 0, 1)
     least = whole_number("--min-group", min_group, 1, 10**9)
     source = as_model(model)
     if source.guarantee is not None:
         raise InputError("This is a release already. Protect the working model instead.")
     density, settings = source.density, release_settings(source)
     targets = sensitive_columns(density.domain, sensitive)
-    order = order_of([density.domain.columns[at] for at in targets], ordered)
+    ranks = order_of([density.domain.columns[at] for at in targets], ranking(ordered, order))
     if density.rows < least:
         raise InputError(
             f"The model has {source.rows} rows, fewer than one group of {least}. Lower --min-group."
         )
     with progress.task("Protecting"):
-        release, order = _release(density, settings, targets, float(t), order, least)
+        release, ranks = _release(density, settings, targets, t, ranks, least)
     names = [release.domain.names[at] for at in targets]
-    measure = Distance(np.ones(1), ranks_of(release.domain.columns[targets[0]], order)).name
+    measure = Distance(np.ones(1), ranks_of(release.domain.columns[targets[0]], ranks)).name
     guarantee = {
         "kind": "t-closeness",
-        "summary": f"t-close at t = {float(t):g} ({measure}) for {', '.join(names)}. This does not "
+        "summary": f"t-close at t = {t:g} ({measure}) for {', '.join(names)}. This does not "
         "hide who is in the data, nor hold across several releases.",
-        "t": float(t),
+        "t": t,
         "sensitive": names,
-        "order": order,
+        "order": ranks,
         "min_group": least,
     }
     return model_of(release, settings, guarantee=guarantee)

@@ -1,25 +1,27 @@
-"""How well each miner recovers the exact frequent itemsets of the user's own data."""
+"""`evaluate`: the precision, recall and time of each miner against Apriori, on given data."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
-from veilmine.checks import choice, whole_number
+from veilmine.api.itemsets import frequent_itemsets
+from veilmine.checks import choice, keywords, whole_number
 from veilmine.data.coding import encode_all, encode_batches, encode_in_order, read_batches
 from veilmine.data.rows import stacked
 from veilmine.density.model import learn
+from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn
 from veilmine.io.options import ReadKeywords
 from veilmine.io.paths import is_stream, paths_of
-from veilmine.itemsets.frequent import frequent_itemsets, itemsets_of
+from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
-from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Request, check_support
+from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, check_support
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
@@ -30,34 +32,36 @@ T = TypeVar("T")
 _DEFAULT_STEPS = 3
 
 
+@keywords
 def evaluate(
     data: Any,
     *,
     min_support: float | Iterable[float] | None = None,
-    methods: Sequence[str] = METHODS,
-    windows: Sequence[int] = (DEFAULT_WINDOW,),
+    methods: Method | Sequence[Method] = METHODS,
+    windows: int | Sequence[int] = (DEFAULT_WINDOW,),
     max_len: int | None = None,
     slides: int | None = None,
     draws: int | None = None,
-    seed: int = 0,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Evaluation:
     """Run each method on the data and score it against Apriori.
 
+    `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
+
     Args:
+        data: A table or baskets, as `learn` takes them.
         min_support: One or several; by default three that suit the data.
         methods: Some of "ison", "poet", "apriori" and "moment".
         windows: Moment runs once for each.
+        max_len: The most items in an itemset.
         slides: Moment starts this many rows before its last window instead of at the first row.
             Its result is the same, and its time no longer that of the whole stream.
-        **options: The reading and learning options of `learn`.
-
-    `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
+        draws: For "poet", the number of candidates.
     """
     supports = _supports(min_support)
     if slides is not None:
         whole_number("slides", slides, 0)
-    base = Request(max_len=max_len, seed=seed, method="apriori")
+    base = Request(max_len=max_len, seed=options.get("seed", 0), method="apriori")
     requests: dict[str, Request] = {}
     for name in [methods] if isinstance(methods, str) else methods:
         method = choice("--method", name, METHODS)
@@ -67,13 +71,13 @@ def evaluate(
             requests[label] = replace(base, method=method, window=window, draws=drawn)
     if not requests:
         raise InputError(f"Name at least one method of {', '.join(METHODS)}.")
-    data, options = _rereadable(data, options)
+    data, rest = _rereadable(data, options)
     for method in {"ison", "apriori", *(request.method for request in requests.values())}:
         _warm_up(method)
 
-    reading = reading_options(options)
+    reading = reading_options(rest)
     lowest = min(supports, default=None)
-    model, learning = timed(lambda: learn(data, **options, seed=seed, min_support=lowest))
+    model, learning = timed(lambda: learn(data, **rest, min_support=lowest))
     # A table is counted in the model's bins, so that equal items have equal names.
     domain = None if model.density.domain.baskets else model.density.domain
     exact_source = timed(lambda: of_rows(*encode_all(data, reading, domain), base))
@@ -142,7 +146,7 @@ def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, A
 
 
 @cache
-def _warm_up(method: str) -> None:
+def _warm_up(method: Method) -> None:
     """Keep the loading and compiling of kernels out of the times."""
     table = {name: [str(row % size) for row in range(600)] for name, size in (("a", 2), ("b", 4))}
     frequent_itemsets(table, min_support=0.1, method=method, draws=9 if method == "poet" else None)

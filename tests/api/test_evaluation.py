@@ -2,10 +2,10 @@ import math
 
 import pytest
 
+from veilmine.api.evaluation import evaluate
+from veilmine.api.itemsets import frequent_itemsets
 from veilmine.datasets.poker import generate_poker
 from veilmine.datasets.quest import generate_quest
-from veilmine.itemsets.evaluation import evaluate
-from veilmine.itemsets.frequent import frequent_itemsets
 from veilmine.itemsets.results.scores import compare
 
 

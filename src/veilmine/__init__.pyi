@@ -1,0 +1,39 @@
+# The stable interface. Type checkers read this list, and `__init__.py` loads its names on demand.
+
+from veilmine.api.evaluation import evaluate as evaluate
+from veilmine.api.itemsets import association_rules as association_rules
+from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets
+from veilmine.api.learn import learn as learn
+from veilmine.api.motifs import find_motifs as find_motifs
+from veilmine.data.schema_draft import draft_schema as draft_schema
+from veilmine.datasets.poker import generate_poker as generate_poker
+from veilmine.datasets.quest import generate_quest as generate_quest
+from veilmine.density.model import Model as Model
+from veilmine.density.model import load as load
+from veilmine.density.model import merge as merge
+from veilmine.density.query.inference import Estimate as Estimate
+from veilmine.errors import InputError as InputError
+from veilmine.errors import RefusedError as RefusedError
+from veilmine.errors import VeilmineError as VeilmineError
+from veilmine.errors import VeilmineWarning as VeilmineWarning
+from veilmine.federation.jobs.table import Learned as Learned
+from veilmine.federation.site import Site as Site
+from veilmine.itemsets.results.patterns import Itemset as Itemset
+from veilmine.itemsets.results.patterns import Itemsets as Itemsets
+from veilmine.itemsets.results.patterns import Rule as Rule
+from veilmine.itemsets.results.patterns import Rules as Rules
+from veilmine.itemsets.results.scores import Evaluation as Evaluation
+from veilmine.itemsets.results.scores import Score as Score
+from veilmine.privacy.closeness.audit import audit as audit
+from veilmine.privacy.closeness.compare import compare as compare
+from veilmine.privacy.closeness.protect import protect as protect
+from veilmine.privacy.dp.ledger import Ledger as Ledger
+from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
+from veilmine.report.motif_plots import plot_motifs as plot_motifs
+from veilmine.report.writing import write_report as write_report
+from veilmine.series.motifs.results import Motifs as Motifs
+from veilmine.series.motifs.results import Occurrence as Occurrence
+from veilmine.series.motifs.results import Pattern as Pattern
+from veilmine.series.motifs.results import Tradeoff as Tradeoff
+
+__version__: str
