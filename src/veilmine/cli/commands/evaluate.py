@@ -45,7 +45,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure how well each method finds the exact itemsets of your data."""
-    from veilmine.itemsets import evaluation
+    from veilmine.api import evaluation
 
     if plot is not None:
         from veilmine.report.evaluation_plots import plot_evaluation
