@@ -39,9 +39,8 @@ def real_number(
     span = f"above {least:g}" if above else f"of at least {least:g}"
     if most is not None and most < math.inf:
         span = f"{span} and at most {most:g}" if above else f"from {least:g} to {most:g}"
-    raise InputError(
-        f"{option} must be a {'finite ' * (most is None)}number {span}, not {value!r}."
-    )
+    kind = "a finite number" if most is None else "a number"
+    raise InputError(f"{option} must be {kind} {span}, not {value!r}.")
 
 
 def choice(option: str, value: Any, known: Collection[str]) -> str:

@@ -42,5 +42,5 @@ def test_the_table_is_binary_and_a_longer_run_starts_as_a_shorter_one():
 
 @pytest.mark.parametrize("option", ["items", "patterns", "pattern_length", "transaction_length"])
 def test_bad_options_are_named(option):
-    with pytest.raises(InputError, match=option.replace("_", "-")):
+    with pytest.raises(InputError, match=f"{option}="):
         generate_quest(5, **{option: 0})

@@ -135,7 +135,7 @@ def test_bad_data_gets_a_clear_error(data, options, message):
     ],
 )
 def test_a_bad_option_is_named(options):
-    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"{next(iter(options))}="):
         ReadOptions(**options)
 
 

@@ -115,7 +115,7 @@ def test_an_empty_cell_gives_no_item_and_its_row_counts():
 
 @pytest.mark.parametrize("option", ["with_items", "target"])
 def test_an_empty_column_cannot_be_asked_for(option):
-    with pytest.raises(InputError, match=r"'y' in --.* is empty"):
+    with pytest.raises(InputError, match=r"'y' in \w+= is empty"):
         exact({"x": ["a", "b"], "y": [None, None]}, **{option: "y"})
 
 
@@ -160,8 +160,8 @@ def test_evidence_keeps_the_matching_rows(table):
         ({"min_count": 0.5}, "min_count= must be a whole"),
         ({"top": 0}, "top="),
         ({"max_len": -1}, "max_len="),
-        ({"kind": "free"}, "closed, maximal"),
-        ({"method": "eclat"}, "ison, poet"),
+        ({"kind": "free"}, "'closed' or 'maximal'"),
+        ({"method": "eclat"}, "'ison', 'poet'"),
         ({"window": 5}, "method=.moment."),
         ({"method": "poet", "kind": "closed"}, "method=.ison."),
         ({"method": "moment", "target": "a"}, "method=.apriori."),

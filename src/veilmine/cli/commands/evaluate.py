@@ -53,10 +53,10 @@ def evaluate(
 
         picture_format(plot)
     options: dict[str, Any] = {**reading.keywords(), **learning.keywords()}
+    options["methods"] = comma_separated(method) or METHODS
     scores = evaluation.evaluate(
         data,
         min_support=_numbers("--min-support", min_support, float),
-        methods=comma_separated(method) or METHODS,
         windows=_numbers("--window", window, int) or [DEFAULT_WINDOW],
         max_len=max_len,
         draws=draws,

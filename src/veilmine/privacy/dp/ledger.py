@@ -76,7 +76,7 @@ class Ledger:
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], *, epsilon: float, delta: float) -> "Ledger":
-        """Start a ledger with this total budget. An existing file is never replaced."""
+        """Start a ledger at `path` with a total `epsilon` and `delta`. No file is ever replaced."""
         total = Budget(epsilon, delta)
         with _locked(path):
             if Path(path).exists():

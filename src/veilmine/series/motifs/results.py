@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ from veilmine.series.motifs.findings import Example, Sightings
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
 from veilmine.series.motifs.summary import summarise
 from veilmine.series.parameters import MotifParameters, Scaling
+
+TableRows = Literal["patterns", "occurrences", "tradeoff"]
 
 
 class Occurrence(NamedTuple):
@@ -140,8 +142,8 @@ class Motifs:
             **self.extra,
         }
 
-    def to_arrow(self, *, rows: str = "patterns") -> pa.Table:
-        """A table with a row for each of the "patterns", the "occurrences" or the "tradeoff"."""
+    def to_arrow(self, *, rows: TableRows = "patterns") -> pa.Table:
+        """A table whose `rows` are the "patterns", the "occurrences" or the "tradeoff"."""
         if rows == "patterns":
             kinds = {"word": str, "density": float, "count": int, "series_count": int}
             return _table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
@@ -157,15 +159,15 @@ class Motifs:
             return _table(kinds, [list(row) for row in self.tradeoff or ()])
         raise InputError(f"rows must be 'patterns', 'occurrences' or 'tradeoff', not {rows!r}.")
 
-    def to_pandas(self, *, rows: str = "patterns") -> Any:
-        """`to_arrow` as a pandas frame."""
+    def to_pandas(self, *, rows: TableRows = "patterns") -> Any:
+        """`to_arrow` of these `rows`, as a pandas frame."""
         try:
             return self.to_arrow(rows=rows).to_pandas()
         except ImportError:
             raise missing_extra("to_pandas()", "all") from None
 
-    def to_polars(self, *, rows: str = "patterns") -> Any:
-        """`to_arrow` as a Polars frame."""
+    def to_polars(self, *, rows: TableRows = "patterns") -> Any:
+        """`to_arrow` of these `rows`, as a Polars frame."""
         try:
             import polars
         except ImportError:
