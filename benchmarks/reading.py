@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 GROUP_ROWS = 1_000_000
 READERS = {
     "veilmine": (
-        "from veilmine.io.source import ReadOptions, read_table",
+        "from veilmine.io.inference.tables import ReadOptions, read_table",
         "sum(map(len, read_table(path, ReadOptions())))",
     ),
     "pandas": ("import pandas", "len(getattr(pandas, 'read_' + path.split('.')[-1])(path))"),

@@ -82,7 +82,7 @@ def test_series_that_cross_partitions_give_the_result_of_one_machine(meters, cli
 
 
 def test_series_that_cross_files_and_row_groups(meters, client, tmp_path, monkeypatch):
-    monkeypatch.setattr(series, "PARTITION_ROWS", 1000)
+    monkeypatch.setattr("veilmine.io.source.PARTITION_ROWS", 1000)
     paths = [tmp_path / "a.parquet", tmp_path / "b.csv"]
     meters[:3000].to_parquet(paths[0], row_group_size=700)
     paths[1].write_text("Meters\n\n" + meters[3000:].to_csv(index=False))

@@ -13,10 +13,12 @@ import pytest
 
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io import source
+from veilmine.io.csv.reader import CsvLayout, TextTable
+from veilmine.io.inference.tables import read_table
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import peekable
 from veilmine.io.readers import frames, parquet
-from veilmine.io.source import partitions, read_table
+from veilmine.io.source import TableSource
 
 GIVEN = {"colour": [" red", "", None, "?"], "size": [1.5, float("nan"), -999.0, 2.0]}
 ROWS = [
@@ -164,15 +166,15 @@ def test_parquet_keeps_order_types_and_dictionaries(tmp_path, monkeypatch, group
 
 
 def test_partitions_together_are_the_table(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "_PARTITION_ROWS", 4)
+    monkeypatch.setattr(source, "PARTITION_ROWS", 4)
     paths = [tmp_path / "1.parquet", tmp_path / "2.csv"]
     pq.write_table(pa.table({"a": list("pqrstu"), "b": list("uvwxyz")}), paths[0], row_group_size=2)
     paths[1].write_text("B,A\nk,l\n")
-    parts = pickle.loads(pickle.dumps(partitions(paths, ReadOptions())))
+    parts = pickle.loads(pickle.dumps(TableSource(paths).partitions(("a", "b"))))
     assert [part.row_groups for part in parts] == [(0, 1), (2,), None]
     assert [row for part in parts for row in rows_of(part)] == rows_of(paths)
     with pytest.raises(InputError, match="needs files"):
-        partitions("-", ReadOptions())
+        TableSource("-").partitions()
 
 
 def test_json_lines_keep_their_spelling(tmp_path):
@@ -223,3 +225,24 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
 def test_public_files_have_their_published_shape(shared_data, name, header, shape):
     batches = read_table(shared_data / name, ReadOptions(header=header))
     assert pa.Table.from_batches(batches).shape == shape
+
+
+def test_a_stated_layout_gives_the_cells_as_written(tmp_path):
+    def read_stated(file, picker, options):
+        layout = CsvLayout(";", ["a", "b"], first_line=1)
+        table = TextTable(file.blocks(options), layout, options, file.path)
+        return table.batches(picker.pick(table.names, file.path), slow=True)
+
+    (tmp_path / "t.csv").write_text("# x;1,5\ny;1.234,5\n")
+    (batch,) = TableSource(tmp_path / "t.csv").batches(read_stated)
+    assert batch.to_pydict() == {"a": ["# x", "y"], "b": ["1,5", "1.234,5"]}
+
+
+def test_the_fingerprint_is_the_one_that_sites_have_stored(tmp_path):
+    paths = [tmp_path / "1.csv", tmp_path / "2.csv"]
+    paths[0].write_bytes(b"a\n1\n")
+    paths[1].write_bytes(b"a\n2\n")
+    stored = "4479a2f79588bfe95cd559bd3299514c0d0263bfce0b888124199d78571613cb"
+    assert TableSource(paths).fingerprint({"separator": ";"}) == stored
+    assert TableSource(paths[::-1]).fingerprint({"separator": ";"}) == stored
+    assert TableSource(paths).fingerprint({}) != stored

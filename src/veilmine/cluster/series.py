@@ -9,9 +9,9 @@ from typing import Any
 from veilmine.cluster.client import is_dask_frame
 from veilmine.cluster.tasks import computed, constant, task
 from veilmine.errors import InputError, held_warnings
-from veilmine.io.formats import format_of
 from veilmine.io.names import listing
-from veilmine.io.paths import Partition, paths_of, shared_paths
+from veilmine.io.paths import paths_of, shared_paths
+from veilmine.io.source import TableSource
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.pieces import Piece, Table, pieces_of
 from veilmine.series.read.readings import Series
@@ -24,7 +24,6 @@ from veilmine.series.read.series_source import (
     series_names,
 )
 
-PARTITION_ROWS = 1 << 20
 MOST_GROUPS = 32
 
 
@@ -85,7 +84,7 @@ def spread(
         if options.series_id is None:
             groups = _kept([task(_read_file, table=table, job=job) for table in tables], client)
             return groups, _joined(computed([task(_outline, each) for each in groups], client))
-        parts = [constant(part) for table in tables for part in _file_parts(table)]
+        parts = [constant(part) for table in tables for part in _split_file(table)]
     count = 1 if options.series_id is None else min(len(parts), MOST_GROUPS)
     cuts = [task(_cut, part, groups=count, job=job) for part in parts]
     shares = ([task(_share, cut, group=group) for cut in cuts] for group in range(count))
@@ -101,19 +100,12 @@ def _kept(results: list[Any], client: Any) -> list[Any]:
     return list(dask.persist(*results) if client is None else client.persist(results))
 
 
-def _file_parts(table: Table) -> list[Table]:
-    """Runs of row groups, which only Parquet has. No more than the file's footer is read."""
-    if format_of(table.data) != "parquet":
-        return [table]
-    from veilmine.io.readers.parquet import row_group_runs
-
-    runs = row_group_runs(table.data, PARTITION_ROWS)
+def _split_file(table: Table) -> list[Table]:
+    """A table for each run of row groups, or the table itself if its file has none."""
     return [
-        table._replace(
-            data=Partition(table.data, (), tuple(run)),
-            locate=partial(_row_in, f"{table.title}, from row group {run[0]} on"),
-        )
-        for run in runs
+        table._replace(data=part, locate=partial(_row_in, f"{table.title}, from row group {at} on"))
+        for part in TableSource(table.data).partitions()
+        for at in (part.row_groups or ())[:1]
     ] or [table]
 
 

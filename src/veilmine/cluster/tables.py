@@ -21,11 +21,12 @@ from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Floats
-from veilmine.io.baskets import holds_baskets
+from veilmine.io.inference.tables import read_table
 from veilmine.io.names import chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import Partition, shared_paths
-from veilmine.io.source import partitions
+from veilmine.io.paths import shared_paths
+from veilmine.io.readers.files import TableFile
+from veilmine.io.source import TableSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,20 +81,21 @@ def _parts(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any], tup
     long = options.basket_id is not None
     if is_dask_frame(data):
         frames, empty = data.to_delayed(), data._meta
-        if holds_baskets(empty, options):
+        if TableSource(empty, options).holds_baskets():
             return [frames] if long else frames, ()
         return frames, tuple(chosen_names(distinct_names(empty.columns), options))
     paths = shared_paths(data)
-    if holds_baskets(paths, options):
+    if TableSource(paths, options).holds_baskets():
         return [constant(part) for part in ([paths] if long else paths)], ()
     parts = computed(task(_partitions, constant(paths), options=options), client)
     return [constant(part) for part in parts], parts[0].names
 
 
-def _partitions(paths: list[str], *, options: ReadOptions) -> list[Partition]:
-    """Finding the columns means reading rows, so a worker does it."""
+def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
+    """The files' partitions, with the table's columns. Finding those reads rows, on a worker."""
     with held_warnings():  # The survey will give them.
-        return partitions(paths, options)
+        names = tuple(next(read_table(paths, options)).schema.names)
+    return TableSource(paths).partitions(names)
 
 
 def _outline(whole: Survey, *, job: Job) -> _Outline:

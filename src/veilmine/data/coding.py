@@ -17,11 +17,12 @@ from veilmine.data.schema_domain import declared_column, with_missing
 from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
 from veilmine.data.values import UNSEEN, codes_of
 from veilmine.errors import InputError, warn
-from veilmine.io.baskets import holds_baskets, read_baskets
+from veilmine.io.inference.baskets import read_baskets
+from veilmine.io.inference.tables import read_table
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import peekable
-from veilmine.io.source import read_table
+from veilmine.io.source import TableSource
 
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray
 
@@ -39,7 +40,7 @@ def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -
                 f"The model is of {kinds[baskets]}; it cannot take {kinds[not baskets]}."
             )
         options = replace(options, baskets=baskets)
-    read = read_baskets if holds_baskets(data, options) else read_table
+    read = read_baskets if TableSource(data, options).holds_baskets() else read_table
     with progress.task("Reading rows") as advance:
         for batch in read(data, options):
             yield batch

@@ -7,11 +7,9 @@ import pyarrow.compute as pc
 from veilmine.data.domain import OTHER, Column
 from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
-from veilmine.io.numbers import parse_amounts
+from veilmine.io.numbers import parse_numbers
 
 UNSEEN = -1
-
-_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
 
 
 def texts_of(values: pa.Array) -> pa.Array:
@@ -26,10 +24,7 @@ def numbers_in(values: pa.Array) -> Floats:
     if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
         numbers = numbers_of(values).astype(np.float64)
     else:
-        texts = texts_of(values)
-        numeric = pc.match_substring_regex(texts, _NUMBER)
-        numbers = parse_amounts(texts) if numeric.false_count else np.full(len(values), np.nan)
-        numbers[flags_of(numeric)] = numbers_of(texts.filter(numeric).cast(pa.float64()))
+        numbers = parse_numbers(texts_of(values))
     # Beyond 1e300 the width of a bin could overflow.
     return np.where(np.abs(numbers) < 1e300, numbers, np.nan) + 0.0
 

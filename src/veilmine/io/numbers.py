@@ -1,4 +1,9 @@
-"""Numbers as spreadsheets dress them: `$1.50`, `12 %`, `(2.5)`, `2.5-` and full-width digits."""
+"""Number grammars: plain numbers, decimal marks, and amounts such as `$1.50`, `12 %` or `(2.5)`.
+
+Each function judges a cell by itself, never by the other cells of its column.
+"""
+
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +13,13 @@ from veilmine.io.arrow import Floats, flags_of, numbers_of
 
 SYMBOLS = "[$€£¥₹₩%]"
 SPACE = "[ \xa0\u202f]?"
+GROUP_SPACES = " '\u2019\xa0\u2009\u202f"
+NOT_FINITE = "[+-]?(nan|inf|infinity)"
 
+_PLAIN = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?"
+_ANY_MARKS = r"[+-]?(\d[\d.,]*|\.\d+)(e[+-]?\d+)?"
+_IS_PLAIN, _IS_NUMBER = (re.compile(f"(?i){each}|{NOT_FINITE}") for each in (_PLAIN, _ANY_MARKS))
+_GROUPING = {",": f"[.{GROUP_SPACES}]", ".": f"[,{GROUP_SPACES}]"}
 _DIGIT, _POINT, _MINUS = "[0-9\uff10-\uff19]", "[.\uff0e]", "[-\uff0d]"
 _BARE = f"(?:{_DIGIT}+{_POINT}?{_DIGIT}*|{_POINT}{_DIGIT}+)"
 
@@ -20,8 +31,28 @@ def amount_pattern(number: str) -> str:
     return rf"^(?:(?:\+|{_MINUS})?{amount}|{amount}-|\({amount}\)|{inside})$"
 
 
+MARKED_NUMBER = {
+    mark: amount_pattern(rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?")
+    for mark, grouping in _GROUPING.items()
+}
+"""For each decimal mark, the pattern of amounts that use it, with any thousands separators."""
+
+
+def is_number(cell: str, *, plain: bool = False) -> bool:
+    """Whether a cell is a number, with any points and commas among its digits unless `plain`."""
+    return (_IS_PLAIN if plain else _IS_NUMBER).fullmatch(cell) is not None
+
+
+def parse_numbers(texts: pa.Array) -> Floats:
+    """Each text as a plain number or an amount, in the unit written (`12%` is 12); or else NaN."""
+    plain = pc.match_substring_regex(texts, f"^{_PLAIN}$")
+    numbers = parse_amounts(texts) if plain.false_count else np.full(len(texts), np.nan)
+    numbers[flags_of(plain)] = numbers_of(texts.filter(plain).cast(pa.float64()))
+    return numbers
+
+
 def parse_amounts(texts: pa.Array) -> Floats:
-    """Each text as a number in the unit that it is written in, so `12%` is 12; or else NaN."""
+    """Parse currency signs, percentages, bracketed negatives and full-width digits; else NaN."""
     found = pc.match_substring_regex(texts, amount_pattern(_BARE))
     written = pc.utf8_normalize(texts.filter(found), "NFKC")
     sizes = numbers_of(pc.replace_substring_regex(written, "[^0-9.]", "").cast(pa.float64()))
@@ -29,3 +60,11 @@ def parse_amounts(texts: pa.Array) -> Floats:
     amounts = np.full(len(texts), np.nan)
     amounts[flags_of(found)] = np.where(negative, -sizes, sizes)
     return amounts
+
+
+def plain_numbers(texts: pa.Array, mark: str | None) -> pa.Array:
+    """Numbers respelled with a point and no grouping. With no `mark`, a point is tried first."""
+    others = texts if mark else plain_numbers(texts, ",")
+    mark = mark or "."
+    plain = pc.replace_substring(pc.replace_substring_regex(texts, _GROUPING[mark], ""), mark, ".")
+    return pc.if_else(pc.match_substring_regex(texts, MARKED_NUMBER[mark]), plain, others)

@@ -1,9 +1,8 @@
-"""Telling what a caller's `data` is, without using it up."""
+"""Paths, standard input and one-shot iterators as a caller's `data`."""
 
 import io
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,6 @@ from veilmine.io.formats import format_of
 
 STANDARD_INPUT = "-"
 _NOT_READ = {"xls", "xlsb", "ods", "numbers", "zip", "bz2", "xz", "zst", "feather", "npy", "pdf"}
-
-
-@dataclass(frozen=True)
-class Partition:
-    """A part of a table that one worker can read by itself."""
-
-    path: str
-    names: tuple[str, ...]
-    """The columns of the whole table, as its first file spells them."""
-    row_groups: tuple[int, ...] | None = None
 
 
 class _Peeked:

@@ -1,7 +1,5 @@
 """A shared data set: which files it is, how they are read, and which version of them this is."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +67,7 @@ class Dataset(Record, frozen=True):
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
         """The readers refuse an empty file, but a site that has nothing yet may take part."""
-        from veilmine.io.source import read_table
+        from veilmine.io.inference.tables import read_table
 
         def is_empty(path: str) -> bool:
             try:
@@ -82,13 +80,9 @@ class Dataset(Record, frozen=True):
 
     def fingerprint(self) -> str:
         """Changes with the files' bytes and with how they are read, but not with their names."""
-        digests = []
-        for path in self.files:
-            check_readable(path)
-            with Path(path).open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        summary = json.dumps([sorted(digests), self.reading], sort_keys=True)
-        return hashlib.sha256(summary.encode()).hexdigest()
+        from veilmine.io.source import TableSource
+
+        return TableSource(self.files).fingerprint(self.reading)
 
     @contextmanager
     def pinned(self) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Reading delimited text: CSV, TSV and one basket a line."""
+"""Delimited text, read as written under a given layout."""

@@ -181,3 +181,8 @@ def _open_quote(name: str, line: int) -> InputError:
         f'{name}, line {line}: a cell opens a quote (") that does not close, or is too long. '
         "Close the quote, and double any quote inside the cell."
     )
+
+
+def filled_width(cells: list[str]) -> int:
+    """The number of cells without the empty ones at the end."""
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)

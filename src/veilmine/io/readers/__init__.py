@@ -1,1 +1,1 @@
-"""Readers of frames, Parquet, Excel workbooks and JSON Lines."""
+"""Readers of text files, JSON Lines, workbooks, Parquet and frames: one module a format."""

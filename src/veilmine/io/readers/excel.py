@@ -10,27 +10,32 @@ from itertools import islice
 from typing import Any
 
 from veilmine.errors import InputError, VeilmineError, warn
-from veilmine.io.csv.blocks import Block
-from veilmine.io.csv.layout import filled_width
+from veilmine.io.csv.blocks import Block, filled_width
 from veilmine.io.names import listing, match_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.files import TableFile
 
-WORKBOOK_FORMATS = ("xlsx", "xlsm")
 _BLOCK_ROWS = 1 << 14
 
 
-def sheet_blocks(path: str, sheet: str | None) -> Iterator[Block]:
-    """Comma-separated blocks in which an empty row is a blank line."""
-    rows, line, width = _rows(path, sheet), 1, 0
-    while chunk := list(islice(rows, _BLOCK_ROWS)):
-        width = max(width, *map(len, chunk))
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
-        yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
-        line += len(chunk)
+class Workbook(TableFile):
+    """An xlsx workbook, one sheet of which is read."""
+
+    separator = ","
+
+    def blocks(self, options: ReadOptions) -> Iterator[Block]:
+        """Comma-separated blocks in which an empty row is a blank line."""
+        rows, line, width = _read_rows(self.path, options.sheet), 1, 0
+        while chunk := list(islice(rows, _BLOCK_ROWS)):
+            width = max(width, *map(len, chunk))
+            text = io.StringIO()
+            writer = csv.writer(text, lineterminator="\n")
+            writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
+            yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
+            line += len(chunk)
 
 
-def _rows(path: str, sheet: str | None) -> Iterator[list[str]]:
+def _read_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
     import openpyxl
 
     try:
@@ -41,7 +46,7 @@ def _rows(path: str, sheet: str | None) -> Iterator[list[str]]:
             cells = book[_sheet_name(book, sheet, path)]
             cells.reset_dimensions()  # Some programs write a wrong size.
             for row in cells.iter_rows():
-                texts = [_text(cell) for cell in row]
+                texts = [_format_cell(cell) for cell in row]
                 yield texts[: filled_width(texts)]
         finally:
             book.close()
@@ -62,7 +67,7 @@ def _sheet_name(book: Any, wanted: str | None, path: str) -> str:
     return names[0]
 
 
-def _text(cell: Any) -> str:
+def _format_cell(cell: Any) -> str:
     value = cell.value
     if isinstance(value, float):
         return f"{value:.15g}"  # The digits that a spreadsheet keeps.

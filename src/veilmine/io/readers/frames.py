@@ -3,21 +3,24 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError
-from veilmine.io.cells import text_array
-from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.cells import is_list, text_array
+from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
+from veilmine.io.options import ReadOptions
 
 IN_MEMORY = "the data"
 _BATCH_CELLS = 1 << 22
+_RECORDS_AT_ONCE = 1 << 15
 
 
 def batch_rows(columns: int) -> int:
-    """Rows a batch: enough to hide the cost of a call, and fewer for a wide table."""
+    """The rows in a batch: enough to hide the cost of a call, and fewer for a wide table."""
     return max(1 << 8, min(1 << 19, _BATCH_CELLS // max(1, columns)))
 
 
@@ -37,13 +40,8 @@ def is_frame(data: object) -> bool:
         return bool(data) and all(map(is_collection, data.values()))
     if isinstance(data, np.ndarray):
         return True
-    protocols = (
-        "__arrow_c_stream__",
-        "__arrow_c_array__",
-        "collect_schema",
-        "to_frame",
-        "partitions",
-    )
+    arrow = ("__arrow_c_stream__", "__arrow_c_array__")
+    protocols = (*arrow, "collect_schema", "to_frame", "partitions")
     return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
 
 
@@ -55,12 +53,12 @@ def frame_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
         frame = {"c1": frame}
     if is_pandas(frame):
         columns = [column.array for _, column in frame.items()]
-        yield from _sliced(frame.columns, columns, picker)
+        yield from _slice_columns(frame.columns, columns, picker)
     elif isinstance(frame, np.ndarray):
-        yield from _sliced(*_columns_of_array(frame), picker)
+        yield from _slice_columns(*_columns_of_array(frame), picker)
     elif isinstance(frame, Mapping):
         columns = [_sliceable(values) for values in frame.values()]
-        yield from _sliced(frame, columns, picker)
+        yield from _slice_columns(frame, columns, picker)
     elif hasattr(frame, "collect_schema"):
         yield from _polars_batches(frame, picker)
     else:
@@ -118,10 +116,8 @@ def _sliceable(values: Any) -> Any:
         return values.array
     if hasattr(values, "to_arrow"):
         return values.to_arrow()
-    return values if isinstance(values, list | np.ndarray | pa.Array) else _listed(values)
-
-
-def _listed(values: Any) -> Any:
+    if isinstance(values, list | np.ndarray | pa.Array):
+        return values
     if isinstance(values, pa.ChunkedArray):
         return values.combine_chunks()
     return list(values.values() if isinstance(values, Mapping) else values)
@@ -136,7 +132,7 @@ def _columns_of_array(array: Any) -> tuple[Sequence[object], list[Any]]:
     return [None] * len(columns), columns
 
 
-def _sliced(
+def _slice_columns(
     written: Iterable[object], columns: Sequence[Any], picker: ColumnPicker
 ) -> Iterator[pa.RecordBatch]:
     by_name = dict(zip(distinct_names(written), columns, strict=True))
@@ -179,3 +175,56 @@ def _arrow_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]
     for batch in reader:
         for start in range(0, batch.num_rows, step):
             yield batch.select(places).slice(start, step)
+
+
+def is_row(element: object) -> bool:
+    """Whether an element of a collection is one row or basket, rather than a batch of them."""
+    if isinstance(element, Mapping):
+        return not is_frame(element)
+    if isinstance(element, list | tuple | set | frozenset):
+        return not any(map(is_collection, islice(element, 1)))
+    return getattr(element, "ndim", None) == 1 and not hasattr(element, "to_frame")
+
+
+def as_records(rows: Iterable[Any]) -> Iterator[Mapping[Any, Any]]:
+    """Rows as dicts; the cells of a list or plain tuple are named c1, c2, ..."""
+    width = None
+    for place, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping) and is_collection(row):
+            width = width or len(row)
+            if len(row) not in (0, width):
+                raise InputError(f"Row {place} has {len(row)} cells, but the first has {width}.")
+            names = getattr(row, "_fields", None) or (f"c{n + 1}" for n in range(width))
+            row = dict(zip(names, row, strict=False))
+        yield row
+
+
+def in_chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
+    while chunk := list(islice(rows, _RECORDS_AT_ONCE)):
+        yield chunk
+
+
+def is_basket_frame(frame: Any, options: ReadOptions) -> bool:
+    """Whether all chosen columns are boolean, or the only one holds lists."""
+    kinds: list[Any]
+    if is_pandas(frame, "Series"):
+        frame = frame.to_frame()
+    if is_pandas(frame):
+        names, kinds = list(frame.columns), [kind.kind for kind in frame.dtypes]
+        if kinds == ["O"] and len(frame):
+            return is_collection(frame.iloc[0, 0])
+    elif isinstance(frame, np.ndarray):
+        return frame.ndim == 2 and frame.dtype.kind == "b"
+    elif hasattr(frame, "collect_schema"):
+        schema = frame.collect_schema()
+        names, kinds = schema.names(), [str(kind).split("(")[0] for kind in schema.dtypes()]
+    elif isinstance(getattr(frame, "schema", None), pa.Schema):
+        names = frame.schema.names
+        kinds = ["List" if is_list(kind) else str(kind) for kind in frame.schema.types]
+    else:
+        return isinstance(frame, pa.Array | pa.ChunkedArray) and is_list(frame.type)
+    if not names:
+        return False
+    by_name = dict(zip(distinct_names(names), kinds, strict=True))
+    kinds = [by_name[name] for name in chosen_names(list(by_name), options)]
+    return kinds == ["List"] or set(kinds) <= {"b", "bool", "Boolean"}

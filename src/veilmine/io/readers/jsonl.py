@@ -1,11 +1,15 @@
 """Reading JSON Lines. Arrow's reader would refuse mixed types and respell numbers and dates."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block
+from veilmine.io.formats import format_of
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.files import TableFile
 
 _AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
@@ -28,5 +32,17 @@ def json_values(block: Block, name: str, kind: type = dict) -> Iterator[tuple[in
         yield line, value
 
 
-def json_chunks(blocks: Iterable[Block], name: str, kind: type = dict) -> Iterator[list[Any]]:
-    return ([value for _, value in json_values(block, name, kind)] for block in blocks)
+def line_type(block: Block) -> type:
+    """`list` if the block's lines are JSON arrays, and otherwise `dict`."""
+    return list if re.match(r"\s*\[(?!\s*[{\n])", block.text) else dict
+
+
+class JsonFile(TableFile):
+    """JSON Lines: an object a row, or an array a basket."""
+
+    def holds_lists(self, options: ReadOptions) -> bool:
+        if format_of(self.path) == "jsonl":
+            for block in self.blocks(options):
+                for _, row in json_values(block, self.path, line_type(block)):
+                    return isinstance(row, list) or list(map(type, row.values())) == [list]
+        return False

@@ -2,39 +2,43 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from veilmine._runtime.threads import parallel_map, thread_count
 from veilmine.errors import InputError
-from veilmine.io.cells import clean_batch
+from veilmine.io.cells import clean_batch, is_list
 from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.files import Batches, ReadText, TableFile
 from veilmine.io.readers.frames import batch_rows
 
 # Larger row groups are streamed, since several are in memory at once when read in parallel.
 _MOST_CELLS_AT_ONCE = 12_000_000
 
 
-def parquet_batches(
-    path: str, picker: ColumnPicker, missing: Sequence[str], row_groups: Sequence[int] | None
-) -> Iterator[pa.RecordBatch]:
-    """Clean batches of the picked columns, from all row groups or from the given ones."""
-    with _as_input_error(path):
-        with pq.ParquetFile(path) as file:
+class ParquetFile(TableFile):
+    """A Parquet file, or some of its row groups."""
+
+    is_text = False
+
+    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
+        with _open(self.path) as file:
             metadata, schema = file.metadata, file.schema_arrow
         stored = dict(zip(distinct_names(schema.names), schema.names, strict=True))
         names = [name for name in stored if not name.startswith("__index_level_")]
-        columns = [stored[name] for name in picker.pick(names, path)]
+        columns = [stored[name] for name in picker.pick(names, self.path)]
         if any(schema.names.count(column) > 1 for column in columns):
-            raise InputError(f"{path} has two columns of one name. Leave them out with --drop.")
+            raise InputError(
+                f"{self.path} has two columns of one name. Leave them out with --drop."
+            )
         flat = [column for column in columns if not pa.types.is_nested(schema.field(column).type)]
         rows = batch_rows(len(columns))
 
-        def decode(groups: list[int]) -> Iterator[pa.RecordBatch]:
-            with pq.ParquetFile(
-                path, metadata=metadata, read_dictionary=flat, pre_buffer=False, buffer_size=1 << 20
-            ) as file:
+        def decode(groups: Sequence[int]) -> Batches:
+            with _open(self.path, metadata=metadata, read_dictionary=flat) as file:
                 for batch in file.iter_batches(rows, groups, columns, thread_count() > 1):
                     yield batch.select(columns)
 
@@ -42,30 +46,28 @@ def parquet_batches(
             batches = list(decode(groups))
             if len(batches) > 4 and len(groups) > 4:  # Each small row group makes its own batch.
                 batches = pa.Table.from_batches(batches).combine_chunks().to_batches()
-            return [clean_batch(batch, missing) for batch in batches]
+            return [clean_batch(batch, options.missing) for batch in batches]
 
-        groups = list(range(metadata.num_row_groups) if row_groups is None else row_groups)
+        groups = list(self.row_groups or range(metadata.num_row_groups))
         largest = max((metadata.row_group(group).num_rows for group in groups), default=0)
-        if largest * len(columns) > _MOST_CELLS_AT_ONCE:
-            yield from (clean_batch(batch, missing) for batch in decode(groups))
-        else:
-            for batches in parallel_map(decode_whole, _runs(metadata, groups, rows)):
-                yield from batches
+        with _open(self.path, metadata=metadata):  # Names the file in any error of Arrow's.
+            if largest * len(columns) > _MOST_CELLS_AT_ONCE:
+                yield from (clean_batch(batch, options.missing) for batch in decode(groups))
+            else:
+                for batches in parallel_map(decode_whole, _group_runs(metadata, groups, rows)):
+                    yield from batches
+
+    def holds_lists(self, options: ReadOptions) -> bool:
+        with _open(self.path) as file:
+            return list(map(is_list, file.schema_arrow.types)) == [True]
+
+    def split(self, rows: int) -> list[Self]:
+        with _open(self.path) as file:
+            runs = _group_runs(file.metadata, range(file.num_row_groups), rows)
+            return [replace(self, row_groups=tuple(run)) for run in runs]
 
 
-def column_types(path: str) -> list[pa.DataType]:
-    with _as_input_error(path), pq.ParquetFile(path) as file:
-        return list(file.schema_arrow.types)
-
-
-def row_group_runs(path: str, rows: int) -> list[list[int]]:
-    """The file's row groups, in runs of about `rows` rows."""
-    with _as_input_error(path):
-        metadata = pq.read_metadata(path)
-        return list(_runs(metadata, range(metadata.num_row_groups), rows))
-
-
-def _runs(metadata: pq.FileMetaData, groups: Sequence[int], rows: int) -> Iterator[list[int]]:
+def _group_runs(metadata: Any, groups: Sequence[int], rows: int) -> Iterator[list[int]]:
     run: list[int] = []
     size = 0
     for group in groups:
@@ -80,9 +82,12 @@ def _runs(metadata: pq.FileMetaData, groups: Sequence[int], rows: int) -> Iterat
 
 
 @contextmanager
-def _as_input_error(path: str) -> Iterator[None]:
+def _open(path: str, **keywords: Any) -> Iterator[Any]:
+    import pyarrow.parquet as pq  # Slow to import, and text files do not need it.
+
     try:
-        yield
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, **keywords) as file:
+            yield file
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, MemoryError):
             raise

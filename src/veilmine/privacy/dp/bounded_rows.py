@@ -19,7 +19,7 @@ from veilmine.data.tally import TableTally, tally_of
 from veilmine.data.values import texts_of
 from veilmine.io.arrow import Ints, arrow_numbers
 from veilmine.io.cells import text_array
-from veilmine.io.csv.decimal_marks import plain_numbers
+from veilmine.io.numbers import plain_numbers
 from veilmine.io.options import ReadOptions
 
 

@@ -11,10 +11,10 @@ from veilmine.data.schema_domain import public_domain, public_items, with_missin
 from veilmine.density.model import Model, model_of, settings_for
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.errors import InputError, warn
-from veilmine.io.baskets import holds_baskets
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import peekable
+from veilmine.io.source import TableSource
 from veilmine.privacy.dp.baskets import private_baskets
 from veilmine.privacy.dp.bounded_rows import basket_rows, table_rows
 from veilmine.privacy.dp.budget import Budget
@@ -45,7 +45,7 @@ def learn_privately(
             raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
     options = with_missing(ReadOptions(**reading))
     schema, data = _public_schema(options), peekable(data)
-    if holds_baskets(data, options):
+    if TableSource(data, options).holds_baskets():
         if person is not None or max_rows is not None:
             raise InputError("--person is for tables. Join each person's items into one basket.")
         most = whole_number("--max-items", _given(max_items, DEFAULT_MAX_ITEMS), 1, 10**6)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError, warn
 from veilmine.io.names import find_name, listing, match_name, name_key
+from veilmine.io.numbers import is_number
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.timestamps import looks_like_timestamp
 
@@ -49,7 +51,8 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
     free = [name for name in free if name not in times]
     if not values:
         _check_bare(batch, options, source)
-        values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], _is_number)]
+        plain = partial(is_number, plain=True)
+        values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], plain)]
         if len(values) != 1:
             raise InputError(
                 f"Cannot tell which column of {source} holds the readings. Name it with --value "
@@ -120,11 +123,3 @@ def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:
 
 def _is_midnight(text: str) -> bool:
     return ":" not in text or re.search(r"00:00(:00(\.0+)?)?$", text) is not None
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

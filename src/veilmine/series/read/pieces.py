@@ -9,8 +9,8 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.io.arrow import Floats, Ints, numbers_of
+from veilmine.io.inference.tables import read_table
 from veilmine.io.names import name_key
-from veilmine.io.source import read_table
 from veilmine.series.read.columns import ColumnRoles, choose_columns
 from veilmine.series.read.parsing import ParsedRows, parse_rows
 from veilmine.series.read.series_options import SeriesOptions

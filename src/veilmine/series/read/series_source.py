@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from veilmine.errors import InputError
+from veilmine.io.inference.tables import locate_row
 from veilmine.io.names import distinct_names
 from veilmine.io.paths import paths_of, source_name
-from veilmine.io.source import locate_row
 from veilmine.series.read.columns import is_time_name
 from veilmine.series.read.pieces import Piece, Table, pieces_of
 from veilmine.series.read.readings import Series, SeriesBuilder

@@ -1,7 +1,8 @@
-"""Warnings about a text table that can be read, though perhaps not as it was meant."""
+"""Warnings of a likely misread: titles, headers, units, spellings, totals and empty rows."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -10,9 +11,10 @@ import pyarrow.compute as pc
 
 from veilmine.errors import warn
 from veilmine.io.cells import text_array
-from veilmine.io.csv.layout import CsvLayout, filled_width, is_number
+from veilmine.io.csv.blocks import filled_width
+from veilmine.io.csv.reader import CsvLayout, TextTable
 from veilmine.io.names import listing, name_key
-from veilmine.io.numbers import SYMBOLS, parse_amounts
+from veilmine.io.numbers import SYMBOLS, is_number, parse_amounts
 from veilmine.io.options import MAX_UNBINNED
 
 _TOTAL = re.compile(r'"?(grand total|totals?|totaal|totale|sum|summe|gesamt)\b:?"?(?! \w)', re.I)
@@ -36,9 +38,9 @@ def warn_of_header(layout: CsvLayout, name: str) -> None:
         return
     if 2 * sum(map(is_number, names)) > len(names):
         warn(f"The header of {name} is numbers. If its first row is data, add --no-header.")
-    elif len(header) == 1 and _even_words([header, *layout.sample]):
+    elif len(header) == 1 and _has_even_words([header, *layout.sample]):
         warn(f"{name} is read as one column. If spaces separate its cells, add --separator space.")
-    elif _heads_numbers(layout.sample):
+    elif _has_text_above_numbers(layout.sample):
         warn(
             f"The first row of {name} has text above its numbers, and is read as data. If it "
             "holds units, delete it; if it holds the column names, pass --skip-rows."
@@ -50,12 +52,12 @@ def warn_of_header(layout: CsvLayout, name: str) -> None:
         )
 
 
-def _even_words(rows: list[list[str]]) -> bool:
+def _has_even_words(rows: list[list[str]]) -> bool:
     counts = {len(cells[0].split()) for cells in rows}
     return len(rows) > 2 and len(counts) == 1 and counts != {1}
 
 
-def _heads_numbers(rows: list[list[str]]) -> bool:
+def _has_text_above_numbers(rows: Sequence[list[str]]) -> bool:
     """Whether every column of numbers starts with a word that does not stand for a gap."""
     firsts = [
         first
@@ -112,7 +114,15 @@ def warn_of_spellings(labels: pa.Array, holder: str) -> None:
             return
 
 
-def warn_of_totals_row(line: str, separator: str, name: str) -> None:
-    cells = [cell.strip() for cell in line.split(separator)]
-    if _TOTAL.match(line) and all(is_number(cell.strip('"')) for cell in cells[1:] if cell):
+def warn_of_totals_and_empty_rows(table: TextTable, name: str) -> None:
+    """Warn, once a table is read, of a last row of totals and of empty rows."""
+    line, wide = table.last_line, len(table.names) > 1
+    cells = [cell.strip() for cell in line.split(table.layout.separator)]
+    if wide and _TOTAL.match(line) and all(is_number(c.strip('"')) for c in cells[1:] if c):
         warn(f"The last row of {name} looks like totals, and is read as data. If so, delete it.")
+    if count := table.empty_rows:
+        what, kind = ("empty row", "rows of no items") if wide else ("blank line", "missing values")
+        warn(
+            f"{name} has {count} {what}{'s' * (count > 1)}; these count as {kind}. "
+            "To leave them out, add --skip-empty-rows."
+        )

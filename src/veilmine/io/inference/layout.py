@@ -1,60 +1,41 @@
-"""Finding the separator, the title and the header in the first lines of a text table."""
+"""Inferring the separator, title and header from the first lines of a table or of baskets."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 from veilmine.errors import InputError, NoRowsError
-from veilmine.io.csv.blocks import Block, records
+from veilmine.io.csv.blocks import Block, filled_width, records
+from veilmine.io.csv.reader import NO_SEPARATOR, CsvLayout, Row
+from veilmine.io.inference.warnings import warn_of_title
+from veilmine.io.numbers import is_number
 from veilmine.io.options import ReadOptions
 
 # In order of preference: a comma also turns up inside numbers and names.
-SEPARATORS = "\t;|,"
-NO_SEPARATOR = "\x1f"
+_SEPARATORS = "\t;|,"
 
 _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 1 << 18
 _LONGEST_TITLE = 30
-_NUMBER = re.compile(r"[+-]?((\d[\d.,]*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 _TIMESTAMP = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
 _REMARK = re.compile(r"#|```|sep=.?$")
-
-Row = tuple[int, list[str]]
-
-
-@dataclass(frozen=True)
-class CsvLayout:
-    separator: str
-    header: list[str]
-    """One name a column, as written; all blank if the file has no header."""
-    first_line: int
-    """Where the rows begin."""
-    title: list[Row]
-    sample: list[list[str]]
-    """The first rows."""
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def filled_width(cells: list[str]) -> int:
-    """The number of cells without the empty ones at the end."""
-    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
+# A lone line or a basket may well start with "#tag", which is no remark there.
+_SURE_REMARKS = re.compile(r'(?:(?:# .*|```.*|sep=.|"sep=.")\n)*')
 
 
 def shortened(head: Block) -> Block:
-    """As much of a block as is worth a close look."""
+    """The lines at the start of a block that inference looks at."""
     end = head.text.find("\n", _HEAD_CHARACTERS) + 1
     return Block(head.text[: end or None], head.line)
 
 
 def find_layout(head: Block, options: ReadOptions, name: str) -> CsvLayout:
+    """The layout of a table, as far as the options leave it open."""
     head = shortened(head)
-    separator = options.separator or _find_separator(head, options, name)
+    separator = options.separator or _table_separator(head, options, name)
     every = _first_rows(head, separator, name)
     rows = [row for row in every if any(row[1])]
     if not rows:
@@ -86,22 +67,40 @@ def _is_data(cells: list[str]) -> bool:
     return any(is_number(cell) or _TIMESTAMP.fullmatch(cell) for cell in cells)
 
 
-def _find_separator(head: Block, options: ReadOptions, name: str) -> str:
-    if declared := re.match(r'"?sep=([ -~\t])"?\n', head.text):
-        return declared[1]
+def _declared_separator(head: Block) -> str | None:
+    """The separator that a first line such as Excel's `sep=;` names."""
+    declared = re.match(r'"?sep=([^\0\n])"?\n', head.text)
+    return declared[1] if declared else None
+
+
+def _best_separator(score: Callable[[str], int]) -> str | None:
+    best = max(_SEPARATORS, key=score)
+    return best if score(best) else None
+
+
+def _table_separator(head: Block, options: ReadOptions, name: str) -> str:
+    """The separator that cuts most rows into the same number of cells."""
+    if (declared := _declared_separator(head)) and declared.isascii():  # Arrow splits at a byte.
+        return declared
     lines = [line.strip() for line in head.text.split("\n", _HEAD_ROWS)[:-1]]
     lines = [line for line in lines if line and not _REMARK.match(line)]
-    best = max(SEPARATORS, key=lambda separator: _even_rows(head, separator, name))
-    if not _even_rows(head, best, name):
+    best = _best_separator(lambda separator: _count_even_rows(head, separator, name))
+    if best is None:
         words = [word for line in lines[1:] or lines for word in line.split(" ") if word]
         spaced = 2 * sum(" " in line for line in lines[1:] or lines) > len(lines[1:] or lines)
         return " " if spaced and 3 * sum(map(is_number, words)) > 2 * len(words) else NO_SEPARATOR
-    if best == "," and _is_one_column_of_decimals(lines, options, name):
-        return NO_SEPARATOR
-    return best
+    return NO_SEPARATOR if best == "," and _is_column_of_decimals(lines, options, name) else best
 
 
-def _even_rows(head: Block, separator: str, name: str) -> int:
+def basket_separator(head: Block) -> str:
+    """The separator that most lines have between two items; a space if there is none."""
+    text = re.sub(r'"[^"]*"|^# .*', "x", shortened(head).text, flags=re.MULTILINE)
+    lines = [line.strip() for line in text.split("\n")]
+    best = _declared_separator(head) or _best_separator(lambda s: sum(s in line for line in lines))
+    return best or ("," if "," in head.text and '"' not in head.text else " ")
+
+
+def _count_even_rows(head: Block, separator: str, name: str) -> int:
     """How many of the first rows `separator` cuts into the same number of cells."""
     rows: list[list[str]] = []
     with suppress(InputError):  # Quotes make no sense under the wrong separator.
@@ -115,7 +114,7 @@ def _even_rows(head: Block, separator: str, name: str) -> int:
     return max(widths.values())
 
 
-def _is_one_column_of_decimals(lines: list[str], options: ReadOptions, name: str) -> bool:
+def _is_column_of_decimals(lines: list[str], options: ReadOptions, name: str) -> bool:
     split = [line for line in lines if "," in line]
     if not split or not all(map(_COMMA_NUMBER.fullmatch, split)):
         return False
@@ -167,3 +166,16 @@ def _title_of_column(rows: list[Row], header: bool | None) -> int:
     # The row below a header may as well be a word for a missing value, unless a gap says no.
     gaps = [place for place in range(1, words) if rows[place][0] > rows[place - 1][0] + 1]
     return gaps[-1] if gaps and words < len(cells) else remarks
+
+
+def below_basket_title(head: Block, separator: str, name: str) -> Block:
+    """The block without its remarks, or a phrase above an empty row that is no item."""
+    mark = re.escape(separator)
+    remarks = _SURE_REMARKS.match(head.text)
+    start = remarks.end() if remarks else 0
+    title = re.compile(rf"([^{mark}\n]+ [^{mark}\n]+){mark}*\n[{mark} ]*\n").match(head.text, start)
+    if title and separator != " " and head.text.count(title[1].strip(' "')) == 1:
+        start = title.end()
+    if start:
+        warn_of_title(head.line_at(start), head.text.partition("\n")[0].strip(separator), name)
+    return Block(head.text[start:], head.line_at(start))

@@ -1,4 +1,4 @@
-"""Rewriting numbers with decimal commas or thousands separators as plain ones."""
+"""Inferring each column's decimal mark, to rewrite `1.234,5` and `1,234.5` as plain numbers."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -6,19 +6,15 @@ import pyarrow.compute as pc
 from veilmine.errors import InputError
 from veilmine.io.cells import with_entries
 from veilmine.io.names import name_key
-from veilmine.io.numbers import amount_pattern
+from veilmine.io.numbers import GROUP_SPACES, MARKED_NUMBER, amount_pattern, plain_numbers
 from veilmine.io.options import ReadOptions
 
-_SPACES = " '\u2019\xa0\u2009\u202f"
-_GROUPING = {",": f"[.{_SPACES}]", ".": f"[,{_SPACES}]"}
-_NUMBER = {
-    mark: amount_pattern(rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d+)?([eE][+-]?\d+)?")
-    for mark, grouping in _GROUPING.items()
-}
 _EITHER_WAY = {mark: amount_pattern(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # Words such as "n/a" may stand among numbers, but a list such as 1,2,3 makes a column text.
-_DIGITS = rf"^[+-]?\d[\d.,{_SPACES}]*$"
+_DIGITS = rf"^[+-]?\d[\d.,{GROUP_SPACES}]*$"
+_SURE_POINT = r"\.(\d\d?|\d{4,})$|^-?0\."
 _FEW_WORDS = 3
+_matches = pc.match_substring_regex
 
 
 class DecimalMarks:
@@ -30,7 +26,7 @@ class DecimalMarks:
         self._name = name
         self._marks: dict[str, str] = {}
 
-    def plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def rewrite(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """`batch`, whose columns are text, with its numbers spelled plainly."""
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         entries = {
@@ -49,12 +45,15 @@ class DecimalMarks:
                 self._learn_mark(column, entries[column])
         for column in numeric:
             if mark := self._given or self._mark_of(column, entries[column]):
-                cells, plain = columns[column], _rewritten(entries[column], mark)
+                cells, plain = columns[column], plain_numbers(entries[column], mark)
                 columns[column] = plain if cells is entries[column] else with_entries(cells, plain)
         return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
     def _learn_mark(self, column: str, entries: pa.Array) -> None:
-        comma, point = _matches(entries, _NUMBER[","]), _matches(entries, _NUMBER["."])
+        comma, point = (
+            _matches(entries, MARKED_NUMBER[","]),
+            _matches(entries, MARKED_NUMBER["."]),
+        )
         if pc.and_not(comma, point).true_count:
             self._marks[column] = ","
         elif pc.and_not(point, comma).true_count:
@@ -66,7 +65,7 @@ class DecimalMarks:
         if mark != ".":
             unsure = entries.filter(_matches(entries, _EITHER_WAY["." if mark else ","]))
             if len(unsure):
-                if column not in self._marks and _count(entries, r"\.(\d\d?|\d{4,})$|^-?0\."):
+                if column not in self._marks and _matches(entries, _SURE_POINT).true_count:
                     return None
                 raise InputError(
                     f"In {self._name}, {unsure[0].as_py()!r} in column {column!r} may hold a "
@@ -76,38 +75,14 @@ class DecimalMarks:
         return mark
 
 
-def plain_numbers(entries: pa.Array, mark: str | None) -> pa.Array:
-    """Each entry rewritten on its own. With no `mark`, a point is tried before a comma."""
-    if mark:
-        return _rewritten(entries, mark)
-    pointed = _matches(entries, _NUMBER["."])
-    return pc.if_else(pointed, _rewritten(entries, "."), _rewritten(entries, ","))
-
-
 def _has_comma(entries: pa.Array) -> bool:
-    """Asks the bytes first, which settles the usual case far sooner than cell by cell."""
-    characters = entries.buffers()[2]
-    return characters is not None and b"," in characters.to_pybytes() and _count(entries, ",") > 0
-
-
-def _matches(entries: pa.Array, pattern: str) -> pa.BooleanArray:
-    return pc.match_substring_regex(entries, pattern)
-
-
-def _count(entries: pa.Array, pattern: str) -> int:
-    return int(_matches(entries, pattern).true_count)
+    """Whether any entry holds a comma. The bytes settle the usual case soonest."""
+    return b"," in bytes(entries.buffers()[2] or b"") and _matches(entries, ",").true_count > 0
 
 
 def _is_numeric(entries: pa.Array) -> bool:
-    numbers = _matches(entries, f"{_NUMBER[',']}|{_NUMBER['.']}")
+    numbers = _matches(entries, f"{MARKED_NUMBER[',']}|{MARKED_NUMBER['.']}")
     if pc.and_not(_matches(entries, _DIGITS), numbers).true_count:
         return False
     words = numbers.false_count
     return bool(words <= min(numbers.true_count, max(_FEW_WORDS, len(entries) // 10)))
-
-
-def _rewritten(entries: pa.Array, mark: str) -> pa.Array:
-    plain = pc.replace_substring(
-        pc.replace_substring_regex(entries, _GROUPING[mark], ""), mark, "."
-    )
-    return pc.if_else(_matches(entries, _NUMBER[mark]), plain, entries)

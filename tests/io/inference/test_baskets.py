@@ -11,17 +11,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.errors import InputError, VeilmineWarning
-from veilmine.io.baskets import holds_baskets, read_baskets
 from veilmine.io.csv import blocks
+from veilmine.io.inference.baskets import read_baskets
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import write_table
 from veilmine.io.paths import peekable
+from veilmine.io.source import TableSource
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
 
 BASKETS = [["bread", "whole milk"], ["bread"], ["bread", "eggs", "whole milk"]]
 CLEAN = "whole milk,bread\nbread\neggs,bread,whole milk\n"
 ONE_HOT = {"bread": [True] * 3, "eggs": [False, False, True], "whole milk": [True, False, True]}
+
+
+def holds_baskets(data, options):
+    return TableSource(data, options).holds_baskets()
 
 
 def baskets_of(data, **options):

@@ -1,4 +1,4 @@
-"""Building arrays of baskets from lists, wide batches and long tables."""
+"""Building Arrow list arrays of baskets from pairs, lists and long tables."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers, numbers_of
-from veilmine.io.cells import clean_column, is_list, text_array
+from veilmine.io.cells import clean_column, text_array
 from veilmine.io.readers.frames import cell_text, is_collection
 
 Integers = NDArray[np.integer[Any]]
 
-PRESENT = ("1", "1.0", "true", "True", "TRUE")
-ABSENT = ("0", "0.0", "false", "False", "FALSE")
 _BATCH_BASKETS = 1 << 17
 
 
@@ -47,7 +45,7 @@ def from_holders(
 
 def from_items(baskets: Integers, items: pa.Array, count: int, missing: Sequence[str]) -> pa.Array:
     """`count` baskets from items as they were written, and the basket that each belongs to."""
-    written = _as_text(items).dictionary_encode()
+    written = items.cast(pa.string()).dictionary_encode()
     cleaned = clean_column(written.dictionary, missing).dictionary_encode()
     codes = cleaned.indices.take(written.indices)
     kept = numbers_of(pc.indices_nonzero(codes.is_valid()))
@@ -79,27 +77,6 @@ def from_lists(baskets: Sequence[Iterable[Any]], missing: Sequence[str]) -> pa.A
     return from_items(owners, text_array(list(chain.from_iterable(lists))), len(lists), missing)
 
 
-def from_wide_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.Array:
-    """A basket a row: from its one list, its one-hot columns, or else the names in its cells."""
-    nested = [column for column in batch.columns if pa.types.is_nested(column.type)]
-    if len(nested) == 1 and is_list(nested[0].type):
-        return from_list_array(nested[0], missing)
-    if nested:
-        raise InputError("Several columns could hold the baskets. Choose one with --columns.")
-    flags = [_flags(column) for column in batch.columns]
-    other = [name for name, flag in zip(batch.schema.names, flags, strict=True) if flag is None]
-    if not other:
-        holders = [numbers_of(pc.indices_nonzero(flag)) for flag in flags]
-        return pa.concat_arrays(list(from_holders(holders, batch.schema.names, len(batch))))
-    if any(flag is not None and flag.true_count and flag.false_count for flag in flags):
-        raise InputError(
-            f"Column {other[0]!r} is not one-hot like the others: it holds values besides 0 and 1, "
-            "or True and False. Leave it out with --drop."
-        )
-    cells = pa.concat_arrays([_as_text(column) for column in batch.columns])
-    return from_items(np.tile(np.arange(len(batch)), batch.num_columns), cells, len(batch), missing)
-
-
 def from_long_table(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.ListArray]:
     """Baskets in order of first appearance, from clean batches of (basket, item).
 
@@ -109,8 +86,8 @@ def from_long_table(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.ListArray]
     for batch in batches:
         orphans += batch.column(0).null_count
         batch = batch.filter(batch.column(0).is_valid())
-        ids.append(_as_text(batch.column(0)).dictionary_encode())
-        items.append(_as_text(batch.column(1)).dictionary_encode())
+        ids.append(batch.column(0).cast(pa.string()).dictionary_encode())
+        items.append(batch.column(1).cast(pa.string()).dictionary_encode())
     if orphans:
         warn(f"Left out {orphans} row{'s' * (orphans > 1)} with an empty --basket-id.")
     basket, item = (pa.chunked_array(each).combine_chunks() for each in (ids, items))
@@ -119,19 +96,3 @@ def from_long_table(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.ListArray]
     yield from from_pairs(
         owners, numbers_of(item.indices.drop_null()), item.dictionary, len(basket.dictionary)
     )
-
-
-def _flags(column: pa.Array) -> pa.BooleanArray | None:
-    """Which rows hold the column's item; None if it is not a one-hot column."""
-    if pa.types.is_boolean(column.type):
-        return column
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    entries = _as_text(column.dictionary)
-    if pc.is_in(entries, text_array(PRESENT + ABSENT)).false_count:
-        return None
-    return pc.is_in(entries, text_array(PRESENT)).take(column.indices)
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    return column.cast(pa.string())

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
+from veilmine.io.inference.tables import locate_row, read_table
 from veilmine.io.options import ReadOptions
-from veilmine.io.source import locate_row, read_table
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
 
@@ -287,7 +287,7 @@ def test_any_text_is_a_table_or_a_clear_error(read, content, header):
 def test_rows_on_an_open_standard_input_arrive_without_pandas():
     program = (
         "import sys\n"
-        "from veilmine.io.source import read_table, ReadOptions\n"
+        "from veilmine.io.inference.tables import read_table, ReadOptions\n"
         "for batch in read_table('-', ReadOptions()):\n"
         "    print(batch.to_pylist(), 'pandas' in sys.modules, flush=True)"
     )

@@ -1,0 +1,48 @@
+"""`TableFile`, which each file format subclasses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self, TypeAlias
+
+import pyarrow as pa
+
+from veilmine.io.csv.blocks import Block, text_blocks
+from veilmine.io.names import ColumnPicker
+from veilmine.io.options import ReadOptions
+
+Batches: TypeAlias = Iterator[pa.RecordBatch]
+ReadText: TypeAlias = Callable[["TableFile", ColumnPicker, ReadOptions], Batches]
+"""Reads a file whose format leaves the layout open, by inference or as flags state it."""
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A file, or a part of one that a worker can read by itself. This class is delimited text.
+
+    A format that converts to text overrides `blocks`. One with typed columns sets `is_text` to
+    False and overrides `batches`.
+    """
+
+    path: str
+    row_groups: tuple[int, ...] | None = None
+    names: tuple[str, ...] = ()
+    """The columns of the whole table, as its first file spells them, if they are known."""
+    is_text: ClassVar[bool] = True
+    separator: ClassVar[str | None] = None
+    """The separator, if the format fixes it."""
+
+    def blocks(self, options: ReadOptions) -> Iterator[Block]:
+        """The text, in blocks of whole lines."""
+        return text_blocks(self.path, options.encoding)
+
+    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
+        """The picked columns, cleaned by `clean_batch`."""
+        return read_text(self, picker, options)
+
+    def holds_lists(self, options: ReadOptions) -> bool:
+        """Whether the only column holds lists, as sampled baskets are saved."""
+        return False
+
+    def split(self, rows: int) -> list[Self]:
+        """Parts of about `rows` rows, if the format can be read in parts. No row is read."""
+        return [self]
