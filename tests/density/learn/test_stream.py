@@ -103,5 +103,5 @@ def test_mining_below_what_a_basket_model_holds_is_refused_with_the_fix():
     baskets = [["common", f"rare{n % 250}"] for n in range(5000)]
     model = vm.learn(baskets, min_support=0.1, chains=1)
     assert [items for items, _ in vm.frequent_itemsets(model, min_support=0.1)] == [("common",)]
-    with pytest.raises(vm.InputError, match="min_support="):
+    with pytest.raises(vm.InputError, match="learn --min-support"):
         vm.frequent_itemsets(model, min_support=0.003)
