@@ -15,7 +15,7 @@ from veilmine.cli.output import Output, emit
 from veilmine.errors import InputError
 
 if TYPE_CHECKING:
-    from veilmine.series.motifs.results import Motifs
+    from veilmine.series.motifs.results import Motifs, TableRows
     from veilmine.series.parameters import MotifParameters
 
 
@@ -171,10 +171,10 @@ class MotifOutput:
             from veilmine.report.motif_plots import plot_motifs
 
             plot_motifs(found, path=self.plot)
-        rows = "occurrences" if self.occurrences else "tradeoff" if found.tradeoff else "patterns"
+        listed: TableRows = "tradeoff" if found.tradeoff else "patterns"
         emit(
             self.output,
-            table=lambda: found.to_arrow(rows=rows),
+            table=lambda: found.to_arrow(rows="occurrences" if self.occurrences else listed),
             document=found.to_dict,
             text=None if self.occurrences else lambda: str(found),
             extras={"html": write_page},
