@@ -17,7 +17,7 @@ from veilmine.federation.protocol.messages import (
     Join,
     Link,
     MomentsQuestion,
-    MotifJob,
+    MotifRequest,
     MotifResult,
     Propose,
     ProtocolError,
@@ -28,7 +28,9 @@ from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import Policy
 
 TIMEOUT, PATIENCE, TICK = 10.0, 60.0, 0.5
-PROPOSAL = Propose("0" * 16, "load", "load", None, MotifJob({}, ColumnChoice(), None), 3, TIMEOUT)
+PROPOSAL = Propose(
+    "0" * 16, "load", "load", None, MotifRequest({}, ColumnChoice(), None), 3, TIMEOUT
+)
 QUESTIONS = MomentsQuestion(), WordsQuestion()
 
 

@@ -176,10 +176,11 @@ class Site:
 
         It yields the address. `watcher` gets a line for each run and each refused connection.
         """
-        from veilmine.federation.net.server import serving
+        from veilmine.federation.jobs.registry import JOBS
+        from veilmine.federation.runs.server import serving
 
         self.describe()  # A damaged file is better found now than in somebody else's run.
-        return serving(self._folder, watcher)
+        return serving(self._folder, JOBS, watcher)
 
     def find_motifs(
         self,
@@ -205,6 +206,7 @@ class Site:
                 `value`, `time` and `series_id`, for sites whose owners have named none of them.
         """
         from veilmine.federation.jobs.motifs import find_motifs
+        from veilmine.federation.runs.session import Invitation
 
         return find_motifs(
             self._folder,
@@ -213,9 +215,7 @@ class Site:
             delta=delta,
             privacy_unit=privacy_unit,
             keywords={"window": window, "word": word, **search},
-            sites=sites,
-            timeout=timeout,
-            patience=patience,
+            invitation=Invitation(sites, timeout, patience),
         )
 
     def learn(
@@ -235,11 +235,13 @@ class Site:
     ) -> "Learned":
         """Grow one working model, the result's `model`, on the rows of all sites."""
         from veilmine.federation.jobs.table import learn
+        from veilmine.federation.runs.session import Invitation
 
         choice = ReadOptions(columns=columns, drop=drop, bins=bins)
         settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
-        running = {"sites": sites, "timeout": timeout, "patience": patience}
-        return learn(self._folder, dataset, schema, choice, settings, **running)
+        return learn(
+            self._folder, dataset, schema, choice, settings, Invitation(sites, timeout, patience)
+        )
 
     def _partners(self, names: Sequence[str]) -> list[Card]:
         trusted = self._folder.trusted()

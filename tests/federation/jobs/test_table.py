@@ -13,12 +13,12 @@ from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.settings import Settings
 from veilmine.federation.jobs import table
-from veilmine.federation.jobs.table_counts import TableCells
+from veilmine.federation.jobs.table import TableJob
 from veilmine.federation.protocol.messages import (
     PairsQuestion,
     ProtocolError,
     Slotting,
-    TableJob,
+    TableRequest,
     TreesQuestion,
     TreeStep,
     WordsQuestion,
@@ -112,9 +112,11 @@ def test_a_column_that_a_site_leaves_out_cannot_be_asked_for(serve, patients):
 
 
 def cells(examples):
-    job = TableJob(json.loads((examples / "patients.schema.json").read_text()), 8)
+    request = TableRequest(json.loads((examples / "patients.schema.json").read_text()), 8)
     described = {"variable": "rows", "unit": None, "allow_exact_counts": True}
-    return TableCells(job, Dataset.of("rows", examples / "patients.csv", {}, **described))
+    job = TableJob(request)
+    job.prepare(Dataset.of("rows", examples / "patients.csv", {}, **described), None, None, "")
+    return job
 
 
 PLAN = Slotting(1, (1, 2), False), Slotting(2, (1, 2, 3), True)

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 import veilmine as vm
 from tests.federation.network import identity
 from tests.federation.sites import set_policy
-from veilmine.federation.jobs.participant import SiteParticipant
+from veilmine.federation.jobs.registry import JOBS
 from veilmine.federation.protocol.channel import Channel, Letter
 from veilmine.federation.protocol.messages import Message, Ping, Propose, ProtocolError, kind_of
+from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET
@@ -193,7 +194,8 @@ EXACT["message"]["job"]["noise"] = None
 def test_a_damaged_proposal_is_joined_or_refused(sharing, header):
     with suppress(ProtocolError, PolicyError, vm.InputError):
         if isinstance(proposal := delivered(header).message, Propose):
-            participant = SiteParticipant(sharing, sharing.card(), "north", proposal)
+            job = JOBS[type(proposal.job)](proposal.job)
+            participant = SiteParticipant(sharing, sharing.card(), "north", proposal, job)
             assert participant.consider(proposal).interval in (None, "1h")
 
 

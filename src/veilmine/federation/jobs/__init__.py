@@ -1,1 +1,1 @@
-"""The federated jobs: what the initiator asks, and what each site answers."""
+"""The federated jobs, a module each with both its ends. `registry` finds them."""

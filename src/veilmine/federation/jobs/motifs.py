@@ -1,39 +1,236 @@
-"""Finding motifs across sites: the ordinary search, on counts that are securely summed."""
+"""The motif job: the ordinary search, on word counts that are securely summed.
 
+`find_motifs` asks, and `ExactMotifJob` or `PrivateMotifJob` answers.
+"""
+
+import math
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from veilmine._runtime import progress
-from veilmine.errors import warn
-from veilmine.federation.jobs.motif_counts import NoisyWords
-from veilmine.federation.net.session import Session, session
+from veilmine._runtime.progress import unobserved
+from veilmine.errors import InputError, warn
+from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
     MAX_REASON,
     ColumnChoice,
+    JobResult,
+    Join,
     MomentsQuestion,
-    MotifJob,
+    MotifRequest,
     MotifResult,
     Noise,
+    ProtocolError,
     Scale,
     SharedPattern,
+    SumQuestion,
     WordsQuestion,
+    out_of_turn,
 )
+from veilmine.federation.runs.job import Job, Pool
+from veilmine.federation.runs.session import Invitation, Session, session
+from veilmine.federation.store.account import Account
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.io.output.writing import json_text
 from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.motifs import PrivateSearch
 from veilmine.series.exact_sums import Moments
-from veilmine.series.motifs.discovery import discover
+from veilmine.series.motifs.discovery import assemble, discover
+from veilmine.series.motifs.findings import Findings
+from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
+from veilmine.series.words.centres import Centre
 from veilmine.series.words.word_counts import WordCounts
+
+
+class MotifJob(Job[MotifRequest]):
+    """What exact and private motif runs share: the log line and the stored result."""
+
+    def describe(self) -> str:
+        sent = msgspec.to_builtins(self.request)
+        asked = sent["parameters"] | sent["columns"] | (sent["noise"] or {})
+        return f"motifs {' '.join(f'{k}={v}' for k, v in asked.items() if v is not None)}"
+
+    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[Motifs, bytes]:
+        if not isinstance(result, MotifResult):
+            raise out_of_turn(result)
+        found = self.build_motifs(result, len(pool.sites))
+        isolation = f"It would take {pool.colluders} colluding sites to isolate one's counts."
+        if self.private:
+            isolation = "Each site added the full noise, so this holds however many collude."
+        protection = f"{found.protection} Pooled over {', '.join(pool.sites)}. {isolation}"
+        found = replace(found, protection=protection, extra={**found.extra, **pool._asdict()})
+        return found, f"{json_text(found.to_dict())}\n".encode()
+
+    @abstractmethod
+    def search(self, run: Session[Any]) -> Motifs:
+        """Ask for the sums, as the initiator, and return the patterns in them."""
+
+    @abstractmethod
+    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+        """Return the pooled patterns, with what this site may add of its own."""
+
+
+class ExactMotifJob(MotifJob):
+    """A site's exact moments and word counts, and then its own occurrences."""
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+        self._asked, self._policy = _check_parameters(self.request, policy), policy
+        self._scaling = self._asked.public_scaling
+        self._pooling = self._asked.normalize == "global" and self._scaling is None
+        self._due: type | None = MomentsQuestion if self._pooling else WordsQuestion
+        series = _read_shared_series(
+            self.request, dataset, by_clock=self._asked.by_clock, forgiving=False
+        )
+        self._source = LocalSource(series)
+        holds_data = any(self._has_window(each) for each in series)
+        if holds_data and not self._pooling:
+            self._check_level()
+        intervals = sorted(_count_intervals(series))[:5]
+        self._holds_data = holds_data
+        return Join(holds_data, " and ".join(intervals) or None)
+
+    def check_scale(self, scale: Scale) -> None:
+        self._take_turn(scale, then=WordsQuestion)
+        self._scaling = Scaling(scale.center, scale.scale)
+        if not scale.scale:  # The mean alone gives every reading away.
+            self._policy.check_level(0.0)
+        if self._holds_data:
+            self._check_level()
+
+    def count(self, question: SumQuestion) -> Words:
+        if isinstance(question, MomentsQuestion):
+            self._take_turn(question, then=Scale)
+            moments = self._source.moments()
+            return np.array([moments.count, moments.total, moments.squares], object)
+        self._take_turn(question, then=MotifResult)
+        words = self._source.count_words(self._asked, self._scaling)
+        return words.to_vector(self._asked.word_space)
+
+    def search(self, run: Session[Any]) -> Motifs:
+        return discover(PooledWords(run), self._asked)
+
+    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+        self._take_turn(result, then=None)
+        centres = _decode_centres(result, self._asked)
+        findings = self._findings([centre.code for centre in centres])
+        found = assemble(self._asked, self._scaling, WordCounts(), centres, findings)
+        own = "Occurrences, shapes and the information loss"
+        if self._scaling is None:
+            own = "Occurrences, shapes, the information loss and the privacy level"
+        protection = f"No formal guarantee: counts are exact. {own} are this site's own."
+        opened = replace(found, privacy=self._levels(findings), protection=protection)
+        return replace(opened, windows=result.windows, why_fewer=result.why_fewer)
+
+    def _take_turn(self, message: SumQuestion | Scale | MotifResult, *, then: type | None) -> None:
+        if type(message) is not self._due:
+            raise out_of_turn(message)
+        self._due = then
+
+    def _has_window(self, series: Series) -> bool:
+        # Which windows count does not depend on a global scaling.
+        scaling = Scaling(0.0, 1.0) if self._asked.normalize == "global" else None
+        first = replace(self._asked, max_windows=1)
+        return bool(LocalSource([series]).count_words(first, scaling).total)
+
+    def _check_level(self) -> None:
+        if self._policy.min_privacy_level:
+            levels = self._levels(None if self._scaling else self._findings([]))
+            self._policy.check_level(levels.run if levels else None)
+
+    def _findings(self, codes: Sequence[int]) -> Findings:
+        return self._source.describe(self._asked, self._scaling, codes)
+
+    def _levels(self, findings: Findings | None) -> PrivacyLevels | None:
+        """No site knows the range of all readings, so only --bounds closes the outer letters."""
+        if findings is not None:
+            unbounded = [replace(each, low=-math.inf, high=math.inf) for each in findings.series]
+            findings = Findings(unbounded, [])
+        return PrivacyLevels.of(self._asked, self._scaling, findings)
+
+
+class PrivateMotifJob(MotifJob):
+    """A site's word counts with the full noise, so its guarantee needs no other to be honest."""
+
+    private = True
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+        noise, columns = self.request.noise, self.request.columns
+        assert noise is not None
+        try:
+            self._search = PrivateSearch(_check_parameters(self.request, policy), noise.unit)
+            budget = Budget(noise.epsilon, noise.delta)
+        except InputError as error:
+            raise PolicyError(str(error)) from None
+        asked = self._search.parameters
+        chosen = (columns.series_id or columns.value) and not dataset.fixes_columns
+        if chosen and "window" not in policy.privacy_units:
+            raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
+        levels = PrivacyLevels.of(asked, asked.public_scaling, None)
+        policy.check_level(levels.run if levels else None)
+        self._account = Account(folder, dataset.name, policy, budget, noise.unit)
+        self._purpose = f"motifs for {run_label}"
+        self._spending: Spending | None = None
+        with unobserved():
+            series = _read_shared_series(
+                self.request, dataset, by_clock=asked.by_clock, forgiving=True
+            )
+            self._words = self._search.count_words(series)
+        # Whether there is a window at all depends on the readings, so it is not told.
+        usual = _count_intervals(series).most_common(1)
+        return Join(holds_data=True, interval=usual[0][0] if usual else None)
+
+    def count(self, question: SumQuestion) -> Words:
+        if not isinstance(question, WordsQuestion) or self._spending is not None:
+            raise out_of_turn(question)
+        self._spending = self._account.pay(self._purpose)
+        return self._search.noisy_vector(self._words, self._spending)
+
+    def search(self, run: Session[Any]) -> Motifs:
+        return self._patterns_in(run.total(WordsQuestion()), len(run.participant.sites))
+
+    def _patterns_in(self, total: Words, sites: int) -> Motifs:
+        """The patterns in the sum of so many sites' vectors."""
+        assert self._spending is not None
+        return self._search.from_vector(total, self._spending, sites=sites)
+
+    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+        asked = self._search.parameters
+        stated = self._patterns_in(np.zeros(asked.word_space + 1, np.int64), sites)
+        centres = _decode_centres(result, asked)
+        patterns = assemble(asked, asked.public_scaling, WordCounts(), centres, None).patterns
+        guarantee = dict(stated.guarantee or {})
+        guarantee["not_covered"] = [
+            *guarantee.get("not_covered", ()),
+            "That a site shares this data set, and its unit and sampling interval, are public.",
+        ]
+        return replace(
+            stated,
+            patterns=patterns,
+            windows=result.windows,
+            why_fewer=result.why_fewer,
+            extra={"guarantee": guarantee},
+        )
 
 
 class PooledWords:
     """A `WordSource` of all the sites of a run."""
 
-    def __init__(self, run: Session) -> None:
+    def __init__(self, run: Session[Any]) -> None:
         self._run = run
 
     def moments(self) -> Moments:
@@ -50,6 +247,55 @@ class PooledWords:
         """Each site looks at its own readings when it gets the patterns."""
 
 
+def motif_job(request: MotifRequest) -> MotifJob:
+    return ExactMotifJob(request) if request.noise is None else PrivateMotifJob(request)
+
+
+def _check_parameters(request: MotifRequest, policy: Policy) -> MotifParameters:
+    try:
+        asked = MotifParameters.from_dict(request.parameters)
+    except InputError as error:
+        raise ProtocolError(f"parameters that cannot be used: {str(error)[:300]}") from None
+    if asked.word_space > policy.max_words:
+        raise PolicyError(
+            f"--word {asked.word} with --alphabet {asked.alphabet} makes {asked.word_space:,} "
+            f"possible words, and it takes up to {policy.max_words:,} (max_words). Lower either."
+        )
+    return asked
+
+
+def _read_shared_series(
+    request: MotifRequest, dataset: Dataset, *, by_clock: bool, forgiving: bool
+) -> list[Series]:
+    chosen = request.columns
+    if dataset.fixes_columns:
+        chosen = ColumnChoice(date_order=chosen.date_order, timezone=chosen.timezone)
+    options = SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
+    files = dataset.files_with_rows(options.reading)
+    options = replace(options, forgiving=forgiving)
+    return read_series(files, options, by_clock=by_clock) if files else []
+
+
+def _count_intervals(series: Sequence[Series]) -> Counter[str]:
+    """How many readings come at each interval. Two readings do not make a rhythm."""
+    intervals: Counter[str] = Counter()
+    for each in series:
+        if each.timeline and len(each) > 2:
+            intervals[each.timeline.spacing] += len(each)
+    return intervals
+
+
+def _decode_centres(result: MotifResult, asked: MotifParameters) -> list[Centre]:
+    centres = []
+    for found in result.patterns:
+        letters = [ord(letter) - ord("a") for letter in found.word]
+        if len(letters) != asked.word or max(letters) >= asked.alphabet:
+            raise ProtocolError("a pattern that is no word of this run")
+        code = sum(letter * asked.alphabet**place for place, letter in enumerate(letters[::-1]))
+        centres.append(Centre(code, found.density, found.count))
+    return centres
+
+
 def find_motifs(
     folder: Folder,
     dataset: str,
@@ -58,8 +304,9 @@ def find_motifs(
     delta: float | None,
     privacy_unit: str | None,
     keywords: dict[str, Any],
-    **running: Any,
+    invitation: Invitation,
 ) -> Motifs:
+    """Start a run that finds the motifs of all sites' series, and send them to each."""
     columns = {
         name: keywords.pop(name) for name in ColumnChoice.__struct_fields__ if name in keywords
     }
@@ -68,12 +315,12 @@ def find_motifs(
     if budget := Budget.asked(epsilon, delta, privacy_unit=privacy_unit):
         search = PrivateSearch(parameters, privacy_unit or PrivateSearch.unit)
         parameters, noise = search.parameters, Noise(budget.epsilon, budget.delta, search.unit)
-    job = MotifJob(parameters.to_dict(), ColumnChoice(**columns), noise)
-    with session(folder, dataset, job, **running) as run, progress.task("Summing counts"):
-        if isinstance(part := run.participant.part, NoisyWords):
-            pooled = part.search(run.total(WordsQuestion()), len(run.participant.sites))
-        else:
-            pooled = discover(PooledWords(run), parameters)
+    request = MotifRequest(parameters.to_dict(), ColumnChoice(**columns), noise)
+    with (
+        session(folder, dataset, request, motif_job, invitation) as run,
+        progress.task("Summing counts"),
+    ):
+        pooled = run.job.search(run)
         patterns = tuple(SharedPattern(each.word, each.density, each.count) for each in pooled)
         why_fewer = pooled.why_fewer and pooled.why_fewer[:MAX_REASON]
         found: Motifs = run.finish(MotifResult(pooled.windows, patterns, why_fewer))

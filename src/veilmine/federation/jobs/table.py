@@ -1,4 +1,7 @@
-"""Learning one model across sites: the ordinary tree growth, on counts that are securely summed."""
+"""The table job: ordinary tree growth, on counts that are securely summed.
+
+`learn` asks and `TableJob` answers. Kernels check no bounds, so every number asked is checked here.
+"""
 
 import math
 import tempfile
@@ -8,30 +11,152 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from veilmine._runtime import progress
+from veilmine._runtime.threads import parallel_map
+from veilmine.data.coding import encode_all
+from veilmine.data.domain import Domain
+from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema import read_schema
 from veilmine.data.schema_domain import public_domain
-from veilmine.density.learn.count_source import GrowingTree
-from veilmine.density.learn.grow import grow
+from veilmine.density.learn import count_source
+from veilmine.density.learn.count_source import GrowingTree, Slots, TreePlan
+from veilmine.density.learn.grow import MAX_LEAF_CELLS, grow
+from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
-from veilmine.federation.jobs.table_counts import MAX_TREES, domain_of
-from veilmine.federation.net.session import Session, session
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
+from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
+    JobResult,
+    Join,
     PairsQuestion,
+    ProtocolError,
     Slotting,
-    TableJob,
+    SumQuestion,
+    TableRequest,
     TableResult,
     TotalsQuestion,
     TreesQuestion,
     TreeStep,
+    out_of_turn,
 )
+from veilmine.federation.runs.job import Job, Pool
+from veilmine.federation.runs.session import Invitation, Session, session
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.policy import MAX_WORDS
+from veilmine.federation.store.policy import MAX_WORDS, Policy, PolicyError
 from veilmine.io.arrow import Ints
 from veilmine.io.options import ReadOptions, SchemaSource
+
+MAX_TREES = 36
+"""The most trees that grow at once. Each holds a copy of some columns."""
+
+
+def domain_of(request: TableRequest) -> Domain:
+    return public_domain(read_schema(request.schema), ReadOptions(bins=request.bins))
+
+
+class TableJob(Job[TableRequest]):
+    """A site's exact counts of its rows, for the trees that the initiator grows."""
+
+    result_suffix = "vmine"
+
+    def describe(self) -> str:
+        """A schema can be long, so only its columns are named."""
+        listed = self.request.schema.get("fields")
+        entries = listed if isinstance(listed, list) else ()
+        return f"learn {', '.join(str(e.get('name')) for e in entries if isinstance(e, dict))}"
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+        if not dataset.allow_exact_counts:
+            raise PolicyError(
+                "Learning shows the initiator exact pooled counts, small ones included, and its "
+                "owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
+            )
+        try:
+            self._domain = domain_of(self.request)
+        except InputError as error:
+            raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
+        options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
+        files = dataset.files_with_rows(options)
+        self._rows = (
+            encode_all(files, options, self._domain)[1] if files else _no_rows(self._domain)
+        )
+        self._trees: dict[int, _Tree] = {}
+        return Join(holds_data=bool(files), interval=None)
+
+    def count(self, question: SumQuestion) -> Words:
+        match question:
+            case TotalsQuestion():
+                return self._rows.totals()
+            case PairsQuestion(features):
+                _require(max(features) < self._domain.starts[-1] and (np.diff(features) > 0).all())
+                return LocalCounts(self._rows).pairs(np.array(features, np.int64))
+            case TreesQuestion(steps):
+                _require(len({step.tree for step in steps}) == len(steps))
+                asked = [self._apply_step(step) for step in steps]
+                _require(sum(math.prod(each.shape) for _, each in asked) <= MAX_WORDS)
+                answers = parallel_map(lambda pair: pair[0].count(pair[1]).ravel(), asked)
+                return np.concatenate(list(answers))
+        raise out_of_turn(question)
+
+    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[None, bytes]:
+        if not isinstance(result, TableResult):
+            raise out_of_turn(result)
+        return None, payload
+
+    def _apply_step(self, step: TreeStep) -> tuple[TreeCounter, count_source.Question]:
+        _require(bool(step.plan) != (step.tree in self._trees))
+        if step.plan:
+            _require(len(self._trees) < MAX_TREES and not step.splits)
+            plan = self._check_plan(step)
+            self._trees[step.tree] = _Tree(plan, TreeCounter(self._rows, plan))
+        tree = self._trees.pop(step.tree) if step.leaves else self._trees[step.tree]
+        return tree.counter, tree.question(step)
+
+    def _check_plan(self, step: TreeStep) -> TreePlan:
+        sizes = self._domain.sizes
+        _require(len({each.column for each in step.plan}) == len(step.plan))
+        for each in step.plan:
+            _require(each.column < len(sizes) and max(each.codes) < sizes[each.column])
+        *predictors, target = (Slots(each.column, each.codes, each.rest) for each in step.plan)
+        return TreePlan(target, sizes[target.column], tuple(predictors))
+
+
+class _Tree:
+    def __init__(self, plan: TreePlan, counter: TreeCounter) -> None:
+        self.counter, self._plan, self._leaves = counter, plan, {0}
+
+    def question(self, step: TreeStep) -> count_source.Question:
+        plan, leaves = self._plan, self._leaves
+        if step.leaves:
+            _require(not step.splits)
+            return count_source.Question("leaves", (len(leaves), plan.target_size))
+        if not step.splits:
+            _require(bool(step.plan and plan.predictors))
+            return count_source.Question("root", (1, *plan.histogram_shape))
+        nodes = 2 * len(leaves) - 1
+        for node, predictor, slot, side in step.splits:
+            _require(node in leaves and predictor < len(plan.predictors) and side < 2)
+            _require(slot < len(plan.predictors[predictor]))
+            leaves.remove(node)
+        leaves.update(range(nodes, nodes + 2 * len(step.splits)))
+        _require(len(leaves) * plan.target_size <= MAX_LEAF_CELLS)
+        splits = np.array(step.splits, np.int32)
+        return count_source.Question("splits", (len(splits), *plan.histogram_shape), splits)
+
+
+def _no_rows(domain: Domain) -> Rows:
+    """Return an empty table, as one row of weight zero."""
+    return DenseRows(np.zeros((len(domain), 1), np.uint16), domain.sizes, np.zeros(1, np.int64))
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise ProtocolError("a question that no growing tree would ask")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +179,7 @@ class Learned:
 class PooledCounts:
     """A `CountSource` of all the sites of a run. A round carries a level of many trees."""
 
-    def __init__(self, run: Session) -> None:
+    def __init__(self, run: Session[TableJob]) -> None:
         self._run = run
 
     def totals(self) -> Ints:
@@ -71,8 +196,8 @@ class PooledCounts:
             while waiting or growing:
                 while waiting and len(growing) < MAX_TREES:
                     growing.update([waiting.popleft()])
-                shapes = _fitting(growing)
-                steps = tuple(_step(n, growing[n], first=n not in planned) for n in shapes)
+                shapes = _shapes_that_fit(growing)
+                steps = tuple(_tree_step(n, growing[n], first=n not in planned) for n in shapes)
                 planned.update(shapes)
                 total, start = self._run.total(TreesQuestion(steps)), 0
                 for number, shape in shapes.items():
@@ -90,12 +215,15 @@ def learn(
     schema: SchemaSource,
     choice: ReadOptions,
     settings: Settings,
-    **running: Any,
+    invitation: Invitation,
 ) -> Learned:
-    job = TableJob(_chosen_fields(schema, choice, folder.dataset(dataset).reading), settings.bins)
-    settings = replace(settings, missing=[each for each in job.schema["missingValues"] if each])
-    with session(folder, dataset, job, **running) as run:
-        model = model_of(grow(domain_of(job), PooledCounts(run), settings), settings)
+    """Start a run that learns one model of all sites' rows, and send it to each."""
+    request = TableRequest(
+        _chosen_fields(schema, choice, folder.dataset(dataset).reading), settings.bins
+    )
+    settings = replace(settings, missing=[each for each in request.schema["missingValues"] if each])
+    with session(folder, dataset, request, TableJob, invitation) as run:
+        model = model_of(grow(domain_of(request), PooledCounts(run), settings), settings)
         with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
             model.save(file := Path(scratch, "model.vmine"))
             content = file.read_bytes()
@@ -121,7 +249,7 @@ def _chosen_fields(
     return replace(schema, fields=tuple(by_name[name] for name in names)).to_document()
 
 
-def _fitting(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:
+def _shapes_that_fit(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:
     """The shapes of as many answers as fit in one vector."""
     shapes, room = {}, MAX_WORDS
     for number, grower in growing.items():
@@ -131,7 +259,7 @@ def _fitting(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:
     return shapes
 
 
-def _step(number: int, grower: GrowingTree, *, first: bool) -> TreeStep:
+def _tree_step(number: int, grower: GrowingTree, *, first: bool) -> TreeStep:
     assert grower.question is not None
     every = (*grower.plan.predictors, grower.plan.target) if first else ()
     plan = tuple(Slotting(slots.column, slots.codes, slots.rest) for slots in every)

@@ -1,1 +1,1 @@
-"""Running the protocol over mutual TLS."""
+"""TLS connections, and the event loop that drives a protocol machine over them."""

@@ -10,8 +10,8 @@ from veilmine.federation.protocol.masking import Masks, from_bytes, to_bytes
 from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
+    JobResult,
     Link,
-    MotifResult,
     Ping,
     Pong,
     Propose,
@@ -20,9 +20,8 @@ from veilmine.federation.protocol.messages import (
     Roster,
     Scale,
     Start,
-    TableResult,
     Vector,
-    kind_of,
+    out_of_turn,
 )
 from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import PolicyError
@@ -118,12 +117,12 @@ class Member(Machine):
                     self._send(self._initiator, Ready())
                 case Ask() if self._agreement and masks and message.round == self._passed + 1:
                     yield from self._add(self._agreement, masks, message)
-                case MotifResult() | TableResult() if self._passed:
+                case _ if isinstance(message, JobResult) and self._passed:
                     yield from self._work(self._participant.keep, message, payload)
                     self._send(self._initiator, Ready())
                     return
                 case _:
-                    raise ProtocolError(f"a message out of turn ({kind_of(message)})")
+                    raise out_of_turn(message)
 
     def _offer(self, roster: Roster, *, holds_data: bool) -> Script[None]:
         self._agreement = None
@@ -176,7 +175,7 @@ class Member(Machine):
         message, payload = yield from self._next(sender)
         try:
             if message != Vector(ask.round):
-                raise ProtocolError(f"a message out of turn ({kind_of(message)})")
+                raise out_of_turn(message)
             words += from_bytes(payload, like=words)
         except ProtocolError as error:
             raise PolicyError(f"{sender} sent {error}.") from None

@@ -1,4 +1,4 @@
-"""Everything that one site can say to another."""
+"""The protocol's messages, as typed and bounded records."""
 
 from typing import Annotated, Any
 
@@ -43,18 +43,18 @@ class ColumnChoice(Record, frozen=True):
     timezone: Label | None = None
 
 
-class MotifJob(_Tagged, frozen=True, tag="motifs"):
+class MotifRequest(_Tagged, frozen=True, tag="motifs"):
     parameters: dict[str, Any]
     columns: ColumnChoice
     noise: Noise | None
 
 
-class TableJob(_Tagged, frozen=True, tag="learn"):
+class TableRequest(_Tagged, frozen=True, tag="learn"):
     schema: dict[str, Any]
     bins: int
 
 
-JobRequest = MotifJob | TableJob
+JobRequest = MotifRequest | TableRequest
 
 
 class Propose(_Tagged, frozen=True):
@@ -207,3 +207,7 @@ Message = (
 
 def kind_of(message: _Tagged) -> str:
     return str(message.__struct_config__.tag)
+
+
+def out_of_turn(message: _Tagged) -> ProtocolError:
+    return ProtocolError(f"a message out of turn ({kind_of(message)})")

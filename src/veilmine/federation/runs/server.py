@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import Any
 
 from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError, VeilmineError
-from veilmine.federation.jobs.participant import SiteParticipant
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.net.transport import (
     BUFFER_BYTES,
@@ -22,6 +21,8 @@ from veilmine.federation.net.transport import (
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.member import DismissedError, Member
 from veilmine.federation.protocol.messages import Decline, Link, Propose, ProtocolError, kind_of
+from veilmine.federation.runs.job import Job
+from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store import log
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.folder import Folder
@@ -29,17 +30,18 @@ from veilmine.federation.store.policy import PolicyError
 from veilmine.io.output.escaping import escape_controls
 
 MAX_RUNS = 4
-"""At once, for each initiator."""
+"""The most runs that one initiator may have under way."""
 _REFUSALS_A_MINUTE = 20
 _MAX_HANDSHAKES = 256
 
 Watcher = Callable[[str], None]
+Jobs = Mapping[type, Callable[[Any], Job[Any]]]
 
 
 @contextmanager
-def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
+def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
     """Answer runs while the block lasts, and yield the address. `watcher` hears how each ends."""
-    site, address = _Server(folder, watcher), folder.policies().listen
+    site, address = _Server(folder, jobs, watcher), folder.policies().listen
     listening = asyncio.start_server(site.greet, *host_and_port(address), limit=BUFFER_BYTES)
     with background_loop() as loop:
         try:
@@ -56,8 +58,8 @@ def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
 
 
 class _Server:
-    def __init__(self, folder: Folder, watcher: Watcher) -> None:
-        self._folder, self._identity = folder, folder.identity()
+    def __init__(self, folder: Folder, jobs: Jobs, watcher: Watcher) -> None:
+        self._folder, self._jobs, self._identity = folder, jobs, folder.identity()
         self._watcher: Watcher = lambda line: watcher(escape_controls(line))
         self._strangers: dict[asyncio.Task[Any], None] = {}
         self._runs: dict[Member, tuple[str, Driver]] = {}
@@ -71,9 +73,9 @@ class _Server:
             await self._route(connection)
             return
         except BrokenError as error:
-            self._refused(f"{caller} {error}.")
+            self._log_refusal(f"{caller} {error}.")
         except (VeilmineError, OSError) as error:
-            self._refused(f"{caller} could not be served. {error}")
+            self._log_refusal(f"{caller} could not be served. {error}")
         except asyncio.CancelledError:
             pass  # It is this site's own doing, and asyncio would report it as a fault.
         writer.transport.abort()
@@ -81,7 +83,7 @@ class _Server:
     async def _accept(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> Connection:
-        """Idle strangers cannot use up memory or keep partners out: the oldest makes room."""
+        """Make the TLS handshake. If too many are pending, the oldest makes room."""
         if len(self._strangers) >= _MAX_HANDSHAKES:
             (oldest := next(iter(self._strangers))).cancel()
             del self._strangers[oldest]
@@ -113,7 +115,7 @@ class _Server:
             reason = f"{name} sent nothing."
         except ProtocolError as error:
             reason = f"{name} sent {error}."
-        self._refused(reason)
+        self._log_refusal(reason)
         connection.send(Letter(Decline.of(reason)))
         await connection.close()
 
@@ -121,7 +123,8 @@ class _Server:
         initiator = connection.peer.name
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
-        participant = SiteParticipant(self._folder, self._identity.card, initiator, proposal)
+        job = self._jobs[type(proposal.job)](proposal.job)
+        participant = SiteParticipant(self._folder, self._identity.card, initiator, proposal, job)
         member = Member(self._identity, participant, time.monotonic, initiator, proposal)
         driver = Driver(
             member, self._identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
@@ -148,8 +151,8 @@ class _Server:
                 participant.record(event, detail, bytes_sent=driver.bytes_sent)
             await driver.close()
 
-    def _refused(self, reason: str) -> None:
-        """Strangers must not be able to fill the disk."""
+    def _log_refusal(self, reason: str) -> None:
+        """Log a refused connection, at a rate that lets no stranger fill the disk."""
         now, recent = time.monotonic(), self._refusals
         if len(recent) < _REFUSALS_A_MINUTE or now - recent[0] > 60:
             recent.append(now)

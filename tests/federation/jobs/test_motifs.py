@@ -8,10 +8,10 @@ import pytest
 
 import veilmine as vm
 from tests.federation.sites import SEARCH, pooled_facts, set_policy, share_series, write_series
-from veilmine.federation.jobs.motif_counts import NoisyWords
-from veilmine.federation.jobs.participant import SiteParticipant
-from veilmine.federation.net.session import Session
+from veilmine.federation.jobs.motifs import PrivateMotifJob
 from veilmine.federation.protocol.messages import MomentsQuestion, WordsQuestion
+from veilmine.federation.runs.participant import SiteParticipant
+from veilmine.federation.runs.session import Session
 from veilmine.privacy.dp.budget import Budget
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.series_options import SeriesOptions
@@ -87,14 +87,14 @@ def test_bytes_do_not_depend_on_the_length_of_the_series(serve):
 
 
 def test_every_site_adds_the_full_noise_and_is_charged(trio, monkeypatch):
-    vectors, count = {}, NoisyWords.count
+    vectors, count = {}, PrivateMotifJob.count
 
     def watched(part, question):
         assert part._spending is None
         vectors[part._account._folder.path.name] = vector = count(part, question)
         return vector
 
-    monkeypatch.setattr(NoisyWords, "count", watched)
+    monkeypatch.setattr(PrivateMotifJob, "count", watched)
     found = trio[0].find_motifs("load", **PRIVATE | {"word": 6})
     files = [site.card.with_name(f"{site.name}-load.csv") for site in trio]
     alone = vm.find_motifs(files, **PRIVATE | {"word": 6}).guarantee
@@ -135,7 +135,7 @@ def test_one_charge_buys_one_vector(trio, monkeypatch, question):
     total, count = Session.total, SiteParticipant.count
 
     def cheating(participant, asked):
-        own = participant._own.name == "ann" and participant.part._spending
+        own = participant._own.name == "ann" and participant.job._spending
         return np.zeros(4**4 + 1, np.int64) if own else count(participant, asked)
 
     monkeypatch.setattr(SiteParticipant, "count", cheating)

@@ -9,14 +9,14 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from numbers import Real
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from veilmine._runtime import progress
 from veilmine._runtime.documents import Format
 from veilmine.errors import InputError, RefusedError, warn
-from veilmine.federation.jobs.participant import SiteParticipant
+from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.protocol.initiator import Initiator
 from veilmine.federation.protocol.machine import Script
@@ -24,32 +24,45 @@ from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
     MAX_TIMEOUT,
     MIN_TIMEOUT,
+    JobRequest,
     JobResult,
-    MotifJob,
     Propose,
     Scale,
     SumQuestion,
-    TableJob,
 )
+from veilmine.federation.runs.job import Job
+from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_SITES
 
 T = TypeVar("T")
+J = TypeVar("J", bound=Job[Any])
 
 
-class Session:
+class Invitation(NamedTuple):
+    """Whom a run invites, and how many seconds it waits for a silent and for a busy site."""
+
+    sites: Sequence[str] = ()
+    timeout: float = TIMEOUT
+    patience: float = PATIENCE
+
+
+class Session(Generic[J]):
+    """The initiator's end of a run. `job` is this site's own part in it."""
+
     def __init__(
         self,
         folder: Folder,
         proposal: Propose,
+        job: J,
         partners: Sequence[Card],
         patience: float,
         loop: asyncio.AbstractEventLoop,
     ) -> None:
         identity = folder.identity()
-        self.run, self._loop = proposal.run, loop
-        self.participant = SiteParticipant(folder, identity.card, identity.name, proposal)
+        self.run, self.job, self._loop = proposal.run, job, loop
+        self.participant = SiteParticipant(folder, identity.card, identity.name, proposal, job)
         self._machine = Initiator(
             identity, self.participant, time.monotonic, partners, proposal, patience=patience
         )
@@ -63,7 +76,7 @@ class Session:
         self._driver = asyncio.run_coroutine_threadsafe(wire(), loop).result()
 
     def facts(self) -> dict[str, Any]:
-        """What every result of a run states."""
+        """Return the run's name, its sites and its traffic, which every result states."""
         return {
             "run": self.run,
             "sites": self.participant.sites,
@@ -122,20 +135,19 @@ class Session:
 def session(
     folder: Folder,
     dataset: str,
-    job: MotifJob | TableJob,
-    *,
-    sites: Sequence[str],
-    timeout: float,
-    patience: float,
-) -> Iterator[Session]:
-    """A run that has been agreed on. It is logged, and ended for all, however the block ends."""
+    request: JobRequest,
+    make_job: Callable[[Any], J],
+    invitation: Invitation,
+) -> Iterator[Session[J]]:
+    """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
+    sites, timeout, patience = invitation
     if not isinstance(timeout, Real) or not MIN_TIMEOUT <= timeout <= MAX_TIMEOUT:
         raise InputError(f"--timeout must be from {MIN_TIMEOUT:g} to {MAX_TIMEOUT:g} seconds.")
     if not isinstance(patience, Real) or not 0 < patience <= math.inf:
         raise InputError("--patience must be a positive number of seconds.")
-    shared, partners = folder.dataset(dataset), _partners(folder, dataset, sites)
+    shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
-    proposal = Propose(secrets.token_hex(8), *described, job, len(partners) + 1, float(timeout))
+    proposal = Propose(secrets.token_hex(8), *described, request, len(partners) + 1, float(timeout))
     try:
         # As the others will see it, and with room for the header.
         sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
@@ -143,7 +155,7 @@ def session(
     except (ValueError, TypeError) as error:
         raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
     with background_loop() as loop:
-        run = Session(folder, proposal, partners, patience, loop)
+        run = Session(folder, proposal, make_job(proposal.job), partners, patience, loop)
         event, detail = "failed", "It was stopped."
         try:
             run.negotiate()
@@ -157,7 +169,7 @@ def session(
             run.participant.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
 
 
-def _partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:
+def _choose_partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:
     trusted, policy = folder.trusted(), folder.policies().policy_of(dataset)
     chosen = {names} if isinstance(names, str) else set(names) - {folder.card().name}
     if unknown := chosen - trusted.keys():

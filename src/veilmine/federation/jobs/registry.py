@@ -1,0 +1,11 @@
+"""The table of jobs that a site serves, by the type of their request."""
+
+from collections.abc import Callable
+from typing import Any
+
+from veilmine.federation.jobs.motifs import motif_job
+from veilmine.federation.jobs.table import TableJob
+from veilmine.federation.protocol.messages import MotifRequest, TableRequest
+from veilmine.federation.runs.job import Job
+
+JOBS: dict[type, Callable[[Any], Job[Any]]] = {MotifRequest: motif_job, TableRequest: TableJob}

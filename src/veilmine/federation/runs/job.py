@@ -1,0 +1,61 @@
+"""`Job`: what a site checks, answers and keeps in one kind of federated run."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from veilmine.federation.protocol.masking import Words
+from veilmine.federation.protocol.messages import (
+    JobRequest,
+    JobResult,
+    Join,
+    Scale,
+    SumQuestion,
+    out_of_turn,
+)
+from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import Policy
+
+R_co = TypeVar("R_co", bound=JobRequest, covariant=True)
+
+
+class Pool(NamedTuple):
+    """The sites whose counts a run has summed, and how many it would take to isolate one."""
+
+    run: str
+    sites: list[str]
+    colluders: int
+
+
+class Job(ABC, Generic[R_co]):
+    """One site's part in one run; the initiator has one too.
+
+    A method refuses with `PolicyError`, whose text the other sites see, or with `ProtocolError`.
+    """
+
+    private = False
+    """Whether all answers are noisy. If not, `require_dp` and `max_exact_runs` apply."""
+    result_suffix = "json"
+
+    def __init__(self, request: R_co) -> None:
+        self.request = request
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Return the request as a line for the log. It has not been checked yet."""
+
+    @abstractmethod
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+        """Check the request against the policy, and read the data. No other method reads files."""
+
+    def check_scale(self, scale: Scale) -> None:
+        """Accept the pooled mean and deviation, in a job that has them."""
+        raise out_of_turn(scale)
+
+    @abstractmethod
+    def count(self, question: SumQuestion) -> Words:
+        """Check a question, and return this site's term of the sum, to be masked."""
+
+    @abstractmethod
+    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
+        """Check the result, and return it as this site sees it, with the bytes of its file."""
