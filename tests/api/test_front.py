@@ -14,7 +14,7 @@ import veilmine as vm
 from veilmine.density.settings import Settings
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.request import Request, RuleRequest
-from veilmine.series.parameters import KernelName
+from veilmine.series.parameters import KernelName, MotifKeywords, MotifParameters
 from veilmine.series.words.kernels import KERNELS
 
 
@@ -52,6 +52,12 @@ def test_help_shows_the_defaults_that_apply(name, kinds):
     shown = inspect.signature(CALLABLES[name]).parameters
     for field in (field for kind in kinds for field in dataclasses.fields(kind)):
         assert shown[field.name].default == field.default, field.name
+
+
+def test_help_shows_the_defaults_of_a_motif_search():
+    shown = inspect.signature(vm.find_motifs).parameters
+    for name in MotifKeywords.__annotations__:
+        assert shown[name].default == getattr(MotifParameters, name), name
 
 
 def test_the_typed_kernels_are_those_that_exist():

@@ -13,10 +13,14 @@ from veilmine.privacy.dp.budget import Budget
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
-from veilmine.series.parameters import MAX_ALPHABET, KernelName, MotifParameters, Normalization
+from veilmine.series.parameters import MAX_ALPHABET, MotifKeywords, MotifParameters
 from veilmine.series.periods import suggest
 from veilmine.series.read.series_options import SeriesKeywords, SeriesOptions
 from veilmine.series.read.series_source import read_series
+
+
+class _Keywords(MotifKeywords, SeriesKeywords):
+    """The keywords that shape a search, and those that read its series."""
 
 
 @keywords
@@ -26,17 +30,6 @@ def find_motifs(
     window: int | str | timedelta | None = None,
     word: int | None = None,
     alphabet: int | None = None,
-    radius: float = 1.0,
-    kernel: KernelName = "triangle",
-    top: int = 5,
-    min_count: int = 2,
-    step: int | str | timedelta | None = None,
-    offset: int = 0,
-    normalize: Normalization = "global",
-    center: float | None = None,
-    scale: float | None = None,
-    bounds: tuple[float, float] | None = None,
-    max_windows: int | None = None,
     min_privacy: float | None = None,
     tradeoff: bool = False,
     epsilon: float | None = None,
@@ -44,7 +37,7 @@ def find_motifs(
     privacy_unit: Literal["window", "series"] | None = None,
     ledger: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
-    **reading: Unpack[SeriesKeywords],
+    **given: Unpack[_Keywords],
 ) -> Motifs:
     """Find the shapes that recur in time series.
 
@@ -55,18 +48,6 @@ def find_motifs(
             it out raises an error that suggests some.
         word: The letters that describe a window, each the mean of one segment.
         alphabet: The levels that a letter can take: 4, or the largest that meets `min_privacy`.
-        radius: Words nearer than this add to each other's density.
-        kernel: How that falls with distance: "triangle", "epanechnikov" or "uniform".
-        top: The most patterns to return.
-        min_count: The fewest windows that make a pattern.
-        step: The distance between the starts of windows; by default, the window.
-        offset: Readings to skip at the start of each series.
-        normalize: By the mean and deviation of all series ("global"), each "series" or each
-            "window".
-        center: With `scale`, a public replacement for the global mean.
-        scale: With `center`, a public replacement for the global deviation.
-        bounds: The public range of a reading, for the privacy level; by default, the data's.
-        max_windows: Count only the first so many windows of each series.
         min_privacy: The least privacy level, in the data's units.
         tradeoff: Also tabulate the privacy level and information loss against the alphabet.
         epsilon: A privacy budget, which makes the result differentially private.
@@ -76,6 +57,8 @@ def find_motifs(
         scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
             A Dask frame needs none, and runs where its `compute` would.
     """
+    reading: dict[str, Any] = dict(given)
+    asked = {name: reading.pop(name) for name in MotifKeywords.__annotations__ if name in given}
     options = SeriesOptions.of(**reading)
     budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit, ledger=ledger)
     if budget and (min_privacy is not None or tradeoff):
@@ -88,23 +71,9 @@ def find_motifs(
         raise _window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     if word is None:
         raise InputError("Give --word: how many letters describe a window, such as 6.")
-    # The constructor checks and converts whatever it is given.
-    asked: dict[str, Any] = {"window": window, "step": step}
-    parameters = MotifParameters(
-        **asked,
-        word=word,
-        alphabet=alphabet if alphabet is not None else 4 if min_privacy is None else 1,
-        radius=radius,
-        kernel=kernel,
-        top=top,
-        min_count=min_count,
-        offset=offset,
-        normalize=normalize,
-        center=center,
-        scale=scale,
-        bounds=bounds,
-        max_windows=max_windows,
-    )
+    asked["window"] = window
+    asked["alphabet"] = alphabet if alphabet is not None else 4 if min_privacy is None else 1
+    parameters = MotifParameters(word=word, **asked)
     if budget:
         from veilmine.privacy.dp.motifs import PrivateSearch
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypedDict, get_args
 
 from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
@@ -21,6 +21,22 @@ MAX_WORD_SPACE = 2**63
 MAX_COUNT = 2**53  # What JSON carries exactly.
 MAX_READING = 1e150
 DEFAULT_MAX_WINDOWS = 14  # Of a series that is the unit of privacy: as days, two whole weeks.
+
+
+class MotifKeywords(TypedDict, total=False):
+    """The keywords of every motif search: `MotifParameters` but the window, word and alphabet."""
+
+    radius: Annotated[float, 1.0, "Words nearer than this add to each other's density."]
+    kernel: Annotated[KernelName, "triangle", "How that falls with distance."]
+    top: Annotated[int, 5, "The most patterns to return."]
+    min_count: Annotated[int, 2, "The fewest windows that make a pattern."]
+    step: Annotated[int | str | timedelta | None, None, "Between starts; by default, the window."]
+    offset: Annotated[int, 0, "Readings to skip at the start of each series."]
+    normalize: Annotated[Normalization, "global", "Whose mean and deviation scale the readings."]
+    center: Annotated[float | None, None, "With `scale`, a public stand-in for the global mean."]
+    scale: Annotated[float | None, None, "With `center`, the same for the global deviation."]
+    bounds: Annotated[tuple[float, float] | None, None, "The public range, for the privacy level."]
+    max_windows: Annotated[int | None, None, "Count only the first so many of each series."]
 
 
 class Scaling(NamedTuple):
