@@ -165,7 +165,7 @@ def test_evidence_keeps_the_matching_rows(table):
         ({"window": 5}, "method=.moment."),
         ({"method": "poet", "kind": "closed"}, "method=.ison."),
         ({"method": "moment", "target": "a"}, "method=.apriori."),
-        ({"with_items": ["a=v9"]}, "Unknown a value 'v9' in with_items="),
+        ({"with_items": ["a=v9"]}, "Unknown value of 'a': 'v9' in with_items="),
         ({"with_items": ["a>=2"]}, "not the comparison.*given="),
         ({"target": "z"}, "Unknown column 'z' in target="),
     ],

@@ -68,6 +68,7 @@ def test_the_page_of_a_private_release_holds_only_public_labels(written, patient
 )
 def test_the_caveat_fits_the_unit_of_privacy(written, model, unit, caveat):
     stated = {"kind": "differential-privacy", "summary": "Private.", "unit": unit}
+    stated |= {"epsilon": 1.0, "delta": 1e-9, "rho": 0.01}
     assert caveat in written(model_of(model.density, Settings(), guarantee=stated))
 
 

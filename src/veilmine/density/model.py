@@ -13,6 +13,7 @@ from veilmine.data.coding import UNSEEN_CODE, encode_batches, read_batches
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema_domain import with_missing
 from veilmine.density.density import Density
+from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.learn.checkpoints import checkpoints
 from veilmine.density.learn.stream import Stream
 from veilmine.density.marginals import marginal_density
@@ -47,7 +48,7 @@ class Model:
     def __init__(self, **options: Unpack[LearnKeywords]) -> None:
         """An empty working model, which will learn with these options."""
         self._stream, self._reading = _configured(Stream(Settings()), options)
-        self._guarantee: Mapping[str, Any] | None = None
+        self._guarantee: Guarantee | None = None
         self._single_rows: list[Any] = []
 
     def __repr__(self) -> str:
@@ -58,7 +59,7 @@ class Model:
         return f"<veilmine.Model: {self.rows:,} rows, {len(self.columns)} {kind}, {protection}>"
 
     @property
-    def guarantee(self) -> Mapping[str, Any] | None:
+    def guarantee(self) -> Guarantee | None:
         """What protects a release, with a `kind` and a `summary`; None for a working model."""
         return self._guarantee
 
@@ -166,12 +167,7 @@ class Model:
         """A new model of the `columns`, or of all but those to `drop`. The rest are summed out."""
         settings = self._settled().settings
         density = marginal_density(self.density, ReadOptions(columns=columns, drop=drop), settings)
-        guarantee = self._guarantee and {
-            "kind": "derived",
-            "summary": "Computed from a release alone, so it tells nothing that the release does "
-            f"not. That release: {self._guarantee['summary']}",
-            "source": self._guarantee,
-        }
+        guarantee = derive_guarantee(self._guarantee) if self._guarantee else None
         return model_of(density, settings, guarantee=guarantee)
 
     def describe(self) -> dict[str, Any]:
@@ -267,7 +263,7 @@ def model_of(
     settings: Settings,
     left_out: tuple[str, ...] = (),
     *,
-    guarantee: Mapping[str, Any] | None = None,
+    guarantee: Guarantee | None = None,
 ) -> Model:
     """A model around a finished density; with a guarantee, a release."""
     model = Model()
@@ -303,9 +299,7 @@ def _configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadK
     return stream if settings == stream.settings else replace(stream, settings=settings), reading
 
 
-def _save(
-    stream: Stream, guarantee: Mapping[str, Any] | None, path: str | os.PathLike[str]
-) -> None:
+def _save(stream: Stream, guarantee: Guarantee | None, path: str | os.PathLike[str]) -> None:
     density, left_out = stream.density(), stream.flushed.left_out
     write_model(StoredModel(density, stream.settings, stream.seen, left_out, guarantee), path)
 

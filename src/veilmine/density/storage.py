@@ -7,7 +7,6 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +20,7 @@ from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
 from veilmine.density.density import Density
+from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import MAX_CHAINS, Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError
@@ -92,7 +92,7 @@ class StoredModel:
     settings: Settings
     seen: int
     left_out: tuple[str, ...]
-    guarantee: Mapping[str, Any] | None
+    guarantee: Guarantee | None
 
 
 def is_model_file(path: object) -> bool:

@@ -1,21 +1,15 @@
 """The items that one mining run works with, numbered in the order of their names."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from veilmine.data.binning import interval_text
 from veilmine.data.domain import Domain
-from veilmine.errors import InputError
+from veilmine.data.items import Span, runs_of_bins, span_name
 from veilmine.io.arrow import Ints
-from veilmine.io.names import find_name, match_name
 from veilmine.itemsets.sets import PAD, Sets, padded, tidy
-
-# A column, and the first and last of a run of its codes.
-Span = tuple[int, int, int]
 
 # A wider range is true of most rows, and so says little and joins nearly every itemset.
 WIDEST_RANGE = 0.5
@@ -63,14 +57,6 @@ class Items:
         return tidy(sets)
 
 
-def span_name(domain: Domain, span: Span) -> str:
-    column, low, high = span
-    bins = domain.columns[column].bins
-    if bins is None or low == high:
-        return domain.item(column, low)
-    return f"{domain.names[column]}={interval_text(bins.bounds[low - 1], bins.bounds[high])}"
-
-
 def frequent_spans(domain: Domain, totals: Ints, min_count: int, *, ranges: bool) -> set[Span]:
     """The values, and if asked the runs of adjacent bins, that weigh at least `min_count`."""
     places = np.flatnonzero(totals >= min_count)
@@ -81,45 +67,10 @@ def frequent_spans(domain: Domain, totals: Ints, min_count: int, *, ranges: bool
         if column.bins is not None:
             weights = totals[domain.starts[at] : domain.starts[at + 1]]
             through = np.cumsum(weights)
-            for low, high in _runs_of_bins(len(column.bins)):
+            for low, high in runs_of_bins(column):
                 if min_count <= through[high] - through[low - 1] <= WIDEST_RANGE * through[-1]:
                     spans.add((at, low, high))
     return spans
-
-
-def _runs_of_bins(bins: int) -> list[tuple[int, int]]:
-    return [(low, high) for low in range(1, bins) for high in range(low + 1, bins + 1)]
-
-
-def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
-    """The item that a user names, or every value of the column that they name."""
-    if text in domain.items:
-        column, code = domain.items[text]
-        return [(column, code, code)]
-    whole_name = domain.baskets or find_name(text, domain.names) is not None
-    compared = re.fullmatch(r"(.+?)(?:[<>]=?|!=).+", text)
-    if compared and not whole_name and find_name(compared[1], domain.names) is not None:
-        raise InputError(
-            f"{option} takes a column or an item, not the comparison {text!r}. Name a bin or a run "
-            f"of bins, as in {compared[1]}=[30,50), or keep only the matching rows with --given."
-        )
-    if whole_name or "=" not in text:
-        what = "item" if domain.baskets else "column"
-        column = domain.names.index(match_name(text, domain.names, option=option, what=what))
-        if domain.sizes[column] == 1:
-            raise InputError(f"Column {domain.names[column]!r} in {option} is empty. Name another.")
-        return [(column, code, code) for code in range(1, domain.sizes[column])]
-    # A column's name may itself hold an equals sign.
-    cuts = [at for at, letter in enumerate(text) if letter == "="]
-    cut = next((at for at in cuts if find_name(text[:at], domain.names) is not None), cuts[0])
-    column = domain.names.index(match_name(text[:cut], domain.names, option=option))
-    known = domain.columns[column]
-    runs = _runs_of_bins(len(known.bins)) if known.bins else []
-    for span in ((column, low, high) for low, high in runs):
-        if span_name(domain, span) == f"{known.name}={text[cut + 1 :].replace(' ', '')}":
-            return [span]
-    label = match_name(text[cut + 1 :], known.labels, option=option, what=f"{known.name} value")
-    return [(column, known.codes[label], known.codes[label])]
 
 
 def names_in(sets: Sets, names: Sequence[str]) -> list[list[str]]:

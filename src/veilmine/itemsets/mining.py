@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine.data.items import Span, named_spans
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.items import Items, Span, frequent_spans, named_spans
+from veilmine.itemsets.items import Items, frequent_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.closed import mine_closed
 from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes

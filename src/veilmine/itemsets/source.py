@@ -10,8 +10,10 @@ import numpy as np
 
 from veilmine.data.coding import encode_all, encode_in_order
 from veilmine.data.domain import PRESENT, Domain
+from veilmine.data.items import Span
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.density.density import Density
+from veilmine.density.guarantee import Guarantee
 from veilmine.density.model import Model, is_model_file, learn, load
 from veilmine.density.query.evidence import evidence_of
 from veilmine.density.query.inference import expanded
@@ -22,7 +24,7 @@ from veilmine.io.names import chosen_names
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import paths_of
 from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.items import Items, Span
+from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.itemsets.sets import PAD
@@ -47,7 +49,7 @@ class MiningSource:
     hidden: frozenset[int] = frozenset()
     """The columns of a model that were not asked for."""
     density: Density | None = None
-    guarantee: Mapping[str, Any] | None = None
+    guarantee: Guarantee | None = None
     stream: Rows | None = None
     """For Moment: every row in order, of which `rows` are the last."""
 

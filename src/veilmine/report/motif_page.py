@@ -8,9 +8,9 @@ import numpy as np
 from veilmine.report.markup import counted, page, section, table, tag
 from veilmine.report.motif_plots import picture_bytes, plot_motifs
 from veilmine.report.protection import motif_protection
+from veilmine.series.motifs.notation import figure, letter_levels
 from veilmine.series.motifs.privacy_level import COVERS
 from veilmine.series.motifs.results import Motifs, Pattern
-from veilmine.series.motifs.summary import figure, letter_levels
 
 _SKETCH_POINTS = 100
 

@@ -11,9 +11,9 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
 from veilmine.io.formats import check_writable
 from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, microseconds
+from veilmine.series.motifs.notation import figure as spelled
+from veilmine.series.motifs.notation import letter_levels
 from veilmine.series.motifs.results import Motifs, Pattern
-from veilmine.series.motifs.summary import figure as spelled
-from veilmine.series.motifs.summary import letter_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

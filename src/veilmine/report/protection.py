@@ -1,10 +1,10 @@
 """The first section of a report: what protects its contents, and what that does not cover."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 from xml.etree.ElementTree import Element
 
+from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.report.markup import section, tag
 from veilmine.series.motifs.results import Motifs
 
@@ -82,7 +82,7 @@ _EXACT_MOTIFS = Protection(
 )
 
 
-def table_protection(guarantee: Mapping[str, Any] | None, *, exact: bool) -> Element:
+def table_protection(guarantee: Guarantee | None, *, exact: bool) -> Element:
     """For itemsets and rules, which are `exact` if they were counted in the rows."""
     if guarantee is None:
         return _section(replace(_UNPROTECTED, summary=_EXACT) if exact else _UNPROTECTED)
@@ -95,17 +95,14 @@ def motif_protection(motifs: Motifs) -> Element:
     return _section(_federated(found, motifs) if "sites" in motifs.extra else found)
 
 
-def _of_release(guarantee: Mapping[str, Any]) -> Protection:
-    summary = guarantee["summary"]
-    while guarantee.get("kind") == "derived" and isinstance(guarantee.get("source"), Mapping):
-        guarantee = guarantee["source"]
-    if guarantee.get("kind") == "differential-privacy":
-        found = _private(str(guarantee.get("unit", "row")))
+def _of_release(guarantee: Guarantee) -> Protection:
+    root = root_guarantee(guarantee)
+    if root["kind"] == "differential-privacy":
+        found = _private(root["unit"])
     else:
-        found = _CLOSENESS if guarantee.get("kind") == "t-closeness" else _UNKNOWN
-    own = guarantee.get("not_covered")
-    more = map(str, own) if isinstance(own, list | tuple) else ()
-    return replace(found, summary=summary, open=[*found.open, *more])
+        found = _CLOSENESS if root["kind"] == "t-closeness" else _UNKNOWN
+    uncovered = [*found.open, *root.get("not_covered", ())]
+    return replace(found, summary=guarantee["summary"], open=uncovered)
 
 
 def _private(unit: str) -> Protection:

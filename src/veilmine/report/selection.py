@@ -7,8 +7,8 @@ from typing import Any
 
 from veilmine.api.itemsets import association_rules
 from veilmine.checks import whole_number
+from veilmine.data.items import named_spans
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
-from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, take_options
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.source import MiningSource, open_source

@@ -99,8 +99,6 @@ class RuleOptions:
 
 def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
     """Print or write a result; a terminal gets only its start, unless it is wanted `whole`."""
-    from veilmine.itemsets.results.exports import exporters
-
     readable = output.format == "table"
     cut = readable and output.output is None and sys.stdout.isatty() and not whole
     part = slice(_ROWS_ON_A_TERMINAL if cut else None)
@@ -109,7 +107,7 @@ def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
         table=(lambda: result._readable(part)) if readable else result.to_arrow,
         document=result.to_dict,
         heading=result._heading(),
-        extras=exporters(result),
+        extras=result._export().writers(),
     )
     if cut and len(result) > _ROWS_ON_A_TERMINAL:
         more = len(result) - _ROWS_ON_A_TERMINAL
@@ -117,4 +115,4 @@ def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
     if result.guarantee is None:
         progress.note("This result has no formal privacy guarantee; see `veilmine protect`.")
     elif not readable or output.output is not None:
-        progress.note(str(result.guarantee.get("summary", "")))
+        progress.note(result.guarantee["summary"])

@@ -1,7 +1,6 @@
 """Reading what users ask and know: items, ranges and soft evidence, as weights on codes."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -9,39 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.data.domain import EMPTY, PRESENT, Column
-from veilmine.data.values import codes_of, numbers_in
+from veilmine.data.domain import EMPTY, PRESENT
+from veilmine.data.items import (
+    Condition,
+    only_code,
+    parse_float,
+    parse_item,
+    parse_range,
+    parse_value,
+)
 from veilmine.density.density import Density
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Floats
-from veilmine.io.cells import text_array
-from veilmine.io.names import find_name, listing, match_name
+from veilmine.io.arrow import Flags
+from veilmine.io.names import listing
 
 Statements = str | Iterable[str] | Mapping[str, Any] | None
 """Items such as `age>=30`, or a mapping from columns to values; see `Model.probability`."""
-
-_INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
-_OPERATOR = re.compile(r"!=|<=|>=|=|<|>")
-
-
-@dataclass(frozen=True, eq=False)
-class Condition:
-    """The codes that a column may have. Numbers in its bins must also lie in [low, high)."""
-
-    allowed: Flags
-    low: float = -math.inf
-    high: float = math.inf
-
-    def __and__(self, other: "Condition") -> "Condition":
-        low, high = max(self.low, other.low), min(self.high, other.high)
-        return Condition(self.allowed & other.allowed, low, max(low, high))
-
-    def likelihood(self, column: Column) -> Floats:
-        """For each code, the share of its rows that meet the condition."""
-        shares = self.allowed.astype(np.float64)
-        if column.bins is not None:
-            shares[1 : 1 + len(column.bins)] *= column.bins.shares_in(self.low, self.high)
-        return shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +68,8 @@ def _statements(
 ) -> Iterator[tuple[int, Condition, float | None]]:
     if isinstance(items, Mapping):
         for name, value in items.items():
-            index = _column_index(density, str(name))
+            _refuse_unmodelled(density, str(name))
+            index = density.domain.index(str(name))
             stated = value.items() if isinstance(value, Mapping) else [(value, None)]
             for each, probability in stated:
                 yield index, _python_condition(density, index, each), probability
@@ -98,31 +81,19 @@ def _statements(
 def _statement(density: Density, text: str) -> tuple[int, Condition, float | None]:
     """An item as the model writes it always means itself, whatever signs it holds."""
     item, at, weight = text.rpartition("@")
-    if at and text not in density.domain.items and not math.isnan(probability := _number(weight)):
+    if (
+        at
+        and text not in density.domain.items
+        and not math.isnan(probability := parse_float(weight))
+    ):
         return *_item(density, item), probability
     return *_item(density, text), None
 
 
 def _item(density: Density, text: str) -> tuple[int, Condition]:
-    domain = density.domain
-    if text in domain.items:
-        index, code = domain.items[text]
-        return index, _only(domain.columns[index], code)
-    if domain.baskets:
-        index = _column_index(density, text.removeprefix("!"))
-        return index, _only(domain.columns[index], EMPTY if text.startswith("!") else PRESENT)
-    signs = list(_OPERATOR.finditer(text))
-    if not signs:
-        raise InputError(f"Write the item {text!r} as column=value, such as {domain.item(0, 1)!r}.")
-    sign = next((each for each in signs if find_name(text[: each.start()], domain.names)), signs[0])
-    index, operand = domain.index(text[: sign.start()]), text[sign.end() :].strip()
-    column = domain.columns[index]
-    if sign[0] == "=":
-        return index, _value(column, operand)
-    if sign[0] == "!=":
-        return index, Condition(_value(column, operand).likelihood(column) < 1)
-    low, high = (operand, "inf") if ">" in sign[0] else ("-inf", operand)
-    return index, _range(column, low, high, low_in=sign[0] != ">", high_in=sign[0] == "<=")
+    if text not in density.domain.items:
+        _refuse_unmodelled(density, text.removeprefix("!"))
+    return parse_item(density.domain, text)
 
 
 def _python_condition(density: Density, index: int, value: Any) -> Condition:
@@ -130,71 +101,21 @@ def _python_condition(density: Density, index: int, value: Any) -> Condition:
     if density.domain.baskets:
         if value not in (True, False):
             raise InputError(f"An item is True (present) or False (absent), not {value!r}.")
-        return _only(column, PRESENT if value else EMPTY)
+        return only_code(column, PRESENT if value else EMPTY)
     if isinstance(value, tuple) and len(value) == 2 and not isinstance(value[0], str):
         low, high = ("-inf" if value[0] is None else value[0]), value[1]
-        return _range(column, str(low), "inf" if high is None else str(high))
+        return parse_range(column, str(low), "inf" if high is None else str(high))
     values = value if isinstance(value, list | set | frozenset | tuple) else [value]
-    each = [_value(column, "" if one is None or one != one else str(one)) for one in values]
+    each = [parse_value(column, "" if one is None or one != one else str(one)) for one in values]
     if len(each) == 1:
         return each[0]
     return Condition(sum((one.likelihood(column) for one in each), np.zeros(column.size)) > 0)
 
 
-def _column_index(density: Density, name: str) -> int:
+def _refuse_unmodelled(density: Density, name: str) -> None:
     if name in density.unmodelled:
         support = density.unmodelled[name] / density.rows
         raise InputError(
             f"The item {name!r} (support {support:.2g}) is too rare to be in this model. "
             "Learn it again with a --min-support below that."
         )
-    return density.domain.index(name)
-
-
-def _value(column: Column, text: str) -> Condition:
-    """A label, an interval, an empty cell, or a number, which stands for its bin."""
-    if not text:
-        return _only(column, EMPTY)
-    if text in column.codes:
-        return _only(column, column.codes[text])
-    if interval := _INTERVAL.fullmatch(text):
-        opening, low, high, closing = interval.groups()
-        return _range(column, low, high, low_in=opening == "[", high_in=closing == "]")
-    code = int(codes_of(text_array([text]), column)[0])
-    # Strays under a closed column's catch-all would otherwise be given its whole probability.
-    if code < 0 or (column.closed and code == column.size - 1):
-        code = column.codes[match_name(text, column.labels, what=f"value of {column.name!r}:")]
-    return _only(column, code)
-
-
-def _range(
-    column: Column, low_text: str, high_text: str, *, low_in: bool = True, high_in: bool = False
-) -> Condition:
-    low, high = _number(low_text), _number(high_text)
-    if not low <= high:
-        raise InputError(
-            f"A range of {column.name!r} needs two numbers, the lower first, not "
-            f"{low_text!r} and {high_text!r}."
-        )
-    low = low if low_in else math.nextafter(low, math.inf)
-    high = math.nextafter(high, math.inf) if high_in else high
-    numbers = np.append(np.nan, numbers_in(text_array(column.labels)))
-    allowed = (numbers >= low) & (numbers < high)
-    if column.bins is not None:
-        allowed[1 : 1 + len(column.bins)] = True
-        if column.bins.spread.whole:
-            low, high = float(np.ceil(low)), float(np.ceil(high))
-    elif np.isnan(numbers).all():
-        raise InputError(f"Column {column.name!r} holds no numbers, so it has no ranges.")
-    return Condition(allowed, low, max(low, high))
-
-
-def _only(column: Column, code: int) -> Condition:
-    return Condition(np.arange(column.size) == code)
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan

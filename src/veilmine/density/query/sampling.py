@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from veilmine.data.binning import number_text
 from veilmine.data.domain import EMPTY, Column
+from veilmine.data.items import Condition
 from veilmine.data.rows import SparseRows
 from veilmine.data.values import numbers_in
-from veilmine.density.query.evidence import Condition
 from veilmine.density.query.expansion import expand
 from veilmine.density.query.inference import Posterior, possible
 from veilmine.io.arrow import Codes, Ints, arrow_numbers

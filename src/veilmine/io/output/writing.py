@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO, TypeAlias, cast
 
@@ -18,6 +18,8 @@ from veilmine.io.cells import text_array
 from veilmine.io.formats import TABLE_FORMATS, format_of, is_gzipped
 
 TableOrBatches: TypeAlias = pa.Table | pa.RecordBatch | Iterable[pa.Table | pa.RecordBatch]
+Writers: TypeAlias = Mapping[str, Callable[[BinaryIO], object]]
+"""For each format, a function that writes it to an open file."""
 
 _BATCH_ROWS = 1 << 17
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
@@ -28,11 +30,27 @@ _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]
 
 def write_table(rows: TableOrBatches, path: str | os.PathLike[str]) -> None:
     """Write a table, or a stream of batches, in the format of the extension of `path`."""
-    if format_of(path) not in TABLE_FORMATS:
-        known = ", ".join(f".{name}" for name in TABLE_FORMATS)
-        raise InputError(f"Cannot tell a format from the name {path}. End it in one of {known}.")
+    save_result(path, lambda: rows, None, {})
+
+
+def save_result(
+    path: str | os.PathLike[str],
+    table: Callable[[], TableOrBatches],
+    document: Callable[[], object] | None,
+    own: Writers,
+) -> None:
+    """Write a result by the extension: `document` as JSON, one of its `own` formats, or `table`."""
+    chosen, known = format_of(path), (*TABLE_FORMATS, *own)
+    if chosen not in known:
+        listed = ", ".join(f".{name}" for name in known)
+        raise InputError(f"Cannot tell a format from the name {path}. End it in one of {listed}.")
     with open_output(path) as file:
-        write_rows(rows, file, format_of(path))
+        if chosen in own:
+            own[chosen](file)
+        elif chosen == "json" and document is not None:
+            file.write(f"{json_text(document())}\n".encode())
+        else:
+            write_rows(table(), file, chosen)
 
 
 @contextmanager

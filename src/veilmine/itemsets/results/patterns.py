@@ -11,9 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine.data.domain import Domain
+from veilmine.density.guarantee import Guarantee
 from veilmine.io.arrow import Floats, Ints
+from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
+from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.tabular import Tabular
 from veilmine.itemsets.search import Count
@@ -45,13 +48,15 @@ class Origin:
     size: float
     total: int
     min_support: float
-    guarantee: Mapping[str, Any] | None
+    guarantee: Guarantee | None
 
 
 class Result(Tabular, Generic[T]):
     """What itemsets and rules have in common."""
 
     _noun: str
+    _sets: Sets
+    _counts: Ints
 
     def __init__(self, origin: Origin) -> None:
         self._origin, self._item_names = origin, origin.items.names
@@ -67,7 +72,7 @@ class Result(Tabular, Generic[T]):
         return self._origin.min_support
 
     @property
-    def guarantee(self) -> Mapping[str, Any] | None:
+    def guarantee(self) -> Guarantee | None:
         """That of the release that was mined; None if there is no formal guarantee."""
         return self._origin.guarantee
 
@@ -96,9 +101,12 @@ class Result(Tabular, Generic[T]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .csv, .tsv, .json, .jsonl, .parquet, .fimi, .spmf or .pmml, by the extension."""
-        from veilmine.itemsets.results.exports import save
+        save_result(path, self.to_arrow, self.to_dict, self._export().writers())
 
-        save(self, path)
+    def _export(self) -> Export:
+        origin = self._origin
+        arrays = origin.items.names, self._sets, self._counts, origin.total
+        return Export(self._heading(), origin.request.method, *arrays, self.rows, self.min_support)
 
     def _heading(self) -> str:
         request = self._origin.request
@@ -112,7 +120,7 @@ class Result(Tabular, Generic[T]):
         )
         if request.kind == "closed" and request.equal_within:
             heading += f" Supports within {request.equal_within * 100:g}% count as equal."
-        return heading + (f"\n{self.guarantee.get('summary', '')}" if self.guarantee else "")
+        return heading + (f"\n{self.guarantee['summary']}" if self.guarantee else "")
 
     def _thresholds(self) -> str:
         return f"support >= {self.min_support:.4g}"
@@ -177,6 +185,10 @@ class Rules(Result[Rule]):
 
     def __len__(self) -> int:
         return len(self._rules)
+
+    def _export(self) -> Export:
+        least = self._least["confidence"]
+        return super()._export()._replace(rules=self._rules, min_confidence=least)
 
     def _measures(self, part: slice) -> dict[str, Floats]:
         joint, antecedent, consequent = self._counts[self._rules[part].T]

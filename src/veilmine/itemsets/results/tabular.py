@@ -1,8 +1,7 @@
 """Showing and converting a result that is a table, some of whose columns hold itemsets."""
 
-import html
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from veilmine.errors import missing_extra
 from veilmine.io.arrow import arrow_numbers, starts_of
 from veilmine.io.cells import text_array
-from veilmine.io.output.escaping import escape_controls
+from veilmine.io.output.text_table import Displayed, TextTable
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class Tabular(ABC):
+class Tabular(Displayed):
     _item_names: Sequence[str] = ()
     _shown = 10
 
@@ -65,35 +64,10 @@ class Tabular(ABC):
             raise missing_extra("to_polars()", "all") from None
         return pl.DataFrame(self._table(self._frame_columns()))
 
-    def __repr__(self) -> str:
-        cells = self._preview()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in cells]
-        lines = [*self._heading().splitlines(), *lines, *self._rest()]
-        return "\n".join(map(escape_controls, lines))
-
-    def _repr_html_(self) -> str:
-        def tags(name: str, texts: Iterable[str]) -> str:
-            return "".join(
-                f'<{name} style="text-align: left">{html.escape(escape_controls(text))}</{name}>'
-                for text in texts
-            )
-
-        names, *rows = self._preview()
-        body = "".join(f"<tr>{tags('td', row)}</tr>" for row in rows)
-        # A notebook would typeset the text between two dollar signs, but for these classes.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{tags("p", self._heading().splitlines())}'
-            f"<table><thead><tr>{tags('th', names)}</tr></thead><tbody>{body}</tbody></table>"
-            f"{tags('p', self._rest())}</div>"
-        )
-
-    def _rest(self) -> list[str]:
-        return [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
-
-    def _preview(self) -> list[list[str]]:
-        table = self._readable(slice(self._shown))
-        return [table.column_names, *([*map(_cell, row.values())] for row in table.to_pylist())]
+    def _view(self) -> list[str | TextTable]:
+        table = TextTable.of_arrow(self._readable(slice(self._shown)), ruled=False)
+        rest = [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
+        return [*self._heading().splitlines(), table, *rest]
 
     def _frame_columns(self) -> dict[str, NDArray[Any]]:
         return self._columns()
@@ -126,9 +100,3 @@ class Tabular(ABC):
             return arrow_numbers(values, valid=~np.isnan(values))
 
         return pa.Table.from_arrays([*map(array, columns.values())], names=list(columns))
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(value)
-    return "" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)

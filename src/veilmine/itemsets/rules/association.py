@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from veilmine.data.items import named_spans
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
-from veilmine.itemsets.items import named_spans
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
 from veilmine.itemsets.rules.generation import RuleGenerator

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 from veilmine.checks import keywords
 from veilmine.data.domain import Domain
+from veilmine.density.guarantee import root_guarantee
 from veilmine.density.model import Model, as_model, is_model_file
-from veilmine.errors import InputError
 from veilmine.io.options import ColumnNames, ReadKeywords, ReadOptions, as_texts
 from veilmine.io.paths import paths_of
 from veilmine.itemsets.source import warn_unused
@@ -50,7 +50,11 @@ def _model_findings(
     model: Model, sensitive: str | Sequence[str], ordered: Ordered
 ) -> dict[str, Any]:
     domain, guarantee = model.density.domain, model.guarantee
-    promised, limit, order = _promise(guarantee)
+    promised: list[str] = []
+    limit, order = math.inf, None
+    if guarantee is not None and guarantee["kind"] == "t-closeness":
+        root_guarantee(guarantee)  # Refuses a damaged one.
+        promised, limit, order = guarantee["sensitive"], guarantee["t"], guarantee["order"]
     targets = sensitive_columns(domain, sensitive or promised)
     columns = [domain.columns[at] for at in targets]
     as_promised = {column.name for column in columns} == set(promised)
@@ -66,16 +70,3 @@ def _model_findings(
         "rows": model.rows,
         **found,
     }
-
-
-def _promise(guarantee: Any) -> tuple[list[str], float, list[str] | None]:
-    """The sensitive columns, t and order that a file states."""
-    if guarantee is None or guarantee["kind"] != "t-closeness":
-        return [], math.inf, None
-    sensitive, t, order = (guarantee.get(key) for key in ("sensitive", "t", "order"))
-    lists: list[Any] = [sensitive, [] if order is None else order]
-    if not isinstance(t, int | float) or not all(
-        isinstance(each, list) and all(isinstance(text, str) for text in each) for each in lists
-    ):
-        raise InputError("The release's statement of its guarantee is damaged. Make it again.")
-    return sensitive, t, order

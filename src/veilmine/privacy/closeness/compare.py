@@ -34,7 +34,8 @@ def compare(
     was, now = _pair_supports(before, items), _pair_supports(after, items)
     firsts, seconds = np.nonzero(np.triu((was > 0) | (now > 0)))
     moves = np.abs(now - was)[firsts, seconds]
-    named = (new.guarantee or {}).get("sensitive", ())
+    stated = new.guarantee
+    named = stated["sensitive"] if stated and stated["kind"] == "t-closeness" else []
     secret = np.array([before.domain.names[before.domain.items[i][0]] in named for i in items])
     plain = ~(secret[firsts] | secret[seconds])
     return {

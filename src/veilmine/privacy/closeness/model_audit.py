@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from veilmine.data.coding import UNSEEN_CODE
-from veilmine.data.domain import EMPTY, Domain
+from veilmine.data.domain import Domain
+from veilmine.data.items import item_text
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
 from veilmine.density.query.inference import STANDARD_ERRORS, Expansion, expanded
@@ -156,9 +157,3 @@ def _conditionals(density: Density, codes: Codes, sensitive: list[int], possible
     shares: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     return shares
-
-
-def item_text(domain: Domain, column: int, code: int, equal: bool = True) -> str:
-    """As `--given` takes it."""
-    label = "" if code == EMPTY else domain.columns[column].labels[code - 1]
-    return f"{domain.names[column]}{'=' if equal else '!='}{label}"

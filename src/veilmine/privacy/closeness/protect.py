@@ -19,6 +19,7 @@ from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
+from veilmine.density.guarantee import TCloseness
 from veilmine.density.learn.grow import grow, grow_last
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule
@@ -80,7 +81,7 @@ def protect(
         release, ranks = _release(density, settings, targets, t, ranks, least)
     names = [release.domain.names[at] for at in targets]
     measure = Distance(np.ones(1), ranks_of(release.domain.columns[targets[0]], ranks)).name
-    guarantee = {
+    guarantee: TCloseness = {
         "kind": "t-closeness",
         "summary": f"t-close at t = {t:g} ({measure}) for {', '.join(names)}. This does not "
         "hide who is in the data, nor hold across several releases.",

@@ -10,18 +10,14 @@ from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.collapse import group_numbers
 from veilmine.data.domain import Column, Domain
 from veilmine.data.infer import is_quantity
+from veilmine.data.items import item_text
 from veilmine.data.tally import TableTally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranks_of
-from veilmine.privacy.closeness.model_audit import (
-    WORST_SHOWN,
-    Exposure,
-    item_text,
-    sensitive_columns,
-)
+from veilmine.privacy.closeness.model_audit import WORST_SHOWN, Exposure, sensitive_columns
 
 MAX_TABLE_CELLS = 1 << 31
 

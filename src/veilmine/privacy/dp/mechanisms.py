@@ -14,6 +14,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
+from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.budget import Budget, Cost, opendp
@@ -76,7 +77,7 @@ class Spending:
         self._charge(dry=False)
         self._unpaid = None
 
-    def guarantee(self) -> dict[str, Any]:
+    def guarantee(self) -> DifferentialPrivacy:
         """What every result under differential privacy states."""
         return {
             "kind": "differential-privacy",

@@ -6,7 +6,7 @@ functions of those and of the parameters.
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
+from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.budget import Budget
@@ -152,7 +153,7 @@ class PrivateSearch:
         return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
 
     def _result(
-        self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: Mapping[str, Any]
+        self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: DifferentialPrivacy
     ) -> Motifs:
         asked, windows = self.parameters, max(windows, noisy.total)
         centres = [
@@ -165,7 +166,7 @@ class PrivateSearch:
             f"{stated['summary']}{cap} Each word's count has noise of deviation {sigma:.3g}, and "
             f"counts below {floor:,} are left out."
         )
-        guarantee = {
+        guarantee: DifferentialPrivacy = {
             **stated,
             "summary": summary,
             "count_error": sigma,

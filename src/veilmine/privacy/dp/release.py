@@ -54,7 +54,8 @@ def learn_privately(
         with unobserved():
             baskets = basket_rows(data, options, items, most)
         density, sigma = private_baskets(baskets, spending, most, items, settings)
-        bounds, cut = {"max_items": most}, f" Baskets were cut to {most} items."
+        guarantee = spending.guarantee()
+        guarantee["max_items"], cut = most, f" Baskets were cut to {most} items."
     else:
         if max_items is not None:
             raise InputError("--max-items is for baskets. Add --baskets, or leave it out.")
@@ -74,9 +75,9 @@ def learn_privately(
         with unobserved():
             rows = table_rows(data, options, domain, person, most)
         density, sigma = private_table(Curator(rows, spending, most), domain, settings)
-        bounds = {"max_rows": most}
+        guarantee = spending.guarantee()
+        guarantee["max_rows"] = most
         cut = "" if person is None else f" A person gave at most {most} row{'s' * (most > 1)}."
-    guarantee: dict[str, Any] = {**spending.guarantee(), **bounds}
     guarantee["support_error"] = error = min(2 * sigma / density.rows, 1.0)
     guarantee["summary"] += (
         f"{cut} Noise alone moves a measured support by up to {error:.2g}, 19 times in 20; "

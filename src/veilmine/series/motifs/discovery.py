@@ -9,10 +9,10 @@ import numpy as np
 from veilmine.errors import InputError, warn
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import Findings, PatternFindings
+from veilmine.series.motifs.notation import figure
 from veilmine.series.motifs.notes import cleaning_notes, why_fewer
 from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.motifs.results import Motifs, Pattern, Tradeoff
-from veilmine.series.motifs.summary import figure
 from veilmine.series.parameters import MAX_WORD_SPACE, MotifParameters, Scaling
 from veilmine.series.words.centres import Centre, find_centres
 from veilmine.series.words.word_counts import WordCounts, spell

@@ -1,6 +1,8 @@
 """What a motif search returns. Fields that need the readings are None where those are hidden."""
 
 import math
+import os
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -8,12 +10,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError, missing_extra
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
+from veilmine.io.output.text_table import Displayed, TextTable
+from veilmine.io.output.writing import save_result
 from veilmine.series.motifs.findings import Example, Sightings
+from veilmine.series.motifs.notation import figure, letter_levels, sparkline
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
-from veilmine.series.motifs.summary import summarise
 from veilmine.series.parameters import MotifParameters, Scaling
 
 TableRows = Literal["patterns", "occurrences", "tradeoff"]
@@ -76,7 +81,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Motifs:
+class Motifs(Displayed):
     """The patterns, densest first, and the facts of the run. Iterate, index, print or convert it.
 
     `protection` says in plain words what guarantee applies, and `extra` holds further JSON keys.
@@ -102,7 +107,7 @@ class Motifs:
         return None if self.privacy is None else self.privacy.run
 
     @property
-    def guarantee(self) -> Mapping[str, Any] | None:
+    def guarantee(self) -> DifferentialPrivacy | None:
         """The formal guarantee, if there is one. All counts are then noisy."""
         return self.extra.get("guarantee")
 
@@ -115,8 +120,40 @@ class Motifs:
     def __getitem__(self, index: int) -> Pattern:
         return self.patterns[index]
 
-    def __repr__(self) -> str:
-        return summarise(self)
+    def _view(self) -> list[str | TextTable]:
+        asked = self.parameters
+        unit = " readings" * isinstance(asked.window, int)
+        lines: list[str | TextTable] = [
+            f"{'About ' * bool(self.guarantee)}{self.windows:,} windows of {asked.window}{unit}; "
+            f"word {asked.word}, alphabet {asked.alphabet}, radius {asked.radius:g}"
+        ]
+        if self.patterns:
+            rows = [_pattern_row(pattern, asked.alphabet) for pattern in self.patterns]
+            lines += ["", _text_table(rows, right={"density", "count", "series"})]
+        if self.tradeoff:
+            rows = [_tradeoff_row(row) for row in self.tradeoff]
+            lines += ["", _text_table(rows, right=set(rows[0]))]
+        sentences = [self.why_fewer]
+        if self.privacy_level is not None:
+            sentences.append(f"Privacy level {figure(self.privacy_level)}: {COVERS}.")
+        if self.information_loss is not None:
+            sentences.append(
+                f"Information loss {figure(self.information_loss)}: the mean distance of a reading "
+                "from its letter's median."
+            )
+        sentences.append(self.protection)
+        wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in sentences if text)
+        return [*lines, "", *wrapped]
+
+    def save(self, path: str | os.PathLike[str], *, rows: str | None = None) -> None:
+        """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
+
+        A table holds the `rows` of `to_arrow`: by default the trade-off if there is one, else the
+        patterns. JSON holds everything, and .txt what `print` shows. `write_report` makes a page.
+        """
+        table = self.to_arrow(rows=rows or ("tradeoff" if self.tradeoff else "patterns"))
+        text = f"{self}\n".encode()
+        save_result(path, lambda: table, self.to_dict, {"txt": lambda file: file.write(text)})
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--format json` prints."""
@@ -190,3 +227,29 @@ def _table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:
         else:
             columns.append(arrow_numbers(np.array([c or 0 for c in cells], kind), valid=valid))
     return pa.Table.from_arrays(columns, names=list(kinds))
+
+
+def _pattern_row(pattern: Pattern, alphabet: int) -> dict[str, str]:
+    shape = np.array(pattern.shape) if pattern.shape else letter_levels(pattern.word, alphabet)
+    row = {
+        "word": pattern.word,
+        "density": f"{pattern.density:.4f}",
+        "count": f"{pattern.count:,}",
+        "shape": sparkline(shape),
+    }
+    if pattern.sightings is not None:
+        row |= {"range": "", "series": str(pattern.series_count), "first at": ""}
+    if pattern.sightings:
+        row["range"] = f"{figure(shape.min())} to {figure(shape.max())}"
+        _, starts, times = pattern.sightings[0]
+        row["first at"] = str(times.first() if times else starts[0])
+    return row
+
+
+def _tradeoff_row(row: Tradeoff) -> dict[str, str]:
+    return {name.replace("_", " "): figure(value) for name, value in row._asdict().items()}
+
+
+def _text_table(rows: list[dict[str, str]], *, right: set[str]) -> TextTable:
+    names = list(rows[0])
+    return TextTable(names, [[row[n] for row in rows] for n in names], [n in right for n in names])

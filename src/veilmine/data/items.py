@@ -1,0 +1,170 @@
+"""The syntax of an item, read and written: `column=value`, `age=[30,50)`, `age>=30`, `!milk`."""
+
+import math
+import re
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from veilmine.data.binning import interval_text
+from veilmine.data.domain import EMPTY, PRESENT, Column, Domain
+from veilmine.data.values import codes_of, numbers_in
+from veilmine.errors import InputError
+from veilmine.io.arrow import Flags, Floats
+from veilmine.io.cells import text_array
+from veilmine.io.names import find_name, match_name
+
+Span = tuple[int, int, int]
+"""A column, and the first and last of a run of its codes."""
+
+_INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
+# Matches may overlap, since a column's name may itself hold or end in a sign.
+_OPERATOR = re.compile(r"(?=(!=|<=|>=|=|<|>))")
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """The codes that a column may have. Numbers in its bins must also lie in [low, high)."""
+
+    allowed: Flags
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __and__(self, other: "Condition") -> "Condition":
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Condition(self.allowed & other.allowed, low, max(low, high))
+
+    def likelihood(self, column: Column) -> Floats:
+        """For each code, the share of its rows that meet the condition."""
+        shares = self.allowed.astype(np.float64)
+        if column.bins is not None:
+            shares[1 : 1 + len(column.bins)] *= column.bins.shares_in(self.low, self.high)
+        return shares
+
+
+def item_text(domain: Domain, column: int, code: int, equal: bool = True) -> str:
+    """`column=value` or `column!=value`, as `parse_item` reads it."""
+    label = "" if code == EMPTY else domain.columns[column].labels[code - 1]
+    return f"{domain.names[column]}{'=' if equal else '!='}{label}"
+
+
+def span_name(domain: Domain, span: Span) -> str:
+    """The text of a value, or of a run of bins as one interval."""
+    column, low, high = span
+    bins = domain.columns[column].bins
+    if bins is None or low == high:
+        return domain.item(column, low)
+    return f"{domain.names[column]}={interval_text(bins.bounds[low - 1], bins.bounds[high])}"
+
+
+def runs_of_bins(column: Column) -> list[tuple[int, int]]:
+    """The first and last code of every run of two or more adjacent bins."""
+    return list(combinations(range(1, len(column.bins or ()) + 1), 2))
+
+
+def parse_item(domain: Domain, text: str) -> tuple[int, Condition]:
+    """The column that an item or a comparison speaks of, and what it asks of that column."""
+    if text in domain.items:
+        index, code = domain.items[text]
+        return index, only_code(domain.columns[index], code)
+    if domain.baskets:
+        index = domain.index(text.removeprefix("!"))
+        return index, only_code(domain.columns[index], EMPTY if text.startswith("!") else PRESENT)
+    index, sign, operand = _split_item(domain, text)
+    column = domain.columns[index]
+    if sign == "=":
+        return index, parse_value(column, operand)
+    if sign == "!=":
+        return index, Condition(parse_value(column, operand).likelihood(column) < 1)
+    low, high = (operand, "inf") if ">" in sign else ("-inf", operand)
+    return index, parse_range(column, low, high, low_in=sign != ">", high_in=sign == "<=")
+
+
+def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
+    """The item to mine that a user names, or every value of the column that they name."""
+    if text in domain.items:
+        index, code = domain.items[text]
+        return [(index, code, code)]
+    if domain.baskets or find_name(text, domain.names) or not _OPERATOR.search(text):
+        what = "item" if domain.baskets else "column"
+        index = domain.names.index(match_name(text, domain.names, option=option, what=what))
+        if domain.sizes[index] == 1:
+            raise InputError(f"Column {domain.names[index]!r} in {option} is empty. Name another.")
+        return [(index, code, code) for code in range(1, domain.sizes[index])]
+    index, sign, operand = _split_item(domain, text, option)
+    column = domain.columns[index]
+    if sign == "=" and operand:
+        for low, high in runs_of_bins(column):
+            if span_name(domain, (index, low, high)) == f"{column.name}={operand.replace(' ', '')}":
+                return [(index, low, high)]
+        shares = parse_value(column, operand, option).likelihood(column)
+        codes = np.flatnonzero(shares).tolist()
+        is_run = len(codes) > 1 and (codes[0], codes[-1]) in runs_of_bins(column)
+        if (len(codes) == 1 or is_run) and np.allclose(shares[codes], 1):
+            return [(index, codes[0], codes[-1])]
+    raise InputError(
+        f"{option} takes a column or an item, not the comparison {text!r}. Name a value, a bin or "
+        f"a run of bins, as in {column.name}=[30,50), or keep only the matching rows with --given."
+    )
+
+
+def _split_item(domain: Domain, text: str, option: str = "") -> tuple[int, str, str]:
+    """The column, the operator and the operand."""
+    signs = list(_OPERATOR.finditer(text))
+    if not signs:
+        raise InputError(f"Write the item {text!r} as column=value, such as {domain.item(0, 1)!r}.")
+    sign = next((each for each in signs if find_name(text[: each.start()], domain.names)), signs[0])
+    name = match_name(text[: sign.start()], domain.names, option=option)
+    return domain.names.index(name), sign[1], text[sign.end(1) :].strip()
+
+
+def parse_value(column: Column, text: str, option: str = "") -> Condition:
+    """A label, an interval, an empty cell, or a number, which stands for its bin."""
+    if not text:
+        return only_code(column, EMPTY)
+    if (label := find_name(text, column.labels)) is not None:
+        return only_code(column, column.codes[label])
+    if interval := _INTERVAL.fullmatch(text):
+        opening, low, high, closing = interval.groups()
+        return parse_range(column, low, high, low_in=opening == "[", high_in=closing == "]")
+    code = int(codes_of(text_array([text]), column)[0])
+    # Strays under a closed column's catch-all would otherwise be given its whole probability.
+    if code < 0 or (column.closed and code == column.size - 1):
+        what = f"value of {column.name!r}:"
+        code = column.codes[match_name(text, column.labels, option=option, what=what)]
+    return only_code(column, code)
+
+
+def parse_range(
+    column: Column, low_text: str, high_text: str, *, low_in: bool = True, high_in: bool = False
+) -> Condition:
+    low, high = parse_float(low_text), parse_float(high_text)
+    if not low <= high:
+        raise InputError(
+            f"A range of {column.name!r} needs two numbers, the lower first, not "
+            f"{low_text!r} and {high_text!r}."
+        )
+    low = low if low_in else math.nextafter(low, math.inf)
+    high = math.nextafter(high, math.inf) if high_in else high
+    numbers = np.append(np.nan, numbers_in(text_array(column.labels)))
+    allowed = (numbers >= low) & (numbers < high)
+    if column.bins is not None:
+        allowed[1 : 1 + len(column.bins)] = True
+        if column.bins.spread.whole:
+            low, high = float(np.ceil(low)), float(np.ceil(high))
+    elif np.isnan(numbers).all():
+        raise InputError(f"Column {column.name!r} holds no numbers, so it has no ranges.")
+    return Condition(allowed, low, max(low, high))
+
+
+def only_code(column: Column, code: int) -> Condition:
+    return Condition(np.arange(column.size) == code)
+
+
+def parse_float(text: str) -> float:
+    """The number, or NaN."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

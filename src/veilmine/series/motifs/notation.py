@@ -1,0 +1,30 @@
+"""How motif results are written: rounded figures, letter levels and sparklines."""
+
+import math
+
+import numpy as np
+
+from veilmine.io.arrow import Floats
+from veilmine.series.words.sax import medians
+
+_BARS = "▁▂▃▄▅▆▇█"
+_SPARK = 28
+
+
+def figure(number: float | None) -> str:
+    """Four significant digits, or all the whole ones."""
+    if number is None or math.isinf(number):
+        return "unknown" if number is None else "unbounded"
+    return f"{number:.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
+
+
+def letter_levels(word: str, alphabet: int) -> Floats:
+    """The normal median of each letter: the shape that the word alone gives."""
+    return medians(alphabet)[[ord(letter) - ord("a") for letter in word]]
+
+
+def sparkline(values: Floats) -> str:
+    """At most `_SPARK` bars, each as high as the mean of its part of `values`."""
+    means = np.array([part.mean() for part in np.array_split(values, min(len(values), _SPARK))])
+    heights = (means - means.min()) / (np.ptp(means) or 1.0) * (len(_BARS) - 1)
+    return "".join(_BARS[round(height)] for height in heights.tolist())
