@@ -198,7 +198,7 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     )
     _check_density(density)
     "".join(document.left_out).encode()  # JSON can spell half of a character.
-    guarantee = document.guarantee
+    guarantee: Any = document.guarantee  # Kept as written, with any keys of later versions.
     if guarantee is not None:
         require(all(type(guarantee[key]) is str for key in ("kind", "summary")), "bad guarantee")
     settings = Settings(**msgspec.structs.asdict(document.settings))

@@ -213,7 +213,8 @@ class PrivateMotifJob(MotifJob):
         stated = self._patterns_in(np.zeros(asked.word_space + 1, np.int64), sites)
         centres = _decode_centres(result, asked)
         patterns = assemble(asked, asked.public_scaling, WordCounts(), centres, None).patterns
-        guarantee = dict(stated.guarantee or {})
+        assert stated.guarantee is not None
+        guarantee = stated.guarantee.copy()
         guarantee["not_covered"] = [
             *guarantee.get("not_covered", ()),
             "That a site shares this data set, and its unit and sampling interval, are public.",

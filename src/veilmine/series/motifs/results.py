@@ -120,6 +120,10 @@ class Motifs(Displayed):
     def __getitem__(self, index: int) -> Pattern:
         return self.patterns[index]
 
+    @property
+    def _usual_rows(self) -> TableRows:
+        return "tradeoff" if self.tradeoff else "patterns"
+
     def _view(self) -> list[str | TextTable]:
         asked = self.parameters
         unit = " readings" * isinstance(asked.window, int)
@@ -145,13 +149,13 @@ class Motifs(Displayed):
         wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in sentences if text)
         return [*lines, "", *wrapped]
 
-    def save(self, path: str | os.PathLike[str], *, rows: str | None = None) -> None:
+    def save(self, path: str | os.PathLike[str], *, rows: TableRows | None = None) -> None:
         """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
 
         A table holds the `rows` of `to_arrow`: by default the trade-off if there is one, else the
         patterns. JSON holds everything, and .txt what `print` shows. `write_report` makes a page.
         """
-        table = self.to_arrow(rows=rows or ("tradeoff" if self.tradeoff else "patterns"))
+        table = self.to_arrow(rows=rows or self._usual_rows)
         text = f"{self}\n".encode()
         save_result(path, lambda: table, self.to_dict, {"txt": lambda file: file.write(text)})
 
