@@ -14,7 +14,7 @@ from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows
 from veilmine.data.schema_domain import with_missing
 from veilmine.data.tally import TableTally
-from veilmine.density.density import Density, mixed
+from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.model import Model, merge, model_of, settings_for
 from veilmine.density.query.scoring import leaf_counts, with_counts
@@ -64,7 +64,7 @@ def learn_on_cluster(
             lambda at: task(_chain, rows, outline, job=job, chain=at), settings.chains, client
         )
         outline, grown = computed((outline, chains), client)
-        density = replace(mixed(grown), unmodelled=outline.unmodelled)
+        density = replace(mix_densities(grown), unmodelled=outline.unmodelled)
         if outline.sampled:
             trees = constant(density)
             counts = [task(_count, part, trees, options=options) for part in parts]

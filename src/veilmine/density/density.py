@@ -1,4 +1,4 @@
-"""The density: a weighted mixture of chains of trees. It never changes once made."""
+"""MiDEO's density: an immutable, weighted ensemble of classifier chains of trees."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,6 +47,8 @@ class FlatChain:
 
 @dataclass(frozen=True, eq=False)
 class Density:
+    """A joint distribution of the columns: a weighted mixture of chains of trees."""
+
     domain: Domain
     chains: tuple[Chain, ...]
     weights: Floats
@@ -86,7 +88,7 @@ class Density:
         return [counts / counts.sum(axis=1, keepdims=True) for counts in padded]
 
 
-def mixed(parts: Sequence[Density]) -> Density:
+def mix_densities(parts: Sequence[Density]) -> Density:
     """The chains of densities of the same rows, equally weighted."""
     chains = tuple(chain for part in parts for chain in part.chains)
     return replace(parts[0], chains=chains, weights=np.full(len(chains), 1 / len(chains)))

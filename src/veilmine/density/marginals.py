@@ -1,4 +1,4 @@
-"""Summing columns out of a density."""
+"""Marginalisation: the density of some columns, with the others summed out."""
 
 from dataclasses import replace
 

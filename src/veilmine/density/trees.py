@@ -12,7 +12,9 @@ LEAF = -1
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Node 0 is the root, and children come after their parent.
+    """A decision tree that predicts one column.
+
+    Node 0 is the root, and children come after their parent.
 
     A row at node `i` goes on to `child[i]` if its code in `column[i]` equals `value[i]`, and to
     `child[i] + 1` otherwise. Where `column[i]` is `LEAF`, `counts[child[i]]` holds the weight of

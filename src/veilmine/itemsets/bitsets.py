@@ -1,4 +1,4 @@
-"""Supports of itemsets over weighted rows, held as one bitset an item.
+"""Support counting on vertical bitsets, one for each item, over weighted rows.
 
 Each row's weight is split into its binary digits and the rows are grouped by digit, so that every
 64-bit word has one weight and a support is a sum of weight times population count.
@@ -43,7 +43,10 @@ else:
 
 @dataclass(frozen=True, eq=False)
 class Bitsets:
-    """A bit of `bits[item, word]` weighs `2 ** digits[word]`. Item `PAD` marks every row."""
+    """For each item, the set of rows that hold it.
+
+    A bit of `bits[item, word]` weighs `2 ** digits[word]`. Item `PAD` marks every row.
+    """
 
     bits: Ints
     digits: Ints

@@ -9,7 +9,7 @@ import numpy as np
 from veilmine.data.domain import Domain
 from veilmine.data.items import Span, runs_of_bins, span_name
 from veilmine.io.arrow import Ints
-from veilmine.itemsets.sets import PAD, Sets, padded, tidy
+from veilmine.itemsets.sets import PAD, Sets, pad_itemsets, tidy
 
 # A wider range is true of most rows, and so says little and joins nearly every itemset.
 WIDEST_RANGE = 0.5
@@ -17,7 +17,10 @@ WIDEST_RANGE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """Item `i` holds where column `columns[i]` has a code from `lows[i]` to `highs[i]`."""
+    """The numbered items of one mining run.
+
+    Item `i` holds where column `columns[i]` has a code from `lows[i]` to `highs[i]`.
+    """
 
     names: tuple[str, ...]
     columns: Ints
@@ -45,8 +48,8 @@ class Items:
         around = (self.lows <= self.lows[:, None]) & (self.highs >= self.highs[:, None])
         around &= self.columns == self.columns[:, None]
         sizes = np.append(around.sum(axis=1), 0)
-        wider = padded(np.nonzero(around)[1], sizes)[sets]
-        return tidy(padded(wider[wider != PAD], sizes[sets].sum(axis=1)))
+        wider = pad_itemsets(np.nonzero(around)[1], sizes)[sets]
+        return tidy(pad_itemsets(wider[wider != PAD], sizes[sets].sum(axis=1)))
 
     def narrowest(self, sets: Sets) -> Sets:
         """The itemsets, less each range that contains another item of the same itemset."""

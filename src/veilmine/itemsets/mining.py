@@ -16,8 +16,7 @@ from veilmine.itemsets.items import Items, frequent_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.closed import mine_closed
 from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
-from veilmine.itemsets.miners.ison import ison
-from veilmine.itemsets.miners.ison_paths import path_itemsets
+from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
@@ -25,11 +24,11 @@ from veilmine.itemsets.search import MAX_ITEMSETS, MostFrequent, Search
 from veilmine.itemsets.sets import (
     Counted,
     Sets,
+    add_items,
     empty_sets,
-    holding,
-    joined,
+    hold_all_items,
     lengths_of,
-    renumbered,
+    renumber_items,
     singles,
     stack_counted,
     tidy,
@@ -158,7 +157,7 @@ class Miner:
         lengths = lengths_of(sets)
         kept = (lengths > 0) & (lengths <= longest)
         for column in self._ranged:
-            kept &= (renumbered(sets, self.items.columns) == column).any(axis=1)
+            kept &= (renumber_items(sets, self.items.columns) == column).any(axis=1)
         return sets[kept], counts[kept]
 
     def _mine_around(self, anchor: list[int], search: Search) -> Counted:
@@ -166,12 +165,12 @@ class Miner:
         index, request = self.index, self.request
         if isinstance(index, Window) and request.kind != "all":
             sets, counts = self._closed_in_window
-            return sets[holding(sets, anchor)], counts[holding(sets, anchor)]
+            return sets[hold_all_items(sets, anchor)], counts[hold_all_items(sets, anchor)]
         if isinstance(index, Bitsets):
             index = index.where(anchor)
 
         def count(sets: Sets) -> Ints:
-            return index.count(joined(sets, anchor) if isinstance(index, Window) else sets)
+            return index.count(add_items(sets, anchor) if isinstance(index, Window) else sets)
 
         own = count(empty_sets(1))
         if own[0] < search.min_count:
@@ -182,11 +181,11 @@ class Miner:
         free = free[np.argsort(supports, kind="stable")][np.sort(supports) >= search.min_count]
 
         def whole(sets: Sets) -> Sets:
-            return joined(renumbered(sets, free), anchor)
+            return add_items(renumber_items(sets, free), anchor)
 
         search = replace(
             search,
-            count=lambda sets: count(renumbered(sets, free)),
+            count=lambda sets: count(renumber_items(sets, free)),
             columns=self.items.columns[free],
         )
         if request.kind != "all":
@@ -218,4 +217,4 @@ class Miner:
             return apriori(search)
         places = np.full(len(self.items), -1)
         places[free] = np.arange(len(free))
-        return ison(search, tidy(renumbered(self._paths, places)))
+        return ison(search, tidy(renumber_items(self._paths, places)))

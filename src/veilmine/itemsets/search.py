@@ -1,4 +1,4 @@
-"""What every miner is given: a support function, and the constraints that cut its search."""
+"""`Search`, the input of every miner: a support function and the constraints that prune."""
 
 import math
 from collections.abc import Callable
@@ -28,7 +28,10 @@ class TooManyItemsets(InputError):
 
 @dataclass
 class Search:
-    """Items are numbered from 0, rarest first; `columns[item]` tells which exclude each other."""
+    """The support function and the constraints that a miner works with.
+
+    Items are numbered from 0, rarest first; `columns[item]` tells which exclude each other.
+    """
 
     count: Count
     columns: Ints

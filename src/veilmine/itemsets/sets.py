@@ -28,7 +28,7 @@ def lengths_of(sets: Sets) -> Ints:
     return lengths
 
 
-def padded(items: NDArray[Any], lengths: Ints) -> Sets:
+def pad_itemsets(items: NDArray[Any], lengths: Ints) -> Sets:
     """The itemsets that lie end to end in `items`."""
     sets = np.full((len(lengths), lengths.max(initial=1)), PAD, np.int32)
     sets[np.arange(sets.shape[1]) < lengths[:, None]] = items
@@ -56,18 +56,18 @@ def tidy(sets: Sets) -> Sets:
     return np.ascontiguousarray(rising[:, : lengths_of(rising).max(initial=1)])
 
 
-def renumbered(sets: Sets, numbers: NDArray[Any]) -> Sets:
+def renumber_items(sets: Sets, numbers: NDArray[Any]) -> Sets:
     """Item `i` becomes `numbers[i]`."""
     return np.append(numbers, PAD).astype(np.int32)[sets]
 
 
-def joined(sets: Sets, items: Sequence[int]) -> Sets:
+def add_items(sets: Sets, items: Sequence[int]) -> Sets:
     """Every itemset with these items added, none of which it holds yet."""
     added = np.broadcast_to(np.array(items, np.int32), (len(sets), len(items)))
     return tidy(np.hstack([sets, added]))
 
 
-def holding(sets: Sets, items: Sequence[int]) -> Flags:
+def hold_all_items(sets: Sets, items: Sequence[int]) -> Flags:
     """Which itemsets hold all of these items."""
     flags: Flags = np.isin(sets, items).sum(axis=1) == len(items)
     return flags

@@ -1,4 +1,4 @@
-"""Mining at the support that was asked for, or else at one that suits the data."""
+"""Choosing the minimum support: as given, from top-k, or by default from the data."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Building a self-contained page. It is a tree until it is written, so text cannot become tags."""
+"""HTML building blocks of a self-contained page, kept as a tree so that text stays escaped."""
 
 import base64
 import hashlib

@@ -92,7 +92,7 @@ def table_protection(guarantee: Guarantee | None, *, exact: bool) -> Element:
 def motif_protection(motifs: Motifs) -> Element:
     found = _of_release(motifs.guarantee) if motifs.guarantee else _EXACT_MOTIFS
     found = replace(found, summary=motifs.protection)
-    return _section(_federated(found, motifs) if "sites" in motifs.extra else found)
+    return _section(_add_federation_terms(found, motifs) if "sites" in motifs.extra else found)
 
 
 def _of_release(guarantee: Guarantee) -> Protection:
@@ -125,7 +125,7 @@ def _private(unit: str) -> Protection:
     )
 
 
-def _federated(found: Protection, motifs: Motifs) -> Protection:
+def _add_federation_terms(found: Protection, motifs: Motifs) -> Protection:
     sites = motifs.extra["sites"]
     pooled = (
         f"The counts of {len(sites)} sites were added up under masks. No site sent its readings, "

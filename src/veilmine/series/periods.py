@@ -1,4 +1,4 @@
-"""Suggesting windows from the lags at which a series resembles itself."""
+"""Period detection by autocorrelation, to suggest window lengths."""
 
 from collections.abc import Sequence
 

@@ -19,7 +19,9 @@ class _UnfitError(Exception):
 
 @dataclass(frozen=True)
 class Placement:
-    """Stretch i has windows `step` apart from `firsts[i]`, numbered from `ordinals[i]`.
+    """The positions of the windows of one series.
+
+    Stretch i has windows `step` apart from `firsts[i]`, numbered from `ordinals[i]`.
 
     `across_gaps` windows were left out. If no window fits the series at all, `problem` says why.
     """

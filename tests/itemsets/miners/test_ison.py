@@ -16,10 +16,9 @@ from veilmine.density.trees import Tree
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.itemsets.items import Items, names_in
 from veilmine.itemsets.miners.apriori import apriori
-from veilmine.itemsets.miners.ison import ison
-from veilmine.itemsets.miners.ison_paths import path_itemsets
+from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.search import Search
-from veilmine.itemsets.sets import padded, tidy
+from veilmine.itemsets.sets import pad_itemsets, tidy
 
 
 def model_supports(model):
@@ -46,7 +45,7 @@ def test_any_paths_lead_to_the_level_wise_result_and_nothing_is_counted_twice(
         return sorted(zip(map(tuple, names_in(sets, naive.LETTERS)), found.tolist(), strict=True))
 
     numbers = np.array([naive.LETTERS.index(item) for path in paths for item in path])
-    seeds = tidy(padded(numbers, np.array([len(path) for path in paths])))
+    seeds = tidy(pad_itemsets(numbers, np.array([len(path) for path in paths])))
     merged = result(*ison(Search(count, np.arange(7), least, longest), seeds))
     assert len(asked) == len(set(asked))
     assert merged == result(*apriori(Search(count, np.arange(7), least, longest)))

@@ -9,12 +9,12 @@ from veilmine.errors import InputError
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.miners import moment
 from veilmine.itemsets.miners.moment import Moment
-from veilmine.itemsets.sets import padded, tidy
+from veilmine.itemsets.sets import pad_itemsets, tidy
 
 
 def as_sets(rows):
     numbers = np.array([naive.LETTERS.index(item) for row in rows for item in row])
-    return tidy(padded(numbers, np.array([len(row) for row in rows])))
+    return tidy(pad_itemsets(numbers, np.array([len(row) for row in rows])))
 
 
 def named(sets, counts):

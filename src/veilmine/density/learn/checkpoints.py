@@ -1,4 +1,4 @@
-"""Saving a model every so often while its rows are still arriving."""
+"""Checkpoints: saving a model at intervals while its stream is still being read."""
 
 import threading
 import time

@@ -23,7 +23,7 @@ FORGOTTEN = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Everything that one new density is to stand for."""
+    """The earlier densities and the new rows from which one density is learned."""
 
     densities: Sequence[tuple[Density, float]]
     """Each with the factor by which its rows still count."""

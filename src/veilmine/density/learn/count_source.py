@@ -1,4 +1,4 @@
-"""The seam between tree growth and whatever holds the rows.
+"""`CountSource`: the interface through which growing trees ask for histograms of the rows.
 
 Growth sees nothing but integer counts that add up, so the rows may be local or spread over sites
 whose answers are summed.

@@ -1,4 +1,4 @@
-"""Answering the questions of growing trees from rows held in memory."""
+"""The `CountSource` for rows in memory: histograms of tree nodes, and counts of pairs."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Choices made before trees grow: the order of each chain, and what each tree may look at."""
+"""The column order of each classifier chain, and the candidate predictors of each tree."""
 
 import hashlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Standing in for rows that are gone: a density's own rows, recoded for a newer domain."""
+"""Generative replay: rows expanded from an earlier density, recoded for a newer domain."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,10 +39,10 @@ def replay(density: Density, domain: Domain, total: int, seed: Sequence[int]) ->
         _edges(density.domain.columns[at]) not in ((), _edges(new))
         for at, new in zip(old, domain.columns, strict=True)
     ):
-        rows = _spread_out(rows)
+        rows = _separate_particles(rows)
     rows = _with_rare_codes(rows.reweighted(apportion(rows.weights, total)), density, rng)
     codes = [
-        _recoded(rows.codes[at], density.domain.columns[at], new, rng)
+        _recode_column(rows.codes[at], density.domain.columns[at], new, rng)
         for at, new in zip(old, domain.columns, strict=True)
     ]
     return DenseRows(np.array(codes, np.uint16), domain.sizes, rows.weights)
@@ -64,7 +64,7 @@ def _edges(column: Column) -> tuple[float, ...]:
     return () if column.bins is None else (*column.bins.edges, np.inf)
 
 
-def _spread_out(rows: DenseRows) -> DenseRows:
+def _separate_particles(rows: DenseRows) -> DenseRows:
     """One row a particle, so that each can draw its own value from a bin."""
     codes = np.repeat(rows.codes, rows.weights, axis=1)
     return DenseRows(codes, rows.sizes, np.ones(codes.shape[1], np.int64))
@@ -81,7 +81,7 @@ def _with_rare_codes(rows: DenseRows, density: Density, rng: np.random.Generator
     return DenseRows(np.hstack([rows.codes, codes]), rows.sizes, weights)
 
 
-def _recoded(codes: Codes, old: Column, new: Column, rng: np.random.Generator) -> Codes:
+def _recode_column(codes: Codes, old: Column, new: Column, rng: np.random.Generator) -> Codes:
     # A label that the new column lacks has been forgotten, and its trace counts as empty.
     lookup = np.maximum(np.append(EMPTY, codes_of(text_array(old.labels), new)), EMPTY)
     recoded: Codes = lookup.astype(np.uint16)[codes]

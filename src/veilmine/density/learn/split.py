@@ -1,4 +1,4 @@
-"""When a node splits, and on what."""
+"""The split criterion of a tree: a G-test of significance, or the Hoeffding bound."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ HOEFFDING_TIE = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class SplitRule:
-    """A split tests one value against the rest, and the best has the largest G statistic."""
+    """The thresholds that a split must pass.
+
+    A split tests one value against the rest, and the best has the largest G statistic.
+    """
 
     hoeffding: bool = False
     """Split when the best column is clearly the best, instead of when it is better than none."""

@@ -1,4 +1,4 @@
-"""One pass over rows with bounded memory: a density so far, and a buffer of newer rows.
+"""Online learning in one pass with bounded memory: a density and a buffer of newer rows.
 
 Buffers end at row numbers that depend on the rows alone, so it does not matter how a stream is cut
 into batches and calls.
@@ -35,7 +35,10 @@ _AGED_UNIT = 1 << 24
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """Immutable, so that input that fails halfway leaves a model as it was."""
+    """The state of online learning: a density and the rows buffered since.
+
+    Immutable, so that input that fails halfway leaves a model as it was.
+    """
 
     settings: Settings
     learned: Density | None = None
@@ -58,7 +61,7 @@ class Stream:
         left_out = tuple(dict.fromkeys(name for each in streams for name in each.flushed.left_out))
         if not densities[0].domain.baskets:
             names = [name for name in densities[0].domain.names if not find_name(name, left_out)]
-            densities = [_respelled(density, names, left_out) for density in densities]
+            densities = [_respell_columns(density, names, left_out) for density in densities]
         missing = tuple(dict.fromkeys(token for each in streams for token in each.settings.missing))
         settings = replace(streams[0].settings, missing=missing)
         learned = update_density(Pool([(density, 1.0) for density in densities]), settings)
@@ -165,7 +168,7 @@ def fills_buffer(tallies: Sequence[Tally]) -> bool:
     return cells >= BUFFER_CELLS and (rows >= BLOCK_ROWS or cells >= BLOCK_CELLS)
 
 
-def _respelled(density: Density, names: list[str], left_out: tuple[str, ...]) -> Density:
+def _respell_columns(density: Density, names: list[str], left_out: tuple[str, ...]) -> Density:
     """The density with its columns spelled as in `names`, which must be the same ones."""
     own = density.domain.names
     odd = [name for name in own if not find_name(name, (*names, *left_out))]

@@ -1,4 +1,4 @@
-"""Making one density of earlier ones and a buffer of new rows.
+"""Updating, merging and forgetting: one density from earlier ones and a buffer of new rows.
 
 Earlier rows are gone, so rows expanded from their densities stand in for them, and the trees grow
 afresh on both. That one step gives updating, merging and forgetting, and keeps the order of the
@@ -13,7 +13,7 @@ from veilmine._runtime.threads import parallel_map
 from veilmine.data.coding import encode
 from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows, stacked
-from veilmine.density.density import Density, mixed
+from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.chain_weights import learned_weights
 from veilmine.density.learn.common_domain import Pool
 from veilmine.density.learn.grow import grow
@@ -35,25 +35,27 @@ def update_density(pool: Pool, settings: Settings) -> Density:
     rng = np.random.default_rng(seed)
     new = None if pool.tally is None else encode(pool.tally, domain)
     if new is not None and not settings.half_life and len(pool.densities) == 1:
-        kept = _counted_in(pool.densities[0][0], domain, new, settings, rng)
+        kept = _add_rows_to_leaves(pool.densities[0][0], domain, new, settings, rng)
         if kept is not None:
             return replace(kept, unmodelled=unmodelled)
 
     unit = 1 if not pool.densities and pool.unit == 1 else PARTICLES_A_ROW
     if new is not None and unit != pool.unit:
         new = new.reweighted(apportion(new.weights, round(pool.new_rows * unit)))
-    grown = _grown(pool, domain, settings, new, unit, seed)
+    grown = _grow_chains(pool, domain, settings, new, unit, seed)
     if settings.weights == "learned" and settings.chains > 1 and new and pool.new_rows >= 2:
         # Half of the new rows are held back, to weigh chains that have not seen them.
         held = rng.binomial(new.weights // unit, 0.5) * unit
         if 0 < held.sum() < new.weights.sum():
-            trial = _grown(pool, domain, settings, new.reweighted(new.weights - held), unit, seed)
+            trial = _grow_chains(
+                pool, domain, settings, new.reweighted(new.weights - held), unit, seed
+            )
             weights = learned_weights(trial, new.reweighted(held), int(held.sum()) // unit, rng)
             grown = replace(grown, weights=weights)
     return replace(grown, rows=pool.rows, unmodelled=unmodelled)
 
 
-def _grown(
+def _grow_chains(
     pool: Pool, domain: Domain, settings: Settings, new: Rows | None, unit: int, seed: list[int]
 ) -> Density:
     """Chains for the pool's densities and the `new` rows, in which a row weighs `unit`.
@@ -79,7 +81,7 @@ def _grown(
 
     if not past or domain.baskets:
         return part(None)
-    return mixed(list(parallel_map(part, range(settings.chains))))
+    return mix_densities(list(parallel_map(part, range(settings.chains))))
 
 
 def _forerunner(density: Density, chain: int | None) -> Density:
@@ -88,7 +90,7 @@ def _forerunner(density: Density, chain: int | None) -> Density:
     return replace(density, chains=(density.chains[chain],), weights=np.ones(1))
 
 
-def _counted_in(
+def _add_rows_to_leaves(
     density: Density, domain: Domain, new: Rows, settings: Settings, rng: np.random.Generator
 ) -> Density | None:
     """The density with the new rows added to its leaves, if its trees still fit them.

@@ -1,4 +1,4 @@
-"""What a density looks like from outside: its columns, and which depend on which."""
+"""Column summaries of a density, and the strength of dependence between its columns."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Reading what users ask and know: items, ranges and soft evidence, as weights on codes."""
+"""Hard and soft evidence: items, ranges and probabilities, as weights on codes."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,6 +28,8 @@ Statements = str | Iterable[str] | Mapping[str, Any] | None
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """What is known of a row, by column: `hard` conditions and `soft` probabilities."""
+
     hard: dict[int, Condition] = field(default_factory=dict)
     soft: dict[int, list[tuple[Flags, float]]] = field(default_factory=dict)
     """For some columns, sets of codes and the probability that each is to have."""

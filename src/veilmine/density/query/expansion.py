@@ -1,4 +1,4 @@
-"""Expanding a density into weighted rows.
+"""Expanding a density into weighted rows (particles), which stand in for the data.
 
 A number of particles runs down each chain together. At every column a group of them is shared out
 among the values in proportion to their probability, with the remainders settled by one random

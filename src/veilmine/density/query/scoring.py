@@ -1,4 +1,4 @@
-"""The density of given rows, and adding such rows to the leaves that they reach."""
+"""The log density of given rows, and adding their counts to the leaves that they reach."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Closed and maximal itemsets, found depth first without visiting all the frequent ones.
+"""Closed and maximal itemsets by depth-first search, as in LCM.
 
 An item that costs an itemset (almost) no support must be in every closed superset. So it is added
 at once or, if an earlier branch has dealt with it, ends this branch, as in LCM. For maximal
@@ -13,7 +13,7 @@ from veilmine._runtime.compiled import kernel
 from veilmine.io.arrow import Indexes, Ints
 from veilmine.itemsets.bitsets import Bitsets, Places, popcount
 from veilmine.itemsets.search import Search, TooManyItemsets
-from veilmine.itemsets.sets import Counted, distinct, padded, stack_counted, tidy
+from veilmine.itemsets.sets import Counted, distinct, pad_itemsets, stack_counted, tidy
 
 # A frame: its non-zero words, its candidates, the next to branch on (those before it are left
 # out), how many to take at once (0: the branches are done), and the length of its itemset.
@@ -64,7 +64,7 @@ def _depth_first(
         arguments = *job, depth, frames, candidates, places, words, path, supports, found, sizes
         depth, count, visited = _search(*arguments)
         lengths = sizes[:count, 0]
-        parts.append((padded(found[: lengths.sum()], lengths), sizes[:count, 1].copy()))
+        parts.append((pad_itemsets(found[: lengths.sum()], lengths), sizes[:count, 1].copy()))
         search.record(count)
         visits += visited
         if visits > _VISITS_A_RESULT * search.limit:

@@ -9,7 +9,7 @@ from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.io.arrow import Ints, starts_of
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.moment import Moment
-from veilmine.itemsets.sets import Counted, Sets, padded, renumbered, tidy
+from veilmine.itemsets.sets import Counted, Sets, pad_itemsets, renumber_items, tidy
 
 _ROWS_A_PUSH = 1 << 12
 
@@ -36,18 +36,18 @@ class Window:
                 if isinstance(rows, DenseRows):
                     tree.push(tidy(item_of[rows.dense(0, len(rows)) + starts[:-1]]))
                 else:
-                    tree.push(tidy(padded(item_of[2 * rows.items + 1], np.diff(rows.starts))))
+                    tree.push(tidy(pad_itemsets(item_of[2 * rows.items + 1], np.diff(rows.starts))))
                 advance(len(rows))
         return cls(tree, item_of[starts[items.columns] + items.lows].astype(np.int64))
 
     def count(self, sets: Sets) -> Ints:
-        return self.tree.count(renumbered(sets, self.numbers))
+        return self.tree.count(renumber_items(sets, self.numbers))
 
     def closed(self, *, maximal: bool) -> Counted:
         sets, counts = self.tree.closed(maximal=maximal)
         items = np.zeros(self.numbers.max(initial=0) + 1, np.int64)
         items[self.numbers] = np.arange(len(self.numbers))
-        return tidy(renumbered(sets, items)), counts
+        return tidy(renumber_items(sets, items)), counts
 
 
 def row_range(rows: Rows, start: int, stop: int) -> Rows:

@@ -54,7 +54,7 @@ def _tokens(names: Sequence[str]) -> list[str]:
     return tokens
 
 
-def _in_rows(result: Export) -> list[int]:
+def _supports_in_rows(result: Export) -> list[int]:
     """These formats give a support as a number of rows."""
     return list(np.rint(result.counts / result.total * result.rows).astype(np.int64).tolist())
 
@@ -64,23 +64,25 @@ def _lines(result: Export) -> list[str]:
 
 
 def _fimi(result: Export) -> Iterator[str]:
-    return map("{} ({})".format, _lines(result), _in_rows(result))
+    return map("{} ({})".format, _lines(result), _supports_in_rows(result))
 
 
 def _spmf_itemsets(result: Export) -> Iterator[str]:
-    return map("{} #SUP: {}".format, _lines(result), _in_rows(result))
+    return map("{} #SUP: {}".format, _lines(result), _supports_in_rows(result))
 
 
 def _spmf_rules(result: Export) -> Iterator[str]:
-    lines, rows = _lines(result), _in_rows(result)
-    for (whole, left, right), (confidence, lift) in _measured(result, "confidence", "lift"):
+    lines, rows = _lines(result), _supports_in_rows(result)
+    for (whole, left, right), (confidence, lift) in _rules_with_measures(
+        result, "confidence", "lift"
+    ):
         yield (
             f"{lines[left]} ==> {lines[right]} "
             f"#SUP: {rows[whole]} #CONF: {confidence} #LIFT: {lift}"
         )
 
 
-def _measured(result: Export, *names: str) -> Iterator[tuple[list[int], list[float]]]:
+def _rules_with_measures(result: Export, *names: str) -> Iterator[tuple[list[int], list[float]]]:
     assert result.rules is not None
     joint, antecedent, consequent = result.counts[result.rules.T]
     measures = rule_measures(joint, antecedent, consequent, result.total)
@@ -127,7 +129,7 @@ def _pmml(result: Export) -> Iterator[str]:
             f"{''.join(held)}</Itemset>"
         )
     names = ("support", "confidence", "lift", "leverage")
-    for (_, left, right), values in () if rules is None else _measured(result, *names):
+    for (_, left, right), values in () if rules is None else _rules_with_measures(result, *names):
         measures = " ".join(map('{}="{}"'.format, names, values))
         yield f'    <AssociationRule antecedent="{left + 1}" consequent="{right + 1}" {measures}/>'
     yield "  </AssociationModel>"

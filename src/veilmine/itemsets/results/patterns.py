@@ -1,4 +1,4 @@
-"""What mining returns. Itemsets stay integer arrays until their text is asked for."""
+"""`Itemsets` and `Rules`, the results of mining, held as integer arrays until text is needed."""
 
 import os
 from abc import abstractmethod
@@ -26,11 +26,15 @@ T = TypeVar("T")
 
 
 class Itemset(NamedTuple):
+    """One frequent itemset, and the share of rows that hold it."""
+
     items: tuple[str, ...]
     support: float
 
 
 class Rule(NamedTuple):
+    """One association rule, with its support, confidence and lift."""
+
     antecedents: tuple[str, ...]
     consequents: tuple[str, ...]
     support: float

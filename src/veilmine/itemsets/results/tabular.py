@@ -1,4 +1,4 @@
-"""Showing and converting a result that is a table, some of whose columns hold itemsets."""
+"""The base of tabular mining results: conversion to Arrow, pandas and Polars, and a preview."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Tabular(Displayed):
+    """A result that is a table, some of whose columns may hold itemsets."""
+
     _item_names: Sequence[str] = ()
     _shown = 10
 

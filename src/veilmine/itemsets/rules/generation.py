@@ -1,4 +1,4 @@
-"""From itemsets to rules: each way to split one into an antecedent and a consequent."""
+"""Association rules from itemsets: generation, ranking, and pruning of redundant rules."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.compiled import kernel
+from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import RuleRequest
-from veilmine.itemsets.rules.pruning import improving
 from veilmine.itemsets.rules.subsets import SubsetTable, too_many_rules
-from veilmine.itemsets.sets import PAD, batches, dictionary_order, lengths_of
+from veilmine.itemsets.sets import PAD, Sets, batches, dictionary_order, lengths_of
 
 MAX_RULES = 5_000_000
 MAX_CANDIDATES = 100_000_000
@@ -20,7 +20,10 @@ _CANDIDATES_AT_ONCE = 1 << 21
 
 @dataclass
 class RuleGenerator:
-    """A rule is a row of three entries of `table`: its whole, its antecedent, its consequent."""
+    """Generates the association rules of a table of itemsets.
+
+    A rule is a row of three entries of `table`: its whole, its antecedent, its consequent.
+    """
 
     table: SubsetTable
     items: Items
@@ -85,7 +88,7 @@ class RuleGenerator:
             # A wider range asks for less, just as a missing item does.
             antecedents = self.items.implied(self.table.sets[rules[:, 1]])
             confidence = self._measure(rules, "confidence")
-            rules = rules[improving(antecedents, rules[:, 2], confidence, self.margin)]
+            rules = rules[find_improving_rules(antecedents, rules[:, 2], confidence, self.margin)]
         elif top is not None and len(rules) > top:
             values = self._measure(rules, self.request.sort_by)
             rules = self._ranked(rules[values >= np.partition(values, -top)[-top] - 1e-9])[:top]
@@ -101,3 +104,52 @@ class RuleGenerator:
         names = dict.fromkeys([self.request.sort_by, "confidence", "support", "lift"])
         keys = [-self._measure(rules, name).round(12) for name in names]
         return rules[np.lexsort([ranks[rules[:, 0]] * len(sets) + ranks[rules[:, 1]], *keys[::-1]])]
+
+
+def find_improving_rules(
+    antecedents: Sets, consequents: Ints, confidences: Floats, margin: float
+) -> Flags:
+    """Which rules beat, by over `margin`, each kept rule from fewer of their antecedents."""
+    order = np.lexsort([lengths_of(antecedents), consequents])
+    sets = np.ascontiguousarray(antecedents[order])
+    signatures = np.zeros(len(sets), np.int64)
+    for column in sets.T.astype(np.int64):
+        signatures |= (column != PAD) << (column & 63)
+    kept = np.zeros(len(sets), np.bool_)
+    rivals = np.empty(len(sets), np.int64)
+    _keep(sets, signatures, consequents[order], confidences[order], margin, rivals, kept)
+    flags = np.empty_like(kept)
+    flags[order] = kept
+    return flags
+
+
+@kernel
+def _keep(
+    sets: Sets,
+    signatures: Ints,
+    consequents: Ints,
+    confidences: Floats,
+    margin: float,
+    rivals: Ints,
+    kept: Flags,
+) -> None:
+    """The signatures of the group's kept rules move to the front, where they scan quickly."""
+    count = 0
+    for rule in range(len(sets)):
+        if rule > 0 and consequents[rule] != consequents[rule - 1]:
+            count = 0
+        own, beaten = signatures[rule], False
+        for place in range(count):
+            if signatures[place] & ~own:
+                continue
+            rival, matched = rivals[place], 0
+            if confidences[rival] + margin < confidences[rule]:
+                continue
+            for item in sets[rule]:
+                matched += item != PAD and item == sets[rival, matched]
+            beaten = sets[rival, matched] == PAD  # A rival is shorter, so it ends in padding.
+            if beaten:
+                break
+        if not beaten:
+            kept[rule], rivals[count], signatures[count] = True, rule, own
+            count += 1

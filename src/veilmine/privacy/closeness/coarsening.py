@@ -1,4 +1,7 @@
-"""Pooling the values that too few rows hold, so that no label in a release points to someone."""
+"""Generalisation of rare values: pooling categories and bins that too few rows hold.
+
+No label in a release may point to someone.
+"""
 
 import numpy as np
 
@@ -8,23 +11,25 @@ from veilmine.density.density import Density
 from veilmine.io.arrow import Codes, Floats
 
 
-def coarsened(density: Density, rows: DenseRows, least: float) -> tuple[Domain, DenseRows]:
+def pool_rare_values(density: Density, rows: DenseRows, least: float) -> tuple[Domain, DenseRows]:
     """The density's domain with nothing rarer than `least` rows, and its `rows` in that domain."""
     pairs = zip(density.domain.columns, density.totals, strict=True)
-    columns, lookups = zip(*(_column(*each, least * (1 - 1e-9)) for each in pairs), strict=True)
+    columns, lookups = zip(
+        *(_pool_column(*each, least * (1 - 1e-9)) for each in pairs), strict=True
+    )
     domain = Domain(columns)
     codes = np.array([lookup[own] for lookup, own in zip(lookups, rows.codes, strict=True)])
     return domain, DenseRows(codes, domain.sizes, rows.weights)
 
 
-def _column(old: Column, totals: Floats, least: float) -> tuple[Column, Codes]:
+def _pool_column(old: Column, totals: Floats, least: float) -> tuple[Column, Codes]:
     """Rare categories become `OTHER`, and a rare bin joins its neighbour."""
     kept = [label for label in old.categories if totals[old.codes[label]] >= least]
     kept = [label for label in kept if label != OTHER]
     closed = len(kept) < len(old.categories)
     bins, bin_codes = old.bins, []
     if old.bins is not None:
-        edges = _edges(old.bins.edges, totals[1 : 1 + len(old.bins)], least)
+        edges = _keep_edges(old.bins.edges, totals[1 : 1 + len(old.bins)], least)
         knots = old.bins.spread.knots
         if old.closed:  # Declared by a schema, so its ends tell nothing of the rows.
             high = knots[-1] - 1 if old.bins.spread.whole else knots[-1]
@@ -37,7 +42,7 @@ def _column(old: Column, totals: Floats, least: float) -> tuple[Column, Codes]:
     return new, np.array([EMPTY, *bin_codes, *category_codes], np.uint16)
 
 
-def _edges(edges: tuple[float, ...], counts: Floats, least: float) -> list[float]:
+def _keep_edges(edges: tuple[float, ...], counts: Floats, least: float) -> list[float]:
     kept, since = [], 0.0
     for at, (edge, count) in enumerate(zip(edges, counts, strict=False)):
         since += count

@@ -1,4 +1,4 @@
-"""How far a group's sensitive values are from everyone's: the t of t-closeness."""
+"""The distances of t-closeness: total variation, and the earth mover's distance (EMD)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a density tells of its sensitive columns to someone who knows all the others."""
+"""The t-closeness audit of a density, against someone who knows all other columns."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from veilmine.io.arrow import Codes, Flags, Floats, Ints
 from veilmine.io.names import match_name
 from veilmine.io.options import ColumnNames, as_texts
 from veilmine.privacy.closeness.distance import Distance
-from veilmine.privacy.closeness.group_trees import leaf_paths, shared_ending
+from veilmine.privacy.closeness.groups import leaf_paths, shared_ending
 
 MAX_COMBINATIONS = 8192
 WORST_SHOWN = 10

@@ -30,10 +30,9 @@ from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, Indexes
 from veilmine.io.options import ColumnNames
-from veilmine.privacy.closeness.coarsening import coarsened
+from veilmine.privacy.closeness.coarsening import pool_rare_values
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
-from veilmine.privacy.closeness.group_trees import sensitive_trees
-from veilmine.privacy.closeness.groups import group_leaves
+from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
 
 MAX_LEAVES = 2048
@@ -103,15 +102,20 @@ def _release(
 ) -> tuple[Density, list[str] | None]:
     expansion = expanded(density)
     assert isinstance(expansion.rows, DenseRows)
-    domain, rows = coarsened(density, expansion.rows, least)
+    domain, rows = pool_rare_values(density, expansion.rows, least)
     if order is not None:
-        order = _surviving(order, density.domain.columns[targets[0]], domain.columns[targets[0]])
+        order = _drop_pooled_labels(
+            order, density.domain.columns[targets[0]], domain.columns[targets[0]]
+        )
     others = [at for at in range(len(domain)) if at not in targets]
     # The rows are smooth already, so trees copy them as closely as the group size allows.
     rule = SplitRule(significance=1, min_leaf=least)
     known = Domain(tuple(domain.columns[at] for at in others))
     leading = grow(known, LocalCounts(rows.project(others)), settings, rule=rule, rows=density.rows)
-    chains = [tuple(_smoothed(_moved(each, others)) for each in chain) for chain in leading.chains]
+    chains = [
+        tuple(_smooth_tree(_renumber_columns(each, others)) for each in chain)
+        for chain in leading.chains
+    ]
 
     tree, counts = _joint_tree(known, rows, others, targets, rule, density.rows)
     shape = [domain.sizes[at] for at in targets]
@@ -123,7 +127,7 @@ def _release(
         groups = group_leaves(counts, distance, limit)
         sums = np.zeros((groups.max() + 1, counts.shape[1]))
         np.add.at(sums, groups, counts)
-        shares = _mixed(sums.reshape(-1, *shape))
+        shares = _smooth_shares(sums.reshape(-1, *shape))
         ending: Chain = sensitive_trees(tree, groups, shares, targets)
         release = Density(
             domain, tuple(chain + ending for chain in chains), leading.weights, density.rows
@@ -140,7 +144,7 @@ def _release(
         limit = min(0.95 * limit, limit - 1e-4)
 
 
-def _surviving(order: list[str], old: Column, new: Column) -> list[str]:
+def _drop_pooled_labels(order: list[str], old: Column, new: Column) -> list[str]:
     """The order without pooled labels, which a release must not name."""
     if old.bins is not None and new.bins is not None and old.bins.edges != new.bins.edges:
         return list(new.bins.labels)
@@ -162,10 +166,10 @@ def _joint_tree(
     source = LocalCounts(DenseRows(codes, (*known.sizes, cells), rows.weights))
     rule = replace(rule, max_leaves=min(MAX_LEAVES, MAX_CELLS // cells))
     tree = grow_last(Domain((*known.columns, joint)), source, rule, size)
-    return _moved(tree, [*others, LEAF]), tree.counts
+    return _renumber_columns(tree, [*others, LEAF]), tree.counts
 
 
-def _mixed(sums: Floats) -> Floats:
+def _smooth_shares(sums: Floats) -> Floats:
     """Each group's shares, with a trace of the sensitive columns as if they were independent."""
     axes = range(1, sums.ndim)
     margins = [sums.sum(axis=(0, *(a for a in axes if a != own))) / sums.sum() for own in axes]
@@ -174,13 +178,13 @@ def _mixed(sums: Floats) -> Floats:
     return mixed
 
 
-def _moved(tree: Tree, places: list[int]) -> Tree:
+def _renumber_columns(tree: Tree, places: list[int]) -> Tree:
     """The tree in a domain where column `i` is at `places[i]`."""
     column: Indexes = np.array([*places, LEAF], np.int32)[tree.column]
     return replace(tree, target=places[tree.target], column=column)
 
 
-def _smoothed(tree: Tree) -> Tree:
+def _smooth_tree(tree: Tree) -> Tree:
     """Smoothing goes into the counts, as the density's own would alter the sensitive trees too."""
     overall = tree.counts.sum(axis=0) / tree.counts.sum()
     shares = tree.counts / tree.counts.sum(axis=1, keepdims=True)

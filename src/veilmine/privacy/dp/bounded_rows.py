@@ -1,4 +1,4 @@
-"""Reading rows so that one unit has a bounded effect on them.
+"""Contribution bounding: reading at most so many rows a person, or items a basket.
 
 Each cell is coded by the public schema and a fixed rule, never by what other rows hold.
 """
@@ -37,13 +37,13 @@ def table_rows(
     )
     parts: list[DenseRows] = []
     for batch in batches if person is None else _first_rows(batches, most):
-        parts.append(_coded(batch, domain, options.decimal))
+        parts.append(_encode_batch(batch, domain, options.decimal))
         if sum(map(len, parts[1:])) > len(parts[0]):
-            parts = [_collapsed(parts)]
-    return _collapsed(parts)
+            parts = [_collapse_rows(parts)]
+    return _collapse_rows(parts)
 
 
-def _coded(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:
+def _encode_batch(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:
     tally = TableTally.of(batch, np.ones(len(batch), np.int64))
     pairs = zip(tally.values, domain.columns, strict=True)
     values = tuple(_plain(own, column, decimal) for own, column in pairs)
@@ -52,7 +52,7 @@ def _coded(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseR
     return rows
 
 
-def _collapsed(parts: list[DenseRows]) -> DenseRows:
+def _collapse_rows(parts: list[DenseRows]) -> DenseRows:
     return stacked(parts).project(range(len(parts[0].sizes)))
 
 

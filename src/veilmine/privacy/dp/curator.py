@@ -1,4 +1,4 @@
-"""Spending a budget on the marginals that the model so far gets most wrong.
+"""Adaptive selection and noisy measurement of marginals, in the manner of AIM.
 
 `Curator` is the only code that holds the rows, and all that leaves it has been through one of
 OpenDP's mechanisms. What to ask next is decided from earlier answers and public sizes alone.

@@ -1,4 +1,4 @@
-"""A table of weighted particles, fitted to noisy marginals. Nothing here sees a row.
+"""A log-linear model fitted to noisy marginals by L-BFGS and Gibbs sampling. It sees no row.
 
 The table follows a log-linear model with a term for every measured cell. Terms have a Gaussian
 prior, so a cell too small to rise above its noise keeps what the other marginals imply for it.
@@ -33,7 +33,10 @@ class Marginal:
 
 
 class Particles:
-    """Starts with independent columns that have these `counts` of their codes."""
+    """A log-linear model, held as weighted rows.
+
+    Starts with independent columns that have these `counts` of their codes.
+    """
 
     def __init__(self, counts: Sequence[Floats], rng: np.random.Generator) -> None:
         self.sizes = tuple(map(len, counts))
@@ -72,7 +75,9 @@ class Particles:
             piece, rng = job
             cells = links.cells(DenseRows(piece.T, self.sizes, np.ones(len(piece), np.int64)))
             for _ in range(sweeps):
-                _sweep(piece, cells, rng.random(piece.shape), *model, np.empty(max(self.sizes)))
+                _gibbs_sweep(
+                    piece, cells, rng.random(piece.shape), *model, np.empty(max(self.sizes))
+                )
 
         pieces = np.split(codes, range(_PIECE, count, _PIECE))
         list(parallel_map(sweep, zip(pieces, self._rng.spawn(len(pieces)), strict=True)))
@@ -86,25 +91,25 @@ class Particles:
         cells = _Links(self.sizes, self.marginals).cells(self.rows)
         observed = np.concatenate([each.counts for each in self.marginals])
         noise = np.concatenate([each.sigma for each in self.marginals]) ** 2
-        fitted = _scattered(cells, self.weights, len(observed))
+        fitted = _sum_by_term(cells, self.weights, len(observed))
         # By the observed count alone, it would pay to shrink everything to spare an empty cell.
         precision = 1 / (noise + _OWN_VARIANCE * np.maximum(fitted, observed))
         start, logs = self._terms, np.log(self.weights)
 
         def weights_at(terms: Floats) -> Floats:
-            weights: Floats = np.exp(np.minimum(logs + _gathered(cells, terms - start), 50))
+            weights: Floats = np.exp(np.minimum(logs + _sum_by_particle(cells, terms - start), 50))
             return weights
 
         def loss(terms: Floats) -> tuple[float, Floats]:
             weights = weights_at(terms)
-            residual = _scattered(cells, weights, len(terms)) - observed
-            pull = weights * _gathered(cells, residual * precision)
+            residual = _sum_by_term(cells, weights, len(terms)) - observed
+            pull = weights * _sum_by_particle(cells, residual * precision)
             prior = terms / PRIOR_DEVIATION**2
             value = (np.sum(residual**2 * precision) + np.sum(terms * prior)) / 2
-            return float(value), _scattered(cells, pull, len(terms)) + prior
+            return float(value), _sum_by_term(cells, pull, len(terms)) + prior
 
         curvature = fitted * np.maximum(fitted, observed) * precision + PRIOR_DEVIATION**-2
-        self._terms = _minimised(loss, start, curvature, steps)
+        self._terms = _minimise_loss(loss, start, curvature, steps)
         self.weights = np.maximum(weights_at(self._terms), 1e-100)
 
 
@@ -136,7 +141,7 @@ class _Links:
         return starts_of(self.sizes), starts_of([len(own) for own in links]), flat
 
 
-def _minimised(
+def _minimise_loss(
     loss: Callable[[Floats], tuple[float, Floats]], point: Floats, curvature: Floats, steps: int
 ) -> Floats:
     """L-BFGS, starting from a diagonal `curvature`."""
@@ -174,13 +179,13 @@ def _minimised(
     return point
 
 
-def _gathered(cells: Indexes, values: Floats) -> Floats:
+def _sum_by_particle(cells: Indexes, values: Floats) -> Floats:
     sums = np.empty(len(cells))
     _gather(cells, values, sums)
     return sums
 
 
-def _scattered(cells: Indexes, weights: Floats, size: int) -> Floats:
+def _sum_by_term(cells: Indexes, weights: Floats, size: int) -> Floats:
     sums = np.zeros(size)
     _scatter(cells, weights, sums)
     return sums
@@ -203,7 +208,7 @@ def _scatter(cells: Indexes, weights: Floats, sums: Floats) -> None:
 
 
 @kernel
-def _sweep(
+def _gibbs_sweep(
     codes: Codes,
     cells: Indexes,
     uniforms: Floats,

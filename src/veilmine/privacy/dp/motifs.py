@@ -108,10 +108,10 @@ class PrivateSearch:
                     "A duration needs timestamps. Name their column with --time, or give "
                     "--window and --step as numbers of readings."
                 )
-        tamed = [replace(each, values=_Tamed(each)) for each in series]
+        bounded = [replace(each, values=_BoundedReadings(each)) for each in series]
         if self.unit == "series":
-            return LocalSource(tamed).count_words(asked, asked.public_scaling)
-        return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), tamed))
+            return LocalSource(bounded).count_words(asked, asked.public_scaling)
+        return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), bounded))
 
     def release(self, words: WordCounts, spending: Spending) -> Motifs:
         """Spend the whole budget on `words`, and find the patterns in what comes out."""
@@ -189,7 +189,7 @@ class PrivateSearch:
 
 
 @dataclass(frozen=True)
-class _Tamed:
+class _BoundedReadings:
     """Readings in which one past the limit is missing, where it would otherwise stop the run."""
 
     series: Series

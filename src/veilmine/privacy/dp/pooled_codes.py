@@ -1,4 +1,4 @@
-"""Treating a column's rare codes as one while measuring, and telling them apart again after."""
+"""Domain compression: a column's rare codes are measured as one, and told apart afterwards."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ SIGMAS = 2.5
 
 @dataclass(frozen=True, eq=False)
 class PooledCodes:
-    """From one column's noisy `counts`."""
+    """One column's codes with the rare ones pooled, as judged by its noisy `counts`."""
 
     counts: Floats
     sigma: float

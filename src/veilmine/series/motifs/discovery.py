@@ -1,4 +1,4 @@
-"""DPD-TS, written once against a source of counts that add up."""
+"""DPD-TS motif discovery, on word counts from local series, a cluster or sites."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -49,7 +49,7 @@ def discover(
     if scaling is None and parameters.normalize == "global":
         scaling = source.moments().scaling()
     if min_privacy is not None:
-        parameters = _meeting(min_privacy, source, parameters, scaling)
+        parameters = _choose_alphabet(min_privacy, source, parameters, scaling)
     motifs = _search(source, parameters, scaling)
     for note in motifs.notes or ():
         warn(note)
@@ -118,7 +118,7 @@ def _check_usable(findings: Findings) -> None:
         raise InputError(f"Every reading of series {longest.name!r} is missing. Check --value.")
 
 
-def _meeting(
+def _choose_alphabet(
     level: float, source: WordSource, parameters: MotifParameters, scaling: Scaling | None
 ) -> MotifParameters:
     """The largest alphabet whose privacy level is at least `level`."""

@@ -1,4 +1,4 @@
-"""What the holder of the readings learns about given patterns. None of it is protected."""
+"""Unprotected findings about given motifs: occurrences, mean shapes and information loss."""
 
 import math
 from collections import Counter

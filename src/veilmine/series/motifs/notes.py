@@ -1,4 +1,4 @@
-"""Telling the user what was done to the data, and why there are few patterns."""
+"""Notes on how the readings were cleaned, and on why fewer motifs were found than asked for."""
 
 from veilmine.io.names import listing
 from veilmine.series.motifs.findings import Findings

@@ -25,7 +25,10 @@ TableRows = Literal["patterns", "occurrences", "tradeoff"]
 
 
 class Occurrence(NamedTuple):
-    """`start` counts the series' readings from 0, in time order, with repeats averaged."""
+    """One place where a pattern occurs.
+
+    `start` counts the series' readings from 0, in time order, with repeats averaged.
+    """
 
     series: str
     start: int
@@ -120,10 +123,6 @@ class Motifs(Displayed):
     def __getitem__(self, index: int) -> Pattern:
         return self.patterns[index]
 
-    @property
-    def _usual_rows(self) -> TableRows:
-        return "tradeoff" if self.tradeoff else "patterns"
-
     def _view(self) -> list[str | TextTable]:
         asked = self.parameters
         unit = " readings" * isinstance(asked.window, int)
@@ -155,7 +154,7 @@ class Motifs(Displayed):
         A table holds the `rows` of `to_arrow`: by default the trade-off if there is one, else the
         patterns. JSON holds everything, and .txt what `print` shows. `write_report` makes a page.
         """
-        table = self.to_arrow(rows=rows or self._usual_rows)
+        table = self.to_arrow(rows=rows or ("tradeoff" if self.tradeoff else "patterns"))
         text = f"{self}\n".encode()
         save_result(path, lambda: table, self.to_dict, {"txt": lambda file: file.write(text)})
 

@@ -1,4 +1,4 @@
-"""Words of windows that are each judged by their own rows alone.
+"""SAX words on a fixed grid, where no window's word depends on readings outside it.
 
 The usual scan finds a series' interval and grid from all its rows, so one window's rows can move
 every other window. Here the grid is fixed beforehand, which differential privacy by window needs.

@@ -9,7 +9,10 @@ _BITS = 256
 
 
 class Kernel(NamedTuple):
-    """`weight(d * d, p, q)` is proportional to K(d / r) for d < r = p / q; `peak` is K(0)."""
+    """A kernel function K of the density over words.
+
+    `weight(d * d, p, q)` is proportional to K(d / r) for d < r = p / q; `peak` is K(0).
+    """
 
     weight: Callable[[int, int, int], int]
     peak: Fraction

@@ -1,4 +1,4 @@
-"""The pass over the readings that decides which windows count, and with which words."""
+"""The sliding-window scan: the SAX word of each window, with trivial matches dropped."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Words and their counts.
+"""SAX words as integer codes, and their sparse counts.
 
 A word's code is its letters read as a number in base `alphabet`, so codes sort as words do.
 """
@@ -56,8 +56,8 @@ class WordCounts:
             held.append(part)
             waiting += len(part.codes) + 64
             if waiting > max(len(held[0].codes), 2**16):
-                held, waiting = [_merged(held)], 0
-        return _merged(held)
+                held, waiting = [_merge_counts(held)], 0
+        return _merge_counts(held)
 
     @property
     def total(self) -> int:
@@ -71,7 +71,7 @@ class WordCounts:
         return vector
 
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        return _merged([self, other])
+        return _merge_counts([self, other])
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -81,7 +81,7 @@ class WordCounts:
         )
 
 
-def _merged(parts: list[WordCounts]) -> WordCounts:
+def _merge_counts(parts: list[WordCounts]) -> WordCounts:
     codes = np.concatenate([part.codes for part in parts])
     order = np.argsort(codes, kind="stable")
     codes, counts = codes[order], np.concatenate([part.counts for part in parts])[order]
