@@ -1,5 +1,7 @@
 import json
+from types import MappingProxyType
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,3 +94,10 @@ anything = st.recursive(
 def test_a_value_of_any_type_is_sound_or_refused(key, value):
     field = {"name": "a", "type": "number", "constraints": {key: value}, key: value}
     assert_sound_or_refused({"fields": [field]})
+
+
+def test_any_mapping_and_keys_of_no_use_are_accepted():
+    limits = MappingProxyType({"minimum": np.int64(1), "maximum": np.float64(2.5), 7: None})
+    field = MappingProxyType({"name": np.str_("a"), "constraints": limits, 7: object()})
+    found = read_schema({"schema": {"fields": (field,), 7: None}})
+    assert found == Schema((Field("a", "number", None, 1, 2.5),))

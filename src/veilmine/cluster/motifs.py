@@ -77,7 +77,7 @@ def cluster_source(
 def bounded_words(
     data: Any, scheduler: Any, options: SeriesOptions, search: "PrivateSearch"
 ) -> WordCounts:
-    """What `search.read_words` gives on one machine. The counts are exact: noise comes after."""
+    """Exact word counts with bounded contributions, as `search.read_words` gives locally."""
     forgiving, by_clock = replace(options, forgiving=True), search.parameters.by_clock
     with cluster_source(data, scheduler, forgiving, by_clock=by_clock) as source:
         return source.summed(_count_bounded, search=search)

@@ -29,7 +29,7 @@ MOST_GROUPS = 32
 
 @dataclass(frozen=True)
 class Outline:
-    """All that the client learns from reading. `series` is their order, if they were regrouped."""
+    """What reading reports to the client. `series` is their order, if they were regrouped."""
 
     warnings: tuple[str, ...] = ()
     series: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Held:
     outline: Outline = field(default_factory=Outline)
 
     def __sizeof__(self) -> int:
-        """Dask then sends tasks to the readings, and not the readings to tasks."""
+        """The readings' size, so that Dask sends tasks to them and not them to tasks."""
         return 16 * sum(map(len, self.source.series))
 
 
@@ -62,7 +62,7 @@ class _Cut:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _ReadPlan:
     options: SeriesOptions
     by_clock: bool
 
@@ -74,26 +74,32 @@ def spread(
     data: Any, client: Any, options: SeriesOptions, *, by_clock: bool
 ) -> tuple[list[Any], Outline]:
     """Read `data` into groups, each a `Held` that stays on a worker while it is referred to."""
-    job, name = _Job(options, by_clock), own_name(data)
+    plan, name = _ReadPlan(options, by_clock), own_name(data)
     if is_dask_frame(data):
         numbered = enumerate(data.to_delayed())
-        parts = [task(_frame_part, part, name=name, number=n, job=job) for n, part in numbered]
+        parts = [task(_frame_part, part, name=name, number=n, plan=plan) for n, part in numbered]
     else:
         paths = zip(shared_paths(data), series_names(paths_of(data) or []), strict=True)
         tables = [file_table(path, name, options) for path, name in paths]
         if options.series_id is None:
-            groups = _kept([task(_read_file, table=table, job=job) for table in tables], client)
-            return groups, _joined(computed([task(_outline, each) for each in groups], client))
+            groups = _persist(
+                [task(_read_file, table=table, plan=plan) for table in tables], client
+            )
+            return groups, _join_outlines(
+                computed([task(_outline, each) for each in groups], client)
+            )
         parts = [constant(part) for table in tables for part in _split_file(table)]
     count = 1 if options.series_id is None else min(len(parts), MOST_GROUPS)
-    cuts = [task(_cut, part, groups=count, job=job) for part in parts]
-    shares = ([task(_share, cut, group=group) for cut in cuts] for group in range(count))
-    groups = [task(_gather, *own, job=job) for own in shares]
-    *groups, outline = _kept([*groups, task(_joined, [task(_outline, c) for c in cuts])], client)
+    cuts = [task(_cut_part, part, groups=count, plan=plan) for part in parts]
+    shares = ([task(_take_share, cut, group=group) for cut in cuts] for group in range(count))
+    groups = [task(_gather_series, *own, plan=plan) for own in shares]
+    *groups, outline = _persist(
+        [*groups, task(_join_outlines, [task(_outline, c) for c in cuts])], client
+    )
     return groups, computed(outline, client)
 
 
-def _kept(results: list[Any], client: Any) -> list[Any]:
+def _persist(results: list[Any], client: Any) -> list[Any]:
     import dask
 
     # Given a client that is not the default one, dask.persist would fetch the results.
@@ -113,23 +119,23 @@ def _row_in(part: str, row: int) -> str:
     return f"{part}, row {row + 1}"
 
 
-def _frame_part(frame: Any, *, name: str, number: int, job: _Job) -> Series | Table | None:
+def _frame_part(frame: Any, *, name: str, number: int, plan: _ReadPlan) -> Series | Table | None:
     if not len(frame):  # A filter may leave a partition empty, which is no fault.
         return None
-    part = in_memory(frame, name, job.options)
+    part = in_memory(frame, name, plan.options)
     if isinstance(part, Series):
         return part
     return part._replace(locate=partial(_row_in, f"Partition {number}"))
 
 
-def _read_file(*, table: Table, job: _Job) -> Held:
-    collector = job.collector()
+def _read_file(*, table: Table, plan: _ReadPlan) -> Held:
+    collector = plan.collector()
     with held_warnings() as warnings:
         collector.add_table(table)
     return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
 
 
-def _cut(part: Series | Table | None, *, groups: int, job: _Job) -> _Cut:
+def _cut_part(part: Series | Table | None, *, groups: int, plan: _ReadPlan) -> _Cut:
     cleaning: Counter[str] = Counter()
     pieces: list[Piece] = []
     columns = set()
@@ -137,7 +143,7 @@ def _cut(part: Series | Table | None, *, groups: int, job: _Job) -> _Cut:
         if isinstance(part, Series):
             pieces = [Piece(part.name, part.read(0, len(part)))]
         elif part is not None:
-            pieces = list(pieces_of(part, job.options, cleaning, by_clock=job.by_clock))
+            pieces = list(pieces_of(part, plan.options, cleaning, by_clock=plan.by_clock))
             used = (piece.columns for piece in pieces[:1] if piece.columns)
             columns = {(part.title, (*each.times, *each.values)) for each in used}
     shares: list[list[Piece]] = [[] for _ in range(groups)]
@@ -147,12 +153,12 @@ def _cut(part: Series | Table | None, *, groups: int, job: _Job) -> _Cut:
     return _Cut(shares, Outline(tuple(warnings), names, cleaning, frozenset(columns)))
 
 
-def _share(cut: _Cut, *, group: int) -> _Cut:
+def _take_share(cut: _Cut, *, group: int) -> _Cut:
     return _Cut([cut.shares[group]], Outline())
 
 
-def _gather(*cuts: _Cut, job: _Job) -> Held:
-    collector = job.collector()
+def _gather_series(*cuts: _Cut, plan: _ReadPlan) -> Held:
+    collector = plan.collector()
     for cut in cuts:
         for piece in cut.shares[0]:
             collector.add(piece)
@@ -163,7 +169,7 @@ def _outline(read: Held | _Cut) -> Outline:
     return read.outline
 
 
-def _joined(outlines: list[Outline]) -> Outline:
+def _join_outlines(outlines: list[Outline]) -> Outline:
     chosen: dict[str, tuple[str, ...]] = {}
     for title, columns in (pair for each in outlines for pair in each.columns):
         if chosen.setdefault(title, columns) != columns:

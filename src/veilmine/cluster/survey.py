@@ -1,4 +1,4 @@
-"""What workers pass among themselves while reading: a bounded summary that adds up.
+"""Surveys: bounded, mergeable summaries of rows, which workers pass among themselves.
 
 While the distinct rows fit one buffer, a survey holds them all. Past that it holds a uniform sample
 to grow trees on, and the values of every column, so that none is lost.
@@ -23,7 +23,9 @@ from veilmine.io.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SurveyPlan:
+    """What every worker needs to survey its part."""
+
     settings: Settings
     options: ReadOptions
     declared: Mapping[str, Column]
@@ -31,6 +33,8 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """A bounded summary of some rows: all of them, or a uniform sample and the margins."""
+
     tally: Tally | None = None
     rows: int = 0
     halvings: int = 0
@@ -39,48 +43,48 @@ class Survey:
     """Once rows are left out: densities of independent columns that together cover all rows."""
     warnings: tuple[str, ...] = ()
 
-    def pool(self, job: Job) -> Pool:
-        """What decides the domain."""
+    def pool(self, plan: SurveyPlan) -> Pool:
+        """The pool of values from which the domain is decided."""
         if self.halvings:
             return Pool([(margins, 1.0) for margins in self.margins])
-        return Pool([], self.tally, declared=job.declared)
+        return Pool([], self.tally, declared=plan.declared)
 
 
 def has_rows(part: Any) -> bool:
-    """A filter may leave a partition of a frame empty, which is no fault."""
+    """Whether a part is anything but an empty frame, as a filter may leave one."""
     return not getattr(part, "empty", False)
 
 
-def survey(part: Any, *, job: Job) -> Survey:
+def survey(part: Any, *, plan: SurveyPlan) -> Survey:
     """Read one part of the data."""
     done, fresh = Survey(), []
     with held_warnings() as warnings:
-        for batch in read_batches(part, job.options) if has_rows(part) else ():
+        for batch in read_batches(part, plan.options) if has_rows(part) else ():
             fresh.append(Survey(tally_of(batch).collapsed(), len(batch)))
-            if _full([each.tally for each in fresh if each.tally is not None], job):
-                done, fresh = combine(done, *fresh, job=job), []
-    return combine(done, *fresh, Survey(warnings=tuple(warnings)), job=job)
+            if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
+                done, fresh = combine(done, *fresh, plan=plan), []
+    return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
 
 
-def combine(*surveys: Survey, job: Job) -> Survey:
+def combine(*surveys: Survey, plan: SurveyPlan) -> Survey:
     with held_warnings() as warnings:
-        whole = _joined([each for each in surveys if each.rows], job)
-        while whole.tally is not None and _full([whole.tally], job):
-            whole = _thinned(whole, whole.halvings + 1, job)
+        whole = _join_surveys([each for each in surveys if each.rows], plan)
+        while whole.tally is not None and _exceeds_buffer([whole.tally], plan):
+            whole = _thin_survey(whole, whole.halvings + 1, plan)
     messages = [message for each in surveys for message in each.warnings] + warnings
     return replace(whole, warnings=tuple(dict.fromkeys(messages)))
 
 
-def _joined(surveys: list[Survey], job: Job) -> Survey:
+def _join_surveys(surveys: list[Survey], plan: SurveyPlan) -> Survey:
     if len(surveys) < 2:
         return surveys[0] if surveys else Survey()
     if exact := [each for each in surveys if not each.halvings]:
-        surveys = [each for each in surveys if each.halvings] + [_stacked(exact)]
+        surveys = [each for each in surveys if each.halvings] + [_stack_surveys(exact)]
     halvings = max(each.halvings for each in surveys)
-    return _stacked([_thinned(each, halvings, job) for each in surveys])
+    return _stack_surveys([_thin_survey(each, halvings, plan) for each in surveys])
 
 
-def _stacked(surveys: list[Survey]) -> Survey:
+def _stack_surveys(surveys: list[Survey]) -> Survey:
     if len(surveys) == 1:
         return surveys[0]
     return Survey(
@@ -91,27 +95,27 @@ def _stacked(surveys: list[Survey]) -> Survey:
     )
 
 
-def _thinned(whole: Survey, halvings: int, job: Job) -> Survey:
+def _thin_survey(whole: Survey, halvings: int, plan: SurveyPlan) -> Survey:
     if whole.tally is None or halvings == whole.halvings:
         return whole
     weights = whole.tally.weights
-    rng = np.random.default_rng([job.settings.seed, 7, whole.rows, len(weights), halvings])
+    rng = np.random.default_rng([plan.settings.seed, 7, whole.rows, len(weights), halvings])
     kept = rng.binomial(weights, 0.5 ** (halvings - whole.halvings))
     if not kept.any():
         kept[0] = 1
-    margins = whole.margins or (_margins(whole.tally, job),)
+    margins = whole.margins or (_fit_margins(whole.tally, plan),)
     return Survey(reweighted(whole.tally, kept).pruned(), whole.rows, halvings, margins)
 
 
-def _margins(tally: Tally, job: Job) -> Density:
-    pool = Pool([], tally, declared=job.declared)
-    domain, unmodelled = pool.domain(job.settings)
+def _fit_margins(tally: Tally, plan: SurveyPlan) -> Density:
+    pool = Pool([], tally, declared=plan.declared)
+    domain, unmodelled = pool.domain(plan.settings)
     totals = np.split(encode(tally, domain).totals().astype(np.float64), domain.starts[1:-1])
     chain = tuple(Tree.stump(at, counts) for at, counts in enumerate(totals))
     return Density(domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled)
 
 
-def _full(tallies: list[Tally], job: Job) -> bool:
-    if (most := job.settings.buffer_rows) is not None:
+def _exceeds_buffer(tallies: list[Tally], plan: SurveyPlan) -> bool:
+    if (most := plan.settings.buffer_rows) is not None:
         return sum(len(tally.weights) for tally in tallies) > most
     return fills_buffer(tallies)

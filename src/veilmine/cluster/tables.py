@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.cluster.client import connected, is_dask_frame
-from veilmine.cluster.survey import Job, Survey, combine, has_rows, survey
+from veilmine.cluster.survey import Survey, SurveyPlan, combine, has_rows, survey
 from veilmine.cluster.tasks import computed, constant, reduced, spread, task
 from veilmine.data.coding import encode, encode_batches, stated_columns
 from veilmine.data.domain import Domain
@@ -53,29 +53,33 @@ def learn_on_cluster(
         )
     options = with_missing(ReadOptions(**reading), settings.missing)
     with connected(scheduler) as client, progress.task("Learning on the cluster"):
-        parts, names = _parts(data, options, client)
+        parts, names = _split_data(data, options, client)
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
-        job = Job(settings, options, declared)
-        whole = reduced(combine, [task(survey, part, job=job) for part in parts], job=job)
-        outline = task(_outline, whole, job=job)
-        rows = task(_encoded, whole, outline)
+        plan = SurveyPlan(settings, options, declared)
+        whole = reduced(combine, [task(survey, part, plan=plan) for part in parts], plan=plan)
+        outline = task(_outline, whole, plan=plan)
+        rows = task(_encode_rows, whole, outline)
         chains = spread(
-            lambda at: task(_chain, rows, outline, job=job, chain=at), settings.chains, client
+            lambda at: task(_grow_chain, rows, outline, plan=plan, chain=at),
+            settings.chains,
+            client,
         )
         outline, grown = computed((outline, chains), client)
         density = replace(mix_densities(grown), unmodelled=outline.unmodelled)
         if outline.sampled:
             trees = constant(density)
-            counts = [task(_count, part, trees, options=options) for part in parts]
-            density = with_counts(density, computed(reduced(_sum, counts), client), outline.rows)
+            counts = [task(_count_leaves, part, trees, options=options) for part in parts]
+            density = with_counts(
+                density, computed(reduced(_sum_counts, counts), client), outline.rows
+            )
     for message in outline.warnings:
         warn(message)
     model = model_of(density, settings, outline.left_out)
     return model if start is None else merge([start, model])
 
 
-def _parts(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any], tuple[str, ...]]:
+def _split_data(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any], tuple[str, ...]]:
     """Inputs that workers can each read alone, and the names of a table's columns."""
     # The rows of one basket may lie anywhere in a long table, so one worker reads all of it.
     long = options.basket_id is not None
@@ -98,34 +102,34 @@ def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
     return TableSource(paths).partitions(names)
 
 
-def _outline(whole: Survey, *, job: Job) -> _Outline:
+def _outline(whole: Survey, *, plan: SurveyPlan) -> _Outline:
     if whole.tally is None:
         raise InputError("The data has no rows.")
     with held_warnings() as warnings:
-        domain, unmodelled = whole.pool(job).domain(job.settings)
+        domain, unmodelled = whole.pool(plan).domain(plan.settings)
     names = whole.tally.names if isinstance(whole.tally, TableTally) else ()
     left_out = tuple(name for name in names if name not in domain.names)
     messages = tuple(dict.fromkeys((*whole.warnings, *warnings)))
     return _Outline(domain, unmodelled, whole.rows, bool(whole.halvings), left_out, messages)
 
 
-def _encoded(whole: Survey, outline: _Outline) -> Rows:
+def _encode_rows(whole: Survey, outline: _Outline) -> Rows:
     assert whole.tally is not None
     return encode(whole.tally, outline.domain)
 
 
-def _chain(rows: Rows, outline: _Outline, *, job: Job, chain: int) -> Density:
+def _grow_chain(rows: Rows, outline: _Outline, *, plan: SurveyPlan, chain: int) -> Density:
     size = float(rows.weights.sum())
-    return grow_on(rows, outline.domain, job.settings, size=size, evidence=size, only=chain)
+    return grow_on(rows, outline.domain, plan.settings, size=size, evidence=size, only=chain)
 
 
-def _count(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:
+def _count_leaves(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:
     counts = [np.zeros(len(layout.probabilities)) for layout in density.layouts]
     with held_warnings():  # The survey has given them.
         for rows in encode_batches(part, options, density.domain) if has_rows(part) else ():
-            counts = _sum(counts, leaf_counts(density, rows))
+            counts = _sum_counts(counts, leaf_counts(density, rows))
     return counts
 
 
-def _sum(*parts: list[Floats]) -> list[Floats]:
+def _sum_counts(*parts: list[Floats]) -> list[Floats]:
     return [np.sum(chain, axis=0) for chain in zip(*parts, strict=True)]

@@ -15,7 +15,7 @@ def task(function: Callable[..., Any], *inputs: Any, **fixed: Any) -> Any:
     """A delayed call on the results of other tasks. Dask does not look into what is `fixed`."""
     import dask
 
-    call = partial(_alone, partial(function, **fixed))
+    call = partial(_run_serially, partial(function, **fixed))
     # Dask shows tasks, and guesses how long they take, by the start of their key.
     key = f"{function.__name__.strip('_')}-{uuid4().hex}"
     return dask.delayed(call, name=key)(*inputs, dask_key_name=key)
@@ -57,5 +57,5 @@ def computed(result: Any, client: Any) -> Any:
         return dask.compute(result, scheduler=client)[0]
 
 
-def _alone(function: Callable[..., Any], *inputs: Any) -> Any:
+def _run_serially(function: Callable[..., Any], *inputs: Any) -> Any:
     return serially(lambda given: function(*given), inputs)

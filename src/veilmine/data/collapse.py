@@ -20,42 +20,42 @@ def collapse(
     Each column holds `size` consecutive codes. They are packed into one exact key a row, which is
     renumbered whenever it would outgrow 63 bits.
     """
-    return _collapsed(np.zeros(len(weights), np.int64), columns, sizes, weights)
+    return _collapse_into(np.zeros(len(weights), np.int64), columns, sizes, weights)
 
 
 def group_numbers(columns: Sequence[NDArray[Any]], sizes: Sequence[int]) -> Ints:
     """For each row, the number of the distinct row that it is, in order of first occurrence."""
     keys = np.zeros(len(columns[0]), np.int64)
-    _collapsed(keys, columns, sizes, np.ones_like(keys))
+    _collapse_into(keys, columns, sizes, np.ones_like(keys))
     return keys
 
 
-def _collapsed(
+def _collapse_into(
     keys: Ints, columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Ints
 ) -> tuple[Indexes, Ints]:
     span = 1
     packed: list[tuple[NDArray[Any], int]] = []
     for column, size in zip(columns, sizes, strict=True):
         if span * size >= 1 << 62:
-            first, sums = distinct_keys(_pack(keys, packed), weights, span)
+            first, sums = distinct_keys(_pack_keys(keys, packed), weights, span)
             if len(first) == len(weights):
                 return first, sums
             span, packed = len(first), []
         packed.append((column, size))
         span *= size
-    return distinct_keys(_pack(keys, packed), weights, span)
+    return distinct_keys(_pack_keys(keys, packed), weights, span)
 
 
-def _pack(keys: Ints, columns: list[tuple[NDArray[Any], int]]) -> Ints:
+def _pack_keys(keys: Ints, columns: list[tuple[NDArray[Any], int]]) -> Ints:
     for start in range(0, len(keys), _CHUNK):  # A chunk stays in the cache across the columns.
         chunk = keys[start : start + _CHUNK]
         for column, size in columns:
-            _append(chunk, column[start : start + _CHUNK].astype(np.int32, copy=False), size)
+            _append_codes(chunk, column[start : start + _CHUNK].astype(np.int32, copy=False), size)
     return keys
 
 
 @kernel
-def _append(keys: Ints, codes: Indexes, size: int) -> None:
+def _append_codes(keys: Ints, codes: Indexes, size: int) -> None:
     for row in range(len(keys)):
         keys[row] = keys[row] * size + codes[row]
 
@@ -65,12 +65,12 @@ def distinct_keys(keys: Ints, weights: Ints, span: int) -> tuple[Indexes, Ints]:
     most = min(len(keys), span)
     bits = max(most + most // 2, 2).bit_length()
     first, groups = np.empty(most, np.int32), np.empty((most, 2), np.int64)
-    found = _group(keys, weights, np.zeros(1 << bits, np.int32), 64 - bits, first, groups)
+    found = _group_keys(keys, weights, np.zeros(1 << bits, np.int32), 64 - bits, first, groups)
     return first[:found], groups[:found, 1].copy()
 
 
 @kernel
-def _group(
+def _group_keys(
     keys: Ints, weights: Ints, table: Indexes, shift: int, first: Indexes, groups: Ints
 ) -> int:
     found = 0

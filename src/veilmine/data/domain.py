@@ -16,7 +16,7 @@ MAX_CATEGORIES = 5_000
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Code 0 is an empty cell; then come the bins, if any, and then the categories.
+    """A column's codes: 0 is an empty cell, then come any bins, then the categories.
 
     A `closed` column takes no new categories: its last one, `OTHER`, stands for all the rest.
     """

@@ -35,12 +35,12 @@ class Profile:
     ) -> "Profile":
         """The profile of distinct values and their weights."""
         values, totals = chosen(values, totals > 0), totals[totals > 0]
-        numbers = None if categorical else _quantities(values)
+        numbers = None if categorical else _parse_quantities(values)
         if numbers is None:
-            return cls(_counts(values, totals), None, factor)
+            return cls(_count_by_label(values, totals), None, factor)
         text = np.isnan(numbers)
         spread = Spread.of(numbers[~text], totals[~text])
-        return cls(_counts(chosen(values, text), totals[text]), spread, factor)
+        return cls(_count_by_label(chosen(values, text), totals[text]), spread, factor)
 
     @classmethod
     def of_column(cls, column: Column, totals: Floats, factor: float) -> "Profile":
@@ -62,8 +62,8 @@ def pooled_column(
     counts = {label: count for label, count in summed.items() if count > least}
     spreads = [(part.spread, part.factor) for part in profiles if part.spread and part.factor]
     labels = text_array(list(counts))
-    if not spreads and (categorical or _quantities(labels) is None):
-        return Column(name, _categories(name, list(counts)))
+    if not spreads and (categorical or _parse_quantities(labels) is None):
+        return Column(name, _order_categories(name, list(counts)))
     numbers = numbers_in(labels)
     numeric = ~np.isnan(numbers)
     if numeric.any():
@@ -78,7 +78,7 @@ def pooled_column(
             f"Column {name!r} holds numbers and also text, such as {new[0]!r}, which is kept as a "
             "value beside the bins. If it marks a missing value, name it with --missing."
         )
-    return Column(name, _categories(name, texts), cut)
+    return Column(name, _order_categories(name, texts), cut)
 
 
 def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
@@ -106,7 +106,7 @@ def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
 
 def is_quantity(values: pa.Array) -> bool:
     """Whether a column with these distinct values would be cut into bins."""
-    return _quantities(values) is not None
+    return _parse_quantities(values) is not None
 
 
 def natural_order(labels: list[str]) -> tuple[str, ...]:
@@ -123,17 +123,17 @@ def too_many_categories(name: str, count: int) -> InputError:
     )
 
 
-def _categories(name: str, labels: list[str]) -> tuple[str, ...]:
+def _order_categories(name: str, labels: list[str]) -> tuple[str, ...]:
     if len(labels) > MAX_CATEGORIES:
         raise too_many_categories(name, len(labels))
     return natural_order(labels)
 
 
-def _counts(values: pa.Array, totals: Floats) -> dict[str, float]:
+def _count_by_label(values: pa.Array, totals: Floats) -> dict[str, float]:
     return dict(zip(texts_of(values).to_pylist(), totals.tolist(), strict=True))
 
 
-def _quantities(values: pa.Array) -> Floats | None:
+def _parse_quantities(values: pa.Array) -> Floats | None:
     """The distinct values as numbers (NaN for stray text), if they are to be binned."""
     if len(values) <= MAX_UNBINNED or zero_padded(values):
         return None

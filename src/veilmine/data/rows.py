@@ -13,7 +13,7 @@ from veilmine.io.arrow import Codes, Flags, Indexes, Ints, starts_of
 
 @dataclass(frozen=True, eq=False)
 class DenseRows:
-    """`codes[column, row]`, each below its column's size; a row stands for `weights[row]` rows."""
+    """Weighted rows of a table, as `codes[column, row]`, each below its column's size."""
 
     codes: Codes
     sizes: tuple[int, ...]
@@ -59,7 +59,7 @@ class DenseRows:
 
 @dataclass(frozen=True, eq=False)
 class SparseRows:
-    """Basket `row` holds the columns `items[starts[row]:starts[row + 1]]`, each at most once."""
+    """Weighted baskets in CSR form: `row` holds `items[starts[row]:starts[row + 1]]`, each once."""
 
     starts: Ints
     items: Indexes
@@ -108,7 +108,7 @@ class SparseRows:
         return DenseRows(codes, (2,) * len(columns), weights)
 
     def renumbered(self, numbers: Ints, width: int) -> "SparseRows":
-        """Item `i` becomes `numbers[i]`, and is dropped where that is negative."""
+        """The baskets with item `i` as `numbers[i]`, or dropped where that is negative."""
         items = numbers[self.items]
         return SparseRows.of_pairs(self.owners[items >= 0], items[items >= 0], width, self.weights)
 

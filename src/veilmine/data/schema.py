@@ -2,10 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
 
 from veilmine.errors import InputError
 from veilmine.io.names import find_name
@@ -17,15 +20,37 @@ MAX_VALUES = 1_000_000
 
 _DRAFT = "Read from the rows. Check that every value and bound is public, then remove this entry."
 _NUMERIC_TYPES = ("integer", "number", "year")
-_TYPES = (
-    *("string", "boolean", "any", *_NUMERIC_TYPES),
-    *("date", "time", "datetime", "yearmonth", "duration"),
-    *("object", "array", "list", "geopoint", "geojson"),
-)
+_Type = Literal[
+    "string", "boolean", "any", "integer", "number", "year", "date", "time", "datetime",
+    "yearmonth", "duration", "object", "array", "list", "geopoint", "geojson",
+]  # fmt: skip
+_PROBLEMS = {
+    "fields": 'it needs a list of fields, as in {{"fields": [{{"name": "age"}}]}}.',
+    "name": 'field {place} needs a "name".',
+    "constraints": 'the "constraints" of {where} must be an object.',
+    "type": "the type of {where} must be one of string, boolean, any, integer, number, year, or "
+    "the like.",
+}
+_Checked = TypeVar("_Checked", bound=msgspec.Struct)
+
+
+class _Document(msgspec.Struct, rename="camel"):
+    fields: Annotated[list[Any], msgspec.Meta(min_length=1)]
+    missing_values: Any = ("",)
+    draft: Any = False
+
+
+class _Entry(msgspec.Struct):
+    name: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    constraints: dict[Any, Any] = {}
+    type: _Type | msgspec.UnsetType = msgspec.UNSET
+    categories: Any = None
 
 
 @dataclass(frozen=True)
 class Field:
+    """One column of a schema: its type, and its allowed values or bounds."""
+
     name: str
     type: str = "string"
     enum: tuple[str, ...] | None = None
@@ -40,6 +65,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
+    """A validated Table Schema."""
+
     fields: tuple[Field, ...]
     missing_values: tuple[str, ...] = ("",)
     draft: bool = False
@@ -55,7 +82,8 @@ class Schema:
         """The JSON form, which `read_schema` turns back into an equal schema."""
         fields = []
         for field in self.fields:
-            limits = {"minimum": _whole(field.minimum), "maximum": _whole(field.maximum)}
+            bounds = {"minimum": field.minimum, "maximum": field.maximum}
+            limits = {key: at if at is None or at % 1 else int(at) for key, at in bounds.items()}
             constraints = {"enum": field.enum and list(field.enum), **limits}
             given = {key: value for key, value in constraints.items() if value is not None}
             entry = {"name": field.name, "type": field.type}
@@ -70,12 +98,12 @@ def read_schema(source: SchemaSource | Schema) -> Schema:
         return source
     name = "The schema" if isinstance(source, Mapping) else f"The schema {source}"
     try:
-        return _schema(source if isinstance(source, Mapping) else _load(Path(source)))
+        return _parse_schema(source if isinstance(source, Mapping) else _load_json(Path(source)))
     except InputError as error:
         raise InputError(f"{name} cannot be used: {error}") from None
 
 
-def _load(path: Path) -> object:
+def _load_json(path: Path) -> object:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -91,52 +119,52 @@ def _load(path: Path) -> object:
         ) from None
 
 
-def _schema(document: object) -> Schema:
-    if isinstance(document, Mapping) and "fields" not in document:
-        document = document.get("schema")  # A Data Resource wraps its schema.
-    entries = document.get("fields") if isinstance(document, Mapping) else None
-    if not isinstance(document, Mapping) or not isinstance(entries, list | tuple) or not entries:
-        raise InputError('it needs a list of fields, as in {"fields": [{"name": "age"}]}.')
-    if len(entries) > MAX_FIELDS:
+def _check(given: Any, shape: type[_Checked], place: int = 0) -> _Checked:
+    """`given` as a `shape`, or an error that explains the key which msgspec found at fault."""
+    pairs = given.items() if isinstance(given, Mapping) else ()
+    known = {key: value for key, value in pairs if isinstance(key, str)}
+    try:
+        return msgspec.convert(known, shape)
+    except msgspec.ValidationError as error:
+        key = re.findall(r"`(?:\$\.)?(\w+)", str(error))[-1]
+        where = f"field {known.get('name')!r:.60}"
+        raise InputError(_PROBLEMS[key].format(place=place, where=where)) from None
+
+
+def _parse_schema(given: object) -> Schema:
+    if isinstance(given, Mapping) and "fields" not in given:
+        given = given.get("schema")  # A Data Resource wraps its schema.
+    document = _check(given, _Document)
+    if len(document.fields) > MAX_FIELDS:
         raise InputError(f"it has over {MAX_FIELDS} fields.")
     fields: dict[str, Field] = {}
-    for place, entry in enumerate(entries, 1):
-        field = _field(entry, place)
+    for place, entry in enumerate(document.fields, 1):
+        field = _parse_field(_check(entry, _Entry, place))
         if fields.setdefault(field.name, field) is not field:
             raise InputError(f"two fields are named {field.name!r:.60}. Remove one.")
-    missing = _values(document.get("missingValues", [""]), "missingValues")
-    return Schema(tuple(fields.values()), missing, bool(document.get("draft")))
+    missing = _parse_values(document.missing_values, "missingValues")
+    return Schema(tuple(fields.values()), missing, bool(document.draft))
 
 
-def _field(entry: object, place: int) -> Field:
-    name = entry.get("name") if isinstance(entry, Mapping) else None
-    if not isinstance(entry, Mapping) or not isinstance(name, str) or not name.strip():
-        raise InputError(f'field {place} needs a "name".')
-    where = f"field {name!r:.60}"
-    constraints = entry.get("constraints", {})
-    if not isinstance(constraints, Mapping):
-        raise InputError(f'the "constraints" of {where} must be an object.')
-    bounded = "minimum" in constraints or "maximum" in constraints
-    kind = entry.get("type", "number" if bounded else "string")
-    if kind not in _TYPES:
-        raise InputError(
-            f"the type of {where} must be one of {', '.join(_TYPES[:6])}, or the like."
-        )
-    listed = constraints.get("enum", entry.get("categories"))
-    enum = None if listed is None else _values(listed, f"the enum of {where}")
+def _parse_field(entry: _Entry) -> Field:
+    name, constraints, where = entry.name, entry.constraints, f"field {entry.name!r:.60}"
+    kind = entry.type or ("number" if constraints.keys() & {"minimum", "maximum"} else "string")
+    listed = constraints.get("enum", entry.categories)
+    enum = None if listed is None else _parse_values(listed, f"the enum of {where}")
     if enum == ():
         raise InputError(f"the enum of {where} is empty. List its values, or remove it.")
     if kind not in _NUMERIC_TYPES:
         return Field(name.strip(), kind, enum)
     minimum, maximum = (
-        _bound(constraints.get(key), f"the {key} of {where}") for key in ("minimum", "maximum")
+        _parse_bound(constraints.get(key), f"the {key} of {where}")
+        for key in ("minimum", "maximum")
     )
     if minimum is not None and maximum is not None and minimum > maximum:
         raise InputError(f"the minimum of {where} is above its maximum. Swap them.")
     return Field(name.strip(), kind, enum, minimum, maximum)
 
 
-def _values(listed: object, what: str) -> tuple[str, ...]:
+def _parse_values(listed: object, what: str) -> tuple[str, ...]:
     if not isinstance(listed, list | tuple) or len(listed) > MAX_VALUES:
         raise InputError(f"{what} must be a list of at most {MAX_VALUES} values.")
     # Version 2 of the standard lets a value carry a label.
@@ -147,7 +175,7 @@ def _values(listed: object, what: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _bound(value: Any, what: str) -> float | None:
+def _parse_bound(value: Any, what: str) -> float | None:
     if value is None:
         return None
     try:
@@ -157,7 +185,3 @@ def _bound(value: Any, what: str) -> float | None:
     if not math.isfinite(number):
         raise InputError(f"{what} must be a finite number.")
     return number
-
-
-def _whole(bound: float | None) -> float | None:
-    return int(bound) if bound is not None and bound == int(bound) else bound

@@ -31,11 +31,11 @@ def draft_schema(data: Any, **reading: Unpack[ReadKeywords]) -> dict[str, Any]:
     tally = tally_all(read_batches(data, options))
     if isinstance(tally, BasketTally):
         totals = np.array(list(tally.totals().values()))
-        found = {options.item or "item": _listed(options.item or "item", tally.values, totals)}
+        found = {options.item or "item": _draft_enum(options.item or "item", tally.values, totals)}
     else:
         categorical = stated_columns(tally.names, options)[1]
         found = {
-            name: _field(name, tally.values[at], tally.totals(at), name in categorical)
+            name: _draft_field(name, tally.values[at], tally.totals(at), name in categorical)
             for at, name in enumerate(tally.names)
         }
     fields = tuple(field for field in found.values() if field is not None)
@@ -50,12 +50,12 @@ def draft_schema(data: Any, **reading: Unpack[ReadKeywords]) -> dict[str, Any]:
     return Schema(fields, ("", *options.missing), draft=True).to_document()
 
 
-def _field(name: str, values: pa.Array, totals: Floats, categorical: bool) -> Field | None:
+def _draft_field(name: str, values: pa.Array, totals: Floats, categorical: bool) -> Field | None:
     values, totals = chosen(values, totals > 0), totals[totals > 0]
     if not categorical and identifies(name, values, totals):
         return None
     if categorical or not is_quantity(values):
-        return _listed(name, values, totals)
+        return _draft_enum(name, values, totals)
     numbers = numbers_in(values)
     order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
     numbers, through = numbers[order], np.cumsum(totals[order])
@@ -71,6 +71,6 @@ def _field(name: str, values: pa.Array, totals: Floats, categorical: bool) -> Fi
     return Field(name, "integer" if whole else "number", None, min(bounds), max(bounds))
 
 
-def _listed(name: str, values: pa.Array, totals: Floats) -> Field | None:
+def _draft_enum(name: str, values: pa.Array, totals: Floats) -> Field | None:
     common = texts_of(chosen(values, totals >= LEAST_ROWS)).to_pylist()
     return Field(name, enum=natural_order(common)) if common else None

@@ -16,7 +16,7 @@ from veilmine.io.arrow import Floats, Indexes, Ints, numbers_of, starts_of
 
 @dataclass(frozen=True, eq=False)
 class TableTally:
-    """`places[column][row]` points into that column's `values`; -1 is an empty cell."""
+    """Dictionary-coded rows: `places[column][row]` points into `values`; -1 is an empty cell."""
 
     names: tuple[str, ...]
     values: tuple[pa.Array, ...]
@@ -31,14 +31,14 @@ class TableTally:
                 f"The table has {batch.num_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
                 "Choose some with --columns, or read one-hot data as baskets."
             )
-        values, places = zip(*map(_factorised, batch.columns), strict=True)
+        values, places = zip(*map(_factorise_column, batch.columns), strict=True)
         return cls(tuple(batch.schema.names), values, places, weights)
 
     @classmethod
     def joined(cls, parts: Sequence["TableTally"]) -> "TableTally":
         values, places = [], []
         for column in range(len(parts[0].names)):
-            distinct, moves = _unified([part.values[column] for part in parts])
+            distinct, moves = _unify_values([part.values[column] for part in parts])
             moved = [move[part.places[column]] for part, move in zip(parts, moves, strict=True)]
             values.append(distinct)
             places.append(np.concatenate(moved))
@@ -87,13 +87,13 @@ class BasketTally:
 
     @classmethod
     def of(cls, baskets: pa.ListArray, weights: Ints) -> "BasketTally":
-        values, items = _factorised(baskets.flatten())
+        values, items = _factorise_column(baskets.flatten())
         starts = starts_of(np.diff(numbers_of(baskets.offsets)))
         return cls(values, SparseRows(starts, items, len(values), weights))
 
     @classmethod
     def joined(cls, parts: Sequence["BasketTally"]) -> "BasketTally":
-        values, moves = _unified([part.values for part in parts])
+        values, moves = _unify_values([part.values for part in parts])
         rows = stacked(
             [
                 SparseRows(part.rows.starts, move[part.rows.items], len(values), part.weights)
@@ -104,7 +104,7 @@ class BasketTally:
         return cls(values, rows)
 
     def collapsed(self) -> "BasketTally":
-        """Whole baskets seldom repeat; they collapse later, a few items at a time."""
+        """The tally itself: whole baskets seldom repeat, so they collapse later."""
         return self
 
     def pruned(self) -> "BasketTally":
@@ -147,7 +147,7 @@ def reweighted(tally: Tally, weights: Ints) -> Tally:
     return replace(tally, rows=replace(tally.rows, weights=weights))
 
 
-def _factorised(cells: pa.Array) -> tuple[pa.Array, Indexes]:
+def _factorise_column(cells: pa.Array) -> tuple[pa.Array, Indexes]:
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
     if not pa.types.is_dictionary(cells.type):
@@ -155,10 +155,10 @@ def _factorised(cells: pa.Array) -> tuple[pa.Array, Indexes]:
     return cells.dictionary, numbers_of(cells.indices.cast(pa.int32()), null=-1)
 
 
-def _unified(arrays: list[pa.Array]) -> tuple[pa.Array, list[Indexes]]:
+def _unify_values(arrays: list[pa.Array]) -> tuple[pa.Array, list[Indexes]]:
     """The distinct values of all arrays, and where each array's went; -1 stays -1."""
     if len({array.type for array in arrays}) > 1:
         arrays = [texts_of(array) for array in arrays]
-    values, places = _factorised(pa.concat_arrays(arrays))
+    values, places = _factorise_column(pa.concat_arrays(arrays))
     ends = np.cumsum([len(array) for array in arrays])
     return values, [np.append(move, np.int32(-1)) for move in np.split(places, ends[:-1])]

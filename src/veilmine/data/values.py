@@ -1,4 +1,4 @@
-"""What a column's raw values mean: their text, their number, and their code in a known column."""
+"""Converting a column's raw values to text, to numbers, and to the codes of a known column."""
 
 import numpy as np
 import pyarrow as pa

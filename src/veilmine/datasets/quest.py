@@ -29,7 +29,7 @@ _CELLS_A_BATCH = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """Pattern `i` is `items[starts[i]:starts[i + 1]]`."""
+    """Quest's potentially frequent itemsets, in CSR form: `items[starts[i]:starts[i + 1]]`."""
 
     starts: Ints
     items: Indexes

@@ -1,4 +1,4 @@
-"""Cleaning columns of cells: stray spaces go, and every kind of nothing becomes null."""
+"""Cleaning cells: trimming text, and turning empty cells, NaN and missing tokens into null."""
 
 from array import array
 from collections.abc import Sequence

@@ -46,16 +46,16 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
     """The file's text, with one kind of line end, composed accents and no byte-order mark."""
     name, line, rest = source_name(path), 1, ""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    for chunk in chain(_chunks(path), [b""]):
+    for chunk in chain(_read_chunks(path), [b""]):
         try:
             text = rest + decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
             line += chunk.count(b"\n", 0, getattr(error, "start", 0))
-            raise _not_text(f"{name}, line {line}", encoding) from None
+            raise _not_text_error(f"{name}, line {line}", encoding) from None
         if line == 1:
             text = text.removeprefix("\ufeff")
             if text.count("\0", 0, 400) > max(4, len(text[:400]) // 4):
-                raise _not_text(name, encoding)
+                raise _not_text_error(name, encoding)
         if text and not chunk and not text.endswith("\n"):
             text += "\n"
         end = text.rfind("\n") + 1
@@ -73,18 +73,18 @@ def occurrences(text: str, character: str) -> int:
     return int(np.count_nonzero(encoded == ord(character)))
 
 
-def _not_text(where: str, encoding: str) -> InputError:
+def _not_text_error(where: str, encoding: str) -> InputError:
     return InputError(
         f"{where} is not {encoding} text. Name the file's encoding, as in --encoding cp1252 or "
         "--encoding utf-16. If it is binary, its name must end in .gz, .parquet or .xlsx."
     )
 
 
-def _chunks(path: str) -> Iterator[bytes]:
+def _read_chunks(path: str) -> Iterator[bytes]:
     slow = is_stream(path) and not is_gzipped(path)
     try:
         with _open(path) as file:
-            while chunk := _arrived(file) if slow else file.read(BLOCK_BYTES):
+            while chunk := _read_arrived(file) if slow else file.read(BLOCK_BYTES):
                 yield chunk
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(
@@ -100,7 +100,7 @@ def _open(path: str) -> AbstractContextManager[Any]:
     return gzip.open(path) if is_gzipped(path) else Path(path).open("rb")
 
 
-def _arrived(file: io.BufferedReader) -> bytes:
+def _read_arrived(file: io.BufferedReader) -> bytes:
     """Wait for some bytes, then take what else comes within a moment."""
     parts = [file.read1(BLOCK_BYTES)]
     size, deadline = len(parts[0]), time.monotonic() + _PATIENCE_SECONDS
@@ -138,7 +138,7 @@ def records(block: Block, separator: str, name: str) -> Iterator[tuple[int, list
             yield line, [cell.strip(STRAY) for cell in cells]
             line = block.line + reader.line_num
     except csv.Error:
-        raise _open_quote(name, line) from None
+        raise _open_quote_error(name, line) from None
 
 
 def whole_rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Block]:
@@ -157,14 +157,14 @@ def whole_rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[B
         if end:
             yield Block(block.text[:end], block.line)
     if rest.text:
-        raise _open_quote(name, rest.line)
+        raise _open_quote_error(name, rest.line)
 
 
 def check_quotes(block: Block, separator: str, name: str) -> None:
     """Refuse a stray quote that would swallow the lines up to the next one."""
     end = _end_of_rows(block.text, separator)
     if end < len(block.text):
-        raise _open_quote(name, block.line_at(end))
+        raise _open_quote_error(name, block.line_at(end))
 
 
 def _end_of_rows(text: str, separator: str) -> int:
@@ -176,7 +176,7 @@ def _end_of_rows(text: str, separator: str) -> int:
     return found.end() if found else 0
 
 
-def _open_quote(name: str, line: int) -> InputError:
+def _open_quote_error(name: str, line: int) -> InputError:
     return InputError(
         f'{name}, line {line}: a cell opens a quote (") that does not close, or is too long. '
         "Close the quote, and double any quote inside the cell."

@@ -154,7 +154,7 @@ def _title_length(rows: list[Row], header: bool | None) -> int:
 
 
 def _title_of_column(rows: list[Row], header: bool | None) -> int:
-    """Above one column, a title is a remark, or text above the name of a column of numbers."""
+    """The rows of title above a lone column: remarks, or text above the name of its numbers."""
     cells = [cells[0] for _, cells in rows]
     words = next((place for place, cell in enumerate(cells) if is_number(cell)), len(cells))
     remarks = next((place for place, cell in enumerate(cells) if not _REMARK.match(cell)), 0)

@@ -37,8 +37,8 @@ def is_time_name(name: str) -> bool:
 def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> ColumnRoles:
     """The named columns, and the others as the first rows of `source` show them."""
     names = batch.schema.names
-    values = _named(options.value, names, "--value")
-    times = [] if isinstance(options.time, bool) else _named(options.time, names, "--time")
+    values = _match_columns(options.value, names, "--value")
+    times = [] if isinstance(options.time, bool) else _match_columns(options.time, names, "--time")
     series_id = None
     if options.series_id is not None:
         series_id = match_name(str(options.series_id), names, option="--series-id")
@@ -50,9 +50,9 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
         times = _find_times(batch, free, source)
     free = [name for name in free if name not in times]
     if not values:
-        _check_bare(batch, options, source)
+        _check_bare_readings(batch, options, source)
         plain = partial(is_number, plain=True)
-        values = free if len(free) == 1 else [n for n in free if _mostly(batch[n], plain)]
+        values = free if len(free) == 1 else [n for n in free if _most_cells_match(batch[n], plain)]
         if len(values) != 1:
             raise InputError(
                 f"Cannot tell which column of {source} holds the readings. Name it with --value "
@@ -67,8 +67,8 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
     return ColumnRoles(values, times, series_id, unused)
 
 
-def _check_bare(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> None:
-    """Bare readings that would otherwise lose their first one to the header, or be columns."""
+def _check_bare_readings(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> None:
+    """Refuse bare readings that would lose their first to the header, or be read as columns."""
     first, *others = batch.schema.names
     if len(others) > _SAMPLE and len(batch) == 1:
         raise InputError(f"{source} is one long row. Save the readings one a line.")
@@ -80,7 +80,7 @@ def _check_bare(batch: pa.RecordBatch, options: SeriesOptions, source: str) -> N
         )
 
 
-def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> list[str]:
+def _match_columns(given: str | Sequence[str] | None, names: list[str], option: str) -> list[str]:
     if given is None:
         return []
     wanted = [str(name) for name in given] if isinstance(given, list | tuple) else [str(given)]
@@ -90,11 +90,13 @@ def _named(given: str | Sequence[str] | None, names: list[str], option: str) -> 
 
 
 def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[str]:
-    dated = [name for name in names if _mostly(batch[name], looks_like_timestamp)]
-    clocks = [name for name in names if _mostly(batch[name], _TIME_OF_DAY.fullmatch)]
-    dated = dated or [name for name in names if name not in clocks and _named_as_time(batch, name)]
+    dated = [name for name in names if _most_cells_match(batch[name], looks_like_timestamp)]
+    clocks = [name for name in names if _most_cells_match(batch[name], _TIME_OF_DAY.fullmatch)]
+    dated = dated or [
+        name for name in names if name not in clocks and _is_named_as_time(batch, name)
+    ]
     clocks = clocks or [name for name in names if name_key(name) in ("hour", "hr", "hour ending")]
-    if len(dated) == 1 and _mostly(batch[dated[0]], _is_midnight):
+    if len(dated) == 1 and _most_cells_match(batch[dated[0]], _is_midnight):
         dated += clocks
         if len(dated) == 2:
             return dated
@@ -105,14 +107,14 @@ def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[st
     return dated
 
 
-def _named_as_time(batch: pa.RecordBatch, name: str) -> bool:
+def _is_named_as_time(batch: pa.RecordBatch, name: str) -> bool:
     if name_key(name) != "t":
         return is_time_name(name)
     steps = np.diff(numbers_in(batch[name][:_SAMPLE]))  # T may as well be a temperature.
     return bool((steps >= 0).all() and steps.any())
 
 
-def _mostly(column: pa.Array, test: Callable[[str], object]) -> bool:
+def _most_cells_match(column: pa.Array, test: Callable[[str], object]) -> bool:
     sample = column.drop_null()[:_SAMPLE]
     try:
         texts = sample.cast(pa.string()).to_pylist()

@@ -1,4 +1,4 @@
-"""What one written date, time of day or zone means."""
+"""Parsing one written date, time of day or time zone."""
 
 import re
 from datetime import date

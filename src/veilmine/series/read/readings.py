@@ -71,7 +71,7 @@ class SeriesBuilder:
         if not self._ascending:
             self._put_in_order()
         timeline = Timeline.of(
-            self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merged_zones()
+            self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merge_zones()
         )
         self.cleaning["gaps"] = len(timeline.positions) - 1
         return Series(self._name, self._values, timeline, self.cleaning)
@@ -95,7 +95,7 @@ class SeriesBuilder:
         self._times.extend(times[firsts])
         self._values.extend(values)
 
-    def _merged_zones(self) -> tuple[Ints, Ints] | None:
+    def _merge_zones(self) -> tuple[Ints, Ints] | None:
         if not self._zones:
             return None
         times, offsets = np.concatenate(self._zones, axis=1)

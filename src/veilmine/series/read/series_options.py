@@ -31,7 +31,7 @@ class SeriesKeywords(FileKeywords, SeriesColumnKeywords, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class SeriesOptions:
-    """Columns that are not named are found, where that leaves no doubt."""
+    """How a table becomes series. Columns that are not named are found, if beyond doubt."""
 
     value: str | Sequence[str] | None = None
     """Several columns are several series."""

@@ -1,4 +1,4 @@
-"""From whatever the user passes (files, frames, arrays) to named series."""
+"""Reading files, frames and arrays as named series."""
 
 import numbers
 import sys
@@ -31,7 +31,7 @@ def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Se
         for path, name in zip(paths, series_names(paths), strict=True):
             collector.add_table(file_table(path, name, options))
     else:
-        for name, part in _parts(data, options):
+        for name, part in _name_parts(data, options):
             if isinstance(held := in_memory(part, name, options), Series):
                 arrays.append(held)
             else:
@@ -77,9 +77,9 @@ def file_table(path: str, name: str, options: SeriesOptions) -> Table:
 
 
 def in_memory(data: Any, name: str, options: SeriesOptions) -> Series | Table:
-    """Bare readings are a series as they are. All else is for the table reader."""
-    if isinstance(data := _plain(data, options), np.ndarray | list):
-        return Series(name, _vector(data, name, options.forgiving))
+    """A `Series` if `data` is bare readings, and otherwise a `Table` to be read."""
+    if isinstance(data := _unwrap_readings(data, options), np.ndarray | list):
+        return Series(name, _parse_vector(data, name, options.forgiving))
     return Table(data, name)
 
 
@@ -95,7 +95,7 @@ def series_names(paths: list[str]) -> list[str]:
     return distinct_names(names if len(set(names)) == len(names) else paths)
 
 
-def _parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
+def _name_parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
     """The arrays or tables in `data`, each with a name."""
     if isinstance(data, Mapping) and not (options.value or options.time or options.series_id):
         if not any(is_time_name(str(name)) for name in data):
@@ -107,13 +107,13 @@ def _parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
     return [(own_name(data), data)]
 
 
-def _plain(data: Any, options: SeriesOptions) -> Any:
+def _unwrap_readings(data: Any, options: SeriesOptions) -> Any:
     """An array or list if `data` is bare readings, and otherwise something for the table reader."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):
             data = data.to_timestamp()
-        if levels := _telling_levels(data.index, options):
+        if levels := _index_levels_to_read(data.index, options):
             frame = data.to_frame("value") if data.ndim == 1 else data
             fresh = [level for level in levels if data.index.names[level] not in frame.columns]
             return frame.rename(columns=str).reset_index(fresh)
@@ -134,7 +134,7 @@ def _plain(data: Any, options: SeriesOptions) -> Any:
     return data
 
 
-def _telling_levels(index: Any, options: SeriesOptions) -> list[int]:
+def _index_levels_to_read(index: Any, options: SeriesOptions) -> list[int]:
     """The levels of a pandas index to read as columns: all, if one holds times or is asked for."""
     levels = list(range(index.nlevels))
     dated = any(index.get_level_values(level).dtype.kind == "M" for level in levels)
@@ -142,7 +142,7 @@ def _telling_levels(index: Any, options: SeriesOptions) -> list[int]:
     return levels if named or (dated and options.time is not False) else []
 
 
-def _vector(data: Any, name: str, forgiving: bool) -> Any:
+def _parse_vector(data: Any, name: str, forgiving: bool) -> Any:
     try:
         values = np.asarray(data)
     except ValueError:

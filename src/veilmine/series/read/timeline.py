@@ -49,7 +49,7 @@ class Times(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    """Run i holds the readings from `positions[i]` on, in consecutive slots from `slots[i]`.
+    """A series' gap-free runs: run i starts at reading `positions[i]` and slot `slots[i]`.
 
     `times` ascend. They are wall-clock times if `by_clock`, and slots then count intervals from a
     Monday midnight; otherwise they are instants. `zones` has the times from which each offset
@@ -68,7 +68,7 @@ class Timeline:
     def of(
         cls, times: StoredArray, *, clock: bool, by_clock: bool, zones: tuple[Ints, Ints] | None
     ) -> Self:
-        interval, phase = _rhythm(times, clock)
+        interval, phase = _find_step_and_phase(times, clock)
         origin = (MONDAY + phase if by_clock else int(times[:1][0])) - interval // 2
         positions, slots = [np.zeros(1, np.int64)], [(times[:1] - origin) // interval]
         for first, chunk in _overlapping_chunks(times):
@@ -104,7 +104,7 @@ def _overlapping_chunks(times: StoredArray) -> Iterator[tuple[int, Ints]]:
         yield first, times[first : first + _CHUNK + 1]
 
 
-def _rhythm(times: StoredArray, clock: bool) -> tuple[int, int]:
+def _find_step_and_phase(times: StoredArray, clock: bool) -> tuple[int, int]:
     """The usual step between readings, and how long after the start of a slot they come."""
     if len(times) < 2:
         return SECOND, 0

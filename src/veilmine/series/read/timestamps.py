@@ -39,11 +39,11 @@ class BadCellError(Exception):
 
 
 class SpellingError(BadCellError):
-    """It is the way that the column is written that is in doubt, and not one cell."""
+    """An error in how a whole column of times is written, rather than in one cell."""
 
 
 class AmbiguousDateError(SpellingError):
-    """Day and month cannot be told apart yet. A later row may settle it."""
+    """Dates whose day and month cannot be told apart, until a later row settles it."""
 
 
 def looks_like_timestamp(text: str) -> bool:
@@ -67,7 +67,7 @@ class TimestampReader:
 
     @property
     def clock(self) -> bool:
-        """False if the times are plain numbers, which give order and gaps but no midnight."""
+        """Whether the times have a clock; plain numbers give order and gaps but no midnight."""
         return self._numbers != "ticks"
 
     def read(self, cells: pa.Array) -> Stamps:
@@ -82,7 +82,7 @@ class TimestampReader:
         else:
             self._text = True
             stamps = self._from_text(cells.cast(pa.string()))
-        self._agree(np.array([stamps.offsets is not None]))
+        self._require_agreement(np.array([stamps.offsets is not None]))
         if self._zone is None:
             return stamps
         if stamps.offsets is None:
@@ -91,7 +91,7 @@ class TimestampReader:
         instants = arrow_numbers(stamps.wall - stamps.offsets)
         return _from_arrow(instants.cast(pa.timestamp("us", self._zone)))
 
-    def _agree(self, zoned: Flags) -> None:
+    def _require_agreement(self, zoned: Flags) -> None:
         if self._zoned is None:
             self._zoned = bool(zoned[0])
         if (odd := zoned != self._zoned).any():
@@ -99,23 +99,23 @@ class TimestampReader:
 
     def _from_numbers(self, cells: pa.Array) -> Stamps:
         numbers = numbers_in(cells)
-        _check(np.isfinite(numbers), "is not a number, as the other times are")
+        _check_cells(np.isfinite(numbers), "is not a number, as the other times are")
         self._numbers = self._numbers or self._kind_of(numbers)
         if self._numbers == "digits":
             return self._from_text(arrow_numbers(numbers.astype(np.int64)).cast(pa.string()))
         if self._numbers == "days":
-            _check(np.abs(numbers) < 1e6, "is too large for a spreadsheet date")
+            _check_cells(np.abs(numbers) < 1e6, "is too large for a spreadsheet date")
             seconds = np.rint((numbers - _SPREADSHEET_DAYS_TO_1970) * (DAY // SECOND))
             return Stamps(seconds.astype(np.int64) * SECOND, None)
         scaled = (
             numbers * {"ticks": TICK, "s": SECOND, "ms": 1e3, "us": 1, "ns": 1e-3}[self._numbers]
         )
-        _check(np.abs(scaled) < 2e17, "is too large for a time")
+        _check_cells(np.abs(scaled) < 2e17, "is too large for a time")
         wall = np.rint(scaled).astype(np.int64)
         return Stamps(wall, np.zeros_like(wall) if self.clock else None)
 
     def _kind_of(self, numbers: Floats) -> str:
-        """By the majority, so that a stray 0 does not change how all other times are read."""
+        """The kind of time that most numbers show, so that a stray 0 changes nothing."""
         middle = np.median(numbers)
         sample = [f"{number:.0f}" for number in numbers[:100]]
         if 0.9 * len(sample) <= sum(
@@ -142,34 +142,34 @@ class TimestampReader:
         except pa.ArrowInvalid:
             pass
         parts = pc.extract_regex(cells, _PARTS)
-        _check(flags_of(parts.is_valid()), "is not a timestamp")
+        _check_cells(flags_of(parts.is_valid()), "is not a timestamp")
         part = dict(zip(parts.type.names, parts.flatten(), strict=True))
 
         def joined(*names: str) -> pa.Array:
             nothing = pc.utf8_slice_codeunits(part["zone"], 0, 0)
             return pc.binary_join_element_wise(*(part[name] for name in names), nothing)
 
-        since = _each(joined("compact", "clock"), time_of_day, "has no valid time of day")
-        half = _each(part["half"], lambda text: " ap".index(text.lower()), "")
-        _check((half == 0) | (since < 13 * HOUR), "has no valid time of day")
+        since = _map_distinct(joined("compact", "clock"), time_of_day, "has no valid time of day")
+        half = _map_distinct(part["half"], lambda text: " ap".index(text.lower()), "")
+        _check_cells((half == 0) | (since < 13 * HOUR), "has no valid time of day")
         since = np.where(half > 0, since % (12 * HOUR) + (half - 1) * 12 * HOUR, since)
         fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(part["fraction"], 0, 6), 6, "0")
         since += numbers_of(fraction.cast(pa.int64()))
-        offsets = _each(
+        offsets = _map_distinct(
             part["zone"],
             lambda text: utc_offset(text) if text else 0,
             "ends in an unknown zone. Write it as an offset, such as +01:00",
         )
         zoned = numbers_of(pc.binary_length(part["zone"])) > 0
         midnights = self._midnights(joined("day", "date", "alone"))
-        self._agree(zoned)
+        self._require_agreement(zoned)
         return Stamps(midnights + since, offsets if zoned[0] else None)
 
     def _midnights(self, dates: pa.Array) -> Ints:
         encoded = dates.dictionary_encode()
         rows, texts = numbers_of(encoded.indices), encoded.dictionary.to_pylist()
         readings = [readings_of_date(text) for text in texts]
-        _check(
+        _check_cells(
             np.array([bool(reading) for reading in readings])[rows],
             "is not a timestamp. Write it like 2024-01-31 13:00, or use --no-time",
         )
@@ -177,7 +177,7 @@ class TimestampReader:
             plain = np.array([len(r) == 3 and len(set(r.values())) == 1 for r in readings])[rows]
             if plain.mean() < 0.5:
                 raise SpellingError(~plain, "needs --date-order dmy or mdy under --epsilon")
-            _check(plain, "is not spelled as the other dates are")
+            _check_cells(plain, "is not spelled as the other dates are")
         for text, reading in zip(texts, readings, strict=True):
             orders = [order for order in self._orders if order in reading]
             if not orders:
@@ -211,23 +211,23 @@ def _from_arrow(cells: pa.Array) -> Stamps:
     zone = getattr(cells.type, "tz", None)
     cells = cells.cast(pa.timestamp("us", zone), safe=False)
     instants = numbers_of(cells.cast(pa.int64()))
-    _check(np.abs(instants) < 3e17, "is too far from today for a time")
+    _check_cells(np.abs(instants) < 3e17, "is too far from today for a time")
     if zone is None:
         return Stamps(instants, None)
     wall = numbers_of(pc.local_timestamp(cells).cast(pa.int64()))
     return Stamps(wall, wall - instants)
 
 
-def _each(texts: pa.Array, meaning: Callable[[str], int | None], problem: str) -> Ints:
+def _map_distinct(texts: pa.Array, meaning: Callable[[str], int | None], problem: str) -> Ints:
     """Apply `meaning` once to each distinct text."""
     encoded = texts.dictionary_encode()
     rows = numbers_of(encoded.indices)
     meanings = [meaning(text) for text in encoded.dictionary.to_pylist()]
-    _check(np.array([found is not None for found in meanings])[rows], problem)
+    _check_cells(np.array([found is not None for found in meanings])[rows], problem)
     return np.array(meanings, np.int64).take(rows)
 
 
-def _check(good: Flags, problem: str) -> None:
+def _check_cells(good: Flags, problem: str) -> None:
     if not good.all():
         raise BadCellError(~good, problem)
 
