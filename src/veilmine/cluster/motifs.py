@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from veilmine._runtime import progress
-from veilmine.cluster.client import connected
+from veilmine.cluster.client import computed, connected, reduced, task
 from veilmine.cluster.series import Held, Outline, spread
-from veilmine.cluster.tasks import computed, reduced, task
 from veilmine.errors import warn
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import Findings

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from veilmine.cluster.client import is_dask_frame
-from veilmine.cluster.tasks import computed, constant, task
+from veilmine.cluster.client import computed, constant, is_dask_frame, task
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.names import listing
 from veilmine.io.paths import paths_of, shared_paths
@@ -62,7 +61,7 @@ class _Cut:
 
 
 @dataclass(frozen=True)
-class _ReadPlan:
+class _Plan:
     options: SeriesOptions
     by_clock: bool
 
@@ -74,7 +73,7 @@ def spread(
     data: Any, client: Any, options: SeriesOptions, *, by_clock: bool
 ) -> tuple[list[Any], Outline]:
     """Read `data` into groups, each a `Held` that stays on a worker while it is referred to."""
-    plan, name = _ReadPlan(options, by_clock), own_name(data)
+    plan, name = _Plan(options, by_clock), own_name(data)
     if is_dask_frame(data):
         numbered = enumerate(data.to_delayed())
         parts = [task(_frame_part, part, name=name, number=n, plan=plan) for n, part in numbered]
@@ -119,7 +118,7 @@ def _row_in(part: str, row: int) -> str:
     return f"{part}, row {row + 1}"
 
 
-def _frame_part(frame: Any, *, name: str, number: int, plan: _ReadPlan) -> Series | Table | None:
+def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Series | Table | None:
     if not len(frame):  # A filter may leave a partition empty, which is no fault.
         return None
     part = in_memory(frame, name, plan.options)
@@ -128,14 +127,14 @@ def _frame_part(frame: Any, *, name: str, number: int, plan: _ReadPlan) -> Serie
     return part._replace(locate=partial(_row_in, f"Partition {number}"))
 
 
-def _read_file(*, table: Table, plan: _ReadPlan) -> Held:
+def _read_file(*, table: Table, plan: _Plan) -> Held:
     collector = plan.collector()
     with held_warnings() as warnings:
         collector.add_table(table)
     return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
 
 
-def _cut_part(part: Series | Table | None, *, groups: int, plan: _ReadPlan) -> _Cut:
+def _cut_part(part: Series | Table | None, *, groups: int, plan: _Plan) -> _Cut:
     cleaning: Counter[str] = Counter()
     pieces: list[Piece] = []
     columns = set()
@@ -157,7 +156,7 @@ def _take_share(cut: _Cut, *, group: int) -> _Cut:
     return _Cut([cut.shares[group]], Outline())
 
 
-def _gather_series(*cuts: _Cut, plan: _ReadPlan) -> Held:
+def _gather_series(*cuts: _Cut, plan: _Plan) -> Held:
     collector = plan.collector()
     for cut in cuts:
         for piece in cut.shares[0]:

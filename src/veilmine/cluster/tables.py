@@ -1,24 +1,39 @@
-"""Learning a model on Dask. Workers read, grow and count; the client sees only trees and counts."""
+"""Learning a model on Dask. Workers read, grow and count; the client sees only trees and counts.
 
+Workers pass surveys among themselves: bounded summaries of rows that add up. While the distinct
+rows fit one buffer, a survey holds them all. Past that it holds a uniform sample to grow trees on,
+and the values of every column, so that none is lost.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.cluster.client import connected, is_dask_frame
-from veilmine.cluster.survey import Survey, SurveyPlan, combine, has_rows, survey
-from veilmine.cluster.tasks import computed, constant, reduced, spread, task
-from veilmine.data.coding import encode, encode_batches, stated_columns
-from veilmine.data.domain import Domain
+from veilmine.cluster.client import (
+    computed,
+    connected,
+    constant,
+    is_dask_frame,
+    reduced,
+    spread,
+    task,
+)
+from veilmine.data.coding import encode, encode_batches, read_batches, stated_columns
+from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import Rows
 from veilmine.data.schema_domain import with_missing
-from veilmine.data.tally import TableTally
+from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density, mix_densities
+from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.stream import fills_buffer
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.model import Model, merge, model_of, settings_for
 from veilmine.density.query.scoring import leaf_counts, with_counts
-from veilmine.density.settings import LearnKeywords
+from veilmine.density.settings import LearnKeywords, Settings
+from veilmine.density.trees import Tree
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.inference.tables import read_table
@@ -27,6 +42,34 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.paths import shared_paths
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """What every worker needs to survey its part."""
+
+    settings: Settings
+    options: ReadOptions
+    declared: Mapping[str, Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A bounded summary of some rows: all of them, or a uniform sample and the margins."""
+
+    tally: Tally | None = None
+    rows: int = 0
+    halvings: int = 0
+    """Each row is in the tally with probability 2 ** -halvings."""
+    margins: tuple[Density, ...] = ()
+    """Once rows are left out: densities of independent columns that together cover all rows."""
+    warnings: tuple[str, ...] = ()
+
+    def pool(self, plan: _Plan) -> Pool:
+        """The pool of values from which the domain is decided."""
+        if self.halvings:
+            return Pool([(margins, 1.0) for margins in self.margins])
+        return Pool([], self.tally, declared=plan.declared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +99,7 @@ def learn_on_cluster(
         parts, names = _split_data(data, options, client)
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
-        plan = SurveyPlan(settings, options, declared)
+        plan = _Plan(settings, options, declared)
         whole = reduced(combine, [task(survey, part, plan=plan) for part in parts], plan=plan)
         outline = task(_outline, whole, plan=plan)
         rows = task(_encode_rows, whole, outline)
@@ -102,7 +145,7 @@ def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
     return TableSource(paths).partitions(names)
 
 
-def _outline(whole: Survey, *, plan: SurveyPlan) -> _Outline:
+def _outline(whole: Survey, *, plan: _Plan) -> _Outline:
     if whole.tally is None:
         raise InputError("The data has no rows.")
     with held_warnings() as warnings:
@@ -118,7 +161,7 @@ def _encode_rows(whole: Survey, outline: _Outline) -> Rows:
     return encode(whole.tally, outline.domain)
 
 
-def _grow_chain(rows: Rows, outline: _Outline, *, plan: SurveyPlan, chain: int) -> Density:
+def _grow_chain(rows: Rows, outline: _Outline, *, plan: _Plan, chain: int) -> Density:
     size = float(rows.weights.sum())
     return grow_on(rows, outline.domain, plan.settings, size=size, evidence=size, only=chain)
 
@@ -133,3 +176,74 @@ def _count_leaves(part: Any, density: Density, *, options: ReadOptions) -> list[
 
 def _sum_counts(*parts: list[Floats]) -> list[Floats]:
     return [np.sum(chain, axis=0) for chain in zip(*parts, strict=True)]
+
+
+def has_rows(part: Any) -> bool:
+    """Whether a part is anything but an empty frame, as a filter may leave one."""
+    return not getattr(part, "empty", False)
+
+
+def survey(part: Any, *, plan: _Plan) -> Survey:
+    """Read one part of the data."""
+    done, fresh = Survey(), []
+    with held_warnings() as warnings:
+        for batch in read_batches(part, plan.options) if has_rows(part) else ():
+            fresh.append(Survey(tally_of(batch).collapsed(), len(batch)))
+            if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
+                done, fresh = combine(done, *fresh, plan=plan), []
+    return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
+
+
+def combine(*surveys: Survey, plan: _Plan) -> Survey:
+    with held_warnings() as warnings:
+        whole = _join_surveys([each for each in surveys if each.rows], plan)
+        while whole.tally is not None and _exceeds_buffer([whole.tally], plan):
+            whole = _thin_survey(whole, whole.halvings + 1, plan)
+    messages = [message for each in surveys for message in each.warnings] + warnings
+    return replace(whole, warnings=tuple(dict.fromkeys(messages)))
+
+
+def _join_surveys(surveys: list[Survey], plan: _Plan) -> Survey:
+    if len(surveys) < 2:
+        return surveys[0] if surveys else Survey()
+    if exact := [each for each in surveys if not each.halvings]:
+        surveys = [each for each in surveys if each.halvings] + [_stack_surveys(exact)]
+    halvings = max(each.halvings for each in surveys)
+    return _stack_surveys([_thin_survey(each, halvings, plan) for each in surveys])
+
+
+def _stack_surveys(surveys: list[Survey]) -> Survey:
+    if len(surveys) == 1:
+        return surveys[0]
+    return Survey(
+        joined([each.tally for each in surveys if each.tally is not None]).collapsed(),
+        sum(each.rows for each in surveys),
+        surveys[0].halvings,
+        tuple(margins for each in surveys for margins in each.margins),
+    )
+
+
+def _thin_survey(whole: Survey, halvings: int, plan: _Plan) -> Survey:
+    if whole.tally is None or halvings == whole.halvings:
+        return whole
+    weights = whole.tally.weights
+    rng = np.random.default_rng([plan.settings.seed, 7, whole.rows, len(weights), halvings])
+    kept = rng.binomial(weights, 0.5 ** (halvings - whole.halvings))
+    if not kept.any():
+        kept[0] = 1
+    margins = whole.margins or (_fit_margins(whole.tally, plan),)
+    return Survey(reweighted(whole.tally, kept).pruned(), whole.rows, halvings, margins)
+
+
+def _fit_margins(tally: Tally, plan: _Plan) -> Density:
+    pool = Pool([], tally, declared=plan.declared)
+    domain, unmodelled = pool.domain(plan.settings)
+    totals = np.split(encode(tally, domain).totals().astype(np.float64), domain.starts[1:-1])
+    chain = tuple(Tree.stump(at, counts) for at, counts in enumerate(totals))
+    return Density(domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled)
+
+
+def _exceeds_buffer(tallies: list[Tally], plan: _Plan) -> bool:
+    if (most := plan.settings.buffer_rows) is not None:
+        return sum(len(tally.weights) for tally in tallies) > most
+    return fills_buffer(tallies)

@@ -27,9 +27,7 @@ class _Peeked:
 
 def peekable(data: Any) -> Any:
     """`data` in a form that `first_element` does not consume. Use the result from then on."""
-    if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
-        return _Peeked(data)
-    return data
+    return _Peeked(data) if isinstance(data, Iterator) and not isinstance(data, io.IOBase) else data
 
 
 def first_element(data: Iterable[Any]) -> Any:
@@ -39,16 +37,11 @@ def first_element(data: Iterable[Any]) -> Any:
     return next(iter(data.head if isinstance(data, _Peeked) else data), None)
 
 
-def is_path(data: object) -> bool:
-    return isinstance(data, str | os.PathLike)
-
-
 def paths_of(data: Any) -> list[str] | None:
     """The files that `data` names, or None if it is anything but a path or a list of paths."""
-    if is_path(data):
-        return [os.fspath(data)]
-    if isinstance(data, list | tuple) and data and all(map(is_path, data)):
-        return [os.fspath(path) for path in data]
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return [os.fspath(path) for path in paths]
     return None
 
 

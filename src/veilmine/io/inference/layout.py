@@ -67,24 +67,19 @@ def _is_data(cells: list[str]) -> bool:
     return any(is_number(cell) or _TIMESTAMP.fullmatch(cell) for cell in cells)
 
 
-def _declared_separator(head: Block) -> str | None:
-    """The separator that a first line such as Excel's `sep=;` names."""
-    declared = re.match(r'"?sep=([^\0\n])"?\n', head.text)
-    return declared[1] if declared else None
-
-
-def _best_separator(score: Callable[[str], int]) -> str | None:
-    best = max(_SEPARATORS, key=score)
-    return best if score(best) else None
+def _find_separator(head: Block, score: Callable[[str], int]) -> tuple[str | None, str | None]:
+    """The separator that a first line such as Excel's `sep=;` names, and the best by `score`."""
+    declared, best = re.match(r'"?sep=([^\0\n])"?\n', head.text), max(_SEPARATORS, key=score)
+    return declared[1] if declared else None, best if score(best) else None
 
 
 def _table_separator(head: Block, options: ReadOptions, name: str) -> str:
     """The separator that cuts most rows into the same number of cells."""
-    if (declared := _declared_separator(head)) and declared.isascii():  # Arrow splits at a byte.
+    declared, best = _find_separator(head, lambda mark: _count_even_rows(head, mark, name))
+    if declared and declared.isascii():  # Arrow splits at a byte.
         return declared
     lines = [line.strip() for line in head.text.split("\n", _HEAD_ROWS)[:-1]]
     lines = [line for line in lines if line and not _REMARK.match(line)]
-    best = _best_separator(lambda separator: _count_even_rows(head, separator, name))
     if best is None:
         words = [word for line in lines[1:] or lines for word in line.split(" ") if word]
         spaced = 2 * sum(" " in line for line in lines[1:] or lines) > len(lines[1:] or lines)
@@ -96,8 +91,8 @@ def basket_separator(head: Block) -> str:
     """The separator that most lines have between two items; a space if there is none."""
     text = re.sub(r'"[^"]*"|^# .*', "x", shortened(head).text, flags=re.MULTILINE)
     lines = [line.strip() for line in text.split("\n")]
-    best = _declared_separator(head) or _best_separator(lambda s: sum(s in line for line in lines))
-    return best or ("," if "," in head.text and '"' not in head.text else " ")
+    declared, best = _find_separator(head, lambda mark: sum(mark in line for line in lines))
+    return declared or best or ("," if "," in head.text and '"' not in head.text else " ")
 
 
 def _count_even_rows(head: Block, separator: str, name: str) -> int:

@@ -67,18 +67,17 @@ class ParquetFile(TableFile):
             return [replace(self, row_groups=tuple(run)) for run in runs]
 
 
-def _group_runs(metadata: Any, groups: Sequence[int], rows: int) -> Iterator[list[int]]:
-    run: list[int] = []
+def _group_runs(metadata: Any, groups: Sequence[int], rows: int) -> list[list[int]]:
+    """The row groups, in runs of about `rows` rows."""
+    runs: list[list[int]] = []
     size = 0
     for group in groups:
-        more = metadata.row_group(group).num_rows
-        if run and size + more > rows:
-            yield run
-            run, size = [], 0
-        run.append(group)
-        size += more
-    if run:
-        yield run
+        size += (more := metadata.row_group(group).num_rows)
+        if not runs or size > rows:
+            runs.append([])
+            size = more
+        runs[-1].append(group)
+    return runs
 
 
 @contextmanager
