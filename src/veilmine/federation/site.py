@@ -8,19 +8,21 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import msgspec
 
-from veilmine.density.settings import Settings
+from veilmine.checks import keywords
+from veilmine.density.settings import Settings, Split
 from veilmine.errors import InputError, RefusedError, warn
-from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.federation.keywords import MotifRunKeywords, RunKeywords, ShareKeywords
 from veilmine.federation.store import documents, log
 from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
 from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class Site:
     """One organisation's keys, policy, partners and shared data sets, kept in a folder."""
 
     def __init__(self, folder: _Path) -> None:
+        """Open the site in `folder`, which `Site.create` or `veilmine site init` made."""
         self._folder = Folder.open(folder)
         self._card = self._folder.card()
 
@@ -42,7 +45,14 @@ class Site:
 
     @classmethod
     def create(cls, folder: _Path, *, name: str, address: str, listen: str | None = None) -> Self:
-        """Make keys, a card and a policy. Partners dial `address`; `listen` may differ from it."""
+        """Make a new site: its keys, its card and its policy.
+
+        Args:
+            folder: Where the site keeps them. Existing keys are never replaced.
+            name: What partners call this site.
+            address: The HOST:PORT that partners dial.
+            listen: The HOST:PORT to listen on, if it differs, as behind a router.
+        """
         Folder.create(folder, Identity.generate(name, address), listen or address)
         return cls(folder)
 
@@ -57,13 +67,15 @@ class Site:
 
     @property
     def fingerprint(self) -> str:
-        """Partners compare it with the one that `trust` gives them."""
+        """The card's SHA-256, which partners compare with the one that `trust` gives them."""
         return self._card.fingerprint
 
     def trust(self, *cards: _Path, replace: bool = False) -> dict[str, str]:
         """Pin partners' cards, all or none, and return their fingerprints by name.
 
-        The site's own card is passed over. Only `replace` lets a known name have a new key.
+        Args:
+            cards: The paths of their `card.json` files. The site's own is passed over.
+            replace: Accept a new key for a name that is known.
         """
         fix = "Ask that site for its card.json."
         known, added = self._folder.trusted(), dict[str, Card]()
@@ -81,11 +93,12 @@ class Site:
         return {name: card.fingerprint for name, card in added.items()}
 
     def distrust(self, name: str) -> None:
-        """Remove a partner's card. Its next connection is refused."""
-        self._partners([name])
+        """Remove the card of the partner `name`. Its next connection is refused."""
+        self._trusted_cards([name])
         self._folder.place("trusted", f"{name}.json").unlink()
         self._record("distrusted", name)
 
+    @keywords
     def share(
         self,
         dataset: str,
@@ -94,15 +107,16 @@ class Site:
         unit: str | None = None,
         variable: str | None = None,
         allow_exact_counts: bool = False,
-        **reading: Any,
+        **reading: Unpack[ShareKeywords],
     ) -> None:
         """Offer files to runs under a name that all sites use. Sharing again keeps its history.
 
         Args:
-            unit: Of the readings. It must be the same at every site, as must the `variable`,
-                which is the data set's name unless given.
+            dataset: The data set's name.
+            data: A file, or several. They are read anew for each run.
+            unit: The unit of the readings, which must be the same at every site.
+            variable: What is measured, likewise; by default, the data set's name.
             allow_exact_counts: Permit `learn`, which shows its initiator exact pooled counts.
-            **reading: The reading options of `learn` and `find_motifs`.
         """
         shared = Dataset.of(
             dataset,
@@ -127,12 +141,12 @@ class Site:
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
 
     def unshare(self, dataset: str) -> None:
-        """Stop offering a data set. Its history and ledger stay, for if it is shared again."""
+        """Stop offering `dataset`. Its history and ledger stay, for if it is shared again."""
         self._folder.place("datasets", f"{self._folder.dataset(dataset).name}.json").unlink()
         self._record("unshared", "", dataset=dataset)
 
     def consent(self, dataset: str, *, sites: Sequence[str] = ()) -> list[str]:
-        """Let the data, as it is now, answer for this site and `sites`, and for no other group.
+        """Let `dataset`, as it is now, answer for this site and `sites`, and for no other group.
 
         By default the group is the one that it answers for already. Returns the group's names.
         """
@@ -140,33 +154,33 @@ class Site:
         if not sites and before is None:
             raise InputError(f"{dataset} has not answered yet. Name its group with --sites.")
         names = [sites] if isinstance(sites, str) else sites or list(before.group if before else ())
-        group = [self._card, *self._partners([name for name in names if name != self.name])]
+        group = [self._card, *self._trusted_cards([name for name in names if name != self.name])]
         scope = Scope.of(group, shared.fingerprint())
         self._folder.change_history(dataset, lambda history: history.consenting(scope))
         self._record("consented", ", ".join(scope.group), dataset=dataset)
         return list(scope.group)
 
     def describe(self) -> dict[str, Any]:
-        """What `veilmine site show` prints, as plain values."""
+        """Return the card, partners and data sets that `veilmine site show` prints."""
         policies, datasets = self._folder.policies(), self._folder.datasets()
         for name in policies.datasets.keys() - datasets.keys():
             warn(f"{self._folder.policy_file} has settings for {name}, which is not shared.")
         return {
-            **_described(self._card),
+            **_describe_card(self._card),
             "listen": policies.listen,
-            "trusted": [_described(card) for card in self._folder.trusted().values()],
+            "trusted": [_describe_card(card) for card in self._folder.trusted().values()],
             "datasets": [
                 {
                     **msgspec.structs.asdict(each),
                     "policy": msgspec.to_builtins(policies.policy_of(name)),
-                    **self._spent(name, self._folder.history(name)),
+                    **self._describe_spending(name, self._folder.history(name)),
                 }
                 for name, each in datasets.items()
             ],
         }
 
     def log(self) -> list[dict[str, Any]]:
-        """Who asked for what, what was decided and how many bytes left; oldest first."""
+        """Return the log, oldest first: each request, each decision and the bytes sent."""
         return log.entries(self._folder.log_file)
 
     def serving(
@@ -182,6 +196,7 @@ class Site:
         self.describe()  # A damaged file is better found now than in somebody else's run.
         return serving(self._folder, JOBS, watcher)
 
+    @keywords
     def find_motifs(
         self,
         dataset: str,
@@ -190,34 +205,28 @@ class Site:
         word: int,
         epsilon: float | None = None,
         delta: float | None = None,
-        privacy_unit: str | None = None,
-        sites: Sequence[str] = (),
-        timeout: float = TIMEOUT,
-        patience: float = PATIENCE,
-        **search: Any,
+        privacy_unit: Literal["window", "series"] | None = None,
+        **options: Unpack[MotifRunKeywords],
     ) -> "Motifs":
-        """`veilmine.find_motifs` on the series of all sites, with this site's own occurrences.
+        """Find the shapes that recur in the series of all sites, with this site's own occurrences.
+
+        `value`, `time` and `series_id` hold only at sites whose owners have named none of them.
 
         Args:
-            sites: The partners to invite; by default all that are trusted.
-            timeout: The seconds after which a silent site is given up.
-            patience: The seconds for one step of a site that answers and is still working.
-            **search: `alphabet`, `radius`, `normalize` and the other parameters of a search; and
-                `value`, `time` and `series_id`, for sites whose owners have named none of them.
+            dataset: The name under which the sites share their series.
+            window: The length of a shape: a number of readings, or a duration such as "1d".
+            word: The letters that describe a window, each the mean of one segment.
+            epsilon: A privacy budget: each site adds the full noise, and charges its own ledger.
+            delta: With `epsilon`, the chance that its bound fails: 1e-9.
+            privacy_unit: What `epsilon` hides: one "window" (the default), or one whole "series".
         """
         from veilmine.federation.jobs.motifs import find_motifs
-        from veilmine.federation.runs.session import Invitation
 
-        return find_motifs(
-            self._folder,
-            dataset,
-            epsilon=epsilon,
-            delta=delta,
-            privacy_unit=privacy_unit,
-            keywords={"window": window, "word": word, **search},
-            invitation=Invitation(sites, timeout, patience),
-        )
+        budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit)
+        asked = dict(options, window=window, word=word)
+        return find_motifs(self._folder, dataset, budget, privacy_unit, asked)
 
+    @keywords
     def learn(
         self,
         dataset: str,
@@ -227,23 +236,29 @@ class Site:
         drop: Sequence[str] = (),
         bins: int = Settings.bins,
         chains: int = Settings.chains,
-        split: str = Settings.split,
+        split: Split = "gtest",
         seed: int = Settings.seed,
-        sites: Sequence[str] = (),
-        timeout: float = TIMEOUT,
-        patience: float = PATIENCE,
+        **running: Unpack[RunKeywords],
     ) -> "Learned":
-        """Grow one working model, the result's `model`, on the rows of all sites."""
+        """Learn one working model, the result's `model`, of the rows of all sites.
+
+        Args:
+            dataset: The name under which the sites share their tables, with `allow_exact_counts`.
+            schema: A Table Schema of the public categories and bounds, or its path. All see it.
+            columns: The fields to learn; by default, all of the schema's that this site shares.
+            drop: Fields to leave out.
+            bins: The equal bins between a numeric field's bounds.
+            chains: The chains of trees to average, each in its own order of columns.
+            split: The test by which a leaf splits: "gtest" or "hoeffding".
+            seed: Fixes the chains' orders.
+        """
         from veilmine.federation.jobs.table import learn
-        from veilmine.federation.runs.session import Invitation
 
         choice = ReadOptions(columns=columns, drop=drop, bins=bins)
         settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
-        return learn(
-            self._folder, dataset, schema, choice, settings, Invitation(sites, timeout, patience)
-        )
+        return learn(self._folder, dataset, schema, choice, settings, running)
 
-    def _partners(self, names: Sequence[str]) -> list[Card]:
+    def _trusted_cards(self, names: Sequence[str]) -> list[Card]:
         trusted = self._folder.trusted()
         if unknown := [name for name in names if name not in trusted]:
             raise InputError(
@@ -251,7 +266,7 @@ class Site:
             )
         return [trusted[name] for name in names]
 
-    def _spent(self, dataset: str, history: History) -> dict[str, Any]:
+    def _describe_spending(self, dataset: str, history: History) -> dict[str, Any]:
         ledger = self._folder.ledger_file(dataset)
         return {
             "group": history.scope and list(history.scope.group),
@@ -263,7 +278,7 @@ class Site:
         log.record(self._folder.log_file, event, detail=detail, **facts)
 
 
-def _described(card: Card) -> dict[str, str]:
+def _describe_card(card: Card) -> dict[str, str]:
     return {"name": card.name, "address": card.address, "fingerprint": card.fingerprint}
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError, warn
+from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
     MAX_REASON,
@@ -34,7 +35,7 @@ from veilmine.federation.protocol.messages import (
     out_of_turn,
 )
 from veilmine.federation.runs.job import Job, Pool
-from veilmine.federation.runs.session import Invitation, Session, session
+from veilmine.federation.runs.session import Session, session
 from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
@@ -300,25 +301,21 @@ def _decode_centres(result: MotifResult, asked: MotifParameters) -> list[Centre]
 def find_motifs(
     folder: Folder,
     dataset: str,
-    *,
-    epsilon: float | None,
-    delta: float | None,
+    budget: Budget | None,
     privacy_unit: str | None,
     keywords: dict[str, Any],
-    invitation: Invitation,
 ) -> Motifs:
     """Start a run that finds the motifs of all sites' series, and send them to each."""
-    columns = {
-        name: keywords.pop(name) for name in ColumnChoice.__struct_fields__ if name in keywords
-    }
+    columns = {k: keywords.pop(k) for k in ColumnChoice.__struct_fields__ if k in keywords}
+    running = {k: keywords.pop(k) for k in RunKeywords.__annotations__ if k in keywords}
     SeriesOptions(**columns)
     parameters, noise = MotifParameters(**keywords), None
-    if budget := Budget.asked(epsilon, delta, privacy_unit=privacy_unit):
+    if budget:
         search = PrivateSearch(parameters, privacy_unit or PrivateSearch.unit)
         parameters, noise = search.parameters, Noise(budget.epsilon, budget.delta, search.unit)
     request = MotifRequest(parameters.to_dict(), ColumnChoice(**columns), noise)
     with (
-        session(folder, dataset, request, motif_job, invitation) as run,
+        session(folder, dataset, request, motif_job, **running) as run,
         progress.task("Summing counts"),
     ):
         pooled = run.job.search(run)

@@ -27,6 +27,7 @@ from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
+from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import (
@@ -44,7 +45,7 @@ from veilmine.federation.protocol.messages import (
     out_of_turn,
 )
 from veilmine.federation.runs.job import Job, Pool
-from veilmine.federation.runs.session import Invitation, Session, session
+from veilmine.federation.runs.session import Session, session
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_WORDS, Policy, PolicyError
@@ -215,14 +216,14 @@ def learn(
     schema: SchemaSource,
     choice: ReadOptions,
     settings: Settings,
-    invitation: Invitation,
+    running: RunKeywords,
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
     request = TableRequest(
         _chosen_fields(schema, choice, folder.dataset(dataset).reading), settings.bins
     )
     settings = replace(settings, missing=[each for each in request.schema["missingValues"] if each])
-    with session(folder, dataset, request, TableJob, invitation) as run:
+    with session(folder, dataset, request, TableJob, **running) as run:
         model = model_of(grow(domain_of(request), PooledCounts(run), settings), settings)
         with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
             model.save(file := Path(scratch, "model.vmine"))

@@ -16,7 +16,7 @@ from veilmine.federation.store.cards import Card, Identity
 
 
 class Driver:
-    """Lives on the event loop. `start_work` must have the work done on another thread."""
+    """Carries out a machine's actions on the event loop. `start_work` uses another thread."""
 
     def __init__(
         self,

@@ -21,7 +21,7 @@ class BrokenError(Exception):
 
 
 def tls_context(key_file: Path, peers: Collection[Card], *, serving: bool) -> ssl.SSLContext:
-    """The cards are the only certificates that it accepts; no authority is consulted."""
+    """Return a TLS context that accepts only the cards' certificates, and no authority."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if serving else ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.check_hostname = False
@@ -35,7 +35,7 @@ def tls_context(key_file: Path, peers: Collection[Card], *, serving: bool) -> ss
 
 
 class Connection:
-    """Authenticated at both ends. `bytes_sent` counts frames, without what TLS adds."""
+    """A mutually authenticated connection. `bytes_sent` counts frames, without what TLS adds."""
 
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, channel: Channel
@@ -45,7 +45,7 @@ class Connection:
         self.bytes_sent = 0
 
     def send(self, letter: Letter) -> None:
-        """Never waits: the protocol has one vector under way at most, which bounds the buffer."""
+        """Send without waiting: one vector at most is under way, which bounds the buffer."""
         frame = self._channel.seal(letter)
         if not self._writer.is_closing():
             self._writer.writelines([len(frame).to_bytes(4), frame])
@@ -63,7 +63,7 @@ class Connection:
         return self._channel.open(frame)
 
     async def close(self) -> None:
-        """Give what is still unsent a moment, and no more: the peer may be stalled."""
+        """Close, with only a moment for what is unsent: the peer may be stalled."""
         self._writer.close()
         try:
             with suppress(OSError):
@@ -108,7 +108,7 @@ async def accept(
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> Connection:
-    """Await nothing before this, or the stream would take the first bytes of the handshake."""
+    """Answer a TLS handshake. Await nothing first, or the stream would take its first bytes."""
     context = tls_context(key_file, trusted, serving=True)
     unknown_key = BrokenError("has an unknown or changed key")
     try:
@@ -125,7 +125,7 @@ async def accept(
 
 
 def _presented(writer: asyncio.StreamWriter, cards: Collection[Card]) -> Card | None:
-    """The very certificate of a card, and not one that its key has signed."""
+    """Return the card whose very certificate the peer showed, not one that its key signed."""
     session = writer.get_extra_info("ssl_object")
     shown = session and session.getpeercert(binary_form=True)
     return next((c for c in cards if ssl.PEM_cert_to_DER_cert(c.certificate) == shown), None)

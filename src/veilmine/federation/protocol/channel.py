@@ -50,7 +50,7 @@ def new_challenge() -> bytes:
 
 
 class Channel:
-    """The accepting site chooses the `challenge` afresh, so no older frame fits the connection."""
+    """Signs and verifies one connection's frames. A fresh `challenge` shuts out older ones."""
 
     def __init__(self, identity: Identity, peer: Card, challenge: bytes) -> None:
         self.peer = peer

@@ -52,7 +52,7 @@ class _Watch:
 
 
 class Initiator(Machine):
-    """A silent site is named after the proposal's `timeout`, and a busy one after `patience`."""
+    """The initiator's state machine. A silent site gets `timeout`, and a busy one `patience`."""
 
     def __init__(
         self,
@@ -207,7 +207,7 @@ class Initiator(Machine):
             yield
 
     def _interval(self) -> str | None:
-        """This site's, or if it has no timestamps the commonest one."""
+        """Return the run's sampling interval: this site's, or else the commonest."""
         known = [join.interval for join in self.joins.values() if join.interval]
         commonest = Counter(known).most_common(1)[0][0] if known else None
         return self.joins[self._identity.name].interval or commonest
@@ -247,7 +247,7 @@ class Initiator(Machine):
         return len(self._lost) > known
 
     def _troubles(self, last: str | None = None) -> dict[str, str]:
-        """While a vector is under way, nothing else may come."""
+        """Refuse any other message that comes while a vector is under way."""
         troubles = {}
         for name in self.members:
             message = self._inbox[name][0].message if self._inbox[name] else None

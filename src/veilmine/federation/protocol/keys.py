@@ -18,7 +18,7 @@ def digest(*records: object) -> bytes:
 
 
 class KeyAgreement:
-    """One site's part, for one roster. `terms` covers the run, its parameters and the group."""
+    """One site's X25519 exchange for one roster. `terms` covers the proposal and the group."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class KeyAgreement:
         return card.signed("key", digest(self.terms, offer.key, offer.holds_data), offer.signature)
 
     def masks(self, offers: Sequence[Offer]) -> Masks:
-        """The secret is used up, so the same masks cannot be made twice."""
+        """Derive the masks from all offers. This uses the secret up, so it works only once."""
         secret, self._secret = self._secret, None
         if secret is None or len(offers) != len(self.group) or offers[self._seat] != self.offer:
             raise ProtocolError("keys that are not those of this group")

@@ -48,7 +48,7 @@ class Send:
 
 @dataclass(frozen=True)
 class Work:
-    """Something slow or on the disk. Report its end with `worked`; other events go on meanwhile."""
+    """A slow call, to be made on another thread. Report its end with `worked`."""
 
     call: Callable[[], Any]
     future: Future[Any]
@@ -84,7 +84,7 @@ class Participant(Protocol):
 
 
 class Machine:
-    """`outcome` is set when the current script has ended."""
+    """The base of both state machines. `outcome` is set when the current script has ended."""
 
     def __init__(
         self, identity: Identity, participant: Participant, clock: Callable[[], float]
@@ -117,7 +117,7 @@ class Machine:
         return self._advance()
 
     def tick(self) -> list[Action]:
-        """Call this often: time limits are noticed at no other moment."""
+        """Check the time limits, which are noticed at no other moment: call this often."""
         return self._advance()
 
     def _advance(self) -> list[Action]:

@@ -156,7 +156,7 @@ class Member(Machine):
         return masks
 
     def _link(self, agreement: KeyAgreement) -> Script[None]:
-        """The ring is whole before any vector enters it."""
+        """Connect to the next site, so that the ring is whole before any vector enters it."""
         name, limit = agreement.successor.name, self._proposal.timeout / 2
         self._lost.pop(name, None)
         self._inbox[name].clear()

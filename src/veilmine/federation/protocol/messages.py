@@ -136,7 +136,7 @@ class Slotting(Record, frozen=True, array_like=True):
 
 
 class TreeStep(Record, frozen=True):
-    """A tree's first step has its `plan`: the predictors, and last the target."""
+    """One tree's question. The first has its `plan`: the predictors, and last the target."""
 
     tree: Index
     plan: Annotated[tuple[Slotting, ...], Meta(max_length=MAX_PREDICTORS + 1)]
@@ -157,7 +157,7 @@ class Ask(_Tagged, frozen=True):
 
 
 class Vector(_Tagged, frozen=True):
-    """Its payload is the masked sum so far."""
+    """A round's partial sum on its way round the ring. The payload is the masked words."""
 
     round: WireCount
 
@@ -175,7 +175,7 @@ class MotifResult(_Tagged, frozen=True, tag="patterns"):
 
 
 class TableResult(_Tagged, frozen=True, tag="model"):
-    """Its payload is the model file."""
+    """The end of a table run. The payload is the model file."""
 
 
 class Ping(_Tagged, frozen=True):
@@ -183,7 +183,7 @@ class Ping(_Tagged, frozen=True):
 
 
 class Pong(_Tagged, frozen=True):
-    """`passed` is the last round whose vector the site has sent on."""
+    """The answer to a ping. `passed` is the last round whose vector the site has sent on."""
 
     passed: WireCount
     busy: bool

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from numbers import Real
 from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -38,14 +38,6 @@ from veilmine.federation.store.policy import MAX_SITES
 
 T = TypeVar("T")
 J = TypeVar("J", bound=Job[Any])
-
-
-class Invitation(NamedTuple):
-    """Whom a run invites, and how many seconds it waits for a silent and for a busy site."""
-
-    sites: Sequence[str] = ()
-    timeout: float = TIMEOUT
-    patience: float = PATIENCE
 
 
 class Session(Generic[J]):
@@ -137,10 +129,12 @@ def session(
     dataset: str,
     request: JobRequest,
     make_job: Callable[[Any], J],
-    invitation: Invitation,
+    *,
+    sites: Sequence[str] = (),
+    timeout: float = TIMEOUT,
+    patience: float = PATIENCE,
 ) -> Iterator[Session[J]]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
-    sites, timeout, patience = invitation
     if not isinstance(timeout, Real) or not MIN_TIMEOUT <= timeout <= MAX_TIMEOUT:
         raise InputError(f"--timeout must be from {MIN_TIMEOUT:g} to {MAX_TIMEOUT:g} seconds.")
     if not isinstance(patience, Real) or not 0 < patience <= math.inf:

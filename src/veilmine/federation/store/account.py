@@ -9,7 +9,7 @@ from veilmine.privacy.dp.mechanisms import Spending
 
 
 class Account:
-    """For one run. Making it checks that the run can be paid for."""
+    """One run's claim on the budget. Making it checks that the run can be paid for."""
 
     def __init__(self, folder: Folder, dataset: str, policy: Policy, asked: Budget, unit: str):
         self._folder, self._asked, self._unit = folder, asked, unit

@@ -30,7 +30,7 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 class Card(Record, frozen=True, dict=True):
-    """The certificate ties the name to the key. The address only says where to look for them."""
+    """A site's public card. The certificate ties its name to its key, but not its address."""
 
     name: Name
     address: str
@@ -58,7 +58,7 @@ class Card(Record, frozen=True, dict=True):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the name and the key: what two owners compare to know that a card is genuine."""
+        """The SHA-256 of the name and key, which owners compare to know that a card is genuine."""
         return _fingerprint(self.name, self.key)
 
     def signed(self, purpose: str, content: bytes | memoryview, signature: bytes) -> bool:
@@ -107,7 +107,7 @@ class Identity:
 
 
 def _statement(purpose: str, content: bytes | memoryview) -> bytes:
-    """TLS signs only text that starts with spaces, so one key can serve both."""
+    """Return the bytes to sign. TLS signs only text that starts with spaces, so none clash."""
     return f"veilmine {purpose}\0".encode() + hashlib.sha256(content).digest()
 
 

@@ -18,7 +18,7 @@ from veilmine.series.read.series_options import SeriesOptions
 
 
 class Dataset(Record, frozen=True):
-    """`reading` has the keywords of `SeriesOptions.of` that the owner gave."""
+    """A shared data set. `reading` has the keywords of `SeriesOptions.of` that the owner gave."""
 
     name: Name
     files: tuple[str, ...]
@@ -66,7 +66,7 @@ class Dataset(Record, frozen=True):
         return {key: value for key, value in self.reading.items() if key in known}
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
-        """The readers refuse an empty file, but a site that has nothing yet may take part."""
+        """Return the files that are not empty: a site that has nothing yet may take part."""
         from veilmine.io.inference.tables import read_table
 
         def is_empty(path: str) -> bool:
@@ -79,7 +79,7 @@ class Dataset(Record, frozen=True):
         return [path for path in self.files if not is_empty(path)]
 
     def fingerprint(self) -> str:
-        """Changes with the files' bytes and with how they are read, but not with their names."""
+        """Return the SHA-256 of the files' bytes and of how they are read, not of their names."""
         from veilmine.io.source import TableSource
 
         return TableSource(self.files).fingerprint(self.reading)

@@ -97,7 +97,7 @@ class Folder:
         return documents.read(path, HISTORY, fix=_RESTORE) if path.exists() else History.empty()
 
     def change_history(self, dataset: str, change: Callable[[History], History]) -> None:
-        """The change is on the disk when this returns, and no other run came between."""
+        """Apply `change` to a history under the lock. It is on the disk when this returns."""
         with self.lock():
             if (changed := change(before := self.history(dataset))) != before:
                 documents.write(self.place("history", f"{dataset}.json"), HISTORY, changed)
@@ -106,10 +106,10 @@ class Folder:
         return self.path / "ledgers" / f"{dataset}.ledger"
 
     def lock(self) -> FileLock:
-        """Held by one thread of one process at a time: a site may serve and start runs at once."""
+        """Return the folder's lock across threads and processes: a site may serve and ask."""
         return FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
 
     def place(self, kind: str, name: str) -> Path:
-        """Where a file of that kind goes."""
+        """Return the path for a file of that kind, and make its subfolder."""
         (self.path / kind).mkdir(0o700, exist_ok=True)
         return self.path / kind / name

@@ -32,16 +32,16 @@ class Scope(Record, frozen=True):
 
 
 class History(Record, frozen=True):
-    """No field has a default: a file that lacks one must not pass for a clean slate."""
+    """A data set's past answers. No field has a default, lest a cut file pass for a new one."""
 
     scope: Scope | None
-    """Of the first masked vector, or of the owner's latest consent."""
+    """The scope of the first masked vector, or of the owner's latest consent."""
     strayed: bool
     """Whether a private run has had another scope since."""
     exact: bool
     """Whether a vector has ever left without noise."""
     exact_jobs: tuple[Digest, ...]
-    """That the data was read for. Even joining or declining tells something about it."""
+    """The digests of the exact requests. Even joining or declining tells of the data."""
 
     @classmethod
     def empty(cls) -> Self:

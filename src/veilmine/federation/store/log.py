@@ -21,7 +21,7 @@ def record(path: Path, event: str, **facts: object) -> None:
 
 
 def entries(path: Path) -> list[dict[str, Any]]:
-    """Oldest first. A line that a crash cut short is shown as what it is."""
+    """Return the entries, oldest first. A line that a crash cut short is "unreadable"."""
     if not path.exists():
         return []
     with path.open("rb") as file:

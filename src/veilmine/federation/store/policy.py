@@ -86,7 +86,7 @@ class Policy(Record, frozen=True):
         return "*" in self.partners or partner in self.partners
 
     def check_partners(self, others: Sequence[str], *, invited: int) -> None:
-        """`invited` counts all sites of the proposal, this one included."""
+        """Refuse barred partners or a shrunken group. `invited` counts this site too."""
         if barred := [name for name in others if not self.admits(name)]:
             raise PolicyError(f"Its policy allows no run with {', '.join(barred)} (partners).")
         if len(others) + 1 < invited and not self.allow_smaller_group:
@@ -102,7 +102,7 @@ class Policy(Record, frozen=True):
             )
 
     def check_level(self, level: float | None) -> None:
-        """None stands for a level that cannot be told. The level itself may be secret."""
+        """Refuse a privacy level that is too low or unknown (None), without telling it."""
         if self.min_privacy_level and (level is None or level < self.min_privacy_level):
             fix = "Give --center and --scale" if level is None else "Try a smaller --alphabet"
             raise PolicyError(

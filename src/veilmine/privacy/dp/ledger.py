@@ -162,7 +162,7 @@ def _rounded(epsilon: float) -> float:
 
 @contextmanager
 def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
-    """The lock is on a file of its own, as each charge replaces the ledger's."""
+    """Hold the ledger's lock. It is a file of its own, as each charge replaces the ledger's."""
     check_writable(os.fspath(path))
     try:
         with FileLock(f"{os.path.realpath(path)}.lock", timeout=LOCK_SECONDS):
