@@ -58,7 +58,7 @@ class _Bins(Struct):
     whole: bool
 
 
-class _Column(Struct):
+class _Column(Struct, omit_defaults=True):
     name: str
     categories: tuple[str, ...]
     closed: bool = False
@@ -122,7 +122,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "shrinkage": density.shrinkage,
         "pseudocount": density.pseudocount,
         "baskets": density.domain.baskets,
-        "columns": [_column_document(column) for column in density.domain.columns],
+        "columns": msgspec.to_builtins(list(map(_store_column, density.domain.columns))),
         "unmodelled": dict(density.unmodelled),
         "weights": density.weights.tolist(),
         "chains": [[[int(tree.target), len(tree.counts)] for tree in c] for c in density.chains],
@@ -175,17 +175,11 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     count_starts = starts_of([leaves * size for _, leaves, size in shapes])
     nodes = np.frombuffer(_member(archive, _NODES, 12 * int(node_starts[-1])), "<i4")
     counts = np.frombuffer(_member(archive, _COUNTS, 8 * int(count_starts[-1])), "<f8")
-    nodes = nodes.astype(np.int32).reshape(3, node_starts[-1])
-    counts = counts.astype(np.float64).reshape(count_starts[-1])
+    links = np.split(nodes.astype(np.int32).reshape(3, node_starts[-1]), node_starts[1:-1], axis=1)
+    cells = np.split(counts.astype(np.float64).reshape(count_starts[-1]), count_starts[1:-1])
     trees = (
-        Tree(
-            target,
-            nodes[0, node_starts[at] : node_starts[at + 1]],
-            nodes[1, node_starts[at] : node_starts[at + 1]],
-            nodes[2, node_starts[at] : node_starts[at + 1]],
-            counts[count_starts[at] : count_starts[at + 1]].reshape(leaves, size),
-        )
-        for at, (target, leaves, size) in enumerate(shapes)
+        Tree(target, link[0], link[1], link[2], cell.reshape(-1, size))
+        for (target, _, size), link, cell in zip(shapes, links, cells, strict=True)
     )
     density = Density(
         domain,
@@ -205,19 +199,12 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     return StoredModel(density, settings, document.seen, document.left_out, guarantee)
 
 
-def _column_document(column: Column) -> dict[str, Any]:
-    document: dict[str, Any] = {"name": column.name, "categories": column.categories}
-    if column.closed:
-        document["closed"] = True
-    if column.bins is not None:
-        spread = column.bins.spread
-        document["bins"] = {
-            "edges": column.bins.edges,
-            "knots": spread.knots.tolist(),
-            "below": spread.below.tolist(),
-            "whole": spread.whole,
-        }
-    return document
+def _store_column(column: Column) -> _Column:
+    bins = None
+    if (cut := column.bins) is not None:
+        knots, below = cut.spread.knots.tolist(), cut.spread.below.tolist()
+        bins = _Bins(cut.edges, knots, below, cut.spread.whole)
+    return _Column(column.name, column.categories, bool(column.closed), bins)
 
 
 def _build_column(stored: _Column) -> Column:

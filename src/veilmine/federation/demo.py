@@ -15,6 +15,7 @@ from veilmine.federation.site import Site
 from veilmine.series.motifs.results import Motifs
 
 DATASET = "load"
+_SERVE = (sys.executable, "-P", "-m", "veilmine", "site", "serve")
 _WEEKS = {"north": 8, "east": 20, "south": 13}
 
 
@@ -42,15 +43,7 @@ def served(sites: Sequence[Site]) -> Iterator[list["subprocess.Popen[bytes]"]]:
     with ExitStack() as stack:
         processes = []
         for site in sites:
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "veilmine",
-                "site",
-                "serve",
-                str(site.card.parent),
-            ]
+            command = [*_SERVE, str(site.card.parent)]
             process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)
@@ -66,7 +59,7 @@ def try_sites(folder: Path) -> Motifs:
         raise InputError(f"{folder} is not an empty folder. Name a new one.")
     sites = local_sites(folder, list(_WEEKS))
     for seed, (site, weeks) in enumerate(zip(sites, _WEEKS.values(), strict=True)):
-        (file := folder / f"{site.name}.csv").write_text(_meter(weeks, seed))
+        (file := folder / f"{site.name}.csv").write_text(_make_meter_csv(weeks, seed))
         site.share(DATASET, file, unit="kWh")
         progress.note(f"{site.name} shares {weeks} weeks of made-up hourly readings.")
     with served(sites[1:]):
@@ -74,8 +67,8 @@ def try_sites(folder: Path) -> Motifs:
         return sites[0].find_motifs(DATASET, window="1d", word=6)
 
 
-def _meter(weeks: int, seed: int) -> str:
-    """Peaks in the morning and evening of a workday, and one at noon on a weekend."""
+def _make_meter_csv(weeks: int, seed: int) -> str:
+    """Return hourly load that peaks twice on a workday, and at noon on a weekend."""
     hours = np.arange(weeks * 7 * 24)
 
     def peak(hour: float, width: float) -> np.ndarray:

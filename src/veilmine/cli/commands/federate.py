@@ -4,7 +4,7 @@ import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Option
@@ -84,7 +84,7 @@ def motifs(
         dataset,
         epsilon=privacy.epsilon,
         delta=privacy.delta,
-        privacy_unit=privacy.privacy_unit,
+        privacy_unit=cast(Any, privacy.privacy_unit),
         **search.parameters().to_dict(),
         **columns.keywords(),
         **running.keywords(),
@@ -129,7 +129,7 @@ def learn(
         drop=comma_separated(drop),
         bins=bins,
         chains=chains,
-        split=split,
+        split=cast(Any, split),
         seed=seed,
         **running.keywords(),
     )

@@ -14,26 +14,11 @@ import msgspec
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError, warn
 from veilmine.federation.keywords import RunKeywords
+from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import (
-    MAX_REASON,
-    ColumnChoice,
-    JobResult,
-    Join,
-    MomentsQuestion,
-    MotifRequest,
-    MotifResult,
-    Noise,
-    ProtocolError,
-    Scale,
-    SharedPattern,
-    SumQuestion,
-    WordsQuestion,
-    out_of_turn,
-)
+from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.runs.job import Job, Pool
 from veilmine.federation.runs.session import Session, session
 from veilmine.federation.store.account import Account
@@ -58,7 +43,7 @@ from veilmine.series.words.centres import Centre
 from veilmine.series.words.word_counts import WordCounts
 
 
-class MotifJob(Job[MotifRequest]):
+class MotifJob(Job[messages.MotifRequest]):
     """What exact and private motif runs share: the log line and the stored result."""
 
     def describe(self) -> str:
@@ -66,8 +51,8 @@ class MotifJob(Job[MotifRequest]):
         asked = sent["parameters"] | sent["columns"] | (sent["noise"] or {})
         return f"motifs {' '.join(f'{k}={v}' for k, v in asked.items() if v is not None)}"
 
-    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[Motifs, bytes]:
-        if not isinstance(result, MotifResult):
+    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[Motifs, bytes]:
+        if not isinstance(result, messages.MotifResult):
             raise out_of_turn(result)
         found = self.build_motifs(result, len(pool.sites))
         isolation = f"It would take {pool.colluders} colluding sites to isolate one's counts."
@@ -82,50 +67,48 @@ class MotifJob(Job[MotifRequest]):
         """Ask for the sums, as the initiator, and return the patterns in them."""
 
     @abstractmethod
-    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+    def build_motifs(self, result: messages.MotifResult, sites: int) -> Motifs:
         """Return the pooled patterns, with what this site may add of its own."""
 
 
 class ExactMotifJob(MotifJob):
     """A site's exact moments and word counts, and then its own occurrences."""
 
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         self._asked, self._policy = _check_parameters(self.request, policy), policy
         self._scaling = self._asked.public_scaling
         self._pooling = self._asked.normalize == "global" and self._scaling is None
-        self._due: type | None = MomentsQuestion if self._pooling else WordsQuestion
-        series = _read_shared_series(
-            self.request, dataset, by_clock=self._asked.by_clock, forgiving=False
-        )
+        first = messages.MomentsQuestion if self._pooling else messages.WordsQuestion
+        self._due: type | None = first
+        series = _read_shared(self.request, dataset, by_clock=self._asked.by_clock, forgiving=False)
         self._source = LocalSource(series)
-        holds_data = any(self._has_window(each) for each in series)
-        if holds_data and not self._pooling:
+        self._holds_data = any(self._has_window(each) for each in series)
+        if self._holds_data and not self._pooling:
             self._check_level()
         intervals = sorted(_count_intervals(series))[:5]
-        self._holds_data = holds_data
-        return Join(holds_data, " and ".join(intervals) or None)
+        return messages.Join(self._holds_data, " and ".join(intervals) or None)
 
-    def check_scale(self, scale: Scale) -> None:
-        self._take_turn(scale, then=WordsQuestion)
+    def check_scale(self, scale: messages.Scale) -> None:
+        self._take_turn(scale, then=messages.WordsQuestion)
         self._scaling = Scaling(scale.center, scale.scale)
         if not scale.scale:  # The mean alone gives every reading away.
             self._policy.check_level(0.0)
         if self._holds_data:
             self._check_level()
 
-    def count(self, question: SumQuestion) -> Words:
-        if isinstance(question, MomentsQuestion):
-            self._take_turn(question, then=Scale)
+    def count(self, question: messages.SumQuestion) -> Words:
+        if isinstance(question, messages.MomentsQuestion):
+            self._take_turn(question, then=messages.Scale)
             moments = self._source.moments()
             return np.array([moments.count, moments.total, moments.squares], object)
-        self._take_turn(question, then=MotifResult)
+        self._take_turn(question, then=messages.MotifResult)
         words = self._source.count_words(self._asked, self._scaling)
         return words.to_vector(self._asked.word_space)
 
     def search(self, run: Session[Any]) -> Motifs:
         return discover(PooledWords(run), self._asked)
 
-    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+    def build_motifs(self, result: messages.MotifResult, sites: int) -> Motifs:
         self._take_turn(result, then=None)
         centres = _decode_centres(result, self._asked)
         findings = self._findings([centre.code for centre in centres])
@@ -137,7 +120,7 @@ class ExactMotifJob(MotifJob):
         opened = replace(found, privacy=self._levels(findings), protection=protection)
         return replace(opened, windows=result.windows, why_fewer=result.why_fewer)
 
-    def _take_turn(self, message: SumQuestion | Scale | MotifResult, *, then: type | None) -> None:
+    def _take_turn(self, message: Any, *, then: type | None) -> None:
         if type(message) is not self._due:
             raise out_of_turn(message)
         self._due = then
@@ -169,7 +152,7 @@ class PrivateMotifJob(MotifJob):
 
     private = True
 
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         noise, columns = self.request.noise, self.request.columns
         assert noise is not None
         try:
@@ -184,32 +167,30 @@ class PrivateMotifJob(MotifJob):
         levels = PrivacyLevels.of(asked, asked.public_scaling, None)
         policy.check_level(levels.run if levels else None)
         self._account = Account(folder, dataset.name, policy, budget, noise.unit)
-        self._purpose = f"motifs for {run_label}"
+        self._purpose = f"motifs for {run}"
         self._spending: Spending | None = None
-        with unobserved():
-            series = _read_shared_series(
-                self.request, dataset, by_clock=asked.by_clock, forgiving=True
-            )
+        with progress.unobserved():
+            series = _read_shared(self.request, dataset, by_clock=asked.by_clock, forgiving=True)
             self._words = self._search.count_words(series)
         # Whether there is a window at all depends on the readings, so it is not told.
         usual = _count_intervals(series).most_common(1)
-        return Join(holds_data=True, interval=usual[0][0] if usual else None)
+        return messages.Join(holds_data=True, interval=usual[0][0] if usual else None)
 
-    def count(self, question: SumQuestion) -> Words:
-        if not isinstance(question, WordsQuestion) or self._spending is not None:
+    def count(self, question: messages.SumQuestion) -> Words:
+        if not isinstance(question, messages.WordsQuestion) or self._spending is not None:
             raise out_of_turn(question)
         self._spending = self._account.pay(self._purpose)
         return self._search.noisy_vector(self._words, self._spending)
 
     def search(self, run: Session[Any]) -> Motifs:
-        return self._patterns_in(run.total(WordsQuestion()), len(run.participant.sites))
+        return self._patterns_in(run.total(messages.WordsQuestion()), len(run.participant.sites))
 
     def _patterns_in(self, total: Words, sites: int) -> Motifs:
         """The patterns in the sum of so many sites' vectors."""
         assert self._spending is not None
         return self._search.from_vector(total, self._spending, sites=sites)
 
-    def build_motifs(self, result: MotifResult, sites: int) -> Motifs:
+    def build_motifs(self, result: messages.MotifResult, sites: int) -> Motifs:
         asked = self._search.parameters
         stated = self._patterns_in(np.zeros(asked.word_space + 1, np.int64), sites)
         centres = _decode_centres(result, asked)
@@ -236,12 +217,12 @@ class PooledWords:
         self._run = run
 
     def moments(self) -> Moments:
-        return Moments(*self._run.total(MomentsQuestion()))
+        return Moments(*self._run.total(messages.MomentsQuestion()))
 
     def count_words(self, parameters: MotifParameters, scaling: Scaling | None) -> WordCounts:
         if scaling is not None and parameters.public_scaling is None:
-            self._run.announce(Scale(*scaling))
-        return WordCounts.from_vector(self._run.total(WordsQuestion()))
+            self._run.announce(messages.Scale(*scaling))
+        return WordCounts.from_vector(self._run.total(messages.WordsQuestion()))
 
     def describe(
         self, parameters: MotifParameters, scaling: Scaling | None, codes: Sequence[int]
@@ -249,11 +230,11 @@ class PooledWords:
         """Each site looks at its own readings when it gets the patterns."""
 
 
-def motif_job(request: MotifRequest) -> MotifJob:
+def motif_job(request: messages.MotifRequest) -> MotifJob:
     return ExactMotifJob(request) if request.noise is None else PrivateMotifJob(request)
 
 
-def _check_parameters(request: MotifRequest, policy: Policy) -> MotifParameters:
+def _check_parameters(request: messages.MotifRequest, policy: Policy) -> MotifParameters:
     try:
         asked = MotifParameters.from_dict(request.parameters)
     except InputError as error:
@@ -266,12 +247,12 @@ def _check_parameters(request: MotifRequest, policy: Policy) -> MotifParameters:
     return asked
 
 
-def _read_shared_series(
-    request: MotifRequest, dataset: Dataset, *, by_clock: bool, forgiving: bool
+def _read_shared(
+    request: messages.MotifRequest, dataset: Dataset, *, by_clock: bool, forgiving: bool
 ) -> list[Series]:
     chosen = request.columns
     if dataset.fixes_columns:
-        chosen = ColumnChoice(date_order=chosen.date_order, timezone=chosen.timezone)
+        chosen = messages.ColumnChoice(date_order=chosen.date_order, timezone=chosen.timezone)
     options = SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
     files = dataset.files_with_rows(options.reading)
     options = replace(options, forgiving=forgiving)
@@ -287,7 +268,7 @@ def _count_intervals(series: Sequence[Series]) -> Counter[str]:
     return intervals
 
 
-def _decode_centres(result: MotifResult, asked: MotifParameters) -> list[Centre]:
+def _decode_centres(result: messages.MotifResult, asked: MotifParameters) -> list[Centre]:
     centres = []
     for found in result.patterns:
         letters = [ord(letter) - ord("a") for letter in found.word]
@@ -306,22 +287,21 @@ def find_motifs(
     keywords: dict[str, Any],
 ) -> Motifs:
     """Start a run that finds the motifs of all sites' series, and send them to each."""
-    columns = {k: keywords.pop(k) for k in ColumnChoice.__struct_fields__ if k in keywords}
+    columns = {k: keywords.pop(k) for k in messages.ColumnChoice.__struct_fields__ if k in keywords}
     running = {k: keywords.pop(k) for k in RunKeywords.__annotations__ if k in keywords}
     SeriesOptions(**columns)
     parameters, noise = MotifParameters(**keywords), None
     if budget:
         search = PrivateSearch(parameters, privacy_unit or PrivateSearch.unit)
-        parameters, noise = search.parameters, Noise(budget.epsilon, budget.delta, search.unit)
-    request = MotifRequest(parameters.to_dict(), ColumnChoice(**columns), noise)
-    with (
-        session(folder, dataset, request, motif_job, **running) as run,
-        progress.task("Summing counts"),
-    ):
+        parameters = search.parameters
+        noise = messages.Noise(budget.epsilon, budget.delta, search.unit)
+    request = messages.MotifRequest(parameters.to_dict(), messages.ColumnChoice(**columns), noise)
+    proposed = session(folder, dataset, request, motif_job, **running)
+    with proposed as run, progress.task("Summing counts"):
         pooled = run.job.search(run)
-        patterns = tuple(SharedPattern(each.word, each.density, each.count) for each in pooled)
-        why_fewer = pooled.why_fewer and pooled.why_fewer[:MAX_REASON]
-        found: Motifs = run.finish(MotifResult(pooled.windows, patterns, why_fewer))
+        patterns = tuple(messages.SharedPattern(p.word, p.density, p.count) for p in pooled)
+        why_fewer = pooled.why_fewer and pooled.why_fewer[: messages.MAX_REASON]
+        found: Motifs = run.finish(messages.MotifResult(pooled.windows, patterns, why_fewer))
     for note in found.notes or ():
         warn(note)
     return replace(found, extra={**found.extra, **run.facts()})

@@ -28,22 +28,10 @@ from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
 from veilmine.federation.keywords import RunKeywords
+from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import (
-    JobResult,
-    Join,
-    PairsQuestion,
-    ProtocolError,
-    Slotting,
-    SumQuestion,
-    TableRequest,
-    TableResult,
-    TotalsQuestion,
-    TreesQuestion,
-    TreeStep,
-    out_of_turn,
-)
+from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.runs.job import Job, Pool
 from veilmine.federation.runs.session import Session, session
 from veilmine.federation.store.datasets import Dataset
@@ -56,11 +44,11 @@ MAX_TREES = 36
 """The most trees that grow at once. Each holds a copy of some columns."""
 
 
-def domain_of(request: TableRequest) -> Domain:
+def domain_of(request: messages.TableRequest) -> Domain:
     return public_domain(read_schema(request.schema), ReadOptions(bins=request.bins))
 
 
-class TableJob(Job[TableRequest]):
+class TableJob(Job[messages.TableRequest]):
     """A site's exact counts of its rows, for the trees that the initiator grows."""
 
     result_suffix = "vmine"
@@ -71,7 +59,7 @@ class TableJob(Job[TableRequest]):
         entries = listed if isinstance(listed, list) else ()
         return f"learn {', '.join(str(e.get('name')) for e in entries if isinstance(e, dict))}"
 
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         if not dataset.allow_exact_counts:
             raise PolicyError(
                 "Learning shows the initiator exact pooled counts, small ones included, and its "
@@ -83,20 +71,19 @@ class TableJob(Job[TableRequest]):
             raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
         options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
         files = dataset.files_with_rows(options)
-        self._rows = (
-            encode_all(files, options, self._domain)[1] if files else _no_rows(self._domain)
-        )
+        domain = self._domain
+        self._rows = encode_all(files, options, domain)[1] if files else _no_rows(domain)
         self._trees: dict[int, _Tree] = {}
-        return Join(holds_data=bool(files), interval=None)
+        return messages.Join(holds_data=bool(files), interval=None)
 
-    def count(self, question: SumQuestion) -> Words:
+    def count(self, question: messages.SumQuestion) -> Words:
         match question:
-            case TotalsQuestion():
+            case messages.TotalsQuestion():
                 return self._rows.totals()
-            case PairsQuestion(features):
+            case messages.PairsQuestion(features):
                 _require(max(features) < self._domain.starts[-1] and (np.diff(features) > 0).all())
                 return LocalCounts(self._rows).pairs(np.array(features, np.int64))
-            case TreesQuestion(steps):
+            case messages.TreesQuestion(steps):
                 _require(len({step.tree for step in steps}) == len(steps))
                 asked = [self._apply_step(step) for step in steps]
                 _require(sum(math.prod(each.shape) for _, each in asked) <= MAX_WORDS)
@@ -104,12 +91,12 @@ class TableJob(Job[TableRequest]):
                 return np.concatenate(list(answers))
         raise out_of_turn(question)
 
-    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[None, bytes]:
-        if not isinstance(result, TableResult):
+    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[None, bytes]:
+        if not isinstance(result, messages.TableResult):
             raise out_of_turn(result)
         return None, payload
 
-    def _apply_step(self, step: TreeStep) -> tuple[TreeCounter, count_source.Question]:
+    def _apply_step(self, step: messages.TreeStep) -> tuple[TreeCounter, count_source.Question]:
         _require(bool(step.plan) != (step.tree in self._trees))
         if step.plan:
             _require(len(self._trees) < MAX_TREES and not step.splits)
@@ -118,7 +105,7 @@ class TableJob(Job[TableRequest]):
         tree = self._trees.pop(step.tree) if step.leaves else self._trees[step.tree]
         return tree.counter, tree.question(step)
 
-    def _check_plan(self, step: TreeStep) -> TreePlan:
+    def _check_plan(self, step: messages.TreeStep) -> TreePlan:
         sizes = self._domain.sizes
         _require(len({each.column for each in step.plan}) == len(step.plan))
         for each in step.plan:
@@ -131,7 +118,7 @@ class _Tree:
     def __init__(self, plan: TreePlan, counter: TreeCounter) -> None:
         self.counter, self._plan, self._leaves = counter, plan, {0}
 
-    def question(self, step: TreeStep) -> count_source.Question:
+    def question(self, step: messages.TreeStep) -> count_source.Question:
         plan, leaves = self._plan, self._leaves
         if step.leaves:
             _require(not step.splits)
@@ -184,10 +171,10 @@ class PooledCounts:
         self._run = run
 
     def totals(self) -> Ints:
-        return self._run.total(TotalsQuestion())
+        return self._run.total(messages.TotalsQuestion())
 
     def pairs(self, features: Ints) -> Ints:
-        total = self._run.total(PairsQuestion(tuple(features.tolist())))
+        total = self._run.total(messages.PairsQuestion(tuple(features.tolist())))
         return total.reshape(len(features), len(features))
 
     def answer(self, growers: Sequence[GrowingTree]) -> None:
@@ -200,7 +187,7 @@ class PooledCounts:
                 shapes = _shapes_that_fit(growing)
                 steps = tuple(_tree_step(n, growing[n], first=n not in planned) for n in shapes)
                 planned.update(shapes)
-                total, start = self._run.total(TreesQuestion(steps)), 0
+                total, start = self._run.total(messages.TreesQuestion(steps)), 0
                 for number, shape in shapes.items():
                     stop = start + math.prod(shape)
                     growing[number].receive(total[start:stop].reshape(shape).copy())
@@ -219,7 +206,7 @@ def learn(
     running: RunKeywords,
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
-    request = TableRequest(
+    request = messages.TableRequest(
         _chosen_fields(schema, choice, folder.dataset(dataset).reading), settings.bins
     )
     settings = replace(settings, missing=[each for each in request.schema["missingValues"] if each])
@@ -230,7 +217,7 @@ def learn(
             content = file.read_bytes()
         if len(content) > MAX_PAYLOAD:
             raise InputError("The model is too large to send. Use fewer --chains or --columns.")
-        run.finish(TableResult(), content)
+        run.finish(messages.TableResult(), content)
     return Learned(model=model, **run.facts())
 
 
@@ -260,10 +247,10 @@ def _shapes_that_fit(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ..
     return shapes
 
 
-def _tree_step(number: int, grower: GrowingTree, *, first: bool) -> TreeStep:
+def _tree_step(number: int, grower: GrowingTree, *, first: bool) -> messages.TreeStep:
     assert grower.question is not None
     every = (*grower.plan.predictors, grower.plan.target) if first else ()
-    plan = tuple(Slotting(slots.column, slots.codes, slots.rest) for slots in every)
+    plan = tuple(messages.Slotting(slots.column, slots.codes, slots.rest) for slots in every)
     splits = grower.question.splits
     rows = () if splits is None else tuple(map(tuple, splits.tolist()))
-    return TreeStep(number, plan, grower.question.kind == "leaves", rows)
+    return messages.TreeStep(number, plan, grower.question.kind == "leaves", rows)

@@ -247,7 +247,7 @@ class Initiator(Machine):
         return len(self._lost) > known
 
     def _troubles(self, last: str | None = None) -> dict[str, str]:
-        """Refuse any other message that comes while a vector is under way."""
+        """Return the members that are lost or sent anything while a vector was under way."""
         troubles = {}
         for name in self.members:
             message = self._inbox[name][0].message if self._inbox[name] else None

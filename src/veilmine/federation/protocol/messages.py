@@ -24,7 +24,7 @@ class ProtocolError(RefusedError):
 
 
 class _Tagged(Record, frozen=True, tag_field="kind", tag=str.lower):
-    pass
+    """A message, or a part of one, that its `kind` tells apart on the wire."""
 
 
 class Noise(Record, frozen=True):
@@ -103,7 +103,7 @@ class Link(_Tagged, frozen=True):
 
 
 class Ready(_Tagged, frozen=True):
-    pass
+    """A member's confirmation of a step."""
 
 
 class Scale(_Tagged, frozen=True):
@@ -114,15 +114,15 @@ class Scale(_Tagged, frozen=True):
 
 
 class MomentsQuestion(_Tagged, frozen=True, tag="moments"):
-    pass
+    """Asks for the count, sum and sum of squares of the readings."""
 
 
 class WordsQuestion(_Tagged, frozen=True, tag="words"):
-    pass
+    """Asks for the count of every possible SAX word."""
 
 
 class TotalsQuestion(_Tagged, frozen=True, tag="totals"):
-    pass
+    """Asks for the count of every code of every column."""
 
 
 class PairsQuestion(_Tagged, frozen=True, tag="pairs"):
@@ -179,7 +179,7 @@ class TableResult(_Tagged, frozen=True, tag="model"):
 
 
 class Ping(_Tagged, frozen=True):
-    pass
+    """Asks whether a member is still there."""
 
 
 class Pong(_Tagged, frozen=True):

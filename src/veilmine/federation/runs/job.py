@@ -3,20 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import (
-    JobRequest,
-    JobResult,
-    Join,
-    Scale,
-    SumQuestion,
-    out_of_turn,
-)
+from veilmine.federation.protocol.messages import out_of_turn
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
 
-R_co = TypeVar("R_co", bound=JobRequest, covariant=True)
+R_co = TypeVar("R_co", bound=messages.JobRequest, covariant=True)
 
 
 class Pool(NamedTuple):
@@ -45,17 +39,17 @@ class Job(ABC, Generic[R_co]):
         """Return the request as a line for the log. It has not been checked yet."""
 
     @abstractmethod
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run_label: str) -> Join:
-        """Check the request against the policy, and read the data. No other method reads files."""
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+        """Check the request against the policy, and read the data. `run` names it in a ledger."""
 
-    def check_scale(self, scale: Scale) -> None:
+    def check_scale(self, scale: messages.Scale) -> None:
         """Accept the pooled mean and deviation, in a job that has them."""
         raise out_of_turn(scale)
 
     @abstractmethod
-    def count(self, question: SumQuestion) -> Words:
+    def count(self, question: messages.SumQuestion) -> Words:
         """Check a question, and return this site's term of the sum, to be masked."""
 
     @abstractmethod
-    def keep(self, result: JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
+    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
         """Check the result, and return it as this site sees it, with the bytes of its file."""

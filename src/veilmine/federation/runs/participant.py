@@ -5,16 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from veilmine._runtime.atomic import atomic_write
+from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import (
-    JobResult,
-    Join,
-    Propose,
-    ProtocolError,
-    Roster,
-    Scale,
-    SumQuestion,
-)
+from veilmine.federation.protocol.messages import ProtocolError
 from veilmine.federation.runs.job import Job, Pool
 from veilmine.federation.store import log
 from veilmine.federation.store.cards import Card
@@ -29,10 +22,10 @@ class SiteParticipant:
 
     _policy: Policy
     _data: str
-    _join: Join
+    _join: messages.Join
 
     def __init__(
-        self, folder: Folder, own: Card, initiator: str, proposal: Propose, job: Job[Any]
+        self, folder: Folder, own: Card, initiator: str, proposal: messages.Propose, job: Job[Any]
     ) -> None:
         self._folder, self._own, self._initiator = folder, own, initiator
         self._proposal, self.job = proposal, job
@@ -51,11 +44,10 @@ class SiteParticipant:
 
     def record(self, event: str, detail: str, **facts: object) -> None:
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}
-        log.record(
-            self._folder.log_file, event, **run, initiator=self._initiator, detail=detail, **facts
-        )
+        facts = {**run, "initiator": self._initiator, "detail": detail, **facts}
+        log.record(self._folder.log_file, event, **facts)
 
-    def consider(self, proposal: Propose) -> Join:
+    def consider(self, proposal: messages.Propose) -> messages.Join:
         self.record("asked", self.job.describe()[:10_000])
         self._policy = policy = self._folder.policies().policy_of(proposal.dataset)
         if self._initiator != self._own.name:
@@ -71,7 +63,7 @@ class SiteParticipant:
             self._join = self.job.prepare(dataset, policy, self._folder, label)
         return self._join
 
-    def admit(self, roster: Roster) -> Sequence[Card]:
+    def admit(self, roster: messages.Roster) -> Sequence[Card]:
         try:
             self._group = self._check_roster(roster)
             others = [name for name in self.sites if name != self._own.name]
@@ -95,17 +87,17 @@ class SiteParticipant:
             self.record("declined", str(refusal))
             raise
 
-    def check_scale(self, scale: Scale) -> None:
+    def check_scale(self, scale: messages.Scale) -> None:
         self.job.check_scale(scale)
 
-    def count(self, question: SumQuestion) -> Words:
+    def count(self, question: messages.SumQuestion) -> Words:
         return self.job.count(question)
 
     def commit(self) -> None:
         self._folder.change_history(self._proposal.dataset, self._history_after_answer)
         self.record("answered", ", ".join(self.sites))
 
-    def keep(self, result: JobResult, payload: bytes | memoryview) -> Any:
+    def keep(self, result: messages.JobResult, payload: bytes | memoryview) -> Any:
         pool = Pool(self._proposal.run, self.sites, self.colluders)
         kept, content = self.job.keep(result, bytes(payload), pool)
         if self.result_file.exists():
@@ -127,7 +119,7 @@ class SiteParticipant:
                 raise PolicyError(f"Its {what} is {own}, and the run's is {theirs} (--{what}).")
         return dataset
 
-    def _check_roster(self, roster: Roster) -> list[Card]:
+    def _check_roster(self, roster: messages.Roster) -> list[Card]:
         """Return the pinned card of every seat, lest an initiator fill a group with its own."""
         known = self._folder.trusted() | {self._own.name: self._own}
         for seat in roster.seats:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from numbers import Real
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -15,21 +14,14 @@ import msgspec
 
 from veilmine._runtime import progress
 from veilmine._runtime.documents import Format
+from veilmine.checks import real_number
 from veilmine.errors import InputError, RefusedError, warn
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
+from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.initiator import Initiator
 from veilmine.federation.protocol.machine import Script
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import (
-    MAX_TIMEOUT,
-    MIN_TIMEOUT,
-    JobRequest,
-    JobResult,
-    Propose,
-    Scale,
-    SumQuestion,
-)
 from veilmine.federation.runs.job import Job
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import Card
@@ -46,7 +38,7 @@ class Session(Generic[J]):
     def __init__(
         self,
         folder: Folder,
-        proposal: Propose,
+        proposal: messages.Propose,
         job: J,
         partners: Sequence[Card],
         patience: float,
@@ -87,13 +79,13 @@ class Session(Generic[J]):
         if untimed and any(join.interval for join in joins.values()):
             warn(f"No timestamps at {', '.join(untimed)}, so that sampling interval is unchecked.")
 
-    def announce(self, scale: Scale) -> None:
+    def announce(self, scale: messages.Scale) -> None:
         self._perform(self._machine.announce(scale))
 
-    def total(self, question: SumQuestion) -> Words:
+    def total(self, question: messages.SumQuestion) -> Words:
         return self._perform(self._machine.total(question))
 
-    def finish(self, result: JobResult, payload: bytes = b"") -> Any:
+    def finish(self, result: messages.JobResult, payload: bytes = b"") -> Any:
         kept, failures = self._perform(self._machine.finish(result, payload))
         if failures:
             complete = (
@@ -127,25 +119,25 @@ class Session(Generic[J]):
 def session(
     folder: Folder,
     dataset: str,
-    request: JobRequest,
+    request: messages.JobRequest,
     make_job: Callable[[Any], J],
     *,
     sites: Sequence[str] = (),
     timeout: float = TIMEOUT,
     patience: float = PATIENCE,
 ) -> Iterator[Session[J]]:
-    """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
-    if not isinstance(timeout, Real) or not MIN_TIMEOUT <= timeout <= MAX_TIMEOUT:
-        raise InputError(f"--timeout must be from {MIN_TIMEOUT:g} to {MAX_TIMEOUT:g} seconds.")
-    if not isinstance(patience, Real) or not 0 < patience <= math.inf:
-        raise InputError("--patience must be a positive number of seconds.")
+    """messages.Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
+    timeout = real_number("timeout", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
+    patience = real_number("patience", patience, 0, math.inf, above=True)
     shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
-    proposal = Propose(secrets.token_hex(8), *described, request, len(partners) + 1, float(timeout))
+    proposal = messages.Propose(
+        secrets.token_hex(8), *described, request, len(partners) + 1, timeout
+    )
     try:
         # As the others will see it, and with room for the header.
         sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
-        proposal = Format(Propose, "proposal").parse(sent)
+        proposal = Format(messages.Propose, "proposal").parse(sent)
     except (ValueError, TypeError) as error:
         raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
     with background_loop() as loop:
