@@ -14,10 +14,10 @@ import pytest
 import veilmine as vm
 from tests.federation.network import PROPOSAL
 from tests.federation.sites import SEARCH, events, set_policy, share_series, write_series
-from veilmine.federation.net import server
 from veilmine.federation.net.transport import dial, tls_context
 from veilmine.federation.protocol.channel import MAX_FIRST_FRAME, Letter
 from veilmine.federation.protocol.messages import Link, Ping
+from veilmine.federation.runs import server
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.folder import Folder

@@ -126,9 +126,9 @@ def session(
     timeout: float = TIMEOUT,
     patience: float = PATIENCE,
 ) -> Iterator[Session[J]]:
-    """messages.Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
-    timeout = real_number("timeout", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
-    patience = real_number("patience", patience, 0, math.inf, above=True)
+    """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
+    timeout = real_number("--timeout", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
+    patience = real_number("--patience", patience, 0, math.inf, above=True)
     shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
     proposal = messages.Propose(
