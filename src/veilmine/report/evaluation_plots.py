@@ -3,9 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from veilmine._runtime.atomic import atomic_write
 from veilmine.itemsets.results.scores import Evaluation
-from veilmine.report.motif_plots import picture_bytes, picture_format
+from veilmine.report.motif_plots import save_picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,10 +40,7 @@ def plot_evaluation(
         axes.set(xlabel="minimum support", ylabel=title)
     key.set_axis_off()
     key.legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
-    if path is not None:
-        picture = picture_bytes(figure, picture_format(path))
-        with atomic_write(path) as file:
-            file.write(picture)
+    save_picture(figure, path)
     return figure
 
 

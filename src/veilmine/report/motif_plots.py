@@ -33,7 +33,6 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
     """Draw the `motifs` over their occurrences, and where they fall; save it at any `path`."""
     from matplotlib.figure import Figure
 
-    format = None if path is None else picture_format(path)
     shown = motifs.patterns[:_MOST_PATTERNS]
     placed = any(pattern.sightings for pattern in shown)
     rows = max(1, len(shown)) + bool(motifs.tradeoff)
@@ -65,11 +64,16 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
         _draw_tradeoff(figure.add_subplot(grid[-1, :]), motifs)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    if path is not None and format is not None:
-        picture = picture_bytes(figure, format)
+    save_picture(figure, path)
+    return figure
+
+
+def save_picture(figure: "Figure", path: str | os.PathLike[str] | None) -> None:
+    """Write the figure in the format of the extension, if there is a `path`."""
+    if path is not None:
+        picture = picture_bytes(figure, picture_format(path))
         with atomic_write(path) as file:
             file.write(picture)
-    return figure
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.coding import encode
 from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows, stacked
 from veilmine.density.density import Density, mix_densities
-from veilmine.density.learn.chain_weights import learned_weights
 from veilmine.density.learn.common_domain import Pool
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
@@ -22,8 +22,11 @@ from veilmine.density.learn.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.learn.split import rule_for
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.query.expansion import apportion
-from veilmine.density.query.scoring import log_density, with_rows
+from veilmine.density.query.scoring import chain_scores, log_density, with_rows
 from veilmine.density.settings import Settings
+from veilmine.io.arrow import Floats
+
+MAX_STEPS = 1 << 18
 
 MATURE_ROWS = 1 << 18
 CHALLENGE_ROWS = 1 << 15
@@ -117,3 +120,33 @@ def _add_rows_to_leaves(
     learned = settings.weights == "learned"
     weights = learned_weights(density, new, count, rng) if learned else density.weights
     return replace(with_rows(density, new), domain=domain, weights=weights)
+
+
+def learned_weights(density: Density, unseen: Rows, count: int, rng: np.random.Generator) -> Floats:
+    """The density's weights after `count` rows that its chains have not learned yet.
+
+    Collapsed rows have lost their order, so they are presented in a random one.
+    """
+    scores = chain_scores(density, unseen)
+    order = rng.choice(len(unseen), min(count, MAX_STEPS), p=unseen.weights / unseen.weights.sum())
+    likelihoods = np.exp(scores - scores.max(axis=0)).T[order]
+    weights = density.weights.copy()
+    exponentiated_gradient(np.ascontiguousarray(likelihoods), weights, float(density.rows))
+    return weights
+
+
+@kernel
+def exponentiated_gradient(likelihoods: Floats, weights: Floats, seen: float) -> None:
+    """Update `weights` row by row, at the rate sqrt(8 ln K / N) for K chains after N rows."""
+    chains = len(weights)
+    for row in range(len(likelihoods)):
+        rate = np.sqrt(8 * np.log(chains) / (seen + row + 1))
+        mixed, total = 0.0, 0.0
+        for chain in range(chains):
+            mixed += weights[chain] * likelihoods[row, chain]
+        for chain in range(chains):
+            # The gradient of a chain that has nearly died out is unbounded.
+            weights[chain] *= np.exp(min(rate * likelihoods[row, chain] / mixed, 1.0))
+            total += weights[chain]
+        for chain in range(chains):
+            weights[chain] = max(weights[chain] / total, 1e-12)

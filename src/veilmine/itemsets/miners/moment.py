@@ -29,6 +29,9 @@ _ROWS, _PARENT, _ITEM = range(3)
 _ADDED, _REMOVED, _FREE, _OPEN = range(4)
 _INFREQUENT = 0
 
+_Tree = tuple[Indexes, Indexes, Indexes, Indexes, Ints, Flags]
+"""The nodes, `held`, `links`, the stacks, the state, and a flag for each item as scratch space."""
+
 
 class Moment:
     """The last `window` rows over items below `width`, and what `min_count` of them share."""
@@ -48,7 +51,8 @@ class Moment:
         if rows.shape[1] > self._ring.shape[1]:
             self._ring = stack([self._ring, rows[:0]])
         rows, first = np.ascontiguousarray(rows), int(self._state[_ADDED])
-        while not _slide(rows, first, self.window, self.min_count, *self._arrays()):
+        sliding = self.window, self.min_count, self._ring, self._bits
+        while not _slide(rows, first, *sliding, self._tree()):
             self._grow()
 
     def closed(self, *, maximal: bool = False) -> Counted:
@@ -71,9 +75,8 @@ class Moment:
         _look_up(tidy(sets), self._nodes, self._links, wanted, counts)
         return counts
 
-    def _arrays(self) -> tuple[Sets, Ints, Indexes, Indexes, Indexes, Indexes, Ints, Flags]:
-        tree = self._nodes, self._held, self._links, self._stacks, self._state
-        return self._ring, self._bits, *tree, self._marked
+    def _tree(self) -> _Tree:
+        return self._nodes, self._held, self._links, self._stacks, self._state, self._marked
 
     def _grow(self) -> None:
         size = len(self._nodes)
@@ -93,20 +96,10 @@ class Moment:
 
 @kernel
 def _slide(
-    rows: Sets,
-    first: int,
-    window: int,
-    min_count: int,
-    ring: Sets,
-    bits: Ints,
-    nodes: Indexes,
-    held: Indexes,
-    links: Indexes,
-    stacks: Indexes,
-    state: Ints,
-    marked: Flags,
+    rows: Sets, first: int, window: int, min_count: int, ring: Sets, bits: Ints, tree: _Tree
 ) -> bool:
     """Return false if the free nodes ran out; a later call goes on from there."""
+    nodes, held, links, stacks, state, marked = tree
     while True:
         while state[_OPEN] > 0:
             node = stacks[1, state[_OPEN] - 1]
@@ -118,7 +111,7 @@ def _slide(
             elif state[_FREE] == 0:
                 return False
             else:
-                _explore(node, item, ring, bits, nodes, held, links, stacks, state, marked)
+                _explore(node, item, ring, bits, tree)
         leaving = state[_ADDED] - state[_REMOVED] > window
         if not leaving and state[_ADDED] - first == len(rows):
             return True
@@ -134,25 +127,17 @@ def _slide(
             bits[item, slot >> 6] ^= 1 << (slot & 63)
             marked[item] = True
         if leaving:
-            _remove(row, min_count, nodes, held, links, stacks, state, marked)
+            _remove(row, min_count, tree)
         else:
-            _add(row, min_count, nodes, held, links, stacks, state, marked)
+            _add(row, min_count, tree)
         for item in row:
             marked[item] = False
 
 
 @kernel
-def _add(
-    row: Indexes,
-    min_count: int,
-    nodes: Indexes,
-    held: Indexes,
-    links: Indexes,
-    stacks: Indexes,
-    state: Ints,
-    in_row: Flags,
-) -> None:
+def _add(row: Indexes, min_count: int, tree: _Tree) -> None:
     """A gateway opens if it becomes frequent, or if the row lacks its witness."""
+    nodes, held, links, stacks, state, in_row = tree
     state[_ADDED] += 1
     stacks[2, 0], waiting = 0, 1
     while waiting > 0:
@@ -176,17 +161,9 @@ def _add(
 
 
 @kernel
-def _remove(
-    row: Indexes,
-    min_count: int,
-    nodes: Indexes,
-    held: Indexes,
-    links: Indexes,
-    stacks: Indexes,
-    state: Ints,
-    in_row: Flags,
-) -> None:
+def _remove(row: Indexes, min_count: int, tree: _Tree) -> None:
     """A node turns into a gateway if it becomes infrequent, or only this row lacked an item."""
+    nodes, held, links, stacks, state, in_row = tree
     state[_REMOVED] += 1
     stacks[2, 0], waiting = 0, 1
     while waiting > 0:
@@ -230,19 +207,9 @@ def _release(top: int, nodes: Indexes, links: Indexes, stacks: Indexes, state: I
 
 
 @kernel
-def _explore(
-    parent: int,
-    item: int,
-    ring: Sets,
-    bits: Ints,
-    nodes: Indexes,
-    held: Indexes,
-    links: Indexes,
-    stacks: Indexes,
-    state: Ints,
-    own: Flags,
-) -> None:
+def _explore(parent: int, item: int, ring: Sets, bits: Ints, tree: _Tree) -> None:
     """Count a frequent child's rows in the window, and store it unless it is unpromising."""
+    nodes, held, links, stacks, state, own = tree
     node, path = stacks[0, state[_FREE] - 1], stacks[3]
     length, above = 0, parent
     while above > 0:

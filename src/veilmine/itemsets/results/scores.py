@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine.itemsets.results.patterns import Itemsets
@@ -51,9 +50,6 @@ class Evaluation(Tabular):
             for name, hint in Score.__annotations__.items()
             for kind in [object if hint is str else hint]
         }
-
-    def _readable(self, part: slice = slice(None)) -> pa.Table:
-        return self._table(self._columns(part))
 
     def _heading(self) -> str:
         return (

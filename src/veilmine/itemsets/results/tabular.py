@@ -33,9 +33,9 @@ class Tabular(Displayed):
     def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
         """A matrix stands for a column of itemsets."""
 
-    @abstractmethod
     def _readable(self, part: slice = slice(None)) -> pa.Table:
         """The few columns that a person reads."""
+        return self._table(self._columns(part))
 
     @abstractmethod
     def _heading(self) -> str: ...

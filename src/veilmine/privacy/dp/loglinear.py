@@ -22,6 +22,9 @@ _HISTORY = 8
 # For each row of a cell. Under faint noise, large cells would otherwise make the fit too stiff.
 _OWN_VARIANCE = 0.3
 
+_Model = tuple[Ints, Ints, Ints, Floats, Floats]
+"""`_Links.arrays`, the base share of each code, and the factor of each term."""
+
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
@@ -76,7 +79,7 @@ class Particles:
             cells = links.cells(DenseRows(piece.T, self.sizes, np.ones(len(piece), np.int64)))
             for _ in range(sweeps):
                 _gibbs_sweep(
-                    piece, cells, rng.random(piece.shape), *model, np.empty(max(self.sizes))
+                    piece, cells, rng.random(piece.shape), model, np.empty(max(self.sizes))
                 )
 
         pieces = np.split(codes, range(_PIECE, count, _PIECE))
@@ -209,17 +212,10 @@ def _scatter(cells: Indexes, weights: Floats, sums: Floats) -> None:
 
 @kernel
 def _gibbs_sweep(
-    codes: Codes,
-    cells: Indexes,
-    uniforms: Floats,
-    code_starts: Ints,
-    link_starts: Ints,
-    links: Ints,
-    base: Floats,
-    factors: Floats,
-    odds: Floats,
+    codes: Codes, cells: Indexes, uniforms: Floats, model: _Model, odds: Floats
 ) -> None:
     """Each particle draws each of its codes given its others; `cells` follow."""
+    code_starts, link_starts, links, base, factors = model
     for particle in range(len(codes)):
         for column in range(codes.shape[1]):
             size, old = code_starts[column + 1] - code_starts[column], codes[particle, column]

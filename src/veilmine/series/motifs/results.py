@@ -134,7 +134,8 @@ class Motifs(Displayed):
             rows = [_pattern_row(pattern, asked.alphabet) for pattern in self.patterns]
             lines += ["", _text_table(rows, right={"density", "count", "series"})]
         if self.tradeoff:
-            rows = [_tradeoff_row(row) for row in self.tradeoff]
+            names = [name.replace("_", " ") for name in Tradeoff._fields]
+            rows = [dict(zip(names, map(figure, row), strict=True)) for row in self.tradeoff]
             lines += ["", _text_table(rows, right=set(rows[0]))]
         sentences = [self.why_fewer]
         if self.privacy_level is not None:
@@ -247,10 +248,6 @@ def _pattern_row(pattern: Pattern, alphabet: int) -> dict[str, str]:
         _, starts, times = pattern.sightings[0]
         row["first at"] = str(times.first() if times else starts[0])
     return row
-
-
-def _tradeoff_row(row: Tradeoff) -> dict[str, str]:
-    return {name.replace("_", " "): figure(value) for name, value in row._asdict().items()}
 
 
 def _text_table(rows: list[dict[str, str]], *, right: set[str]) -> TextTable:
