@@ -22,6 +22,8 @@ FLAT = -2  # and of one with no deviation to normalise by.
 _TIE = 1e-10
 _ROUNDING = 2.0**-51
 
+_Segments = tuple[Ints, Floats]
+
 
 class Encoded(NamedTuple):
     """Windows: where each starts, its word, and what it was normalised by."""
@@ -49,7 +51,7 @@ def medians(alphabet: int) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _segments(window: int, word: int) -> tuple[Ints, Floats]:
+def _segments(window: int, word: int) -> _Segments:
     """The reading in which each segment begins, and how much of it the segment before takes."""
     edges, rests = np.divmod(np.arange(word + 1) * window, word)
     return edges, rests / word
@@ -67,7 +69,7 @@ def encode(
 ) -> Encoded:
     """The words of the windows at `starts`. With no `scaling`, each is normalised by its own."""
     center, scale = scaling or (0.0, 0.0)
-    edges, shares = _segments(window, word)
+    segments = _segments(window, word)
     own = scaling is None
     found = Encoded(
         starts, np.empty_like(starts), np.full(len(starts), center), np.full(len(starts), scale)
@@ -81,9 +83,9 @@ def encode(
     for first in range(0, len(starts), batch):
         some = found.take(slice(first, first + batch))
         if overlapping:
-            _sum_overlapping(values, some.starts, edges, shares, own, some.centers, sums, running)
+            _sum_overlapping(values, some, segments, own, sums, running)
         else:
-            _sum_apart(values, some.starts, edges, shares, own, some.centers, sums)
+            _sum_apart(values, some, segments, own, sums)
         _spell(sums, window, cuts, own, some.centers, some.scales, some.codes)
     return found
 
@@ -91,7 +93,7 @@ def encode(
 def absolute_error(values: Floats, found: Encoded, window: int, word: int, alphabet: int) -> float:
     """The summed distance of the windows' readings from the medians of their letters."""
     places = alphabet ** np.arange(word - 1, -1, -1)
-    return _absolute_error(values, *found, *_segments(window, word), medians(alphabet), places)
+    return _absolute_error(values, found, _segments(window, word), medians(alphabet), places)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -139,15 +141,10 @@ def _distances(values: Floats, first: int, end: int, base: float) -> tuple[float
 
 @kernel
 def _sum_apart(
-    values: Floats,
-    starts: Ints,
-    edges: Ints,
-    shares: Floats,
-    own: bool,
-    bases: Floats,
-    sums: Floats,
+    values: Floats, found: Encoded, segments: _Segments, own: bool, sums: Floats
 ) -> None:
     """Sum each segment's distances from the window's base, and if `own` their squares too."""
+    starts, bases, (edges, shares) = found.starts, found.centers, segments
     word = len(edges) - 1
     for i in range(len(starts)):
         start = starts[i]
@@ -165,20 +162,14 @@ def _sum_apart(
 
 @kernel
 def _sum_overlapping(
-    values: Floats,
-    starts: Ints,
-    edges: Ints,
-    shares: Floats,
-    own: bool,
-    bases: Floats,
-    sums: Floats,
-    running: Floats,
+    values: Floats, found: Encoded, segments: _Segments, own: bool, sums: Floats, running: Floats
 ) -> None:
     """As `_sum_apart`, at a cost that does not grow with the window.
 
     Running sums go outwards from an anchor that lies in all the windows that use them. So a spike
     or a NaN touches only the windows that hold it, and rounding errors do not pile up.
     """
+    starts, bases, (edges, shares) = found.starts, found.centers, segments
     word, window = len(edges) - 1, edges[-1]
     plain, squared = running[0], running[1]
     origin, anchor, base = 0, -1, 0.0
@@ -239,17 +230,10 @@ def _spell(
 
 @kernel
 def _absolute_error(
-    values: Floats,
-    starts: Ints,
-    codes: Ints,
-    centers: Floats,
-    scales: Floats,
-    edges: Ints,
-    shares: Floats,
-    levels: Floats,
-    places: Ints,
+    values: Floats, found: Encoded, segments: _Segments, levels: Floats, places: Ints
 ) -> float:
     """Letters are taken from the left, since the processor reads ahead only in one direction."""
+    (starts, codes, centers, scales), (edges, shares) = found, segments
     error = 0.0
     for i in range(len(starts)):
         start, code = starts[i], np.uint64(codes[i])
