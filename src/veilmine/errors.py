@@ -11,7 +11,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _SWITCHES = ("baskets", "prune", "ranges", "replace", "skip-empty-rows", "tradeoff")
@@ -99,9 +101,12 @@ def warn(message: str) -> None:
     warnings.warn(VeilmineWarning(message), stacklevel=level)
 
 
-def missing_extra(feature: str, extra: str) -> InputError:
-    """The error for a feature whose optional packages are not installed."""
-    return InputError(
-        f"{feature} needs the '{extra}' extra. "
-        f'In the Veilmine checkout, run: pip install ".[{extra}]"'
-    )
+def import_extra(module: str, feature: str, extra: str) -> Any:
+    """An optional module, or an error that names the extra which `feature` needs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{feature} needs the '{extra}' extra. "
+            f'In the Veilmine checkout, run: pip install ".[{extra}]"'
+        ) from None

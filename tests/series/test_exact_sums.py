@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.errors import InputError
-from veilmine.series.exact_sums import VECTOR_LENGTH, Moments, measure
+from veilmine.series.exact_sums import Moments, measure
 from veilmine.series.read.readings import Series
 
 readings = st.lists(st.floats(-1e150, 1e150) | st.sampled_from([math.nan, math.inf, -math.inf]))
@@ -38,10 +38,8 @@ def test_long_runs_of_mixed_sizes_are_exact(spread):
 
 
 @given(readings, readings)
-def test_vectors_add_up_to_the_pooled_moments(one, other):
-    total = measured(one)[0].to_vector() + measured(other)[0].to_vector()
-    assert len(total) == VECTOR_LENGTH and total.min() >= 0
-    assert Moments.from_vector(total) == measured(other + one)[0]
+def test_parts_add_up_to_the_pooled_moments(one, other):
+    assert measured(one)[0] + measured(other)[0] == measured(other + one)[0]
 
 
 def test_a_large_offset_costs_no_precision():

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from veilmine._runtime.threads import serially, thread_count
-from veilmine.errors import InputError, RefusedError, missing_extra
+from veilmine.errors import InputError, RefusedError, import_extra
 
 FAN_IN = 4
 CONNECT_SECONDS = 5
@@ -31,10 +31,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    try:
-        import distributed
-    except ImportError:
-        raise missing_extra("--scheduler", "cluster") from None
+    distributed = import_extra("distributed", "--scheduler", "cluster")
     with ExitStack() as stack:
         if isinstance(scheduler, distributed.Client):
             client = scheduler

@@ -5,9 +5,7 @@ order of the readings or on who holds them, and neither do the mean and deviatio
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -20,8 +18,6 @@ _UNIT = 1074
 _BLOCK = 1024  # Sums of this many 52-bit products fit in 63 bits.
 _MAGNITUDE = 2**63 - 1
 _INFINITE = 0x7FF << 52
-_TOTAL_DIGITS, _SQUARE_DIGITS = 52, 102  # 32 bits each: room for 2^63 readings of MAX_READING.
-VECTOR_LENGTH = 1 + 2 * _TOTAL_DIGITS + _SQUARE_DIGITS
 
 
 @dataclass(frozen=True)
@@ -43,24 +39,6 @@ class Moments:
             return Scaling(0.0, 0.0)
         spread = math.isqrt(max(0, self.count * self.squares - self.total**2) << 128)
         return Scaling(self.total / (self.count << _UNIT), spread / (self.count << _UNIT + 64))
-
-    def to_vector(self) -> Ints:
-        """`VECTOR_LENGTH` non-negative integers, the count and then 32-bit digits, that add up."""
-        parts = [
-            max(self.total, 0).to_bytes(4 * _TOTAL_DIGITS, "little"),
-            max(-self.total, 0).to_bytes(4 * _TOTAL_DIGITS, "little"),
-            self.squares.to_bytes(4 * _SQUARE_DIGITS, "little"),
-        ]
-        return np.append(self.count, np.frombuffer(b"".join(parts), "<u4")).astype(np.int64)
-
-    @classmethod
-    def from_vector(cls, vector: Sequence[int] | Ints) -> Self:
-        """The moments in a sum of `to_vector` results."""
-        gains, losses, squares = (
-            sum(int(digit) << 32 * place for place, digit in enumerate(digits))
-            for digits in np.split(np.asarray(vector)[1:], [_TOTAL_DIGITS, 2 * _TOTAL_DIGITS])
-        )
-        return cls(int(vector[0]), gains - losses, squares)
 
 
 def measure(values: Floats, name: str) -> tuple[Moments, float, float]:

@@ -25,7 +25,7 @@ class Summed:
     tells: bool = True
 
     def moments(self):
-        return Moments.from_vector(sum(part.moments().to_vector() for part in self.parts))
+        return sum((part.moments() for part in self.parts), Moments())
 
     def count_words(self, parameters, scaling):
         counts = (part.count_words(parameters, scaling) for part in self.parts)

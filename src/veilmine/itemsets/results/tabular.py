@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from veilmine.errors import missing_extra
+from veilmine.errors import import_extra
 from veilmine.io.arrow import arrow_numbers, starts_of
 from veilmine.io.cells import text_array
 from veilmine.io.output.text_table import Displayed, TextTable
@@ -46,25 +46,19 @@ class Tabular(Displayed):
 
     def to_pandas(self) -> "pd.DataFrame":
         """The frame that mlxtend gives: itemsets are frozensets."""
-        try:
-            import pandas as pd
-        except ImportError:
-            raise missing_extra("to_pandas()", "all") from None
+        pandas = import_extra("pandas", "to_pandas()", "all")
         frame = {
-            name: pd.Series([*map(frozenset, self._names(values))], dtype=object)
+            name: pandas.Series([*map(frozenset, self._names(values))], dtype=object)
             if values.ndim == 2
             else values
             for name, values in self._frame_columns().items()
         }
-        return pd.DataFrame(frame)
+        return pandas.DataFrame(frame)
 
     def to_polars(self) -> "pl.DataFrame":
         """The columns of `to_pandas`, with itemsets as lists of strings."""
-        try:
-            import polars as pl
-        except ImportError:
-            raise missing_extra("to_polars()", "all") from None
-        return pl.DataFrame(self._table(self._frame_columns()))
+        polars = import_extra("polars", "to_polars()", "all")
+        return cast("pl.DataFrame", polars.DataFrame(self._table(self._frame_columns())))
 
     def _view(self) -> list[str | TextTable]:
         table = TextTable.of_arrow(self._readable(slice(self._shown)), ruled=False)

@@ -4,13 +4,14 @@ Importing this module loads no heavy package.
 """
 
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
-from veilmine.errors import InputError, missing_extra
+from veilmine.errors import InputError, import_extra
 
 DEFAULT_DELTA = 1e-9
 MIN_EPSILON = 1e-6
@@ -26,14 +27,9 @@ _MAX_RHO = 1e4
 @cache
 def opendp() -> Any:
     """The OpenDP package. Its prelude is left alone: that imports scikit-learn if it can."""
-    try:
-        import opendp.combinators
-        import opendp.domains
-        import opendp.measurements
-        import opendp.measures
-        import opendp.metrics
-    except ImportError:
-        raise missing_extra("Differential privacy", "dp") from None
+    for part in ("combinators", "domains", "measurements", "measures", "metrics"):
+        import_extra(f"opendp.{part}", "Differential privacy", "dp")
+    opendp = sys.modules["opendp"]
     opendp.mod.enable_features("contrib")
     return opendp
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.density.guarantee import DifferentialPrivacy
-from veilmine.errors import InputError, missing_extra
+from veilmine.errors import InputError, import_extra
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.output.text_table import Displayed, TextTable
@@ -202,18 +202,12 @@ class Motifs(Displayed):
 
     def to_pandas(self, *, rows: TableRows = "patterns") -> Any:
         """`to_arrow` of these `rows`, as a pandas frame."""
-        try:
-            return self.to_arrow(rows=rows).to_pandas()
-        except ImportError:
-            raise missing_extra("to_pandas()", "all") from None
+        import_extra("pandas", "to_pandas()", "all")
+        return self.to_arrow(rows=rows).to_pandas()
 
     def to_polars(self, *, rows: TableRows = "patterns") -> Any:
         """`to_arrow` of these `rows`, as a Polars frame."""
-        try:
-            import polars
-        except ImportError:
-            raise missing_extra("to_polars()", "all") from None
-        return polars.from_arrow(self.to_arrow(rows=rows))
+        return import_extra("polars", "to_polars()", "all").from_arrow(self.to_arrow(rows=rows))
 
 
 def _finite(number: float | None) -> float | None:
