@@ -54,3 +54,10 @@ def test_the_reference_names_every_command_and_export():
             assert f"`{name} {subcommand}" in text
     assert [name for name in vm.__all__ if not re.search(rf"`{name}\b", text)] == []
     assert all(hasattr(vm, name) for name in vm.__all__)
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", (ROOT / "docs" / "architecture.md").read_text())
+    package = ROOT / "src" / "veilmine"
+    assert named
+    assert [n for n in named if not (ROOT / n).exists() and not any(package.rglob(n))] == []
