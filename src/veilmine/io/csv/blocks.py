@@ -46,7 +46,7 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
     """The file's text, with one kind of line end, composed accents and no byte-order mark."""
     name, line, rest = source_name(path), 1, ""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    for chunk in chain(_read_chunks(path), [b""]):
+    for chunk in chain(read_chunks(path), [b""]):
         try:
             text = rest + decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
@@ -80,7 +80,8 @@ def _not_text_error(where: str, encoding: str) -> InputError:
     )
 
 
-def _read_chunks(path: str) -> Iterator[bytes]:
+def read_chunks(path: str) -> Iterator[bytes]:
+    """A file's bytes, unzipped; those of a stream as they arrive."""
     slow = is_stream(path) and not is_gzipped(path)
     try:
         with _open(path) as file:

@@ -25,7 +25,7 @@ class Workbook(TableFile):
 
     def blocks(self, options: ReadOptions) -> Iterator[Block]:
         """Comma-separated blocks in which an empty row is a blank line."""
-        rows, line, width = _read_rows(self.path, options.sheet), 1, 0
+        rows, line, width = sheet_rows(self.path, options.sheet), 1, 0
         while chunk := list(islice(rows, _BLOCK_ROWS)):
             width = max(width, *map(len, chunk))
             text = io.StringIO()
@@ -35,7 +35,8 @@ class Workbook(TableFile):
             line += len(chunk)
 
 
-def _read_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
+def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
+    """Each row's cells as text, without the empty ones at its end."""
     import openpyxl
 
     try:

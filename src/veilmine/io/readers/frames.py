@@ -2,9 +2,9 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ from veilmine.errors import InputError
 from veilmine.io.cells import is_list, text_array
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
+
+Convert: TypeAlias = Callable[[Any], pa.Array]
 
 IN_MEMORY = "the data"
 _BATCH_CELLS = 1 << 22
@@ -45,24 +47,30 @@ def is_frame(data: object) -> bool:
     return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
 
 
-def frame_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
-    """The picked columns of anything that `is_frame`, not yet cleaned."""
+def frame_batches(
+    frame: Any, picker: ColumnPicker, convert: Convert | None = None
+) -> Iterator[pa.RecordBatch]:
+    """The picked columns of anything that `is_frame`, not yet cleaned.
+
+    `convert` stands in for `to_arrow`, for the columns that are not Arrow's already.
+    """
+    convert = convert or to_arrow
     if hasattr(type(frame), "to_frame"):
         frame = frame.to_frame(frame.name or "c1")
     if isinstance(frame, pa.Array | pa.ChunkedArray):
         frame = {"c1": frame}
     if is_pandas(frame):
         columns = [column.array for _, column in frame.items()]
-        yield from _slice_columns(frame.columns, columns, picker)
+        yield from _slice_columns(frame.columns, columns, picker, convert)
     elif isinstance(frame, np.ndarray):
-        yield from _slice_columns(*_columns_of_array(frame), picker)
+        yield from _slice_columns(*_columns_of_array(frame), picker, convert)
     elif isinstance(frame, Mapping):
         columns = [_sliceable(values) for values in frame.values()]
-        yield from _slice_columns(frame, columns, picker)
+        yield from _slice_columns(frame, columns, picker, convert)
     elif hasattr(frame, "collect_schema"):
         yield from _polars_batches(frame, picker)
     else:
-        yield from _arrow_batches(frame, picker)
+        yield from _arrow_batches(frame, picker, convert)
 
 
 def record_batches(
@@ -133,7 +141,7 @@ def _columns_of_array(array: Any) -> tuple[Sequence[object], list[Any]]:
 
 
 def _slice_columns(
-    written: Iterable[object], columns: Sequence[Any], picker: ColumnPicker
+    written: Iterable[object], columns: Sequence[Any], picker: ColumnPicker, convert: Convert
 ) -> Iterator[pa.RecordBatch]:
     by_name = dict(zip(distinct_names(written), columns, strict=True))
     if len(lengths := {len(column) for column in columns}) > 1:
@@ -143,7 +151,7 @@ def _slice_columns(
     picked = picker.pick(list(by_name), IN_MEMORY)
     step = batch_rows(len(picked))
     for start in range(0, lengths.pop(), step):
-        arrays = [to_arrow(by_name[name][start : start + step]) for name in picked]
+        arrays = [convert(by_name[name][start : start + step]) for name in picked]
         yield pa.RecordBatch.from_arrays(arrays, names=picked)
 
 
@@ -163,10 +171,10 @@ def _polars_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch
         yield from part.to_arrow().to_batches()
 
 
-def _arrow_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
+def _arrow_batches(frame: Any, picker: ColumnPicker, convert: Convert) -> Iterator[pa.RecordBatch]:
     if hasattr(type(frame), "partitions"):  # Dask
         for part in frame.partitions:
-            yield from frame_batches(part.compute(), picker)
+            yield from frame_batches(part.compute(), picker, convert)
         return
     reader = pa.RecordBatchReader.from_stream(frame)
     names = distinct_names(reader.schema.names)

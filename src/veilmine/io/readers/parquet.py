@@ -1,6 +1,6 @@
 """Reading Parquet, with text left in the dictionaries that the file stores it in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
@@ -25,6 +25,12 @@ class ParquetFile(TableFile):
     is_text = False
 
     def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
+        return self.read(picker, lambda batch: clean_batch(batch, options.missing))
+
+    def read(
+        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
+    ) -> Batches:
+        """The picked columns, with each batch passed through `clean`."""
         with _open(self.path) as file:
             metadata, schema = file.metadata, file.schema_arrow
         stored = dict(zip(distinct_names(schema.names), schema.names, strict=True))
@@ -46,13 +52,13 @@ class ParquetFile(TableFile):
             batches = list(decode(groups))
             if len(batches) > 4 and len(groups) > 4:  # Each small row group makes its own batch.
                 batches = pa.Table.from_batches(batches).combine_chunks().to_batches()
-            return [clean_batch(batch, options.missing) for batch in batches]
+            return list(map(clean, batches))
 
         groups = list(self.row_groups or range(metadata.num_row_groups))
         largest = max((metadata.row_group(group).num_rows for group in groups), default=0)
         with _open(self.path, metadata=metadata):  # Names the file in any error of Arrow's.
             if largest * len(columns) > _MOST_CELLS_AT_ONCE:
-                yield from (clean_batch(batch, options.missing) for batch in decode(groups))
+                yield from map(clean, decode(groups))
             else:
                 for batches in parallel_map(decode_whole, _group_runs(metadata, groups, rows)):
                     yield from batches

@@ -1,0 +1,77 @@
+"""The files, frames and rows that a caller's data consists of, each judged by itself."""
+
+import csv
+import io
+import os
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from veilmine.io.fixed.records import below, decoded
+from veilmine.io.options import ReadOptions
+from veilmine.io.paths import paths_of
+from veilmine.io.readers import frames
+from veilmine.io.readers.excel import Workbook, sheet_rows
+from veilmine.io.readers.files import TableFile
+from veilmine.io.source import TableSource
+
+
+class Units(NamedTuple):
+    """A run of rows or baskets in memory, which may be any objects."""
+
+    objects: list[Any]
+
+
+def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[Any]:
+    """The data in order, each part a `TableFile`, a frame or `Units`.
+
+    An element of a collection is one unit unless it is a file, a frame or an `is_batch`.
+    """
+    data = source.data
+    if paths_of(data) or frames.is_frame(data) or not frames.is_collection(data):
+        yield from source.parts()
+        return
+    elements = [data] if isinstance(data, Mapping) else data
+    for several, run in groupby(elements, lambda each: _is_part(each) or is_batch(each)):
+        if several:
+            for element in run:
+                yield from parts_of(TableSource(element, source.options), is_batch)
+        else:
+            yield from map(Units, frames.in_chunks(run))
+
+
+def _is_part(element: object) -> bool:
+    if isinstance(element, Mapping | list | tuple | set):
+        return False
+    if isinstance(element, str):
+        return os.path.isfile(element)  # noqa: PTH113 (`Path` raises for a long text.)
+    if isinstance(element, np.ndarray):
+        return element.ndim == 2 or (element.ndim == 1 and element.dtype.names is not None)
+    return isinstance(element, os.PathLike | TableFile) or frames.is_frame(element)
+
+
+def is_list_of_rows(element: object) -> bool:
+    """Whether an element is a list that holds nothing but rows or baskets."""
+    return isinstance(element, list) and bool(element) and all(map(frames.is_collection, element))
+
+
+def text_of_file(file: TableFile, options: ReadOptions) -> Iterator[str]:
+    """A text file or a workbook as blocks of whole lines, from below `skip_rows`."""
+    if isinstance(file, Workbook):
+        return _sheet_as_csv(islice(sheet_rows(file.path, options.sheet), options.skip_rows, None))
+    return below(decoded(file.path, options.encoding), options.skip_rows or 0)
+
+
+def _sheet_as_csv(rows: Iterator[list[str]]) -> Iterator[str]:
+    while True:
+        text = io.StringIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # It reports odd cells.
+            csv.writer(text, lineterminator="\n").writerows(islice(rows, 1 << 14))
+        if not text.tell():
+            return
+        yield unicodedata.normalize("NFC", text.getvalue())
