@@ -8,6 +8,7 @@ from veilmine.checks import keywords
 from veilmine.cluster.client import is_dask_frame
 from veilmine.density import model as working
 from veilmine.density.model import Model
+from veilmine.density.revisions import updating
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError
 from veilmine.privacy.dp.budget import Budget
@@ -37,7 +38,7 @@ def learn(
         data: A path or several, a pandas, Polars, Arrow or Dask frame, a list of rows or baskets,
             or an iterable of such batches.
         update: A working model, or its path, to go on from. It is not changed.
-        checkpoint: A file to save the model to while rows arrive.
+        checkpoint: A file to save the model to while rows arrive, and at their end.
         checkpoint_seconds: About how often that is done.
         scheduler: An address, "local" or a `distributed.Client`: Dask workers then read the files.
             A Dask frame needs none, and runs where its `compute` would.
@@ -62,12 +63,14 @@ def learn(
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."
         )
-    start = None if update is None else working.as_model(update)
-    if scheduler is not None or is_dask_frame(data):
-        from veilmine.cluster.tables import learn_on_cluster
+    on_dask = scheduler is not None or is_dask_frame(data)
+    if on_dask and checkpoint is not None:
+        raise InputError("A run on Dask makes no checkpoints. Leave out --checkpoint.")
+    with updating(checkpoint):
+        start = None if update is None else working.as_model(update)
+        if on_dask:
+            from veilmine.cluster.tables import learn_on_cluster
 
-        if checkpoint is not None:
-            raise InputError("A run on Dask makes no checkpoints. Leave out --checkpoint.")
-        return learn_on_cluster(data, scheduler, start, **options)
-    saving = None if checkpoint is None else (checkpoint, checkpoint_seconds)
-    return working.learn(data, start=start, saving=saving, **options)
+            return learn_on_cluster(data, scheduler, start, **options)
+        saving = None if checkpoint is None else (checkpoint, checkpoint_seconds)
+        return working.learn(data, start=start, saving=saving, **options)

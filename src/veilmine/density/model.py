@@ -1,8 +1,10 @@
 """The model as users meet it: it learns rows, answers questions, and is saved and loaded."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +16,8 @@ from veilmine.data.rows import DenseRows
 from veilmine.data.schema_domain import with_missing
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
-from veilmine.density.learn.checkpoints import checkpoints
+from veilmine.density.learn.checkpoints import Checkpoints
+from veilmine.density.learn.single_rows import MOST_HELD, SingleRows
 from veilmine.density.learn.stream import Stream
 from veilmine.density.marginals import marginal_density
 from veilmine.density.query.description import describe_columns
@@ -22,26 +25,25 @@ from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
 from veilmine.density.query.sampling import sample_batches
 from veilmine.density.query.scoring import log_density
+from veilmine.density.revisions import Revision, digest_of, lost_update, updating
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, arrow_numbers
-from veilmine.io.names import find_name, listing
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 NO_GUARANTEE = (
     "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
 )
 
-_SINGLE_ROWS_HELD = 4096
-
 
 class Model:
     """An online density of a table or of baskets.
 
     `Model(**options)` is empty and takes the options of `learn`. A model with a `guarantee` is a
-    release, which answers every question but learns no more.
+    release, which answers every question but learns no more. Threads take turns, and a copy or a
+    pickle holds no rows.
     """
 
     @keywords
@@ -49,7 +51,16 @@ class Model:
         """An empty working model, which will learn with these options."""
         self._stream, self._reading = _configured(Stream(Settings()), options)
         self._guarantee: Guarantee | None = None
-        self._single_rows: list[Any] = []
+        self._single_rows = SingleRows()
+        self._revisions: dict[str, Revision] = {}
+        self._lock = threading.RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        stream = self._settled().flushed
+        return {"_stream": stream, "_reading": self._reading, "_guarantee": self._guarantee}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Model()), **state)
 
     def __repr__(self) -> str:
         if not self._settled().seen:
@@ -85,8 +96,9 @@ class Model:
         An option that is left out stays as the model has it.
         """
         self._require_working("learn")
-        stream, reading = _configured(self._settled(), {**self._reading, **options})
-        self._stream = _read_into(stream, data, reading)
+        with self._lock:
+            stream, reading = _configured(self._settled(), {**self._reading, **options})
+            self._stream = _read_into(stream, data, reading).checked()
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
         """Learn one `row`, given as a mapping in which absent columns are empty, or one basket."""
@@ -94,21 +106,18 @@ class Model:
         if isinstance(row, str | bytes) or not isinstance(row, Iterable):
             raise InputError(f"learn_one takes a mapping or a list of items, not {row!r}.")
         row = dict(row) if isinstance(row, Mapping) else list(row)
-        if not self._stream.seen or self._stream.baskets == isinstance(row, dict):
-            self.learn_many([row])
-            return
-        if isinstance(row, dict) and (names := self._stream.names) and tuple(row) != names:
-            known = (*names, *self._stream.left_out)
-            if extra := [str(name) for name in row if not find_name(str(name), known)]:
-                raise InputError(
-                    f"The model has no column {listing(extra)}. The first row names them all; "
-                    "give None for those that are empty there."
-                )
-            spelled = {find_name(str(name), known): value for name, value in row.items()}
-            row = {name: spelled.get(name) for name in names}
-        self._single_rows.append(row)
-        if len(self._single_rows) >= _SINGLE_ROWS_HELD:
-            self._settled()
+        with self._lock:
+            stream = self._stream
+            if not stream.seen or stream.baskets == isinstance(row, dict):
+                self.learn_many([row])
+                return
+            if isinstance(row, dict) and tuple(row) != stream.names:
+                row = stream.row_of(row, self._reading)
+            if not self._single_rows.hold(row, stream.headroom):
+                self._stream = _read_into(self._settled(), [row], {}).checked()
+                self._single_rows = SingleRows()
+            elif len(self._single_rows.rows) >= min(MOST_HELD, stream.rows_to_block_end):
+                self._settled()
 
     def probability(self, items: Statements, *, given: Statements = None) -> float:
         """The probability of all the `items` together, `given` some evidence.
@@ -189,14 +198,33 @@ class Model:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to `path`, atomically, as a file that only its owner can read."""
-        _save(self._settled(), self._guarantee, path)
+        """Write the model to `path`, atomically. A new file is readable by its owner alone.
+
+        A model that was read from `path` and has learned since never replaces a later update.
+        """
+        if os.path.realpath(path) not in self._revisions:
+            _save(self._settled(), self._guarantee, path)
+            return
+        with self._lock, updating(path):
+            stream, known = self._settled(), self._revisions[os.path.realpath(path)]
+            if not known.outdated(path) or (stream.seen == known.seen and not known.written):
+                self._save_revision(stream, path)
+            elif stream.seen == known.seen:
+                warn(f"{path} has changed since this model was saved there, and is left as it is.")
+            else:
+                raise lost_update(path)
+
+    def _save_revision(self, stream: Stream, path: str | os.PathLike[str]) -> None:
+        _save(stream, self._guarantee, path)
+        self._revisions[os.path.realpath(path)] = Revision(digest_of(path), stream.seen, True)
 
     def _settled(self) -> Stream:
         """The stream, once it has taken in the rows that came one at a time."""
-        if rows := self._single_rows:
-            self._single_rows = []
-            self._stream = _read_into(self._stream, rows, {})
+        if self._single_rows.rows:
+            with self._lock:
+                if rows := self._single_rows.rows:
+                    stream = _read_into(self._stream, rows, {}).checked()
+                    self._stream, self._single_rows = stream, SingleRows()
         return self._stream
 
     def _require_working(self, action: str) -> None:
@@ -214,25 +242,34 @@ def learn(
     saving: tuple[str | os.PathLike[str], float] | None = None,
     **options: Unpack[LearnKeywords],
 ) -> Model:
-    """A working model of the rows of `start` and the data; `saving` is a path and a period."""
+    """A working model of the rows of `start` and the data; `saving` is a path and a period.
+
+    The caller holds the lock on that path.
+    """
     if start is not None:
         start._require_working("learn")
     model = Model()
     stream, reading = _configured((start or model)._settled(), options)
+    model._revisions = dict(start._revisions) if start else {}
     if saving is None:
-        model._stream = _read_into(stream, data, reading)
+        stream = _read_into(stream, data, reading)
     else:
-        with checkpoints(lambda state: _save(state, None, saving[0]), saving[1]) as offer:
-            model._stream = _read_into(stream, data, reading, offer)
-    model._stream.density()  # Faults in the data belong to this call, not to the first query.
+        path, seconds = saving
+        if (known := model._revisions.get(os.path.realpath(path))) and known.outdated(path):
+            raise lost_update(path)
+        saver = Checkpoints(lambda state: model._save_revision(state, path), str(path), seconds)
+        stream = saver.run(partial(_read_into, stream, data, reading), stream.seen)
+    stream.density()  # Faults in the data belong to this call, not to the first query.
+    model._stream = stream.flushed
     return model
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open the model or release that is saved at `path`."""
-    stored = read_model(path)
+    digest, stored = digest_of(path), read_model(path)
     model = model_of(stored.density, stored.settings, stored.left_out, guarantee=stored.guarantee)
     model._stream = replace(model._stream, seen=stored.seen)
+    model._revisions[os.path.realpath(path)] = Revision(digest, stored.seen)
     return model
 
 
@@ -255,6 +292,7 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
     streams = [part._settled().flushed for part in parts]
     merged = Model()
     merged._stream = Stream.merged(streams)
+    merged._revisions = {path: each for part in parts for path, each in part._revisions.items()}
     return merged
 
 
@@ -296,7 +334,9 @@ def _configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadK
         dict.fromkeys((*stream.settings.categorical, *options.categorical))
     )
     settings = replace(stream.settings, **changes)
-    return stream if settings == stream.settings else replace(stream, settings=settings), reading
+    if settings != stream.settings:
+        stream = replace(stream, settings=settings, headroom=None)
+    return stream, reading
 
 
 def _save(stream: Stream, guarantee: Guarantee | None, path: str | os.PathLike[str]) -> None:

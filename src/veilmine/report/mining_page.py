@@ -25,7 +25,7 @@ def mining_page(selection: Selection) -> bytes:
     if given := request.given:
         facts.append(f"only where {_evidence(given)}")
     sections = [
-        table_protection(source.guarantee, exact=request.exact),
+        table_protection(source.guarantee, exact=request.exact, baskets=source.domain.baskets),
         _rules(selection),
         _itemsets(selection),
     ]

@@ -33,10 +33,9 @@ _UNPROTECTED = Protection(
     [
         _SMALL_GROUPS,
         "No noise was added. Two reports on nearly the same data can reveal the rows that differ.",
-        "For a guarantee, report on a release: see “veilmine protect” (t-closeness) or "
-        "“veilmine learn --epsilon” (differential privacy).",
     ],
 )
+_PRIVATE_RELEASE = "“veilmine learn --epsilon” (differential privacy)"
 _EXACT = (
     "These figures are exact counts of the data. Give this page only to people who may see a "
     "table of such counts."
@@ -82,10 +81,13 @@ _EXACT_MOTIFS = Protection(
 )
 
 
-def table_protection(guarantee: Guarantee | None, *, exact: bool) -> Element:
+def table_protection(guarantee: Guarantee | None, *, exact: bool, baskets: bool) -> Element:
     """For itemsets and rules, which are `exact` if they were counted in the rows."""
     if guarantee is None:
-        return _section(replace(_UNPROTECTED, summary=_EXACT) if exact else _UNPROTECTED)
+        close = "" if baskets else "“veilmine protect” (t-closeness) or "
+        advice = f"For a guarantee, report on a release: see {close}{_PRIVATE_RELEASE}."
+        found = replace(_UNPROTECTED, open=[*_UNPROTECTED.open, advice])
+        return _section(replace(found, summary=_EXACT) if exact else found)
     return _section(_of_release(guarantee))
 
 

@@ -1,6 +1,8 @@
 """`veilmine learn` and `veilmine merge`."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,21 +80,29 @@ def learn(
     from veilmine.api.learn import learn as learn_model
 
     saving = output if checkpoint else None
-    model = learn_model(
-        data,
-        update=update,
-        checkpoint=saving,
-        checkpoint_seconds=checkpoint,
-        scheduler=scheduler,
-        epsilon=privacy.epsilon,
-        delta=privacy.delta,
-        ledger=privacy.ledger,
-        person=person,
-        max_rows=max_rows,
-        max_items=max_items,
-        **options,
-    )
-    save_model(model, output)
+    with _taking_turns(output, [update] if update else []):
+        try:
+            model = learn_model(
+                data,
+                update=update,
+                checkpoint=saving,
+                checkpoint_seconds=checkpoint,
+                scheduler=scheduler,
+                epsilon=privacy.epsilon,
+                delta=privacy.delta,
+                ledger=privacy.ledger,
+                person=person,
+                max_rows=max_rows,
+                max_items=max_items,
+                **options,
+            )
+        except BaseException as error:
+            for note in getattr(error, "__notes__", ()):  # What the checkpoint holds.
+                tell(note)
+            raise
+        if saving is None:
+            model.save(output)
+    _tell_saved(model, output)
 
 
 def merge(
@@ -103,7 +113,15 @@ def merge(
     check_target(output, [])
     from veilmine.density.model import merge as merge_models
 
-    save_model(merge_models(models), output)
+    with _taking_turns(output, models):
+        save_model(merge_models(models), output)
+
+
+def _taking_turns(output: Path, models: Sequence[str]) -> AbstractContextManager[None]:
+    """The lock on `output`, if it is one of the `models` that it will be made from."""
+    from veilmine.density.revisions import updating
+
+    return updating(output if realpath(output) in map(realpath, models) else None)
 
 
 def check_target(output: Path, inputs: Sequence[str], what: str = "data") -> None:
@@ -114,9 +132,13 @@ def check_target(output: Path, inputs: Sequence[str], what: str = "data") -> Non
 
 
 def save_model(model: "Model", output: Path) -> None:
+    model.save(output)
+    _tell_saved(model, output)
+
+
+def _tell_saved(model: "Model", output: Path) -> None:
     from veilmine.density.model import NO_GUARANTEE
 
-    model.save(output)
     kind = "items" if model.density.domain.baskets else "columns"
     tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
     tell(model.guarantee["summary"] if model.guarantee else NO_GUARANTEE)

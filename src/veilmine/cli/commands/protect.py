@@ -60,7 +60,7 @@ def protect(
     output: Target,
     secret: Sensitive,
     min_group: Annotated[
-        int, Option(metavar="N", help="Pool values and leaves with fewer rows than this.")
+        int, Option(metavar="N", help="Pool what the model expects in fewer rows than this.")
     ] = 10,
     format: Annotated[
         str | None, Option("--format", metavar="NAME", help="Of the cost: table, json or csv.")

@@ -113,6 +113,7 @@ def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
         more = len(result) - _ROWS_ON_A_TERMINAL
         progress.note(f"... and {more:,} more. See them with --top K, -o FILE or a pipe.")
     if result.guarantee is None:
-        progress.note("This result has no formal privacy guarantee; see `veilmine protect`.")
+        remedy = "learn --epsilon" if result._origin.domain.baskets else "protect"
+        progress.note(f"This result has no formal privacy guarantee; see `veilmine {remedy}`.")
     elif not readable or output.output is not None:
         progress.note(result.guarantee["summary"])

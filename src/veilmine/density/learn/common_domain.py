@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from veilmine.data.coding import profiles_of
 from veilmine.data.domain import MAX_COLUMNS, Column, Domain
-from veilmine.data.infer import Profile, natural_order, pooled_column
+from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
 from veilmine.data.tally import BasketTally, TableTally, Tally
+from veilmine.data.values import texts_of
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
+from veilmine.io.arrow import Floats
+from veilmine.io.cells import text_array
 
 DEFAULT_SUPPORT = 0.002
 """Baskets: items down to this support get a column, up to `DEFAULT_MOST_ITEMS` of them."""
@@ -46,6 +51,36 @@ class Pool:
             return self._items(settings)
         return self._columns(settings), {}
 
+    def occurrences(self, column: int) -> Floats:
+        """How many new rows hold each of a column's values, whatever their age."""
+        tally = self.tally
+        assert isinstance(tally, TableTally)
+        if self.unit > 1:
+            tally = replace(tally, weights=np.ones_like(tally.weights))
+        return tally.totals(column)
+
+    def item_counts(self) -> Counter[str]:
+        """The weight of the baskets that hold each item."""
+        counts: Counter[str] = Counter()
+        for density, factor in self.densities:
+            present = zip(density.domain.names, density.totals, strict=True)
+            known = {**density.unmodelled, **{name: float(totals[1]) for name, totals in present}}
+            counts.update({name: count * factor for name, count in known.items()})
+        if isinstance(self.tally, BasketTally):
+            counts.update({name: count / self.unit for name, count in self.tally.totals().items()})
+        return counts
+
+    def _vouched_for(self, tally: TableTally, at: int, earlier: Profile) -> bool:
+        """Whether a column looks like ids in the new rows, but not with the earlier ones."""
+        name, values, occurrences = tally.names[at], tally.values[at], self.occurrences(at)
+        if not identifies(name, values, occurrences):
+            return False
+        if earlier.spread is not None:
+            return bool(earlier.spread.below[-1] >= occurrences.sum())
+        pooled = Counter(earlier.counts)
+        pooled.update(dict(zip(texts_of(values).to_pylist(), occurrences.tolist(), strict=True)))
+        return not identifies(name, text_array(list(pooled)), np.array(list(pooled.values())))
+
     def _columns(self, settings: Settings) -> Domain:
         parts = [
             {
@@ -58,15 +93,24 @@ class Pool:
         if isinstance(self.tally, TableTally):
             for density, _ in self.densities:
                 settled |= {each.name: each for each in density.domain.columns if each.closed}
-            parts.append(
-                profiles_of(
-                    self.tally,
-                    1 / self.unit,
-                    categorical=settings.categorical,
-                    settled=settled,
-                    aged=self.unit > 1,
+            tally, factor = self.tally, 1 / self.unit
+            vouched = {
+                name: Profile.of_values(
+                    tally.values[at], tally.totals(at), factor, categorical=False
                 )
+                for at, name in enumerate(tally.names)
+                if name not in settled
+                and name not in settings.categorical
+                and any(self._vouched_for(tally, at, part[name]) for part in parts if name in part)
+            }
+            fresh = profiles_of(
+                tally,
+                factor,
+                categorical=settings.categorical,
+                settled={*settled, *vouched},
+                aged=self.unit > 1,
             )
+            parts.append(fresh | vouched)
         names = [name for name in parts[0] if all(name in part for part in parts)]
         return Domain(
             tuple(
@@ -83,13 +127,7 @@ class Pool:
         )
 
     def _items(self, settings: Settings) -> tuple[Domain, dict[str, float]]:
-        counts: Counter[str] = Counter()
-        for density, factor in self.densities:
-            present = zip(density.domain.names, density.totals, strict=True)
-            known = {**density.unmodelled, **{name: float(totals[1]) for name, totals in present}}
-            counts.update({name: count * factor for name, count in known.items()})
-        if isinstance(self.tally, BasketTally):
-            counts.update({name: count / self.unit for name, count in self.tally.totals().items()})
+        counts = self.item_counts()
         ranked = sorted((-count, name) for name, count in counts.items() if count >= FORGOTTEN)
         if not ranked:
             raise InputError("Every basket is empty, so there is nothing to learn.")

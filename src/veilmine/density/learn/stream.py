@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +19,12 @@ from veilmine.data.domain import Column, Domain
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density
 from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.headroom import Headroom
 from veilmine.density.learn.update import update_density
 from veilmine.density.settings import Settings
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.names import find_name, listing
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadKeywords, ReadOptions
 
 BLOCK_ROWS = 1 << 19
 """By default the buffer is checked after each block of this many rows, or fewer if wide."""
@@ -31,6 +33,7 @@ BUFFER_CELLS = 12_000_000
 BLOCK_CELLS = 1 << 25
 
 _AGED_UNIT = 1 << 24
+_NO_OPTIONS = ReadOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,8 @@ class Stream:
     """Set by the first rows of a table, and kept even if columns are left out later."""
     buffer: tuple[Tally, ...] = ()
     held: int = 0
+    headroom: Headroom | None = None
+    """Present while the buffer is known to be within the limits."""
 
     @classmethod
     def merged(cls, streams: Sequence["Stream"]) -> "Stream":
@@ -79,11 +84,31 @@ class Stream:
     def baskets(self) -> bool | None:
         return self.names is None if self.seen else None
 
+    @property
+    def rows_to_block_end(self) -> int:
+        """The rows after which the buffer may be learned, and its headroom no longer holds."""
+        block = self.settings.buffer_rows or self.block or BLOCK_ROWS
+        return block - self.held % block
+
     @cached_property
     def flushed(self) -> "Stream":
         """A copy that has learned its buffer."""
         if not self.buffer:
             return self
+        learned = update_density(self._pool(), self.settings)
+        gone = tuple(name for name in self.names or () if name not in learned.domain.names)
+        left_out = self.left_out + gone
+        return replace(self, learned=learned, left_out=left_out, buffer=(), held=0, headroom=None)
+
+    def checked(self) -> "Stream":
+        """The stream with its headroom, or an `InputError` if its buffer cannot be learned."""
+        if not self.buffer or self.headroom is not None:
+            return self
+        stream = self._compacted() if len(self.buffer) > 1 else self
+        with held_warnings():  # They are given when the buffer is learned.
+            return replace(stream, headroom=Headroom.of(stream._pool(), self.settings))
+
+    def _pool(self) -> Pool:
         tally, unit, factor = joined(self.buffer), 1, 1.0
         if half_life := self.settings.half_life:
             unit, factor = _AGED_UNIT, 0.5 ** (self.held / half_life)
@@ -92,9 +117,7 @@ class Stream:
         elif len(self.buffer) > 1:
             tally = tally.collapsed()
         past = [] if self.learned is None else [(self.learned, factor)]
-        learned = update_density(Pool(past, tally, unit, self.declared), self.settings)
-        gone = tuple(name for name in self.names or () if name not in learned.domain.names)
-        return replace(self, learned=learned, left_out=self.left_out + gone, buffer=(), held=0)
+        return Pool(past, tally, unit, self.declared)
 
     def with_batches(
         self,
@@ -139,7 +162,11 @@ class Stream:
         if isinstance(tally, TableTally) and self.names is not None:
             tally = tally.only(self.names)
         stream = replace(
-            self, buffer=(*self.buffer, tally), held=self.held + count, seen=self.seen + count
+            self,
+            buffer=(*self.buffer, tally),
+            held=self.held + count,
+            seen=self.seen + count,
+            headroom=self.headroom and self.headroom.after(tally, count),
         )
         if stream.held % block:
             first, *later = stream.buffer
@@ -154,6 +181,20 @@ class Stream:
     def _compacted(self) -> "Stream":
         tally = joined(self.buffer)
         return replace(self, buffer=(tally if self.settings.half_life else tally.collapsed(),))
+
+    def row_of(self, row: dict[Any, Any], reading: ReadKeywords) -> dict[str, Any]:
+        """A row of a table with the stream's columns, in their order and spelling."""
+        names = self.names or ()
+        options = ReadOptions(**reading) if reading else _NO_OPTIONS
+        known = (*names, *self.left_out, *options.drop)
+        extra = [str(name) for name in row if not find_name(str(name), known)]
+        if extra and not options.columns:
+            raise InputError(
+                f"The model has no column {listing(extra)}. The first row names them all; "
+                "give None for those that are empty there."
+            )
+        spelled = {find_name(str(name), known): value for name, value in row.items()}
+        return {name: spelled.get(name) for name in names}
 
     def density(self) -> Density:
         if (learned := self.flushed.learned) is None:

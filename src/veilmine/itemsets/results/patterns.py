@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from veilmine.data.domain import Domain
 from veilmine.density.guarantee import Guarantee
+from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
@@ -130,6 +131,13 @@ class Result(Tabular, Generic[T]):
         return f"support >= {self.min_support:.4g}"
 
 
+def _count_without_rows(sets: Sets) -> Ints:
+    raise InputError(
+        "Rules need the supports of subsets that these itemsets lack, and a copy or a pickle holds "
+        "no rows to count them in. Call association_rules() on the original, or on the data."
+    )
+
+
 class Itemsets(Result[Itemset]):
     """Frequent itemsets, the most frequent or the most correlated first."""
 
@@ -146,6 +154,11 @@ class Itemsets(Result[Itemset]):
         """`count` gives the supports of subsets, if the result does not hold them all."""
         super().__init__(origin)
         self._sets, self._counts, self._scores, self._count = sets, counts, scores, count
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An exact `count` holds the rows, item by item, so no copy or pickle has it."""
+        holds_rows = self._count is not None and self._origin.request.exact
+        return {**vars(self), "_count": _count_without_rows if holds_rows else self._count}
 
     def __len__(self) -> int:
         return len(self._counts)

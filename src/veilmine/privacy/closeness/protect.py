@@ -61,7 +61,8 @@ def protect(
         ordered: For one column: True asks for the earth mover's distance along its values, and
             False for total variation. By default only a binned column is ordered.
         order: Its values from low to high, if they are text. This makes it ordered.
-        min_group: Values and leaves with fewer rows than this are pooled.
+        min_group: Values and leaves that weigh less than this many rows in the model are pooled.
+            A leaf may still match fewer real rows.
     """
     t = real_number("--t", t, 0, 1)
     least = whole_number("--min-group", min_group, 1, 10**9)

@@ -12,15 +12,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Fields, ForeignError, Format, Record
+from veilmine._runtime.locks import locked
 from veilmine.errors import InputError, RefusedError
 from veilmine.io.formats import check_writable
 from veilmine.privacy.dp.budget import Budget, Cost
-
-LOCK_SECONDS = 60
 
 
 class Charge(Record, frozen=True):
@@ -162,15 +160,9 @@ def _rounded(epsilon: float) -> float:
 
 @contextmanager
 def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Hold the ledger's lock. It is a file of its own, as each charge replaces the ledger's."""
     check_writable(os.fspath(path))
-    try:
-        with FileLock(f"{os.path.realpath(path)}.lock", timeout=LOCK_SECONDS):
-            yield
-    except Timeout:
-        raise RefusedError(
-            f"Another run has held the ledger {os.fspath(path)} for {LOCK_SECONDS} s. Try again."
-        ) from None
+    with locked(path, "ledger"):
+        yield
 
 
 def _write(path: str | os.PathLike[str], total: Budget, charges: list[Charge]) -> None:
