@@ -33,7 +33,8 @@ MAKERS = {
 @pytest.mark.parametrize("maker", MAKERS)
 def test_no_pickle_or_copy_of_a_model_holds_a_row(maker, tmp_path):
     model = MAKERS[maker]()
-    assert b"Guest" not in (pickled := pickle.dumps(model))
+    pickled = pickle.dumps(model)
+    assert b"Guest" not in pickled
     twins = [pickle.loads(pickled), copy.copy(model), copy.deepcopy(model)]
     for twin in twins + [model] * (not maker.startswith("learn_")):
         assert b"Guest" not in pickle.dumps((twin._stream, twin._single_rows))
@@ -41,6 +42,16 @@ def test_no_pickle_or_copy_of_a_model_holds_a_row(maker, tmp_path):
         assert naive.file_bytes(twin, tmp_path) == naive.file_bytes(model, tmp_path)
     twins[1].learn_one(GUESTS.iloc[0].to_dict())
     assert (model.rows, twins[1].rows) == (300, 301)
+
+
+@pytest.mark.slow
+def test_a_model_learned_on_dask_holds_no_rows(cluster_address, tmp_path):
+    GUESTS.to_csv(tmp_path / "guests.csv", index=False)
+    model = vm.learn(
+        tmp_path / "guests.csv", scheduler=cluster_address, update=streamed(singly=True)
+    )
+    assert model.rows == 600
+    assert b"Guest" not in pickle.dumps(model._stream)
 
 
 def test_a_small_update_with_varied_values_keeps_its_column():

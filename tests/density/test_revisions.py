@@ -89,7 +89,7 @@ def test_a_replaced_model_or_ledger_keeps_its_mode(path, mode):
     group = 4321 if os.geteuid() == 0 else max(os.getgroups(), default=os.getegid())
     for file in (path, ledger):
         os.chown(file, -1, group)
-        os.chmod(file, mode)
+        Path(file).chmod(mode)
     vm.learn(TABLE, update=path).save(path)
     charge(ledger, Budget(1, 1e-9), Cost(0.01, 0), purpose="learn", unit="row")
     for found in map(os.stat, (path, ledger)):
