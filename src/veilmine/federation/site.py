@@ -116,7 +116,7 @@ class Site:
             data: A file, or several. They are read anew for each run.
             unit: The unit of the readings, which must be the same at every site.
             variable: What is measured, likewise; by default, the data set's name.
-            allow_exact_counts: Permit `learn`, which shows its initiator exact pooled counts.
+            allow_exact_counts: Permit `learn`, and motif runs fine enough to spell out readings.
         """
         shared = Dataset.of(
             dataset,
@@ -126,29 +126,29 @@ class Site:
             unit=(unit or "").strip() or None,
             allow_exact_counts=allow_exact_counts,
         )
+        for name in self._folder.dataset_files():
+            if name != dataset and name.casefold() == dataset.casefold():
+                raise InputError(f"{name} is shared already. Spell the name that way.")
+        documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         for other in self._folder.datasets().values():
-            if other.name == dataset:
-                continue
-            if other.name.casefold() == dataset.casefold():
-                raise InputError(f"{other.name} is shared already. Spell the name that way.")
-            if {*other.files} & {*shared.files}:
+            if other.name != dataset and {*other.files} & {*shared.files}:
                 warn(
                     f"{other.name} has some of the same files. Each data set has its own consent "
                     "and budget, so sums over the two could be subtracted."
                 )
-        documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         exact = ", with exact counts" * allow_exact_counts
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
 
     def unshare(self, dataset: str) -> None:
         """Stop offering `dataset`. Its history and ledger stay, for if it is shared again."""
-        self._folder.place("datasets", f"{self._folder.dataset(dataset).name}.json").unlink()
+        self._folder.dataset_file(dataset).unlink()
         self._record("unshared", "", dataset=dataset)
 
     def consent(self, dataset: str, *, sites: Sequence[str] = ()) -> list[str]:
         """Let `dataset`, as it is now, answer for this site and `sites`, and for no other group.
 
-        By default the group is the one that it answers for already. Returns the group's names.
+        By default the group is the one that it answers for already. The limits on the words of
+        exact motif runs start afresh. Returns the group's names.
         """
         shared, before = self._folder.dataset(dataset), self._folder.history(dataset).scope
         if not sites and before is None:
@@ -163,20 +163,22 @@ class Site:
     def describe(self) -> dict[str, Any]:
         """Return the card, partners and data sets that `veilmine site show` prints."""
         policies, datasets = self._folder.policies(), self._folder.datasets()
-        for name in policies.datasets.keys() - datasets.keys():
+        for name in policies.datasets.keys() - self._folder.dataset_files().keys():
             warn(f"{self._folder.policy_file} has settings for {name}, which is not shared.")
+        described = []
+        for name, each in datasets.items():
+            try:
+                spending = self._describe_spending(name, self._folder.history(name))
+            except InputError as error:  # It stops the runs on this data set alone.
+                warn(str(error))
+                continue
+            policy = msgspec.to_builtins(policies.policy_of(name))
+            described.append({**msgspec.structs.asdict(each), "policy": policy, **spending})
         return {
             **_describe_card(self._card),
             "listen": policies.listen,
             "trusted": [_describe_card(card) for card in self._folder.trusted().values()],
-            "datasets": [
-                {
-                    **msgspec.structs.asdict(each),
-                    "policy": msgspec.to_builtins(policies.policy_of(name)),
-                    **self._describe_spending(name, self._folder.history(name)),
-                }
-                for name, each in datasets.items()
-            ],
+            "datasets": described,
         }
 
     def log(self) -> list[dict[str, Any]]:
@@ -210,7 +212,8 @@ class Site:
     ) -> "Motifs":
         """Find the shapes that recur in the series of all sites, with this site's own occurrences.
 
-        `value`, `time` and `series_id` hold only at sites whose owners have named none of them.
+        `value`, `time` and `series_id` hold only at sites whose owners have named none of them,
+        and without `epsilon` only at those that also allow exact counts.
 
         Args:
             dataset: The name under which the sites share their series.

@@ -41,8 +41,8 @@ def spent(site):
 
 def test_a_run_chooses_columns_only_where_the_owner_has_not(serve, examples):
     sites, meter = serve(3), examples / "meter.csv"
-    sites[0].share("load", meter)
-    sites[1].share("load", meter)
+    sites[0].share("load", meter, allow_exact_counts=True)
+    sites[1].share("load", meter, allow_exact_counts=True)
     other = sites[2].card.with_name("other.csv")
     other.write_text(meter.read_text().replace("time,meter,kwh", "at,id,use"))
     sites[2].share("load", other, series_id="id")
@@ -70,7 +70,7 @@ def test_an_initiator_with_no_window_gets_the_patterns(serve):
 @pytest.mark.slow
 def test_the_largest_word_space(serve):
     sites = serve(3)
-    files = share_series(sites, "load", [30, 20, 10])
+    files = share_series(sites, "load", [30, 20, 10], allow_exact_counts=True)
     search = {"window": 24, "word": 12, "normalize": "window", "min_count": 1}
     found = sites[0].find_motifs("load", **search, timeout=120)
     assert pooled_facts(found) == pooled_facts(vm.find_motifs(files, **search))

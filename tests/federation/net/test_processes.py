@@ -68,7 +68,7 @@ def federate(capsys, kind, site, *arguments):
 @pytest.mark.parametrize("normalize", ["global", "series", "window"])
 @pytest.mark.parametrize("more", [[], ["--step", "5", "--radius", "1.5"]])
 def test_sites_find_what_one_machine_finds_in_all_files(sites, capsys, size, normalize, more):
-    files = share_series(sites[:size], dataset := f"of {size}", DAYS)
+    files = share_series(sites[:size], dataset := f"of {size}", DAYS, allow_exact_counts=True)
     flags = [*FLAGS, "--normalize", normalize, *more]
     code, pooled = federate(
         capsys, "motifs", sites[0], dataset, *flags, "--sites", ",".join(NAMES[:size])

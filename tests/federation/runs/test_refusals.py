@@ -145,9 +145,9 @@ def test_the_rest_go_on_when_one_declines(serve):
 def test_proposals_that_come_to_nothing_count_as_exact_runs(trio):
     """Or an initiator could search for the length of each site's series for free."""
     set_policy(trio[1], max_exact_runs=2)
-    for offset in (700, 600):
-        assert "max_exact_runs" not in refusal(trio[0], offset=offset)
-    assert "max_exact_runs" in refusal(trio[0], offset=500)
+    for window in (700, 600):
+        assert "max_exact_runs" not in refusal(trio[0], window=window)
+    assert "max_exact_runs" in refusal(trio[0], window=500)
 
 
 def test_a_word_space_past_the_limit(trio):
@@ -211,6 +211,9 @@ def test_changed_data_needs_its_owners_consent(trio):
     bob.share("load", write_series(moved, 21, 1))
     assert "bob declined. Its data has changed" in refusal(ann)
     bob.consent("load")
+    for other in (ann, trio[2]):  # The pooled scale has moved with bob's data.
+        assert "another centre or scale" in refusal(ann)
+        other.consent("load")
     assert ann.find_motifs("load", **SEARCH).windows == 61
 
 

@@ -56,7 +56,7 @@ def test_upgrades_run_in_order_and_the_next_write_has_the_new_version(monkeypatc
         raise_version(later, HISTORY, lambda f: f | {"exact_jobs": [*f["exact_jobs"], "b" * 64]})
         folder.change_history("load", lambda history: history.considering("c" * 64, most=9))
         assert folder.history("load").exact_jobs == ("a" * 64, "b" * 64, "c" * 64)
-    with pytest.raises(vm.InputError, match=r"version 3, .* version 1\. Upgrade Veilmine"):
+    with pytest.raises(vm.InputError, match=r"version 4, .* version 2\. Upgrade Veilmine"):
         folder.history("load")
     assert folder.dataset("load").unit == "kWh"
 

@@ -139,6 +139,6 @@ def learn(
     else:
         tell(
             f"Pooled over {', '.join(learned.sites)}; this site sent {learned.bytes_sent:,} bytes. "
-            f"It would take {learned.colluders} colluding sites to isolate one's counts, but a "
-            "value that only one site holds shows that site's counts to all."
+            f"It takes {learned.colluders} colluding sites to remove one's masks, but this site "
+            "saw small pooled counts, and a value that only one site holds shows its counts to all."
         )

@@ -108,14 +108,14 @@ def share(
         bool,
         Option(
             "--allow-exact-counts",
-            help="Permit 'federate learn', whose initiator sees small pooled counts exactly.",
+            help="Permit 'federate learn' and any exact motif run. These can show single rows.",
         ),
     ] = False,
 ) -> None:
     """Offer files to the runs of trusted sites. They are read where they are, for each run.
 
-    A run may use any column that is not left out. Naming one of --value, --time and --series-id
-    settles all three for motif runs.
+    Naming one of --value, --time and --series-id settles all three for motif runs. Otherwise a run
+    with --epsilon may use any column that is not left out, and with --allow-exact-counts any run.
     """
     keywords: dict[str, Any] = {**reading.keywords(), **columns.keywords()}
     open_site(folder).share(
@@ -126,7 +126,9 @@ def share(
         allow_exact_counts=allow_exact_counts,
         **keywords,
     )
-    runs = "motif runs and 'federate learn'" if allow_exact_counts else "motif runs"
+    runs = "coarse motif runs, and those with --epsilon"
+    if allow_exact_counts:
+        runs = "all motif runs and 'federate learn', which can show single rows"
     tell(f"Sharing {dataset} for {runs}.")
 
 
@@ -146,7 +148,8 @@ def consent(
     """Let a data set answer for another group, or after its data has changed.
 
     Whoever has both the earlier sums and the new ones can subtract them, and so sees the counts of
-    a site that came or went, or of the rows that changed.
+    a site that came or went, or of the rows that changed. The limits on the words of exact motif
+    runs start afresh too.
     """
     group = open_site(folder).consent(dataset, sites=comma_separated(sites))
     tell(f"{dataset}, as it is now, answers for {', '.join(group)} and for no other group.")

@@ -15,6 +15,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.errors import InputError, warn
+from veilmine.federation.jobs import exact_limits
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
@@ -55,7 +56,10 @@ class MotifJob(Job[messages.MotifRequest]):
         if not isinstance(result, messages.MotifResult):
             raise out_of_turn(result)
         found = self.build_motifs(result, len(pool.sites))
-        isolation = f"It would take {pool.colluders} colluding sites to isolate one's counts."
+        isolation = (
+            f"It takes {pool.colluders} colluding sites to remove one's masks, but the sums alone "
+            "show a word that only one site has."
+        )
         if self.private:
             isolation = "Each site added the full noise, so this holds however many collude."
         protection = f"{found.protection} Pooled over {', '.join(pool.sites)}. {isolation}"
@@ -74,13 +78,19 @@ class MotifJob(Job[messages.MotifRequest]):
 class ExactMotifJob(MotifJob):
     """A site's exact moments and word counts, and then its own occurrences."""
 
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
         self._asked, self._policy = _check_parameters(self.request, policy), policy
+        if not dataset.allow_exact_counts:
+            exact_limits.check_parameters(self._asked)
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+        self._limits = exact_limits.ExactLimits(folder, dataset, self._asked, self.request.columns)
         self._scaling = self._asked.public_scaling
         self._pooling = self._asked.normalize == "global" and self._scaling is None
         first = messages.MomentsQuestion if self._pooling else messages.WordsQuestion
         self._due: type | None = first
-        series = _read_shared(self.request, dataset, by_clock=self._asked.by_clock, forgiving=False)
+        series = self._limits.read_series(self._asked.by_clock)
+        self._limits.check(self._scaling)
         self._source = LocalSource(series)
         self._holds_data = any(self._has_window(each) for each in series)
         if self._holds_data and not self._pooling:
@@ -91,6 +101,7 @@ class ExactMotifJob(MotifJob):
     def check_scale(self, scale: messages.Scale) -> None:
         self._take_turn(scale, then=messages.WordsQuestion)
         self._scaling = Scaling(scale.center, scale.scale)
+        self._limits.check(self._scaling)
         if not scale.scale:  # The mean alone gives every reading away.
             self._policy.check_level(0.0)
         if self._holds_data:
@@ -102,6 +113,7 @@ class ExactMotifJob(MotifJob):
             moments = self._source.moments()
             return np.array([moments.count, moments.total, moments.squares], object)
         self._take_turn(question, then=messages.MotifResult)
+        self._limits.record(self._scaling)
         words = self._source.count_words(self._asked, self._scaling)
         return words.to_vector(self._asked.word_space)
 
@@ -172,9 +184,8 @@ class PrivateMotifJob(MotifJob):
         with progress.unobserved():
             series = _read_shared(self.request, dataset, by_clock=asked.by_clock, forgiving=True)
             self._words = self._search.count_words(series)
-        # Whether there is a window at all depends on the readings, so it is not told.
-        usual = _count_intervals(series).most_common(1)
-        return messages.Join(holds_data=True, interval=usual[0][0] if usual else None)
+        # Whether there is a window, and the interval, depend on the rows, so neither is told.
+        return messages.Join(holds_data=True, interval=None)
 
     def count(self, question: messages.SumQuestion) -> Words:
         if not isinstance(question, messages.WordsQuestion) or self._spending is not None:
@@ -199,7 +210,7 @@ class PrivateMotifJob(MotifJob):
         guarantee = stated.guarantee.copy()
         guarantee["not_covered"] = [
             *guarantee.get("not_covered", ()),
-            "That a site shares this data set, and its unit and sampling interval, are public.",
+            "That a site shares this data set, and its unit, are public.",
         ]
         return replace(
             stated,
@@ -250,10 +261,7 @@ def _check_parameters(request: messages.MotifRequest, policy: Policy) -> MotifPa
 def _read_shared(
     request: messages.MotifRequest, dataset: Dataset, *, by_clock: bool, forgiving: bool
 ) -> list[Series]:
-    chosen = request.columns
-    if dataset.fixes_columns:
-        chosen = messages.ColumnChoice(date_order=chosen.date_order, timezone=chosen.timezone)
-    options = SeriesOptions.of(**msgspec.structs.asdict(chosen) | dataset.reading)
+    options = dataset.series_options(msgspec.structs.asdict(request.columns))
     files = dataset.files_with_rows(options.reading)
     options = replace(options, forgiving=forgiving)
     return read_series(files, options, by_clock=by_clock) if files else []

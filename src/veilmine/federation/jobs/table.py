@@ -15,7 +15,6 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
-from veilmine.data.coding import encode_all
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema import read_schema
@@ -27,6 +26,7 @@ from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
+from veilmine.federation.jobs.schema_fit import read_fitting
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
@@ -59,12 +59,14 @@ class TableJob(Job[messages.TableRequest]):
         entries = listed if isinstance(listed, list) else ()
         return f"learn {', '.join(str(e.get('name')) for e in entries if isinstance(e, dict))}"
 
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
         if not dataset.allow_exact_counts:
             raise PolicyError(
                 "Learning shows the initiator exact pooled counts, small ones included, and its "
                 "owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
             )
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         try:
             self._domain = domain_of(self.request)
         except InputError as error:
@@ -72,7 +74,7 @@ class TableJob(Job[messages.TableRequest]):
         options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
         files = dataset.files_with_rows(options)
         domain = self._domain
-        self._rows = encode_all(files, options, domain)[1] if files else _no_rows(domain)
+        self._rows = read_fitting(files, options, domain, policy) if files else _no_rows(domain)
         self._trees: dict[int, _Tree] = {}
         return messages.Join(holds_data=bool(files), interval=None)
 
@@ -149,7 +151,7 @@ def _require(holds: object) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Learned:
-    """A working model of all sites' rows. It would take `colluders` sites to isolate one."""
+    """A working model of all sites' rows. `colluders` sites could unmask one's counts."""
 
     model: Model
     run: str

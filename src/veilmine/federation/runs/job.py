@@ -14,7 +14,7 @@ R_co = TypeVar("R_co", bound=messages.JobRequest, covariant=True)
 
 
 class Pool(NamedTuple):
-    """The sites whose counts a run has summed, and how many it would take to isolate one."""
+    """The sites whose counts a run has summed, and how many could take the masks off one's."""
 
     run: str
     sites: list[str]
@@ -38,9 +38,12 @@ class Job(ABC, Generic[R_co]):
     def describe(self) -> str:
         """Return the request as a line for the log. It has not been checked yet."""
 
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
+        """Refuse what no data could make acceptable. That uses up none of `max_exact_runs`."""
+
     @abstractmethod
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
-        """Check the request against the policy, and read the data. `run` names it in a ledger."""
+        """Read the data, and check the request against it. `run` names it in a ledger."""
 
     def check_scale(self, scale: messages.Scale) -> None:
         """Accept the pooled mean and deviation, in a job that has them."""

@@ -31,6 +31,7 @@ class SiteParticipant:
         self._proposal, self.job = proposal, job
         self._group: Sequence[Card] = ()
         self._holders = 0
+        self._scale: messages.Scale | None = None
         self.result_file: Path = folder.path / "results" / f"{proposal.run}.{job.result_suffix}"
 
     @property
@@ -39,23 +40,26 @@ class SiteParticipant:
 
     @property
     def colluders(self) -> int:
-        """How many it would take to isolate a site: all others that hold data."""
+        """How many could take the masks off a site's counts: all others that hold data."""
         return self._holders - 1
 
     def record(self, event: str, detail: str, **facts: object) -> None:
+        if scale := self._scale:
+            detail += f" Pooled center={scale.center!r} scale={scale.scale!r}"
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}
         facts = {**run, "initiator": self._initiator, "detail": detail, **facts}
         log.record(self._folder.log_file, event, **facts)
 
     def consider(self, proposal: messages.Propose) -> messages.Join:
         self.record("asked", self.job.describe()[:10_000])
-        self._policy = policy = self._folder.policies().policy_of(proposal.dataset)
+        self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
         if self._initiator != self._own.name:
             policy.check_initiator(self._initiator)
         dataset = self._find_dataset()
+        if policy.require_dp and not self.job.private:
+            raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
+        self.job.check_request(dataset, policy)
         if not self.job.private:
-            if policy.require_dp:
-                raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
             asked, most = request_digest(proposal.job), policy.max_exact_runs
             self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
         with dataset.pinned() as self._data:
@@ -88,6 +92,13 @@ class SiteParticipant:
             raise
 
     def check_scale(self, scale: messages.Scale) -> None:
+        self._scale = scale
+        asked, most = request_digest(self._proposal.job), self._policy.max_exact_runs
+        if not self.job.private:
+            self._folder.change_history(
+                self._proposal.dataset,
+                lambda history: history.pooling(asked, (scale.center, scale.scale), most=most),
+            )
         self.job.check_scale(scale)
 
     def count(self, question: messages.SumQuestion) -> Words:
@@ -108,8 +119,9 @@ class SiteParticipant:
 
     def _find_dataset(self) -> Dataset:
         asked = self._proposal
-        if (dataset := self._folder.datasets().get(asked.dataset)) is None:
+        if asked.dataset not in self._folder.dataset_files():
             raise PolicyError(f"It shares no data set named {asked.dataset}.")
+        dataset = self._folder.dataset(asked.dataset)
         for what, own, theirs in (
             ("variable", dataset.variable, asked.variable),
             ("unit", dataset.unit, asked.unit),

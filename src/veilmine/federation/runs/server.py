@@ -41,7 +41,11 @@ Jobs = Mapping[type, Callable[[Any], Job[Any]]]
 @contextmanager
 def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
     """Answer runs while the block lasts, and yield the address. `watcher` hears how each ends."""
-    site, address = _Server(folder, jobs, watcher), folder.policies().listen
+    try:
+        site, address = _Server(folder, jobs, watcher), folder.policies(remember=True).listen
+    except InputError as error:
+        log.record(folder.log_file, "failed", detail=str(error))
+        raise
     listening = asyncio.start_server(site.greet, *host_and_port(address), limit=BUFFER_BYTES)
     with background_loop() as loop:
         try:
@@ -91,6 +95,7 @@ class _Server:
         assert task is not None
         self._strangers[task] = None
         try:
+            self._folder.identity()  # TLS reads the key anew, and would not name the damage.
             trusted = self._folder.trusted().values()
             return await accept(self._identity, self._folder.key_file, trusted, reader, writer)
         finally:

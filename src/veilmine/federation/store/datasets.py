@@ -16,6 +16,8 @@ from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import check_readable, is_stream, paths_of
 from veilmine.series.read.series_options import SeriesOptions
 
+SERIES_COLUMNS = frozenset({"value", "time", "series_id"})
+
 
 class Dataset(Record, frozen=True):
     """A shared data set. `reading` has the keywords of `SeriesOptions.of` that the owner gave."""
@@ -59,7 +61,13 @@ class Dataset(Record, frozen=True):
     @property
     def fixes_columns(self) -> bool:
         """Whether the owner has said what the series are, so that a run may not."""
-        return bool(self.reading.keys() & {"value", "time", "series_id"})
+        return bool(self.reading.keys() & SERIES_COLUMNS)
+
+    def series_options(self, chosen: Mapping[str, Any]) -> SeriesOptions:
+        """Return the owner's reading options, and a run's `chosen` ones where those are silent."""
+        if self.fixes_columns:
+            chosen = {key: value for key, value in chosen.items() if key not in SERIES_COLUMNS}
+        return SeriesOptions.of(**{**chosen, **self.reading})
 
     def table_keywords(self) -> dict[str, Any]:
         known = ReadKeywords.__annotations__

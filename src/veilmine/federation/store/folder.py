@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from filelock import FileLock
 
 from veilmine._runtime.atomic import atomic_write
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
 from veilmine.federation.store.datasets import DATASET, Dataset
@@ -66,26 +66,46 @@ class Folder:
         except OSError as error:
             raise InputError(f"Cannot read {self.key_file}: {error.strerror}.") from None
         except (ValueError, TypeError, UnsupportedAlgorithm):
-            raise InputError(f"{self.key_file} is damaged. {_RESTORE}") from None
+            raise InputError(f"The key {self.key_file} is damaged. {_RESTORE}") from None
         if not isinstance(key, Ed25519PrivateKey) or Identity(card, key).to_pem() != pem:
-            raise InputError(f"{self.key_file} does not belong to {self.card_file}. {_RESTORE}")
+            raise InputError(
+                f"The key {self.key_file} is damaged, or does not belong to {self.card_file}. "
+                f"{_RESTORE}"
+            )
         return Identity(card, key)
 
-    def policies(self) -> PolicyFile:
-        return read_policy(self.policy_file)
+    def policies(self, *, remember: bool = False) -> PolicyFile:
+        """Return the policy. With `remember`, keep a copy by which to know a later cut."""
+        return read_policy(self.policy_file, self.path / "site.toml.seen", remember=remember)
 
     def trusted(self) -> dict[str, Card]:
         fix = "Delete it, and trust the card again."
         paths = sorted((self.path / "trusted").glob("*.json"), key=lambda path: path.stem.lower())
         return {card.name: card for card in (documents.read(p, CARD, fix=fix) for p in paths)}
 
+    def dataset_files(self) -> dict[str, Path]:
+        """Return the file of each shared data set, by its name, whether or not it is damaged."""
+        return {path.stem: path for path in sorted((self.path / "datasets").glob("*.json"))}
+
     def datasets(self) -> dict[str, Dataset]:
-        fix = "Delete it, and share the data again."
-        paths = sorted((self.path / "datasets").glob("*.json"))
-        return {each.name: each for each in (documents.read(p, DATASET, fix=fix) for p in paths)}
+        """Return the shared data sets, and warn of each whose file is damaged."""
+        shared = {}
+        for name in self.dataset_files():
+            try:
+                shared[name] = self.dataset(name)
+            except InputError as error:
+                warn(str(error))
+        return shared
 
     def dataset(self, name: str) -> Dataset:
-        if name not in (shared := self.datasets()):
+        path = self.dataset_file(name)
+        fix = f"Share {name} again; until then it joins no run."
+        if (dataset := documents.read(path, DATASET, fix=fix)).name != name:
+            raise InputError(f"Cannot use {path}: it describes {dataset.name}. {fix}")
+        return dataset
+
+    def dataset_file(self, name: str) -> Path:
+        if name not in (shared := self.dataset_files()):
             raise InputError(
                 f"{self.path} shares no data set {name!r:.60}, but {', '.join(shared) or 'none'}. "
                 "Share it with 'veilmine site share'."

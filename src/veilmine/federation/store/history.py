@@ -6,12 +6,12 @@ therefore keeps to one scope, until its owner consents to another.
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from veilmine._runtime.documents import Format, Record
+from veilmine._runtime.documents import Fields, Format, Record
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.documents import Digest, Name
 from veilmine.federation.store.policy import PolicyError
@@ -31,6 +31,18 @@ class Scope(Record, frozen=True):
         return cls({card.name: card.fingerprint for card in group}, data)
 
 
+class Grid(Record, frozen=True):
+    """How an exact run cut the series into letters. Its shortest window had `readings`."""
+
+    window: int | str
+    readings: Annotated[int, msgspec.Meta(ge=1)]
+    word: Annotated[int, msgspec.Meta(ge=1)]
+    alphabet: Annotated[int, msgspec.Meta(ge=1)]
+    normalize: str
+    start: tuple[int, str | None, str | None]
+    """The offset, date order and time zone, each of which moves the windows."""
+
+
 class History(Record, frozen=True):
     """A data set's past answers. No field has a default, lest a cut file pass for a new one."""
 
@@ -42,10 +54,16 @@ class History(Record, frozen=True):
     """Whether a vector has ever left without noise."""
     exact_jobs: tuple[Digest, ...]
     """The digests of the exact requests. Even joining or declining tells of the data."""
+    pooled_scalings: dict[Digest, tuple[float, float]]
+    """The first pooled centre and scale of each request. Any other counts as another request."""
+    grids: tuple[Grid, ...]
+    """The words that have left without `allow_exact_counts`, since the latest consent."""
+    scaling: tuple[float, float] | None
+    """The one global centre and scale of those words."""
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(None, strayed=False, exact=False, exact_jobs=())
+        return cls(None, False, False, exact_jobs=(), pooled_scalings={}, grids=(), scaling=None)
 
     def considering(self, exact_job: str, *, most: int) -> Self:
         if exact_job in self.exact_jobs:
@@ -56,6 +74,19 @@ class History(Record, frozen=True):
                 "used up (max_exact_runs)."
             )
         return replace(self, exact_jobs=(*self.exact_jobs, exact_job))
+
+    def pooling(self, exact_job: str, scaling: tuple[float, float], *, most: int) -> Self:
+        """Count a request anew at each further pooled scaling, which its initiator can steer."""
+        if self.pooled_scalings.get(exact_job, scaling) == scaling:
+            return replace(self, pooled_scalings={**self.pooled_scalings, exact_job: scaling})
+        rescaled = hashlib.sha256(msgspec.json.encode([exact_job, scaling])).hexdigest()
+        return self.considering(rescaled, most=most)
+
+    def with_grids(self, grids: tuple[Grid, ...]) -> Self:
+        return replace(self, grids=grids)
+
+    def with_scaling(self, scaling: tuple[float, float]) -> Self:
+        return replace(self, scaling=(scaling[0], scaling[1]))
 
     def answering(self, scope: Scope, *, exact: bool) -> Self:
         bound = self.scope or scope
@@ -69,10 +100,22 @@ class History(Record, frozen=True):
         return replace(self, scope=bound, exact=True)
 
     def consenting(self, scope: Scope) -> Self:
-        return replace(self, scope=scope, strayed=False)
+        return replace(self, scope=scope, strayed=False, grids=(), scaling=None)
 
 
-HISTORY = Format(History, "history", "veilmine-history", version=1, decode=msgspec.json.decode)
+def _add_grids_and_scalings(fields: Fields) -> Fields:
+    """Version 1 kept only digests, so the limits on words start with the next run."""
+    return fields | {"pooled_scalings": {}, "grids": [], "scaling": None}
+
+
+HISTORY = Format(
+    History,
+    "history",
+    "veilmine-history",
+    version=2,
+    upgrades={1: _add_grids_and_scalings},
+    decode=msgspec.json.decode,
+)
 
 
 def request_digest(request: Record) -> str:

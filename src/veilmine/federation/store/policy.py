@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Format, Record
 from veilmine.errors import RefusedError
-from veilmine.federation.store import documents
+from veilmine.federation.store import cut_policy
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.documents import Name
 
@@ -18,7 +19,7 @@ MAX_WORDS = 2**24
 
 TEMPLATE = """\
 # The policy of this Veilmine site. Every run reads it afresh; only `listen` needs a restart.
-version = 1
+version = 2
 
 # Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
 listen = "{listen}"
@@ -44,6 +45,9 @@ max_words = 16777216
 # How many different exact runs may be proposed on one data set. Each tells a little more.
 max_exact_runs = 100
 
+# The largest share of a column that may miss the schema of a `federate learn`.
+max_outside_schema = 0.2
+
 # true refuses every run without --epsilon, and so every `federate learn`.
 require_dp = false
 
@@ -58,6 +62,9 @@ total_delta = 1e-6
 # Any of these settings can differ for one data set:
 # [datasets.load]
 # require_dp = true
+
+# Keep the next line last. Without it the file counts as cut short, and the site joins no run.
+[end]
 """
 
 
@@ -73,6 +80,7 @@ class Policy(Record, frozen=True):
     min_privacy_level: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
     max_words: Annotated[int, Meta(ge=1, le=MAX_WORDS)] = MAX_WORDS
     max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 100
+    max_outside_schema: Annotated[float, Meta(ge=0, le=1)] = 0.2
     require_dp: bool = False
     privacy_units: tuple[Literal["window", "series"], ...] = ("window", "series")
     total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
@@ -81,6 +89,7 @@ class Policy(Record, frozen=True):
     def check_initiator(self, name: str) -> None:
         if not {"*", name} & {*self.initiators}:
             raise PolicyError(f"Its policy does not let {name} start a run (initiators).")
+        self.check_partners([name], invited=2)
 
     def admits(self, partner: str) -> bool:
         return "*" in self.partners or partner in self.partners
@@ -129,9 +138,31 @@ class PolicyFile(Record, frozen=True):
         return msgspec.convert(settings, Policy)
 
 
-POLICY = Format(PolicyFile, "policy", version=1, decode=msgspec.toml.decode)
+def _decode_whole(content: bytes) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.toml.decode(content)
+    if fields.get("version") == 1 and "end" not in fields:
+        cut_policy.check_version_1(content.decode())
+    elif fields.get("version") in range(1, POLICY.version + 1):
+        cut_policy.check_end_line(content.decode())
+        fields.pop("end", None)
+    return fields
 
 
-def read_policy(path: Path) -> PolicyFile:
-    fix = "Correct it; until then the site joins no run."
-    return documents.read(path, POLICY, fix=fix)
+POLICY = Format(PolicyFile, "policy", version=2, upgrades={1: dict}, decode=_decode_whole)
+
+
+def read_policy(path: Path, copy: Path | None = None, *, remember: bool = False) -> PolicyFile:
+    """Return the policy in a file that is whole.
+
+    A file of version 1 has no end line, so it is compared with a `copy`, which `remember` renews.
+    """
+    with POLICY.explain_errors(path, fix="Correct it; until then the site joins no run."):
+        with path.open("rb") as file:
+            content = file.read(POLICY.limit + 1)
+        policies = POLICY.parse(content)
+        seen = copy.read_bytes() if copy and copy.exists() else b""
+        cut_policy.check_against(content, seen)
+    if copy and remember and content != seen:
+        with atomic_write(copy, private=True) as kept:
+            kept.write(content)
+    return policies
