@@ -24,6 +24,7 @@ from veilmine.federation.protocol.messages import (
     WordsQuestion,
 )
 from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.policy import Policy
 from veilmine.io.options import ReadOptions
 
 
@@ -115,7 +116,7 @@ def cells(examples):
     request = TableRequest(json.loads((examples / "patients.schema.json").read_text()), 8)
     described = {"variable": "rows", "unit": None, "allow_exact_counts": True}
     job = TableJob(request)
-    job.prepare(Dataset.of("rows", examples / "patients.csv", {}, **described), None, None, "")
+    job.prepare(Dataset.of("rows", examples / "patients.csv", {}, **described), Policy(), None, "")
     return job
 
 

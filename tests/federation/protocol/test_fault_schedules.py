@@ -19,7 +19,7 @@ FAULTS = ["kill", "stall", "hang", "drop", "repeat", "flip", "cut", "older"]
 
 @pytest.fixture
 def cheap(monkeypatch):
-    """Ed25519 would take most of the time, so a hash stands in. Keys and masks are the real ones."""
+    """Ed25519 would take most of the time, so a hash stands in. Keys and masks are real."""
 
     def mark(card, purpose, content):
         return hashlib.blake2b(f"{card.name} {purpose}".encode() + bytes(content)).digest()
@@ -47,7 +47,7 @@ def masks(monkeypatch):
 
 
 def scheduled(seed):
-    """A network of three to five sites with one to three faults, and the faults that have struck."""
+    """Three to five sites with one to three faults, and a list of those that have struck."""
     chance, struck = random.Random(seed), []
     names = NAMES[: chance.choice([3, 4, 4, 5])]
     moments = chance.sample(range(17 * (len(names) - 1)), chance.randint(1, 3))
