@@ -50,7 +50,7 @@ def scheduled(seed):
     """Three to five sites with one to three faults, and a list of those that have struck."""
     chance, struck = random.Random(seed), []
     names = NAMES[: chance.choice([3, 4, 4, 5])]
-    moments = chance.sample(range(17 * (len(names) - 1)), chance.randint(1, 3))
+    moments = chance.sample(range(16 * (len(names) - 1)), chance.randint(1, 3))
     faults = {moment: chance.choice(FAULTS) for moment in moments}
 
     def meddle(network, sent):
