@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -26,4 +27,7 @@ def locked(path: str | os.PathLike[str], what: str) -> Iterator[None]:
     try:
         yield
     finally:
+        if lock.lock_counter == 1 and not Path(path).exists():
+            with suppress(OSError):  # A run that made no file leaves none.
+                Path(lock.lock_file).unlink()
         lock.release()

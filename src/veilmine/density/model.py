@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.checks import keywords, whole_number
-from veilmine.data.coding import UNSEEN_CODE, encode_batches, read_batches
+from veilmine.data.coding import UNSEEN_CODE, encode_batches
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema_domain import with_missing
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.learn.checkpoints import Checkpoints
 from veilmine.density.learn.single_rows import MOST_HELD, SingleRows
-from veilmine.density.learn.stream import Stream
+from veilmine.density.learn.stream import Stream, configured, read_into
 from veilmine.density.marginals import marginal_density
 from veilmine.density.query.description import describe_columns
 from veilmine.density.query.evidence import Statements
@@ -49,7 +49,7 @@ class Model:
     @keywords
     def __init__(self, **options: Unpack[LearnKeywords]) -> None:
         """An empty working model, which will learn with these options."""
-        self._stream, self._reading = _configured(Stream(Settings()), options)
+        self._stream, self._reading = configured(Stream(Settings()), options)
         self._guarantee: Guarantee | None = None
         self._single_rows = SingleRows()
         self._revisions: dict[str, Revision] = {}
@@ -97,8 +97,8 @@ class Model:
         """
         self._require_working("learn")
         with self._lock:
-            stream, reading = _configured(self._settled(), {**self._reading, **options})
-            self._stream = _read_into(stream, data, reading).checked()
+            stream, reading = configured(self._settled(), {**self._reading, **options})
+            self._stream = read_into(stream, data, reading).checked()
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
         """Learn one `row`, given as a mapping in which absent columns are empty, or one basket."""
@@ -114,7 +114,7 @@ class Model:
             if isinstance(row, dict) and tuple(row) != stream.names:
                 row = stream.row_of(row, self._reading)
             if not self._single_rows.hold(row, stream.headroom):
-                self._stream = _read_into(self._settled(), [row], {}).checked()
+                self._stream = read_into(self._settled(), [row], {}).checked()
                 self._single_rows = SingleRows()
             elif len(self._single_rows.rows) >= min(MOST_HELD, stream.rows_to_block_end):
                 self._settled()
@@ -223,7 +223,7 @@ class Model:
         if self._single_rows.rows:
             with self._lock:
                 if rows := self._single_rows.rows:
-                    stream = _read_into(self._stream, rows, {}).checked()
+                    stream = read_into(self._stream, rows, {}).checked()
                     self._stream, self._single_rows = stream, SingleRows()
         return self._stream
 
@@ -249,16 +249,16 @@ def learn(
     if start is not None:
         start._require_working("learn")
     model = Model()
-    stream, reading = _configured((start or model)._settled(), options)
+    stream, reading = configured((start or model)._settled(), options)
     model._revisions = dict(start._revisions) if start else {}
     if saving is None:
-        stream = _read_into(stream, data, reading)
+        stream = read_into(stream, data, reading)
     else:
         path, seconds = saving
         if (known := model._revisions.get(os.path.realpath(path))) and known.outdated(path):
             raise lost_update(path)
         saver = Checkpoints(lambda state: model._save_revision(state, path), str(path), seconds)
-        stream = saver.run(partial(_read_into, stream, data, reading), stream.seen)
+        stream = saver.run(partial(read_into, stream, data, reading), stream.seen)
     stream.density()  # Faults in the data belong to this call, not to the first query.
     model._stream = stream.flushed
     return model
@@ -320,32 +320,10 @@ def settings_for(start: Model | None, given: Mapping[str, Any]) -> tuple[Setting
     """The settings of `start` as the keywords change them, and the keywords for reading."""
     if start is not None:
         start._require_working("learn")
-    stream, reading = _configured((start or Model())._settled(), given)
+    stream, reading = configured((start or Model())._settled(), given)
     return stream.settings, reading
-
-
-def _configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
-    """The stream with the settings among the keywords, and the keywords that are for reading."""
-    reading: Any = {key: given[key] for key in ReadKeywords.__annotations__ if key in given}
-    options = with_missing(ReadOptions(**reading), stream.settings.missing)
-    changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
-    changes["missing"] = options.missing
-    changes["categorical"] = tuple(
-        dict.fromkeys((*stream.settings.categorical, *options.categorical))
-    )
-    settings = replace(stream.settings, **changes)
-    if settings != stream.settings:
-        stream = replace(stream, settings=settings, headroom=None)
-    return stream, reading
 
 
 def _save(stream: Stream, guarantee: Guarantee | None, path: str | os.PathLike[str]) -> None:
     density, left_out = stream.density(), stream.flushed.left_out
     write_model(StoredModel(density, stream.settings, stream.seen, left_out, guarantee), path)
-
-
-def _read_into(
-    stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
-) -> Stream:
-    options = with_missing(ReadOptions(**reading), stream.settings.missing)
-    return stream.with_batches(read_batches(data, options, stream.baskets), options, watch)

@@ -86,6 +86,18 @@ def test_a_steady_stream_is_seldom_checked_in_full(monkeypatch):
     assert len(checks) < 20
 
 
+@pytest.mark.parametrize("learned", [False, True])
+def test_a_lone_column_of_many_categories_is_seldom_checked_too(learned, monkeypatch):
+    table = [{"code": f"k{n}"} for n in range(700)]
+    model = vm.learn(table * 8, chains=1) if learned else vm.Model()
+    model.learn_many(table * (1 if learned else 8))
+    checks, domain = [], Pool.domain
+    monkeypatch.setattr(Pool, "domain", lambda *given: checks.append(1) or domain(*given))
+    for row in table * 3:
+        model.learn_one(row)
+    assert len(checks) < 6
+
+
 def test_single_rows_may_hold_a_dropped_column():
     model = vm.Model(drop=["kind"])
     for row in rows("xyx"):

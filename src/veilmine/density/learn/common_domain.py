@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from veilmine.data.coding import profiles_of
 from veilmine.data.domain import MAX_COLUMNS, Column, Domain
@@ -24,6 +25,13 @@ LEAST_ITEMS = 200
 MAX_KNOWN_ITEMS = 1_000_000
 FORGOTTEN = 1e-3
 """In rows: what weighs less than this is dropped."""
+
+
+def pooled_counts(earlier: Profile, values: pa.Array, occurrences: Floats) -> Counter[str]:
+    """The rows that hold each label of a column, the earlier and the new ones together."""
+    pooled = Counter(earlier.counts)
+    pooled.update(dict(zip(texts_of(values).to_pylist(), occurrences.tolist(), strict=True)))
+    return pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +85,7 @@ class Pool:
             return False
         if earlier.spread is not None:
             return bool(earlier.spread.below[-1] >= occurrences.sum())
-        pooled = Counter(earlier.counts)
-        pooled.update(dict(zip(texts_of(values).to_pylist(), occurrences.tolist(), strict=True)))
+        pooled = pooled_counts(earlier, values, occurrences)
         return not identifies(name, text_array(list(pooled)), np.array(list(pooled.values())))
 
     def _columns(self, settings: Settings) -> Domain:

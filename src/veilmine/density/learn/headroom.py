@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, Column, Domain
-from veilmine.data.infer import identifies, is_quantity
+from veilmine.data.infer import Profile, identifies, is_quantity
 from veilmine.data.tally import BasketTally, TableTally, Tally
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
-from veilmine.density.learn.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool
+from veilmine.density.learn.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool, pooled_counts
 from veilmine.density.settings import Settings
 from veilmine.io.arrow import Floats
 
@@ -80,10 +80,14 @@ class Headroom:
 def _of_table(pool: Pool, tally: TableTally, domain: Domain, settings: Settings) -> Headroom:
     """No column may pass the limit on categories, and one must stay unlike ids."""
     columns = {column.name: column for column in domain.columns}
-    earlier = {column.name: column for each, _ in pool.densities for column in each.domain.columns}
+    earlier = {
+        column.name: Profile.of_column(column, totals, factor)
+        for density, factor in pool.densities
+        for column, totals in zip(density.domain.columns, density.totals, strict=True)
+    }
     bounds: dict[str, LabelBound] = {}
     unlike_ids: dict[str, float] = {}
-    rows, safe = math.inf, False
+    rows, safe, safe_rows = math.inf, False, 0.0
     for at, name in enumerate(tally.names):
         column = columns.get(name)
         if column is not None and (column.closed or name in pool.declared):
@@ -95,23 +99,35 @@ def _of_table(pool: Pool, tally: TableTally, domain: Domain, settings: Settings)
             chosen(tally.values[at], occurrences > 0),
             occurrences[occurrences > 0],
         )
+        past = earlier.get(name, Profile())
+        if column is not None and not safe:
+            safe_rows = max(safe_rows, _rows_unlike_ids(past, values, occurrences))
         if column.bins if column else len(values) > MAX_CATEGORIES and is_quantity(values):
             texts = frozenset(texts_of(_without_numbers(values)).to_pylist())
             bounds[name] = LabelBound(texts, len(texts), binned=True)
             safe |= column is not None and _stays_a_quantity(name, values, occurrences)
         elif column is None and len(values) > MAX_CATEGORIES:
             # It is left out for as long as most of its values are rare, as `identifies` has it.
-            rows = min(rows, np.count_nonzero(occurrences <= 5) - len(values) // 2 - 1)
+            rows = min(rows, int(np.count_nonzero(occurrences <= 5)) - len(values) // 2 - 1)
         else:
-            labels = _labels(column or earlier.get(name), values if column is None else None)
+            labels = _labels(column or past.known, values if column is None else None)
             bounds[name] = LabelBound(labels, MAX_CATEGORIES)
-            most = max(9, min(500, occurrences.sum() // 2))
+            most = max(9, min(500, int(occurrences.sum()) // 2))
             if len(labels) <= most and len(values) <= len(labels):
                 unlike_ids[name] = most
     if not safe and unlike_ids:
         name = max(unlike_ids, key=lambda name: unlike_ids[name] - len(bounds[name].labels))
         bounds[name], safe = replace(bounds[name], most=unlike_ids[name]), True
-    return Headroom(bounds, rows if safe else 0)
+    return Headroom(bounds, rows if safe else min(rows, safe_rows))
+
+
+def _rows_unlike_ids(past: Profile, values: pa.Array, occurrences: Floats) -> float:
+    """The rows for which a column's values, with the earlier ones, stay too common for ids."""
+    if past.spread is not None:
+        return float(past.spread.below[-1] - occurrences.sum())
+    pooled = np.array(list(pooled_counts(past, values, occurrences).values()))
+    common = max(500, 2 * int(np.count_nonzero(pooled > 5)) - 1)
+    return float(min(pooled.sum() // 2, common) - len(pooled))
 
 
 def _labels(column: Column | None, values: pa.Array | None) -> frozenset[str]:

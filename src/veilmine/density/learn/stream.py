@@ -5,7 +5,7 @@ into batches and calls.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -14,8 +14,14 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map
-from veilmine.data.coding import Batch, stated_columns, with_columns
+from veilmine.data.coding import (
+    Batch,
+    read_batches,
+    stated_columns,
+    with_columns,
+)
 from veilmine.data.domain import Column, Domain
+from veilmine.data.schema_domain import with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density
 from veilmine.density.learn.common_domain import Pool
@@ -200,6 +206,29 @@ class Stream:
         if (learned := self.flushed.learned) is None:
             raise InputError("The model has learned no rows yet.")
         return learned
+
+
+def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
+    """The stream with the settings among the keywords, and the keywords that are for reading."""
+    reading: Any = {key: given[key] for key in ReadKeywords.__annotations__ if key in given}
+    options = with_missing(ReadOptions(**reading), stream.settings.missing)
+    changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
+    changes["missing"] = options.missing
+    changes["categorical"] = tuple(
+        dict.fromkeys((*stream.settings.categorical, *options.categorical))
+    )
+    settings = replace(stream.settings, **changes)
+    if settings != stream.settings:
+        stream = replace(stream, settings=settings, headroom=None)
+    return stream, reading
+
+
+def read_into(
+    stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
+) -> Stream:
+    """The stream after the rows of `data`."""
+    options = with_missing(ReadOptions(**reading), stream.settings.missing)
+    return stream.with_batches(read_batches(data, options, stream.baskets), options, watch)
 
 
 def fills_buffer(tallies: Sequence[Tally]) -> bool:
