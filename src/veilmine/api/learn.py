@@ -11,6 +11,7 @@ from veilmine.density.model import Model
 from veilmine.density.revisions import updating
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError
+from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.budget import Budget
 
 
@@ -58,7 +59,11 @@ def learn(
                 "A private release is made at once, on one machine. With --epsilon, leave out "
                 "--update, --checkpoint, --scheduler and Dask frames."
             )
-        return learn_privately(data, budget, **bounds, **options)
+        settings, reading = working.settings_for(None, options)
+        density, guarantee = learn_privately(
+            data, budget, settings, ReadOptions(**reading), **bounds
+        )
+        return working.model_of(density, settings, guarantee=guarantee)
     if checkpoint is not None and not 0 < checkpoint_seconds < math.inf:
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."

@@ -21,8 +21,9 @@ from veilmine.cluster.client import (
     spread,
     task,
 )
-from veilmine.data.coding import encode, encode_batches, read_batches, stated_columns
+from veilmine.data.coding import encode_batches, read_batches, stated_columns
 from veilmine.data.domain import Column, Domain
+from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.schema_domain import with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of

@@ -10,12 +10,12 @@ import pyarrow as pa
 from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import EMPTY, Column, Domain
+from veilmine.data.encoding import encode
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
-from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.rows import Rows
 from veilmine.data.schema import read_schema
 from veilmine.data.schema_domain import declared_column, with_missing
 from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
-from veilmine.data.values import UNSEEN, codes_of
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets
 from veilmine.io.inference.tables import read_table
@@ -126,21 +126,6 @@ def domain_of(tally: Tally, options: ReadOptions) -> Domain:
             for name, each in profiles.items()
         )
     )
-
-
-def encode(tally: Tally, domain: Domain, *, unseen: int = EMPTY) -> Rows:
-    """The tally's rows in a domain. A value that is not in it becomes `unseen`; an item, absent."""
-    if isinstance(tally, BasketTally):
-        places = {name: at for at, name in enumerate(domain.names)}
-        numbers = [places.get(item, -1) for item in tally.values.to_pylist()]
-        return tally.rows.renumbered(np.array(numbers, np.int64), len(domain))
-    codes = np.empty((len(domain), len(tally.weights)), np.uint16)
-    for coded, column in zip(codes, domain.columns, strict=True):
-        at = tally.names.index(column.name)
-        found = codes_of(tally.values[at], column)
-        lookup = np.append(np.where(found == UNSEEN, unseen, found), EMPTY).astype(np.uint16)
-        lookup.take(tally.places[at], out=coded, mode="wrap")
-    return DenseRows(codes, domain.sizes, tally.weights)
 
 
 def encode_batches(

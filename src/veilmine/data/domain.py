@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from veilmine.data.binning import Bins
+from veilmine.errors import InputError
 from veilmine.io.arrow import Ints, starts_of
 from veilmine.io.names import match_name
 
@@ -12,6 +13,13 @@ PRESENT = 1
 OTHER = "(other)"
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 5_000
+
+
+def too_many_categories(name: str, count: int) -> InputError:
+    return InputError(
+        f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES:,}. Leave it out "
+        "with --drop, or group its values first."
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.binning import Bins, Spread
-from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column
+from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
-from veilmine.errors import InputError, warn
+from veilmine.errors import warn
 from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
 from veilmine.io.options import MAX_UNBINNED
@@ -114,13 +114,6 @@ def natural_order(labels: list[str]) -> tuple[str, ...]:
     numbers = np.nan_to_num(numbers_in(text_array(labels)), nan=np.inf).tolist()
     keyed = zip([label == OTHER for label in labels], numbers, labels, strict=True)
     return tuple(label for _, _, label in sorted(keyed))
-
-
-def too_many_categories(name: str, count: int) -> InputError:
-    return InputError(
-        f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES:,}. Leave it out "
-        "with --drop, or group its values first."
-    )
 
 
 def _order_categories(name: str, labels: list[str]) -> tuple[str, ...]:

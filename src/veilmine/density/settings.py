@@ -8,6 +8,8 @@ from veilmine.checks import choice, real_number, whole_number
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 MAX_CHAINS = 64
+DEFAULT_MOST_ITEMS = 1_000
+"""The most items of baskets that get a column, unless `min_support` needs more."""
 
 Split = Literal["gtest", "hoeffding"]
 Weights = Literal["equal", "learned"]

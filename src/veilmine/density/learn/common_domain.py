@@ -13,14 +13,13 @@ from veilmine.data.infer import Profile, identifies, natural_order, pooled_colum
 from veilmine.data.tally import BasketTally, TableTally, Tally
 from veilmine.data.values import texts_of
 from veilmine.density.density import Density
-from veilmine.density.settings import Settings
+from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
 
 DEFAULT_SUPPORT = 0.002
 """Baskets: items down to this support get a column, up to `DEFAULT_MOST_ITEMS` of them."""
-DEFAULT_MOST_ITEMS = 1_000
 LEAST_ITEMS = 200
 MAX_KNOWN_ITEMS = 1_000_000
 FORGOTTEN = 1e-3

@@ -11,8 +11,8 @@ import numpy as np
 
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
-from veilmine.data.coding import encode
 from veilmine.data.domain import Domain
+from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows, stacked
 from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.common_domain import Pool

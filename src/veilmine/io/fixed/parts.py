@@ -5,7 +5,7 @@ import io
 import os
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -29,14 +29,22 @@ class Units(NamedTuple):
 def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[Any]:
     """The data in order, each part a `TableFile`, a frame or `Units`.
 
-    An element of a collection is one unit unless it is a file, a frame or an `is_batch`.
+    An element of a collection is one unit unless it is a `Path` or a frame. An iterator, unlike a
+    list, may also yield file names and plain Python batches, which `is_batch` tells.
     """
     data = source.data
     if paths_of(data) or frames.is_frame(data) or not frames.is_collection(data):
         yield from source.parts()
         return
     elements = [data] if isinstance(data, Mapping) else data
-    for several, run in groupby(elements, lambda each: _is_part(each) or is_batch(each)):
+    lazy = not isinstance(elements, Sequence)
+
+    def is_several(element: Any) -> bool:
+        if isinstance(element, str):
+            return lazy and os.path.isfile(element)  # noqa: PTH113 (`Path` raises for a long text.)
+        return _is_part(element) or (lazy and is_batch(element))
+
+    for several, run in groupby(elements, is_several):
         if several:
             for element in run:
                 yield from parts_of(TableSource(element, source.options), is_batch)
@@ -47,8 +55,6 @@ def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[A
 def _is_part(element: object) -> bool:
     if isinstance(element, Mapping | list | tuple | set):
         return False
-    if isinstance(element, str):
-        return os.path.isfile(element)  # noqa: PTH113 (`Path` raises for a long text.)
     if isinstance(element, np.ndarray):
         return element.ndim == 2 or (element.ndim == 1 and element.dtype.names is not None)
     return isinstance(element, os.PathLike | TableFile) or frames.is_frame(element)

@@ -22,12 +22,12 @@ from veilmine.io.csv.blocks import Block, check_quotes, records, split_head, who
 from veilmine.io.inference.layout import basket_separator, below_basket_title, shortened
 from veilmine.io.inference.tables import open_text, read_delimited, read_table, read_text
 from veilmine.io.inference.warnings import warn_of_spellings
-from veilmine.io.names import ColumnPicker, chosen_names, distinct_names, name_key
+from veilmine.io.names import ColumnPicker, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import source_name
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers.files import TableFile
-from veilmine.io.readers.frames import in_chunks, is_pandas
+from veilmine.io.readers.frames import in_chunks
 from veilmine.io.readers.jsonl import json_values, line_type
 from veilmine.io.source import RowStream, TableSource
 
@@ -61,8 +61,8 @@ def _read_part(part: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
         if isinstance(part.first, Mapping):
             return _read_wide(part.rows, options)
         return (arrays.from_lists(chunk, options.missing) for chunk in in_chunks(part.rows))
-    if is_pandas(part) and part.size and all(k == "bool" or _is_sparse(k) for k in part.dtypes):
-        return _read_one_hot_frame(part, options)
+    if arrays.is_one_hot_frame(part):
+        return arrays.from_one_hot_frame(part, options)
     return _read_wide(part, options)
 
 
@@ -223,23 +223,3 @@ def _one_hot_flags(column: pa.Array) -> pa.BooleanArray | None:
     if pc.is_in(entries, text_array(_PRESENT + _ABSENT)).false_count:
         return None
     return pc.is_in(entries, text_array(_PRESENT)).take(column.indices)
-
-
-def _is_sparse(kind: Any) -> bool:
-    """Whether a dtype is sparse numbers that store the items rather than their absence."""
-    gap = str(getattr(kind, "fill_value", None))
-    return kind.kind in "biuf" and gap in ("False", "0", "0.0", "nan")
-
-
-def _read_one_hot_frame(frame: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
-    """Baskets from a boolean or sparse frame, a column at a time so that it is never dense."""
-    columns = (column.array for _, column in frame.items())
-    by_name = dict(zip(distinct_names(frame.columns), columns, strict=True))
-    names = chosen_names(list(by_name), options)
-    holders = [
-        column.sp_index.indices[np.nan_to_num(column.sp_values) != 0]
-        if _is_sparse(column.dtype)
-        else np.flatnonzero(column)
-        for column in map(by_name.__getitem__, names)
-    ]
-    yield from arrays.from_holders(holders, names, len(frame))

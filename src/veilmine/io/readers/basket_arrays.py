@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import clean_column, text_array
-from veilmine.io.readers.frames import cell_text, is_collection
+from veilmine.io.names import chosen_names, distinct_names
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.frames import cell_text, is_collection, is_pandas
 
 Integers = NDArray[np.integer[Any]]
 
@@ -96,3 +98,30 @@ def from_long_table(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.ListArray]
     yield from from_pairs(
         owners, numbers_of(item.indices.drop_null()), item.dictionary, len(basket.dictionary)
     )
+
+
+def is_one_hot_frame(data: Any) -> bool:
+    """Whether `data` is a pandas frame with cells, all of its columns boolean or sparse."""
+    return bool(
+        is_pandas(data) and data.size and all(k == "bool" or _is_sparse(k) for k in data.dtypes)
+    )
+
+
+def _is_sparse(kind: Any) -> bool:
+    """Whether a dtype is sparse numbers that store the items rather than their absence."""
+    gap = str(getattr(kind, "fill_value", None))
+    return kind.kind in "biuf" and gap in ("False", "0", "0.0", "nan")
+
+
+def from_one_hot_frame(frame: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
+    """Baskets from a boolean or sparse frame, a column at a time so that it is never dense."""
+    columns = (column.array for _, column in frame.items())
+    by_name = dict(zip(distinct_names(frame.columns), columns, strict=True))
+    names = chosen_names(list(by_name), options)
+    holders = [
+        column.sp_index.indices[np.nan_to_num(column.sp_values) != 0]
+        if _is_sparse(column.dtype)
+        else np.flatnonzero(column)
+        for column in map(by_name.__getitem__, names)
+    ]
+    yield from from_holders(holders, names, len(frame))

@@ -12,9 +12,8 @@ import numpy as np
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, SparseRows
 from veilmine.density.density import Density
-from veilmine.density.learn.common_domain import DEFAULT_MOST_ITEMS
 from veilmine.density.query.expansion import apportion
-from veilmine.density.settings import Settings
+from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.density.trees import Tree
 from veilmine.privacy.dp.curator import Curator, fitted_particles
 from veilmine.privacy.dp.loglinear import Marginal

@@ -12,15 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.data.coding import encode, read_batches, with_columns
 from veilmine.data.domain import Column, Domain
+from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, SparseRows, stacked
 from veilmine.data.tally import TableTally, tally_of
-from veilmine.data.values import texts_of
 from veilmine.io.arrow import Ints, arrow_numbers
 from veilmine.io.cells import text_array
+from veilmine.io.fixed.baskets import fixed_baskets
+from veilmine.io.fixed.tables import fixed_batches
+from veilmine.io.fixed.values import id_texts
 from veilmine.io.numbers import plain_numbers
 from veilmine.io.options import ReadOptions
+from veilmine.io.source import TableSource
 
 
 def table_rows(
@@ -28,14 +31,8 @@ def table_rows(
 ) -> DenseRows:
     """The coded rows; with a `person` column, only the first `most` of each person."""
     names = [*domain.names, *filter(None, [person])]
-    # As categories the cells stay as written; otherwise one row could settle a decimal mark.
-    written = replace(options, columns=names, drop=(), categorical=names, baskets=False)
-    # Empty rows otherwise count only if a filled one follows, so one row could bring in many.
-    written = replace(written, skip_empty_rows=True)
-    batches: Iterable[pa.RecordBatch] = (
-        with_columns(b, names) for b in read_batches(data, written)
-    )
-    parts: list[DenseRows] = []
+    batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)
+    parts = [DenseRows(np.empty((len(domain), 0), np.uint16), domain.sizes, np.empty(0, np.int64))]
     for batch in batches if person is None else _first_rows(batches, most):
         parts.append(_encode_batch(batch, domain, options.decimal))
         if sum(map(len, parts[1:])) > len(parts[0]):
@@ -68,7 +65,7 @@ def _first_rows(batches: Iterable[pa.RecordBatch], most: int) -> Iterator[pa.Rec
     given: Counter[str] = Counter()
     for batch in batches:
         kept = []
-        for row, person in enumerate(texts_of(batch.columns[-1]).to_pylist()):
+        for row, person in enumerate(id_texts(batch.columns[-1]).to_pylist()):
             if person is not None and given[person] < most:
                 given[person] += 1
                 kept.append(row)
@@ -82,8 +79,10 @@ def basket_rows(data: Any, options: ReadOptions, domain: Domain, most: int) -> S
 
     The choice is not seeded: one basket more would shift a seeded stream for all later ones.
     """
-    batches = read_batches(data, replace(options, baskets=True))
-    rows = stacked([encode(tally_of(batch), domain) for batch in batches])
+    none = np.empty(0, np.int64)
+    batches = fixed_baskets(TableSource(data, options), domain.names)
+    coded = [encode(tally_of(batch), domain) for batch in batches]
+    rows = stacked(coded or [SparseRows.of_pairs(none, none, len(domain), none)])
     assert isinstance(rows, SparseRows)
     shuffled: Ints = np.lexsort((np.random.default_rng().random(len(rows.items)), rows.owners))
     kept = shuffled[np.arange(len(shuffled)) - rows.starts[rows.owners] < most]

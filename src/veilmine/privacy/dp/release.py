@@ -2,18 +2,19 @@
 
 import os
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.schema import Schema, read_schema
 from veilmine.data.schema_domain import public_domain, public_items, with_missing
-from veilmine.density.model import Model, model_of, settings_for
-from veilmine.density.settings import LearnKeywords, Settings
+from veilmine.density.density import Density
+from veilmine.density.guarantee import Guarantee
+from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
+from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import peekable
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.baskets import private_baskets
 from veilmine.privacy.dp.bounded_rows import basket_rows, table_rows
@@ -31,21 +32,23 @@ _NOT_FOR_RELEASES = ("split", "weights", "buffer_rows", "half_life", "min_suppor
 def learn_privately(
     data: Any,
     budget: Budget,
+    settings: Settings,
+    options: ReadOptions,
     *,
     ledger: str | os.PathLike[str] | None,
     person: str | None,
     max_rows: int | None,
     max_items: int | None,
-    **keywords: Unpack[LearnKeywords],
-) -> Model:
-    """A release that depends on the rows through noisy counts alone."""
-    settings, reading = settings_for(None, keywords)
+) -> tuple[Density, Guarantee]:
+    """A density that depends on the rows through noisy counts alone, and its guarantee."""
     for name in _NOT_FOR_RELEASES:
         if getattr(settings, name) != getattr(Settings, name):
             raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
-    options = with_missing(ReadOptions(**reading))
-    schema, data = _public_schema(options), peekable(data)
-    if TableSource(data, options).holds_baskets():
+    options = with_missing(options)
+    schema = _public_schema(options)
+    listed = [field.name for field in schema.fields if field.enum is not None]
+    columns = len(schema.fields) + (person is not None)
+    if holds_baskets(TableSource(data, options), listed, columns):
         if person is not None or max_rows is not None:
             raise InputError("--person is for tables. Join each person's items into one basket.")
         most = whole_number("--max-items", _given(max_items, DEFAULT_MAX_ITEMS), 1, 10**6)
@@ -83,7 +86,7 @@ def learn_privately(
         f"{cut} Noise alone moves a measured support by up to {error:.2g}, 19 times in 20; "
         "other supports are inferred, and can be further off."
     )
-    return model_of(density, settings, guarantee=guarantee)
+    return density, guarantee
 
 
 def _given(value: int | None, default: int) -> int:
