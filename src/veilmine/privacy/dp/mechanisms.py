@@ -35,7 +35,7 @@ class Noisy:
 
 @dataclass(frozen=True, eq=False)
 class Survivors:
-    """The keys, in rising order, whose noisy counts passed `threshold`."""
+    """The keys, in rising order, whose noisy counts are at least `threshold`."""
 
     keys: Ints
     counts: Ints
@@ -152,9 +152,12 @@ class Spending:
         mechanism = with_threshold(threshold)
         self._spend(Cost(*mechanism.map(distance)))
         passed = mechanism(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
+        # OpenDP 0.16.0 also releases a count that equals the threshold, while its delta covers
+        # only those above (https://github.com/opendp/opendp/issues/2922).
+        passed = {key: count for key, count in passed.items() if count > threshold}
         # Sorted, since the order of the input could show in that of the output.
         pairs = np.array(sorted(passed.items()), np.int64).reshape(-1, 2)
-        return Survivors(pairs[:, 0], pairs[:, 1], sigma, threshold)
+        return Survivors(pairs[:, 0], pairs[:, 1], sigma, threshold + 1)
 
     def _rho(self, share: float) -> float:
         return self.limit.rho * share * _MARGIN
