@@ -9,7 +9,9 @@ from typing import Any, Literal, Unpack
 from veilmine.checks import keywords, real_number
 from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
+from veilmine.io.paths import paths_of
 from veilmine.privacy.dp.budget import Budget
+from veilmine.series.fixed.times import DATE_RULE
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
@@ -79,11 +81,15 @@ def find_motifs(
 
         search = PrivateSearch(parameters, "window" if privacy_unit is None else privacy_unit)
         spending = search.spending(budget, ledger)
-        if not on_dask:
-            return search.release(search.read_words(data, options), spending)
-        from veilmine.cluster.motifs import bounded_words
+        if on_dask:
+            from veilmine.cluster.motifs import bounded_words
 
-        return search.release(bounded_words(data, scheduler, options, search), spending)
+            found = search.release(bounded_words(data, scheduler, options, search), spending)
+        else:
+            found = search.release(search.read_words(data, options), spending)
+        if found.why_fewer or options.date_order or options.time is False or not paths_of(data):
+            return found
+        return replace(found, protection=f"{found.protection} {DATE_RULE}")
     if min_privacy is not None:
         real_number("--min-privacy", min_privacy, above=True)
         if alphabet is None:
@@ -94,7 +100,7 @@ def find_motifs(
 
         opened = cluster_source(data, scheduler, options, by_clock=parameters.by_clock)
     else:
-        opened = nullcontext(LocalSource.open(data, options, by_clock=parameters.by_clock))
+        opened = nullcontext(LocalSource(read_series(data, options, by_clock=parameters.by_clock)))
     with opened as source:
         return discover(source, parameters, min_privacy=min_privacy, tradeoff=tradeoff)
 

@@ -63,12 +63,12 @@ class ClusterSource:
 
 @contextmanager
 def cluster_source(
-    data: Any, scheduler: Any, options: SeriesOptions, *, by_clock: bool
+    data: Any, scheduler: Any, options: SeriesOptions, *, by_clock: bool, private: bool = False
 ) -> Iterator[ClusterSource]:
     """Have workers read files or a Dask frame, and hold the series until the block ends."""
     with connected(scheduler) as client, progress.task("Searching on the cluster"):
-        groups, outline = spread(data, client, options, by_clock=by_clock)
-        for message in () if options.forgiving else outline.warnings:
+        groups, outline = spread(data, client, options, by_clock=by_clock, private=private)
+        for message in outline.warnings:
             warn(message)
         yield ClusterSource(groups, outline, client)
 
@@ -77,8 +77,8 @@ def bounded_words(
     data: Any, scheduler: Any, options: SeriesOptions, search: "PrivateSearch"
 ) -> WordCounts:
     """Exact word counts with bounded contributions, as `search.read_words` gives locally."""
-    forgiving, by_clock = replace(options, forgiving=True), search.parameters.by_clock
-    with cluster_source(data, scheduler, forgiving, by_clock=by_clock) as source:
+    by_clock = search.parameters.by_clock
+    with cluster_source(data, scheduler, options, by_clock=by_clock, private=True) as source:
         return source.summed(_count_bounded, search=search)
 
 

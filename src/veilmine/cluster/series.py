@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,17 +12,14 @@ from veilmine.errors import InputError, held_warnings
 from veilmine.io.names import listing
 from veilmine.io.paths import paths_of, shared_paths
 from veilmine.io.source import TableSource
+from veilmine.series.fixed.source import fixed_pieces
+from veilmine.series.inference.rows import pieces_of
 from veilmine.series.motifs.local_words import LocalSource
-from veilmine.series.read.pieces import Piece, Table, pieces_of
+from veilmine.series.read.containers import own_name, series_names
+from veilmine.series.read.pieces import Collector, Piece, Table
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import (
-    Collector,
-    file_table,
-    in_memory,
-    own_name,
-    series_names,
-)
+from veilmine.series.read.series_source import file_table, in_memory
 
 MOST_GROUPS = 32
 
@@ -64,16 +62,22 @@ class _Cut:
 class _Plan:
     options: SeriesOptions
     by_clock: bool
+    private: bool
+
+    def pieces(self, table: Table, cleaning: Counter[str]) -> Iterator[Piece]:
+        if self.private:
+            return fixed_pieces(table.data, table.name, self.options, by_clock=self.by_clock)
+        return pieces_of(table, self.options, cleaning, by_clock=self.by_clock)
 
     def collector(self) -> Collector:
-        return Collector(self.options, by_clock=self.by_clock, spill=True)
+        return Collector(by_clock=self.by_clock, spill=True)
 
 
 def spread(
-    data: Any, client: Any, options: SeriesOptions, *, by_clock: bool
+    data: Any, client: Any, options: SeriesOptions, *, by_clock: bool, private: bool
 ) -> tuple[list[Any], Outline]:
     """Read `data` into groups, each a `Held` that stays on a worker while it is referred to."""
-    plan, name = _Plan(options, by_clock), own_name(data)
+    plan, name = _Plan(options, by_clock, private), own_name(data)
     if is_dask_frame(data):
         numbered = enumerate(data.to_delayed())
         parts = [task(_frame_part, part, name=name, number=n, plan=plan) for n, part in numbered]
@@ -119,6 +123,8 @@ def _row_in(part: str, row: int) -> str:
 
 
 def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Series | Table | None:
+    if plan.private:
+        return Table(frame, name)
     if not len(frame):  # A filter may leave a partition empty, which is no fault.
         return None
     part = in_memory(frame, name, plan.options)
@@ -129,8 +135,9 @@ def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Series | 
 
 def _read_file(*, table: Table, plan: _Plan) -> Held:
     collector = plan.collector()
+    cleaning: Counter[str] = Counter()
     with held_warnings() as warnings:
-        collector.add_table(table)
+        collector.add_table(table.name, plan.pieces(table, cleaning), cleaning)
     return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
 
 
@@ -142,7 +149,7 @@ def _cut_part(part: Series | Table | None, *, groups: int, plan: _Plan) -> _Cut:
         if isinstance(part, Series):
             pieces = [Piece(part.name, part.read(0, len(part)))]
         elif part is not None:
-            pieces = list(pieces_of(part, plan.options, cleaning, by_clock=plan.by_clock))
+            pieces = list(plan.pieces(part, cleaning))
             used = (piece.columns for piece in pieces[:1] if piece.columns)
             columns = {(part.title, (*each.times, *each.values)) for each in used}
     shares: list[list[Piece]] = [[] for _ in range(groups)]

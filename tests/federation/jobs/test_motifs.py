@@ -15,6 +15,7 @@ from veilmine.federation.runs.session import Session
 from veilmine.privacy.dp.budget import Budget
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
 
 DAYS = [600, 900, 700, 500]
 PRIVATE = SEARCH | {"normalize": "window", "epsilon": 2}
@@ -101,7 +102,7 @@ def test_every_site_adds_the_full_noise_and_is_charged(trio, monkeypatch):
     assert found.guarantee["count_error"] == pytest.approx(alone["count_error"] * 3**0.5)
     assert (found.guarantee["epsilon"], found.guarantee["unit"]) == (2, "window")
     for site, file in zip(trio, files, strict=True):
-        source = LocalSource.open(file, SeriesOptions(), by_clock=False)
+        source = LocalSource(read_series(file, SeriesOptions(), by_clock=False))
         noise = vectors[site.name][:-1] - source.count_words(found.parameters, None).to_vector(4**6)
         assert noise.std() == pytest.approx(alone["count_error"], rel=0.1)
         assert 1.5 < spent(site) <= 2

@@ -25,6 +25,7 @@ from veilmine.federation.protocol.messages import WordsQuestion, kind_of
 from veilmine.federation.store.folder import Folder
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
 
 pytestmark = pytest.mark.slow
 
@@ -137,7 +138,7 @@ def recorded(sites, recordings):
         patch.setenv(recording.FOLDER, str(recordings))
         recording.install(patch.setattr)
         found = sites[0].find_motifs("recorded", **SEARCH, sites=NAMES[:5])
-    sources = [LocalSource.open(file, SeriesOptions(), by_clock=False) for file in files]
+    sources = [LocalSource(read_series(file, SeriesOptions(), by_clock=False)) for file in files]
     logs = [
         [json.loads(line) for line in (recordings / f"{name}.jsonl").read_text().splitlines()]
         for name in NAMES[:5]

@@ -17,6 +17,7 @@ from veilmine.privacy.dp.motifs import PrivateSearch
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
 from veilmine.series.words import fixed_grid
 from veilmine.series.words.word_counts import WordCounts
 
@@ -124,7 +125,7 @@ def test_regular_series_give_the_ordinary_counts(window, step, monkeypatch):
     if window == "1d":
         table = {name: np.delete(cells, [240, 300, 479]) for name, cells in table.items()}
     asked = MotifParameters(window=window, step=step, word=3, normalize="window")
-    ordinary = LocalSource.open(table, SeriesOptions(), by_clock=asked.by_clock)
+    ordinary = LocalSource(read_series(table, SeriesOptions(), by_clock=asked.by_clock))
     words = PrivateSearch(asked).read_words(table, SeriesOptions())
     assert words.total > 30 and words == ordinary.count_words(asked, None)
 
@@ -210,8 +211,10 @@ def test_a_stray_first_time_costs_no_other_window(tmp_path, spelling, stray):
 def test_the_order_of_day_and_month_is_not_taken_from_the_rows(tmp_path):
     path = write_days(tmp_path / "a.csv", [UP] * 30, "%d/%m/%Y %H:%M")
     search = PrivateSearch(MotifParameters(window="1d", word=4, normalize="window"))
-    with pytest.raises(vm.InputError, match="date_order="):
-        counted(search, path)
+    assert not counted(search, path)
+    assert "--date-order" in str(
+        vm.find_motifs(path, window="1d", word=4, normalize="window", epsilon=1)
+    )
     assert counted(search, path, date_order="dmy").total() == 30
 
 

@@ -19,8 +19,8 @@ from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Grid, History
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.inference.tables import read_table
+from veilmine.series.inference.columns import choose_columns
 from veilmine.series.parameters import MotifParameters, Scaling
-from veilmine.series.read.columns import choose_columns
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series

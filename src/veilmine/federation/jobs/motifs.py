@@ -39,7 +39,6 @@ from veilmine.series.motifs.results import Motifs
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.words.centres import Centre
 from veilmine.series.words.word_counts import WordCounts
 
@@ -181,9 +180,8 @@ class PrivateMotifJob(MotifJob):
         self._account = Account(folder, dataset.name, policy, budget, noise.unit)
         self._purpose = f"motifs for {run}"
         self._spending: Spending | None = None
-        with progress.unobserved():
-            series = _read_shared(self.request, dataset, by_clock=asked.by_clock, forgiving=True)
-            self._words = self._search.count_words(series)
+        options = dataset.series_options(msgspec.structs.asdict(columns))
+        self._words = self._search.read_words(dataset.files, options)
         # Whether there is a window, and the interval, depend on the rows, so neither is told.
         return messages.Join(holds_data=True, interval=None)
 
@@ -256,15 +254,6 @@ def _check_parameters(request: messages.MotifRequest, policy: Policy) -> MotifPa
             f"possible words, and it takes up to {policy.max_words:,} (max_words). Lower either."
         )
     return asked
-
-
-def _read_shared(
-    request: messages.MotifRequest, dataset: Dataset, *, by_clock: bool, forgiving: bool
-) -> list[Series]:
-    options = dataset.series_options(msgspec.structs.asdict(request.columns))
-    files = dataset.files_with_rows(options.reading)
-    options = replace(options, forgiving=forgiving)
-    return read_series(files, options, by_clock=by_clock) if files else []
 
 
 def _count_intervals(series: Sequence[Series]) -> Counter[str]:

@@ -139,12 +139,12 @@ def _read_text(file: TableFile, picker: _Expected, options: ReadOptions) -> Batc
             raise InputError(f"With --no-header the columns are c1, c2, ..., not {listing(names)}.")
         separator = separator or ("\t" if format_of(file.path) == "tsv" else None)
         places = [int(each[1:]) - 1 for each in names]
-        return _read_rows(blocks, separator, places, max(places) + 1, options)
+        return read_rows(blocks, separator, places, max(places) + 1, options)
     head, blocks = head_of(blocks)
     header = None if head.startswith('{"') else find_header(head, blocks, picker.names, separator)
     if header is not None:
         places = [header.names.index(each) for each in picker.pick(header.names, name)]
-        return _read_rows(header.rows, header.separator, places, len(header.names), options)
+        return read_rows(header.rows, header.separator, places, len(header.names), options)
     # Standard input has no extension to go by.
     if re.search(r'^\{"', head, re.MULTILINE) or not head.strip():
         return _read_json(blocks, picker.settled(name))
@@ -158,7 +158,7 @@ def _read_json(blocks: Iterable[str], names: Sequence[str]) -> Batches:
         yield _batch_of((value for value in values if isinstance(value, dict)), names)
 
 
-def _read_rows(
+def read_rows(
     blocks: Iterator[str],
     separator: str | None,
     places: list[int],

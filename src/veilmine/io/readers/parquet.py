@@ -63,6 +63,13 @@ class ParquetFile(TableFile):
                 for batches in parallel_map(decode_whole, _group_runs(metadata, groups, rows)):
                     yield from batches
 
+    def schema(self) -> list[pa.Field]:
+        """The columns' names and types, without an unnamed pandas index. No row is read."""
+        with _open(self.path) as file:
+            return [
+                each for each in file.schema_arrow if not each.name.startswith("__index_level_")
+            ]
+
     def holds_lists(self, options: ReadOptions) -> bool:
         with _open(self.path) as file:
             return list(map(is_list, file.schema_arrow.types)) == [True]

@@ -20,13 +20,14 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.series.fixed.source import read_fixed_series
+from veilmine.series.fixed.times import DATE_RULE
 from veilmine.series.motifs.discovery import assemble
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.parameters import DEFAULT_MAX_WINDOWS, MAX_READING, MotifParameters
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.words.centres import find_centres
 from veilmine.series.words.fixed_grid import fixed_grid_words, grid_lengths
 from veilmine.series.words.word_counts import WordCounts
@@ -96,18 +97,12 @@ class PrivateSearch:
     def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
         """The exact, bounded counts of `data`. No message depends on the readings."""
         with progress.task("Counting words"), progress.unobserved():
-            options = replace(options, forgiving=True)
-            return self.count_words(read_series(data, options, by_clock=self.parameters.by_clock))
+            by_clock = self.parameters.by_clock
+            return self.count_words(read_fixed_series(data, options, by_clock=by_clock))
 
     def count_words(self, series: Sequence[Series]) -> WordCounts:
-        """The exact, bounded counts of series that were read with `forgiving` options."""
+        """The exact, bounded counts of series that `series.fixed` has read."""
         asked = self.parameters
-        for each in series if asked.by_clock else ():
-            if len(each) and not (each.timeline and each.timeline.clock):
-                raise InputError(
-                    "A duration needs timestamps. Name their column with --time, or give "
-                    "--window and --step as numbers of readings."
-                )
         bounded = [replace(each, values=_BoundedReadings(each)) for each in series]
         if self.unit == "series":
             return LocalSource(bounded).count_words(asked, asked.public_scaling)
@@ -152,6 +147,15 @@ class PrivateSearch:
         most = self.sensitivity.total
         return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
 
+    def _not_covered(self) -> list[str]:
+        limits = ["The layout of the files is taken as public."]
+        if self.unit == "window" and not self.parameters.by_clock:
+            limits.append(
+                "Windows are cut by position, so adding or losing part of one moves the later "
+                "ones, as an unreadable or repeated time does. A duration for --window does not."
+            )
+        return limits
+
     def _result(
         self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: DifferentialPrivacy
     ) -> Motifs:
@@ -171,13 +175,14 @@ class PrivateSearch:
             "summary": summary,
             "count_error": sigma,
             "count_floor": floor,
-            "not_covered": ["The layout of the files is taken as public."],
+            "not_covered": self._not_covered(),
         }
         fewer = (
             f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
             f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. More data, a shorter "
             "--word or a larger --epsilon lets more through. Unreadable cells and short series "
-            "are passed over in silence; a run without --epsilon, for your own eyes, reports them."
+            "are passed over in silence; a run without --epsilon, for your own eyes, reports them. "
+            f"{DATE_RULE}"
         )
         return replace(
             found,

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from veilmine._runtime.threads import parallel_map
 from veilmine.series.exact_sums import Moments, measure
@@ -12,8 +12,6 @@ from veilmine.series.motifs.findings import Findings, SeriesFacts
 from veilmine.series.motifs.occurrences import locate_patterns, pick_examples
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.read.readings import Series
-from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.windows import place_windows
 from veilmine.series.words.scan import Track, WindowBlock, scan
 from veilmine.series.words.word_counts import WordCounts
@@ -36,11 +34,6 @@ class LocalSource:
     def __init__(self, series: Sequence[Series], *, examples: int = 40) -> None:
         self.series, self._examples = series, examples
         self._remembered: tuple[_Request, list[Track], list[WindowBlock]] | None = None
-
-    @classmethod
-    def open(cls, data: Any, options: SeriesOptions, *, by_clock: bool, examples: int = 40) -> Self:
-        """Read `data`, for searches whose parameters have this `by_clock`."""
-        return cls(read_series(data, options, by_clock=by_clock), examples=examples)
 
     def moments(self) -> Moments:
         return sum((summary.moments for summary in self._summaries), Moments())

@@ -35,8 +35,7 @@ class Series:
 class SeriesBuilder:
     """Collects the rows of one series. Only a series that is out of order is held in memory."""
 
-    def __init__(self, name: str, spool: Spool, *, by_clock: bool, any_zones: bool) -> None:
-        self._one_clock = by_clock and not any_zones
+    def __init__(self, name: str, spool: Spool, *, by_clock: bool) -> None:
         self.cleaning: Counter[str] = Counter()
         self._name, self._spool, self._by_clock = name, spool, by_clock
         self._values, self._times = Spooled(spool, np.float64), Spooled(spool, np.int64)
@@ -46,6 +45,11 @@ class SeriesBuilder:
 
     def extend(self, values: Floats, stamps: Stamps | None, *, clock: bool) -> None:
         kind = stamps is not None, clock, stamps is not None and stamps.offsets is not None
+        if self._kind and self._kind[0] != kind[0]:
+            raise InputError(
+                "The tables are timed in different ways. Give all of them timestamps, or add "
+                "--no-time."
+            )
         if self._kind not in (None, kind):
             raise InputError(
                 f"The rows of series {self._name!r} are timed in different ways. Give all of them "
@@ -53,7 +57,7 @@ class SeriesBuilder:
             )
         self._kind = kind
         self._values.extend(values)
-        if stamps is None:
+        if stamps is None or not len(values):
             return
         times = stamps.wall
         if stamps.offsets is not None:
@@ -66,7 +70,7 @@ class SeriesBuilder:
         self._times.extend(times)
 
     def finish(self) -> Series:
-        if self._kind is None or not self._kind[0]:
+        if self._kind is None or not len(self._times):
             return Series(self._name, self._values, None, self.cleaning)
         if not self._ascending:
             self._put_in_order()
@@ -99,7 +103,7 @@ class SeriesBuilder:
         if not self._zones:
             return None
         times, offsets = np.concatenate(self._zones, axis=1)
-        if self._one_clock and np.ptp(offsets) > HOUR:
+        if self._by_clock and np.ptp(offsets) > HOUR:
             raise InputError(
                 f"The timestamps of series {self._name!r} are in several time zones, so a day has "
                 "no one midnight. Choose the clock with --timezone, such as --timezone UTC."

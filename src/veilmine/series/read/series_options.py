@@ -41,9 +41,6 @@ class SeriesOptions:
     date_order: str | None = None
     timezone: str | None = None
     """The zone by whose clock timestamps that carry an offset are read."""
-    forgiving: bool = False
-    """An unreadable reading is missing, and a row with an unreadable time is left out. Under
-    differential privacy no cell may stop the run, or change how other rows are read."""
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
 
     def __post_init__(self) -> None:

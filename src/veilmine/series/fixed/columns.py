@@ -1,0 +1,148 @@
+"""Which columns hold the readings and their times, by flags and the header's names and types."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from veilmine.errors import InputError, warn
+from veilmine.io.names import distinct_names, listing, name_key
+from veilmine.io.options import as_texts
+from veilmine.io.readers import frames
+from veilmine.io.readers.parquet import ParquetFile
+from veilmine.series.fixed.numbers import Marks
+from veilmine.series.read.columns import ColumnRoles, is_time_name, named_columns
+from veilmine.series.read.series_options import SeriesOptions
+
+NO_CLOCK = (
+    "A duration needs timestamps. Name their column with --time, or give --window and --step as "
+    "numbers of readings."
+)
+
+_DATES = {"date", "day", "datum", "fecha", "jour"}
+_CLOCKS = {"time", "hour", "hr", "zeit", "uhrzeit", "heure", "hora", "tijd"}
+_STAMPS = {"datetime", "timestamp", "tstp", "ts", "ds", "dt", "epoch", "when", "zeitstempel"}
+_STAMPS |= {"zeitpunkt", "horodate", "utc", "at", "start", "month", "period"}
+_LABELS = {"id", "name", "label", "meter", "household", "customer", "user", "device", "sensor"}
+_LABELS |= {"site", "station", "series", "region", "city", "note", "notes", "comment", "comments"}
+_LABELS |= {"remark", "remarks", "status", "quality", "flag", "unit", "type", "source", "index"}
+_READINGS = {"value", "reading"}
+
+
+class Cells(NamedTuple):
+    """A table's roles, batches of its `roles.used` columns, and how their numbers are spelled."""
+
+    roles: ColumnRoles
+    batches: Iterable[list[pa.Array]]
+    marks: Marks
+
+
+def columns_by_header(
+    header: pa.Schema, options: SeriesOptions, source: str, *, by_clock: bool, quiet: bool = False
+) -> ColumnRoles:
+    """The roles of the columns. A column of text has the type string, whatever its cells spell."""
+    values, times, series_id, free = named_columns(header.names, options)
+    if not times and options.time is not False and (values or len(free) > 1):
+        times = _time_columns(header, free, source)
+        # Where nothing else can be meant: a duration needs times, and they come before readings.
+        lone = len(free) == (1 if values else 2)
+        if not times and lone and (by_clock or free[0] in ("c1", "t", "Unnamed: 0")):
+            times = free[:1]
+    if by_clock and not times:
+        raise InputError(NO_CLOCK)
+    free = [name for name in free if name not in times]
+    values = values or _value_column(header, free, source)
+    unused = [name for name in free if name not in values]
+    if unused and not times and options.time is not False and not options.value and not quiet:
+        warn(
+            f"No column of {source} is named like a time, so {values[0]!r} is taken in row order. "
+            f"If {listing(unused, ' or ')} matters, name it with --time or --series-id."
+        )
+    return ColumnRoles(values, times, series_id, unused)
+
+
+def split_names(given: str | Sequence[str] | bool | None) -> list[str]:
+    """The columns that a flag such as `--value a,b` names."""
+    names = () if isinstance(given, bool) else as_texts(given)
+    return [name.strip() for name in (names[0].split(",") if len(names) == 1 else names)]
+
+
+def flagged_names(options: SeriesOptions) -> list[str]:
+    """All the columns that flags give a role."""
+    return [*split_names(options.value), *split_names(options.time), *as_texts(options.series_id)]
+
+
+def text_schema(names: Iterable[str]) -> pa.Schema:
+    """A header whose columns have no declared types."""
+    return pa.schema((name, pa.string()) for name in distinct_names(names))
+
+
+def declared_schema(table: Any) -> pa.Schema:
+    """The names of a frame's or Parquet file's columns, each as times, numbers or else text."""
+    named: Iterable[tuple[object, object]]
+    if isinstance(table, ParquetFile):
+        named = ((field.name, field.type) for field in table.schema())
+    elif isinstance(table, Mapping):
+        named = ((k, getattr(v, "dtype", getattr(v, "type", ""))) for k, v in table.items())
+    elif hasattr(table, "collect_schema"):
+        named = table.collect_schema().items()
+    elif frames.is_pandas(table, "Series"):
+        named = [(table.name, table.dtype)]
+    elif hasattr(getattr(table, "dtypes", None), "items"):
+        named = table.dtypes.items()
+    else:
+        named = (
+            (field.name, field.type) for field in pa.RecordBatchReader.from_stream(table).schema
+        )
+    pairs = list(named)
+    kinds = (_kind_of(str(kind).lower()) for _, kind in pairs)
+    return pa.schema(zip(distinct_names(name for name, _ in pairs), kinds, strict=True))
+
+
+def _kind_of(declared: str) -> pa.DataType:
+    if declared.startswith(("date", "timestamp")):
+        return pa.timestamp("us")
+    return pa.float64() if re.match(r"u?int\d|float|double|decimal", declared) else pa.string()
+
+
+def _time_columns(header: pa.Schema, names: list[str], source: str) -> list[str]:
+    kinds = {name: header.field(name).type for name in names}
+    typed = [n for n in names if pa.types.is_timestamp(kinds[n])]
+    exact = [n for n in names if is_time_name(n) and name_key(n) != "t"]
+    worded = [
+        n for n in names if {*_words(n)} & (_DATES | _CLOCKS | _STAMPS) and "per" not in _words(n)
+    ]
+    found = typed or exact or worded
+    dates = [n for n in names if {*_words(n)} & _DATES and not {*_words(n)} & _CLOCKS]
+    clocks = [n for n in names if {*_words(n)} & _CLOCKS and not {*_words(n)} & _DATES]
+    if len(dates) == len(clocks) == 1 and {*found} <= {*dates, *clocks} and clocks[0] not in typed:
+        whole = _words(dates[0]) == ["day"] and clocks == exact  # A weekday, or a day's number.
+        return clocks if whole else dates + clocks
+    if len(found) > 1:
+        raise InputError(
+            f"{source} may have several columns of times: {listing(found)}. Choose with --time."
+        )
+    return found
+
+
+def _value_column(header: pa.Schema, names: list[str], source: str) -> list[str]:
+    if len(names) == 1:
+        return names
+    possible = [name for name in names if not {*_words(name)[-1:]} & _LABELS]
+    for found in (
+        [name for name in possible if header.field(name).type == pa.float64()],
+        possible,
+        [name for name in possible if name_key(name) in _READINGS],
+    ):
+        if len(found) == 1:
+            return found
+    raise InputError(
+        f"The header of {source} does not tell which column holds the readings, and a private "
+        "run does not look at the rows. Name it with --value (and any others with --time and "
+        "--series-id)."
+    )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))

@@ -1,0 +1,76 @@
+"""Files as users save them give the same readings under a private run, without flags."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import veilmine as vm
+from veilmine.series.fixed.source import read_fixed_series
+from veilmine.series.read.series_options import SeriesOptions
+
+FIVE = int(np.datetime64("2023-12-31T05:00", "us").astype(np.int64))
+
+
+def read(data, by_clock=True, **flags):
+    (series,) = read_fixed_series(data, SeriesOptions.of(**flags), by_clock=by_clock)
+    times = series.timeline.times[:].tolist() if series.timeline else None
+    return times, series.values[:].tolist()
+
+
+def saved(folder, text):
+    (folder / "a.csv").write_text(text, encoding="utf-8")
+    return folder / "a.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,kwh\n2023-12-31 05:00,1.234\n",
+        "Zeit;Verbrauch\n31.12.2023 05:00;1,234\n",
+        "Meter export\n\ntime,meter,kwh,note\n2023-12-31T05,a,1.234,\n",
+        "ts,v\n1703998800,1.234\n",
+        "epoch\tv\n1703998800000\t1.234\n",
+        "time,v\n2023-12-31T05:00:00+01:00,1.234\n",
+        "Date,Time,kW\n2023-12-31,05:00:00,1.234\n",
+        "Date,Hour,kW\n31 Dec 2023,5,1.234\n",
+        "date,hour,kW\n2023-12-31 05:00,5,1.234\n",
+        "kwh,readAt\n1.234,2023123105\n",
+        "time,v\n20231231050000000000,1.234\n",
+        "date,v\n45291.2083333333,1.234\n",
+        ",v\n2023-12-31 05:00,1.234\n",
+    ],
+)
+def test_a_layout_is_known_by_its_header(text, tmp_path):
+    assert read(saved(tmp_path, text)) == ([FIVE], [1.234])
+
+
+def test_times_and_readings_need_no_header(tmp_path):
+    path = saved(tmp_path, "2023-12-31 05:00,1.5\n")
+    with pytest.warns(vm.VeilmineWarning, match="no header"):
+        assert read(path) == ([FIVE], [1.5])
+    assert read(path, by_clock=False) == (None, [1.5])
+
+
+def test_bare_readings_keep_their_places(tmp_path):
+    _, values = read(saved(tmp_path, "# kW\n1\n\n1,2,3\noops\n 2.5\n"), by_clock=False)
+    np.testing.assert_array_equal(values, [1, np.nan, np.nan, np.nan, 2.5])
+
+
+def test_types_tell_the_columns_of_a_frame(tmp_path):
+    frame = pd.DataFrame({"a": ["x"], "b": [1.5], "c": pd.to_datetime([FIVE], unit="us")})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for data in (frame, pl.from_pandas(frame), tmp_path / "a.parquet", frame.set_index("c")["b"]):
+        assert read(data) == ([FIVE], [1.5])
+
+
+def test_slashes_need_a_date_order_even_where_one_order_fits(tmp_path):
+    path = saved(tmp_path, "time,v\n12/31/2023 05:00,1\n")
+    assert read_fixed_series(path, SeriesOptions(), by_clock=True) == []
+    assert read(path, date_order="mdy") == ([FIVE], [1.0])
+
+
+@pytest.mark.parametrize("rows", ["", "2023-12-31 05:00,1,x\n"])
+def test_a_header_that_leaves_doubt_is_refused_whatever_the_rows(rows, tmp_path):
+    with pytest.raises(vm.InputError, match="value="):
+        read(saved(tmp_path, f"time,left,right\n{rows}"))
