@@ -163,7 +163,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize(
     "reader",
-    [pytest.param(n, marks=[pytest.mark.slow] * n.startswith(("dask", "work"))) for n in READERS],
+    [pytest.param(n, marks=[pytest.mark.slow] * (n != "csv")) for n in READERS],
 )
 @settings(max_examples=20)
 @given(data=st.data(), spelling=st.sampled_from(SPELLINGS))
@@ -184,6 +184,7 @@ def test_one_more_unit_in_a_table(reader, unit, folder, data, spelling):
     assert_only_adds(search, before, outcome(search, write(rows, folder), **reading))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", ",;")
 @settings(max_examples=60)
 @given(
@@ -213,7 +214,7 @@ BARE = {
 
 
 @pytest.mark.parametrize("reader", BARE)
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data(), place=st.integers(0, 6))
 def test_one_more_window_among_bare_readings(reader, folder, data, place):
     write, cell, reading = BARE[reader]

@@ -35,6 +35,8 @@ def saved(folder, text):
         "Date,Time,kW\n2023-12-31,05:00:00,1.234\n",
         "Date,Hour,kW\n31 Dec 2023,5,1.234\n",
         "date,hour,kW\n2023-12-31 05:00,5,1.234\n",
+        "day,time,value\nSun,2023-12-31 05:00,1.234\n",
+        "date,response_time\n2023-12-31 05:00,1.234\n",
         "kwh,readAt\n1.234,2023123105\n",
         "time,v\n20231231050000000000,1.234\n",
         "date,v\n45291.2083333333,1.234\n",

@@ -20,10 +20,11 @@ NO_CLOCK = (
     "numbers of readings."
 )
 
-_DATES = {"date", "day", "datum", "fecha", "jour"}
+_DATES = {"date", "datum", "fecha"}
 _CLOCKS = {"time", "hour", "hr", "zeit", "uhrzeit", "heure", "hora", "tijd"}
-_STAMPS = {"datetime", "timestamp", "tstp", "ts", "ds", "dt", "epoch", "when", "zeitstempel"}
-_STAMPS |= {"zeitpunkt", "horodate", "utc", "at", "start", "month", "period"}
+_OF_CLOCKS = _CLOCKS | {"of", "day", "ending", "start", "local", "utc"}
+_STAMPS = {"datetime", "timestamp", "tstp", "ts", "ds", "zeitstempel", "zeitpunkt", "horodate"}
+_HINTS = {"at", "when", "start", "utc", "dt", "day", "week", "month", "period"}
 _LABELS = {"id", "name", "label", "meter", "household", "customer", "user", "device", "sensor"}
 _LABELS |= {"site", "station", "series", "region", "city", "note", "notes", "comment", "comments"}
 _LABELS |= {"remark", "remarks", "status", "quality", "flag", "unit", "type", "source", "index"}
@@ -44,11 +45,13 @@ def columns_by_header(
     """The roles of the columns. A column of text has the type string, whatever its cells spell."""
     values, times, series_id, free = named_columns(header.names, options)
     if not times and options.time is not False and (values or len(free) > 1):
-        times = _time_columns(header, free, source)
+        times = _time_columns(header, free, source, needed=by_clock)
+        if not values and times == free:  # One of the two must hold the readings.
+            times = times[:1]
         # Where nothing else can be meant: a duration needs times, and they come before readings.
-        lone = len(free) == (1 if values else 2)
-        if not times and lone and (by_clock or free[0] in ("c1", "t", "Unnamed: 0")):
-            times = free[:1]
+        if not times and len(free) == (1 if values else 2):
+            hinted = {*_words(free[0])} & (_CLOCKS | _HINTS) or free[0] in ("c1", "t", "Unnamed: 0")
+            times = free[:1] if by_clock or (hinted and free[0] == header.names[0]) else []
     if by_clock and not times:
         raise InputError(NO_CLOCK)
     free = [name for name in free if name not in times]
@@ -106,19 +109,19 @@ def _kind_of(declared: str) -> pa.DataType:
     return pa.float64() if re.match(r"u?int\d|float|double|decimal", declared) else pa.string()
 
 
-def _time_columns(header: pa.Schema, names: list[str], source: str) -> list[str]:
-    kinds = {name: header.field(name).type for name in names}
-    typed = [n for n in names if pa.types.is_timestamp(kinds[n])]
-    exact = [n for n in names if is_time_name(n) and name_key(n) != "t"]
-    worded = [
-        n for n in names if {*_words(n)} & (_DATES | _CLOCKS | _STAMPS) and "per" not in _words(n)
-    ]
-    found = typed or exact or worded
-    dates = [n for n in names if {*_words(n)} & _DATES and not {*_words(n)} & _CLOCKS]
-    clocks = [n for n in names if {*_words(n)} & _CLOCKS and not {*_words(n)} & _DATES]
+def _time_columns(header: pa.Schema, names: list[str], source: str, *, needed: bool) -> list[str]:
+    """With times `needed`, a name that only hints at them will do."""
+    words = {name: {*_words(name)} for name in names}
+    typed = [name for name in names if pa.types.is_timestamp(header.field(name).type)]
+    exact = [name for name in names if is_time_name(name) and name_key(name) != "t"]
+    worded = [name for name in names if words[name] & (_DATES | _STAMPS) or words[name] == {"zeit"}]
+    hinted = [name for name in names if needed and words[name] & (_CLOCKS | _HINTS)]
+    found = typed or exact or worded or hinted
+    dates = [name for name in names if words[name] & _DATES and not words[name] & _CLOCKS]
+    dates = dates or [name for name in hinted if words[name] == {"day"}]
+    clocks = [name for name in names if words[name] & _CLOCKS and words[name] <= _OF_CLOCKS]
     if len(dates) == len(clocks) == 1 and {*found} <= {*dates, *clocks} and clocks[0] not in typed:
-        whole = _words(dates[0]) == ["day"] and clocks == exact  # A weekday, or a day's number.
-        return clocks if whole else dates + clocks
+        return dates + clocks
     if len(found) > 1:
         raise InputError(
             f"{source} may have several columns of times: {listing(found)}. Choose with --time."

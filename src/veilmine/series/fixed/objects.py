@@ -67,7 +67,7 @@ def object_cells(objects: Iterable[Any], options: SeriesOptions, *, by_clock: bo
 
 
 def _reading_text(value: object) -> str:
-    if isinstance(value, numbers.Real | np.bool_) and type(value) is not int:
+    if type(value) is not int and isinstance(value, numbers.Real | np.bool_):
         with suppress(OverflowError, TypeError):
             return repr(float(value))
     return text_of(value)

@@ -67,12 +67,15 @@ def read_times(
 
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
-    """A date and a time of day as one text. A date that has its own time, or no other, stands."""
+    """A date and a time of day as one text. A cell that holds both stands alone."""
     texts = [column.cast(pa.string()) for column in columns]
     texts[-1] = pc.replace_substring_regex(texts[-1], r"^(\d\d?)\.0$", r"\1")
     timed = pc.match_substring_regex(texts[0], r"\d:\d\d")
     midnight = pc.match_substring_regex(texts[0], r"[T ]00:00(:00(\.0+)?)?$")
     joined = pc.coalesce(join_date_and_time(texts), texts[0])
+    whole = pc.match_substring_regex(texts[-1], r"\d{8}$|\d[-/. ]\w+[-/. ]\d")
+    whole = pc.and_not(whole, pc.match_substring_regex(texts[-1], r"^\d\d?:"))
+    joined = pc.if_else(pc.and_kleene(whole.is_valid(), whole), texts[-1], joined)
     return pc.if_else(pc.and_not(timed, midnight), texts[0], joined)
 
 
