@@ -1,0 +1,75 @@
+"""Tables by the fixed grammar: files as they are saved, and rows that are not."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from veilmine.errors import InputError
+from veilmine.io.cells import text_array
+from veilmine.io.fixed.records import cells_of, records, split
+from veilmine.io.fixed.tables import fixed_batches
+from veilmine.io.options import ReadOptions
+from veilmine.io.source import TableSource
+
+
+def cells(data, expected="ab", **options):
+    batches = fixed_batches(TableSource(data, ReadOptions(**options)), list(expected))
+    return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        (b'\xef\xbb\xbf"A"; b \r\n1,5;2\r\n', [("1,5", "2")]),
+        (b"Visits, by a\n\nb|x|a\n1|2|3", [("3", "1")]),
+        (b"sep=:\na:b\n1:2\n", [("1", "2")]),
+        (b'"long\nname",a,b\n0,1,2\n', [("1", "2")]),
+        (b"a   b\n 1  2\n", [("1", "2")]),
+        (b"a,b\n1\n\n1,2,3\n,\n", [("1", None), ("1", "2"), (None, None)]),
+        (b'a,b\n"1,2\n"x""\ny",\xff\n', [('"1', "2"), ('x"\ny', "\ufffd")]),
+        (b'{"a": 1.0}\n{"a\n{"B": true, "new": [1]}\n', [("1.0", None), (None, "True")]),
+        (b"a,b\n", []),
+    ],
+)
+def test_text(tmp_path, content, rows):
+    (tmp_path / "t.txt").write_bytes(content)
+    assert cells(tmp_path / "t.txt") == rows
+
+
+def test_a_missing_header_is_refused_without_quoting_a_row(tmp_path):
+    (tmp_path / "t.csv").write_text("Ada,secret\n")
+    with pytest.raises(InputError, match="no header with 'a', 'b'") as error:
+        cells(tmp_path / "t.csv")
+    assert "secret" not in str(error.value)
+
+
+def test_an_encoding_with_shift_states_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n")
+    with pytest.raises(InputError, match="Save the file as UTF-8"):
+        cells(tmp_path / "t.csv", encoding="iso2022_jp")
+
+
+def test_python_objects_keep_their_own_spelling():
+    assert cells({"a": [1, 2.5, True]}, "a") == [("1",), ("2.5",), ("True",)]
+    assert cells([{"a": 10**5000}, {"a": b"x"}], "a") == [("\ufffd",), ("x",)]
+
+
+def test_an_iterator_may_yield_batches():
+    assert cells(iter([{"a": [1, 2]}, [{"a": 3}], {"a": 4}]), "a") == [(n,) for n in "1234"]
+
+
+@given(st.text('a ,"', max_size=9), st.sampled_from(", "))
+@settings(derandomize=True)
+def test_arrow_and_python_split_alike(record, separator):
+    assert split(text_array([record]), separator).to_pylist() == [cells_of(record, separator)]
+
+
+@given(st.lists(st.lists(st.text('a,"\n', max_size=4), min_size=1, max_size=3), max_size=4))
+@settings(derandomize=True)
+def test_what_a_csv_writer_wrote_is_read_back(rows):
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    found = records(text.getvalue().splitlines(keepends=True), ",")
+    assert [row for part in found for row in split(part, ",").to_pylist()] == rows
