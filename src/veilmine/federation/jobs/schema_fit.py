@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.data.coding import encode, read_batches, tally_all, with_columns
+from veilmine.data.coding import read_batches, tally_all, with_columns
 from veilmine.data.domain import OTHER, Domain
+from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.schema import read_schema
 from veilmine.data.tally import TableTally
