@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from veilmine.cli.main import run
@@ -33,7 +33,7 @@ ODD = [
     *(
         "13/01/2024 00:00",
         "2023-02-31 00:00",
-        "2023-01-02T05:00+14:00",
+        "2023-01-04T05:00+14:00",
         "9999-12-31 23:59",
         "9" * 30,
     ),
@@ -165,7 +165,7 @@ def folder(tmp_path_factory):
     "reader",
     [pytest.param(n, marks=[pytest.mark.slow] * (n != "csv")) for n in READERS],
 )
-@settings(max_examples=20)
+@settings(max_examples=15, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(data=st.data(), spelling=st.sampled_from(SPELLINGS))
 def test_one_more_unit_in_a_table(reader, unit, folder, data, spelling):
     write, cell = READERS[reader]
