@@ -22,7 +22,7 @@ def read_numbers(cells: pa.Array, marks: Marks) -> Floats:
     kind, types = cells.type, pa.types
     if types.is_dictionary(kind):
         numbers: Floats = np.append(read_numbers(cells.dictionary, marks), np.nan)
-        return numbers[numbers_of(cells.indices.cast(pa.int64()), null=-1)]
+        return numbers.take(numbers_of(cells.indices.cast(pa.int64()), null=-1))
     if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
         return numbers_of(cells.cast(pa.float64(), safe=False), null=np.nan)
     texts = pc.replace_substring(cells.cast(pa.string()), "\N{MINUS SIGN}", "-")
