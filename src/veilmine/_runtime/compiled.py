@@ -17,7 +17,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile lazily, release the GIL, and cache wherever a folder is writable."""
-    options = {"nogil": True, "error_model": "numpy"}
+    return _compile(function)
+
+
+def vector_kernel(function: F) -> F:
+    """`kernel` for inexact sums: they may be reordered, so that they vectorise."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: F, **options: Any) -> F:
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder is writable.

@@ -10,7 +10,7 @@ from veilmine.density import model as working
 from veilmine.density.model import Model
 from veilmine.density.revisions import updating
 from veilmine.density.settings import LearnKeywords
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.budget import Budget
 
@@ -29,6 +29,7 @@ def learn(
     person: str | None = None,
     max_rows: int | None = None,
     max_items: int | None = None,
+    target: str | None = None,
     **options: Unpack[LearnKeywords],
 ) -> Model:
     """Read a table or baskets once, and return their density.
@@ -47,8 +48,9 @@ def learn(
         delta: With `epsilon`, the chance that its bound fails: 1e-9.
         ledger: The file of a total budget to charge.
         person: The column that says whose row it is, to hide all the rows of one person.
-        max_rows: The rows kept of each `person`: 1.
+        max_rows: The most rows that all those of one `person` count as: 1.
         max_items: The items kept of each basket in a private release: 20.
+        target: A column on which to spend most of `epsilon`, for what goes with it.
     """
     bounds: Any = {"ledger": ledger, "person": person, "max_rows": max_rows, "max_items": max_items}
     if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:
@@ -61,9 +63,11 @@ def learn(
             )
         settings, reading = working.settings_for(None, options)
         density, guarantee = learn_privately(
-            data, budget, settings, ReadOptions(**reading), **bounds
+            data, budget, settings, ReadOptions(**reading), target=target, **bounds
         )
         return working.model_of(density, settings, guarantee=guarantee)
+    if target is not None:
+        warn("Not used, as a model without --epsilon has no budget to direct: --target.")
     if checkpoint is not None and not 0 < checkpoint_seconds < math.inf:
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."

@@ -8,6 +8,7 @@ import numpy as np
 
 from veilmine.data.domain import Domain
 from veilmine.density.trees import LEAF, Chain
+from veilmine.density.uncertainty.events import Uncertainty
 from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
 
 
@@ -61,6 +62,8 @@ class Density:
     """The rows that each leaf gains for every code that the column has shown."""
     unmodelled: Mapping[str, float] = field(default_factory=dict)
     """For baskets: the weight of each item that is too rare to have a column."""
+    uncertainty: Uncertainty | None = None
+    """What a private release knows of its own error."""
 
     @cached_property
     def floor(self) -> float:

@@ -12,6 +12,7 @@ from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule
 from veilmine.density.query.inference import expanded
 from veilmine.density.settings import Settings
+from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.io.names import chosen_names
 from veilmine.io.options import ReadOptions
 
@@ -37,4 +38,6 @@ def marginal_density(density: Density, choice: ReadOptions, settings: Settings) 
         grown = grow(
             domain, source, settings, rule=rule, rows=density.rows, evidence=expansion.draws
         )
-    return replace(grown, unmodelled=density.unmodelled)
+    own = density.uncertainty
+    uncertainty = own.project(kept) if isinstance(own, Replicates) else None
+    return replace(grown, unmodelled=density.unmodelled, uncertainty=uncertainty)

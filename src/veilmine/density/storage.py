@@ -1,4 +1,4 @@
-"""The model file: a ZIP archive of one JSON document and two arrays of plain numbers.
+"""The model file: a ZIP archive of one JSON document and arrays of plain numbers.
 
 Kernels check no bounds, so reading checks every index and count before a density is returned.
 """
@@ -7,7 +7,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +23,7 @@ from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import MAX_CHAINS, Settings
 from veilmine.density.trees import LEAF, Chain, Tree
+from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
 from veilmine.io.arrow import starts_of
 from veilmine.io.options import MAX_BINS
@@ -31,6 +32,7 @@ MAX_ARRAY_BYTES = 1 << 31
 _MAX_ROWS = 1e15
 
 _DOCUMENT, _NODES, _COUNTS = "model.json", "nodes.int32", "counts.float64"
+_UNCERTAINTY = "uncertainty.bin"
 _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _Amount = Annotated[float, Meta(ge=0, lt=_MAX_ROWS)]
 _Count = Annotated[int, Meta(gt=0)]
@@ -78,10 +80,19 @@ class _Document(Struct):
     unmodelled: dict[str, _Amount]
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
     chains: Annotated[list[list[tuple[int, _Count]]], Meta(min_length=1, max_length=MAX_CHAINS)]
+    uncertainty: StoredReplicates | None = None
 
 
 _DAMAGED = "The model {path} is damaged ({why})."
-MODEL = Format(_Document, "model", "veilmine-model", version=1, limit=1 << 27, damaged=_DAMAGED)
+MODEL = Format(
+    _Document,
+    "model",
+    "veilmine-model",
+    version=2,
+    upgrades={1: dict},
+    limit=1 << 27,
+    damaged=_DAMAGED,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +124,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     trees = [tree for chain in density.chains for tree in chain]
     document = {
         "format": MODEL.tag,
-        "version": MODEL.version,
+        "version": 1,  # Version 2 only adds `uncertainty`, so older releases can read all others.
         "guarantee": stored.guarantee,
         "settings": msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings)),
         "seen": stored.seen,
@@ -127,11 +138,16 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "weights": density.weights.tolist(),
         "chains": [[[int(tree.target), len(tree.counts)] for tree in c] for c in density.chains],
     }
+    added = {}
+    if isinstance(density.uncertainty, Replicates):
+        described, added[_UNCERTAINTY] = density.uncertainty.store()
+        document |= {"version": MODEL.version, "uncertainty": msgspec.to_builtins(described)}
     nodes = np.hstack([[tree.column, tree.value, tree.child] for tree in trees])
     members = {
         _DOCUMENT: json.dumps(document, allow_nan=False).encode(),
         _NODES: nodes.astype("<i4").tobytes(),
         _COUNTS: np.concatenate([tree.counts.ravel() for tree in trees]).astype("<f8").tobytes(),
+        **added,
     }
     if len(members[_DOCUMENT]) > MODEL.limit or len(members[_COUNTS]) >= MAX_ARRAY_BYTES:
         raise InputError("The model is too large for a file. Use fewer --chains or --columns.")
@@ -191,6 +207,10 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
         document.unmodelled,
     )
     _check_density(density)
+    if document.uncertainty is not None:
+        content = _member(archive, _UNCERTAINTY, MODEL.limit)
+        uncertainty = Replicates.restore(document.uncertainty, content, domain)
+        density = replace(density, uncertainty=uncertainty)
     "".join(document.left_out).encode()  # JSON can spell half of a character.
     guarantee: Any = document.guarantee  # Kept as written, with any keys of later versions.
     if guarantee is not None:

@@ -6,6 +6,7 @@ Warnings are errors here, so a reader that returns has also kept silent.
 import csv
 import io
 import json
+import warnings
 from collections import Counter
 from datetime import datetime
 
@@ -23,7 +24,7 @@ from veilmine.data.domain import Domain
 from veilmine.data.schema import read_schema
 from veilmine.data.schema_domain import public_domain
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import basket_rows, table_rows
+from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, basket_rows, table_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -257,18 +258,20 @@ def test_a_row_of_a_workbook(tmp_path, place, row):
 def test_the_rows_of_one_long_basket_or_person(tmp_path, extra):
     pairs, people = delimited(PAIRS), delimited([[n % 2, *row] for n, row in enumerate(ROWS)])
     before = table(written(tmp_path / "t.csv", [b"who,c1,c2"], people), "who")
-    assert before.total() == 4
+    assert before.total() == 4 * ROW_WEIGHT
     for place, line in extra:
         line = b"new," + line.replace(b'"', b"")
         pairs, people = inserted(pairs, place, line), inserted(people, place, line)
     after = baskets(written(tmp_path / "b.csv", [b"id,item"], pairs), basket_id="id", item="item")
     assert_one_more(CODED_BASKETS, after)
-    assert_one_more(before, table(written(tmp_path / "t.csv", [b"who,c1,c2"], people), "who"), 2)
+    assert_one_more(
+        before, table(written(tmp_path / "t.csv", [b"who,c1,c2"], people), "who"), 2 * ROW_WEIGHT
+    )
 
 
 def test_a_person_is_the_same_whatever_the_types_of_other_ids():
     rows = [{"who": who, "c1": 1, "c2": 1} for who in (7, 7.0, " 7", "7", "007", True, 1, None)]
-    assert table(rows, "who").total() == 5
+    assert table(rows, "who").total() == 5 * ROW_WEIGHT
 
 
 @pytest.mark.parametrize(
@@ -282,6 +285,8 @@ def test_no_rows_are_a_data_set_too(tmp_path, monkeypatch, content, options):
         content = tmp_path / "t.csv"
     of_items = options is None or "baskets" in options
     schema = {"fields": [{"name": "item", "constraints": {"enum": ITEMS}}]} if of_items else SCHEMA
-    release = vm.learn(content, schema=schema, epsilon=50, **options or {})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No count rises above the noise")
+        release = vm.learn(content, schema=schema, epsilon=50, **options or {})
     assert release.rows < 30
     assert release.guarantee["unit"] == ("basket" if of_items else "row")

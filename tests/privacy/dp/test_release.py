@@ -31,7 +31,10 @@ TABLE = naive.random_table(0, [3, 3, 3], 3000)
 def few_particles(monkeypatch, request):
     if "shared_data" not in request.fixturenames:
         monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", 1 << 12)
-        monkeypatch.setattr("veilmine.privacy.dp.tables.DRAWS", 1 << 15)
+        monkeypatch.setattr("veilmine.privacy.dp.old_tables.DRAWS", 1 << 15)
+        monkeypatch.setattr("veilmine.privacy.dp.tables.learner.MOST_DRAWS", 1 << 15)
+        monkeypatch.setattr("veilmine.privacy.dp.tables.learner.REPLICATES", 3)
+        monkeypatch.setattr("veilmine.privacy.dp.tables.learner.ROUNDS", 2)
 
 
 def transcript(data, answers=None, **options):
@@ -93,7 +96,8 @@ def test_one_row_cannot_bring_in_the_empty_rows_above_it(tmp_path):
 
 
 def test_rows_that_name_nobody_leave_only_noise():
-    release = vm.learn(TABLE.assign(who=None), schema=SCHEMA, person="who", epsilon=50)
+    with pytest.warns(vm.VeilmineWarning, match="No count rises above the noise"):
+        release = vm.learn(TABLE.assign(who=None), schema=SCHEMA, person="who", epsilon=50)
     assert release.rows < 20
 
 
@@ -105,6 +109,24 @@ def test_one_person_is_bounded_whatever_their_rows(tmp_path):
     release = vm.learn(people, schema=SCHEMA, person="who", epsilon=50)
     assert release.columns == ("c0", "c1", "c2")
     assert (release.guarantee["unit"], release.rows) == ("person", pytest.approx(1500, abs=20))
+
+
+def test_a_target_is_measured_through_bounded_mechanisms_too(tmp_path):
+    extra = pd.concat([TABLE[:1], TABLE])
+    assert_private(TABLE, extra, tmp_path, schema=SCHEMA, target="C1=v0")
+
+
+def test_every_year_of_a_panel_counts_alike():
+    panel = pd.DataFrame([(n, f"v{year}") for n in range(900) for year in range(3)])
+    panel.columns = ["who", "c0"]
+    release = vm.learn(panel, schema=SCHEMA, columns=["c0"], person="who", epsilon=20)
+    assert release.probability("c0=v0") == pytest.approx(1 / 3, abs=0.01)
+    assert "shares of people" in release.guarantee["summary"]
+
+
+def test_values_that_miss_the_schema_are_told_from_the_noisy_counts():
+    with pytest.warns(vm.VeilmineWarning, match="many values of 'c1' are not in the schema"):
+        vm.learn(TABLE.assign(c1="V"), schema=SCHEMA, epsilon=2)
 
 
 def test_one_basket_is_bounded_whatever_its_size(tmp_path, monkeypatch):
@@ -152,9 +174,10 @@ def membership_advantage(learn):
     return 2 * np.mean(np.sign(scores[members][:, None] - scores[~members]) / 2 + 0.5) - 1
 
 
-def test_membership_shows_without_noise_and_hides_with_it(monkeypatch):
+@pytest.mark.parametrize("target", [None, "ill"])
+def test_membership_shows_without_noise_and_hides_with_it(monkeypatch, target):
     def private(data, schema):
-        return vm.learn(data, schema=schema, epsilon=1)
+        return vm.learn(data, schema=schema, epsilon=1, target=target)
 
     assert membership_advantage(vm.learn) > 0.95
     assert membership_advantage(private) < 0.4
@@ -173,7 +196,7 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
     assert draft["fields"][3]["constraints"] == {"minimum": 0, "maximum": 4000}
     printed = veilmine("learn t.csv --epsilon 1 --schema s.json -o r.vmine").err
     assert "draft" in printed
-    assert "Noise alone moves" in veilmine("itemsets r.vmine").out
+    assert "whole error" in veilmine("itemsets r.vmine").out
     for trace in ("Zzyzx", "98765"):
         assert trace not in printed + json.dumps(draft)
         assert trace.encode() not in content_of("r.vmine")
@@ -185,6 +208,7 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
         *((f"--epsilon {e} --schema s.json", "--epsilon must") for e in (0, -1, "nan", "inf")),
         ("--epsilon 1", "needs --schema"),
         ("--epsilon 1 --delta 1 --schema s.json", "--delta must"),
+        ("--epsilon 1 --schema s.json --target c9", "Unknown column 'c9' in --target"),
         ("--person c0", "Add --epsilon"),
         ("--epsilon 1 --schema s.json --max-rows 2", "--person"),
         ("--epsilon 1 --schema s.json --half-life 9", "--half-life"),
@@ -199,6 +223,7 @@ def test_refusals(veilmine, options, message):
     assert not Path("r.vmine").exists()
 
 
+@pytest.mark.filterwarnings("ignore:No count rises above the noise")
 def test_a_tiny_table_still_gives_a_sound_release(tmp_path):
     vm.learn(TABLE[:1], schema=SCHEMA, epsilon=0.01).save(tmp_path / "r.vmine")
     assert naive.joint(vm.load(tmp_path / "r.vmine"))["p"].sum() == pytest.approx(1)

@@ -58,10 +58,15 @@ def learn(
         str | None, Option(metavar="COL", help="With --epsilon: protect all rows of one person.")
     ] = None,
     max_rows: Annotated[
-        int | None, Option(metavar="N", help="With --person: the rows kept of each. Default: 1.")
+        int | None,
+        Option(metavar="N", help="With --person: the most rows that each counts as. Default: 1."),
     ] = None,
     max_items: Annotated[
         int | None, Option(metavar="N", help="With --epsilon: cut baskets to this. Default: 20.")
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="With --epsilon: spend it on what goes with this."),
     ] = None,
 ) -> None:
     """Read a table or baskets once, and save their density.
@@ -94,6 +99,7 @@ def learn(
                 person=person,
                 max_rows=max_rows,
                 max_items=max_items,
+                target=target,
                 **options,
             )
         except BaseException as error:

@@ -18,8 +18,8 @@ from veilmine.density.trees import Tree
 from veilmine.privacy.dp.curator import Curator, fitted_particles
 from veilmine.privacy.dp.loglinear import Marginal
 from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.old_tables import DRAWS, fit_chains, largest_sigma
 from veilmine.privacy.dp.pooled_codes import SIGMAS
-from veilmine.privacy.dp.tables import DRAWS, fit_chains, largest_sigma
 
 ITEMS_SHARE = 0.4
 MAX_JOINT_ITEMS = 40

@@ -3,8 +3,6 @@
 Each cell is coded by the public schema and a fixed rule, never by what other rows hold.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, SparseRows, stacked
 from veilmine.data.tally import TableTally, tally_of
-from veilmine.io.arrow import Ints, arrow_numbers
+from veilmine.io.arrow import Ints, numbers_of, starts_of
 from veilmine.io.cells import text_array
 from veilmine.io.fixed.baskets import fixed_baskets
 from veilmine.io.fixed.tables import fixed_batches
@@ -24,20 +23,60 @@ from veilmine.io.fixed.values import id_texts
 from veilmine.io.numbers import plain_numbers
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums
+
+ROW_WEIGHT = 1 << 12
+"""What a whole row weighs where rows belong to persons, so that parts of a row are integers."""
+
+
+def table_sums(
+    data: Any,
+    options: ReadOptions,
+    domain: Domain,
+    person: str | None,
+    most: int,
+    spending: Spending,
+) -> LocalSums[DenseRows]:
+    """The rows of a table, read without a word, behind the noise that their bound calls for."""
+    with unobserved():
+        rows = table_rows(data, options, domain, person, most)
+    return LocalSums(rows, spending, most, 1 if person is None else ROW_WEIGHT)
 
 
 def table_rows(
     data: Any, options: ReadOptions, domain: Domain, person: str | None, most: int
 ) -> DenseRows:
-    """The coded rows; with a `person` column, only the first `most` of each person."""
+    """The coded rows. With a `person` column they weigh as `person_weights` says, and else 1."""
     names = [*domain.names, *filter(None, [person])]
     batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)
     parts = [DenseRows(np.empty((len(domain), 0), np.uint16), domain.sizes, np.empty(0, np.int64))]
-    for batch in batches if person is None else _first_rows(batches, most):
-        parts.append(_encode_batch(batch, domain, options.decimal))
-        if sum(map(len, parts[1:])) > len(parts[0]):
+    ids = [text_array([])]
+    for batch in batches:
+        parts.append(_encode_batch(batch.select(range(len(domain))), domain, options.decimal))
+        if person is not None:
+            ids.append(id_texts(batch.columns[-1]))
+        elif sum(map(len, parts[1:])) > len(parts[0]):
             parts = [_collapse_rows(parts)]
+    if person is not None:
+        rows = stacked(parts).reweighted(person_weights(pa.chunked_array(ids), most))
+        return rows.project(range(len(domain)))
     return _collapse_rows(parts)
+
+
+def person_weights(ids: pa.ChunkedArray, most: int) -> Ints:
+    """Each row's weight: `ROW_WEIGHT`, or an equal part of `most` rows if its person has more.
+
+    A person's weights depend on that person's rows alone. Keeping the first rows instead would
+    favour early years. A row that names nobody could be anyone's, so it weighs nothing.
+    """
+    persons = numbers_of(ids.dictionary_encode().combine_chunks().indices, null=-1) + 1
+    sizes, order = np.bincount(persons), np.argsort(persons, stable=True)
+    ranks = np.empty(len(persons), np.int64)
+    ranks[order] = np.arange(len(persons)) - starts_of(sizes)[persons[order]]
+    whole, rest = np.divmod(np.minimum(sizes, most)[persons] * ROW_WEIGHT, sizes[persons])
+    weights: Ints = (whole + (ranks < rest)) * (persons > 0)
+    return weights
 
 
 def _encode_batch(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:
@@ -58,20 +97,6 @@ def _plain(values: pa.Array, column: Column, decimal: str | None) -> pa.Array:
         return values
     listed = pc.is_in(values, text_array(column.labels))
     return pc.if_else(listed, values, plain_numbers(values, decimal))
-
-
-def _first_rows(batches: Iterable[pa.RecordBatch], most: int) -> Iterator[pa.RecordBatch]:
-    """The last column names the person. A row that names nobody could be anyone's, so it goes."""
-    given: Counter[str] = Counter()
-    for batch in batches:
-        kept = []
-        for row, person in enumerate(id_texts(batch.columns[-1]).to_pylist()):
-            if person is not None and given[person] < most:
-                given[person] += 1
-                kept.append(row)
-        yield batch.select(range(batch.num_columns - 1)).take(
-            arrow_numbers(np.array(kept, np.int64))
-        )
 
 
 def basket_rows(data: Any, options: ReadOptions, domain: Domain, most: int) -> SparseRows:

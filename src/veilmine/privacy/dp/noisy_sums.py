@@ -11,6 +11,7 @@ from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.mechanisms import Spending
 
 U = TypeVar("U")
+U_co = TypeVar("U_co", covariant=True)
 U_contra = TypeVar("U_contra", contravariant=True)
 
 
@@ -32,13 +33,13 @@ class SumQuery(Protocol[U_contra]):
         """The exact, weighted sum of the rows' vectors."""
 
 
-class NoisySums(Protocol[U]):
+class NoisySums(Protocol[U_co]):
     """Whoever holds the rows, and a budget to answer from."""
 
     def sigma(self, share: float) -> float:
         """The deviation of the noise that this share of the budget buys for a query of norm 1."""
 
-    def measure(self, query: SumQuery[U], share: float) -> NoisySum:
+    def measure(self, query: SumQuery[U_co], share: float) -> NoisySum:
         """Spend a share of the budget on one query."""
 
 

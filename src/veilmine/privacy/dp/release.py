@@ -6,6 +6,7 @@ from typing import Any
 
 from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
+from veilmine.data.domain import Domain
 from veilmine.data.schema import Schema, read_schema
 from veilmine.data.schema_domain import public_domain, public_items, with_missing
 from veilmine.density.density import Density
@@ -13,15 +14,14 @@ from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.io.fixed.kind import holds_baskets
-from veilmine.io.names import find_name
+from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.baskets import private_baskets
-from veilmine.privacy.dp.bounded_rows import basket_rows, table_rows
+from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums
 from veilmine.privacy.dp.budget import Budget
-from veilmine.privacy.dp.curator import Curator
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.tables import private_table
+from veilmine.privacy.dp.tables.learner import private_table
 
 DEFAULT_MAX_ITEMS = 20
 MAX_COLUMNS = 200
@@ -39,6 +39,7 @@ def learn_privately(
     person: str | None,
     max_rows: int | None,
     max_items: int | None,
+    target: str | None,
 ) -> tuple[Density, Guarantee]:
     """A density that depends on the rows through noisy counts alone, and its guarantee."""
     for name in _NOT_FOR_RELEASES:
@@ -57,6 +58,7 @@ def learn_privately(
         with unobserved():
             baskets = basket_rows(data, options, items, most)
         density, sigma = private_baskets(baskets, spending, most, items, settings)
+        error = min(2 * sigma / density.rows, 1.0)
         guarantee = spending.guarantee()
         guarantee["max_items"], cut = most, f" Baskets were cut to {most} items."
     else:
@@ -73,20 +75,32 @@ def learn_privately(
                 f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
                 "Choose some with --columns."
             )
+        aim = None if target is None else target_column(domain, target)
         unit = "row" if person is None else "person"
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
-        with unobserved():
-            rows = table_rows(data, options, domain, person, most)
-        density, sigma = private_table(Curator(rows, spending, most), domain, settings)
+        sums = table_sums(data, options, domain, person, most, spending)
+        density, error = private_table(sums, domain, settings, target=aim, max_rows=most)
         guarantee = spending.guarantee()
-        guarantee["max_rows"] = most
-        cut = "" if person is None else f" A person gave at most {most} row{'s' * (most > 1)}."
-    guarantee["support_error"] = error = min(2 * sigma / density.rows, 1.0)
+        guarantee["max_rows"], cut = most, "" if person is None else _shares_of(most)
+    guarantee["support_error"] = error
     guarantee["summary"] += (
-        f"{cut} Noise alone moves a measured support by up to {error:.2g}, 19 times in 20; "
-        "other supports are inferred, and can be further off."
+        f"{cut} A small support may be off by about {error:.2g} and a large one by more; each "
+        "figure's interval gives its whole error."
     )
     return density, guarantee
+
+
+def target_column(domain: Domain, target: str) -> int:
+    """The place of the column that `--target` names, alone or in an item."""
+    name = target if find_name(target, domain.names) else target.partition("=")[0]
+    return domain.names.index(match_name(name, domain.names, option="--target"))
+
+
+def _shares_of(most: int) -> str:
+    """What the supports of a release by person are shares of."""
+    if most == 1:
+        return " Supports are shares of people, each spread evenly over their rows."
+    return f" Supports are shares of rows, but all rows of one person count as {most} at most."
 
 
 def _given(value: int | None, default: int) -> int:

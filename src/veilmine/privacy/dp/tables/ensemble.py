@@ -1,0 +1,75 @@
+"""Ensembles of latent class models: how each is fitted, and which way suits the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime.threads import parallel_map
+from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.io.arrow import Flags, Floats
+from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
+from veilmine.privacy.dp.tables.marginals import Measurements
+
+
+class Recipe(NamedTuple):
+    """How one model is fitted. `penalty` is for each code of the domain."""
+
+    classes: int
+    penalty: float
+    steps: int
+    spread: float = 0.3
+
+
+EXPLORING = Recipe(64, 1.0, 120)
+EXPLORERS = 6
+RECIPES = (Recipe(24, -0.15, 800), Recipe(96, 0.4, 300), Recipe(96, 1.6, 300), Recipe(96, 5, 300))
+MEMBERS = 6
+REPLICATING = Recipe(48, 0.3, 250, 1.0)
+REPLICATES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """Fits models to the measurements so far."""
+
+    measured: Measurements
+    void: Flags
+    rng: np.random.Generator
+
+    def fit(
+        self,
+        recipes: Sequence[Recipe],
+        shifts: Callable[[], Floats | float] = lambda: 0,
+        starts: Sequence[LatentClasses] = (),
+    ) -> list[LatentClasses]:
+        """A model for each recipe, with the measurements moved by so many deviations."""
+        measured = self.measured
+        starts = starts or [
+            initial_classes(measured, r.classes, r.spread, self.rng) for r in recipes
+        ]
+        jobs = ((*job, shifts()) for job in zip(starts, recipes, strict=True))
+
+        def run(job: tuple[LatentClasses, Recipe, Floats | float]) -> LatentClasses:
+            start, recipe, shift = job
+            penalty = recipe.penalty * sum(measured.sizes)
+            return fit_classes(start, Targets.of(measured, shift), penalty, recipe.steps, self.void)
+
+        return list(parallel_map(run, jobs))
+
+    def replay_noise(self) -> Floats:
+        """What the noise might have been, in deviations. It protects nothing, so it is seeded."""
+        return self.rng.standard_normal(sum(map(len, self.measured.counts.values())))
+
+    def best_recipe(self) -> Recipe:
+        """The recipe that best predicts held-out noise (data fission).
+
+        With z drawn like the noise, y + z / 2 and y - 2z are independent measurements.
+        """
+        measured, noise = self.measured, self.replay_noise()
+        fits = self.fit([recipe for recipe in RECIPES for _ in range(2)], lambda: noise / 2)
+        held_out, cliques = Targets.of(measured, -2 * noise), list(measured.counts)
+        shares = np.array([cell_shares(fit, measured.sizes, cliques) for fit in fits], np.float64)
+        misses = shares.reshape(len(RECIPES), 2, -1).mean(axis=1) - held_out.shares
+        return RECIPES[int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))]

@@ -1,0 +1,259 @@
+"""Fitting a latent class model to noisy marginals, by Adam. Nothing here sees a row.
+
+The loss is half the chi-square of the measured cells, plus `penalty` times the information that a
+row holds about its class. That pulls columns towards independence wherever the measurements are too
+noisy to object. A negative penalty sharpens the classes instead.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime.compiled import vector_kernel
+from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
+from veilmine.io.arrow import Flags, Floats, Ints, starts_of
+from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
+
+_RATE = 0.2
+_WEIGHT_RATE = 0.02
+# Products of a few such probabilities stay clear of the slow subnormal floats.
+_LEAST_LOG = -13.0
+# A gradient below this, in chi-square a row, is not scaled up to a full step.
+_FAINT = 0.01
+_STEPS_A_CALL = 25
+
+
+class Targets(NamedTuple):
+    """Measured marginals as the kernels take them: shares of `rows`, and their precisions."""
+
+    starts: Ints
+    cliques: Ints
+    shares: Singles
+    precisions: Singles
+    rows: float
+
+    @classmethod
+    def of(cls, measured: Measurements, shifts: Floats | float = 0) -> "Targets":
+        """The measurements, each moved by its number of standard deviations in `shifts`."""
+        (counts, sigmas), rows = measured.flat(), measured.rows
+        shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
+        precisions = ((rows / sigmas) ** 2).astype(np.float32)
+        starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
+        return cls(starts, cliques, shares, precisions, rows)
+
+
+def initial_classes(
+    measured: Measurements, classes: int, spread: float, rng: np.random.Generator
+) -> LatentClasses:
+    """Equal classes, whose log odds scatter by `spread` around each column's own counts."""
+    parts = []
+    for column in range(len(measured.sizes)):
+        least = 0.3 * measured.precisions[column,] ** -0.5
+        odds = np.maximum(measured.counts[column,], least)[:, None]
+        odds = odds * np.exp(rng.normal(0, spread, (len(odds), classes)))
+        parts.append(odds / odds.sum(axis=0))
+    weights = np.full(classes, 1 / classes, np.float32)
+    return LatentClasses(weights, np.concatenate(parts, dtype=np.float32))
+
+
+def fit_classes(
+    start: LatentClasses, targets: Targets, penalty: float, steps: int, void: Flags
+) -> LatentClasses:
+    """The model after so many steps from `start`. The codes in `void` are held near zero."""
+    weights, shares = start.weights.copy(), start.probabilities.copy()
+    # The last row of each of these is for the classes' weights.
+    logs = np.log(np.vstack([shares, weights]))
+    gradient, mean, square = np.zeros((3, *logs.shape), np.float32)
+    scratch = np.empty((2, len(weights)), np.float32)
+    step = np.arange(1, steps + 1)
+    rates = np.minimum(np.minimum(step / 10, 3 * (1.02 - step / steps)), 1)
+    rates = (rates * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)).astype(np.float32)
+    for first in range(0, steps, _STEPS_A_CALL):
+        part = rates[first : first + _STEPS_A_CALL]
+        _descend(
+            targets, penalty, void, part, weights, shares, logs, gradient, mean, square, scratch
+        )
+    return LatentClasses(weights, shares)
+
+
+def cell_shares(model: LatentClasses, sizes: Sequence[int], cliques: Sequence[Clique]) -> Singles:
+    """The model's probability of every cell of these marginals, end to end."""
+    shares = np.empty(sum(cell_count(sizes, clique) for clique in cliques), np.float32)
+    matrix, prefix = _clique_matrix(cliques), np.empty_like(model.weights)
+    _fill_cells(starts_of(sizes), matrix, model.weights, model.probabilities, prefix, shares)
+    return shares
+
+
+def _clique_matrix(cliques: Sequence[Clique]) -> Ints:
+    """A row for each clique: its number of columns, and then the columns."""
+    width = max(map(len, cliques))
+    return np.array([(len(each), *each, *[0] * (width - len(each))) for each in cliques], np.int64)
+
+
+@vector_kernel
+def _prefix_count(starts: Ints, clique: Ints) -> int:
+    """The combinations of the codes of all columns of a clique but its last."""
+    count = 1
+    for at in range(1, clique[0]):
+        count *= starts[clique[at] + 1] - starts[clique[at]]
+    return count
+
+
+@vector_kernel
+def _weigh_prefix(
+    starts: Ints, clique: Ints, number: int, weights: Singles, shares: Singles, prefix: Singles
+) -> None:
+    """Fill `prefix` with the probability of each class together with combination `number`."""
+    for k in range(len(weights)):
+        prefix[k] = weights[k]
+    for at in range(clique[0] - 1, 0, -1):
+        number, code = divmod(number, starts[clique[at] + 1] - starts[clique[at]])
+        code += starts[clique[at]]
+        for k in range(len(weights)):
+            prefix[k] *= shares[code, k]
+
+
+@vector_kernel
+def _fill_cells(
+    starts: Ints, cliques: Ints, weights: Singles, shares: Singles, prefix: Singles, cells: Singles
+) -> None:
+    cell = 0
+    for clique in cliques:
+        last = clique[clique[0]]
+        for number in range(_prefix_count(starts, clique)):
+            _weigh_prefix(starts, clique, number, weights, shares, prefix)
+            for code in range(starts[last], starts[last + 1]):
+                total, own = np.float32(0), shares[code]
+                for k in range(len(weights)):
+                    total += prefix[k] * own[k]
+                cells[cell] = total
+                cell += 1
+
+
+@vector_kernel
+def loss_gradient(
+    targets: Targets,
+    penalty: float,
+    weights: Singles,
+    shares: Singles,
+    logs: Singles,
+    gradient: Singles,
+    scratch: Singles,
+) -> None:
+    """Fill `gradient` by the logarithm of each probability, and last of each class's weight."""
+    starts, classes, prefix, pull = targets.starts, len(weights), scratch[0], scratch[1]
+    by_weight = gradient[-1]
+    by_weight[:] = 0
+    for code in range(len(shares)):
+        own, out, own_logs, overall = shares[code], gradient[code], logs[code], np.float32(0)
+        for k in range(classes):
+            overall += weights[k] * own[k]
+        overall = np.log(overall)
+        for k in range(classes):
+            out[k] = np.float32(penalty) * weights[k] * own[k] * (own_logs[k] - overall)
+            by_weight[k] += out[k]
+    cell = 0
+    for clique in targets.cliques:
+        last = clique[clique[0]]
+        for number in range(_prefix_count(starts, clique)):
+            _weigh_prefix(starts, clique, number, weights, shares, prefix)
+            pull[:] = 0
+            for code in range(starts[last], starts[last + 1]):
+                own, out, total = shares[code], gradient[code], np.float32(0)
+                for k in range(classes):
+                    total += prefix[k] * own[k]
+                miss = (total - targets.shares[cell]) * targets.precisions[cell]
+                cell += 1
+                for k in range(classes):
+                    term = miss * prefix[k] * own[k]
+                    out[k] += term
+                    pull[k] += term
+            rest = number
+            for at in range(clique[0] - 1, 0, -1):
+                rest, code = divmod(rest, starts[clique[at] + 1] - starts[clique[at]])
+                out = gradient[starts[clique[at]] + code]
+                for k in range(classes):
+                    out[k] += pull[k]
+            for k in range(classes):
+                by_weight[k] += pull[k]
+
+
+@vector_kernel
+def _descend(
+    targets: Targets,
+    penalty: float,
+    void: Flags,
+    rates: Singles,
+    weights: Singles,
+    shares: Singles,
+    logs: Singles,
+    gradient: Singles,
+    mean: Singles,
+    square: Singles,
+    scratch: Singles,
+) -> None:
+    """One step of Adam for each of `rates`, on the logits of every column in every class."""
+    starts, classes, sums = targets.starts, len(weights), scratch[0]
+    faint = np.float32(_FAINT * targets.rows)
+    for rate in rates:
+        loss_gradient(targets, penalty, weights, shares, logs, gradient, scratch)
+        for column in range(len(starts) - 1):
+            sums[:] = 0
+            for code in range(starts[column], starts[column + 1]):
+                for k in range(classes):
+                    sums[k] += gradient[code, k]
+            for code in range(starts[column], starts[column + 1]):
+                for k in range(classes):
+                    gradient[code, k] = (gradient[code, k] - sums[k] * shares[code, k]) / weights[k]
+                size = np.float32(rate * _RATE)
+                _adam(logs[code], gradient[code], mean[code], square[code], size, faint)
+                if void[code]:
+                    logs[code] = _LEAST_LOG
+            _normalise(logs, shares, starts[column], starts[column + 1], sums)
+        total = gradient[-1].sum()
+        for k in range(classes):
+            gradient[-1, k] -= total * weights[k]
+        size = np.float32(rate * _WEIGHT_RATE)
+        _adam(logs[-1], gradient[-1], mean[-1], square[-1], size, np.float32(1e-8))
+        total = np.float32(0)
+        for k in range(classes):
+            weights[k] = np.exp(logs[-1, k])
+            total += weights[k]
+        for k in range(classes):
+            weights[k] /= total
+            logs[-1, k] = max(np.log(weights[k]), _LEAST_LOG)
+
+
+@vector_kernel
+def _adam(
+    logs: Singles,
+    gradient: Singles,
+    mean: Singles,
+    square: Singles,
+    size: np.float32,
+    faint: np.float32,
+) -> None:
+    for k in range(len(logs)):
+        mean[k] += np.float32(0.1) * (gradient[k] - mean[k])
+        square[k] += np.float32(0.01) * (gradient[k] * gradient[k] - square[k])
+        logs[k] -= size * mean[k] / (np.sqrt(square[k]) + faint)
+
+
+@vector_kernel
+def _normalise(logs: Singles, shares: Singles, first: int, end: int, sums: Singles) -> None:
+    """Make the rows from `first` to `end` a distribution in each class, and `logs` its logs."""
+    sums[:] = 0
+    for code in range(first, end):
+        for k in range(len(sums)):
+            logs[code, k] = max(logs[code, k], np.float32(_LEAST_LOG))
+            shares[code, k] = np.exp(logs[code, k])
+            sums[k] += shares[code, k]
+    for code in range(first, end):
+        for k in range(len(sums)):
+            shares[code, k] /= sums[k]
+    for k in range(len(sums)):
+        sums[k] = np.log(sums[k])
+    for code in range(first, end):
+        for k in range(len(sums)):
+            logs[code, k] -= sums[k]

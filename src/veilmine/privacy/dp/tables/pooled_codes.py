@@ -1,0 +1,83 @@
+"""Treating a column's rare codes as one while measuring, and telling them apart again after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilmine.data.domain import EMPTY, Domain
+from veilmine.io.arrow import Flags, Floats, Ints
+
+MAX_KEPT = 63
+MAX_PAIR_CELLS = 200_000
+SIGMAS = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class PooledCodes:
+    """A column's noisy `counts`, and the codes that are `kept` apart. The pool comes last."""
+
+    counts: Floats
+    sigma: float
+    kept: Ints
+
+    @cached_property
+    def lookup(self) -> Ints:
+        """The pooled code of each code."""
+        lookup = np.full(len(self.counts), len(self.kept))
+        lookup[self.kept] = np.arange(len(self.kept))
+        return lookup
+
+    @property
+    def size(self) -> int:
+        return int(self.lookup.max()) + 1
+
+    @cached_property
+    def _stray(self) -> Flags:
+        """The empty cell and `(other)`, which most columns never hold."""
+        return np.isin(np.arange(len(self.counts)), [EMPTY, len(self.counts) - 1])
+
+    @property
+    def void(self) -> Flags:
+        """For each pooled code, whether it is a pool of nothing but stray codes."""
+        strays_only = np.bincount(self.lookup, ~self._stray) == 0
+        void: Flags = strays_only & (np.arange(self.size) == len(self.kept))
+        return void
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each code's share of its pooled code. A stray one must rise further above the noise."""
+        likely = np.maximum(self.counts, 0.2 * self.sigma)
+        likely[self._stray] = np.maximum(self.counts - 2 * self.sigma, self.sigma / 1e3)[
+            self._stray
+        ]
+        shares: Floats = likely / np.bincount(self.lookup, likely)[self.lookup]
+        return shares
+
+    def restore_codes(self, pooled: Ints, rng: np.random.Generator) -> Ints:
+        """A code for each pooled one; those of the pool are drawn by their `shares`."""
+        codes = np.append(self.kept, 0)[pooled]
+        members = np.flatnonzero(self.lookup == len(self.kept))
+        if len(members):
+            inside = pooled == len(self.kept)
+            codes[inside] = rng.choice(members, int(inside.sum()), p=self.shares[members])
+        return codes
+
+
+def pool_codes(
+    domain: Domain, counts: Sequence[Floats], sigma: float, target: int | None
+) -> list[PooledCodes]:
+    """Keep the codes that rise above the noise, and in a wide table only the commonest."""
+    clear = np.array([max(np.count_nonzero(own > SIGMAS * sigma), 1) for own in counts])
+    most = MAX_KEPT
+    while most > 1 and np.sum(np.minimum(clear, most) + 1) ** 2 > 2 * MAX_PAIR_CELLS:
+        most -= 1
+    ranked = [np.argsort(-own, stable=True) for own in counts]
+    kept = [
+        np.sort(order[:count]) for order, count in zip(ranked, np.minimum(clear, most), strict=True)
+    ]
+    if target is not None:  # However rare an outcome is, it is what the budget is for.
+        listed = ranked[target][~np.isin(ranked[target], [EMPTY, domain.sizes[target] - 1])]
+        kept[target] = np.union1d(kept[target], listed[:8])[:MAX_KEPT]
+    return [PooledCodes(own, sigma, codes) for own, codes in zip(counts, kept, strict=True)]

@@ -1,0 +1,79 @@
+"""Choosing the next marginals to measure: those on which equally good fits disagree most.
+
+As in AIM, a marginal must be uncertain beyond the noise that measuring it would bring. Unlike in
+AIM, the choice looks at earlier answers alone. So it costs no privacy, and works across sites.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from veilmine._runtime.threads import parallel_map
+from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.io.arrow import Floats, starts_of
+from veilmine.privacy.dp.tables.fit import cell_shares
+from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
+
+MAX_WAYS = 6
+MAX_CELLS = 4096
+MAX_CANDIDATES = 600
+# What is left of a candidate's worth, by the columns that it shares with one just chosen.
+_OVERLAP = (1, 0.9, 0.7, 0.45, 0.25, 0.1, 0)
+
+
+def choose_cliques(
+    fits: Sequence[LatentClasses],
+    measured: Measurements,
+    count: int,
+    sigma: float,
+    target: int | None,
+    rng: np.random.Generator,
+) -> list[Clique]:
+    """Up to `count` marginals to measure with noise `sigma`; with a `target`, all hold it."""
+    sizes = measured.sizes
+    information = pair_information(fits, sizes)
+    candidates = _candidates(sizes, information, target, rng)
+    shares = list(parallel_map(lambda fit: cell_shares(fit, sizes, candidates), fits))
+    variance = np.var(shares, axis=0, ddof=1, dtype=np.float64) * measured.rows**2
+    gain = np.sqrt(variance) - np.sqrt(variance * sigma**2 / (variance + sigma**2))
+    worth = np.add.reduceat(gain, starts_of([cell_count(sizes, c) for c in candidates])[:-1])
+    if target is not None:
+        worth *= [information[target, list(each)].sum() / (len(each) - 1) for each in candidates]
+    chosen = []
+    for _ in range(min(count, len(candidates))):
+        chosen.append(best := candidates[int(np.argmax(worth))])
+        worth *= [_OVERLAP[len((set(best) - {target}) & set(each))] for each in candidates]
+        worth[candidates.index(best)] = 0
+    return chosen
+
+
+def pair_information(fits: Sequence[LatentClasses], sizes: Sequence[int]) -> Floats:
+    """The mutual information of every two columns under the mean of the fits, in nats."""
+    pairs = list(combinations(range(len(sizes)), 2))
+    shares = np.mean([cell_shares(fit, sizes, pairs) for fit in fits], axis=0, dtype=np.float64)
+    tables = np.split(shares + 1e-12, starts_of([cell_count(sizes, pair) for pair in pairs])[1:-1])
+    information = np.zeros((len(sizes), len(sizes)))
+    for (one, other), flat in zip(pairs, tables, strict=True):
+        table = flat.reshape(sizes[one], sizes[other])
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0))
+        information[one, other] = max(np.sum(table * np.log(table / expected)), 1e-9)
+    return information + information.T
+
+
+def _candidates(
+    sizes: Sequence[int], information: Floats, target: int | None, rng: np.random.Generator
+) -> list[Clique]:
+    """Cliques grown at random, a column at a time, favouring columns that depend on each other."""
+    found: dict[Clique, None] = {}
+    for _ in range(MAX_CANDIDATES):
+        clique = [int(rng.integers(len(sizes))) if target is None else target]
+        while len(clique) < MAX_WAYS and len(found) < MAX_CANDIDATES:
+            odds = np.sqrt(information[clique].sum(axis=0))
+            odds *= np.array(sizes) * cell_count(sizes, tuple(clique)) <= MAX_CELLS
+            odds[clique] = 0
+            if not odds.any():
+                break
+            clique.append(int(rng.choice(len(sizes), p=odds / odds.sum())))
+            found[tuple(sorted(clique))] = None
+    return list(found)
