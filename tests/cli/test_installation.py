@@ -17,7 +17,7 @@ from importlib.abc import MetaPathFinder
 
 class Absent(MetaPathFinder):
     def find_spec(self, name, path, target=None):
-        if name in ("pandas", "polars", "dask", "distributed", "opendp", "scipy"):
+        if name in ("pandas", "polars", "dask", "distributed", "opendp"):
             raise ModuleNotFoundError(name)
 
 sys.meta_path.insert(0, Absent())

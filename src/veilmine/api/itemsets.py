@@ -26,6 +26,7 @@ class _SearchKeywords(TypedDict, total=False):
     method: Annotated[Method, "ison", '"ison" and "poet" mine a model; the others count, exactly.']
     window: Annotated[int | None, None, 'For "moment", the number of latest rows: 10,000.']
     draws: Annotated[int | None, None, 'For "poet", the number of candidates: 100,000.']
+    intervals: Annotated[bool, False, "Add 95% intervals, and to rules `significant`."]
     tolerance: Annotated[
         float | None,
         None,
@@ -39,6 +40,7 @@ class _RuleKeywords(TypedDict, total=False):
     min_lift: Annotated[float | None, None, "The least lift; 1 is independence."]
     target: Annotated[str | None, None, "Only rules that predict this item, or this column."]
     prune: Annotated[bool, False, "Drop a rule if a more general one is as confident."]
+    significant: Annotated[bool, False, "Only rules whose lift is above 1 beyond chance."]
     top: Annotated[int | None, None, "Only this many rules, the first by `sort_by`."]
     sort_by: Annotated[Order, "lift", "The measure that orders the rules, highest first."]
 

@@ -29,6 +29,7 @@ from veilmine.density.revisions import Revision, digest_of, lost_update, updatin
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
+from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, arrow_numbers
 from veilmine.io.options import ReadKeywords, ReadOptions
@@ -126,11 +127,11 @@ class Model:
         alternatives, a range `(low, high)` that excludes `high`, or, for baskets, True or False.
         Soft evidence states new probabilities: `"job=nurse@0.7"` or `{"job": {"nurse": 0.7}}`.
         """
-        return self.query(items, given=given).probability
+        return Posterior.given(self.density, given).probability(items).probability
 
     def query(self, items: Statements, *, given: Statements = None) -> Estimate:
-        """The probability of the `items`, `given` some evidence, and the error of computing it."""
-        return Posterior.given(self.density, given).probability(items)
+        """The probability of the `items`, `given` some evidence, with its 95% interval."""
+        return answer(Posterior.given(self.density, given), self._guarantee, items)
 
     def sample(self, n: int, *, given: Statements = None, seed: int = 0) -> pa.Table:
         """Synthetic rows as an Arrow table; baskets are its one column, `items`.

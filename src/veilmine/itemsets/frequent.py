@@ -40,6 +40,7 @@ def origin_of(found: MinedItemsets) -> Origin:
         total=source.total,
         min_support=float(found.support),
         guarantee=source.guarantee,
+        accuracy=source.accuracy,
     )
 
 

@@ -41,6 +41,7 @@ class Request:
     draws: int | None = None
     tolerance: float | None = None
     seed: int = 0
+    intervals: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", choice("--method", self.method, METHODS))
@@ -101,6 +102,7 @@ class RuleRequest:
     min_confidence: float | None = None
     min_lift: float | None = None
     prune: bool = False
+    significant: bool = False
     top: int | None = None
     sort_by: str = "lift"
 

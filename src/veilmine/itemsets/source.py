@@ -16,8 +16,10 @@ from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.model import Model, is_model_file, learn, load
 from veilmine.density.query.evidence import evidence_of
-from veilmine.density.query.inference import expanded
+from veilmine.density.query.inference import Posterior, expanded
 from veilmine.density.settings import Settings
+from veilmine.density.uncertainty.accuracy import Accuracy
+from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.io.names import chosen_names
@@ -50,6 +52,8 @@ class MiningSource:
     """The columns of a model that were not asked for."""
     density: Density | None = None
     guarantee: Guarantee | None = None
+    accuracy: Accuracy | None = None
+    """None for exact counts, which err by sampling alone."""
     stream: Rows | None = None
     """For Moment: every row in order, of which `rows` are the last."""
 
@@ -154,6 +158,7 @@ def of_model(model: Model, given: Any = ()) -> MiningSource:
         conditioned=frozenset(evidence_of(density, given).hard),
         density=density,
         guarantee=model.guarantee,
+        accuracy=accuracy_of(Posterior(density, evidence_of(density, given)), model.guarantee),
     )
 
 

@@ -25,24 +25,32 @@ def query(
     output: Output,
     given: Given = None,
 ) -> None:
-    """The probability of all the items together, with the error of computing it."""
+    """The probability of all the items together, with a 95% interval for the population."""
     import numpy as np
     import pyarrow as pa
 
     from veilmine.density.model import load
+    from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED
     from veilmine.io.arrow import arrow_numbers
 
     estimate = load(model).query(items, given=given)
-    answer = {"probability": estimate.probability, "error": estimate.error}
+    numbers = {name: getattr(estimate, name) for name in ("probability", "error", "low", "high")}
     asked = ", ".join(items) + (f" | {', '.join(given)}" if given else "")
-    error = f" +/- {estimate.error:.1g}" if estimate.error else ""
+    if estimate.low is None:
+        interval = f"\n{ALTERED if estimate.altered else UNRECORDED}"
+    else:
+        interval = f" (95% interval {estimate.low:.4g} to {estimate.high:.4g})"
+
+    def table() -> pa.Table:
+        values = np.array([*numbers.values()], np.float64)[:, None]
+        columns = [arrow_numbers(value, valid=~np.isnan(value)) for value in values]
+        return pa.Table.from_arrays(columns, names=list(numbers))
+
     emit(
         output,
-        table=lambda: pa.Table.from_arrays(
-            [arrow_numbers(np.array([value])) for value in answer.values()], names=list(answer)
-        ),
-        document=lambda: answer,
-        text=lambda: f"P({asked}) = {estimate.probability:.4g}{error}",
+        table=table,
+        document=lambda: {**numbers, **({"altered": True} if estimate.altered else {})},
+        text=lambda: f"P({asked}) = {estimate.probability:.4g}{interval}",
     )
 
 

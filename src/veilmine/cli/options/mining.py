@@ -70,6 +70,9 @@ class Mining:
             f"Default: {DEFAULT_TOLERANCE} on a model, 0 if exact.",
         ),
     ] = None
+    intervals: Annotated[
+        bool, Option("--intervals", help="Add 95% intervals, and mark the significant rules.")
+    ] = False
 
     def keywords(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -91,6 +94,9 @@ class RuleOptions:
     ] = None
     prune: Annotated[
         bool, Option("--prune", help="Drop a rule if a simpler one is as confident.")
+    ] = False
+    significant: Annotated[
+        bool, Option("--significant", help="Only rules whose lift is above 1 beyond chance.")
     ] = False
     sort_by: Annotated[
         str, Option(metavar="lift|confidence|support", help="The order. Default: lift.")

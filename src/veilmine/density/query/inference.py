@@ -1,7 +1,7 @@
 """Probabilities under evidence: exact where that is cheap, and otherwise with a stated error."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from weakref import WeakKeyDictionary
@@ -30,10 +30,16 @@ class Estimate:
 
     `error` bounds, at three standard errors, how far it is from the model's exact value; it is 0
     where that was computed. It does not cover how far the model is from the data.
+
+    `low` and `high` do: they are a 95% interval for the share in the population. They are None if
+    t-closeness `altered` the figure, or if a release does not record its error.
     """
 
     probability: float
     error: float
+    low: float | None = field(default=None, compare=False)
+    high: float | None = field(default=None, compare=False)
+    altered: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +77,28 @@ class Posterior:
         return self._likelihoods(self.evidence, self._soft_factors)
 
     @cached_property
+    def mass(self) -> Estimate:
+        """The expected product of the `likelihoods`, which every probability is divided by."""
+        return _mass(self.density, self.likelihoods) if self.evidence.soft else self._hard_mass
+
+    @cached_property
     def share(self) -> float:
         """The probability of the hard evidence."""
         return self._hard_mass.probability
 
     def probability(self, items: Statements) -> Estimate:
+        return self.probability_of(self.asked(items))
+
+    def asked(self, items: Statements) -> Likelihoods:
+        """The likelihoods of the items and the evidence together."""
         asked = evidence_of(self.density, items)
         if asked.soft or not asked:
             raise InputError("Ask for one or more items; a probability after @ belongs in --given.")
-        joint = _mass(self.density, self._likelihoods(self.evidence & asked, self._soft_factors))
-        whole = _mass(self.density, self.likelihoods) if self.evidence.soft else self._hard_mass
+        return self._likelihoods(self.evidence & asked, self._soft_factors)
+
+    def probability_of(self, likelihoods: Likelihoods) -> Estimate:
+        """Of an event whose `likelihoods` include those of the evidence."""
+        joint, whole = _mass(self.density, likelihoods), self.mass
         ratio = joint.probability / whole.probability
         error = (joint.error + ratio * whole.error) / whole.probability
         return Estimate(min(ratio, 1.0), min(error, 1.0))

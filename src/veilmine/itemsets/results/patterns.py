@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 
 from veilmine.data.domain import Domain
 from veilmine.density.guarantee import Guarantee
+from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
+from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures
+from veilmine.itemsets.results.readable import interval_notes, with_intervals
 from veilmine.itemsets.results.tabular import Tabular
 from veilmine.itemsets.search import Count
 from veilmine.itemsets.sets import Sets
+from veilmine.itemsets.statistics.figures import PatternFigures, among_all_rows
+from veilmine.itemsets.statistics.significance import CORRECTION
 
 T = TypeVar("T")
 
@@ -54,6 +58,13 @@ class Origin:
     total: int
     min_support: float
     guarantee: Guarantee | None
+    accuracy: Accuracy | None = None
+    """None for exact counts of `size` independent rows."""
+
+    def figures(self, sets: Sets, counts: Ints) -> PatternFigures:
+        """What gives intervals and p-values for these itemsets."""
+        accuracy = self.accuracy or Accuracy(Sampling(self.size))
+        return PatternFigures(accuracy, self.domain, self.items, sets, counts, self.total)
 
 
 class Result(Tabular, Generic[T]):
@@ -83,6 +94,28 @@ class Result(Tabular, Generic[T]):
 
     @abstractmethod
     def _records(self, part: slice) -> list[T]: ...
+
+    @abstractmethod
+    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]: ...
+
+    def _asked_intervals(self, part: slice) -> dict[str, NDArray[Any]]:
+        return self._intervals(part) if self._origin.request.intervals else {}
+
+    @property
+    def _shows_intervals(self) -> bool:
+        """A person who reads a release's figures gets their intervals unasked."""
+        return self._origin.request.intervals or self.guarantee is not None
+
+    @property
+    def _figures(self) -> PatternFigures:
+        return self._origin.figures(self._sets, self._counts)
+
+    def _altered(self, entries: Ints) -> dict[str, Flags]:
+        figures = self._figures
+        return {"altered": figures.altered(entries)} if figures.accuracy.altered_columns else {}
+
+    def _notes(self) -> list[str]:
+        return interval_notes(self._figures.accuracy) if self._shows_intervals else []
 
     def __iter__(self) -> Iterator[T]:
         for start in range(0, len(self), 1 << 14):
@@ -125,7 +158,8 @@ class Result(Tabular, Generic[T]):
         )
         if request.kind == "closed" and request.equal_within:
             heading += f" Supports within {request.equal_within * 100:g}% count as equal."
-        return heading + (f"\n{self.guarantee['summary']}" if self.guarantee else "")
+        summary = [self.guarantee["summary"]] if self.guarantee else []
+        return "\n".join([heading, *summary, *self._notes()])
 
     def _thresholds(self) -> str:
         return f"support >= {self.min_support:.4g}"
@@ -168,6 +202,14 @@ class Itemsets(Result[Itemset]):
         return list(map(Itemset, map(tuple, self._names(self._sets[part])), supports))
 
     def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {**self._estimates(part), **self._asked_intervals(part)}
+
+    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
+        entries = np.arange(len(self))[part]
+        bounds = self._figures.bounds(among_all_rows(entries), ("support",))
+        return {**bounds, **self._altered(entries)}
+
+    def _estimates(self, part: slice) -> dict[str, NDArray[Any]]:
         return {
             "items": self._sets[part],
             "support": self._counts[part] / self._origin.total,
@@ -180,12 +222,15 @@ class Itemsets(Result[Itemset]):
             "support": self._counts / self._origin.total,
             "itemsets": self._sets,
             **self._scores,
+            **self._asked_intervals(slice(None)),
         }
 
     def _readable(self, part: slice = slice(None)) -> pa.Table:
-        columns = self._columns(part)
-        columns["items"] = columns.pop("items")
-        return self._table(columns)
+        columns = self._estimates(part)
+        items = columns.pop("items")
+        if self._shows_intervals:
+            columns = with_intervals(columns, self._intervals(part))
+        return self._table({**columns, "items": items})
 
 
 class Rules(Result[Rule]):
@@ -194,10 +239,24 @@ class Rules(Result[Rule]):
     _noun = "rules"
 
     def __init__(
-        self, origin: Origin, sets: Sets, counts: Ints, rules: Ints, least: Mapping[str, float]
+        self,
+        origin: Origin,
+        sets: Sets,
+        counts: Ints,
+        rules: Ints,
+        least: Mapping[str, float],
+        significant: Flags | Callable[[], Flags] | None = None,
+        *,
+        correction: str = CORRECTION,
+        only_significant: bool = False,
     ) -> None:
-        """A row of `rules` points to its whole, antecedent and consequent among `sets`."""
+        """A row of `rules` points to its whole, antecedent and consequent among `sets`.
+
+        Intervals come with `significant`: a flag for each rule, or a call that works them out.
+        """
         super().__init__(origin)
+        self._significant, self._correction = significant, correction
+        self._only_significant = only_significant
         self._sets, self._counts, self._rules, self._least = sets, counts, rules, least
 
     def __len__(self) -> int:
@@ -212,11 +271,29 @@ class Rules(Result[Rule]):
         return rule_measures(joint, antecedent, consequent, self._origin.total)
 
     def _records(self, part: slice) -> list[Rule]:
-        columns = self._columns(part)
+        columns = self._estimates(part)
         sides = [map(tuple, self._names(columns[name])) for name in Rule._fields[:2]]
         return list(map(Rule, *sides, *(columns[name].tolist() for name in Rule._fields[2:])))
 
     def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        return {**self._estimates(part), **self._asked_intervals(part)}
+
+    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
+        if callable(self._significant):
+            self._significant = self._significant()
+        rules = self._rules[part]
+        bounds = self._figures.bounds(among_all_rows(rules), Rule._fields[2:])
+        flags = {} if self._significant is None else {"significant": self._significant[part]}
+        return {**bounds, **flags, **self._altered(rules[:, 0])}
+
+    def _notes(self) -> list[str]:
+        notes, accuracy = super()._notes(), self._figures.accuracy
+        if (notes or self._only_significant) and accuracy.uncertainty is not None:
+            start = "All are significant" if self._only_significant else "Significant"
+            notes.append(f"{start}: lift above 1 beyond chance ({self._correction}).")
+        return notes
+
+    def _estimates(self, part: slice) -> dict[str, NDArray[Any]]:
         return {
             "antecedents": self._sets[self._rules[part, 1]],
             "consequents": self._sets[self._rules[part, 2]],
@@ -228,6 +305,8 @@ class Rules(Result[Rule]):
         used, sides = np.unique(rules[:, 1:], return_inverse=True)
         texts = np.array([", ".join(names) for names in self._names(self._sets[used])], object)
         columns: dict[str, NDArray[Any]] = {name: measures[name] for name in Rule._fields[2:]}
+        if self._shows_intervals:
+            columns = with_intervals(columns, self._intervals(part))
         return self._table({**columns, "rule": texts[sides[:, 0]] + " -> " + texts[sides[:, 1]]})
 
     def _thresholds(self) -> str:

@@ -91,6 +91,8 @@ class Tabular(Displayed):
                 starts = arrow_numbers(starts_of(lengths_of(values)).astype(np.int32))
                 items = names.take(arrow_numbers(values[values != PAD]))
                 return pa.ListArray.from_arrays(starts, items)
+            if values.dtype == np.bool_:
+                return arrow_numbers(values.astype(np.int8)).cast(pa.bool_())
             if values.dtype == object:
                 return text_array(values.tolist())
             return arrow_numbers(values, valid=~np.isnan(values))

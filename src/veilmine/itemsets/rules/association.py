@@ -1,22 +1,25 @@
 """Making the `Rules` result, from rows or from itemsets that are already mined."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from veilmine.data.items import named_spans
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Ints
+from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable
+from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import lengths_of
 from veilmine.itemsets.source import MiningSource
+from veilmine.itemsets.statistics.significance import SearchSpace
 from veilmine.itemsets.thresholds import find_itemsets
 
 
@@ -35,10 +38,13 @@ def rules_of_itemsets(
     """Split mined itemsets. `options` are those for reading and learning, which come too late."""
     origin = itemsets._origin
     bare = replace(request, min_support=None, min_count=None, max_len=None, target=None)
-    if options or replace(bare, tolerance=None, given=bool(bare.given) or ()) != Request():
+    if (
+        options
+        or replace(bare, tolerance=None, intervals=False, given=bool(bare.given) or ()) != Request()
+    ):
         raise InputError(
-            "These itemsets are already mined, so only thresholds, max_len, target, prune, top "
-            "and sort_by apply. Give the other options to frequent_itemsets()."
+            "These itemsets are already mined, so only thresholds, max_len, target, prune, top, "
+            "sort_by, intervals and significant apply. Give the others to frequent_itemsets()."
         )
     support = request.min_support or origin.min_support
     if request.min_count is not None:
@@ -50,7 +56,7 @@ def rules_of_itemsets(
         )
     mined = origin.request
     tolerance = mined.tolerance if request.tolerance is None else request.tolerance
-    mined = replace(mined, target=request.target, tolerance=tolerance)
+    mined = replace(mined, target=request.target, tolerance=tolerance, intervals=request.intervals)
     kept = itemsets._counts >= support * origin.total * (1 - mined.slack)
     kept &= lengths_of(itemsets._sets) <= (request.max_len or math.inf)
     table = SubsetTable(itemsets._sets, itemsets._counts, origin.total, itemsets._count)
@@ -64,12 +70,25 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
         spans = named_spans(origin.domain, request.target, "--target")
         targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
     splitter = RuleGenerator(table, origin.items, wanted, request.slack, request.equal_within)
-    rules = splitter.rules(wholes, targets)
+    tests = RuleTests(origin, table, SearchSpace(origin.items, targets))
+    significant: Flags | Callable[[], Flags] | None = None
+    if wanted.significant:
+        candidates = splitter.candidates(wholes, targets, reduce=False)
+        rules = splitter.best(tests.significant_rules(candidates, productive=wanted.prune))
+        significant = np.ones(len(rules), np.bool_)
+    else:
+        candidates = splitter.candidates(wholes, targets)
+        rules = splitter.best(candidates)
+        if request.intervals:
+            significant = tests.flags(rules, candidates)
+        elif origin.guarantee is not None:  # Only a person who reads them needs these.
+            significant = partial(tests.flags, rules, candidates)
     if len(wholes) and not len(rules):
-        warn(_why_none(splitter, origin))
+        warn(tests.why_none(candidates) if len(candidates) else _why_none(splitter, origin))
     used, places = np.unique(rules, return_inverse=True)
     least = {"confidence": wanted.confidence, "lift": wanted.min_lift or 0.0}
-    return Rules(origin, table.sets[used], table.counts[used], places.reshape(-1, 3), least)
+    arrays = table.sets[used], table.counts[used], places.reshape(-1, 3)
+    return Rules(origin, *arrays, least, significant, only_significant=wanted.significant)
 
 
 def _why_none(splitter: RuleGenerator, origin: Origin) -> str:

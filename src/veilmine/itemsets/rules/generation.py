@@ -36,8 +36,11 @@ class RuleGenerator:
     """Among the rules that were confident enough."""
     _candidates: int = 0
 
-    def rules(self, wholes: Ints, targets: Ints | None) -> Ints:
-        """The wanted rules, best first. With `targets`, a consequent is one of those items."""
+    def candidates(self, wholes: Ints, targets: Ints | None, *, reduce: bool = True) -> Ints:
+        """The rules that reach the thresholds. With `targets`, a consequent is one of those items.
+
+        If they are very many, `reduce` drops along the way those that `best` would drop.
+        """
         lengths = lengths_of(self.table.sets[wholes])
         order = np.argsort(lengths, kind="stable")  # A rule can only be pruned by a shorter one.
         wholes, lengths = wholes[order], lengths[order]
@@ -46,11 +49,18 @@ class RuleGenerator:
         with progress.task("Making rules", len(wholes)) as advance:
             for part in batches(sizes, _CANDIDATES_AT_ONCE):
                 parts += self._split(wholes[part], targets)
-                if sum(map(len, parts)) > min(2 * reduced + _CANDIDATES_AT_ONCE // 2, MAX_RULES):
+                held = sum(map(len, parts))
+                if not reduce and held > MAX_RULES:
+                    raise too_many_rules("--max-len N or --target COLUMN")
+                if reduce and held > min(2 * reduced + _CANDIDATES_AT_ONCE // 2, MAX_RULES):
                     parts = [self._reduced(np.concatenate(parts))]
                     reduced = len(parts[0])
                 advance(part.stop - part.start)
-        return self._ranked(self._reduced(np.concatenate(parts)))[: self.request.top]
+        return np.concatenate(parts)
+
+    def best(self, rules: Ints) -> Ints:
+        """The wanted ones among these rules, best first."""
+        return self._ranked(self._reduced(rules))[: self.request.top]
 
     def _split(self, wholes: Ints, targets: Ints | None) -> Iterator[Ints]:
         """Move items to the consequent in rising order, for as long as the confidence holds."""

@@ -58,8 +58,8 @@ class SubsetTable:
         return self._order[find(self._sorted, keys)]
 
 
-def too_many_rules() -> InputError:
+def too_many_rules(options: str = "--max-len N, --target COLUMN, --top K or --prune") -> InputError:
     return InputError(
         "These itemsets give too many rules to list. Raise --min-support or --min-confidence, "
-        "or ask for fewer with --max-len N, --target COLUMN, --top K or --prune."
+        f"or ask for fewer with {options}."
     )

@@ -1,0 +1,87 @@
+"""`Accuracy`: a source's `Uncertainty` under the evidence of one query or mining run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.density.uncertainty.events import Events, Uncertainty
+from veilmine.density.uncertainty.intervals import Figures
+from veilmine.io.arrow import Flags, Floats
+
+Conditions = Sequence[tuple[int, Floats]]
+
+ALTERED = (
+    "Altered: t-closeness changes figures that involve a sensitive column on purpose, so they "
+    "have no interval and may be far from the truth."
+)
+UNRECORDED = (
+    "No interval can be given: this file does not record the error of its private release, and "
+    "a figure may be far off. Use a release straight from `learn --epsilon`, or `confirm`."
+)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The `Uncertainty` of exact counts of so many independent `draws`."""
+
+    draws: float
+
+    def covariance(self, events: Events) -> Floats:
+        groups, size = events.estimates.shape
+        return np.zeros((groups, size, size))
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """What turns a source's shares into `Figures`."""
+
+    uncertainty: Uncertainty | None
+    """None if the source does not know its error, so that no figure has an interval."""
+    evidence: Mapping[int, Floats] = field(default_factory=dict)
+    share: float = 1.0
+    """The probability of the evidence."""
+    blur: float = 0.0
+    """What evidence that cuts through a bin adds to one over the number of draws."""
+    altered_columns: frozenset[int] = frozenset()
+    """Those whose link to the others t-closeness changed on purpose."""
+    covers: str = "sampling"
+    """The sources of error that are allowed for, in words."""
+
+    def figures(
+        self, conditions: Conditions, members: NDArray[np.int32], shares: Floats
+    ) -> Figures:
+        """Arguments are as in `Events`, but given the evidence; a group ends with its base."""
+        groups, size = shares.shape
+        if self.uncertainty is None:
+            return Figures(shares, 1.0, np.full((groups, size, size), np.nan))
+        estimates = shares * self.share
+        draws = np.maximum(self.uncertainty.draws * estimates[:, -1], 1e-9)
+        draws = draws / (1 + draws * self.blur)
+        if isinstance(self.uncertainty, Sampling) or not groups:
+            return Figures(estimates, draws)
+        covariance = self.uncertainty.covariance(self._events(conditions, members, estimates))
+        altered = self.altered(conditions, members)[:, None, None]
+        return Figures(estimates, draws, np.where(altered, np.nan, covariance))
+
+    def altered(self, conditions: Conditions, members: NDArray[np.int32]) -> Flags:
+        """For each group, whether it or the evidence involves an altered column."""
+        touches = np.array([*(column in self.altered_columns for column, _ in conditions), False])
+        found: Flags = touches[members].any(axis=(1, 2))
+        return found | bool(self.altered_columns & self.evidence.keys())
+
+    def _events(
+        self, conditions: Conditions, members: NDArray[np.int32], estimates: Floats
+    ) -> Events:
+        """Each event joined with the evidence, still with one condition a column."""
+        if not self.evidence:
+            return Events(conditions, members, estimates)
+        joined = [(at, shares * self.evidence.get(at, 1.0)) for at, shares in conditions]
+        columns = np.array([*(at for at, _ in conditions), -1])[members]
+        added = [
+            np.where((columns == at).any(axis=2, keepdims=True), -1, len(conditions) + number)
+            for number, at in enumerate(self.evidence)
+        ]
+        members = -np.sort(-np.concatenate([members, *added], axis=2, dtype=np.int32), axis=2)
+        return Events([*joined, *self.evidence.items()], members, estimates)

@@ -1,0 +1,142 @@
+"""Intervals of 95% for shares and lifts, and the p-value of a lift above 1, on arrays.
+
+Sampling is treated exactly. Any further error comes as a covariance, is carried to a ratio by the
+delta method, and is added in quadrature to each side of the interval that sampling gives. So an
+interval holds its estimate and is never narrower than from sampling alone. An unknown covariance
+is NaN, and so are the bounds and p-values that follow from it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine.density.uncertainty.fisher import fisher_p_values
+from veilmine.io.arrow import Floats
+
+Z = 1.959963984540054
+_TAIL = 0.025
+_TINY = 1e-100
+
+
+class Interval(NamedTuple):
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """The probabilities of groups of events, as `estimates[group, event]`, and their error.
+
+    The last event of a group is its base: the others lie within it and are judged as shares of it.
+    A group is (event, base), or for a rule (whole, antecedent, consequent, base).
+    """
+
+    estimates: Floats
+    draws: Floats | float
+    """The independent draws that fall in the base."""
+    covariance: Floats | None = None
+    """Beyond sampling, as `[group, event, event]`; None for exact counts."""
+
+    def support(self) -> Interval:
+        """Of the first event, as a share of the base."""
+        return self._share_of(-1)
+
+    def confidence(self) -> Interval:
+        """Of the whole, as a share of the antecedent."""
+        return self._share_of(1)
+
+    def lift(self) -> Interval:
+        """Lift is a function of three independent shares, whose effects add in quadrature."""
+        whole, left, right = self._shares()
+        rest = np.maximum(1 - left, _TINY)
+        inside = np.clip(whole / np.maximum(left, _TINY), 0, 1)
+        outside = np.clip((right - whole) / rest, 0, 1)
+
+        def lift_at(inside: Floats, outside: Floats, left: Floats) -> Floats:
+            return inside / np.maximum(left * inside + (1 - left) * outside, _TINY)
+
+        lift = whole / np.maximum(left * right, _TINY)
+        moved = [
+            *(lift_at(end, outside, left) for end in clopper_pearson(inside, left * self.draws)),
+            *(lift_at(inside, end, left) for end in _wilson(outside, rest * self.draws)),
+            *(lift_at(inside, outside, end) for end in _wilson(left, self.draws)),
+        ]
+        steps = np.array(moved) - lift
+        left, right = np.maximum(left, _TINY**0.5), np.maximum(right, _TINY**0.5)
+        extra = Z**2 * self._variance([1 / (left * right), -lift / left, -lift / right, lift])
+        below = np.sqrt((np.minimum(steps, 0) ** 2).sum(axis=0) + extra)
+        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + extra)
+        return Interval(np.maximum(lift - below, 0), lift + above)
+
+    def p_values(self) -> Floats:
+        """One-sided, for a lift above 1: Fisher's exact test, weakened by any further error."""
+        whole, left, right = self._shares()
+        cells = np.array([whole, left - whole, right - whole, 1 - left - right + whole])
+        exact = fisher_p_values(np.rint(np.maximum(cells * self.draws, 0)).T)
+        if self.covariance is None:
+            return exact
+        from scipy.special import ndtr, ndtri
+
+        # Leverage is above 0 where lift is above 1, and divides by nothing that noise could upset.
+        leverage = np.maximum(whole - left * right, _TINY)
+        extra = self._variance([np.ones_like(whole), -right, -left, 2 * left * right - whole])
+        score = np.maximum(-ndtri(exact), _TINY)
+        weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
+        return weakened
+
+    def _shares(self) -> Floats:
+        shares: Floats = np.clip(self.estimates[:, :-1] / self._base[:, None], 0, 1).T
+        return shares
+
+    @property
+    def _base(self) -> Floats:
+        return np.maximum(self.estimates[:, -1], _TINY)
+
+    def _share_of(self, event: int) -> Interval:
+        part = np.maximum(self.estimates[:, event], _TINY)
+        share, scale = np.clip(self.estimates[:, 0] / part, 0, 1), self._base / part
+        slopes = np.zeros(self.estimates.shape[::-1])
+        slopes[0], slopes[event] = scale, -share * scale
+        low, high = clopper_pearson(share, self.draws / scale)
+        if self.covariance is None:
+            return Interval(low, high)
+        extra = Z**2 * self._variance(list(slopes))
+        return Interval(
+            np.maximum(share - np.sqrt((share - low) ** 2 + extra), 0),
+            np.minimum(share + np.sqrt((high - share) ** 2 + extra), 1),
+        )
+
+    def _variance(self, slopes: Sequence[Floats]) -> Floats:
+        """Of a function with these slopes in the events, each taken as a share of the base."""
+        if self.covariance is None:
+            return np.zeros(len(self.estimates))
+        gradient = np.array(slopes).T / self._base[:, None]
+        variance: Floats = np.einsum("ge,gef,gf->g", gradient, self.covariance, gradient)
+        return np.maximum(variance, 0)
+
+
+def clopper_pearson(shares: Floats, draws: Floats | float) -> Interval:
+    """The exact binomial interval for shares of so many draws, which need not be whole."""
+    from scipy.special import betaincinv
+
+    # Many patterns have the same counts, and the inverse is slow.
+    pairs, places = np.unique(shares * draws + 1j * (1 - shares) * draws, return_inverse=True)
+    hits, misses = pairs.real, pairs.imag
+    low = np.where(hits > 1e-3, betaincinv(np.maximum(hits, 1e-3), misses + 1, _TAIL), 0)
+    high = np.where(misses > 1e-3, betaincinv(hits + 1, np.maximum(misses, 1e-3), 1 - _TAIL), 1)
+    return Interval(np.minimum(low[places], shares), np.maximum(high[places], shares))
+
+
+def _wilson(shares: Floats, draws: Floats | float) -> Interval:
+    """Wilson's interval with a continuity correction: near the exact one, and in closed form."""
+    draws = np.maximum(draws, 1e-9)
+
+    def end(sign: int) -> Floats:
+        hits = np.clip(shares * draws + sign / 2, 0, draws)
+        reach = Z * np.sqrt(hits * (1 - hits / draws) + Z**2 / 4)
+        bound: Floats = np.clip((hits + Z**2 / 2 + sign * reach) / (draws + Z**2), 0, 1)
+        return bound
+
+    return Interval(end(-1), end(1))

@@ -1,0 +1,1 @@
+"""Intervals for mined patterns, and which rules are significant."""
