@@ -21,7 +21,8 @@ def adult_nine() -> pd.DataFrame:
 
 
 def supports(source: Any, min_support: float, **options: Any) -> dict[frozenset[str], float]:
-    found = vm.frequent_itemsets(source, min_support=min_support, **options)
+    """Those of a model, unless the `options` name another method."""
+    found = vm.frequent_itemsets(source, min_support=min_support, **{"method": "ison", **options})
     return {frozenset(items): support for items, support in found}
 
 

@@ -95,7 +95,7 @@ def peers(folder: Path) -> None:
     def rows() -> Iterator[Sequence[object]]:
         for millions, names in ((5, list(PEERS)), (50, list(PEERS)[:1])):
             path, output = adult_like(folder, millions), folder / "itemsets.json"
-            line = "itemsets", path, "--min-support", 0.01, "-o", output
+            line = "itemsets", path, "--method", "ison", "--min-support", 0.01, "-o", output
             own, size = veilmine(*line, runs=RUNS + 2), f"{millions * MILLION:,}"
             found = {
                 frozenset(each["items"]) for each in json.loads(output.read_text())["itemsets"]
@@ -141,7 +141,7 @@ def wide_table(path: Path) -> Path:
 
 def shapes(folder: Path) -> None:
     retail, model = FOLDER / "baskets" / "retail.dat.gz", folder / "m.vmine"
-    rules = "--min-support", 0.05, "--min-confidence", 0.9
+    rules = "--method", "ison", "--min-support", 0.05, "--min-confidence", 0.9
     jobs = {
         "Adult, all 15 columns, from file to rules": ("rules", ADULT, *rules),
         "Learning 200 columns by 100,000 rows": (
@@ -160,7 +160,7 @@ def shapes(folder: Path) -> None:
 def start(folder: Path) -> None:
     def rows() -> Iterator[Sequence[object]]:
         yield "`veilmine --help`", f"{veilmine('--help', runs=9).seconds:.2f}"
-        line = "rules", Path(__file__).parents[1] / "examples" / "patients.csv"
+        line = "rules", Path(__file__).parents[1] / "examples" / "patients.csv", "--method", "ison"
         fresh = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "kernels")}
         for name in ("First run on the example, compiling", "Second run"):
             yield name, f"{veilmine(*line, env=fresh).seconds:.2f}"

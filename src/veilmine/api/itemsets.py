@@ -8,7 +8,7 @@ from veilmine.density.query.evidence import Statements
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
-from veilmine.itemsets.request import Kind, Method, Order, Request, RuleRequest, take_options
+from veilmine.itemsets.request import Kind, Method, Order, RuleRequest, take_options, take_request
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
 from veilmine.itemsets.source import open_source
@@ -23,7 +23,12 @@ class _SearchKeywords(TypedDict, total=False):
     kind: Annotated[Kind, "all", "Which of the frequent itemsets."]
     given: Annotated[Statements, (), "Evidence, as in `Model.query`: only the matching rows count."]
     ranges: Annotated[bool, False, "Also use runs of adjacent bins as items."]
-    method: Annotated[Method, "ison", '"ison" and "poet" mine a model; the others count, exactly.']
+    method: Annotated[
+        Method | None,
+        None,
+        '"ison" and "poet" mine a model; the others count, exactly. By default data is counted, '
+        "if its distinct rows fit the buffer and no option needs a model.",
+    ]
     window: Annotated[int | None, None, 'For "moment", the number of latest rows: 10,000.']
     draws: Annotated[int | None, None, 'For "poet", the number of candidates: 100,000.']
     intervals: Annotated[bool, False, "Add 95% intervals, and to rules `significant`."]
@@ -31,12 +36,12 @@ class _SearchKeywords(TypedDict, total=False):
         float | None,
         None,
         'Supports (for "closed") or confidences (for pruning) within this share count as equal: '
-        "0.01 on a model, and 0 for an exact method.",
+        "0.01 on a model, and 0 for exact counts.",
     ]
 
 
 class _RuleKeywords(TypedDict, total=False):
-    min_confidence: Annotated[float | None, None, "The least confidence: 0.8, if no `min_lift`."]
+    min_confidence: Annotated[float | None, None, "0.8 if no `min_lift`; less for a rare `target`."]
     min_lift: Annotated[float | None, None, "The least lift; 1 is independence."]
     target: Annotated[str | None, None, "Only rules that predict this item, or this column."]
     prune: Annotated[bool, False, "Drop a rule if a more general one is as confident."]
@@ -64,12 +69,12 @@ def frequent_itemsets(
     """Find the sets of items that many rows share.
 
     Args:
-        source: A model, the path of one, or data. From data, "ison" and "poet" first learn a model.
+        source: A model, the path of one, or data. Data is counted, or learned: see `method`.
         top: Only this many, the most frequent or, with `target`, the most correlated.
         target: A column or an item to rank the itemsets against, by chi-square.
     """
     rest = dict(options, top=top, target=target)
-    request = take_options(Request, rest)
+    request = take_request(rest)
     request.check_correlation()
     found = find_itemsets(open_source(source, request, rest), request)
     hint_if_empty(found)
@@ -84,7 +89,7 @@ def association_rules(source: Any, **options: Unpack[RuleKeywords]) -> Rules:
         source: What `frequent_itemsets` takes, or what it returned.
     """
     rest = dict(options)
-    wanted, request = take_options(RuleRequest, rest), take_options(Request, rest)
+    wanted, request = take_options(RuleRequest, rest), take_request(rest)
     if isinstance(source, Itemsets):
         return rules_of_itemsets(source, request, wanted, rest)
     is_frame = hasattr(source, "columns") and hasattr(source, "shape")

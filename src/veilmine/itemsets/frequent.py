@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
+from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.results.patterns import Itemsets, Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
 from veilmine.itemsets.thresholds import MinedItemsets
@@ -72,6 +73,10 @@ def hint_if_empty(found: MinedItemsets) -> None:
 
 def _why(found: MinedItemsets) -> str:
     source = found.miner.source
+    if (target := found.miner.request.target) is not None:
+        share = outcome_of(source, target).share
+        if share < found.support and found.miner.for_rules:
+            return f"--target {target} is in only {share:.3g} of the rows; lower --min-support."
     weights = source.item_weights
     for place in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
         column = int(np.searchsorted(source.domain.starts, place, side="right")) - 1

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
 from veilmine.checks import choice, real_number, whole_number
@@ -37,6 +37,10 @@ class Request:
     given: Any = ()
     ranges: bool = False
     method: str = "ison"
+    automatic: bool = False
+    """No method was named, so data is counted where it can be; see `counting`."""
+    shortened: bool = False
+    """`max_len` was chosen along with the support, not given."""
     window: int | None = None
     draws: int | None = None
     tolerance: float | None = None
@@ -77,6 +81,10 @@ class Request:
         """For itemsets, where a target needs counts that are below the threshold."""
         if self.target is not None and self.method == "moment":
             raise InputError("Moment cannot rank itemsets by --target. Use --method apriori.")
+
+    def counting(self) -> "Request":
+        """The request for rows that are at hand."""
+        return replace(self, method="apriori") if self.automatic else self
 
     @property
     def exact(self) -> bool:
@@ -126,6 +134,13 @@ class RuleRequest:
 def take_options(kind: type[T], options: dict[str, Any]) -> T:
     """A `Request` or `RuleRequest` of its own options, which are removed from `options`."""
     return kind(**{name: options.pop(name) for name in kind.__annotations__ if name in options})
+
+
+def take_request(options: dict[str, Any]) -> Request:
+    """`take_options` for a `Request`, whose method is automatic if it is absent or None."""
+    if options.get("method") is None:
+        options.update(method="ison", automatic=True)
+    return take_options(Request, options)
 
 
 def check_support(support: Any) -> None:

@@ -1,6 +1,7 @@
 """The weighted rows that a miner counts in: those of the data, or those expanded from a model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,19 +9,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from veilmine._runtime import progress
 from veilmine.data.coding import encode_all, encode_in_order
 from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.items import Span
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.density.density import Density
-from veilmine.density.guarantee import Guarantee
-from veilmine.density.model import Model, is_model_file, learn, load
+from veilmine.density.guarantee import Guarantee, root_guarantee
+from veilmine.density.learn.stream import Stream, configured, read_into
+from veilmine.density.model import Model, is_model_file, learn, load, model_of
 from veilmine.density.query.evidence import evidence_of
 from veilmine.density.query.inference import Posterior, expanded
-from veilmine.density.settings import Settings
+from veilmine.density.settings import ModelKeywords, Settings
 from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.models import accuracy_of
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Ints
 from veilmine.io.names import chosen_names
 from veilmine.io.options import ReadKeywords, ReadOptions
@@ -32,10 +35,15 @@ from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.itemsets.sets import PAD
 
 FEWEST_ROWS = 100
+_OF_LEARNING = ModelKeywords.__annotations__.keys() - ReadKeywords.__annotations__.keys()
 
 # A model keeps its expanded rows, so mining it again skips these two steps.
 _totals: WeakKeyDictionary[Rows, Ints] = WeakKeyDictionary()
 _indexes: WeakKeyDictionary[Rows, tuple[Items, Bitsets]] = WeakKeyDictionary()
+
+
+class NeedsModel(InputError):
+    """The evidence is soft or cuts through a bin, so no count of rows can answer for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +64,8 @@ class MiningSource:
     """None for exact counts, which err by sampling alone."""
     stream: Rows | None = None
     """For Moment: every row in order, of which `rows` are the last."""
+    unlearned: Stream | None = None
+    """For data that is counted by default: its buffer, from which a model can still be learned."""
 
     @cached_property
     def total(self) -> int:
@@ -88,6 +98,21 @@ class MiningSource:
     def floor(self) -> float:
         """At or below this support, an item that the model left out could be frequent."""
         return 0.0 if self.density is None else self.density.floor / self.share
+
+    @property
+    def noise(self) -> float:
+        """How far the noise of a private release moves a small support, 19 times in 20."""
+        stated = None if self.guarantee is None else root_guarantee(self.guarantee)
+        if stated is None or stated["kind"] != "differential-privacy":
+            return 0.0
+        return stated.get("support_error", 0.0) / self.share
+
+    def learned(self) -> Density | None:
+        """The density, learned now if the rows were counted by default."""
+        if self.unlearned is None:
+            return self.density
+        with held_warnings():  # They were given when the rows were coded.
+            return self.unlearned.density()
 
     def weight(self, span: Span) -> int:
         start = self.domain.starts[span[0]]
@@ -124,7 +149,30 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
         return of_rows(*encode(source, reading), request)
     lowest = None if request.given else request.min_support
     settings: Any = {"seed": request.seed, **options, "min_support": lowest}
+    if request.automatic and all(options.get(name) is None for name in _OF_LEARNING):
+        return _counted_if_held(source, request, settings)
     return of_model(learn(source, **settings), request.given)
+
+
+def _counted_if_held(data: Any, request: Request, settings: Mapping[str, Any]) -> MiningSource:
+    """Read as `learn` does, and count the rows if the buffer never filled."""
+    stream, reading = configured(Stream(Settings()), settings)
+    stream = read_into(stream, data, reading)
+    with held_warnings() as messages:  # Learning would give them again.
+        held = stream.all_rows()
+    if held is None:
+        progress.note(
+            "The distinct rows do not fit the buffer, so supports are estimated from a model. "
+            "--method apriori counts them, in more memory."
+        )
+    else:
+        with suppress(NeedsModel):
+            counted = of_rows(*held, request)
+            for message in messages:
+                warn(message)
+            return replace(counted, unlearned=stream)
+        progress.note("--given is soft or cuts through a bin, so supports come from a model.")
+    return of_model(model_of(stream.density(), stream.settings), request.given)
 
 
 def reading_options(options: Mapping[str, Any]) -> ReadOptions:
@@ -167,7 +215,7 @@ def of_rows(domain: Domain, rows: Rows, request: Request) -> MiningSource:
     evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
     allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
     if evidence.soft or any(np.any((each > 0) & (each < 1)) for each in allowed.values()):
-        raise InputError(
+        raise NeedsModel(
             "For an exact method, --given must name whole values or bins, with no probability. "
             "Use --method ison, or a range from bin edge to bin edge."
         )

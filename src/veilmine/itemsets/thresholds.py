@@ -1,14 +1,16 @@
 """Choosing the minimum support: as given, from top-k, or by default from the data."""
 
+from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.mining import Miner
+from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.search import TooManyItemsets
 from veilmine.itemsets.sets import Sets
@@ -19,6 +21,13 @@ LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1
 READABLE = 2_000
 # The same for a search whose result is then cut down to the best few.
 SEARCHABLE = 50_000
+
+# With a target, the ladder starts at the step at or below this part of the outcome's share,
+_PART_OF_OUTCOME = 0.1
+# or below this many rows, if that is more.
+_FEWEST_CASES = 20
+_FINE_STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005)
+_LONGEST = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,38 +42,100 @@ def find_itemsets(
     source: MiningSource, request: Request, *, for_rules: bool = False, pruned: bool = False
 ) -> MinedItemsets:
     """`pruned` says that most of the result will be dropped, so that it may be larger."""
+    if source.density is None:
+        request = request.counting()
     support = request.min_support
     if request.min_count is not None:
         support = request.min_count / source.size
     if support is None and request.method == "moment":
         # The tree needs its threshold before the first row, so the last window is asked for one.
         last = replace(source, stream=None), replace(request, method="apriori", window=None)
-        support = find_itemsets(*last, for_rules=for_rules, pruned=pruned).support
+        found = find_itemsets(*last, for_rules=for_rules, pruned=pruned)
+        support = found.support
+        request = replace(found.miner.request, method="moment", window=request.window)
     if support is not None:
         if support <= source.floor:
             raise _below_floor(source, f"A support of {support:.3g}", support)
+        _warn_if_in_noise(source, support)
         return _at(Miner(source, request, support, for_rules), support)
     by_support = request.target is None and request.kind != "maximal"
     if request.top is not None and by_support and request.method != "poet":
-        return _most_frequent(source, request, request.top)
+        found = _most_frequent(source, request, request.top)
+        if len(found.counts):
+            _warn_if_in_noise(source, np.sort(found.counts)[-request.top :][0] / source.total)
+        return found
     limit = SEARCHABLE if pruned or request.top else READABLE
-    found = at_lowest_step(source, request, limit, for_rules=for_rules)
-    progress.note(f"No threshold was given, so this is at --min-support {found.support:g}.")
+    found = _for_target(source, request, limit, for_rules) or at_lowest_step(
+        source, request, limit, for_rules=for_rules
+    )
+    _warn_if_in_noise(source, found.support)
+    chosen = f"No threshold was given, so this is at --min-support {found.support:g}"
+    if found.miner.request.shortened:
+        chosen += (
+            f" --max-len {found.miner.request.max_len}: there are over {limit:,} itemsets with "
+            "longer ones. For those, give --min-support"
+        )
+    progress.note(f"{chosen}.")
     return found
+
+
+def default_steps(source: MiningSource, target: str | None = None) -> list[float]:
+    """The supports that may be chosen, lowest first: above any noise, and suiting the `target`."""
+    steps = list(LADDER)
+    if target is not None:
+        share = outcome_of(source, target).share
+        wanted = max(share * _PART_OF_OUTCOME, min(_FEWEST_CASES / source.size, LADDER[0]))
+        steps = [*_FINE_STEPS, *LADDER]
+        steps = steps[max(bisect_right(steps, wanted * (1 + 1e-6)) - 1, 0) :]
+    steps = [step for step in steps if step > source.floor]
+    if not steps:
+        raise _below_floor(source, "Every support", LADDER[0])
+    return [step for step in steps if step > source.noise] or steps[-1:]
 
 
 def at_lowest_step(
     source: MiningSource, request: Request, limit: int = READABLE, *, for_rules: bool = False
 ) -> MinedItemsets:
-    """At the lowest support on the ladder that gives no more than `limit` itemsets."""
-    steps = [step for step in LADDER if step > source.floor]
-    if not steps:
-        raise _below_floor(source, "Every support", LADDER[0])
+    """At the lowest default support that gives no more than `limit` itemsets."""
+    steps = default_steps(source, request.target)
     miner = Miner(source, request, steps[0], for_rules)
-    for step in steps[:-1]:
+    return _first_within(miner, steps[:-1], limit) or _at(miner, steps[-1])
+
+
+def _for_target(
+    source: MiningSource, request: Request, limit: int, for_rules: bool
+) -> MinedItemsets | None:
+    """At a support that suits the target, as long as `limit` allows; None if no length does."""
+    if request.target is None or request.kind != "all":
+        return None
+    steps, share = default_steps(source, request.target), outcome_of(source, request.target).share
+    # A length that was asked for is worth a higher support, while the outcome can still reach it.
+    higher = [step for step in steps[1:] if step <= share / 2 and request.max_len]
+    miner = Miner(source, request, steps[0], for_rules)
+    if found := _first_within(miner, [steps[0], *higher], limit):
+        return found
+    for length in range(1 + for_rules + len(request.with_items), request.max_len or _LONGEST):
+        shorter = replace(miner, request=replace(request, max_len=length, shortened=True))
+        if (longer := _first_within(shorter, steps[:1], limit)) is None:
+            break
+        found = longer
+    return found
+
+
+def _first_within(miner: Miner, steps: list[float], limit: int) -> MinedItemsets | None:
+    for step in steps:
         with suppress(TooManyItemsets):
             return MinedItemsets(miner, step, *miner.mine(step, limit))
-    return _at(miner, steps[-1])
+    return None
+
+
+def _warn_if_in_noise(source: MiningSource, support: float) -> None:
+    if support <= source.noise:
+        warn(
+            f"A support of {support:.3g} is within this release's noise, which moves a small "
+            f"support by up to {source.noise:.2g}, so the rarer results may be noise alone. "
+            "Raise --min-support above that."
+        )
 
 
 def _at(miner: Miner, support: float) -> MinedItemsets:

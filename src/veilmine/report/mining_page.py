@@ -29,8 +29,8 @@ def mining_page(selection: Selection) -> bytes:
         _rules(selection),
         _itemsets(selection),
     ]
-    if source.density is not None:
-        sections.append(dependence_section(source.density, source.hidden))
+    if (density := source.learned()) is not None:
+        sections.append(dependence_section(density, source.hidden))
     return page("Frequent patterns", facts, sections, _data(selection))
 
 

@@ -9,10 +9,16 @@ from veilmine.api.itemsets import association_rules
 from veilmine.checks import whole_number
 from veilmine.data.items import named_spans
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
-from veilmine.itemsets.request import DEFAULT_CONFIDENCE, Request, RuleRequest, take_options
+from veilmine.itemsets.request import (
+    DEFAULT_CONFIDENCE,
+    Request,
+    RuleRequest,
+    take_options,
+    take_request,
+)
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.source import MiningSource, open_source
-from veilmine.itemsets.thresholds import LADDER, READABLE, find_itemsets
+from veilmine.itemsets.thresholds import READABLE, default_steps, find_itemsets
 
 MOST_ROWS = 100_000
 _ENOUGH_RULES = 100
@@ -36,16 +42,21 @@ def select(data: Any, options: Mapping[str, Any]) -> Selection:
     most, target = rest.pop("top", None), rest.pop("target", None)
     most = MOST_ROWS if most is None else whole_number("--top", most, 1, MOST_ROWS)
     wanted = replace(take_options(RuleRequest, rest), top=most)
-    request = take_options(Request, rest)
+    request = take_request(rest)
     source = open_source(data, request, rest)
     if target is not None:  # Required, since the most frequent itemsets might all lack it.
         named_spans(source.domain, target, "--target")
         request = replace(request, with_items=tuple(dict.fromkeys([*request.with_items, target])))
     unasked = request.min_support is None and request.min_count is None and request.kind == "all"
-    if unasked:
-        lowest = next((step for step in LADDER if step > source.floor), LADDER[0])
-        request = replace(request, min_support=lowest, top=READABLE)
-    found = find_itemsets(source, request)
+    if unasked and target is not None:
+        others = [item for item in request.with_items if item != target]
+        aimed = replace(request, target=target, with_items=others)
+        found = find_itemsets(source, aimed, for_rules=True)
+    else:
+        if unasked:
+            request = replace(request, min_support=default_steps(source)[0], top=READABLE)
+        found = find_itemsets(source, request)
+    request = replace(found.miner.request, with_items=request.with_items)
     hint_if_empty(found)
     itemsets = itemsets_of(found)
     rules = None

@@ -52,9 +52,13 @@ class Mining:
         bool, Option("--ranges", help="Also join adjacent numeric bins into wider items.")
     ] = False
     method: Annotated[
-        str,
-        Option(metavar="NAME", help="ison or poet, on a model; apriori or moment, exact, on data."),
-    ] = "ison"
+        str | None,
+        Option(
+            metavar="NAME",
+            help="ison or poet, on a model; apriori or moment, exact, on data. "
+            "Default: apriori on data that fits the buffer, else ison.",
+        ),
+    ] = None
     window: Annotated[
         int | None,
         Option(metavar="ROWS", help=f"For moment: the latest rows. Default: {DEFAULT_WINDOW}."),
@@ -84,7 +88,10 @@ class RuleOptions:
 
     min_confidence: Annotated[
         float | None,
-        Option(metavar="C", help=f"Default: {DEFAULT_CONFIDENCE}, or none if --min-lift is given."),
+        Option(
+            metavar="C",
+            help=f"Default: {DEFAULT_CONFIDENCE}; none with --min-lift; less for a rare --target.",
+        ),
     ] = None
     min_lift: Annotated[
         float | None, Option(metavar="L", help="The least lift; 1 is independence.")
@@ -118,6 +125,8 @@ def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
     if cut and len(result) > _ROWS_ON_A_TERMINAL:
         more = len(result) - _ROWS_ON_A_TERMINAL
         progress.note(f"... and {more:,} more. See them with --top K, -o FILE or a pipe.")
+    if not readable or output.output is not None:
+        progress.note(result._heading().splitlines()[0])
     if result.guarantee is None:
         remedy = "learn --epsilon" if result._origin.domain.baskets else "protect"
         progress.note(f"This result has no formal privacy guarantee; see `veilmine {remedy}`.")

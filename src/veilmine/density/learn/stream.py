@@ -16,11 +16,14 @@ import pyarrow as pa
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.coding import (
     Batch,
+    domain_of,
     read_batches,
     stated_columns,
     with_columns,
 )
 from veilmine.data.domain import Column, Domain
+from veilmine.data.encoding import encode
+from veilmine.data.rows import Rows
 from veilmine.data.schema_domain import with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density
@@ -113,6 +116,20 @@ class Stream:
         stream = self._compacted() if len(self.buffer) > 1 else self
         with held_warnings():  # They are given when the buffer is learned.
             return replace(stream, headroom=Headroom.of(stream._pool(), self.settings))
+
+    def all_rows(self) -> tuple[Domain, Rows] | None:
+        """Every row so far, coded as the density would have it; None once any has been learned.
+
+        Baskets keep their rare items, which a density leaves out.
+        """
+        if self.learned is not None or not self.buffer:
+            return None
+        pool = self._pool()
+        assert pool.tally is not None
+        domain = (
+            domain_of(pool.tally, _NO_OPTIONS) if self.baskets else pool.domain(self.settings)[0]
+        )
+        return domain, encode(pool.tally, domain)
 
     def _pool(self) -> Pool:
         tally, unit, factor = joined(self.buffer), 1, 1.0

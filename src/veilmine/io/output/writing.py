@@ -86,7 +86,7 @@ def batches_of(rows: TableOrBatches) -> Iterator[pa.RecordBatch]:
     for part in [rows] if isinstance(rows, pa.Table | pa.RecordBatch) else rows:
         if part.num_rows == 0:
             empty = [pa.nulls(0, field.type) for field in part.schema]
-            yield pa.RecordBatch.from_arrays(empty, names=part.schema.names)
+            yield pa.RecordBatch.from_arrays(empty, schema=part.schema)
         else:
             table = part if isinstance(part, pa.Table) else pa.Table.from_batches([part])
             yield from table.to_batches(_BATCH_ROWS)

@@ -1,4 +1,4 @@
-"""Results in the formats of other mining tools: FIMI, SPMF and PMML."""
+"""Results in the formats of other mining tools: FIMI, SPMF and PMML, with any guarantee."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,13 +6,18 @@ from typing import BinaryIO, NamedTuple
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
+import pyarrow as pa
 
+from veilmine.density.guarantee import Guarantee
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
-from veilmine.io.output.writing import Writers
+from veilmine.io.output.escaping import escape_controls
+from veilmine.io.output.writing import Writers, json_text
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.sets import PAD, Sets
+
+GUARANTEE_KEY = "veilmine.guarantee"
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # What would end an item in the line formats, be taken for their markup, or drive a terminal.
@@ -30,6 +35,7 @@ class Export(NamedTuple):
     total: int
     rows: int
     min_support: float
+    guarantee: Guarantee | None = None
     rules: Ints | None = None
     min_confidence: float = 0
 
@@ -42,6 +48,17 @@ class Export(NamedTuple):
         if self.rules is not None:
             return {"spmf": writer(_spmf_rules), "pmml": writer(_pmml)}
         return {"fimi": writer(_fimi), "spmf": writer(_spmf_itemsets), "pmml": writer(_pmml)}
+
+
+def with_guarantee(table: pa.Table, guarantee: Guarantee | None) -> pa.Table:
+    """The table with the guarantee as JSON in its metadata, which Parquet keeps."""
+    if guarantee is None:
+        return table
+    return table.replace_schema_metadata({GUARANTEE_KEY: json_text(guarantee)})
+
+
+def _spmf_comments(result: Export) -> list[str]:
+    return [f"# {escape_controls(result.guarantee['summary'])}"] if result.guarantee else []
 
 
 def _tokens(names: Sequence[str]) -> list[str]:
@@ -68,11 +85,13 @@ def _fimi(result: Export) -> Iterator[str]:
 
 
 def _spmf_itemsets(result: Export) -> Iterator[str]:
-    return map("{} #SUP: {}".format, _lines(result), _supports_in_rows(result))
+    yield from _spmf_comments(result)
+    yield from map("{} #SUP: {}".format, _lines(result), _supports_in_rows(result))
 
 
 def _spmf_rules(result: Export) -> Iterator[str]:
     lines, rows = _lines(result), _supports_in_rows(result)
+    yield from _spmf_comments(result)
     for (whole, left, right), (confidence, lift) in _rules_with_measures(
         result, "confidence", "lift"
     ):
@@ -102,7 +121,11 @@ def _pmml(result: Export) -> Iterator[str]:
     items = np.unique(sets[sets != PAD]).tolist()
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4">'
-    yield f'  <Header description={_xml(result.heading)}><Application name="Veilmine"/></Header>'
+    yield f"  <Header description={_xml(result.heading)}>"
+    if result.guarantee is not None:
+        yield f'    <Extension name="{GUARANTEE_KEY}" value={_xml(json_text(result.guarantee))}/>'
+    yield '    <Application name="Veilmine"/>'
+    yield "  </Header>"
     yield '  <DataDictionary numberOfFields="2">'
     yield '    <DataField name="transaction" optype="categorical" dataType="string"/>'
     yield '    <DataField name="item" optype="categorical" dataType="string"/>'

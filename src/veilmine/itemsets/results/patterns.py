@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from veilmine.data.domain import Domain
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
-from veilmine.errors import InputError
 from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
-from veilmine.itemsets.results.exports import Export
+from veilmine.itemsets.results.exports import Export, with_guarantee
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.readable import interval_notes, with_intervals
+from veilmine.itemsets.results.subset_counts import SubsetCounts
 from veilmine.itemsets.results.tabular import Tabular
 from veilmine.itemsets.search import Count
 from veilmine.itemsets.sets import Sets
@@ -127,6 +127,10 @@ class Result(Tabular, Generic[T]):
         place = range(len(self))[index]
         return self._records(slice(place, place + 1))[0]
 
+    def to_arrow(self) -> pa.Table:
+        """An Arrow table in which itemsets are lists of strings; its metadata has any guarantee."""
+        return with_guarantee(super().to_arrow(), self.guarantee)
+
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints; infinity is None."""
         return {
@@ -144,7 +148,8 @@ class Result(Tabular, Generic[T]):
     def _export(self) -> Export:
         origin = self._origin
         arrays = origin.items.names, self._sets, self._counts, origin.total
-        return Export(self._heading(), origin.request.method, *arrays, self.rows, self.min_support)
+        facts = self.rows, self.min_support, self.guarantee
+        return Export(self._heading(), origin.request.method, *arrays, *facts)
 
     def _heading(self) -> str:
         request = self._origin.request
@@ -156,6 +161,8 @@ class Result(Tabular, Generic[T]):
             f"{'the last ' * (request.method == 'moment')}{self.rows:,} row{'s' * (self.rows != 1)}"
             f"{' that match the evidence' * bool(request.given)}."
         )
+        if request.shortened:
+            heading += f" Each has at most {request.max_len} item{'s' * (request.max_len != 1)}."
         if request.kind == "closed" and request.equal_within:
             heading += f" Supports within {request.equal_within * 100:g}% count as equal."
         summary = [self.guarantee["summary"]] if self.guarantee else []
@@ -163,13 +170,6 @@ class Result(Tabular, Generic[T]):
 
     def _thresholds(self) -> str:
         return f"support >= {self.min_support:.4g}"
-
-
-def _count_without_rows(sets: Sets) -> Ints:
-    raise InputError(
-        "Rules need the supports of subsets that these itemsets lack, and a copy or a pickle holds "
-        "no rows to count them in. Call association_rules() on the original, or on the data."
-    )
 
 
 class Itemsets(Result[Itemset]):
@@ -191,8 +191,10 @@ class Itemsets(Result[Itemset]):
 
     def __getstate__(self) -> dict[str, Any]:
         """An exact `count` holds the rows, item by item, so no copy or pickle has it."""
-        holds_rows = self._count is not None and self._origin.request.exact
-        return {**vars(self), "_count": _count_without_rows if holds_rows else self._count}
+        count, request = self._count, self._origin.request
+        if count is not None and request.exact and not isinstance(count, SubsetCounts):
+            count = SubsetCounts.of(self._sets, count) if request.automatic else SubsetCounts({})
+        return {**vars(self), "_count": count}
 
     def __len__(self) -> int:
         return len(self._counts)
@@ -210,10 +212,11 @@ class Itemsets(Result[Itemset]):
         return {**bounds, **self._altered(entries)}
 
     def _estimates(self, part: slice) -> dict[str, NDArray[Any]]:
+        asked_exact = self._origin.request.exact and not self._origin.request.automatic
         return {
             "items": self._sets[part],
             "support": self._counts[part] / self._origin.total,
-            **({"count": self._counts[part]} if self._origin.request.exact else {}),
+            **({"count": self._counts[part]} if asked_exact else {}),
             **{name: values[part] for name, values in self._scores.items()},
         }
 

@@ -14,6 +14,7 @@ from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
+from veilmine.itemsets.rules.confidence import suited_to_outcome
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.rules.testing import RuleTests
@@ -27,6 +28,7 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     """Mine the itemsets that rules need, and split them."""
     found = find_itemsets(source, request, for_rules=True, pruned=wanted.prune)
     hint_if_empty(found)
+    wanted = suited_to_outcome(found, wanted)
     origin = origin_of(found)
     table = SubsetTable(found.sets, found.counts, origin.total, found.miner.index.count)
     return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
@@ -38,6 +40,7 @@ def rules_of_itemsets(
     """Split mined itemsets. `options` are those for reading and learning, which come too late."""
     origin = itemsets._origin
     bare = replace(request, min_support=None, min_count=None, max_len=None, target=None)
+    bare = replace(bare, automatic=False)
     if (
         options
         or replace(bare, tolerance=None, intervals=False, given=bool(bare.given) or ()) != Request()
