@@ -51,7 +51,8 @@ def test_every_keyword_is_spelled_out_typed_and_documented(name):
 def test_help_shows_the_defaults_that_apply(name, kinds):
     shown = inspect.signature(CALLABLES[name]).parameters
     for field in (field for kind in kinds for field in dataclasses.fields(kind)):
-        assert shown[field.name].default == field.default, field.name
+        if field.name not in ("method", "automatic", "shortened"):  # The run settles these.
+            assert shown[field.name].default == field.default, field.name
 
 
 def test_help_shows_the_defaults_of_a_motif_search():

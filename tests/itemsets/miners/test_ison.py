@@ -93,7 +93,8 @@ def test_closed_on_a_model_sees_through_the_smoothing(table, model):
 
 def test_data_a_model_and_its_file_give_the_same(table, model, tmp_path):
     model.save(tmp_path / "m.vmine")
-    results = [frequent_itemsets(s, min_support=0.05) for s in (table, model, tmp_path / "m.vmine")]
+    sources = table, model, tmp_path / "m.vmine"
+    results = [frequent_itemsets(each, min_support=0.05, method="ison") for each in sources]
     assert [dict(iter(each)) for each in results] == [pytest.approx(dict(iter(results[0])))] * 3
     with pytest.raises(InputError, match="holds none"):
         frequent_itemsets(tmp_path / "m.vmine", method="apriori")
@@ -112,7 +113,7 @@ def test_supports_under_evidence_are_conditional_probabilities(model):
 
 def test_a_tiny_table_points_to_the_exact_method():
     with pytest.warns(VeilmineWarning, match="12 rows.*too small to estimate.*method=.apriori."):
-        frequent_itemsets(naive.related_table(12), min_support=0.3)
+        frequent_itemsets(naive.related_table(12), min_support=0.3, method="ison")
 
 
 def test_a_basket_model_refuses_supports_that_it_was_not_built_for():

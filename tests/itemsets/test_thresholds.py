@@ -1,0 +1,69 @@
+"""Default thresholds suit a rare outcome, and the noise of a release."""
+
+import numpy as np
+import pytest
+
+import veilmine as vm
+from veilmine.density.guarantee import derive_guarantee
+from veilmine.density.model import model_of
+from veilmine.density.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def visits():
+    """An outcome in 6% of the rows, and in 40% of those at risk, beside 14 common items."""
+    rng = np.random.default_rng(0)
+    risk = rng.random(10_000) < 0.1
+    columns = {f"c{n}": rng.random(10_000) < 0.9 for n in range(14)}
+    columns |= {"risk": risk, "y": rng.random(10_000) < np.where(risk, 0.4, 0.02)}
+    return {name: np.where(values, "yes", "no") for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("target", ["y=yes", "y"])
+@pytest.mark.parametrize("prune", [False, True])
+def test_the_support_follows_the_outcome_and_the_length_gives_way(visits, target, prune):
+    rules = vm.association_rules(visits, target=target, prune=prune)
+    assert rules.min_support == 0.005
+    assert "risk=yes" in rules[0].antecedents and rules[0].consequents == ("y=yes",)
+    assert min(rule.lift for rule in rules) >= 1 - 1e-9
+    if not prune:
+        longest = max(len(rule.antecedents) for rule in rules) + 1
+        assert f"at most {longest} items" in str(rules)
+
+
+def test_moment_gets_the_same_thresholds(visits):
+    options = {"target": "y=yes", "columns": ["risk", "c0", "y"]}
+    slid = vm.association_rules(visits, method="moment", **options)
+    assert len(slid) and list(slid) == list(vm.association_rules(visits, **options))
+
+
+def test_a_length_that_was_given_is_kept_if_the_outcome_allows(visits):
+    rules = vm.association_rules(visits, target="y=yes", max_len=5)
+    assert max(len(rule.antecedents) for rule in rules) == 4 and rules.min_support <= 0.02
+
+
+def test_with_a_support_of_its_own_a_run_keeps_the_confidence_and_gets_advice(visits):
+    with pytest.warns(vm.VeilmineWarning, match="'y=yes'.*go by lift"):
+        rules = vm.association_rules(visits, target="y", min_support=0.01, max_len=2)
+    assert min(rule.confidence for rule in rules) >= 0.8
+    with pytest.warns(vm.VeilmineWarning, match="is in only 0.05"):
+        assert not vm.association_rules(visits, target="y=yes", min_support=0.2)
+
+
+def test_a_report_follows_the_outcome_too(visits, tmp_path):
+    vm.write_report(visits, tmp_path / "r.html", target="y")
+    assert '"y=yes"' in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [dict, derive_guarantee])
+def test_on_a_release_the_support_stays_above_the_noise(model, wrap):
+    stated = {"kind": "differential-privacy", "summary": "Private.", "unit": "row"}
+    stated |= {"epsilon": 1.0, "delta": 1e-9, "rho": 0.01, "support_error": 0.03}
+    release = model_of(model.density, Settings(), guarantee=wrap(stated))
+    assert vm.frequent_itemsets(release).min_support == 0.05
+    assert vm.association_rules(release, target="a=v2").min_support == 0.05
+    assert vm.frequent_itemsets(release, given="d=v0").min_support == 0.1
+    for options in ({"min_support": 0.02}, {"min_count": 40}, {"top": 250}):
+        with pytest.warns(vm.VeilmineWarning, match="within this release's noise.*0.03"):
+            vm.frequent_itemsets(release, **options)
