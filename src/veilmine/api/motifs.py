@@ -11,7 +11,7 @@ from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
 from veilmine.io.paths import paths_of
 from veilmine.privacy.dp.budget import Budget
-from veilmine.series.fixed.times import DATE_RULE
+from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
@@ -89,7 +89,8 @@ def find_motifs(
             found = search.release(search.read_words(data, options), spending)
         if found.why_fewer or options.date_order or options.time is False or not paths_of(data):
             return found
-        return replace(found, protection=f"{found.protection} {DATE_RULE}")
+        rule = date_rule(any_day_order=search.reading(options).any_day_order)
+        return replace(found, protection=f"{found.protection} {rule}")
     if min_privacy is not None:
         real_number("--min-privacy", min_privacy, above=True)
         if alphabet is None:

@@ -77,7 +77,7 @@ def bounded_words(
     data: Any, scheduler: Any, options: SeriesOptions, search: "PrivateSearch"
 ) -> WordCounts:
     """Exact word counts with bounded contributions, as `search.read_words` gives locally."""
-    by_clock = search.parameters.by_clock
+    by_clock, options = search.parameters.by_clock, search.reading(options)
     with cluster_source(data, scheduler, options, by_clock=by_clock, private=True) as source:
         return source.summed(_count_bounded, search=search)
 

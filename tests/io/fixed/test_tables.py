@@ -3,6 +3,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -59,6 +60,14 @@ def test_python_objects_keep_their_own_spelling():
 
 def test_an_iterator_may_yield_batches():
     assert cells(iter([{"a": [1, 2]}, [{"a": 3}], {"a": 4}]), "a") == [(n,) for n in "1234"]
+
+
+def test_a_list_of_dicts_of_columns_is_read_or_refused_by_type():
+    typed = [{"a": np.array(["1", "2"])}, {"a": np.array(["3"])}]
+    assert cells(typed, "a") == [(n,) for n in "123"]
+    with pytest.raises(InputError, match=r"dicts of columns.*iter\(parts\)"):
+        cells([{"a": [1, 2]}, {"a": [3]}], "a")
+    assert len(cells([{"a": [1, 2, 3]}, {"a": 4}], "a")) == 2
 
 
 @given(st.text('a ,"', max_size=9), st.sampled_from(", "))

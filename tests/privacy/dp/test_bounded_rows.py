@@ -77,6 +77,14 @@ CODED_ROWS = table([dict(zip(("c1", "c2"), row, strict=True)) for row in ROWS])
 CODED_BASKETS = Counter(tuple(sorted(map(ITEMS.index, basket))) for basket in BASKETS)
 
 
+@pytest.mark.parametrize("part", [{"tea": [True, True]}, {"items": [["tea"], ["tea"]]}])
+def test_dicts_of_columns_of_baskets_are_read_from_an_iterator_and_refused_in_a_list(part):
+    assert baskets(iter([part, part])) == {(2,): 4}
+    with pytest.raises(vm.InputError, match="dicts of columns"):
+        baskets([part, part])
+    assert baskets([{"items": np.array(["tea", "milk"])}, {"items": ["tea"]}]).total() == 2
+
+
 def assert_one_more(before, after, most=1):
     assert not before - after
     assert (after - before).total() <= most

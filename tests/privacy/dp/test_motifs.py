@@ -208,14 +208,27 @@ def test_a_stray_first_time_costs_no_other_window(tmp_path, spelling, stray):
     assert clean.total() >= 29 and counted(search, path, value="kwh") == clean
 
 
-def test_the_order_of_day_and_month_is_not_taken_from_the_rows(tmp_path):
+@pytest.mark.parametrize("unit", ["window", "series"])
+@pytest.mark.parametrize("window", ["1d", "12h"])
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%m-%d-%y", "%m.%d.%Y"])
+def test_windows_within_days_need_no_date_order(tmp_path, spelling, window, unit):
+    shapes = np.random.default_rng(0).normal(size=(70, 4)).tolist()
+    cap = 1000 if unit == "series" else None
+    asked = MotifParameters(window=window, word=2, center=0, scale=1, max_windows=cap)
+    search = PrivateSearch(asked, unit)
+    plain = counted(search, write_days(tmp_path / "a.csv", shapes))
+    assert plain.total() >= 70
+    assert counted(search, write_days(tmp_path / "b.csv", shapes, f"{spelling} %H:%M")) == plain
+
+
+@pytest.mark.parametrize("cut", [{"window": "2d"}, {"window": "1d", "step": "6h"}])
+def test_windows_across_midnight_need_a_date_order_and_say_so(tmp_path, cut):
     path = write_days(tmp_path / "a.csv", [UP] * 30, "%d/%m/%Y %H:%M")
-    search = PrivateSearch(MotifParameters(window="1d", word=4, normalize="window"))
+    options = {"word": 4, "normalize": "window", **cut}
+    search = PrivateSearch(MotifParameters(**options))
     assert not counted(search, path)
-    assert "--date-order" in str(
-        vm.find_motifs(path, window="1d", word=4, normalize="window", epsilon=1)
-    )
-    assert counted(search, path, date_order="dmy").total() == 30
+    assert "add --date-order dmy or mdy" in str(vm.find_motifs(path, epsilon=1, **options))
+    assert counted(search, path, date_order="dmy").total() >= 14
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,13 @@ def test_types_tell_the_columns_of_a_frame(tmp_path):
         assert read(data) == ([FIVE], [1.5])
 
 
+def test_dicts_of_columns_are_read_from_an_iterator_and_refused_in_a_list():
+    part = {"time": ["2023-12-31 05:00"], "value": [1.0]}
+    assert read(iter([part])) == ([FIVE], [1.0])
+    with pytest.raises(vm.InputError, match="dicts of columns"):
+        read([part])
+
+
 def test_slashes_need_a_date_order_even_where_one_order_fits(tmp_path):
     path = saved(tmp_path, "time,v\n12/31/2023 05:00,1\n")
     assert read_fixed_series(path, SeriesOptions(), by_clock=True) == []

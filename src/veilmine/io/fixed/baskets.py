@@ -15,7 +15,13 @@ from veilmine.io.cells import is_list, text_array
 from veilmine.io.fixed import records as grammar
 from veilmine.io.fixed.basket_lines import BasketLines
 from veilmine.io.fixed.items import Pairs, PublicItems
-from veilmine.io.fixed.parts import Units, is_list_of_rows, parts_of, text_of_file
+from veilmine.io.fixed.parts import (
+    Units,
+    is_dict_of_columns,
+    is_list_of_rows,
+    parts_of,
+    text_of_file,
+)
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import (
     cleaned,
@@ -50,13 +56,23 @@ def fixed_baskets(
     if options.basket_id is not None and options.item is not None:
         yield from _read_long(source, options.basket_id, options.item)
         return
-    for part in parts_of(source, is_list_of_rows):
+    for part in parts_of(source, _is_batch):
         if arrays.is_one_hot_frame(part):
             yield from arrays.from_one_hot_frame(part, options)
             continue
         for pairs, count in _read_part(part, public, options):
             if count:
                 yield arrays.from_items(pairs.owners, pairs.texts, count, options.missing)
+
+
+def _is_batch(element: Any) -> bool:
+    """Whether an element holds several baskets: a list of them, or columns of flags or lists."""
+    if not is_dict_of_columns(element):
+        return is_list_of_rows(element)
+    return all(
+        len(cells) and all(isinstance(cell, bool | np.bool_ | list | tuple | set) for cell in cells)
+        for cells in element.values()
+    )
 
 
 def _read_long(source: TableSource, basket_id: str, item: str) -> Iterator[pa.ListArray]:

@@ -5,12 +5,13 @@ import io
 import os
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from veilmine.errors import InputError
 from veilmine.io.fixed.records import below, decoded
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import paths_of
@@ -29,8 +30,8 @@ class Units(NamedTuple):
 def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[Any]:
     """The data in order, each part a `TableFile`, a frame or `Units`.
 
-    An element of a collection is one unit unless it is a `Path` or a frame. An iterator, unlike a
-    list, may also yield file names and plain Python batches, which `is_batch` tells.
+    An element of a collection is one unit unless it is a `Path`, a frame or a dict of typed arrays.
+    An iterator may also yield file names and plain Python batches. `is_batch` tells the batches.
     """
     data = source.data
     if paths_of(data) or frames.is_frame(data) or not frames.is_collection(data):
@@ -38,10 +39,14 @@ def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[A
         return
     elements = [data] if isinstance(data, Mapping) else data
     lazy = not isinstance(elements, Sequence)
+    if not lazy:
+        refuse_dicts_of_lists(elements, is_batch)
 
     def is_several(element: Any) -> bool:
         if isinstance(element, str):
             return lazy and os.path.isfile(element)  # noqa: PTH113 (`Path` raises for a long text.)
+        if isinstance(element, Mapping):
+            return (lazy or is_dict_of_arrays(element)) and is_batch(element)
         return _is_part(element) or (lazy and is_batch(element))
 
     for several, run in groupby(elements, is_several):
@@ -52,8 +57,35 @@ def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[A
             yield from map(Units, frames.in_chunks(run))
 
 
+def refuse_dicts_of_lists(elements: Iterable[Any], is_batch: Callable[[Any], bool]) -> None:
+    """Refuse a list of nothing but dicts of plain columns. Among real rows, one is a single row."""
+    plain = (isinstance(e, Mapping) and not is_dict_of_arrays(e) and is_batch(e) for e in elements)
+    if next(plain, False) and all(plain):
+        raise InputError(
+            "With --epsilon an element of a list is one row, but these are dicts of columns. "
+            "If each is a part of the table, pass iter(parts), or make each a frame."
+        )
+
+
+def is_dict_of_arrays(element: object) -> bool:
+    """Whether an element is a table by its types: a dict of NumPy, pandas or Arrow columns."""
+    if not isinstance(element, Mapping) or not element:
+        return False
+    typed = all(hasattr(each, "dtype") or hasattr(each, "null_count") for each in element.values())
+    return typed and is_dict_of_columns(element)
+
+
+def is_dict_of_columns(element: object) -> bool:
+    """Whether an element is a dict of flat collections that are equally long."""
+    if not isinstance(element, Mapping) or not frames.is_frame(element):
+        return False
+    columns = element.values()
+    flat = all(hasattr(each, "__len__") and getattr(each, "ndim", 1) == 1 for each in columns)
+    return flat and len(set(map(len, columns))) == 1
+
+
 def _is_part(element: object) -> bool:
-    if isinstance(element, Mapping | list | tuple | set):
+    if isinstance(element, list | tuple | set):
         return False
     if isinstance(element, np.ndarray):
         return element.ndim == 2 or (element.ndim == 1 and element.dtype.names is not None)

@@ -16,7 +16,13 @@ from veilmine.io.cells import STRAY, text_array
 from veilmine.io.csv.reader import NO_SEPARATOR
 from veilmine.io.fixed import records as grammar
 from veilmine.io.fixed.header import find_header, head_of, no_header_error
-from veilmine.io.fixed.parts import Units, is_list_of_rows, parts_of, text_of_file
+from veilmine.io.fixed.parts import (
+    Units,
+    is_dict_of_columns,
+    is_list_of_rows,
+    parts_of,
+    text_of_file,
+)
 from veilmine.io.fixed.values import cleaned, column_of, json_value, text_of
 from veilmine.io.formats import format_of
 from veilmine.io.names import ColumnPicker, find_name, listing
@@ -69,10 +75,8 @@ def fixed_batches(
     def is_batch(element: Any) -> bool:
         if not isinstance(element, Mapping):
             return is_list_of_rows(element)
-        if not frames.is_frame(element) or not all(map(_is_column, element.values())):
-            return False
-        places = _places(tuple(element), tuple(picker.names))
-        return None not in places and len(set(map(len, element.values()))) == 1
+        names = tuple(picker.names)
+        return is_dict_of_columns(element) and None not in _places(tuple(element), names)
 
     def clean(batch: pa.RecordBatch) -> pa.RecordBatch:
         if nested := [field.name for field in batch.schema if pa.types.is_nested(field.type)]:
@@ -94,10 +98,6 @@ def fixed_batches(
         else:
             batches = map(clean, frames.frame_batches(part, picker, column_of))
         yield from filter(len, batches)
-
-
-def _is_column(values: Any) -> bool:
-    return hasattr(values, "__len__") and getattr(values, "ndim", 1) == 1
 
 
 @lru_cache(maxsize=256)

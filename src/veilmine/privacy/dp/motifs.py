@@ -20,8 +20,9 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.series.durations import DAY
 from veilmine.series.fixed.source import read_fixed_series
-from veilmine.series.fixed.times import DATE_RULE
+from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import assemble
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
@@ -89,6 +90,19 @@ class PrivateSearch:
         moved = 2 * lost - 1 if self.parameters.by_clock else lost
         return Sensitivity(moved, min(lost, 2), lost, math.sqrt(2 * moved - 1))
 
+    @property
+    def within_days(self) -> bool:
+        """Whether every day is cut alike and no window crosses midnight."""
+        asked = self.parameters
+        if not (isinstance(asked.window, str) and isinstance(asked.step, str)) or asked.offset:
+            return False
+        length, step = grid_lengths(asked)
+        return length <= step and DAY % step == 0
+
+    def reading(self, options: SeriesOptions) -> SeriesOptions:
+        """The options for `series.fixed`. A time zone would move readings between days."""
+        return replace(options, any_day_order=self.within_days and options.timezone is None)
+
     def spending(self, budget: Budget, ledger: str | os.PathLike[str] | None = None) -> Spending:
         """The account that `release` needs. Making it checks the ledger."""
         sparse = self.parameters.word_space > MAX_DENSE_WORDS
@@ -97,7 +111,7 @@ class PrivateSearch:
     def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
         """The exact, bounded counts of `data`. No message depends on the readings."""
         with progress.task("Counting words"), progress.unobserved():
-            by_clock = self.parameters.by_clock
+            by_clock, options = self.parameters.by_clock, self.reading(options)
             return self.count_words(read_fixed_series(data, options, by_clock=by_clock))
 
     def count_words(self, series: Sequence[Series]) -> WordCounts:
@@ -179,10 +193,10 @@ class PrivateSearch:
         }
         fewer = (
             f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
-            f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. More data, a shorter "
+            f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. "
+            f"{date_rule(any_day_order=self.within_days)} More data, a shorter "
             "--word or a larger --epsilon lets more through. Unreadable cells and short series "
-            "are passed over in silence; a run without --epsilon, for your own eyes, reports them. "
-            f"{DATE_RULE}"
+            "are passed over in silence; a run without --epsilon, for your own eyes, reports them."
         )
         return replace(
             found,

@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,12 @@ import pyarrow as pa
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers, flags_of
 from veilmine.io.fixed.header import head_of
-from veilmine.io.fixed.parts import text_of_file
+from veilmine.io.fixed.parts import (
+    is_dict_of_arrays,
+    is_dict_of_columns,
+    refuse_dicts_of_lists,
+    text_of_file,
+)
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import id_texts, json_value
 from veilmine.io.names import chosen_names, distinct_names
@@ -76,6 +82,7 @@ def _named_parts(data: Any, options: SeriesOptions, *, by_clock: bool) -> Iterat
         named = name_parts(data, options)
         yield from zip(distinct_names(n for n, _ in named), (p for _, p in named), strict=True)
     elif isinstance(data, list | tuple):
+        refuse_dicts_of_lists(data, is_dict_of_columns)
         kinds = {*map(type, data)}
         if by_clock and kinds and all(issubclass(kind, numbers.Real) for kind in kinds):
             raise InputError(NO_CLOCK)
@@ -87,27 +94,25 @@ def _named_parts(data: Any, options: SeriesOptions, *, by_clock: bool) -> Iterat
                 yield f"series {number}", each
         yield from _runs(None if type(each) in several else each for each in data)
     elif isinstance(data, Iterator):
-        yield from _runs(data)
+        yield from _runs(data, lazy=True)
     else:
         yield own_name(data), data
 
 
-def _runs(elements: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+def _runs(elements: Iterable[Any], *, lazy: bool = False) -> Iterator[tuple[str, Any]]:
     """The parts of one table: each frame or file by itself, and the objects between them."""
-    for whole, run in groupby(elements, _is_table):
+    for whole, run in groupby(elements, partial(_is_table, lazy=lazy)):
         for part in run if whole else [run]:
             yield "series", part
 
 
-def _is_table(element: Any) -> bool:
+def _is_table(element: Any, *, lazy: bool) -> bool:
     if isinstance(element, float | int | str | np.ndarray | tuple):
         return False
     if isinstance(element, list):
         return bool(element) and all(isinstance(each, Mapping) for each in element)
     if isinstance(element, Mapping):  # A record is no table for holding a list.
-        return bool(element) and all(
-            hasattr(each, "dtype") and np.ndim(each) for each in element.values()
-        )
+        return is_dict_of_columns(element) if lazy else is_dict_of_arrays(element)
     return isinstance(element, os.PathLike) or frames.is_frame(element)
 
 

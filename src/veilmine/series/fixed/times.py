@@ -21,7 +21,7 @@ from veilmine.series.read.timestamps import (
     stamps_at,
 )
 
-DATE_RULE = "Dates such as 01.02.2024 are read day first, and 01/02/2024 only with --date-order."
+_EITHER_ORDER = "either"
 
 # Each time is two numbers: what the clock showed, and how far that was ahead of UTC.
 _NO_TIME = _NO_ZONE = np.iinfo(np.int64).min
@@ -43,6 +43,19 @@ _UNIX_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1.0), (1e17, 1e-3))
 """The least Unix time in each unit, from seconds to nanoseconds, and the unit in microseconds."""
 
 
+def date_rule(*, any_day_order: bool) -> str:
+    """What a run without `--date-order` says of dates that end in their year."""
+    if any_day_order:
+        return (
+            "Dates such as 01/02/2024 are read day first where both orders fit (with --timezone, "
+            "only with --date-order)."
+        )
+    return (
+        "If the dates look like 31/12/2024 or 12/31/2024, add --date-order dmy or mdy: without "
+        "it, no such row is read. 01.02.2024 is read day first."
+    )
+
+
 def read_times(
     columns: list[pa.Array], options: SeriesOptions, marks: Marks, *, by_clock: bool
 ) -> tuple[Ints, Flags]:
@@ -55,7 +68,8 @@ def read_times(
     if pa.types.is_temporal(cells.type):
         wall, offsets = _from_arrow(cells, by_clock=by_clock)
     else:
-        wall, offsets = _from_cells(cells, options.date_order, marks, by_clock=by_clock)
+        order = options.date_order or (_EITHER_ORDER if options.any_day_order else None)
+        wall, offsets = _from_cells(cells, order, marks, by_clock=by_clock)
     known = wall != _NO_TIME
     zoned = known & (offsets != _NO_ZONE)
     instants = wall[zoned] - offsets[zoned]
@@ -143,11 +157,16 @@ def _from_texts(texts: pa.Array, order: str | None) -> Ints:
 
 
 def _midnight(text: str, order: str | None) -> int | None:
-    """The date's midnight by `DATE_RULE`.
+    """The date's midnight by `date_rule`.
 
-    Without an order even 31/12/2024 is unread, or such a file would lose twelve days a month
-    and still seem to work.
+    In either order, a file that puts the month first has some of its days swapped, and none lost
+    or merged. With no order even 31/12/2024 is unread, or such a file would lose twelve days a
+    month and still seem to work.
     """
+    if order == _EITHER_ORDER:
+        if _YEAR_LAST.fullmatch(text):
+            return readings_of_date(text).get("dmy", readings_of_date(text).get("mdy"))
+        order = None
     if order is None and (numeric := _YEAR_LAST.fullmatch(text)):
         return readings_of_date(text).get("dmy") if numeric[1].strip() == "." else None
     readings = readings_of_date(text)

@@ -41,6 +41,8 @@ class SeriesOptions:
     date_order: str | None = None
     timezone: str | None = None
     """The zone by whose clock timestamps that carry an offset are read."""
+    any_day_order: bool = False
+    """For a private run: nothing depends on the order of the days, so day and month may swap."""
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
 
     def __post_init__(self) -> None:
