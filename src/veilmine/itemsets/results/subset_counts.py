@@ -23,7 +23,7 @@ class SubsetCounts:
         """Those of every subset of the `sets`; none, if there are more than `MOST_SUBSETS`."""
         level, subsets = set(_keys(sets)), set[tuple[int, ...]]()
         while level:
-            smaller = set()
+            smaller: set[tuple[int, ...]] = set()
             for items in level:
                 smaller.update(items[:at] + items[at + 1 :] for at in range(len(items)))
                 if len(smaller) > MOST_SUBSETS or len(subsets) > MOST_SUBSETS:
