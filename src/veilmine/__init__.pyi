@@ -1,5 +1,6 @@
 # The stable interface. Type checkers read this list, and `__init__.py` loads its names on demand.
 
+from veilmine.api.confirm import confirm as confirm
 from veilmine.api.evaluation import evaluate as evaluate
 from veilmine.api.itemsets import association_rules as association_rules
 from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets

@@ -1,19 +1,32 @@
-"""`evaluate`: the precision, recall and time of each miner against Apriori, on given data."""
+"""`evaluate`: the precision, recall and time of each miner against Apriori, on given data.
+
+With an epsilon it scores a private release instead.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
-from veilmine.api.itemsets import frequent_itemsets
+from veilmine.api.itemsets import association_rules, frequent_itemsets
+from veilmine.api.learn import learn as learn_release
 from veilmine.checks import choice, keywords, whole_number
-from veilmine.data.coding import encode_all, encode_batches, encode_in_order, read_batches
+from veilmine.data.coding import (
+    domain_of,
+    encode_all,
+    encode_batches,
+    encode_in_order,
+    read_batches,
+    tally_all,
+)
+from veilmine.data.encoding import encode
 from veilmine.data.rows import stacked
+from veilmine.data.schema_domain import with_missing
 from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn
@@ -23,9 +36,12 @@ from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, check_support
 from veilmine.itemsets.results.patterns import Itemsets
+from veilmine.itemsets.results.rehearsal import TOP_RULES, Rehearsal, trust_in
 from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
+from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, table_rows
+from veilmine.privacy.dp.budget import Budget
 
 T = TypeVar("T")
 
@@ -42,11 +58,20 @@ def evaluate(
     max_len: int | None = None,
     slides: int | None = None,
     draws: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    person: str | None = None,
+    max_rows: int | None = None,
+    max_items: int | None = None,
+    target: str | None = None,
     **options: Unpack[ModelKeywords],
 ) -> Evaluation:
     """Run each method on the data and score it against Apriori.
 
     `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
+
+    With an `epsilon` and a `schema`, rehearse a private release instead: score its itemsets, its
+    top rules and its intervals against exact counts. The result is not private.
 
     Args:
         data: A table or baskets, as `learn` takes them.
@@ -57,8 +82,23 @@ def evaluate(
         slides: Moment starts this many rows before its last window instead of at the first row.
             Its result is the same, and its time no longer that of the whole stream.
         draws: For "poet", the number of candidates.
+        epsilon: The privacy budget of the release to rehearse.
+        delta: With `epsilon`, as in `learn`.
+        person: With `epsilon`, as in `learn`.
+        max_rows: With `epsilon`, as in `learn`.
+        max_items: With `epsilon`, as in `learn`.
+        target: With `epsilon`, the column or item that the release is for and the rules predict.
     """
     supports = _supports(min_support)
+    bounds: Any = {"person": person, "max_rows": max_rows, "max_items": max_items, "target": target}
+    if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:
+        chosen = methods != METHODS or np.atleast_1d(windows).tolist() != [DEFAULT_WINDOW]
+        if chosen or slides is not None or draws is not None:
+            raise InputError(
+                "With --epsilon one release is scored. Leave out --method, --window and --draws."
+            )
+        data, rest = _rereadable(data, options)
+        return _rehearse(data, budget, supports, max_len, bounds, rest)
     if slides is not None:
         whole_number("slides", slides, 0)
     base = Request(max_len=max_len, seed=options.get("seed", 0), method="apriori")
@@ -120,6 +160,56 @@ def evaluate(
                     warn(f"Left out {label} at support {support:g}. {error}")
                 advance(1)
     return Evaluation(exact_source[0].total, scores)
+
+
+def _rehearse(
+    data: Any,
+    budget: Budget,
+    supports: list[float],
+    max_len: int | None,
+    bounds: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Rehearsal:
+    base = Request(max_len=max_len, method="apriori")
+    release, learning = timed(
+        lambda: learn_release(data, epsilon=budget.epsilon, delta=budget.delta, **bounds, **options)
+    )
+    reading, domain, person = reading_options(options), release.density.domain, bounds["person"]
+    if domain.baskets:  # The exact itemsets may hold items that the release left out.
+        tally = tally_all(read_batches(data, reading, baskets=True))
+        rows, whole = encode(tally, domain), domain_of(tally, reading)
+        exact = of_rows(whole, encode(tally, whole), base)
+    else:
+        rows = table_rows(data, with_missing(reading), domain, person, bounds["max_rows"] or 1)
+        exact = of_rows(domain, rows, base)
+    if not exact.total:
+        raise InputError("No row was read, so there is nothing to compare the release with.")
+    asked: Any = {"max_len": max_len, "intervals": True}
+    for_rules: Any = {**asked, "min_lift": 1, "prune": True, "target": bounds["target"]}
+    if not supports:
+        with progress.unobserved():
+            first = frequent_itemsets(release, max_len=max_len).min_support
+            if bounds["target"] is not None:
+                first = min(first, association_rules(release, **for_rules).min_support)
+        supports = [first, *(step for step in LADDER if step > first)][:_DEFAULT_STEPS]
+    scores, trust = [], []
+    for support in supports:
+        try:
+            with progress.unobserved():
+                found, mining = timed(
+                    partial(frequent_itemsets, release, min_support=support, **asked)
+                )
+                rules = association_rules(release, min_support=support, top=TOP_RULES, **for_rules)
+            true = itemsets_of(find_itemsets(exact, replace(base, min_support=support)))
+        except InputError as error:
+            if support == supports[-1] and not scores:
+                raise
+            warn(f"Left out support {support:g}. {error}")
+        else:
+            scores.append(compare("ison", found, true, learning + mining, mining))
+            trust.append(trust_in(found, rules, rows))
+    size = round(exact.total / (1 if person is None else ROW_WEIGHT))
+    return Rehearsal(size, scores, trust, str(budget))
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

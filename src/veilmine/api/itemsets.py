@@ -7,6 +7,7 @@ from veilmine.checks import keywords
 from veilmine.density.query.evidence import Statements
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError
+from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.request import Kind, Method, Order, RuleRequest, take_options, take_request
 from veilmine.itemsets.results.patterns import Itemsets, Rules
@@ -90,6 +91,8 @@ def association_rules(source: Any, **options: Unpack[RuleKeywords]) -> Rules:
     """
     rest = dict(options)
     wanted, request = take_options(RuleRequest, rest), take_request(rest)
+    if isinstance(source, ConfirmedItemsets):
+        raise InputError("Confirmed itemsets give no rules. Mine the rules, and confirm those.")
     if isinstance(source, Itemsets):
         return rules_of_itemsets(source, request, wanted, rest)
     is_frame = hasattr(source, "columns") and hasattr(source, "shape")

@@ -71,7 +71,7 @@ def parse_item(domain: Domain, text: str) -> tuple[int, Condition]:
     if domain.baskets:
         index = domain.index(text.removeprefix("!"))
         return index, only_code(domain.columns[index], EMPTY if text.startswith("!") else PRESENT)
-    index, sign, operand = _split_item(domain, text)
+    index, sign, operand = split_item(domain, text)
     column = domain.columns[index]
     if sign == "=":
         return index, parse_value(column, operand)
@@ -92,7 +92,7 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
         if domain.sizes[index] == 1:
             raise InputError(f"Column {domain.names[index]!r} in {option} is empty. Name another.")
         return [(index, code, code) for code in range(1, domain.sizes[index])]
-    index, sign, operand = _split_item(domain, text, option)
+    index, sign, operand = split_item(domain, text, option)
     column = domain.columns[index]
     if sign == "=" and operand:
         for low, high in runs_of_bins(column):
@@ -109,7 +109,23 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
     )
 
 
-def _split_item(domain: Domain, text: str, option: str = "") -> tuple[int, str, str]:
+def is_comparison(text: str) -> bool:
+    """Whether the text has a sign, as every item of a table does."""
+    return _OPERATOR.search(text) is not None
+
+
+def range_of(name: str, sign: str, operand: str) -> tuple[float, float] | None:
+    """The numbers [low, high) that a comparison or an interval names; None for any other value."""
+    if sign not in ("=", "!="):
+        low, high = (operand, "inf") if ">" in sign else ("-inf", operand)
+        return _half_open(name, low, high, low_in=sign != ">", high_in=sign == "<=")
+    found = _INTERVAL.fullmatch(operand)
+    if found is None or not parse_float(found[2]) <= parse_float(found[3]):
+        return None
+    return _half_open(name, found[2], found[3], low_in=found[1] == "[", high_in=found[4] == "]")
+
+
+def split_item(domain: Domain, text: str, option: str = "") -> tuple[int, str, str]:
     """The column, the operator and the operand."""
     signs = list(_OPERATOR.finditer(text))
     if not signs:
@@ -139,14 +155,7 @@ def parse_value(column: Column, text: str, option: str = "") -> Condition:
 def parse_range(
     column: Column, low_text: str, high_text: str, *, low_in: bool = True, high_in: bool = False
 ) -> Condition:
-    low, high = parse_float(low_text), parse_float(high_text)
-    if not low <= high:
-        raise InputError(
-            f"A range of {column.name!r} needs two numbers, the lower first, not "
-            f"{low_text!r} and {high_text!r}."
-        )
-    low = low if low_in else math.nextafter(low, math.inf)
-    high = math.nextafter(high, math.inf) if high_in else high
+    low, high = _half_open(column.name, low_text, high_text, low_in=low_in, high_in=high_in)
     numbers = np.append(np.nan, numbers_in(text_array(column.labels)))
     allowed = (numbers >= low) & (numbers < high)
     if column.bins is not None:
@@ -156,6 +165,20 @@ def parse_range(
     elif np.isnan(numbers).all():
         raise InputError(f"Column {column.name!r} holds no numbers, so it has no ranges.")
     return Condition(allowed, low, max(low, high))
+
+
+def _half_open(
+    name: str, low_text: str, high_text: str, *, low_in: bool, high_in: bool
+) -> tuple[float, float]:
+    low, high = parse_float(low_text), parse_float(high_text)
+    if not low <= high:
+        raise InputError(
+            f"A range of {name!r} needs two numbers, the lower first, not "
+            f"{low_text!r} and {high_text!r}."
+        )
+    low = low if low_in else math.nextafter(low, math.inf)
+    high = math.nextafter(high, math.inf) if high_in else high
+    return low, high
 
 
 def only_code(column: Column, code: int) -> Condition:

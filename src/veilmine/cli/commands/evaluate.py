@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer import Option
 
+from veilmine._runtime import progress
 from veilmine.cli.command import comma_separated, command
 from veilmine.cli.options.learning import Learning
 from veilmine.cli.options.reading import Data, Reading
@@ -16,11 +17,17 @@ from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS
 
 T = TypeVar("T")
 
+_AS_IN_LEARN = "With --epsilon, as in learn."
+
 
 def register(app: typer.Typer) -> None:
-    command(app, example="veilmine evaluate table.csv --min-support 0.01,0.05 --plot scores.png")(
-        evaluate
-    )
+    command(
+        app,
+        example="""
+            veilmine evaluate table.csv --min-support 0.01,0.05 --plot scores.png
+            veilmine evaluate table.csv --epsilon 1 --schema table.schema.json --target outcome
+        """,
+    )(evaluate)
 
 
 def evaluate(
@@ -43,9 +50,25 @@ def evaluate(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the scores, as .png, .svg or .pdf.")
     ] = None,
+    epsilon: Annotated[
+        float | None, Option(metavar="E", help="Rehearse a private release at this budget.")
+    ] = None,
+    delta: Annotated[float | None, Option(metavar="D", help=_AS_IN_LEARN)] = None,
+    person: Annotated[str | None, Option(metavar="COL", help=_AS_IN_LEARN)] = None,
+    max_rows: Annotated[int | None, Option(metavar="N", help=_AS_IN_LEARN)] = None,
+    max_items: Annotated[int | None, Option(metavar="N", help=_AS_IN_LEARN)] = None,
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN|ITEM", help="With --epsilon: what the release and rules are for."),
+    ] = None,
 ) -> None:
-    """Measure how well each method finds the exact itemsets of your data."""
+    """Measure how well each method finds the exact itemsets of your data.
+
+    With --epsilon and --schema, rehearse a private release instead. That output is not private, so
+    there is no ledger to charge.
+    """
     from veilmine.api import evaluation
+    from veilmine.itemsets.results.rehearsal import NOT_PRIVATE
 
     if plot is not None:
         from veilmine.report.evaluation_plots import plot_evaluation
@@ -60,11 +83,21 @@ def evaluate(
         windows=_numbers("--window", window, int) or [DEFAULT_WINDOW],
         max_len=max_len,
         draws=draws,
+        epsilon=epsilon,
+        delta=delta,
+        person=person,
+        max_rows=max_rows,
+        max_items=max_items,
+        target=target,
         **options,
     )
     if plot is not None:
         plot_evaluation(scores, path=plot)
-    emit(output, table=scores.to_arrow, document=scores.to_dict, heading=scores._heading())
+    readable = output.format == "table"
+    table = scores._readable if readable else scores.to_arrow
+    emit(output, table=table, document=scores.to_dict, heading=scores._heading())
+    if epsilon is not None and (not readable or output.output is not None):
+        progress.note(NOT_PRIVATE)
 
 
 def _numbers(option: str, given: list[str] | None, kind: Callable[[str], T]) -> list[T]:

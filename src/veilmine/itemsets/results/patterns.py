@@ -18,6 +18,7 @@ from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.exports import Export, with_guarantee
+from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.readable import interval_notes, with_intervals
 from veilmine.itemsets.results.subset_counts import SubsetCounts
@@ -138,8 +139,12 @@ class Result(Tabular, Generic[T]):
             "method": self._origin.request.method,
             "min_support": self.min_support,
             "guarantee": None if self.guarantee is None else dict(self.guarantee),
+            **({"given": self._given()} if self._origin.request.given else {}),
             self._noun: self._plain_rows(),
         }
+
+    def _given(self) -> list[str | list[str]]:
+        return given_texts(self._origin.domain, self._origin.request.given)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .csv, .tsv, .json, .jsonl, .parquet, .fimi, .spmf or .pmml, by the extension."""

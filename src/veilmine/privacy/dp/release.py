@@ -46,7 +46,7 @@ def learn_privately(
         if getattr(settings, name) != getattr(Settings, name):
             raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
     options = with_missing(options)
-    schema = _public_schema(options)
+    schema = public_schema(options)
     listed = [field.name for field in schema.fields if field.enum is not None]
     columns = len(schema.fields) + (person is not None)
     if holds_baskets(TableSource(data, options), listed, columns):
@@ -81,7 +81,7 @@ def learn_privately(
         sums = table_sums(data, options, domain, person, most, spending)
         density, error = private_table(sums, domain, settings, target=aim, max_rows=most)
         guarantee = spending.guarantee()
-        guarantee["max_rows"], cut = most, "" if person is None else _shares_of(most)
+        guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
     guarantee["support_error"] = error
     guarantee["summary"] += (
         f"{cut} A small support may be off by about {error:.2g} and a large one by more; each "
@@ -96,7 +96,7 @@ def target_column(domain: Domain, target: str) -> int:
     return domain.names.index(match_name(name, domain.names, option="--target"))
 
 
-def _shares_of(most: int) -> str:
+def shares_of(most: int) -> str:
     """What the supports of a release by person are shares of."""
     if most == 1:
         return " Supports are shares of people, each spread evenly over their rows."
@@ -107,7 +107,7 @@ def _given(value: int | None, default: int) -> int:
     return default if value is None else value
 
 
-def _public_schema(options: ReadOptions) -> Schema:
+def public_schema(options: ReadOptions) -> Schema:
     if options.schema is None:
         raise InputError(
             "--epsilon needs --schema: categories, bounds and items that are public, and not read "

@@ -1,0 +1,1 @@
+"""Counting a saved list of itemsets or rules afresh."""

@@ -1,0 +1,223 @@
+"""`CodedItems`: items read from their text, in columns cut just finely enough to count them.
+
+The cuts come from the items, so `age=[39,48)` counts the raw numbers whatever bins the data would
+get.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine.data.binning import Bins
+from veilmine.data.domain import (
+    EMPTY,
+    MAX_CATEGORIES,
+    OTHER,
+    PRESENT,
+    Column,
+    Domain,
+    too_many_categories,
+)
+from veilmine.data.items import is_comparison, parse_float, range_of, split_item
+from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.values import codes_of, numbers_in
+from veilmine.errors import InputError
+from veilmine.io.arrow import Flags, Ints
+from veilmine.io.cells import text_array
+from veilmine.io.names import find_name, match_name
+from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.items import Items
+from veilmine.itemsets.sets import Sets, dictionary_order
+
+_WHERE = "the result"
+
+
+class Test(NamedTuple):
+    """The codes of one column that meet an item."""
+
+    column: int
+    allowed: Flags
+
+    def passed_by(self, rows: Rows) -> Flags:
+        if isinstance(rows, DenseRows):
+            return self.allowed.take(rows.codes[self.column])
+        passed = np.full(len(rows), self.allowed[EMPTY])
+        passed[rows.holders[self.column]] = self.allowed[PRESENT]
+        return passed
+
+
+@dataclass(frozen=True, eq=False)
+class CodedItems:
+    """A test for each item of a list, and those of its evidence, on rows coded in `domain`."""
+
+    domain: Domain
+    tests: Sequence[Test]
+    given: Sequence[Test]
+
+    def matching(self, rows: Rows) -> Flags:
+        """Which rows match the evidence."""
+        matches = np.ones(len(rows), np.bool_)
+        for test in self.given:
+            matches &= test.passed_by(rows)
+        return matches
+
+    def count(self, rows: Rows, sets: Sets) -> Ints:
+        """The weight of the rows that match the evidence and hold each itemset."""
+        rows = rows.reweighted(rows.weights * self.matching(rows))
+        counts = np.zeros(len(sets), np.int64)
+        if not len(rows) or not self.tests:
+            return counts + int(rows.weights.sum())
+        codes = [
+            [(test.column, code, code) for code in np.flatnonzero(test.allowed).tolist()]
+            for test in self.tests
+        ]
+        spans = np.array(sorted(set().union(*codes)), np.int64).reshape(-1, 3)
+        singles = Items(("",) * len(spans), *spans.T)
+        index = Bitsets.of(rows, singles)
+        unions = [
+            np.bitwise_or.reduce(index.bits[[singles.numbers[span] for span in own]])
+            for own in codes
+        ]
+        order = dictionary_order(sets)
+        counts[order] = Bitsets(np.array([*unions, index.bits[-1]]), index.digits).count(
+            sets[order]
+        )
+        return counts
+
+
+def are_baskets(patterns: PatternList) -> bool:
+    """Whether the items can only be those of baskets, as none names a column."""
+    return bool(patterns.names) and not any(map(is_comparison, patterns.names))
+
+
+def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -> CodedItems:
+    """Items among the `known` ones; unless that list is `closed`, others are never present."""
+    places = {name: at for at, name in enumerate(known)}
+
+    def test(name: str, code: int = PRESENT) -> Test:
+        if name not in places and closed:
+            name = match_name(name, known, option=f"{_WHERE}: the schema lacks it", what="item")
+        elif name not in places:
+            name = find_name(name, known) or name
+        return Test(places.setdefault(name, len(places)), np.arange(2) == code)
+
+    def statement(text: str) -> Test:
+        _refuse_soft(text, known)
+        return test(text[1:], EMPTY) if text[0] == "!" and text not in places else test(text)
+
+    tests = [test(name) for name in patterns.names]
+    given = [_either([statement(text) for text in texts]) for texts in patterns.given]
+    return CodedItems(Domain.of_items(list(places)), tests, given)
+
+
+def table_items(
+    patterns: PatternList,
+    names: Sequence[str],
+    values: Callable[[str], Sequence[str]],
+    declared: Callable[[str], Column | None],
+    where: str = _WHERE,
+) -> CodedItems:
+    """Items about a table with the columns `names`.
+
+    For a column, `values` gives the texts that it is known to hold, which settle how an item is
+    spelled, and `declared` what a schema makes of it, which settles `(other)`.
+    """
+    header = Domain(tuple(Column(name) for name in names))
+    stated: dict[str, dict[str, tuple[str, str]]] = {}
+    for text in [*patterns.names, *(text for texts in patterns.given for text in texts)]:
+        if not is_comparison(text):
+            raise InputError(
+                f"The item {text[:60]!r} names no column. If the data is baskets, add --baskets."
+            )
+        at, sign, operand = split_item(header, text, where)
+        stated.setdefault(names[at], {})[text] = sign, operand
+    for text in (text for texts in patterns.given for text in texts):
+        name = next(name for name, own in stated.items() if text in own)
+        if "@" in text:
+            _refuse_soft(stated[name][text][1], values(name))
+    columns, tests = list[Column](), dict[str, Test]()
+    for name, own in stated.items():
+        column, allowed = _cut_column(name, list(own.values()), values(name), declared(name))
+        tests |= {text: Test(len(columns), each) for text, each in zip(own, allowed, strict=True)}
+        columns.append(column)
+    return CodedItems(
+        Domain(tuple(columns) or (Column(names[0], (OTHER,), closed=True),)),
+        [tests[name] for name in patterns.names],
+        [_either([tests[text] for text in texts]) for texts in patterns.given],
+    )
+
+
+def _either(tests: list[Test]) -> Test:
+    if len({test.column for test in tests}) > 1:
+        raise InputError("The result is damaged: a list in `given` speaks of several columns.")
+    return Test(tests[0].column, np.logical_or.reduce([test.allowed for test in tests]))
+
+
+def _refuse_soft(text: str, known: Sequence[str]) -> None:
+    _, at, probability = text.rpartition("@")
+    if at and 0 <= parse_float(probability) <= 1 and text not in known:
+        raise InputError(
+            f"The result was mined under soft evidence, {text[:60]!r}, and rows cannot be counted "
+            "under that. Mine it again with a --given that has no probability."
+        )
+
+
+def _cut_column(
+    name: str, stated: list[tuple[str, str]], values: Sequence[str], declared: Column | None
+) -> tuple[Column, list[Flags]]:
+    """The column that tells these (sign, operand) apart, and the codes that meet each."""
+    listed: Sequence[str] = ()
+    if any(operand == OTHER for _, operand in stated):
+        if declared is None:
+            raise InputError(
+                f"The item '{name}={OTHER}' stands for the values that a schema does not list. "
+                "Name that schema in --schema."
+            )
+        listed = declared.labels[:-1]
+    asked = [*stated, *(("=", label) for label in listed)]
+    if len(asked) > 2 * MAX_CATEGORIES:
+        raise too_many_categories(name, len(asked))
+    ranges = {each: range_of(name, *each) for each in asked}
+    known = Column(name, tuple(values))
+    spelled = {text: _spelling(text, known) for (_, text), ends in ranges.items() if not ends}
+    bins = None
+    if any(ranges.values()):
+        for each, number in zip(asked, _numbers([text for _, text in asked]), strict=True):
+            if not ranges[each] and not math.isnan(number):
+                ranges[each] = number, math.nextafter(number, math.inf)
+        edges = sorted({end for ends in ranges.values() for end in ends or () if abs(end) < 1e300})
+        bins = Bins.even(edges, min(edges, default=0), max(edges, default=0), whole=False)
+    # A cell may hold an interval as text. And known values are kept apart, or `7` would be `007`.
+    apart = values if bins is None and len(values) <= MAX_CATEGORIES else ()
+    texts = [spelled.get(text, text) for sign, text in asked if sign in ("=", "!=")]
+    labels = [text for text in dict.fromkeys([*texts, *apart]) if text not in ("", OTHER)]
+    column = Column(name, (*labels, OTHER), bins, closed=True)
+    starts = [] if bins is None else bins.bounds[:-1].tolist()
+    numbers = np.array([np.nan, *starts, *_numbers(column.categories)])
+    written = np.array(["", *column.labels], object)
+
+    def meeting(sign: str, text: str) -> Flags:
+        flags: Flags = (written == spelled.get(text, text)) & (sign in ("=", "!="))
+        if text == OTHER:
+            flags = ~np.logical_or.reduce([meeting("=", label) for label in ("", *listed)])
+        elif ends := ranges.get((sign, text)):
+            flags |= (numbers >= ends[0]) & (numbers < ends[1])
+        return ~flags if sign == "!=" else flags
+
+    return column, [meeting(*each) for each in stated]
+
+
+def _numbers(texts: Sequence[str]) -> list[float]:
+    return list(numbers_in(text_array(texts)).tolist())
+
+
+def _spelling(text: str, known: Column) -> str:
+    """The known value that is meant: the same but for letter case, or the same number."""
+    if text in known.codes or text in ("", OTHER) or not known.labels:
+        return text
+    code = int(codes_of(text_array([text]), known)[0])
+    return known.labels[code - 1] if code > 0 else find_name(text, known.labels) or text

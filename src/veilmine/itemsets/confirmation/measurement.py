@@ -1,0 +1,62 @@
+"""`Measurement`: the counts of a list of patterns on data, and what is known of their error."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.density.guarantee import Guarantee
+from veilmine.density.uncertainty.intervals import Figures
+from veilmine.io.arrow import Flags, Floats, Ints
+
+FAMILY_ERROR_RATE = 0.05
+FIGURES = ("support", "confidence", "lift", "p_values")
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """Counts in the order of a `PatternList`.
+
+    Attributes:
+        counts: `[pattern, event]`: an itemset, or a rule's whole, antecedent and consequent.
+        total: The rows that match the evidence.
+        draws: The independent draws that those rows are worth; or that for each of `FIGURES`, by
+            pattern.
+        covers: The sources of error that are allowed for, in words.
+        noise: The covariance of each pattern's counts and then `total`; None if they are exact.
+    """
+
+    counts: Ints
+    total: int
+    draws: float | Mapping[str, Floats]
+    baskets: bool = False
+    covers: str = "sampling"
+    noise: Floats | None = None
+    guarantee: Guarantee | None = None
+
+    def figures(self, name: str, patterns: Ints) -> Figures:
+        """What gives one of `FIGURES` for these patterns."""
+        total = max(self.total, 1)
+        shares = np.column_stack([self.counts[patterns] / total, np.ones(len(patterns))])
+        draws = self.draws[name][patterns] if isinstance(self.draws, Mapping) else self.draws
+        return Figures(
+            shares, draws, None if self.noise is None else self.noise[patterns] / total**2
+        )
+
+    def standing(self) -> Flags:
+        """Which rules have a lift above 1, by Holm's procedure over all of them.
+
+        Its last steps are laxer than a two-sided interval, so that must lie above 1 as well.
+        """
+        rules = np.arange(len(self.counts))
+        passed = holm(self.figures("p_values", rules).p_values())
+        return passed & (self.figures("lift", rules).lift().low > 1)
+
+
+def holm(p_values: Floats) -> Flags:
+    """Which hypotheses Holm's step-down rejects. The tests may depend on each other."""
+    order = np.argsort(p_values)
+    within = p_values[order] * np.arange(len(order), 0, -1) <= FAMILY_ERROR_RATE
+    rejected = np.empty(len(order), np.bool_)
+    rejected[order] = np.logical_and.accumulate(within)
+    return rejected

@@ -1,0 +1,120 @@
+"""`confirm` with an epsilon: one noisy measurement of a list of patterns.
+
+Why the guarantee holds. The columns, their cuts and the query come from the list and the schema,
+before a row is read. Each row is coded by itself, by the fixed grammar. The rows then reach the
+result through one call of `NoisySums.measure`, which adds Gaussian noise for the query's norm times
+the most that one unit's rows weigh. All the rest is computed from that answer.
+"""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from veilmine._runtime.progress import unobserved
+from veilmine.checks import whole_number
+from veilmine.data.domain import Column
+from veilmine.data.schema import Schema
+from veilmine.data.schema_domain import declared_column, public_items, with_missing
+from veilmine.errors import InputError, warn
+from veilmine.io.fixed.kind import holds_baskets
+from veilmine.io.names import find_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.source import TableSource
+from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
+from veilmine.itemsets.confirmation.measurement import Measurement
+from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED, PatternList
+from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
+from veilmine.privacy.dp.pattern_queries import pattern_query
+from veilmine.privacy.dp.release import public_schema, shares_of
+
+MAX_PATTERNS = 10_000
+
+
+def count_privately(
+    patterns: PatternList,
+    data: Any,
+    budget: Budget,
+    options: ReadOptions,
+    *,
+    ledger: str | os.PathLike[str] | None,
+    person: str | None,
+    max_rows: int | None,
+) -> Measurement:
+    """Noisy counts of the patterns, with their guarantee."""
+    options = with_missing(options)
+    schema = public_schema(options)
+    listed = [field.name for field in schema.fields if field.enum is not None]
+    columns = len(schema.fields) + (person is not None)
+    baskets = holds_baskets(TableSource(data, options), listed, columns)
+    if baskets and (person is not None or max_rows is not None):
+        raise InputError("--person is for tables. Join each person's items into one basket.")
+    if person is None and max_rows is not None:
+        raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
+    most = whole_number("--max-rows", 1 if max_rows is None else max_rows, 1, 10**6)
+    items = public_coded_items(patterns, schema, options, baskets=baskets)
+    if person is not None and find_name(person, items.domain.names):
+        raise InputError(f"The result has items of {person!r}, which is the --person column.")
+    unit = "basket" if baskets else "row" if person is None else "person"
+    spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
+    sums: NoisySums[Any]
+    if baskets:
+        with unobserved():
+            sums = LocalSums(basket_rows(data, options, items.domain, len(items.domain)), spending)
+    else:
+        sums = table_sums(data, options, items.domain, person, most, spending)
+    measured, guarantee = measure_patterns(patterns, items, sums, most), spending.guarantee()
+    if not baskets:
+        guarantee["max_rows"] = most
+        guarantee["summary"] += "" if person is None else shares_of(most)
+    if not patterns.private:
+        guarantee["not_covered"] = [LIST_NOT_COVERED]
+        guarantee["summary"] += " That covers the new counts, not the list or its earlier figures."
+        warn(
+            "The result is not from a differentially private release. If it was mined from these "
+            "people's rows, the list itself tells of them, and no guarantee covers the output."
+        )
+    return replace(measured, guarantee=guarantee)
+
+
+def public_coded_items(
+    patterns: PatternList, schema: Schema, options: ReadOptions, *, baskets: bool
+) -> CodedItems:
+    """The patterns' items, read with the help of the schema and of no row."""
+    if baskets:
+        return basket_items(patterns, public_items(schema, options).names, closed=True)
+    fields = {field.name: field for field in schema.fields}
+
+    def declared(name: str) -> Column | None:
+        return declared_column(fields[name], options.bins)
+
+    def values(name: str) -> tuple[str, ...]:
+        return () if (column := declared(name)) is None else column.categories[:-1]
+
+    return table_items(patterns, list(fields), values, declared, "the result, by the schema")
+
+
+def measure_patterns(
+    patterns: PatternList, items: CodedItems, sums: NoisySums[Any], max_rows: int
+) -> Measurement:
+    """Spend the whole budget on the patterns' counts, wherever the rows are.
+
+    How alike a person's rows are is not measured. At worst they are all the same, and then rows
+    that weigh `max_rows` at most a person are worth their weight over `max_rows` in draws.
+    """
+    query = pattern_query(patterns, items)
+    answer = sums.measure(query, 1.0)
+    noisy = np.rint(query.counts(answer.values)).astype(np.int64)
+    places, total = patterns.distinct[1], max(int(noisy[0]), 1)
+    counts = np.clip(noisy[places], 0, total)
+    if patterns.of_rules:
+        sides = counts[:, 1:]
+        counts[:, 0] = np.clip(counts[:, 0], sides.sum(axis=1) - total, sides.min(axis=1))
+    events = np.column_stack([places, np.zeros(len(places), np.int64)])
+    noise = answer.sigma**2 * query.covariance(events[:, :, None], events[:, None, :])
+    covers = "sampling and noise"
+    return Measurement(counts, total, total / max_rows, items.domain.baskets, covers, noise)

@@ -1,0 +1,172 @@
+"""The public queries whose noisy sums give the counts of a list of patterns.
+
+A row's vector is a linear function, in whole numbers, of which itemsets it holds. A query is made
+from the list and the schema alone. Its `norm` is the largest over every row that the columns allow,
+whether or not the data has one, and is computed from the query as it stands: a poor choice of
+weights costs accuracy, and never privacy.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilmine.data.rows import Rows
+from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine.itemsets.confirmation.coded_items import CodedItems
+from veilmine.itemsets.confirmation.overlap import column_choices, heaviest_overlap, possible_rows
+from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.sets import Sets
+
+_UNIT = 64
+_MIXED_NORM = 4096
+_MOST_MIXED = 300
+_MOST_KINDS_OF_ROW = 1 << 16
+_MOST_WORK_A_ROUND = 4e8
+_ROUNDS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class CellQuery:
+    """A weighted count for each itemset, less the rows of the itemset `inside` it, if not -1.
+
+    So an antecedent is counted with and without its consequent. An itemset that is inside another
+    has that one's weight, nothing inside itself and no second one around it. The two cells are
+    then disjoint, and add to a row's squared norm what the outer itemset would alone.
+    """
+
+    items: CodedItems
+    sets: Sets
+    inside: Ints
+    weights: Ints
+
+    @cached_property
+    def norm(self) -> float:
+        squares = self.weights**2
+        squares[self.inside[self.inside >= 0]] = 0
+        return _root(heaviest_overlap(column_choices(self.items, self.sets), squares))
+
+    def total(self, rows: Rows) -> Ints:
+        counts = self.items.count(rows, self.sets)
+        cells: Ints = counts - np.append(counts, 0)[self.inside]
+        return self.weights * cells
+
+    def counts(self, sums: Floats) -> Floats:
+        """Unbiased counts of the itemsets, from noisy sums."""
+        cells = sums / self.weights
+        counts: Floats = cells + np.append(cells, 0)[self.inside]
+        return counts
+
+    def covariance(self, first: Ints, second: Ints) -> Floats:
+        """That of the counts of pairs of itemsets, if each sum has noise of variance 1."""
+        same = (first == second) * (1 + (self.inside[first] >= 0))
+        nested = (self.inside[first] == second) | (self.inside[second] == first)
+        covariance: Floats = (same + nested) / self.weights[first] ** 2
+        return covariance
+
+
+@dataclass(frozen=True, eq=False)
+class MixedQuery:
+    """Sums of the itemsets' counts, each by a row of `mixing`: a matrix mechanism.
+
+    It is for lists so short that every kind of row can be tried.
+    """
+
+    items: CodedItems
+    sets: Sets
+    mixing: Ints
+
+    @cached_property
+    def norm(self) -> float:
+        rows = possible_rows(column_choices(self.items, self.sets), _MOST_KINDS_OF_ROW)
+        if rows is None:
+            raise ValueError("The list allows too many kinds of row to mix its counts.")
+        vectors = rows @ self.mixing.T.astype(np.float64)  # Whole and below 2**53, so exact.
+        return _root(int((vectors**2).sum(axis=1).max()))
+
+    def total(self, rows: Rows) -> Ints:
+        return self.mixing @ self.items.count(rows, self.sets)
+
+    def counts(self, sums: Floats) -> Floats:
+        """Unbiased counts of the itemsets, from noisy sums."""
+        return self._unmixing @ sums
+
+    def covariance(self, first: Ints, second: Ints) -> Floats:
+        """That of the counts of pairs of itemsets, if each sum has noise of variance 1."""
+        covariance: Floats = (self._unmixing @ self._unmixing.T)[first, second]
+        return covariance
+
+    @cached_property
+    def _unmixing(self) -> Floats:
+        return np.linalg.inv(self.mixing).astype(np.float64)
+
+
+def pattern_query(patterns: PatternList, items: CodedItems) -> CellQuery | MixedQuery:
+    """The query for `patterns.distinct` that puts least noise on the patterns' figures."""
+    sets, places = patterns.distinct
+    involved, slopes = _slopes(patterns, places)
+    if len(sets) <= _MOST_MIXED:
+        most = min(_MOST_KINDS_OF_ROW, int(_MOST_WORK_A_ROUND / len(sets) ** 2))
+        if (rows := possible_rows(column_choices(items, sets), most)) is not None:
+            loss = 0.003 * np.eye(len(sets))
+            pairs = involved[:, :, None], involved[:, None, :]
+            np.add.at(loss, pairs, np.einsum("pfi,pfj->pij", slopes, slopes))
+            return MixedQuery(items, sets, _best_mixing(rows, loss))
+    inside = np.full(len(sets), -1)
+    paired = {0}
+    for whole, antecedent in places[:, :2].tolist() if patterns.of_rules else ():
+        if not paired & {whole, antecedent}:
+            inside[antecedent] = whole
+            paired |= {whole, antecedent}
+    # Squared weights in proportion to the root of what a count's variance costs are the best, if
+    # a row is in every cell. Huge cells, such as that of all rows, matter little and weigh little.
+    costs = np.bincount(involved.ravel(), (slopes**2).sum(axis=1).ravel(), len(sets))
+    weights = np.ceil(_UNIT * np.maximum(costs, 0.003) ** 0.25).astype(np.int64)
+    weights[inside >= 0] = weights[inside[inside >= 0]]
+    return CellQuery(items, sets, inside, weights)
+
+
+def _slopes(patterns: PatternList, places: Ints) -> tuple[Ints, Floats]:
+    """The counts behind each pattern, and the slopes in them, as `[pattern, figure, count]`.
+
+    The earlier figures stand in for the true ones. For a rule, the excess over independence matters
+    most, and then the support and the confidence.
+    """
+    involved = np.column_stack([places, np.zeros(len(places), np.int64)])
+    support, one = patterns.earlier["support"], np.ones(len(places))
+    if not patterns.of_rules:
+        return involved, np.column_stack([one, -support])[:, None, :]
+    with np.errstate(all="ignore"):
+        confidence = patterns.earlier["confidence"]
+        shares = [support / confidence, confidence / patterns.earlier["lift"], confidence]
+    left, right, confidence = np.clip(np.nan_to_num(shares, nan=0.5), 0, 1)
+    excess = np.array([one, -right, -left, left * right])
+    others = np.array([[one, 0 * one, 0 * one, -support], [one, -confidence, 0 * one, 0 * one]])
+    return involved, np.array([excess, *(0.3 * others)]).transpose(2, 0, 1)
+
+
+def _best_mixing(rows: Flags, loss: Floats) -> Ints:
+    """A mixing whose noise has nearly the least `trace(loss @ covariance)` for its norm.
+
+    The best covariance is the square root of the rows' second moments, under weights that lie on
+    the rows of the largest norm. Each round moves weight towards those.
+    """
+    root = np.linalg.cholesky(loss)
+    points, weights = rows @ root, np.full(len(rows), 1 / len(rows))
+    least, best = math.inf, root.T
+    for _ in range(_ROUNDS):
+        values, axes = np.linalg.eigh(points.T * weights @ points)
+        values = np.maximum(values, values[-1] * 1e-8)
+        whitening = axes * values**-0.25
+        norms = ((points @ whitening) ** 2).sum(axis=1)
+        if (cost := np.sqrt(values).sum() * norms.max()) < least:
+            least, best = cost, (root @ whitening).T / math.sqrt(norms.max())
+        weights *= norms**2
+        weights = np.maximum(weights / weights.sum(), 1e-30)
+    return np.rint(best * _MIXED_NORM).astype(np.int64)
+
+
+def _root(square: int) -> float:
+    """Rounded up, since a norm must not be understated."""
+    return math.sqrt(square) * (1 + 1e-12)
