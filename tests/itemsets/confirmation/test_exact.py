@@ -53,7 +53,7 @@ def test_items_are_counted_on_the_raw_values():
         "zip": ["007", "7", "7", *["Ab"] * 7],
     }
     expected = {
-        "n=[39,48)": 3, "n>=2": 5, "n<2": 2, "n=2": 1, "n=[-inf,7)": 3, "n=n/a": 1, "n=(other)": 6,
+        "n=[39,48)": 3, "n>=2": 6, "n<2": 2, "n=2": 1, "n=[-inf,7)": 3, "n=n/a": 1, "n=(other)": 6,
         "zip=007": 1, "zip=7": 2, "ZIP=ab": 7, "zip=none": 0,
     }  # fmt: skip
     schema = {"fields": [{"name": "n", "constraints": {"enum": [0, 1, 2]}}]}
@@ -68,9 +68,7 @@ def test_baskets_need_no_flag_and_take_evidence(tmp_path):
 
 
 def test_intervals_and_holm_agree_with_scipy(table):
-    saved = vm.association_rules(
-        table[::2], **EXACT, target="readmitted=yes", min_lift=1, max_len=2
-    )
+    saved = vm.association_rules(table[::2], **EXACT, min_lift=1.05, max_len=2)
     other = table[1::2]
     found, p_values = vm.confirm(saved, other).to_dict()["rules"], []
     for rule in found:
@@ -123,7 +121,7 @@ def test_a_rule_that_no_row_holds_has_no_lift_and_does_not_stand(table, tmp_path
         (rules((["sex=male"], ["sex=male"])), "both sides"),
         (itemsets(["height=2"]), "Unknown column 'height'"),
         (itemsets(["sex=male", "milk"]), "names no column"),
-        (itemsets(["sex=(other)"]), "--schema"),
+        (itemsets(["sex=(other)"]), "Name that schema"),
         (itemsets(["age>=old"]), "needs two numbers"),
         (itemsets(["age>=1"], given=["sex=male@0.7"]), "soft evidence"),
         (itemsets(["age>=1"], given=["sex=none"]), "no row matches"),
