@@ -6,7 +6,7 @@ from veilmine.api.itemsets import association_rules as association_rules
 from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets
 from veilmine.api.learn import learn as learn
 from veilmine.api.motifs import find_motifs as find_motifs
-from veilmine.data.schema_draft import draft_schema as draft_schema
+from veilmine.data.schema.draft import draft_schema as draft_schema
 from veilmine.datasets.poker import generate_poker as generate_poker
 from veilmine.datasets.quest import generate_quest as generate_quest
 from veilmine.density.model import Model as Model

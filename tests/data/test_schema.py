@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.data import schema
-from veilmine.data.schema import Field, Schema, read_schema
+from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.errors import InputError
 
 DOCUMENT = {

@@ -26,7 +26,7 @@ from veilmine.data.coding import (
 )
 from veilmine.data.encoding import encode
 from veilmine.data.rows import stacked
-from veilmine.data.schema_domain import with_missing
+from veilmine.data.schema.domain import with_missing
 from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn

@@ -25,7 +25,7 @@ from veilmine.data.coding import encode_batches, read_batches, stated_columns
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
-from veilmine.data.schema_domain import with_missing
+from veilmine.data.schema.domain import with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.common_domain import Pool

@@ -13,8 +13,8 @@ from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
 from veilmine.data.rows import Rows
-from veilmine.data.schema import read_schema
-from veilmine.data.schema_domain import declared_column, with_missing
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import declared_column, with_missing
 from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets

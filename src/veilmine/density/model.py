@@ -13,7 +13,7 @@ import pyarrow as pa
 from veilmine.checks import keywords, whole_number
 from veilmine.data.coding import UNSEEN_CODE, encode_batches
 from veilmine.data.rows import DenseRows
-from veilmine.data.schema_domain import with_missing
+from veilmine.data.schema.domain import with_missing
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.learn.checkpoints import Checkpoints

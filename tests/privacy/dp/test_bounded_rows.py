@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from veilmine.data.domain import Domain
-from veilmine.data.schema import read_schema
-from veilmine.data.schema_domain import public_domain
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, basket_rows, table_rows
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from veilmine.data.rows import DenseRows
-from veilmine.data.schema import read_schema
+from veilmine.data.schema.document import read_schema
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation import overlap
 from veilmine.itemsets.confirmation.pattern_list import read_patterns

@@ -151,7 +151,7 @@ def schema(
     import json
 
     from veilmine._runtime.atomic import atomic_write
-    from veilmine.data.schema_draft import draft_schema
+    from veilmine.data.schema.draft import draft_schema
     from veilmine.io.output.escaping import escape_controls
 
     text = json.dumps(draft_schema(data, **reading.keywords()), indent=2, ensure_ascii=False)

@@ -8,7 +8,7 @@ from veilmine.data.coding import read_batches, tally_all, with_columns
 from veilmine.data.domain import OTHER, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
-from veilmine.data.schema import read_schema
+from veilmine.data.schema.document import read_schema
 from veilmine.data.tally import TableTally
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError

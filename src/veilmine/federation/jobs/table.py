@@ -17,8 +17,8 @@ from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
-from veilmine.data.schema import read_schema
-from veilmine.data.schema_domain import public_domain
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import public_domain
 from veilmine.density.learn import count_source
 from veilmine.density.learn.count_source import GrowingTree, Slots, TreePlan
 from veilmine.density.learn.grow import MAX_LEAF_CELLS, grow

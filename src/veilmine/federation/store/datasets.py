@@ -8,7 +8,7 @@ from typing import Any, Self
 import msgspec
 
 from veilmine._runtime.documents import Format, Record
-from veilmine.data.schema_domain import with_missing
+from veilmine.data.schema.domain import with_missing
 from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.policy import PolicyError

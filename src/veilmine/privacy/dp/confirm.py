@@ -15,8 +15,8 @@ import numpy as np
 from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.domain import Column
-from veilmine.data.schema import Schema
-from veilmine.data.schema_domain import declared_column, public_items, with_missing
+from veilmine.data.schema.document import Schema
+from veilmine.data.schema.domain import declared_column, public_items, with_missing
 from veilmine.errors import InputError, warn
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name

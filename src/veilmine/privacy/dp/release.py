@@ -7,8 +7,8 @@ from typing import Any
 from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
-from veilmine.data.schema import Schema, read_schema
-from veilmine.data.schema_domain import public_domain, public_items, with_missing
+from veilmine.data.schema.document import Schema, read_schema
+from veilmine.data.schema.domain import public_domain, public_items, with_missing
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import Settings

@@ -9,7 +9,7 @@ import pyarrow as pa
 from veilmine.checks import keywords
 from veilmine.data.coding import read_batches, stated_columns, tally_all
 from veilmine.data.infer import identifies, is_quantity, natural_order
-from veilmine.data.schema import Field, Schema
+from veilmine.data.schema.document import Field, Schema
 from veilmine.data.tally import BasketTally
 from veilmine.data.values import chosen, numbers_in, texts_of
 from veilmine.errors import InputError, warn

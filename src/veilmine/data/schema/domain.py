@@ -8,7 +8,7 @@ import numpy as np
 
 from veilmine.data.binning import Bins
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain, too_many_categories
-from veilmine.data.schema import Field, Schema, read_schema
+from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.errors import InputError
 from veilmine.io.names import chosen_names, listing
 from veilmine.io.options import MAX_UNBINNED, ReadOptions
