@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-NAMES = ("accuracy", "protection", "speed", "reading", "motifs", "federation", "slides")
+NAMES = (
+    "accuracy",
+    "protection",
+    "private_tables",
+    "speed",
+    "reading",
+    "motifs",
+    "federation",
+    "slides",
+)
 
 for name in NAMES:
     print(f"\n## {name}", flush=True)

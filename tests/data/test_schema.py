@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilmine.data import schema
+from veilmine.data.schema import document as schema
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.errors import InputError
 

@@ -230,7 +230,7 @@ def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, A
     if not isinstance(data, Iterator) and not any(map(is_stream, paths_of(data) or ())):
         return data, dict(options)
     batches = list(read_batches(data, reading_options(options)))
-    done = set(ReadKeywords.__annotations__) - {"bins", "categorical", "schema"}
+    done = set(ReadKeywords.__annotations__) - {"bins", "cuts", "categorical", "schema"}
     rest = {name: value for name, value in options.items() if name not in done}
     return batches, {**rest, "baskets": isinstance(batches[0], pa.ListArray)}
 

@@ -23,7 +23,7 @@ class _SearchKeywords(TypedDict, total=False):
     with_items: Annotated[Sequence[str], (), "Items to require; a column means any of its values."]
     kind: Annotated[Kind, "all", "Which of the frequent itemsets."]
     given: Annotated[Statements, (), "Evidence, as in `Model.query`: only the matching rows count."]
-    ranges: Annotated[bool, False, "Also use runs of adjacent bins as items."]
+    ranges: Annotated[bool, False, "Also use runs of adjacent bins or small counts as items."]
     method: Annotated[
         Method | None,
         None,

@@ -1,21 +1,17 @@
-"""Numeric columns: a small summary of where their values lie, and bins cut from it."""
+"""Numeric columns: a small summary of where their values lie, and their bins."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from veilmine.io.arrow import Floats, Ints
 
 SUMMARY_LEVELS = 256
-# An edge may move past this share of the rows to become a rounder number.
-ROUNDING_SLACK = 0.002
-# Bins, and so item names, are kept for as long as each edge is this close to its quantile.
-DRIFT_SLACK = 0.02
+# Towards each end the levels close in, or a long tail would be drawn as far as its extreme.
+_TAIL_LEVELS = 2.0 ** -np.arange(5, 20, 0.5)
 
 
 def number_text(value: float) -> str:
@@ -52,12 +48,20 @@ class Spread:
         below = np.sum([spread.under(knots) * factor for spread, factor in parts], axis=0)
         if len(knots) > 2 * SUMMARY_LEVELS + 2:
             # The knots on both sides of each level keep every common value an exact step.
-            after = np.searchsorted(
-                below, np.arange(1, SUMMARY_LEVELS) * below[-1] / SUMMARY_LEVELS
-            )
+            even = np.arange(1, SUMMARY_LEVELS) / SUMMARY_LEVELS
+            levels = np.concatenate([even, _TAIL_LEVELS, 1 - _TAIL_LEVELS])
+            after = np.searchsorted(below, levels * below[-1])
+            steps = np.diff(below, prepend=0)
+            rest = np.cumsum(np.where(steps < below[-1] / 10, steps, 0))
+            if 0 < rest[-1] < 0.9 * below[-1]:  # Heavy values would take most of the levels.
+                after = np.append(after, np.searchsorted(rest, even * rest[-1]))
             kept = np.unique(np.concatenate([[0, len(knots) - 1], after - 1, after]))
             knots, below = knots[kept], below[kept]
         return cls(knots, below, all(spread.whole for spread, _ in parts))
+
+    def after(self, value: float) -> float:
+        """The least number of this kind above `value`."""
+        return max(value + self.whole, math.nextafter(value, math.inf))
 
     def under(self, points: Floats | Sequence[float]) -> Floats:
         """The weight of the values less than each point."""
@@ -85,30 +89,26 @@ class Bins:
 
     edges: tuple[float, ...]
     spread: Spread
+    apart: tuple[float, ...] = ()
+    """Heavy values. A bin that holds nothing else is written as its value."""
+    equal_width: bool = False
+    """Cut from a schema's bounds alone, so perhaps far from where the rows are."""
 
     @classmethod
-    def by_quantiles(cls, spread: Spread, count: int, current: "Bins | None" = None) -> "Bins":
-        """Up to `count` bins of about equal weight: the `current` ones, if they still are."""
-        total = spread.below[-1]
-        # Of knots with the same weight under them, the last is a value that occurs.
-        rises = np.flatnonzero(np.diff(spread.below) > 0)
-        levels = np.append(spread.below[rises], np.inf)
-        wanted = np.arange(1, count) * total / count
-        after = np.searchsorted(levels, wanted)
-        nearest = after - (wanted - levels[after - 1] <= levels[after] - wanted)
-        chosen = spread.knots[rises[np.unique(nearest[nearest > 0])]]
-        if current is not None and len(current.edges) == len(chosen):
-            moved = np.abs(spread.under(current.edges) - spread.under(chosen))
-            if np.all(moved <= DRIFT_SLACK * total):
-                return cls(current.edges, spread)
-        slack = min(ROUNDING_SLACK, 0.1 / count) * total
-        return cls(tuple(sorted({_round_edge(edge, spread, slack) for edge in chosen})), spread)
-
-    @classmethod
-    def even(cls, edges: Sequence[float], low: float, high: float, *, whole: bool) -> "Bins":
+    def even(
+        cls,
+        edges: Sequence[float],
+        low: float,
+        high: float,
+        *,
+        whole: bool,
+        apart: Sequence[float] = (),
+    ) -> "Bins":
         """Bins that tell nothing of the rows: values lie evenly in each, from `low` to `high`."""
         knots = np.array([low, *edges, high + 1 if whole else np.nextafter(high, np.inf)], float)
-        return cls(tuple(edges), Spread(knots, np.arange(len(knots), dtype=np.float64), whole))
+        spread = Spread(knots, np.arange(len(knots), dtype=np.float64), whole)
+        kept = tuple(value for value in apart if value in edges or spread.after(value) in edges)
+        return cls(tuple(edges), spread, kept)
 
     def blurred(self, edges: Sequence[float], least: float) -> "Bins":
         """Even bins at `edges`, which end at round numbers `least` rows or more from the extremes.
@@ -122,7 +122,12 @@ class Bins:
         digits = 1 - math.floor(math.log10(max(high - low, abs(high) / 1000) or 1))
         digits = min(digits, 0) if self.spread.whole else digits
         ends = [round(float(low), digits), round(float(high), digits), *edges]
-        return Bins.even(edges, min(ends), max(ends), whole=self.spread.whole)
+        low, high = min(ends), max(ends)
+        if edges and (first := self.lone_values.get(0)) is not None and edges[0] == self.edges[0]:
+            low = first
+        if edges and edges[-1] == self.lone_values.get(len(self.edges)):
+            high = edges[-1]
+        return Bins.even(edges, low, high, whole=self.spread.whole, apart=self.apart)
 
     def __len__(self) -> int:
         return len(self.edges) + 1
@@ -134,7 +139,27 @@ class Bins:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(interval_text(low, high) for low, high in pairwise(self.bounds))
+        return tuple(self.run_text(at, at) for at in range(len(self)))
+
+    @cached_property
+    def lone_values(self) -> dict[int, float]:
+        """The value of each bin that holds only one."""
+        ends = np.clip(self.bounds, self.spread.knots[0], self.spread.knots[-1])
+        places = self.locate(np.array(self.apart)).tolist()
+        return {
+            at: value
+            for at, value in zip(places, self.apart, strict=True)
+            if ends[at] == value and ends[at + 1] <= self.spread.after(value)
+        }
+
+    def run_text(self, first: int, last: int) -> str:
+        """How a bin, or a run of adjacent bins, is written in an item."""
+        if first == last and first in self.lone_values:
+            return number_text(self.lone_values[first])
+        low, high = self.bounds[first], self.bounds[last + 1]
+        past = {math.nextafter(value, math.inf): number_text(value) for value in self.apart}
+        opening = f"({past[low]}" if low in past else f"[{number_text(low)}"
+        return f"{opening},{past[high]}]" if high in past else f"{opening},{number_text(high)})"
 
     def locate(self, values: Floats) -> Ints:
         """The bin of each value, counted from 0."""
@@ -158,21 +183,3 @@ class Bins:
         if self.spread.whole:
             least, most = np.ceil(least), np.floor(most)
         return np.clip(values, least[bins], most[bins])
-
-
-def interval_text(low: float, high: float) -> str:
-    """How a bin, or a run of adjacent bins, is written in an item."""
-    return f"[{number_text(low)},{number_text(high)})"
-
-
-def _round_edge(edge: float, spread: Spread, slack: float) -> float:
-    """The number with the fewest digits that cuts the rows nearly where `edge` does."""
-    edge = math.ceil(edge) if spread.whole else edge
-    # Rounding down too finds a number in the gap below, where `edge` is one row's own value.
-    candidates = [
-        float(Context(digits, rounding).create_decimal(repr(float(edge))))
-        for digits in range(1, 18)
-        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR)
-    ]
-    moved = np.abs(spread.under(candidates) - spread.under([edge])[0])
-    return candidates[int(np.argmax(moved <= slack))] + 0.0

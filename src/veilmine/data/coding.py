@@ -1,6 +1,6 @@
 """From raw rows to coded ones: finding the domain of a tally, and coding rows in a domain."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -14,13 +14,22 @@ from veilmine.data.encoding import encode
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
-from veilmine.data.schema.domain import declared_column, with_missing
+from veilmine.data.schema.domain import (
+    cuts_of,
+    declared_column,
+    has_own_cuts,
+    hint_at_crowded_bin,
+    stated_cuts,
+    with_cuts,
+    with_missing,
+)
 from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
+from veilmine.data.values import codes_of
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets
 from veilmine.io.inference.tables import read_table
 from veilmine.io.names import find_name, listing, match_name
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import Cuts, ReadOptions
 from veilmine.io.paths import peekable
 from veilmine.io.source import TableSource
 
@@ -63,16 +72,28 @@ def stated_columns(
 ) -> tuple[dict[str, Column], set[str]]:
     """The columns that the schema settles, and the names of those that are not to be binned."""
     categorical = {match_name(name, names, option="--categorical") for name in options.categorical}
+    for cut in options.cuts or ():
+        if match_name(cut, names, option="--cuts") in categorical:
+            raise InputError(f"Column {cut!r} is in both --cuts and --categorical. Choose one.")
     declared = {}
     if options.schema is not None:
-        schema = read_schema(options.schema)
+        schema = with_cuts(read_schema(options.schema), options.cuts)
         for name in names:
             if (field := schema.field(name)) is not None:
                 if column := declared_column(field, options.bins):
-                    declared[name] = replace(column, name=name)
-                elif not field.numeric:
+                    if not column.bins or options.bins != "auto" or has_own_cuts(field):
+                        declared[name] = replace(column, name=name)
+                elif not (field.numeric or field.cuts):
                     categorical.add(name)
     return declared, categorical
+
+
+def hint_at_crowded_bins(tally: TableTally, declared: Mapping[str, Column], unit: int = 1) -> None:
+    """Warn of each declared column whose equal bins do not suit the rows, each of weight `unit`."""
+    for at, name in enumerate(tally.names):
+        if (column := declared.get(name)) and column.bins and column.bins.equal_width:
+            codes = codes_of(tally.values[at], column)
+            hint_at_crowded_bin(column, np.bincount(codes, tally.totals(at), column.size) / unit)
 
 
 def profiles_of(
@@ -81,6 +102,7 @@ def profiles_of(
     *,
     categorical: Collection[str],
     settled: Collection[str],
+    cuts: Cuts | None = None,
     aged: bool = False,
 ) -> dict[str, Profile]:
     """A profile of each column but the identifiers; the `settled` ones need no look.
@@ -95,7 +117,8 @@ def profiles_of(
             return Profile()
         totals = tally.totals(column)
         occurrences = unweighted.totals(column) if aged else totals
-        if name not in categorical and identifies(name, values, occurrences):
+        named = name in categorical or cuts_of(name, cuts)
+        if not named and identifies(name, values, occurrences):
             return None
         return Profile.of_values(values, totals, factor, categorical=name in categorical)
 
@@ -118,11 +141,19 @@ def domain_of(tally: Tally, options: ReadOptions) -> Domain:
     if isinstance(tally, BasketTally):
         return Domain.of_items(list(natural_order(tally.values.to_pylist())))
     declared, categorical = stated_columns(tally.names, options)
-    profiles = profiles_of(tally, 1.0, categorical=categorical, settled=declared)
+    hint_at_crowded_bins(tally, declared)
+    cuts = stated_cuts(options)
+    profiles = profiles_of(tally, 1.0, categorical=categorical, settled=declared, cuts=cuts)
     return Domain(
         tuple(
             declared.get(name)
-            or pooled_column(name, [each], bins=options.bins, categorical=name in categorical)
+            or pooled_column(
+                name,
+                [each],
+                bins=options.bins,
+                categorical=name in categorical,
+                cuts=cuts_of(name, cuts),
+            )
             for name, each in profiles.items()
         )
     )

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.binning import Bins, Spread
+from veilmine.data.cutting import bins_of
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
 from veilmine.errors import warn
 from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
-from veilmine.io.options import MAX_UNBINNED
+from veilmine.io.options import MAX_UNBINNED, BinCount
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn))$|[a-z](Id|ID|No)$")
 
@@ -50,7 +51,13 @@ class Profile:
 
 
 def pooled_column(
-    name: str, profiles: Sequence[Profile], *, bins: int, categorical: bool, least: float = 0
+    name: str,
+    profiles: Sequence[Profile],
+    *,
+    bins: BinCount,
+    categorical: bool,
+    cuts: Sequence[float] = (),
+    least: float = 0,
 ) -> Column:
     """The column that holds every part's values, but for categories of `least` rows or fewer."""
     known = [profile.known for profile in profiles if profile.known is not None]
@@ -62,14 +69,18 @@ def pooled_column(
     counts = {label: count for label, count in summed.items() if count > least}
     spreads = [(part.spread, part.factor) for part in profiles if part.spread and part.factor]
     labels = text_array(list(counts))
-    if not spreads and (categorical or _parse_quantities(labels) is None):
+    if not (spreads or cuts) and (categorical or _parse_quantities(labels) is None):
         return Column(name, _order_categories(name, list(counts)))
     numbers = numbers_in(labels)
     numeric = ~np.isnan(numbers)
+    if not (spreads or numeric.any()):
+        warn(f"Column {name!r} holds no numbers, so its cuts are not used.")
+        return Column(name, _order_categories(name, list(counts)))
     if numeric.any():
         spreads.append((Spread.of(numbers[numeric], np.array(list(counts.values()))[numeric]), 1.0))
     current = next((column.bins for column in known if column.bins), None)
-    cut = Bins.by_quantiles(Spread.pooled(spreads), bins, current)
+    spread = Spread.pooled(spreads)
+    cut = Bins(tuple(cuts), spread) if cuts else bins_of(spread, bins, current)
     texts = [text for text in chosen(labels, ~numeric).to_pylist() if text not in cut.labels]
     if new := sorted(
         set(texts).difference(*(column.categories for column in known if column.bins))

@@ -3,22 +3,24 @@
 import math
 import re
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import numpy as np
 
-from veilmine.data.binning import interval_text
+from veilmine.data.binning import number_text
 from veilmine.data.domain import EMPTY, PRESENT, Column, Domain
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
 from veilmine.io.arrow import Flags, Floats
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
+from veilmine.io.options import MAX_UNBINNED
 
 Span = tuple[int, int, int]
 """A column, and the first and last of a run of its codes."""
 
 _INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
+_COUNT = re.compile(r"(0|[1-9][0-9]{0,2})(\.0)?")
 # Matches may overlap, since a column's name may itself hold or end in a sign.
 _OPERATOR = re.compile(r"(?=(!=|<=|>=|=|<|>))")
 
@@ -50,17 +52,32 @@ def item_text(domain: Domain, column: int, code: int, equal: bool = True) -> str
 
 
 def span_name(domain: Domain, span: Span) -> str:
-    """The text of a value, or of a run of bins as one interval."""
+    """The text of a value, or of a run of bins or counts as one range."""
     column, low, high = span
-    bins = domain.columns[column].bins
-    if bins is None or low == high:
+    if low == high:
         return domain.item(column, low)
-    return f"{domain.names[column]}={interval_text(bins.bounds[low - 1], bins.bounds[high])}"
+    name, bins = domain.names[column], domain.columns[column].bins
+    if bins is not None:
+        return f"{name}={bins.run_text(low - 1, high - 1)}"
+    counts = [number_text(count) for count in _small_counts(domain.columns[column])]
+    if high == len(counts):
+        return f"{name}>={counts[low - 1]}"
+    if low == 1:
+        return f"{name}<={counts[high - 1]}"
+    return f"{name}=[{counts[low - 1]},{counts[high - 1]}]"
 
 
-def runs_of_bins(column: Column) -> list[tuple[int, int]]:
-    """The first and last code of every run of two or more adjacent bins."""
-    return list(combinations(range(1, len(column.bins or ()) + 1), 2))
+def runs_of_codes(column: Column) -> list[tuple[int, int]]:
+    """The first and last code of every run of two or more adjacent bins, or small counts."""
+    return list(combinations(range(1, len(column.bins or _small_counts(column)) + 1), 2))
+
+
+def _small_counts(column: Column) -> list[float]:
+    """The numbers that a column's categories begin with, if they are few, whole and rising."""
+    counts = [float(label) for label in takewhile(_COUNT.fullmatch, column.categories)]
+    others = numbers_in(text_array(column.categories[len(counts) :])) if counts else np.empty(0)
+    fit = 3 <= len(counts) <= MAX_UNBINNED and counts == sorted(set(counts))
+    return counts if fit and np.isnan(others).all() else []
 
 
 def parse_item(domain: Domain, text: str) -> tuple[int, Condition]:
@@ -94,13 +111,13 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
         return [(index, code, code) for code in range(1, domain.sizes[index])]
     index, sign, operand = split_item(domain, text, option)
     column = domain.columns[index]
+    for low, high in (runs := runs_of_codes(column)):
+        if span_name(domain, (index, low, high)) == column.name + sign + operand.replace(" ", ""):
+            return [(index, low, high)]
     if sign == "=" and operand:
-        for low, high in runs_of_bins(column):
-            if span_name(domain, (index, low, high)) == f"{column.name}={operand.replace(' ', '')}":
-                return [(index, low, high)]
         shares = parse_value(column, operand, option).likelihood(column)
         codes = np.flatnonzero(shares).tolist()
-        is_run = len(codes) > 1 and (codes[0], codes[-1]) in runs_of_bins(column)
+        is_run = len(codes) > 1 and (codes[0], codes[-1]) in runs
         if (len(codes) == 1 or is_run) and np.allclose(shares[codes], 1):
             return [(index, codes[0], codes[-1])]
     raise InputError(
@@ -145,6 +162,9 @@ def parse_value(column: Column, text: str, option: str = "") -> Condition:
         opening, low, high, closing = interval.groups()
         return parse_range(column, low, high, low_in=opening == "[", high_in=closing == "]")
     code = int(codes_of(text_array([text]), column)[0])
+    lone = column.bins.lone_values.get(code - 1) if column.bins else None
+    if lone is not None and lone != parse_float(text):  # Beyond a heavy value that ends the range.
+        return Condition(np.zeros(column.size, np.bool_))
     # Strays under a closed column's catch-all would otherwise be given its whole probability.
     if code < 0 or (column.closed and code == column.size - 1):
         what = f"value of {column.name!r}:"

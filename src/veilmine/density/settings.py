@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from veilmine.checks import choice, real_number, whole_number
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import BinCount, Cuts, ReadKeywords, ReadOptions
 
 MAX_CHAINS = 64
 DEFAULT_MOST_ITEMS = 1_000
@@ -45,14 +45,18 @@ class Settings:
     min_support: float | None = None
     """For baskets: the lowest support that the model must be able to answer for."""
     seed: int = 0
-    bins: int = ReadOptions.bins
+    bins: BinCount = ReadOptions.bins
+    cuts: Cuts | None = None
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        reading = ReadOptions(bins=self.bins, categorical=self.categorical, missing=self.missing)
-        checked = {
-            "bins": int(reading.bins),
+        reading = ReadOptions(
+            bins=self.bins, cuts=self.cuts, categorical=self.categorical, missing=self.missing
+        )
+        checked: dict[str, object] = {
+            "bins": reading.bins,
+            "cuts": reading.cuts,
             "categorical": reading.categorical,
             "missing": reading.missing,
             "chains": whole_number("--chains", self.chains, 1, MAX_CHAINS),

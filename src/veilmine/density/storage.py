@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -48,16 +48,18 @@ class _Settings(Record, frozen=True):
     half_life: float | None = None
     min_support: float | None = None
     seed: int = 0
-    bins: int = 8
+    bins: int | Literal["auto"] = 8
+    cuts: dict[str, tuple[float, ...]] | None = None
     categorical: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
 
 
-class _Bins(Struct):
+class _Bins(Struct, omit_defaults=True):
     edges: tuple[float, ...]
     knots: list[float]
     below: list[float]
     whole: bool
+    apart: tuple[float, ...] = ()
 
 
 class _Column(Struct, omit_defaults=True):
@@ -122,11 +124,16 @@ def is_model_file(path: object) -> bool:
 def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     density = stored.density
     trees = [tree for chain in density.chains for tree in chain]
+    settings = msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings))
+    if not settings["cuts"]:
+        del settings["cuts"]
+    apart = any(column.bins and column.bins.apart for column in density.domain.columns)
     document = {
         "format": MODEL.tag,
-        "version": 1,  # Version 2 only adds `uncertainty`, so older releases can read all others.
+        # Older releases can read a file that needs nothing of version 2.
+        "version": 2 if apart or "cuts" in settings or settings["bins"] == "auto" else 1,
         "guarantee": stored.guarantee,
-        "settings": msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings)),
+        "settings": settings,
         "seen": stored.seen,
         "left_out": stored.left_out,
         "rows": density.rows,
@@ -223,14 +230,15 @@ def _store_column(column: Column) -> _Column:
     bins = None
     if (cut := column.bins) is not None:
         knots, below = cut.spread.knots.tolist(), cut.spread.below.tolist()
-        bins = _Bins(cut.edges, knots, below, cut.spread.whole)
+        bins = _Bins(cut.edges, knots, below, cut.spread.whole, cut.apart)
     return _Column(column.name, column.categories, bool(column.closed), bins)
 
 
 def _build_column(stored: _Column) -> Column:
     bins = None
     if cut := stored.bins:
-        bins = Bins(cut.edges, Spread(np.array(cut.knots), np.array(cut.below), cut.whole))
+        spread = Spread(np.array(cut.knots), np.array(cut.below), cut.whole)
+        bins = Bins(cut.edges, spread, cut.apart)
     return Column(stored.name, stored.categories, bins, stored.closed)
 
 
@@ -257,7 +265,7 @@ def _check_column(column: Column) -> None:
     if column.bins is not None:
         edges, spread = np.array(column.bins.edges), column.bins.spread
         require(spread.knots.shape == spread.below.shape, "bad bins")
-        numbers = np.concatenate([edges, spread.knots, spread.below])
+        numbers = np.concatenate([edges, spread.knots, spread.below, column.bins.apart])
         require(len(spread.knots) > 1 and np.all(np.abs(numbers) < 1e301), "bad bins")
         require(np.all(np.diff(edges) > 0) and np.all(np.diff(spread.knots) >= 0), "bad bins")
         require(spread.below[0] == 0 < spread.below[-1], "bad bins")

@@ -21,7 +21,7 @@ from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
-from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.io.options import DEFAULT_BINS, Cuts, ReadOptions, SchemaSource
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 
@@ -237,7 +237,8 @@ class Site:
         schema: SchemaSource,
         columns: Sequence[str] = (),
         drop: Sequence[str] = (),
-        bins: int = Settings.bins,
+        bins: int = DEFAULT_BINS,
+        cuts: Cuts | None = None,
         chains: int = Settings.chains,
         split: Split = "gtest",
         seed: int = Settings.seed,
@@ -251,13 +252,14 @@ class Site:
             columns: The fields to learn; by default, all of the schema's that this site shares.
             drop: Fields to leave out.
             bins: The equal bins between a numeric field's bounds.
+            cuts: Where the bins of a column begin, in place of the schema's cuts.
             chains: The chains of trees to average, each in its own order of columns.
             split: The test by which a leaf splits: "gtest" or "hoeffding".
             seed: Fixes the chains' orders.
         """
         from veilmine.federation.jobs.table import learn
 
-        choice = ReadOptions(columns=columns, drop=drop, bins=bins)
+        choice = ReadOptions(columns=columns, drop=drop, bins=bins, cuts=cuts)
         settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
         return learn(self._folder, dataset, schema, choice, settings, running)
 

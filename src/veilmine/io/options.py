@@ -1,6 +1,7 @@
 """The options for reading tables and baskets. Importing this module loads no heavy package."""
 
 import codecs
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,10 @@ from veilmine.errors import InputError
 
 SchemaSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 ColumnNames: TypeAlias = str | int | Sequence[str | int]
+BinCount: TypeAlias = int | Literal["auto"]
+Cuts: TypeAlias = Mapping[str, Sequence[float]]
 
+DEFAULT_BINS = 8
 MAX_BINS = 256
 MAX_UNBINNED = 20
 """A numeric column with more distinct values than this is cut into bins."""
@@ -37,7 +41,8 @@ class ReadKeywords(FileKeywords, total=False):
     """The keywords that read a table or baskets: the fields of `ReadOptions`."""
 
     header: Annotated[bool | None, True, "False if the first row is data; columns are then c1, c2."]
-    bins: Annotated[int, 8, "The most bins that a numeric column is cut into."]
+    bins: Annotated[BinCount, 8, 'The most bins of a numeric column; "auto" goes by the data.']
+    cuts: Annotated[Cuts | None, None, 'Where the bins of a column begin, as in {"age": [18, 65]}.']
     schema: Annotated[SchemaSource | None, None, "A Table Schema of the columns, or its path."]
     baskets: Annotated[bool | None, None, "Each row is a set of items; None goes by the data."]
     basket_id: Annotated[str | None, None, "For one item a row: the column that names the basket."]
@@ -63,7 +68,8 @@ class ReadOptions:
     sheet: str | None = None
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    bins: int = 8
+    bins: BinCount = DEFAULT_BINS
+    cuts: Cuts | None = None
     schema: SchemaSource | None = None
     baskets: bool | None = None
     """None takes lists of lists and all-boolean frames for baskets, and files for tables."""
@@ -86,7 +92,15 @@ class ReadOptions:
             choice("--decimal", self.decimal, (".", ","))
         if self.skip_rows is not None:
             whole_number("--skip-rows", self.skip_rows, 0, 10**6)
-        whole_number("--bins", self.bins, 2, MAX_BINS)
+        if not isinstance(self.bins, str):
+            object.__setattr__(self, "bins", whole_number("--bins", self.bins, 2, MAX_BINS))
+        elif self.bins != "auto":
+            raise InputError(f"--bins must be a whole number or auto, not {self.bins!r}.")
+        if not isinstance(self.cuts, Mapping | None):
+            raise InputError('cuts must give each column its numbers, as in {"age": [18, 65]}.')
+        given = (self.cuts or {}).items()
+        cuts = {str(name): cut_points(own, f"--cuts of {name!r}") for name, own in given}
+        object.__setattr__(self, "cuts", cuts or None)
         if (self.basket_id is None) != (self.item is None):
             raise InputError(
                 "--basket-id and --item go together: name the column that tells baskets apart "
@@ -94,6 +108,17 @@ class ReadOptions:
             )
         if self.baskets is False and self.item is not None:
             raise InputError("baskets=False contradicts basket_id and item. Leave one out.")
+
+
+def cut_points(given: Any, what: str) -> tuple[float, ...]:
+    """One finite number or several, in rising order and each once."""
+    try:
+        points = {float(text) + 0.0 for text in as_texts(given)}
+    except ValueError:
+        points = {math.nan}
+    if not 0 < len(points) < MAX_BINS or not all(abs(point) < 1e300 for point in points):
+        raise InputError(f"{what} must be 1 to {MAX_BINS - 1} finite numbers, not {given!r:.60}.")
+    return tuple(sorted(points))
 
 
 def as_texts(values: object) -> tuple[str, ...]:

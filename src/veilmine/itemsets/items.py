@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from veilmine.data.domain import Domain
-from veilmine.data.items import Span, runs_of_bins, span_name
+from veilmine.data.items import Span, runs_of_codes, span_name
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.sets import PAD, Sets, pad_itemsets, tidy
 
@@ -61,18 +61,17 @@ class Items:
 
 
 def frequent_spans(domain: Domain, totals: Ints, min_count: int, *, ranges: bool) -> set[Span]:
-    """The values, and if asked the runs of adjacent bins, that weigh at least `min_count`."""
+    """The values, and if asked the runs of bins or counts, that weigh at least `min_count`."""
     places = np.flatnonzero(totals >= min_count)
     columns = np.searchsorted(domain.starts, places, side="right") - 1
     pairs = zip(columns.tolist(), (places - domain.starts[columns]).tolist(), strict=True)
     spans = {(column, code, code) for column, code in pairs if code}
     for at, column in enumerate(domain.columns if ranges else ()):
-        if column.bins is not None:
-            weights = totals[domain.starts[at] : domain.starts[at + 1]]
-            through = np.cumsum(weights)
-            for low, high in runs_of_bins(column):
-                if min_count <= through[high] - through[low - 1] <= WIDEST_RANGE * through[-1]:
-                    spans.add((at, low, high))
+        through = np.cumsum(totals[domain.starts[at] : domain.starts[at + 1]])
+        for low, high in runs_of_codes(column):
+            weight = through[high] - through[low - 1]
+            if min_count <= weight <= WIDEST_RANGE * through[-1]:
+                spans.add((at, low, high))
     return spans
 
 

@@ -13,10 +13,12 @@ from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, SeriesColumns
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
+from veilmine.cli.options.reading import CutsOption, parse_cuts
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
 from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.io.options import DEFAULT_BINS
 
 _MOTIFS = "veilmine federate motifs north load --window 1d --word 6"
 
@@ -106,7 +108,8 @@ def learn(
     drop: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these fields out.")] = None,
     bins: Annotated[
         int, Option(metavar="N", help="Equal bins between a field's bounds.")
-    ] = Settings.bins,
+    ] = DEFAULT_BINS,
+    cuts: CutsOption = None,
     chains: Annotated[int, Option(metavar="K", help="Chains of trees.")] = Settings.chains,
     split: Annotated[
         str, Option(metavar="gtest|hoeffding", help="When a tree splits.")
@@ -128,6 +131,7 @@ def learn(
         columns=comma_separated(columns),
         drop=comma_separated(drop),
         bins=bins,
+        cuts=parse_cuts(cuts),
         chains=chains,
         split=cast(Any, split),
         seed=seed,

@@ -144,6 +144,10 @@ def schema(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
     ] = None,
+    person: Annotated[
+        str | None,
+        Option(metavar="COL", help="Leave this column out, and list what ten people hold."),
+    ] = None,
 ) -> None:
     """Draft a schema from rows. Review it before it counts as public."""
     if output is not None:
@@ -154,7 +158,8 @@ def schema(
     from veilmine.data.schema.draft import draft_schema
     from veilmine.io.output.escaping import escape_controls
 
-    text = json.dumps(draft_schema(data, **reading.keywords()), indent=2, ensure_ascii=False)
+    draft = draft_schema(data, person=person, **reading.keywords())
+    text = json.dumps(draft, indent=2, ensure_ascii=False)
     if output is None:
         print(escape_controls(text, keep="\n"))
     else:

@@ -49,7 +49,7 @@ class Mining:
     ] = "all"
     given: Given = None
     ranges: Annotated[
-        bool, Option("--ranges", help="Also join adjacent numeric bins into wider items.")
+        bool, Option("--ranges", help="Also join adjacent bins or small counts into wider items.")
     ] = False
     method: Annotated[
         str | None,

@@ -6,7 +6,8 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 from veilmine.cli.command import comma_separated
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.errors import InputError
+from veilmine.io.options import Cuts, ReadKeywords, ReadOptions, cut_points
 
 Data = Annotated[
     list[str],
@@ -14,6 +15,10 @@ Data = Annotated[
         metavar="DATA",
         help="CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines; - is standard input.",
     ),
+]
+CutsOption = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=A,B", help="Start this column's bins at these numbers. Repeatable."),
 ]
 
 
@@ -83,11 +88,13 @@ class Reading(FileReading):
         list[str] | None, Option(metavar="A,B", help="Never cut these columns into bins.")
     ] = None
     bins: Annotated[
-        int | None,
+        str | None,
         Option(
-            metavar="N", help=f"Quantile bins of a numeric column. Default: {ReadOptions.bins}."
+            metavar="N|auto",
+            help=f"Bins of a numeric column; auto goes by the data. Default: {ReadOptions.bins}.",
         ),
     ] = None
+    cuts: CutsOption = None
     schema: Annotated[
         str | None,
         Option(metavar="FILE", help="A Frictionless Table Schema with categories and bounds."),
@@ -114,5 +121,25 @@ class Reading(FileReading):
             "item": self.item,
         }
         if self.bins is not None:  # Left unsaid, a model that learns on keeps its own.
-            keywords["bins"] = self.bins
+            keywords["bins"] = cast(Any, _bin_count(self.bins))  # `ReadOptions` checks it.
+        if self.cuts:
+            keywords["cuts"] = parse_cuts(self.cuts)
         return keywords
+
+
+def parse_cuts(given: list[str] | None) -> Cuts:
+    """The cut points of each `COLUMN=A,B,...`; those of a column named twice add up."""
+    texts: dict[str, list[str]] = {}
+    for each in given or ():
+        name, _, points = each.rpartition("=")
+        if not name.strip():
+            raise InputError(f"Write --cuts as COLUMN=A,B,..., such as age=18,65, not {each!r}.")
+        texts.setdefault(name.strip(), []).extend(points.split(","))
+    return {name: cut_points(own, f"--cuts of {name!r}") for name, own in texts.items()}
+
+
+def _bin_count(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:
+        return text.lower()

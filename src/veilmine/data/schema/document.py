@@ -12,7 +12,7 @@ import msgspec
 
 from veilmine.errors import InputError
 from veilmine.io.names import find_name
-from veilmine.io.options import SchemaSource
+from veilmine.io.options import SchemaSource, cut_points
 
 MAX_BYTES = 1 << 24
 MAX_FIELDS = 100_000
@@ -40,11 +40,15 @@ class _Document(msgspec.Struct, rename="camel"):
     draft: Any = False
 
 
-class _Entry(msgspec.Struct):
+class _Entry(msgspec.Struct, rename="camel"):
     name: Annotated[str, msgspec.Meta(pattern=r"\S")]
     constraints: dict[Any, Any] = {}
     type: _Type | msgspec.UnsetType = msgspec.UNSET
     categories: Any = None
+    cuts: Any = None
+    apart: Any = None
+    suggested: Any = False
+    text_values: Any = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,14 @@ class Field:
     """The allowed values as text, each once; a JSON true is "true"."""
     minimum: float | None = None
     maximum: float | None = None
+    cuts: tuple[float, ...] = ()
+    """The numbers at which a bin begins."""
+    apart: tuple[float, ...] = ()
+    """The numbers that get a bin of their own."""
+    suggested: bool = False
+    """Whether `--bins auto` may replace the cuts."""
+    text_values: tuple[str, ...] = ()
+    """Values beside the numbers, such as "N" for not applicable."""
 
     @property
     def numeric(self) -> bool:
@@ -83,13 +95,23 @@ class Schema:
         fields = []
         for field in self.fields:
             bounds = {"minimum": field.minimum, "maximum": field.maximum}
-            limits = {key: at if at is None or at % 1 else int(at) for key, at in bounds.items()}
+            limits = {key: at if at is None else _plain(at) for key, at in bounds.items()}
             constraints = {"enum": field.enum and list(field.enum), **limits}
-            given = {key: value for key, value in constraints.items() if value is not None}
-            entry = {"name": field.name, "type": field.type}
-            fields.append({**entry, "constraints": given} if given else entry)
+            optional = {
+                "constraints": {key: at for key, at in constraints.items() if at is not None},
+                "cuts": list(map(_plain, field.cuts)),
+                "apart": list(map(_plain, field.apart)),
+                "suggested": field.suggested,
+                "textValues": list(field.text_values),
+            }
+            given = {key: value for key, value in optional.items() if value}
+            fields.append({"name": field.name, "type": field.type, **given})
         document = {"fields": fields, "missingValues": list(self.missing_values)}
         return {"draft": _DRAFT, **document} if self.draft else document
+
+
+def _plain(number: float) -> float:
+    return number if number % 1 else int(number)
 
 
 def read_schema(source: SchemaSource | Schema) -> Schema:
@@ -148,20 +170,30 @@ def _parse_schema(given: object) -> Schema:
 
 def _parse_field(entry: _Entry) -> Field:
     name, constraints, where = entry.name, entry.constraints, f"field {entry.name!r:.60}"
-    kind = entry.type or ("number" if constraints.keys() & {"minimum", "maximum"} else "string")
+    cuts, apart = (
+        () if given in (None, []) else cut_points(given, f'"{key}" of {where}')
+        for key, given in (("cuts", entry.cuts), ("apart", entry.apart))
+    )
+    bounded = constraints.keys() & {"minimum", "maximum"}
+    kind = entry.type or ("number" if bounded or cuts else "string")
     listed = constraints.get("enum", entry.categories)
     enum = None if listed is None else _parse_values(listed, f"the enum of {where}")
     if enum == ():
         raise InputError(f"the enum of {where} is empty. List its values, or remove it.")
     if kind not in _NUMERIC_TYPES:
-        return Field(name.strip(), kind, enum)
+        return Field(name.strip(), kind, enum, cuts=cuts)
     minimum, maximum = (
         _parse_bound(constraints.get(key), f"the {key} of {where}")
         for key in ("minimum", "maximum")
     )
     if minimum is not None and maximum is not None and minimum > maximum:
         raise InputError(f"the minimum of {where} is above its maximum. Swap them.")
-    return Field(name.strip(), kind, enum, minimum, maximum)
+    if apart and None in (minimum, maximum):
+        raise InputError(f'"apart" of {where} needs a minimum and a maximum. Add them.')
+    texts = _parse_values(entry.text_values, f"the textValues of {where}")
+    return Field(
+        name.strip(), kind, enum, minimum, maximum, cuts, apart, bool(entry.suggested), texts
+    )
 
 
 def _parse_values(listed: object, what: str) -> tuple[str, ...]:

@@ -6,41 +6,122 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.data.binning import Bins
+from veilmine.data.binning import Bins, number_text
+from veilmine.data.cutting import edges_around
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain, too_many_categories
 from veilmine.data.schema.document import Field, Schema, read_schema
-from veilmine.errors import InputError
-from veilmine.io.names import chosen_names, listing
-from veilmine.io.options import MAX_UNBINNED, ReadOptions
+from veilmine.data.values import numbers_in
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import Floats
+from veilmine.io.cells import text_array
+from veilmine.io.names import chosen_names, find_name, listing, match_name
+from veilmine.io.options import DEFAULT_BINS, MAX_UNBINNED, BinCount, Cuts, ReadOptions
 
 
-def declared_column(field: Field, bins: int) -> Column | None:
-    """The field's categories, or equal-width bins between its bounds; None if it has neither.
+def declared_column(field: Field, bins: BinCount) -> Column | None:
+    """The field's categories, or bins between its bounds; None if it has neither.
 
-    A number outside the bounds falls in the nearest bin, and any other stray value is `OTHER`.
+    Bins begin at the field's cuts, or else are of equal width. A number outside the bounds falls
+    in the nearest bin, and any other stray value is `OTHER`.
     """
+    field = _with_bounds(field)
     low, high, whole = field.minimum, field.maximum, field.type in ("integer", "year")
+    cut = None
     if field.enum is not None:
-        labels = [label for label in dict.fromkeys(field.enum) if label != OTHER]
+        labels = [*field.enum, *field.text_values]
     elif low is None or high is None or not field.numeric:
         return None
-    elif whole and high - low < MAX_UNBINNED:
-        labels = [str(number) for number in range(math.ceil(low), math.floor(high) + 1)]
+    elif whole and high - low < MAX_UNBINNED and (field.suggested or not field.cuts):
+        labels = [*map(str, range(math.ceil(low), math.floor(high) + 1)), *field.text_values]
     else:
-        width = (high + whole - low) / bins
-        digits = 1 - math.floor(math.log10(width)) if width else 0
-        edges = np.round(low + width * np.arange(1, bins), min(digits, 0) if whole else digits)
-        inner = sorted({edge for edge in edges.tolist() if low < edge <= high})
-        return Column(field.name, (OTHER,), Bins.even(inner, low, high, whole=whole), closed=True)
+        cut = _declared_bins(field, low, high, whole, DEFAULT_BINS if bins == "auto" else bins)
+        labels = [text for text in field.text_values if text not in cut.labels]
+    labels = [label for label in dict.fromkeys(labels) if label != OTHER]
     if len(labels) > MAX_CATEGORIES:
         raise too_many_categories(field.name, len(labels))
-    return Column(field.name, (*labels, OTHER), closed=True)
+    return Column(field.name, (*labels, OTHER), cut, closed=True)
+
+
+def _with_bounds(field: Field) -> Field:
+    """A field that lists its numbers and has cuts, as one with bounds."""
+    if not field.cuts or field.enum is None:
+        return field
+    numbers = numbers_in(text_array(field.enum))
+    texts = [text for text, number in zip(field.enum, numbers, strict=True) if np.isnan(number)]
+    if not len(numbers := numbers[~np.isnan(numbers)]):
+        raise InputError(f"The schema lists no numbers for {field.name!r}, so it cannot have cuts.")
+    kind = "number" if np.any(numbers % 1) else "integer"
+    low, high = float(numbers.min()), float(numbers.max())
+    return Field(field.name, kind, None, low, high, field.cuts, text_values=tuple(texts))
+
+
+def _declared_bins(field: Field, low: float, high: float, whole: bool, count: int) -> Bins:
+    edges: Sequence[float] = field.cuts
+    if not edges:
+        width = (high + whole - low) / count
+        digits = 1 - math.floor(math.log10(width)) if width else 0
+        steps = low + width * np.arange(1, count)
+        rounded = np.round(steps, min(digits, 0) if whole else digits).tolist()
+        edges = [edge for edge in rounded if low < edge <= high]
+    elif outside := [edge for edge in edges if not low < edge <= high]:
+        raise InputError(
+            f"The cut {number_text(outside[0])} of {field.name!r} leaves a bin beyond the schema's "
+            f"bounds, {number_text(low)} to {number_text(high)}. Drop it, or widen the bounds."
+        )
+    apart = [value for value in field.apart if low <= value <= high]
+    around = edges_around(apart, Bins.even((), low, high, whole=whole).spread)
+    cut = Bins.even(sorted({*edges, *around}), low, high, whole=whole, apart=apart)
+    return replace(cut, equal_width=not (field.cuts or apart))
+
+
+def has_own_cuts(field: Field) -> bool:
+    """Whether a field's bins are the user's, which `--bins auto` leaves alone."""
+    return bool(field.cuts) and not field.suggested
+
+
+def with_cuts(schema: Schema, cuts: Cuts | None) -> Schema:
+    """The schema, with these cuts in place of its fields' own."""
+    fields = tuple(
+        replace(field, cuts=own, apart=(), suggested=False)
+        if (own := cuts_of(field.name, cuts))
+        else field
+        for field in schema.fields
+    )
+    return replace(schema, fields=fields)
+
+
+def cuts_of(name: str, cuts: Cuts | None) -> tuple[float, ...]:
+    """The cuts of the column of that name, in any letter case."""
+    return tuple(cuts[found]) if cuts and (found := find_name(name, list(cuts))) else ()
+
+
+def stated_cuts(options: ReadOptions, earlier: Cuts | None = None) -> Cuts:
+    """The user's cuts: those of the options, else of their schema, else `earlier` ones."""
+    fields = () if options.schema is None else read_schema(options.schema).fields
+    cuts = dict(options.cuts or {})
+    for others in ({each.name: each.cuts for each in fields if has_own_cuts(each)}, earlier or {}):
+        cuts |= {name: own for name, own in others.items() if not cuts_of(name, cuts)}
+    return cuts
+
+
+def hint_at_crowded_bin(column: Column, counts: Floats, margin: float = 0) -> None:
+    """Warn if one of a column's equal bins holds most rows, by over a `margin` of their weight."""
+    if column.bins is None or not column.bins.equal_width or len(column.bins) < 4:
+        return
+    binned = counts[1 : 1 + len(column.bins)]
+    if binned.max() - margin > max(0.6 * binned.sum(), 100):
+        warn(
+            f"Most rows of {column.name!r} fall in one of its equal bins, "
+            f"{column.labels[int(binned.argmax())]}. Try --bins auto, or --cuts."
+        )
 
 
 def public_domain(schema: Schema, options: ReadOptions) -> Domain:
     """The domain of the schema's fields that `columns` and `drop` leave, all of them declared."""
     names = chosen_names([field.name for field in schema.fields], options)
-    fields = {field.name: field for field in schema.fields}
+    fields = {field.name: field for field in with_cuts(schema, options.cuts).fields}
+    for name in options.cuts or ():
+        match_name(name, names, option="--cuts")
     columns = {name: declared_column(fields[name], options.bins) for name in names}
     if vague := [name for name, column in columns.items() if column is None]:
         raise InputError(

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from veilmine.data.coding import profiles_of
+from veilmine.data.coding import hint_at_crowded_bins, profiles_of
 from veilmine.data.domain import MAX_COLUMNS, Column, Domain
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
+from veilmine.data.schema.domain import cuts_of
 from veilmine.data.tally import BasketTally, TableTally, Tally
 from veilmine.data.values import texts_of
 from veilmine.density.density import Density
@@ -100,6 +101,8 @@ class Pool:
             for density, _ in self.densities:
                 settled |= {each.name: each for each in density.domain.columns if each.closed}
             tally, factor = self.tally, 1 / self.unit
+            if not self.densities:
+                hint_at_crowded_bins(tally, self.declared, self.unit)
             vouched = {
                 name: Profile.of_values(
                     tally.values[at], tally.totals(at), factor, categorical=False
@@ -114,6 +117,7 @@ class Pool:
                 factor,
                 categorical=settings.categorical,
                 settled={*settled, *vouched},
+                cuts=settings.cuts,
                 aged=self.unit > 1,
             )
             parts.append(fresh | vouched)
@@ -126,6 +130,7 @@ class Pool:
                     [part[name] for part in parts],
                     bins=settings.bins,
                     categorical=name in settings.categorical,
+                    cuts=cuts_of(name, settings.cuts),
                     least=FORGOTTEN if settings.half_life else 0,
                 )
                 for name in names

@@ -24,7 +24,7 @@ from veilmine.data.coding import (
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
-from veilmine.data.schema.domain import with_missing
+from veilmine.data.schema.domain import stated_cuts, with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.density import Density
 from veilmine.density.learn.common_domain import Pool
@@ -32,7 +32,7 @@ from veilmine.density.learn.headroom import Headroom
 from veilmine.density.learn.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.names import find_name, listing
+from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 BLOCK_ROWS = 1 << 19
@@ -77,7 +77,11 @@ class Stream:
             names = [name for name in densities[0].domain.names if not find_name(name, left_out)]
             densities = [_respell_columns(density, names, left_out) for density in densities]
         missing = tuple(dict.fromkeys(token for each in streams for token in each.settings.missing))
-        settings = replace(streams[0].settings, missing=missing)
+        cuts: dict[str, list[float]] = {}
+        for stream in streams:
+            for name, own in (stream.settings.cuts or {}).items():
+                cuts.setdefault(find_name(name, list(cuts)) or name, []).extend(own)
+        settings = replace(streams[0].settings, missing=missing, cuts=cuts)
         learned = update_density(Pool([(density, 1.0) for density in densities]), settings)
         return cls(settings, learned, sum(stream.seen for stream in streams), left_out)
 
@@ -176,6 +180,13 @@ class Stream:
             declared, categorical = stated_columns(names, options)
             settings = replace(self.settings, categorical=sorted(categorical))
             return replace(self, settings=settings, declared=declared, block=block)
+        for name, cuts in (options.cuts or {}).items():
+            name = match_name(name, names, option="--cuts")
+            learned = self.learned.domain.columns if self.learned else ()
+            for column in (*learned, *self.declared.values()):
+                edges = column.bins.edges if column.bins else ()
+                if column.name == name and column.closed and edges != tuple(cuts):
+                    raise InputError(f"A schema fixed the bins of {name!r}. Learn anew to cut it.")
         extra = [name for name in present if not find_name(name, (*names, *self.left_out))]
         if extra and all(find_name(name, present) for name in names):
             warn(f"The model has no column {listing(extra)}, so that is not learned.")
@@ -230,6 +241,7 @@ def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKe
     reading: Any = {key: given[key] for key in ReadKeywords.__annotations__ if key in given}
     options = with_missing(ReadOptions(**reading), stream.settings.missing)
     changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
+    changes["cuts"] = stated_cuts(options, stream.settings.cuts)
     changes["missing"] = options.missing
     changes["categorical"] = tuple(
         dict.fromkeys((*stream.settings.categorical, *options.categorical))

@@ -18,7 +18,7 @@ from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.document import read_schema
-from veilmine.data.schema.domain import public_domain
+from veilmine.data.schema.domain import public_domain, with_cuts
 from veilmine.density.learn import count_source
 from veilmine.density.learn.count_source import GrowingTree, Slots, TreePlan
 from veilmine.density.learn.grow import MAX_LEAF_CELLS, grow
@@ -208,9 +208,11 @@ def learn(
     running: RunKeywords,
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
-    request = messages.TableRequest(
-        _chosen_fields(schema, choice, folder.dataset(dataset).reading), settings.bins
-    )
+    if settings.bins == "auto":
+        raise InputError("Sites cannot find bins together. Give --cuts, or cuts in the schema.")
+    chosen = _chosen_fields(schema, choice, folder.dataset(dataset).reading)
+    cuts = any(each.cuts or each.apart or each.text_values for each in read_schema(chosen).fields)
+    request = messages.TableRequest(chosen, settings.bins, cuts or None)
     settings = replace(settings, missing=[each for each in request.schema["missingValues"] if each])
     with session(folder, dataset, request, TableJob, **running) as run:
         model = model_of(grow(domain_of(request), PooledCounts(run), settings), settings)
@@ -227,7 +229,7 @@ def _chosen_fields(
     source: SchemaSource, choice: ReadOptions, shared: dict[str, Any]
 ) -> dict[str, Any]:
     """Unless the run chooses columns, they are those of the schema that this site shares."""
-    schema = read_schema(source)
+    schema = with_cuts(read_schema(source), choice.cuts)
     if not (choice.columns or choice.drop):
         kept, dropped = (
             [name for name in shared.get(key, ()) if schema.field(name)]

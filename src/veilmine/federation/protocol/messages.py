@@ -49,9 +49,11 @@ class MotifRequest(_Tagged, frozen=True, tag="motifs"):
     noise: Noise | None
 
 
-class TableRequest(_Tagged, frozen=True, tag="learn"):
+class TableRequest(_Tagged, frozen=True, tag="learn", omit_defaults=True):
     schema: dict[str, Any]
     bins: int
+    cuts: bool | None = None
+    """The schema has cuts or text values. A site too old to apply them refuses this key."""
 
 
 JobRequest = MotifRequest | TableRequest

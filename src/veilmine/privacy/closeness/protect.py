@@ -216,8 +216,9 @@ def _pool_column(old: Column, totals: Floats, least: float) -> tuple[Column, Cod
         edges = _keep_edges(old.bins.edges, totals[1 : 1 + len(old.bins)], least)
         knots = old.bins.spread.knots
         if old.closed:  # Declared by a schema, so its ends tell nothing of the rows.
-            high = knots[-1] - 1 if old.bins.spread.whole else knots[-1]
-            bins = old.bins.even(edges, knots[0], high, whole=old.bins.spread.whole)
+            whole = old.bins.spread.whole
+            high = knots[-1] - 1 if whole else np.nextafter(knots[-1], -np.inf)
+            bins = old.bins.even(edges, knots[0], high, whole=whole, apart=old.bins.apart)
         else:
             bins = old.bins.blurred(edges, least)
         bin_codes = (bins.locate(old.bins.bounds[:-1]) + 1).tolist()

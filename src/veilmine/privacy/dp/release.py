@@ -8,7 +8,13 @@ from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import Schema, read_schema
-from veilmine.data.schema.domain import public_domain, public_items, with_missing
+from veilmine.data.schema.domain import (
+    cuts_of,
+    public_domain,
+    public_items,
+    stated_cuts,
+    with_missing,
+)
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import Settings
@@ -21,7 +27,8 @@ from veilmine.privacy.dp.baskets import private_baskets
 from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.tables.learner import private_table
+from veilmine.privacy.dp.tables.bins import FoundBins, bins_share, find_bins, on_grids, public_grids
+from veilmine.privacy.dp.tables.learner import pair_sigma, private_table
 
 DEFAULT_MAX_ITEMS = 20
 MAX_COLUMNS = 200
@@ -69,7 +76,8 @@ def learn_privately(
                 "--max-rows bounds the rows of a person. Name their column in --person."
             )
         most = whole_number("--max-rows", _given(max_rows, 1), 1, 10**6)
-        domain = public_domain(*_without(person, schema, options))
+        schema, chosen = _without(person, schema, options)
+        domain = public_domain(schema, chosen)
         if len(domain) > MAX_COLUMNS:
             raise InputError(
                 f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
@@ -78,8 +86,23 @@ def learn_privately(
         aim = None if target is None else target_column(domain, target)
         unit = "row" if person is None else "person"
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
-        sums = table_sums(data, options, domain, person, most, spending)
-        density, error = private_table(sums, domain, settings, target=aim, max_rows=most)
+        grids = public_grids(domain) if options.bins == "auto" else {}
+        sums = table_sums(data, options, on_grids(domain, grids), person, most, spending)
+        binned, left = FoundBins(domain, sums, {}), 1 - bins_share(grids)
+        if grids:
+            cuts = stated_cuts(options)
+            fixed = [at for at in grids if cuts_of(domain.names[at], cuts)]
+            sigma = pair_sigma(sums, len(domain), aim, left)
+            binned = find_bins(sums, domain, grids, fixed=fixed, pair_sigma=sigma)
+        density, error = private_table(
+            binned.sums,
+            binned.domain,
+            settings,
+            target=aim,
+            max_rows=most,
+            share=left,
+            filled=binned.filled,
+        )
         guarantee = spending.guarantee()
         guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
     guarantee["support_error"] = error

@@ -5,7 +5,7 @@ Each step is one `MarginalsQuery`; all else is post-processing, its random draws
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine.data.domain import OTHER, Domain
 from veilmine.data.rows import DenseRows
+from veilmine.data.schema.domain import hint_at_crowded_bin
 from veilmine.density.density import Density
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
@@ -24,7 +25,7 @@ from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.density.uncertainty.replicates import WIDENING, Replicates
 from veilmine.errors import warn
-from veilmine.io.arrow import Floats
+from veilmine.io.arrow import Floats, Ints
 from veilmine.io.names import listing
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.ensemble import (
@@ -62,11 +63,15 @@ def private_table(
     target: int | None = None,
     max_rows: int = 1,
     share: float = 1.0,
+    filled: Mapping[int, Ints] | None = None,
 ) -> PrivateTable:
-    """Spend a `share` of the budget on a table, and most of that on a `target` column if given."""
+    """Spend a `share` of the budget on a table, and most of that on a `target` column if given.
+
+    The `filled` codes of a column are known to hold rows, and are never pooled as rare.
+    """
     rng = np.random.default_rng([settings.seed, 8])
     with progress.task("Measuring under noise", ROUNDS + 5) as advance:
-        pools, fitter = _measure_columns(sums, domain, target, share, rng)
+        pools, fitter = _measure_columns(sums, domain, target, share, filled or {}, rng)
         if len(domain) > 1:
             left = share * (1 - COLUMNS_SHARE)
             _measure_dependence(sums, pools, fitter, target, left, advance)
@@ -85,11 +90,19 @@ def private_table(
     return PrivateTable(density, _support_error(model, others, fitter.measured.sizes, draws))
 
 
+def pair_sigma(sums: NoisySums[DenseRows], columns: int, target: int | None, share: float) -> float:
+    """About the deviation of the noise in a cell of a pair, or of a pair with the `target`."""
+    pairs = max(math.comb(columns, 2), 1)
+    part = 1 / pairs if target is None else TARGET_SHARE / max(columns - 1, 1)
+    return sums.sigma(share * _pairs_share(pairs, target) * part)
+
+
 def _measure_columns(
     sums: NoisySums[DenseRows],
     domain: Domain,
     target: int | None,
     share: float,
+    filled: Mapping[int, Ints],
     rng: np.random.Generator,
 ) -> tuple[list[PooledCodes], Fitter]:
     """Count every column's codes, and pool those that do not rise above the noise."""
@@ -98,7 +111,9 @@ def _measure_columns(
     margins = measure_marginals(sums, whole, parts, share * (COLUMNS_SHARE if whole[1:] else 1))
     counts, sigma = [counts for _, counts, _ in margins], math.sqrt(margins[0][2])
     _warn_of_misfit(domain, counts, sigma)
-    pools = pool_codes(domain, counts, sigma, target)
+    for column, own in zip(domain.columns, counts, strict=True):
+        hint_at_crowded_bin(column, own, 5 * sigma)
+    pools = pool_codes(domain, counts, sigma, target, filled)
     measured = Measurements(tuple(pool.size for pool in pools))
     for clique, pool in zip(parts, pools, strict=True):
         variances = sigma**2 * np.bincount(pool.lookup).astype(np.float64)

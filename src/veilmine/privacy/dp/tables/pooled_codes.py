@@ -1,6 +1,6 @@
 """Treating a column's rare codes as one while measuring, and telling them apart again after."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,14 +66,24 @@ class PooledCodes:
 
 
 def pool_codes(
-    domain: Domain, counts: Sequence[Floats], sigma: float, target: int | None
+    domain: Domain,
+    counts: Sequence[Floats],
+    sigma: float,
+    target: int | None,
+    filled: Mapping[int, Ints],
 ) -> list[PooledCodes]:
-    """Keep the codes that rise above the noise, and in a wide table only the commonest."""
-    clear = np.array([max(np.count_nonzero(own > SIGMAS * sigma), 1) for own in counts])
+    """Keep the codes that rise above the noise, and in a wide table only the commonest.
+
+    The `filled` codes of a column were seen to hold rows before.
+    """
+    above = [own > SIGMAS * sigma for own in counts]
+    for column, codes in filled.items():
+        above[column][codes] = True
+    clear = np.array([max(np.count_nonzero(own), 1) for own in above])
     most = MAX_KEPT
     while most > 1 and np.sum(np.minimum(clear, most) + 1) ** 2 > 2 * MAX_PAIR_CELLS:
         most -= 1
-    ranked = [np.argsort(-own, stable=True) for own in counts]
+    ranked = [np.lexsort((-own, ~flags)) for own, flags in zip(counts, above, strict=True)]
     kept = [
         np.sort(order[:count]) for order, count in zip(ranked, np.minimum(clear, most), strict=True)
     ]
