@@ -15,10 +15,10 @@ from veilmine.io.arrow import Floats
 
 DESIGN_EFFECT = 1.5
 """Dependence too weak to pass a split's test is flattened, an error of the order of sampling's."""
-DISAGREEMENT = 1.0
-"""The weight of the covariance between the chains."""
-FLATTENING = 0.03
+FLATTENING = 0.015
 """The share by which the logarithm of an event's lift over independence may be off."""
+OVERFITTING = 0.4
+"""The rows by which an event's count may be off, for each unit of that logarithm."""
 
 _WORDS_AT_ONCE = 1 << 16
 
@@ -38,27 +38,33 @@ class ChainUncertainty:
         return 1 / (DESIGN_EFFECT / self.density.rows + 1 / particle_budget(self.density))
 
     def covariance(self, events: Events) -> Floats:
-        spread, flattened = self.errors(events)
-        between = np.einsum("gec,gfc->gef", spread, spread)
-        shared = flattened[:, :, None] * flattened[:, None, :]
-        covariance: Floats = DISAGREEMENT * between + FLATTENING**2 * shared
+        scale = FLATTENING * events.estimates + OVERFITTING / self.density.rows
+        errors = np.dstack([self._deviations(events), scale * self._dependence(events)])
+        covariance: Floats = errors @ errors.transpose(0, 2, 1)
         return covariance
 
-    def errors(self, events: Events) -> tuple[Floats, Floats]:
-        """Each chain's scaled deviation as `[group, event, chain]`, and each event's dependence."""
-        density, shape = self.density, events.estimates.shape
+    def _deviations(self, events: Events) -> Floats:
+        """Of each chain from their mean, as `[group, event, chain]`; squares sum to a variance."""
         members = events.members.reshape(-1, events.members.shape[2])
         marks = np.random.default_rng(0).integers(-(2**63), 2**63, len(events.conditions) + 1)
         keys = marks[members].sum(axis=1)
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-        chains = range(len(density.chains))
+        chains = range(len(self.density.chains))
         each = np.array([self._in_chain(at, events.conditions, members[first]) for at in chains]).T
-        spread = (each - each.mean(axis=1, keepdims=True)) / np.sqrt(max(len(chains) - 1, 1))
-        totals = density.totals
+        spread: Floats = (each - each.mean(axis=1, keepdims=True)) / np.sqrt(
+            max(len(chains) - 1, 1)
+        )
+        return spread[places].reshape(*events.estimates.shape, -1)
+
+    def _dependence(self, events: Events) -> Floats:
+        """The logarithm of each event's lift over independence; an event of no rows counts little."""
+        totals, least = self.density.totals, 1 / self.density.rows
         alone = [totals[at] @ shares / totals[at].sum() for at, shares in events.conditions]
         independent = np.array([*alone, 1.0])[events.members].prod(axis=2)
-        lift = np.maximum(events.estimates, 1e-300) / np.maximum(independent, 1e-300)
-        return spread[places].reshape(*shape, -1), events.estimates * np.log(lift)
+        floor = np.minimum(least, np.maximum(independent, 1e-300))
+        lift = np.maximum(events.estimates, floor) / np.maximum(independent, 1e-300)
+        dependence: Floats = np.log(lift)
+        return dependence
 
     def _in_chain(self, chain: int, conditions: Conditions, members: NDArray[np.int32]) -> Floats:
         """The probability of each event under one chain, counted in particles held as bits."""

@@ -79,9 +79,11 @@ class Figures:
             return exact
         from scipy.special import ndtr, ndtri
 
-        # Leverage is above 0 where lift is above 1, and divides by nothing that noise could upset.
+        # The test is of confidence less the consequent's share, so that doubt about how common the
+        # antecedent is does not count against the rule. Both it and its error are scaled by `left`.
         leverage = np.maximum(whole - left * right, _TINY)
-        extra = self._variance([np.ones_like(whole), -right, -left, 2 * left * right - whole])
+        confidence = whole / np.maximum(left, _TINY)
+        extra = self._variance([np.ones_like(whole), -confidence, -left, left * right])
         score = np.maximum(-ndtri(exact), _TINY)
         weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
         return weakened
