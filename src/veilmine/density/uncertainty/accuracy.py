@@ -68,8 +68,8 @@ class Accuracy:
     def altered(self, conditions: Conditions, members: NDArray[np.int32]) -> Flags:
         """For each group, whether it or the evidence involves an altered column."""
         touches = np.array([*(column in self.altered_columns for column, _ in conditions), False])
-        found: Flags = touches[members].any(axis=(1, 2))
-        return found | bool(self.altered_columns & self.evidence.keys())
+        given = bool(self.altered_columns & self.evidence.keys())
+        return np.asarray(touches[members].any(axis=(1, 2)) | given)
 
     def _events(
         self, conditions: Conditions, members: NDArray[np.int32], estimates: Floats

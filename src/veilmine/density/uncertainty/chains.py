@@ -57,7 +57,7 @@ class ChainUncertainty:
         return spread[places].reshape(*events.estimates.shape, -1)
 
     def _dependence(self, events: Events) -> Floats:
-        """The logarithm of each event's lift over independence; an event of no rows counts little."""
+        """The logarithm of each event's lift over independence; small for an impossible one."""
         totals, least = self.density.totals, 1 / self.density.rows
         alone = [totals[at] @ shares / totals[at].sum() for at, shares in events.conditions]
         independent = np.array([*alone, 1.0])[events.members].prod(axis=2)

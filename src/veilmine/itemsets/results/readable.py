@@ -20,7 +20,7 @@ def with_intervals(
         if f"{name}_low" in intervals:
             ends = columns[name], intervals[f"{name}_low"], intervals[f"{name}_high"]
             rows = zip(*(each.tolist() for each in ends), strict=True)
-            shown[name] = np.array([_cell(*row, _DECIMALS[name]) for row in rows], object)
+            shown[name] = np.array([_cell(_DECIMALS[name], *row) for row in rows], object)
     if "significant" in intervals:
         marks = np.where(intervals["significant"], "yes", "no")
         shown["significant"] = np.where(intervals.get("altered", False), "altered", marks)
@@ -39,7 +39,7 @@ def interval_notes(accuracy: Accuracy) -> list[str]:
     return [covered, *[ALTERED] * bool(accuracy.altered_columns)]
 
 
-def _cell(value: float, low: float, high: float, decimals: int) -> str:
+def _cell(decimals: int, value: float, low: float, high: float) -> str:
     """The bounds are rounded outwards, so that an interval never looks narrower than it is."""
     while 0 < value < 10 ** (1 - decimals):
         decimals += 1
