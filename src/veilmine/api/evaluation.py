@@ -36,8 +36,8 @@ from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, check_support
 from veilmine.itemsets.results.patterns import Itemsets
-from veilmine.itemsets.results.rehearsal import TOP_RULES, Rehearsal, trust_in
-from veilmine.itemsets.results.scores import Evaluation, compare
+from veilmine.itemsets.results.rehearsal import TOP_RULES, Rehearsal, Trust, trust_in
+from veilmine.itemsets.results.scores import Evaluation, Score, compare
 from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
 from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, table_rows
@@ -192,7 +192,7 @@ def _rehearse(
             if bounds["target"] is not None:
                 first = min(first, association_rules(release, **for_rules).min_support)
         supports = [first, *(step for step in LADDER if step > first)][:_DEFAULT_STEPS]
-    scores, trust = [], []
+    scores, trust = list[Score](), list[Trust]()
     for support in supports:
         try:
             with progress.unobserved():

@@ -44,7 +44,7 @@ class Test(NamedTuple):
 
     def passed_by(self, rows: Rows) -> Flags:
         if isinstance(rows, DenseRows):
-            return self.allowed.take(rows.codes[self.column])
+            return np.asarray(self.allowed[rows.codes[self.column]])
         passed = np.full(len(rows), self.allowed[EMPTY])
         passed[rows.holders[self.column]] = self.allowed[PRESENT]
         return passed

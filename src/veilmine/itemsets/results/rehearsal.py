@@ -22,7 +22,7 @@ _READ = ("min_support", "itemsets", "exact_itemsets", "f1")
 
 
 class Trust(NamedTuple):
-    """How far a release's intervals and top rules held. A coverage of nothing is NaN."""
+    """How far a release's intervals and top rules held. With no intervals, a coverage is NaN."""
 
     coverage: float
     top_rules: int
@@ -90,4 +90,5 @@ def _exact_counts(result: Result[Any], rows: Rows) -> NDArray[np.int64]:
 
 def _coverage(stated: dict[str, NDArray[Any]], name: str, exact: Floats) -> float:
     inside = (stated[f"{name}_low"] <= exact) & (exact <= stated[f"{name}_high"])
+    inside = inside[~np.isnan(stated[f"{name}_low"])]
     return float(inside.mean()) if len(inside) else math.nan
