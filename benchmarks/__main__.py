@@ -6,6 +6,7 @@ import sys
 NAMES = (
     "accuracy",
     "protection",
+    "trust",
     "private_tables",
     "speed",
     "reading",
