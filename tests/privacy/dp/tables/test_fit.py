@@ -66,8 +66,8 @@ def test_the_gradient_is_that_of_the_stated_loss(truth):
         return np.sum(((measured.rows * cells - counts) / sigmas) ** 2) / 2 + penalty * information
 
     logs = np.log(np.vstack([model.probabilities, model.weights]))
-    gradient, scratch = np.empty_like(logs), np.empty((2, 3), np.float32)
-    loss_gradient(Targets.of(measured), penalty, *model, logs, gradient, scratch)
+    gradient = np.empty_like(logs)
+    loss_gradient(Targets.of(measured), penalty, *model, logs, gradient)
     for step in np.random.default_rng(2).normal(0, 1e-6, (5, *logs.shape)):
         ends = [logs.astype(float) + side * step for side in (1, -1)]
         after, before = (np.log(np.vstack(split(end)[::-1])) for end in ends)

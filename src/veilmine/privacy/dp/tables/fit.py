@@ -65,23 +65,19 @@ def fit_classes(
     # The last row of each of these is for the classes' weights.
     logs = np.log(np.vstack([shares, weights]))
     gradient, mean, square = np.zeros((3, *logs.shape), np.float32)
-    scratch = np.empty((2, len(weights)), np.float32)
     step = np.arange(1, steps + 1)
     rates = np.minimum(np.minimum(step / 10, 3 * (1.02 - step / steps)), 1)
     rates = (rates * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)).astype(np.float32)
     for first in range(0, steps, _STEPS_A_CALL):
         part = rates[first : first + _STEPS_A_CALL]
-        _descend(
-            targets, penalty, void, part, weights, shares, logs, gradient, mean, square, scratch
-        )
+        _descend(targets, penalty, void, part, weights, shares, logs, gradient, mean, square)
     return LatentClasses(weights, shares)
 
 
 def cell_shares(model: LatentClasses, sizes: Sequence[int], cliques: Sequence[Clique]) -> Singles:
     """The model's probability of every cell of these marginals, end to end."""
     shares = np.empty(sum(cell_count(sizes, clique) for clique in cliques), np.float32)
-    matrix, prefix = _clique_matrix(cliques), np.empty_like(model.weights)
-    _fill_cells(starts_of(sizes), matrix, model.weights, model.probabilities, prefix, shares)
+    _fill_cells(starts_of(sizes), _clique_matrix(cliques), *model, shares)
     return shares
 
 
@@ -92,43 +88,64 @@ def _clique_matrix(cliques: Sequence[Clique]) -> Ints:
 
 
 @vector_kernel
-def _prefix_count(starts: Ints, clique: Ints) -> int:
-    """The combinations of the codes of all columns of a clique but its last."""
-    count = 1
-    for at in range(1, clique[0]):
-        count *= starts[clique[at] + 1] - starts[clique[at]]
-    return count
+def _halves(starts: Ints, clique: Ints) -> tuple[Ints, Ints]:
+    """A clique's columns in two runs with about equally many combinations of codes."""
+    columns = clique[1 : 1 + clique[0]]
+    cells, before, cut = 1, 1, 0
+    for column in columns:
+        cells *= starts[column + 1] - starts[column]
+    for column in columns[:-1]:
+        size = starts[column + 1] - starts[column]
+        if before * before * size >= cells:
+            break
+        before, cut = before * size, cut + 1
+    return columns[:cut], columns[cut:]
 
 
 @vector_kernel
-def _weigh_prefix(
-    starts: Ints, clique: Ints, number: int, weights: Singles, shares: Singles, prefix: Singles
-) -> None:
-    """Fill `prefix` with the probability of each class together with combination `number`."""
-    for k in range(len(weights)):
-        prefix[k] = weights[k]
-    for at in range(clique[0] - 1, 0, -1):
-        number, code = divmod(number, starts[clique[at] + 1] - starts[clique[at]])
-        code += starts[clique[at]]
-        for k in range(len(weights)):
-            prefix[k] *= shares[code, k]
+def _products(starts: Ints, columns: Ints, shares: Singles, factors: Singles) -> Singles:
+    """For each combination of these columns' codes and each class, its probability by `factors`."""
+    products = factors.reshape(1, -1).copy()
+    for column in columns:
+        size = starts[column + 1] - starts[column]
+        longer = np.empty((len(products) * size, len(factors)), np.float32)
+        for row in range(len(products)):
+            for code in range(size):
+                out, left, right = (
+                    longer[row * size + code],
+                    products[row],
+                    shares[starts[column] + code],
+                )
+                for k in range(len(factors)):
+                    out[k] = left[k] * right[k]
+        products = longer
+    return products
+
+
+@vector_kernel
+def _add_pulls(starts: Ints, columns: Ints, pulls: Singles, gradient: Singles) -> None:
+    """Add each combination's row of `pulls` to the gradient of each of its codes."""
+    stride = 1
+    for column in columns[::-1]:
+        size = starts[column + 1] - starts[column]
+        for row in range(len(pulls)):
+            out, own = gradient[starts[column] + row // stride % size], pulls[row]
+            for k in range(len(own)):
+                out[k] += own[k]
+        stride *= size
 
 
 @vector_kernel
 def _fill_cells(
-    starts: Ints, cliques: Ints, weights: Singles, shares: Singles, prefix: Singles, cells: Singles
+    starts: Ints, cliques: Ints, weights: Singles, shares: Singles, cells: Singles
 ) -> None:
-    cell = 0
+    done, ones = 0, np.ones_like(weights)
     for clique in cliques:
-        last = clique[clique[0]]
-        for number in range(_prefix_count(starts, clique)):
-            _weigh_prefix(starts, clique, number, weights, shares, prefix)
-            for code in range(starts[last], starts[last + 1]):
-                total, own = np.float32(0), shares[code]
-                for k in range(len(weights)):
-                    total += prefix[k] * own[k]
-                cells[cell] = total
-                cell += 1
+        left, right = _halves(starts, clique)
+        table = _products(starts, left, shares, weights) @ _products(starts, right, shares, ones).T
+        for share in table.ravel():
+            cells[done] = share
+            done += 1
 
 
 @vector_kernel
@@ -139,10 +156,9 @@ def loss_gradient(
     shares: Singles,
     logs: Singles,
     gradient: Singles,
-    scratch: Singles,
 ) -> None:
     """Fill `gradient` by the logarithm of each probability, and last of each class's weight."""
-    starts, classes, prefix, pull = targets.starts, len(weights), scratch[0], scratch[1]
+    starts, classes = targets.starts, len(weights)
     by_weight = gradient[-1]
     by_weight[:] = 0
     for code in range(len(shares)):
@@ -153,30 +169,29 @@ def loss_gradient(
         for k in range(classes):
             out[k] = np.float32(penalty) * weights[k] * own[k] * (own_logs[k] - overall)
             by_weight[k] += out[k]
-    cell = 0
+    done, ones = 0, np.ones_like(weights)
     for clique in targets.cliques:
-        last = clique[clique[0]]
-        for number in range(_prefix_count(starts, clique)):
-            _weigh_prefix(starts, clique, number, weights, shares, prefix)
-            pull[:] = 0
-            for code in range(starts[last], starts[last + 1]):
-                own, out, total = shares[code], gradient[code], np.float32(0)
-                for k in range(classes):
-                    total += prefix[k] * own[k]
-                miss = (total - targets.shares[cell]) * targets.precisions[cell]
-                cell += 1
-                for k in range(classes):
-                    term = miss * prefix[k] * own[k]
-                    out[k] += term
-                    pull[k] += term
-            rest = number
-            for at in range(clique[0] - 1, 0, -1):
-                rest, code = divmod(rest, starts[clique[at] + 1] - starts[clique[at]])
-                out = gradient[starts[clique[at]] + code]
-                for k in range(classes):
-                    out[k] += pull[k]
+        # A marginal is the product of two matrices, one for each half of its columns.
+        left, right = _halves(starts, clique)
+        rows, columns = (
+            _products(starts, left, shares, weights),
+            _products(starts, right, shares, ones),
+        )
+        misses = rows @ columns.T
+        flat, wanted, precisions = misses.ravel(), targets.shares[done:], targets.precisions[done:]
+        for cell in range(len(flat)):
+            flat[cell] = (flat[cell] - wanted[cell]) * precisions[cell]
+        done += len(flat)
+        by_row, by_column = misses @ columns, misses.T @ rows
+        for row in range(len(rows)):
             for k in range(classes):
-                by_weight[k] += pull[k]
+                by_row[row, k] *= rows[row, k]
+                by_weight[k] += by_row[row, k]
+        for row in range(len(columns)):
+            for k in range(classes):
+                by_column[row, k] *= columns[row, k]
+        _add_pulls(starts, left, by_row, gradient)
+        _add_pulls(starts, right, by_column, gradient)
 
 
 @vector_kernel
@@ -191,13 +206,12 @@ def _descend(
     gradient: Singles,
     mean: Singles,
     square: Singles,
-    scratch: Singles,
 ) -> None:
     """One step of Adam for each of `rates`, on the logits of every column in every class."""
-    starts, classes, sums = targets.starts, len(weights), scratch[0]
+    starts, classes, sums = targets.starts, len(weights), np.empty_like(weights)
     faint = np.float32(_FAINT * targets.rows)
     for rate in rates:
-        loss_gradient(targets, penalty, weights, shares, logs, gradient, scratch)
+        loss_gradient(targets, penalty, weights, shares, logs, gradient)
         for column in range(len(starts) - 1):
             sums[:] = 0
             for code in range(starts[column], starts[column + 1]):
