@@ -26,7 +26,8 @@ EXPLORING = Recipe(64, 1.0, 120)
 EXPLORERS = 6
 RECIPES = (Recipe(24, -0.15, 800), Recipe(96, 0.4, 300), Recipe(96, 1.6, 300), Recipe(96, 5, 300))
 MEMBERS = 6
-REPLICATING = Recipe(48, 0.3, 250, 1.0)
+# Half are sharpened, since smoothing hides a strong dependence as readily as it hides noise.
+REPLICATING = (Recipe(48, 0.2, 250, 1.0), Recipe(48, -0.15, 250, 1.0))
 REPLICATES = 20
 
 

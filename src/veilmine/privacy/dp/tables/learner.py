@@ -79,7 +79,7 @@ def private_table(
         advance(1)
         model = LatentClasses.mean(fitter.fit([recipe] * MEMBERS))
         advance(1)
-        others = fitter.fit([REPLICATING] * REPLICATES, fitter.replay_noise)
+        others = fitter.fit(REPLICATING * (REPLICATES // 2), fitter.replay_noise)
         advance(2)
     rows = fitter.measured.rows
     density = fit_chains(domain, _draw_rows(model, pools, rng), rows, settings)
