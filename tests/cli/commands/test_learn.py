@@ -23,6 +23,7 @@ def test_a_working_model_says_that_it_protects_nothing(veilmine, learned):
 
 def test_query_sample_and_score(veilmine):
     answer = json.loads(veilmine("query m.vmine pay=low --given job=nurse --format json").out)
+    assert 0.9 < answer.pop("low") < answer["probability"] <= answer.pop("high") == 1
     assert answer == {"probability": pytest.approx(1, abs=0.01), "error": 0.0}
     drawn = veilmine("sample m.vmine -n 3 --given job=pilot --format csv").out.splitlines()
     assert [line.replace('"', "").split(",")[0] for line in drawn] == ["job", *["pilot"] * 3]
