@@ -8,6 +8,7 @@ NAMES = (
     "protection",
     "trust",
     "private_tables",
+    "private_baskets",
     "speed",
     "reading",
     "motifs",

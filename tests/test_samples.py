@@ -16,6 +16,7 @@ SAMPLES = Path(__file__).parent / "samples"
         ("baskets-1.vmine", ["bread", "milk"], 0.4996887, None),
         ("t-close-1.vmine", ["age>=60", "diagnosis=copd"], 0.0326842, "t-closeness"),
         ("private-1.vmine", ["age>=60", "diagnosis=copd"], 0.0614636, "differential-privacy"),
+        ("private-baskets-2.vmine", ["i0", "i1"], 0.1083014, "differential-privacy"),
         ("private-2.vmine", ["age>=60", "diagnosis=copd"], 0.0631767, "differential-privacy"),
     ],
 )

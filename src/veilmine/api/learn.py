@@ -49,8 +49,8 @@ def learn(
         ledger: The file of a total budget to charge.
         person: The column that says whose row it is, to hide all the rows of one person.
         max_rows: The most rows that all those of one `person` count as: 1.
-        max_items: The items kept of each basket in a private release: 20.
-        target: A column on which to spend most of `epsilon`, for what goes with it.
+        max_items: With `epsilon`, a basket of more items weighs less; None chooses under noise.
+        target: A column or item on which to spend most of `epsilon`, for what goes with it.
     """
     bounds: Any = {"ledger": ledger, "person": person, "max_rows": max_rows, "max_items": max_items}
     if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:

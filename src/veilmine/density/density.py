@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from veilmine.data.domain import Domain
+from veilmine.data.rows import SparseRows
 from veilmine.density.trees import LEAF, Chain
 from veilmine.density.uncertainty.events import Uncertainty
 from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
@@ -64,6 +65,8 @@ class Density:
     """For baskets: the weight of each item that is too rare to have a column."""
     uncertainty: Uncertainty | None = None
     """What a private release knows of its own error."""
+    fitted_baskets: SparseRows | None = None
+    """If there are any, supports and samples come from these, and the chains only score."""
 
     @cached_property
     def floor(self) -> float:

@@ -38,6 +38,7 @@ class DifferentialPrivacy(Statement):
     unit: str
     max_rows: NotRequired[int]
     max_items: NotRequired[int]
+    min_support: NotRequired[float]
     support_error: NotRequired[float]
     count_error: NotRequired[float]
     count_floor: NotRequired[int]

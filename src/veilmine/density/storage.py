@@ -20,9 +20,11 @@ from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
 from veilmine.density.density import Density
+from veilmine.density.fitted_baskets import StoredBaskets, restore_baskets, store_baskets
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import MAX_CHAINS, Settings
 from veilmine.density.trees import LEAF, Chain, Tree
+from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets, StoredItemsets
 from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
 from veilmine.io.arrow import starts_of
@@ -32,7 +34,7 @@ MAX_ARRAY_BYTES = 1 << 31
 _MAX_ROWS = 1e15
 
 _DOCUMENT, _NODES, _COUNTS = "model.json", "nodes.int32", "counts.float64"
-_UNCERTAINTY = "uncertainty.bin"
+_UNCERTAINTY, _BASKETS = "uncertainty.bin", "baskets.bin"
 _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _Amount = Annotated[float, Meta(ge=0, lt=_MAX_ROWS)]
 _Count = Annotated[int, Meta(gt=0)]
@@ -82,7 +84,8 @@ class _Document(Struct):
     unmodelled: dict[str, _Amount]
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
     chains: Annotated[list[list[tuple[int, _Count]]], Meta(min_length=1, max_length=MAX_CHAINS)]
-    uncertainty: StoredReplicates | None = None
+    uncertainty: StoredReplicates | StoredItemsets | None = None
+    fitted_baskets: StoredBaskets | None = None
 
 
 _DAMAGED = "The model {path} is damaged ({why})."
@@ -146,9 +149,12 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "chains": [[[int(tree.target), len(tree.counts)] for tree in c] for c in density.chains],
     }
     added = {}
-    if isinstance(density.uncertainty, Replicates):
+    if isinstance(density.uncertainty, Replicates | MeasuredItemsets):
         described, added[_UNCERTAINTY] = density.uncertainty.store()
         document |= {"version": MODEL.version, "uncertainty": msgspec.to_builtins(described)}
+    if density.fitted_baskets is not None:
+        sizes, added[_BASKETS] = store_baskets(density.fitted_baskets)
+        document |= {"version": MODEL.version, "fitted_baskets": msgspec.to_builtins(sizes)}
     nodes = np.hstack([[tree.column, tree.value, tree.child] for tree in trees])
     members = {
         _DOCUMENT: json.dumps(document, allow_nan=False).encode(),
@@ -214,10 +220,15 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
         document.unmodelled,
     )
     _check_density(density)
-    if document.uncertainty is not None:
+    if isinstance(own := document.uncertainty, StoredReplicates):
         content = _member(archive, _UNCERTAINTY, MODEL.limit)
-        uncertainty = Replicates.restore(document.uncertainty, content, domain)
-        density = replace(density, uncertainty=uncertainty)
+        density = replace(density, uncertainty=Replicates.restore(own, content, domain))
+    elif own is not None:
+        content = _member(archive, _UNCERTAINTY, MODEL.limit)
+        density = replace(density, uncertainty=MeasuredItemsets.restore(own, content, domain))
+    if (sizes := document.fitted_baskets) is not None:
+        content = _member(archive, _BASKETS, sizes.size)
+        density = replace(density, fitted_baskets=restore_baskets(sizes, content, domain))
     "".join(document.left_out).encode()  # JSON can spell half of a character.
     guarantee: Any = document.guarantee  # Kept as written, with any keys of later versions.
     if guarantee is not None:

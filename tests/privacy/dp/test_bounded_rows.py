@@ -69,7 +69,7 @@ def table(data, person=None, **options):
 
 
 def baskets(data, items=ITEMS, **options):
-    rows = basket_rows(data, ReadOptions(**options), Domain.of_items(items), 20)
+    rows = basket_rows(data, ReadOptions(**options), Domain.of_items(items)).rows
     return Counter(tuple(sorted(each.tolist())) for each in np.split(rows.items, rows.starts)[1:-1])
 
 
@@ -286,8 +286,7 @@ def test_a_person_is_the_same_whatever_the_types_of_other_ids():
     ("content", "options"),
     [("c1,c2\n", {}), ("", {"header": False}), ("", {"baskets": True}), ([], {}), ([], None)],
 )
-def test_no_rows_are_a_data_set_too(tmp_path, monkeypatch, content, options):
-    monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", 1 << 10, raising=False)
+def test_no_rows_are_a_data_set_too(tmp_path, content, options):
     if isinstance(content, str):
         (tmp_path / "t.csv").write_text(content)
         content = tmp_path / "t.csv"

@@ -18,7 +18,6 @@ from benchmarks import datasets
 from tests.density import naive
 from tests.privacy.closeness.test_protect import content_of
 from veilmine.privacy.dp.budget import Budget, Cost
-from veilmine.privacy.dp.curator import MOST_PARTICLES
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 VALUES = ["v0", "v1", "v2"]
@@ -30,8 +29,6 @@ TABLE = naive.random_table(0, [3, 3, 3], 3000)
 @pytest.fixture(autouse=True)
 def few_particles(monkeypatch, request):
     if "shared_data" not in request.fixturenames:
-        monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", 1 << 12)
-        monkeypatch.setattr("veilmine.privacy.dp.old_tables.DRAWS", 1 << 15)
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.MOST_DRAWS", 1 << 15)
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.REPLICATES", 3)
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.ROUNDS", 2)
@@ -52,7 +49,6 @@ def transcript(data, answers=None, **options):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Spending, "gaussian", recorded(Spending.gaussian))
-        patch.setattr(Spending, "select", recorded(Spending.select))
         return vm.learn(data, epsilon=2, **options), given_to, answered
 
 
@@ -127,16 +123,6 @@ def test_every_year_of_a_panel_counts_alike():
 def test_values_that_miss_the_schema_are_told_from_the_noisy_counts():
     with pytest.warns(vm.VeilmineWarning, match="many values of 'c1' are not in the schema"):
         vm.learn(TABLE.assign(c1="V"), schema=SCHEMA, epsilon=2)
-
-
-def test_one_basket_is_bounded_whatever_its_size(tmp_path, monkeypatch):
-    baskets = [["a", "b"], ["a", "c", "unlisted"], ["d"], ["a", "b", "e"]] * 500
-    assert_private(baskets, [list("abcdef"), *baskets], tmp_path, schema=ITEMS, max_items=3)
-    # With few particles, the fit can lose one of these sharply separated clusters.
-    monkeypatch.setattr("veilmine.privacy.dp.curator.MOST_PARTICLES", MOST_PARTICLES)
-    release = vm.learn(baskets, schema=ITEMS, epsilon=20)
-    assert set(release.columns) == set("abcdef")
-    assert release.probability(["a", "b"]) == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -62,11 +62,12 @@ def learn(
         Option(metavar="N", help="With --person: the most rows that each counts as. Default: 1."),
     ] = None,
     max_items: Annotated[
-        int | None, Option(metavar="N", help="With --epsilon: cut baskets to this. Default: 20.")
+        int | None,
+        Option(metavar="N", help="With --epsilon: larger baskets weigh less. Default: chosen."),
     ] = None,
     target: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="With --epsilon: spend it on what goes with this."),
+        Option(metavar="COLUMN", help="With --epsilon: spend it on this column or item."),
     ] = None,
 ) -> None:
     """Read a table or baskets once, and save their density.

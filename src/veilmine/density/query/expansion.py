@@ -14,6 +14,7 @@ from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
 from veilmine.density.density import Density, FlatChain
+from veilmine.density.fitted_baskets import agreement, picked
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints, starts_of
 
 Likelihoods = Mapping[int, Floats]
@@ -44,6 +45,14 @@ def expand(
     With `columns`, the rows are meaningful only in those. `independent` particles form no groups.
     """
     rng = np.random.default_rng([*seed, 0])
+    if (fitted := density.fitted_baskets) is not None:
+        if independent:
+            chances = fitted.weights / fitted.weights.sum()
+            rows = picked(fitted, rng.choice(len(fitted), particles, p=chances))
+            return ParticleGroups(rows, agreement(rows, likelihoods or {}))
+        likelihood = agreement(fitted, likelihoods or {})
+        weights = apportion(fitted.weights, particles) * (likelihood > 0)
+        return ParticleGroups(fitted.reweighted(weights), likelihood[weights > 0])
     if independent:
         shares = rng.multinomial(particles, density.weights)
     else:
@@ -68,6 +77,8 @@ def expand(
 
 def reach(density: Density, likelihoods: Likelihoods, columns: Collection[int] | None) -> int:
     """The most groups that `expand` can make in one chain, however many particles it has."""
+    if density.fitted_baskets is not None:
+        return 1  # They are listed already, so it takes no work to enumerate them.
     chains = range(len(density.chains))
     return max(
         _reach(density, chain, _steps(density, chain, columns), likelihoods) for chain in chains

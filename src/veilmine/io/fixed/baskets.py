@@ -41,7 +41,7 @@ from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource
 
-_OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
+OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
 """A column of Python objects: each is a list of names, or else a single cell."""
 
 
@@ -91,21 +91,21 @@ def _read_part(part: Any, items: PublicItems, options: ReadOptions) -> Iterator[
     """Runs of baskets, each as its items and its length."""
     batches: Iterable[pa.RecordBatch] = ()
     if isinstance(part, Units):
-        yield _of_objects(part.objects, items, options)
+        yield of_objects(part.objects, items, options)
     elif isinstance(part, JsonFile):
         for text in text_of_file(part, options):
             yield _of_json(text.split("\n"), items, options)
     elif isinstance(part, ParquetFile):
         batches = part.read(ColumnPicker(options), lambda batch: batch)
     elif not isinstance(part, TableFile):
-        batches = frames.frame_batches(part, ColumnPicker(options), _column_or_objects)
+        batches = frames.frame_batches(part, ColumnPicker(options), column_or_objects)
     elif named := options.columns or options.drop:
         source = TableSource(part, replace(options, skip_empty_rows=True))
         batches = fixed_batches(source, named, lambda names: chosen_names(names, options))
     else:
         yield from _read_lines(part, items, options)
     for batch in batches:
-        yield _of_columns(batch, items, options.missing), len(batch)
+        yield of_columns(batch, items, options.missing), len(batch)
 
 
 def _read_lines(
@@ -122,7 +122,7 @@ def _read_lines(
 
 def _of_json(lines: Iterable[str], items: PublicItems, options: ReadOptions) -> tuple[Pairs, int]:
     values = [value for value in map(json_value, lines) if isinstance(value, list | dict)]
-    return _of_objects(values, items, options)
+    return of_objects(values, items, options)
 
 
 def _names_in(value: Any) -> list[str] | None:
@@ -135,7 +135,7 @@ def _names_in(value: Any) -> list[str] | None:
         return None
 
 
-def _of_objects(
+def of_objects(
     baskets: Sequence[Any], items: PublicItems, options: ReadOptions
 ) -> tuple[Pairs, int]:
     """Each basket is a collection of names, or a dict of named cells. Anything else is empty."""
@@ -158,7 +158,7 @@ def _of_objects(
     return Pairs.joined([Pairs.of(grammar.list_array(lists)), marked]), len(baskets)
 
 
-def _column_or_objects(values: Any) -> pa.Array:
+def column_or_objects(values: Any) -> pa.Array:
     if not holds_objects(values) or frames.is_pandas(values, "Categorical"):
         return column_of(values)
     found = [(_names_in(value), value) for value in values]
@@ -166,19 +166,19 @@ def _column_or_objects(values: Any) -> pa.Array:
     lists = grammar.list_array([names or [] for names, _ in found])
     cells = text_array([text_of(value) if names is None else "" for names, value in found])
     places = arrow_numbers(np.arange(len(found)), valid=is_listed)
-    return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(_OBJECTS))
+    return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(OBJECTS))
 
 
-def _of_columns(batch: pa.RecordBatch, items: PublicItems, missing: Sequence[str]) -> Pairs:
+def of_columns(batch: pa.RecordBatch, items: PublicItems, missing: Sequence[str]) -> Pairs:
     """A row's items: those of its lists if it has any, and otherwise those of its cells."""
     lists, cells, names = [], [], []
     listed = np.zeros(len(batch), np.bool_)
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        for part in column.flatten() if column.type == _OBJECTS else [column]:
+        for part in column.flatten() if column.type == OBJECTS else [column]:
             if is_list(part.type) and not pa.types.is_nested(part.type.value_type):
                 owners, texts = Pairs.of(part)
                 lists.append(Pairs(owners, cleaned(texts, missing)))
-                listed |= flags_of(part.is_valid()) | (column.type != _OBJECTS)
+                listed |= flags_of(part.is_valid()) | (column.type != OBJECTS)
             elif pa.types.is_nested(part.type):
                 raise InputError(f"Column {name!r} holds nested values. Leave it out with --drop.")
             else:

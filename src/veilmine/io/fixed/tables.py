@@ -38,7 +38,7 @@ Choose: TypeAlias = Callable[[Sequence[str]], Sequence[str]]
 _PLACE = re.compile(r"[cC]([1-9][0-9]{0,5})")
 
 
-class _Expected(ColumnPicker):
+class Expected(ColumnPicker):
     """Finds the expected columns in each part, or those chosen from the first part's names."""
 
     def __init__(self, expected: Sequence[str], choose: Choose | None) -> None:
@@ -70,7 +70,7 @@ def fixed_batches(
     there is none). Python objects come as text. A cell that a row lacks is null, and cells beyond
     the header are dropped. The options `columns` and `drop` are not applied.
     """
-    picker, options = _Expected(expected, choose), source.options
+    picker, options = Expected(expected, choose), source.options
 
     def is_batch(element: Any) -> bool:
         if not isinstance(element, Mapping):
@@ -128,7 +128,7 @@ def _batch_of(rows: Iterable[Any], names: Sequence[str]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(map(text_array, columns)), names=wanted)
 
 
-def _read_text(file: TableFile, picker: _Expected, options: ReadOptions) -> Batches:
+def _read_text(file: TableFile, picker: Expected, options: ReadOptions) -> Batches:
     name, blocks = source_name(file.path), text_of_file(file, options)
     if isinstance(file, JsonFile):
         return _read_json(blocks, picker.settled(name))

@@ -1,10 +1,10 @@
-"""Contribution bounding: reading at most so many rows a person, or items a basket.
+"""Contribution bounding: reading rows or baskets so that a person weighs at most so many.
 
 Each cell is coded by the public schema and a fixed rule, never by what other rows hold.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,11 @@ from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, SparseRows, stacked
-from veilmine.data.tally import TableTally, tally_of
+from veilmine.data.tally import BasketTally, TableTally
 from veilmine.io.arrow import Ints, numbers_of, starts_of
 from veilmine.io.cells import text_array
 from veilmine.io.fixed.baskets import fixed_baskets
+from veilmine.io.fixed.owned_baskets import owned_baskets
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import id_texts
 from veilmine.io.numbers import plain_numbers
@@ -99,16 +100,39 @@ def _plain(values: pa.Array, column: Column, decimal: str | None) -> pa.Array:
     return pc.if_else(listed, values, plain_numbers(values, decimal))
 
 
-def basket_rows(data: Any, options: ReadOptions, domain: Domain, most: int) -> SparseRows:
-    """The baskets' public items; of more than `most`, a random choice.
+class Baskets(NamedTuple):
+    """Weighted baskets whose items are places in `names`, and each unit's items as one row."""
 
-    The choice is not seeded: one basket more would shift a seeded stream for all later ones.
+    rows: SparseRows
+    names: list[str]
+    units: SparseRows
+
+
+def basket_rows(
+    data: Any, options: ReadOptions, items: Domain | None, person: str | None = None, most: int = 1
+) -> Baskets:
+    """Whole baskets of the public `items`, or else of all items, in the order of their names.
+
+    With a `person` column they weigh as `person_weights` says, and else 1.
     """
-    none = np.empty(0, np.int64)
-    batches = fixed_baskets(TableSource(data, options), domain.names)
-    coded = [encode(tally_of(batch), domain) for batch in batches]
-    rows = stacked(coded or [SparseRows.of_pairs(none, none, len(domain), none)])
-    assert isinstance(rows, SparseRows)
-    shuffled: Ints = np.lexsort((np.random.default_rng().random(len(rows.items)), rows.owners))
-    kept = shuffled[np.arange(len(shuffled)) - rows.starts[rows.owners] < most]
-    return SparseRows.of_pairs(rows.owners[kept], rows.items[kept], rows.width, rows.weights)
+    source, public = TableSource(data, options), None if items is None else items.names
+    ids, batches = [text_array([])], [pa.nulls(0, pa.list_(pa.string()))]
+    if person is None:
+        batches += fixed_baskets(source, public)
+    else:
+        for owners, batch in owned_baskets(source, public, person):
+            ids.append(owners)
+            batches.append(batch)
+    tally = BasketTally.joined([BasketTally.of(b, np.ones(len(b), np.int64)) for b in batches])
+    written = tally.values.to_pylist()
+    names = sorted(written) if public is None else list(public)
+    places = {name: at for at, name in enumerate(names)}
+    numbers = np.array([places.get(name, -1) for name in written], np.int64)
+    rows = tally.rows.renumbered(numbers, max(len(names), 1))
+    if person is None:
+        return Baskets(rows, names, rows)
+    owners = pa.chunked_array(ids)
+    persons = numbers_of(owners.dictionary_encode().combine_chunks().indices, null=-1)[rows.owners]
+    ones = np.ones(persons.max(initial=-1) + 1, np.int64)
+    units = SparseRows.of_pairs(persons[persons >= 0], rows.items[persons >= 0], rows.width, ones)
+    return Baskets(rows.reweighted(person_weights(owners, most)), names, units)

@@ -64,7 +64,7 @@ def count_privately(
     sums: NoisySums[Any]
     if baskets:
         with unobserved():
-            sums = LocalSums(basket_rows(data, options, items.domain, len(items.domain)), spending)
+            sums = LocalSums(basket_rows(data, options, items.domain).rows, spending)
     else:
         sums = table_sums(data, options, items.domain, person, most, spending)
     measured, guarantee = measure_patterns(patterns, items, sums, most), spending.guarantee()

@@ -110,18 +110,6 @@ class Spending:
                     advance(len(piece))
         return Noisy(flat.reshape(counts.shape), sigma)
 
-    def select(self, scores: Ints, *, sensitivity: int, share: float) -> int:
-        """The place of a high score, where one unit moves each by at most `sensitivity`."""
-        dp = opendp()
-        mechanism = dp.measurements.make_noisy_max(
-            _vectors(),
-            dp.metrics.linf_distance(T="i64"),
-            dp.measures.zero_concentrated_divergence(),
-            scale=self.sigma(sensitivity, share),
-        )
-        self._spend(Cost(mechanism.map(sensitivity)))
-        return int(mechanism(scores.astype(np.int64, casting="safe")))
-
     def thresholded(
         self, keys: Ints, counts: Ints, *, most_keys: int, most_each: int, l2: float, share: float
     ) -> Survivors:

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import Schema, read_schema
@@ -23,17 +22,16 @@ from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
-from veilmine.privacy.dp.baskets import private_baskets
-from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums
+from veilmine.privacy.dp.baskets.release import release_baskets
+from veilmine.privacy.dp.bounded_rows import table_sums
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.tables.bins import FoundBins, bins_share, find_bins, on_grids, public_grids
 from veilmine.privacy.dp.tables.learner import pair_sigma, private_table
 
-DEFAULT_MAX_ITEMS = 20
 MAX_COLUMNS = 200
 
-_NOT_FOR_RELEASES = ("split", "weights", "buffer_rows", "half_life", "min_support")
+_NOT_FOR_RELEASES = ("split", "weights", "buffer_rows", "half_life")
 
 
 def learn_privately(
@@ -53,29 +51,30 @@ def learn_privately(
         if getattr(settings, name) != getattr(Settings, name):
             raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
     options = with_missing(options)
-    schema = public_schema(options)
-    listed = [field.name for field in schema.fields if field.enum is not None]
-    columns = len(schema.fields) + (person is not None)
-    if holds_baskets(TableSource(data, options), listed, columns):
-        if person is not None or max_rows is not None:
-            raise InputError("--person is for tables. Join each person's items into one basket.")
-        most = whole_number("--max-items", _given(max_items, DEFAULT_MAX_ITEMS), 1, 10**6)
-        items = public_items(schema, options)
-        spending = Spending(budget, unit="basket", purpose="learn", ledger=ledger)
-        with unobserved():
-            baskets = basket_rows(data, options, items, most)
-        density, sigma = private_baskets(baskets, spending, most, items, settings)
-        error = min(2 * sigma / density.rows, 1.0)
-        guarantee = spending.guarantee()
-        guarantee["max_items"], cut = most, f" Baskets were cut to {most} items."
-    else:
+    if person is None and max_rows is not None:
+        raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
+    most = whole_number("--max-rows", 1 if max_rows is None else max_rows, 1, 10**6)
+    source = TableSource(data, options)
+    unlisted = options.schema is None and holds_baskets(source, [], 0)
+    schema = None if unlisted else public_schema(options)
+    if schema is None or _lists_items(schema, source, person):
         if max_items is not None:
-            raise InputError("--max-items is for baskets. Add --baskets, or leave it out.")
-        if person is None and max_rows is not None:
-            raise InputError(
-                "--max-rows bounds the rows of a person. Name their column in --person."
-            )
-        most = whole_number("--max-rows", _given(max_rows, 1), 1, 10**6)
+            max_items = whole_number("--max-items", max_items, 1, 10**6)
+        items = None if schema is None else public_items(*_without(person, schema, options))
+        unit = "basket" if person is None else "person"
+        spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger, thresholds=unlisted)
+        bounds: Any = {"person": person, "max_rows": most, "max_items": max_items, "target": target}
+        density, guarantee, error, cut = release_baskets(
+            data, options, items, settings, spending, **bounds
+        )
+        cut = ("" if person is None else shares_of(most, "baskets")) + cut
+    else:
+        for name, value in {
+            "--max-items": max_items,
+            "--min-support": settings.min_support,
+        }.items():
+            if value is not None:
+                raise InputError(f"{name} is for baskets. Add --baskets, or leave it out.")
         schema, chosen = _without(person, schema, options)
         domain = public_domain(schema, chosen)
         if len(domain) > MAX_COLUMNS:
@@ -119,22 +118,25 @@ def target_column(domain: Domain, target: str) -> int:
     return domain.names.index(match_name(name, domain.names, option="--target"))
 
 
-def shares_of(most: int) -> str:
+def shares_of(most: int, rows: str = "rows") -> str:
     """What the supports of a release by person are shares of."""
     if most == 1:
-        return " Supports are shares of people, each spread evenly over their rows."
-    return f" Supports are shares of rows, but all rows of one person count as {most} at most."
+        return f" Supports are shares of people, each spread evenly over their {rows}."
+    return f" Supports are shares of {rows}, but all {rows} of one person count as {most} at most."
 
 
-def _given(value: int | None, default: int) -> int:
-    return default if value is None else value
+def _lists_items(schema: Schema, source: TableSource, person: str | None) -> bool:
+    """Whether the schema describes baskets, and not a table."""
+    listed = [field.name for field in schema.fields if field.enum is not None]
+    return holds_baskets(source, listed, len(schema.fields) + (person is not None))
 
 
 def public_schema(options: ReadOptions) -> Schema:
     if options.schema is None:
         raise InputError(
             "--epsilon needs --schema: categories, bounds and items that are public, and not read "
-            "from the rows. `veilmine schema` drafts one to review."
+            "from the rows. `veilmine schema` drafts one to review. With --baskets, the items can "
+            "be found under noise instead."
         )
     schema = read_schema(options.schema)
     if schema.draft:

@@ -131,7 +131,7 @@ def _warn_of_misfit(domain: Domain, counts: Sequence[Floats], sigma: float) -> N
     elif strays := [
         column.name
         for column, own in zip(domain.columns, counts, strict=True)
-        if own[-1] - 5 * sigma > max(0.2 * own.sum(), 0)
+        if column.closed and own[-1] - 5 * sigma > max(0.2 * own.sum(), 0)
     ]:
         warn(
             f"By the noisy counts, many values of {listing(strays)} are not in the schema and "

@@ -1,0 +1,143 @@
+"""The error of a private release of baskets: that of each itemset that it counted.
+
+An itemset that was not counted is known only to be no commoner than its subsets, and rarer than
+those that the search looked for. Its error spans all of that.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, product
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from veilmine.data.domain import Domain
+from veilmine.density.uncertainty.events import Events
+from veilmine.density.uncertainty.intervals import Z
+from veilmine.io.arrow import Floats, Indexes
+
+Itemset = tuple[int, ...]
+
+# Each absent item doubles the itemsets that an event is made of.
+_MOST_ABSENT = 8
+_Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class StoredItemsets(Struct, tag="itemsets", tag_field="kind"):
+    """The JSON part of `MeasuredItemsets`."""
+
+    draws: Annotated[float, Meta(gt=0, lt=1e15)]
+    count: Annotated[int, Meta(ge=1, le=1 << 22)]
+    longest: Annotated[int, Meta(ge=1, le=64)]
+    ceiling: _Share
+    scale_deviation: _Share
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredItemsets:
+    """An `Uncertainty`. Each row of `sets` has columns in rising order, padded with -1."""
+
+    draws: float
+    sets: Indexes
+    supports: Floats
+    deviations: Floats
+    """From the noise, the correction for large baskets and the shrinkage."""
+    ceiling: float
+    """The highest support that an itemset not among the `sets` may have."""
+    scale_deviation: float
+    """Of the noisy number of baskets, as a share of it. It moves all supports together."""
+
+    @classmethod
+    def restore(cls, stored: StoredItemsets, content: bytes, domain: Domain) -> "MeasuredItemsets":
+        """The inverse of `store`. Raises `ValueError` unless they are sound for the domain."""
+        cut = 16 * stored.count
+        numbers = np.frombuffer(content[:cut], "<f8").reshape(2, stored.count)
+        sets = np.frombuffer(content[cut:], "<i4").reshape(stored.count, stored.longest)
+        sound = np.all((numbers >= 0) & (numbers <= 1)) & np.all(
+            (sets >= -1) & (sets < len(domain))
+        )
+        if not sound or not domain.baskets:
+            raise ValueError("bad itemsets")
+        return cls(
+            stored.draws, sets, numbers[0], numbers[1], stored.ceiling, stored.scale_deviation
+        )
+
+    def store(self) -> tuple[StoredItemsets, bytes]:
+        """What the model file holds of them."""
+        count, longest = self.sets.shape
+        stored = StoredItemsets(self.draws, count, longest, self.ceiling, self.scale_deviation)
+        numbers = np.array([self.supports, self.deviations], "<f8")
+        return stored, numbers.tobytes() + self.sets.astype("<i4").tobytes()
+
+    def project(self, columns: Sequence[int]) -> "MeasuredItemsets":
+        """The itemsets of these columns alone."""
+        numbers = np.full(max(int(self.sets.max()), *columns) + 2, -1, np.int32)
+        numbers[list(columns)] = np.arange(len(columns))
+        sets = numbers[self.sets]
+        kept = ((sets >= 0) == (self.sets >= 0)).all(axis=1)
+        sets = np.sort(sets[kept].view(np.uint32), axis=1).view(np.int32)
+        return replace(
+            self, sets=sets, supports=self.supports[kept], deviations=self.deviations[kept]
+        )
+
+    def covariance(self, events: Events) -> Floats:
+        from scipy.sparse import csr_array
+
+        groups, size, width = events.members.shape
+        members, first, places = np.unique(
+            events.members.reshape(-1, width), axis=0, return_index=True, return_inverse=True
+        )
+        # Row e holds the effect on event e of each source of error. Source 0 is the scale.
+        sources: dict[object, int] = {None: 0}
+        effects, columns, starts = [], [], [0]
+        estimates = events.estimates.ravel()[first].tolist()
+        for own, estimate in zip(members.tolist(), estimates, strict=True):
+            conditions = [events.conditions[at] for at in own if at >= 0]
+            for source, effect in self._effects(conditions, estimate).items():
+                columns.append(sources.setdefault(source, len(sources)))
+                effects.append(effect)
+            starts.append(len(columns))
+        matrix = csr_array((effects, columns, starts), shape=(len(members), len(sources)))
+        parts = [matrix[own] for own in places.reshape(groups, size).T]
+        products = np.empty((groups, size, size))
+        for one, other in product(range(size), repeat=2):
+            products[:, one, other] = parts[one].multiply(parts[other]).sum(axis=1)
+        return products
+
+    def _effects(
+        self, conditions: list[tuple[int, Floats]], estimate: float
+    ) -> dict[object, float]:
+        """An event is a signed sum of itemsets, by inclusion and exclusion of its absent items."""
+        choices = [
+            [term for term in (((), shares[0]), ((at,), shares[1] - shares[0])) if term[1]]
+            for at, shares in sorted(conditions, key=lambda condition: condition[0])
+        ]
+        if sum(len(each) > 1 for each in choices) > _MOST_ABSENT:
+            return {object(): max(estimate, 1 - estimate) / Z}
+        terms = {
+            sum((items for items, _ in term), ()): math.prod(weight for _, weight in term)
+            for term in product(*choices)
+        }
+        effects: dict[object, float] = {None: (estimate - terms.pop((), 0)) * self.scale_deviation}
+        for items, weight in terms.items():
+            effects[items] = weight * self._deviation(items, estimate if len(terms) == 1 else 0)
+        return effects
+
+    def _deviation(self, items: Itemset, estimate: float) -> float:
+        known = self._known
+        if items in known:
+            return known[items][1]
+        subsets = (each for size in {1, 2, len(items) - 1} for each in combinations(items, size))
+        highest = min([self.ceiling, *(known[each][0] for each in subsets if each in known)])
+        return max(estimate, highest - estimate) / Z
+
+    @cached_property
+    def _known(self) -> dict[Itemset, tuple[float, float]]:
+        """The highest support that each measured itemset may have, and its deviation."""
+        highest = self.supports + Z * self.deviations
+        pairs = zip(highest.tolist(), self.deviations.tolist(), strict=True)
+        keys = (tuple(at for at in items if at >= 0) for items in self.sets.tolist())
+        return dict(zip(keys, pairs, strict=True))

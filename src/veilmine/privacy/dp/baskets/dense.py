@@ -1,0 +1,94 @@
+"""Dense baskets: the commonest items as the columns of a table, and the rest on their own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilmine.data.domain import Domain
+from veilmine.data.rows import DenseRows, SparseRows
+from veilmine.density.density import Density
+from veilmine.density.settings import Settings
+from veilmine.density.trees import Tree
+from veilmine.density.uncertainty.replicates import Replicates
+from veilmine.io.arrow import Floats, Ints
+from veilmine.privacy.dp.baskets.queries import OfItemTable
+from veilmine.privacy.dp.baskets.search import Search
+from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums, SumQuery
+from veilmine.privacy.dp.tables.learner import private_table
+
+MAX_JOINT_ITEMS = 48
+DENSE_SUPPORT = 0.125
+"""Baskets are dense if their `MAX_JOINT_ITEMS` commonest items have this mean support."""
+
+# In log odds: how far an item outside the table may depend on one in it, and on the class.
+_DEPENDENCE, _SCATTER = 6.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class _TableSums:
+    baskets: NoisySums[SparseRows]
+    items: tuple[int, ...]
+
+    def sigma(self, share: float) -> float:
+        return self.baskets.sigma(share)
+
+    def measure(self, query: SumQuery[DenseRows], share: float) -> NoisySum:
+        return self.baskets.measure(OfItemTable(self.items, query), share)
+
+
+def is_dense(search: Search) -> bool:
+    """Whether the noisy item counts foretell more frequent itemsets than a search could count."""
+    commonest = np.sort(search.levels[0].counts)[-MAX_JOINT_ITEMS:]
+    audible = search.baskets > 4.5 * search.baskets_sigma
+    return audible and bool(commonest.mean() >= DENSE_SUPPORT * search.baskets)
+
+
+def dense_density(
+    search: Search, domain: Domain, columns: Ints, settings: Settings, aimed: bool, max_rows: int
+) -> tuple[Density, float]:
+    """Spend what is left, and return the density and its support error.
+
+    The `domain` names the items in `columns`. If `aimed`, the first is the target.
+    """
+    joint = columns[:MAX_JOINT_ITEMS].tolist()
+    density, error = private_table(
+        _TableSums(search.sums, tuple(joint)),
+        Domain.of_items(list(domain.names[: len(joint)])),
+        settings,
+        target=0 if aimed else None,
+        max_rows=max_rows,
+        share=search.left,
+    )
+    items, rest = search.levels[0], columns[len(joint) :]
+    supports = np.clip(items.counts[rest] / search.baskets, 1e-6, 1 - 1e-6)
+    stumps = tuple(
+        Tree.stump(at, density.rows * np.array([1 - support, support]))
+        for at, support in enumerate(supports.tolist(), len(joint))
+    )
+    assert isinstance(density.uncertainty, Replicates)
+    deviations = np.sqrt(items.variances[rest]) / search.baskets
+    rng = np.random.default_rng([settings.seed, 9])
+    replicates = _with_loose_items(density.uncertainty, supports, deviations, rng)
+    chains = tuple(chain + stumps for chain in density.chains)
+    return replace(density, domain=domain, chains=chains, uncertainty=replicates), error
+
+
+def _with_loose_items(
+    replicates: Replicates, supports: Floats, deviations: Floats, rng: np.random.Generator
+) -> Replicates:
+    """Further items, whose dependence was not measured: each replicate makes up a strong one."""
+    table = replicates.numbers.astype(np.float64)
+    weights = table[-1] / table[-1].sum(axis=1, keepdims=True)
+    shape = len(supports), len(weights)
+    wanted = np.clip(rng.normal(supports[:, None], deviations[:, None], shape), 0, 1)
+    partners = table[rng.integers(len(table) - 1, size=shape), np.arange(len(weights))]
+    odds = np.exp(_DEPENDENCE * partners + rng.normal(0, _SCATTER, partners.shape))
+    for _ in range(30):
+        odds *= (wanted / ((odds / (1 + odds) * weights).sum(axis=2) + 1e-12))[:, :, None]
+    added = np.stack([1 / (1 + odds), odds / (1 + odds)], axis=1).reshape(-1, *weights.shape)
+    return replace(
+        replicates,
+        lookups=[*replicates.lookups, *[np.arange(2)] * len(supports)],
+        shares=[*replicates.shares, *[np.ones(2)] * len(supports)],
+        numbers=np.concatenate([table[:-1], added, table[-1:]]).astype(np.float16),
+    )

@@ -1,0 +1,108 @@
+"""Weighted synthetic baskets whose supports are the measured ones. No real basket is looked at.
+
+Items are drawn at random, more of them into some baskets than others. Patterns that chance would
+hardly make are planted. The weights are then raked until every measured support is met, or, where
+the measurements contradict each other, the least certain give way.
+"""
+
+import math
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+
+from veilmine._runtime.compiled import kernel
+from veilmine.data.rows import SparseRows, stacked
+from veilmine.density.fitted_baskets import TOTAL_WEIGHT, rising
+from veilmine.density.query.expansion import apportion
+from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
+from veilmine.privacy.dp.baskets.holdings import holdings
+
+# An itemset at the lowest support lies in about so many baskets.
+_HOLDERS = 600
+_FEWEST, _MOST, _MOST_ENTRIES = 1 << 15, 1 << 19, 1 << 23
+_SWEEPS = 80
+# A support gives way by this share of its deviation to spare its baskets a factor of e.
+_SLACK = 0.1
+
+
+def fit_baskets(
+    sets: Indexes,
+    supports: Floats,
+    deviations: Floats,
+    *,
+    lift: float,
+    lowest: float,
+    rng: np.random.Generator,
+) -> tuple[SparseRows, Floats]:
+    """The baskets, and the supports that the `sets` have in them.
+
+    The `sets` begin with every item, in order. `lift` is that of an ordinary pair of items.
+    """
+    width = int(np.count_nonzero((sets >= 0).sum(axis=1) == 1))
+    count = min(max(_HOLDERS / lowest, _FEWEST), _MOST, _MOST_ENTRIES / supports[:width].sum())
+    rows = _draw_baskets(sets, supports, width, int(count), 1 / (np.clip(lift, 1.01, 3) - 1), rng)
+    held = stacked(list(holdings(rows, sets)))
+    assert isinstance(held, SparseRows)
+    starts = starts_of(np.bincount(held.items, minlength=len(sets)))
+    holders = held.owners.astype(np.int32)[np.argsort(held.items, stable=True)]
+    weights = np.full(len(rows), 1 / len(rows))
+    _rake(starts, holders, supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
+    whole = apportion(weights, TOTAL_WEIGHT)
+    fitted = np.bincount(held.items, whole[held.owners], len(sets)) / TOTAL_WEIGHT
+    return rows.reweighted(whole), fitted
+
+
+def _draw_baskets(
+    sets: Indexes, supports: Floats, width: int, count: int, shape: float, rng: np.random.Generator
+) -> SparseRows:
+    """A basket's appetite has a gamma distribution of this `shape`, and a mean of 1."""
+    owners, items = [], []
+    planted = Counter[tuple[int, ...]]()
+    for row, support in zip(sets[::-1].tolist(), supports[::-1].tolist(), strict=True):
+        own = tuple(item for item in row if item >= 0)
+        ordered = sorted(supports[list(own)].tolist())
+        chance = math.prod(min(each * (1 + at / shape), 1) for at, each in enumerate(ordered))
+        wanted = round((support - chance) * count) - planted[own]
+        if len(own) > 1 and wanted > max(2 * chance * count, planted[own] / 4):
+            owners.append(np.repeat(rng.integers(count, size=wanted), len(own)))
+            items.append(np.tile(own, wanted))
+            for length in range(1, len(own) + 1):
+                planted.update(dict.fromkeys(combinations(own, length), wanted))
+    left = supports[:width] - np.array([planted[item,] for item in range(width)]) / count
+    left = np.clip(left, supports[:width] / 4, 0.99)
+    rates = np.minimum(shape * ((1 - left) ** (-1 / shape) - 1), 8)
+    draws = np.maximum(np.rint(rates * count).astype(np.int64), 8)
+    appetites = rng.gamma(shape, size=count)
+    owners.append(rng.choice(count, draws.sum(), p=appetites / appetites.sum()))
+    items.append(np.repeat(np.arange(width), draws))
+    pairs = np.concatenate(owners), np.concatenate(items)
+    return rising(SparseRows.of_pairs(*pairs, width, np.ones(count, np.int64)))
+
+
+@kernel
+def _rake(
+    starts: Ints,
+    holders: Indexes,
+    supports: Floats,
+    slacks: Floats,
+    logs: Floats,
+    weights: Floats,
+    sweeps: int,
+) -> None:
+    """Iterative proportional fitting, by Newton steps on each itemset's penalised log factor."""
+    for _ in range(sweeps):
+        total = weights.sum()
+        for at in range(len(supports) - 1, -1, -1):
+            own, held = holders[starts[at] : starts[at + 1]], 0.0
+            for row in own:
+                held += weights[row]
+            share = held / total
+            gap = supports[at] - share - slacks[at] * logs[at]
+            step = min(max(gap / (share * (1 - share) + slacks[at]), -0.7), 0.7)
+            logs[at] += step
+            factor = math.exp(step)
+            for row in own:
+                weights[row] *= factor
+            total += held * (factor - 1)
+        weights /= total

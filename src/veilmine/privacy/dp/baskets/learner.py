@@ -1,0 +1,146 @@
+"""Learning the density of baskets from noisy sums, as a release under differential privacy.
+
+Sparse baskets get a level-wise search. Dense ones have too many frequent itemsets for that, so
+their commonest items become the columns of a table. All but the queries is post-processing.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine.data.domain import MAX_COLUMNS, Domain
+from veilmine.data.rows import SparseRows
+from veilmine.density.density import Density
+from veilmine.density.learn.grow import grow
+from veilmine.density.learn.local_counts import LocalCounts
+from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
+from veilmine.density.uncertainty.intervals import Z
+from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
+from veilmine.errors import warn
+from veilmine.io.arrow import Ints
+from veilmine.itemsets.sets import renumber_items, stack, tidy
+from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
+from veilmine.privacy.dp.baskets.fit import fit_baskets
+from veilmine.privacy.dp.baskets.search import Search
+from veilmine.privacy.dp.noisy_sums import NoisySums
+
+WIDENING = 1.1
+"""The prior is itself fitted to noisy counts. See `benchmarks.private_baskets`."""
+MAX_MEASURED = 30_000
+
+
+class PrivateBaskets(NamedTuple):
+    """A density with its uncertainty, and what a guarantee states about it."""
+
+    density: Density
+    support_error: float
+    """The error of a small support, 19 times in 20."""
+    max_items: int
+    """The bound on a basket when every item was counted."""
+    lowest: float | None
+    """The support down to which itemsets were searched for; None for dense baskets."""
+
+
+def private_baskets(
+    sums: NoisySums[SparseRows],
+    items: Domain,
+    settings: Settings,
+    *,
+    target: int | None = None,
+    max_items: int | None = None,
+    max_rows: int = 1,
+    share: float = 1.0,
+) -> PrivateBaskets:
+    """Spend a `share` of the budget on baskets of these `items`, and favour a `target` item."""
+    search = Search(sums, share, max_items)
+    search.count_items(len(items), settings.min_support)
+    if search.baskets < 4.5 * search.baskets_sigma:
+        warn(
+            "No count rises above the noise, so this release says nothing. "
+            "The data may be too small for the budget, or unreadable."
+        )
+    if dense := is_dense(search):
+        columns = _columns(search, target)
+        density, error = dense_density(
+            search, _named(items, columns), columns, settings, target is not None, max_rows
+        )
+    else:
+        with progress.task("Measuring under noise"):
+            search.count_longer(target)
+        columns = _columns(search, target)
+        density, error = _sparse_density(
+            search, _named(items, columns), columns, settings, max_rows
+        )
+    counts = np.minimum(search.levels[0].counts / search.baskets, 1) * density.rows
+    others = np.setdiff1d(np.arange(len(items)), columns).tolist()
+    density = replace(density, unmodelled={items.names[at]: float(counts[at]) for at in others})
+    lowest = None if dense else search.lowest / search.baskets
+    return PrivateBaskets(density, error, search.item_bound, lowest)
+
+
+def _columns(search: Search, target: int | None) -> Ints:
+    """The items that the release models: the target, and then the commonest."""
+    counts = search.levels[0].counts.copy()
+    if target is not None:
+        counts[target] = np.inf
+    wanted = np.count_nonzero(counts >= search.lowest / 2)
+    return np.argsort(-counts, stable=True)[: np.clip(wanted, DEFAULT_MOST_ITEMS, MAX_COLUMNS)]
+
+
+def _named(items: Domain, columns: Ints) -> Domain:
+    return Domain.of_items([items.names[at] for at in columns])
+
+
+def _sparse_density(
+    search: Search, domain: Domain, columns: Ints, settings: Settings, max_rows: int
+) -> tuple[Density, float]:
+    measured, lift = _measured(search, columns, max_rows), 1.0
+    if search.levels[1:]:
+        lift = float(np.median(search.levels[1].counts / search.levels[1].predicted()))
+    lowest, rng = search.lowest / search.baskets, np.random.default_rng([settings.seed, 8])
+    rows, supports = fit_baskets(
+        measured.sets, measured.supports, measured.deviations, lift=lift, lowest=lowest, rng=rng
+    )
+    deviations = np.minimum(np.hypot(measured.deviations, supports - measured.supports), 1)
+    measured = replace(measured, supports=supports, deviations=deviations)
+    density = grow(domain, LocalCounts(rows), settings, rows=search.baskets, evidence=len(rows))
+    density = replace(density, fitted_baskets=rows, uncertainty=measured)
+    return density, _support_error(measured, lowest)
+
+
+def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
+    """Every column, and the longer itemsets that are near enough to frequent to matter."""
+    items, *longer = search.levels
+    numbers = np.full(len(items.sets), -1)
+    numbers[columns] = np.arange(len(columns))
+    parts = [(items, columns)]
+    ceiling, room = max(search.lowest, search.skipped), MAX_MEASURED
+    for level in longer:
+        # One that is rare where its subsets predict otherwise must be held down.
+        reach = np.maximum(level.upper(1), 2 * level.predicted())
+        near = np.flatnonzero((reach >= search.lowest / 2) & (numbers[level.sets] >= 0).all(axis=1))
+        near = near[np.argsort(-reach[near], stable=True)][: room // 2]
+        ceiling = max(ceiling, float(np.delete(level.upper(1), near).max(initial=0)))
+        parts.append((level, near))
+        room -= len(near)
+    counts = np.concatenate([level.counts[own] for level, own in parts])
+    deviations = WIDENING * np.sqrt(np.concatenate([level.variances[own] for level, own in parts]))
+    return MeasuredItemsets(
+        draws=search.baskets / max_rows,  # A person weighs at most so many baskets.
+        sets=tidy(renumber_items(stack([level.sets[own] for level, own in parts]), numbers)),
+        supports=np.clip(counts / search.baskets, 1e-6, 1 - 1e-6),
+        deviations=np.clip(deviations / search.baskets, 1e-6, 1),
+        ceiling=min(ceiling / search.baskets, 1.0),
+        scale_deviation=min(search.baskets_sigma / search.baskets, 1.0),
+    )
+
+
+def _support_error(measured: MeasuredItemsets, lowest: float) -> float:
+    """The median half-width of the intervals of the supports just above the `lowest`."""
+    supports = measured.supports
+    variances = measured.deviations**2 + (measured.scale_deviation * supports) ** 2
+    widths = Z * np.sqrt(variances + supports * (1 - supports) / measured.draws)
+    small = (supports >= lowest) & (supports < 4 * lowest)
+    return min(float(np.median(widths[small] if small.any() else widths)), 1.0)

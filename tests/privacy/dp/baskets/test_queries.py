@@ -1,0 +1,47 @@
+"""The sums over baskets and the scores of items: their values, and what one unit moves."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veilmine.data.rows import SparseRows
+from veilmine.itemsets.sets import pad_itemsets
+from veilmine.privacy.dp.baskets.discovery import item_scores
+from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, ItemsetCounts
+
+basket = st.lists(st.integers(0, 6), unique=True)
+baskets = st.lists(basket, max_size=12)
+itemsets = st.lists(st.frozensets(st.integers(0, 6), min_size=1), min_size=1, unique=True)
+
+
+def rows_of(lists):
+    owners = np.repeat(np.arange(len(lists)), np.array(list(map(len, lists)), int))
+    items = np.array([item for each in lists for item in each], int)
+    return SparseRows.of_pairs(owners, items, 7, np.ones(len(lists), np.int64))
+
+
+def matrix_of(sets):
+    items = [item for each in sets for item in sorted(each)]
+    return pad_itemsets(np.array(items), np.array(list(map(len, sets))))
+
+
+@given(baskets, itemsets)
+def test_counts_within_the_bound_are_exact(lists, sets):
+    counts = ItemsetCounts(matrix_of(sets), len(sets)).total(rows_of(lists))
+    assert counts.tolist() == [WHOLE * sum(each <= set(own) for own in lists) for each in sets]
+
+
+@given(baskets, basket, itemsets, st.integers(1, 5))
+def test_one_basket_moves_a_sum_by_at_most_its_norm(lists, extra, sets, bound):
+    sets = matrix_of(sets)
+    for query in ItemsetCounts(sets, bound), HeldHistogram(sets, np.array([1, 2, 4])):
+        moved = query.total(rows_of([extra, *lists])) - query.total(rows_of(lists))
+        assert moved @ moved <= query.norm**2
+
+
+@given(baskets, basket)
+def test_one_unit_moves_the_scores_by_at_most_a_whole_and_alone_scores_nothing(lists, extra):
+    before, after = item_scores(rows_of(lists)), item_scores(rows_of([extra, *lists]))
+    assert (after - before) @ (after - before) <= WHOLE**2
+    assert set(np.flatnonzero(after - before)) <= set(extra)
+    assert (before > 0).tolist() == [sum(item in own for own in lists) > 1 for item in range(7)]
