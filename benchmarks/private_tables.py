@@ -44,7 +44,7 @@ def k_marginal(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
     """SDNist's score: all pairs, crossed with PUMA if present, and numbers in 20 quantile bins."""
     codes = {}
     for name in real:
-        both = pd.concat([real[name], synthetic[name]], ignore_index=True).astype(str)
+        both = pd.concat([real[name], synthetic[name]], ignore_index=True).fillna("").astype(str)
         numbers = pd.to_numeric(both, errors="coerce")
         if numbers[: len(real)].nunique() > 20:
             edges = np.unique(numbers[: len(real)].quantile(np.arange(1, 20) / 20))

@@ -48,6 +48,13 @@ def test_past_the_buffer_trees_grow_on_a_sample_and_count_every_row(cluster_addr
         assert model.probability(items) == pytest.approx(support, abs=0.004)
 
 
+def test_cuts_reach_the_workers(cluster_address, tmp_path):
+    file = tmp_path / "ages.csv"
+    file.write_text("age\n" + "".join(f"{n % 90}\n" for n in range(900)))
+    model = vm.learn(file, cuts={"age": [18, 65]}, scheduler=cluster_address)
+    assert model.density.domain.columns[0].bins.edges == (18, 65)
+
+
 def test_baskets_and_updates(cluster_address, tmp_path):
     paths = [tmp_path / "a.txt", tmp_path / "b.txt"]
     paths[0].write_text("tea,milk\n" * 300)

@@ -71,6 +71,17 @@ def test_the_trees_are_those_of_one_machine_and_every_site_gets_them(serve, pati
     assert len(vm.frequent_itemsets(release, min_support=0.1)) > 20
 
 
+def test_sites_count_in_the_cuts_of_the_run(serve, patients):
+    header, parts, schema = patients
+    sites = serve(3)
+    files = share_rows(sites, header, parts)
+    options = {"columns": ["age", "smoker"], "cuts": {"age": [40, 65]}}
+    model = sites[0].learn("rows", schema=schema, **options).model
+    assert model.density.domain.columns[0].bins.edges == (40, 65)
+    local = vm.learn(files, schema=schema, **options)
+    assert model.probability("age<40") == pytest.approx(local.probability("age<40"), abs=1e-3)
+
+
 def test_a_wide_table_in_small_vectors(serve, monkeypatch):
     chance = np.random.default_rng(0)
     rows = (np.cumsum(chance.random((600, 36)) < 0.2, axis=1) % 2).tolist()

@@ -5,6 +5,7 @@ Noise is unseeded. Each check on it has a margin that an honest run misses less 
 
 import json
 import math
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from veilmine.privacy.dp.mechanisms import Noisy, Spending
 VALUES = ["v0", "v1", "v2"]
 SCHEMA = {"fields": [{"name": f"c{at}", "constraints": {"enum": VALUES}} for at in range(3)]}
 ITEMS = {"fields": [{"name": "item", "constraints": {"enum": list("abcdef")}}]}
+BOUNDS = {"minimum": 0, "maximum": 1000}
 TABLE = naive.random_table(0, [3, 3, 3], 3000)
 
 
@@ -127,7 +129,15 @@ def test_values_that_miss_the_schema_are_told_from_the_noisy_counts():
 
 @pytest.mark.parametrize(
     ("data", "options"),
-    [(TABLE, {}), (TABLE, {"columns": ["c1"]}), ([["a", "b"], ["b"]] * 900, {"schema": ITEMS})],
+    [
+        (TABLE, {}),
+        (TABLE, {"columns": ["c1"]}),
+        (
+            TABLE.assign(c0=range(3000)),
+            {"bins": "auto", "schema": {"fields": [{"name": "c0", "constraints": BOUNDS}]}},
+        ),
+        ([["a", "b"], ["b"]] * 900, {"schema": ITEMS}),
+    ],
 )
 def test_the_mechanisms_spend_the_budget_and_no_more(monkeypatch, data, options):
     costs, spend = [], Spending._spend
@@ -171,6 +181,34 @@ def test_membership_shows_without_noise_and_hides_with_it(monkeypatch, target):
     monkeypatch.setattr(Spending, "gaussian", silent)
     monkeypatch.setattr(Spending, "left", 0.9)
     assert membership_advantage(private) > 0.95
+
+
+@pytest.mark.slow
+def test_membership_hides_in_bins_that_are_found_under_noise(monkeypatch):
+    pays = np.arange(1, 201) * 5
+    members = np.random.default_rng(0).permutation(200) < 100
+    data = pd.DataFrame({"pay": [*[0] * 100, *pays[members]]})
+    schema = {"fields": [{"name": "pay", "type": "integer", "constraints": BOUNDS}]}
+
+    def advantage():
+        with warnings.catch_warnings(action="ignore"):
+            release = vm.learn(data, schema=schema, epsilon=1, bins="auto")
+        scores = np.diff(release.density.domain.columns[0].bins.spread.under([0, *(pays + 1)]))
+        return np.mean(np.sign(scores[members][:, None] - scores[~members]))
+
+    assert advantage() < 0.4
+    silent = lambda self, counts, *, sensitivity, share=1.0: Noisy(counts, 0.1)  # noqa: E731
+    monkeypatch.setattr(Spending, "gaussian", silent)
+    monkeypatch.setattr(Spending, "left", 0.9)
+    assert advantage() > 0.5
+
+
+@pytest.mark.parametrize("pay", [0, 777.5, -1e9, "N"])
+def test_one_row_reaches_the_bins_only_through_bounded_mechanisms(tmp_path, pay):
+    table = TABLE[["c0"]].assign(pay=(np.arange(len(TABLE)) % 30) ** 2).astype(str)
+    extra = pd.DataFrame({"c0": ["v0"], "pay": [str(pay)]})
+    schema = {"fields": [SCHEMA["fields"][0], {"name": "pay", "constraints": BOUNDS}]}
+    assert_private(table, pd.concat([extra, table]), tmp_path, schema=schema, bins="auto")
 
 
 def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):

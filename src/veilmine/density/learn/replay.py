@@ -84,6 +84,8 @@ def _with_rare_codes(rows: DenseRows, density: Density, rng: np.random.Generator
 def _recode_column(codes: Codes, old: Column, new: Column, rng: np.random.Generator) -> Codes:
     # A label that the new column lacks has been forgotten, and its trace counts as empty.
     lookup = np.maximum(np.append(EMPTY, codes_of(text_array(old.labels), new)), EMPTY)
+    if old.bins is not None and new.bins is not None and _edges(old) == _edges(new):
+        lookup[: len(old.bins) + 1] = np.arange(len(old.bins) + 1)  # Their labels may differ.
     recoded: Codes = lookup.astype(np.uint16)[codes]
     if old.bins is not None and new.bins is not None and _edges(old) != _edges(new):
         binned = (codes != EMPTY) & (codes <= len(old.bins))

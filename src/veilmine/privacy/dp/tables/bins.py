@@ -118,7 +118,7 @@ def _measure_spreads(
         lookups, runs = [np.zeros(size, np.int64) for size in fine.sizes], {}
         for at, grid in grids.items():
             count = int(np.clip(weights[at].sum() / (4 * sigma), 8, 64)) if sigma else 12
-            runs[at] = grid.runs(weights[at], count, first=not sigma)
+            runs[at] = grid.runs(weights[at], count, seen[at][-1][0] if seen[at] else None)
             lookups[at][1 : 1 + len(runs[at])] = runs[at] + 1
         answers = measure_marginals(sums, lookups, parts, bins_share(grids) / ROUNDS)
         for (at,), counts, variance in answers:

@@ -41,11 +41,13 @@ class Grid:
         suspects = np.unique(cells.locate(np.array(likely, np.float64)))
         return cls(declared, cells, numbers[1:], suspects, _prior(declared, cells, suspects))
 
-    def runs(self, weights: Floats, count: int, *, first: bool) -> Ints:
+    def runs(self, weights: Floats, count: int, last: Ints | None) -> Ints:
         """For each cell, its run among about `count` of equal weight. Heavy cells stand alone."""
+        if last is not None:  # Any cell of a `last` run may be a heavy value, however narrow.
+            weights = weights + (np.bincount(last, weights) / np.bincount(last))[last]
         shares = 0.95 * weights / weights.sum() + 0.05 * self.prior
         alone = np.flatnonzero(shares > 0.5 / count)
-        alone = np.union1d(alone, self.suspects) if first else alone
+        alone = np.union1d(alone, self.suspects) if last is None else alone
         starts = np.searchsorted(np.cumsum(shares), np.arange(1, count) / count)
         begins = np.isin(np.arange(len(shares)), np.concatenate([starts, alone, alone + 1]))
         begins[0] = False
