@@ -126,3 +126,11 @@ def test_a_damaged_member_is_refused(tmp_path, member, end):
             new.writestr(name, old.read(name)[:-4] + end if name == member else old.read(name))
     with pytest.raises(vm.InputError, match="damaged"):
         vm.load(tmp_path / "r.vmine")
+
+
+@pytest.mark.slow
+def test_an_item_in_nearly_every_dense_basket_is_not_taken_to_be_in_all():
+    present = np.random.default_rng(1).random((2000, 20)) < 0.9
+    baskets = [np.array(NAMES[:20])[own].tolist() for own in present]
+    release = vm.learn(baskets, schema=schema_of(NAMES[:20]), epsilon=1)
+    assert np.mean([release.probability([name]) for name in NAMES[:20]]) < 0.96

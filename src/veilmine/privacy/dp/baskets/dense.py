@@ -58,6 +58,7 @@ def dense_density(
         target=0 if aimed else None,
         max_rows=max_rows,
         share=search.left,
+        filled=dict.fromkeys(range(len(joint)), np.arange(2)),  # Absence is no stray value.
     )
     items, rest = search.levels[0], columns[len(joint) :]
     supports = np.clip(items.counts[rest] / search.baskets, 1e-6, 1 - 1e-6)
