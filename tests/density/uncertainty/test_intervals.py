@@ -82,3 +82,11 @@ def test_an_unknown_error_gives_no_bounds_and_no_p_value():
     unknown = figures(TABLES, np.full((len(TABLES), 4, 4), np.nan))
     found = [*unknown.support(), *unknown.confidence(), *unknown.lift(), unknown.p_values()]
     assert np.isnan(found).all()
+
+
+def test_a_rule_whose_antecedent_may_not_exist_is_not_significant():
+    # The error leaves the confidence at 0.9 whatever the antecedent's support is.
+    along = np.outer([0.9, 1, 0, 0], [0.9, 1, 0, 0])
+    estimates = np.array([[0.027, 0.03, 0.2, 1]] * 2)
+    sure, unsure = Figures(estimates, 1e4, np.array([along * 1e-6, along * 1e-3])).p_values()
+    assert sure < 1e-9 and unsure > 0.1

@@ -42,7 +42,7 @@ def test_a_marginal_of_a_release_keeps_its_columns_replicates(tmp_path):
         condition = column, np.eye(density.domain.sizes[column])[code]
         events = Events([condition], np.zeros((1, 1, 1), np.int32), np.array([[0.1]]))
         found.append(density.uncertainty.covariance(events).item())
-    assert found[0] == found[1] > 0
+    assert found[0] == pytest.approx(found[1]) and found[0] > 0
 
 
 @pytest.mark.parametrize("fault", ["cut", "nan", "lookups", "classes"])
@@ -61,3 +61,14 @@ def test_damaged_replicates_are_refused(tmp_path, fault):
             archive.writestr(name, content)
     with pytest.raises(vm.InputError, match="damaged"):
         vm.load(tmp_path / "m.vmine")
+
+
+def test_what_goes_with_one_code_of_a_pool_is_uncertain():
+    # Both classes hold the pool of column 0, and column 1 tells them apart.
+    model = LatentClasses(np.array([0.5, 0.5]), np.array([[1.0, 1], [1, 0], [0, 1]]))
+    lookups, shares = [np.zeros(2, int), np.arange(2)], [np.full(2, 0.5), np.ones(2)]
+    replicates = Replicates.of([model] * 20, lookups, shares, 100)
+    conditions = [(0, np.array([1.0, 0])), (1, np.array([1.0, 0]))]
+    events = Events(conditions, np.array([[[0, 1], [0, -1]]]), np.array([[0.25, 0.5]]))
+    slope = np.array([2, -1])  # Of the confidence, which is 0.5.
+    assert slope @ replicates.covariance(events)[0] @ slope > 0.2**2

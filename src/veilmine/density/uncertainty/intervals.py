@@ -67,7 +67,9 @@ class Figures:
         left, right = np.maximum(left, _TINY**0.5), np.maximum(right, _TINY**0.5)
         extra = Z**2 * self._variance([1 / (left * right), -lift / left, -lift / right, lift])
         below = np.sqrt((np.minimum(steps, 0) ** 2).sum(axis=0) + extra)
-        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + extra)
+        # Upwards a ratio errs on the scale of its logarithm, and smoothing pulls a high lift down.
+        rise = lift * np.expm1(np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 1.5))
+        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + np.maximum(rise**2, extra))
         return Interval(np.maximum(lift - below, 0), lift + above)
 
     def p_values(self) -> Floats:
@@ -86,7 +88,12 @@ class Figures:
         extra = self._variance([np.ones_like(whole), -confidence, -left, left * right])
         score = np.maximum(-ndtri(exact), _TINY)
         weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
-        return weakened
+        # But an antecedent that may hold in no row at all has no confidence to speak of.
+        nothing = np.zeros_like(left)
+        absent = ndtr(
+            -left / np.sqrt(self._variance([nothing, nothing + 1, nothing, -left]) + _TINY)
+        )
+        return np.where(absent > _TAIL, np.maximum(weakened, absent), weakened)
 
     def _shares(self) -> Floats:
         shares: Floats = np.clip(self.estimates[:, :-1] / self._base[:, None], 0, 1).T

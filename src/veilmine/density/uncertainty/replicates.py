@@ -7,6 +7,7 @@ what the release's chains and smoothing lost. They come from noisy answers alone
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -19,8 +20,9 @@ from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
 from veilmine.io.arrow import Floats, Ints, starts_of
 
-WIDENING = 1.2
+WIDENING = 1.4
 """Replicates share the blind spots of their model, and are few. See `benchmarks.trust`."""
+_TRAITS = 3
 
 
 class StoredReplicates(Struct, tag="replicates", tag_field="kind"):
@@ -102,10 +104,21 @@ class Replicates:
         starts = starts_of([int(each.max()) + 1 for each in self.lookups[: column + 1]])
         return self.numbers[starts[-2] : starts[-1]]
 
+    @cached_property
+    def _traits(self) -> Floats:
+        """Random scores, as `[replicate, class, trait]`, on which classes that are alike agree."""
+        profiles = self.numbers[:-1].astype(np.float64)
+        directions = np.random.default_rng(0).normal(size=(*profiles.shape[:2], _TRAITS))
+        scores = np.einsum("crk,crt->rkt", profiles, directions)
+        scores -= scores.mean(axis=1, keepdims=True)
+        traits: Floats = 1.5 * scores / (scores.std(axis=1, keepdims=True) + 1e-9)
+        return traits
+
     def _likelihoods(self, column: int, likelihood: Floats) -> Floats:
         """The probability of a condition in each class of each replicate.
 
-        How a pool divides among its codes was hardly measured, so each replicate has its own way.
+        What goes with one code of a pool was never measured. So in each replicate, each such code
+        leans towards classes of its own.
         """
         numbers, lookup = self._column(column).astype(np.float64), self.lookups[column]
         total = np.zeros(numbers.shape[1:])
@@ -114,11 +127,11 @@ class Replicates:
             if np.ptp(likelihood[codes]) == 0:
                 total += numbers[pooled] * likelihood[codes[0]]
             else:
-                scatter = np.random.default_rng([column, pooled]).normal(
-                    size=(len(total), len(codes))
+                leanings = np.random.default_rng([column, pooled]).normal(
+                    size=(_TRAITS, len(codes))
                 )
-                odds = (self.shares[column][codes] + 1e-12) * np.exp(scatter)
-                total += numbers[pooled] * (odds @ likelihood[codes] / odds.sum(axis=1))[:, None]
+                odds = (self.shares[column][codes] + 1e-12) * np.exp(self._traits @ leanings)
+                total += numbers[pooled] * (odds @ likelihood[codes] / odds.sum(axis=2))
         likely: Floats = total / np.maximum(numbers.sum(axis=0), 1e-12)
         return likely
 

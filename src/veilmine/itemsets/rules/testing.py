@@ -23,7 +23,11 @@ class RuleTests:
 
     def significant_rules(self, rules: Ints, *, productive: bool) -> Ints:
         """Those with a lift above 1; if `productive`, they also beat each rule one item simpler."""
-        p_values = self._figures.p_values(among_all_rows(rules))
+        figures, groups = self._figures, among_all_rows(rules)
+        p_values = figures.p_values(groups)
+        if figures.accuracy.uncertainty is not None and self.origin.guarantee is not None:
+            sampling = figures.sampling_p_values(groups)
+            p_values = self.space.joint_p_values(self.table.sets, rules, sampling, p_values)
         kept = self.space.significant(self.table.sets, rules, p_values)
         if productive:
             rules = rules[kept]

@@ -1,7 +1,7 @@
 """The intervals and p-values of itemsets and rules, from their counts and their source's error."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,6 +45,11 @@ class PatternFigures:
     def p_values(self, groups: Ints) -> Floats:
         """For a lift above 1 among the rows of the base; NaN where there is no interval."""
         return np.concatenate([each.p_values() for each in self._figures(groups)])
+
+    def sampling_p_values(self, groups: Ints) -> Floats:
+        """`p_values` as if the counts were exact."""
+        parts = [replace(each, covariance=None).p_values() for each in self._figures(groups)]
+        return np.concatenate(parts)
 
     def altered(self, entries: Ints) -> Flags:
         """Which of these itemsets have a support that t-closeness altered."""
