@@ -6,6 +6,7 @@ from veilmine.api.itemsets import association_rules as association_rules
 from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets
 from veilmine.api.learn import learn as learn
 from veilmine.api.motifs import find_motifs as find_motifs
+from veilmine.api.shapes import find_shapes as find_shapes
 from veilmine.data.schema.draft import draft_schema as draft_schema
 from veilmine.datasets.poker import generate_poker as generate_poker
 from veilmine.datasets.quest import generate_quest as generate_quest
@@ -36,5 +37,8 @@ from veilmine.series.motifs.results import Motifs as Motifs
 from veilmine.series.motifs.results import Occurrence as Occurrence
 from veilmine.series.motifs.results import Pattern as Pattern
 from veilmine.series.motifs.results import Tradeoff as Tradeoff
+from veilmine.series.shapes.results import Shape as Shape
+from veilmine.series.shapes.results import Shapes as Shapes
+from veilmine.series.shapes.results import Unusual as Unusual
 
 __version__: str

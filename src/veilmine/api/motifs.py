@@ -70,7 +70,7 @@ def find_motifs(
         )
     on_dask = scheduler is not None or is_dask_frame(data)
     if window is None:
-        raise _window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
+        raise window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     if word is None:
         raise InputError("Give --word: how many letters describe a window, such as 6.")
     asked["window"] = window
@@ -111,7 +111,7 @@ def suggest_windows(data: Any, **reading: Unpack[SeriesKeywords]) -> list[int | 
     return suggest(read_series(data, SeriesOptions.of(**reading), by_clock=False))
 
 
-def _window_wanted(windows: list[int | str] | None) -> InputError:
+def window_wanted(windows: list[int | str] | None) -> InputError:
     """`windows` is None where the readings may not be looked at for suggestions."""
     if windows is None:
         advice = "Use the length of the shapes you expect, such as 1d"

@@ -23,7 +23,7 @@ from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
 from veilmine.io.output.escaping import escape_controls
 
 _ORDER = (
-    *("itemsets", "rules", "confirm", "motifs", "report"),
+    *("itemsets", "rules", "confirm", "shapes", "motifs", "report"),
     *("learn", "query", "score", "sample", "merge", "inspect"),
     *("schema", "protect", "audit", "ledger", "evaluate", "generate", "site", "federate"),
 )

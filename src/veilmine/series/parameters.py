@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from fractions import Fraction
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypedDict, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self, TypedDict, get_args
 
 from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
@@ -37,6 +37,21 @@ class MotifKeywords(TypedDict, total=False):
     scale: Annotated[float | None, None, "With `center`, the same for the global deviation."]
     bounds: Annotated[tuple[float, float] | None, None, "The public range, for the privacy level."]
     max_windows: Annotated[int | None, None, "Count only the first so many of each series."]
+
+
+class WindowParameters(Protocol):
+    """What places windows, in a search for motifs or for shapes."""
+
+    @property
+    def window(self) -> int | str: ...
+    @property
+    def step(self) -> int | str | None: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def bounds(self) -> tuple[float, float] | None: ...
+    @property
+    def by_clock(self) -> bool: ...
 
 
 class Scaling(NamedTuple):
@@ -71,15 +86,15 @@ class MotifParameters:
 
     def __post_init__(self) -> None:
         settled = {
-            "window": _length("--window", self.window),
-            "step": _length("--step", self.window if self.step is None else self.step),
+            "window": checked_length("--window", self.window),
+            "step": checked_length("--step", self.window if self.step is None else self.step),
             "word": whole_number("--word", self.word, 1, MAX_COUNT),
             "alphabet": whole_number("--alphabet", self.alphabet, 1, MAX_ALPHABET),
             "radius": real_number("--radius", self.radius, 1 / MAX_READING, MAX_READING),
             "top": whole_number("--top", self.top, 1, MAX_COUNT),
             "min_count": whole_number("--min-count", self.min_count, 1, MAX_COUNT),
             "offset": whole_number("--offset", self.offset, 0, MAX_COUNT),
-            "bounds": None if self.bounds is None else _bounds(self.bounds),
+            "bounds": None if self.bounds is None else checked_bounds(self.bounds),
             "normalize": choice("--normalize", self.normalize, NORMALIZATIONS),
             "kernel": choice("--kernel", self.kernel, KERNELS),
         }
@@ -147,7 +162,7 @@ class MotifParameters:
             raise InputError(f"These are not motif parameters: {error}.") from error
 
 
-def _length(flag: str, value: Any) -> int | str:
+def checked_length(flag: str, value: Any) -> int | str:
     if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
         value = spell_duration(value // timedelta(microseconds=1))
     if not isinstance(value, str):
@@ -162,7 +177,7 @@ def _length(flag: str, value: Any) -> int | str:
     return spell_duration(duration)
 
 
-def _bounds(value: Any) -> tuple[float, float]:
+def checked_bounds(value: Any) -> tuple[float, float]:
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise InputError(f"--bounds must be two numbers, LO,HI, not {value!r}.")
     low, high = (real_number("--bounds", bound, -MAX_READING, MAX_READING) for bound in value)

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine.io.arrow import Ints, starts_of
 from veilmine.series.durations import DAY, WEEK, microseconds
-from veilmine.series.parameters import MotifParameters
+from veilmine.series.parameters import MotifParameters, WindowParameters
 from veilmine.series.read.readings import Series
 
 BLOCK = 2**20
@@ -49,7 +49,7 @@ class Placement:
             done += len(numbers)
 
 
-def place_windows(series: Series, parameters: MotifParameters) -> Placement:
+def place_windows(series: Series, parameters: WindowParameters) -> Placement:
     """Lay the windows that `parameters` ask for over `series`."""
     try:
         return _place(series, parameters)
@@ -58,13 +58,13 @@ def place_windows(series: Series, parameters: MotifParameters) -> Placement:
         return Placement(1, 1, np.empty(0, np.int64), np.zeros(1, np.int64), problem=problem)
 
 
-def _place(series: Series, parameters: MotifParameters) -> Placement:
+def _place(series: Series, parameters: WindowParameters) -> Placement:
     offset, timeline = parameters.offset, series.timeline
     if len(series) < 2 and parameters.window != len(series):
         raise _UnfitError(f"has {'one reading' if len(series) else 'no readings'}: too few")
     window = _in_readings("--window", parameters.window, series)
     step = _in_readings("--step", parameters.step or parameters.window, series)
-    if window < parameters.word:
+    if isinstance(parameters, MotifParameters) and window < parameters.word:
         raise _UnfitError(
             f"has {window} readings in {parameters.window}, fewer than the {parameters.word} "
             "letters of --word. Shorten the word or lengthen the window"

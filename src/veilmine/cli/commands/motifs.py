@@ -19,6 +19,15 @@ if TYPE_CHECKING:
     from veilmine.series.parameters import MotifParameters
 
 
+def parse_bounds(text: str) -> tuple[float, float]:
+    """The two numbers of `--bounds`."""
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--bounds must be LO,HI, such as 0,500, not {text!r}.") from None
+    return low, high
+
+
 @dataclass(frozen=True, kw_only=True)
 class MotifOptions:
     """What to search for."""
@@ -67,13 +76,7 @@ class MotifOptions:
         """For `find_motifs`. Options that were not given are left out."""
         keywords = {name: value for name, value in asdict(self).items() if value is not None}
         if self.bounds is not None:
-            try:
-                low, high = map(float, self.bounds.split(","))
-            except ValueError:
-                raise InputError(
-                    f"--bounds must be LO,HI, such as 0,500, not {self.bounds!r}."
-                ) from None
-            keywords["bounds"] = low, high
+            keywords["bounds"] = parse_bounds(self.bounds)
         return keywords
 
     def parameters(self) -> "MotifParameters":

@@ -2,7 +2,7 @@
 
 from veilmine.io.names import listing
 from veilmine.series.motifs.findings import Findings
-from veilmine.series.parameters import MotifParameters
+from veilmine.series.parameters import MotifParameters, WindowParameters
 from veilmine.series.words.word_counts import WordCounts
 
 _CLEANING = {
@@ -16,7 +16,7 @@ _CLEANING = {
 }
 
 
-def cleaning_notes(findings: Findings, parameters: MotifParameters) -> list[str]:
+def cleaning_notes(findings: Findings, parameters: WindowParameters) -> list[str]:
     """One sentence for each kind of thing that was sorted, averaged or skipped."""
     notes, everyone = [], findings.series
     for kind, sentence in _CLEANING.items():

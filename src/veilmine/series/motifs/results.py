@@ -3,7 +3,7 @@
 import math
 import os
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -12,14 +12,13 @@ import pyarrow as pa
 
 from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError, import_extra
-from veilmine.io.arrow import arrow_numbers
-from veilmine.io.cells import text_array
 from veilmine.io.output.text_table import Displayed, TextTable
 from veilmine.io.output.writing import save_result
 from veilmine.series.motifs.findings import Example, Sightings
 from veilmine.series.motifs.notation import figure, letter_levels, sparkline
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
 from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.tables import arrow_table, text_table
 
 TableRows = Literal["patterns", "occurrences", "tradeoff"]
 
@@ -33,6 +32,15 @@ class Occurrence(NamedTuple):
     series: str
     start: int
     time: str | float | None
+
+
+def occurrences_in(sightings: Iterable[Sightings]) -> list[Occurrence]:
+    """The sightings, one occurrence at a time."""
+    found: list[Occurrence] = []
+    for series, starts, times in sightings:
+        labels = times.labels() if times else [None] * len(starts)
+        found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
+    return found
 
 
 class Tradeoff(NamedTuple):
@@ -63,13 +71,7 @@ class Pattern:
     @property
     def occurrences(self) -> list[Occurrence] | None:
         """Where it occurs, series by series."""
-        if self.sightings is None:
-            return None
-        found: list[Occurrence] = []
-        for series, starts, times in self.sightings:
-            labels = times.labels() if times else [None] * len(starts)
-            found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
-        return found
+        return None if self.sightings is None else occurrences_in(self.sightings)
 
     def to_dict(self) -> dict[str, Any]:
         found = self.occurrences
@@ -132,11 +134,11 @@ class Motifs(Displayed):
         ]
         if self.patterns:
             rows = [_pattern_row(pattern, asked.alphabet) for pattern in self.patterns]
-            lines += ["", _text_table(rows, right={"density", "count", "series"})]
+            lines += ["", text_table(rows, right={"density", "count", "series"})]
         if self.tradeoff:
             names = [name.replace("_", " ") for name in Tradeoff._fields]
             rows = [dict(zip(names, map(figure, row), strict=True)) for row in self.tradeoff]
-            lines += ["", _text_table(rows, right=set(rows[0]))]
+            lines += ["", text_table(rows, right=set(rows[0]))]
         sentences = [self.why_fewer]
         if self.privacy_level is not None:
             sentences.append(f"Privacy level {figure(self.privacy_level)}: {COVERS}.")
@@ -187,17 +189,17 @@ class Motifs(Displayed):
         """A table whose `rows` are the "patterns", the "occurrences" or the "tradeoff"."""
         if rows == "patterns":
             kinds = {"word": str, "density": float, "count": int, "series_count": int}
-            return _table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
+            return arrow_table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
         if rows == "occurrences":
             found = [
                 [pattern.word, series, start, None if time is None else str(time)]
                 for pattern in self.patterns
                 for series, start, time in pattern.occurrences or ()
             ]
-            return _table({"word": str, "series": str, "start": int, "time": str}, found)
+            return arrow_table({"word": str, "series": str, "start": int, "time": str}, found)
         if rows == "tradeoff":
             kinds = dict(zip(Tradeoff._fields, (int, float, float, int), strict=True))
-            return _table(kinds, [list(row) for row in self.tradeoff or ()])
+            return arrow_table(kinds, [list(row) for row in self.tradeoff or ()])
         raise InputError(f"rows must be 'patterns', 'occurrences' or 'tradeoff', not {rows!r}.")
 
     def to_pandas(self, *, rows: TableRows = "patterns") -> Any:
@@ -212,19 +214,6 @@ class Motifs(Displayed):
 
 def _finite(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
-
-
-def _table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:
-    columns = []
-    for place, kind in enumerate(kinds.values()):
-        cells = [row[place] for row in rows]
-        valid = np.array([cell is not None for cell in cells], np.bool_)
-        if kind is str:
-            texts = text_array([cell or "" for cell in cells])
-            columns.append(texts.take(arrow_numbers(np.arange(len(cells)), valid=valid)))
-        else:
-            columns.append(arrow_numbers(np.array([c or 0 for c in cells], kind), valid=valid))
-    return pa.Table.from_arrays(columns, names=list(kinds))
 
 
 def _pattern_row(pattern: Pattern, alphabet: int) -> dict[str, str]:
@@ -242,8 +231,3 @@ def _pattern_row(pattern: Pattern, alphabet: int) -> dict[str, str]:
         _, starts, times = pattern.sightings[0]
         row["first at"] = str(times.first() if times else starts[0])
     return row
-
-
-def _text_table(rows: list[dict[str, str]], *, right: set[str]) -> TextTable:
-    names = list(rows[0])
-    return TextTable(names, [[row[n] for row in rows] for n in names], [n in right for n in names])

@@ -1,0 +1,109 @@
+"""`veilmine shapes`: typical and unusual windows."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from veilmine.cli.command import command
+from veilmine.cli.commands.motifs import SeriesColumns, parse_bounds
+from veilmine.cli.options.learning import Scheduler
+from veilmine.cli.options.reading import Data, FileReading
+from veilmine.cli.output import Output, emit
+from veilmine.errors import InputError
+
+if TYPE_CHECKING:
+    from veilmine.series.shapes.results import ShapeRows, Shapes
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShapeOptions:
+    """What to search for."""
+
+    window: Annotated[
+        str | None,
+        Option(metavar="N|DURATION", help="Readings, or 1d, 1w, ... Leave out for suggestions."),
+    ] = None
+    top: Annotated[
+        int | None, Option(metavar="K", help="How many shapes to find. Default: chosen.")
+    ] = None
+    step: Annotated[
+        str | None, Option(metavar="N|DURATION", help="Between windows. Default: the window.")
+    ] = None
+    offset: Annotated[
+        int, Option(metavar="N", help="Readings to skip at the start of each series.")
+    ] = 0
+    normalize: Annotated[
+        str, Option(metavar="window|series|global", help="Whose mean and deviation to use.")
+    ] = "window"
+    bounds: Annotated[
+        str | None, Option(metavar="LO,HI", help="The public range of the readings.")
+    ] = None
+    max_windows: Annotated[
+        int | None, Option(metavar="N", help="Use only the first N windows of each series.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `find_shapes`. Options that were not given are left out."""
+        keywords = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.bounds is not None:
+            keywords["bounds"] = parse_bounds(self.bounds)
+        return keywords
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShapeOutput:
+    """Which rows of the result go where."""
+
+    output: Output
+    occurrences: Annotated[
+        bool, Option("--occurrences", help="List each window that has a shape, with its number.")
+    ] = False
+    unusual: Annotated[bool, Option("--unusual", help="List all unusual windows.")] = False
+    curves: Annotated[
+        bool, Option("--curves", help="List the shapes' curves and bands, a row for each reading.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.occurrences + self.unusual + self.curves > 1:
+            raise InputError("Give only one of --occurrences, --unusual and --curves.")
+
+    @property
+    def rows(self) -> "ShapeRows":
+        if self.occurrences:
+            return "occurrences"
+        return "unusual" if self.unusual else "curves" if self.curves else "patterns"
+
+    def show(self, found: "Shapes") -> None:
+        emit(
+            self.output,
+            table=lambda: found.to_arrow(rows=self.rows),
+            document=found.to_dict,
+            text=(lambda: str(found)) if self.rows == "patterns" else None,
+        )
+
+
+def register(app: typer.Typer) -> None:
+    command(
+        app,
+        example="""
+            veilmine shapes load.csv --window 1d
+            veilmine shapes meters.csv --window 1d --series-id meter --top 5 --curves -o days.csv
+        """,
+    )(shapes)
+
+
+def shapes(
+    data: Data,
+    search: ShapeOptions,
+    columns: SeriesColumns,
+    reading: FileReading,
+    result: ShapeOutput,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the typical days, weeks or beats of time series, and the unusual ones."""
+    from veilmine.api.shapes import find_shapes
+
+    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords()}
+    result.show(find_shapes(data, scheduler=scheduler, **keywords))

@@ -1,0 +1,1 @@
+"""Typical windows, unusual windows and aligned motifs, by real distance."""

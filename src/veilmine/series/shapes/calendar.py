@@ -1,0 +1,109 @@
+"""When a shape occurs: counts by weekday, month and hour, and the same in words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from veilmine.io.arrow import Flags, Ints
+from veilmine.series.durations import DAY, HOUR, WEEK
+from veilmine.series.motifs.findings import Sightings
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+_HOURS = tuple(f"{hour:02}:00" for hour in range(24))
+_NAMED = 0.4  # A weekday, month or hour is named if the shape has this much of its best rate there.
+_MOSTLY = 0.9  # Below this share of the occurrences, the words say "mostly".
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """How many windows start on each weekday from Monday, in each month, and in each hour."""
+
+    weekdays: Ints
+    months: Ints
+    hours: Ints
+
+    @classmethod
+    def of(cls, sightings: Iterable[Sightings]) -> Self | None:
+        """None unless the windows have dates."""
+        walls = [s.times.wall for s in sightings if s.times and s.times.wall.dtype.kind == "M"]
+        if not walls:
+            return None
+        wall = np.concatenate(walls)
+        days, within = np.divmod(wall.view(np.int64), DAY)
+        return cls(
+            np.bincount((days + 3) % 7, minlength=7),
+            np.bincount(wall.astype("datetime64[M]").view(np.int64) % 12, minlength=12),
+            np.bincount(within // HOUR, minlength=24),
+        )
+
+    def by_weekday(self) -> dict[str, int]:
+        return dict(zip(WEEKDAYS, self.weekdays.tolist(), strict=True))
+
+    def by_month(self) -> dict[str, int]:
+        return dict(zip(MONTHS, self.months.tolist(), strict=True))
+
+    def in_words(self, every: "Calendar", span: int) -> str:
+        """Such as "Monday to Friday, all year", given `every` window's calendar and their `span`.
+
+        Rates decide, not counts, so that a month of which the data has one week is not left out.
+        """
+        parts, least = [], 1.0
+        whole_year = "all year" if every.months.all() else "throughout"
+        scales = [
+            (self.hours, every.hours, _HOURS, "at any hour", "starting ", span < DAY),
+            (self.weekdays, every.weekdays, WEEKDAYS, "any day", "", span < WEEK),
+            (self.months, every.months, MONTHS, whole_year, "", True),
+        ]
+        for own, seen, names, always, before, told in scales:
+            present = seen > 0
+            if not told or present.sum() < 2:
+                continue
+            named = _preferred(own, seen)
+            if named[present].all():
+                parts.append(always)
+            else:
+                parts.append(before + _runs(named, names, present))
+                least = min(least, own[named].sum() / own.sum())
+        return "mostly " * bool(least < _MOSTLY) + ", ".join(parts)
+
+
+def _preferred(own: Ints, seen: Ints) -> Flags:
+    """Where the shape is common. It is absent only where chance would not explain its rarity."""
+    rates = own / np.maximum(seen, 1)
+    best = (own / (seen + 0.1 * seen.max())).argmax()
+    named: Flags = rates >= _NAMED * rates[best]
+    expected = seen[~named].sum() * own.sum() / seen.sum()
+    if expected - own[~named].sum() < 2 * np.sqrt(expected * (1 - own.sum() / seen.sum())):
+        return seen > 0
+    return named
+
+
+def _runs(named: Flags, names: Sequence[str], present: Flags) -> str:
+    """The named places of a cycle, with three or more in a row as "first to last"."""
+    first = int(np.argmin(named)) if named[0] and named[-1] else 0
+    if not present.all():  # Begin where the data does.
+        first = int(np.argmax(present & ~np.roll(present, 1))) if names is MONTHS else first
+    runs: list[list[str]] = [[]]
+    for place in np.roll(np.arange(len(names)), -first):
+        if named[place]:
+            runs[-1].append(names[place])
+        elif present[place]:
+            runs.append([])
+    words = [w for run in runs for w in (run if len(run) < 3 else [f"{run[0]} to {run[-1]}"])]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def spell_time(time: str | float) -> str:
+    """An ISO time with its weekday, and without a time of day that is midnight."""
+    if not isinstance(time, str):
+        return f"{time:.15g}"
+    weekday = WEEKDAYS[datetime.fromisoformat(time).weekday()][:3]
+    midnight = time[11:19] == "00:00:00" and "." not in time
+    return f"{weekday} {time[:10] if midnight else time.replace('T', ' ')}"

@@ -1,0 +1,173 @@
+"""Series with their windows, and blocks of those windows as matrices.
+
+A window is one row. With several variables, it holds one variable's readings after another's.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from veilmine.errors import InputError
+from veilmine.io.arrow import Floats, Ints
+from veilmine.io.names import name_key
+from veilmine.series.exact_sums import Moments, measure
+from veilmine.series.motifs.findings import SeriesFacts, Sightings
+from veilmine.series.read.readings import Series
+from veilmine.series.shapes.parameters import ShapeParameters
+from veilmine.series.windows import BLOCK, Placement, place_windows
+
+
+class Block(NamedTuple):
+    """Windows of one track: where they start, and a row of readings for each."""
+
+    starts: Ints
+    readings: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One series, or several variables that were read from the same rows, and its windows."""
+
+    name: str
+    variables: tuple[Series, ...]
+    placement: Placement
+
+    def windows(self, starts: Ints) -> Floats:
+        """A row for each of the ascending `starts`, NaN where a reading is missing."""
+        window = self.placement.window
+        if not len(starts):
+            return np.empty((0, window * len(self.variables)))
+        if starts[0] // BLOCK != starts[-1] // BLOCK and starts[-1] - starts[0] > BLOCK:
+            groups = np.split(starts, np.flatnonzero(np.diff(starts // BLOCK)) + 1)
+            return np.concatenate([self.windows(group) for group in groups])
+        spans = [each.read(int(starts[0]), int(starts[-1]) + window) for each in self.variables]
+        if (np.diff(starts) == window).all():
+            parts = [span.reshape(-1, window) for span in spans]
+        else:
+            parts = [sliding_window_view(span, window)[starts - starts[0]] for span in spans]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def blocks(self) -> Iterator[Block]:
+        """The windows that have no missing reading, in order, a bounded number at a time."""
+        for starts in self.placement.blocks():
+            readings = self.windows(starts)
+            if not np.isfinite(readings).all():
+                whole = np.isfinite(readings).all(axis=1)
+                starts, readings = starts[whole], readings[whole]
+            if len(starts):
+                yield Block(starts, readings)
+
+    def sightings(self, starts: Ints) -> Sightings:
+        """The windows at the ascending `starts`, with their times."""
+        timeline = self.variables[0].timeline
+        return Sightings(self.name, starts, timeline.at(starts) if timeline else None)
+
+    @property
+    def moments(self) -> list[Moments]:
+        """Of each variable."""
+        return [moments for moments, _, _ in self._measured]
+
+    def facts(self, broken: int = 0) -> SeriesFacts:
+        """What the notes tell of this track, in which `broken` windows lacked a reading."""
+        first = self.variables[0]
+        missing = sum(len(first) - moments.count for moments in self.moments)
+        cleaning: Counter[str] = Counter()
+        for each in self.variables:
+            cleaning |= each.cleaning
+        return SeriesFacts(
+            name=self.name,
+            readings=len(first),
+            low=min(low for _, low, _ in self._measured),
+            high=max(high for _, _, high in self._measured),
+            spacing=first.timeline.spacing if first.timeline and len(first) > 1 else None,
+            problem=self.placement.problem,
+            cleaning=cleaning
+            + Counter(missing=missing, skipped=self.placement.across_gaps + broken),
+        )
+
+    @cached_property
+    def _measured(self) -> list[tuple[Moments, float, float]]:
+        measured = []
+        for each in self.variables:
+            moments, low, high = Moments(), np.inf, -np.inf
+            for at in range(0, len(each), BLOCK):
+                part, least, most = measure(each.read(at, at + BLOCK), each.name)
+                moments, low, high = moments + part, min(low, least), max(high, most)
+            measured.append((moments, low, high))
+        return measured
+
+
+def variable_names(value: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The columns that `--value` names, if it names several."""
+    names = value if isinstance(value, list | tuple) else str(value).split(",")
+    return tuple(str(name).strip() for name in names) if len(names) > 1 else ()
+
+
+def track_name(series: str, variables: Sequence[str]) -> str:
+    """The name of a series without that of its variable, if it is one of `variables`."""
+    keys, label = {name_key(name) for name in variables}, series
+    while keys and ": " in label:
+        label = label.rpartition(": ")[0]
+        if name_key(series[len(label) + 2 :]) in keys:
+            return label
+    return series
+
+
+def lay_tracks(
+    series: Iterable[Series], parameters: ShapeParameters, variables: Sequence[str] = ()
+) -> list[Track]:
+    """A track for each series, or for each set of `variables` that share their rows."""
+    grouped: dict[str, list[Series]] = {}
+    for each in series:
+        grouped.setdefault(track_name(each.name, variables), []).append(each)
+    tracks = []
+    for name, own in grouped.items():
+        if len({len(each) for each in own}) > 1:
+            raise InputError(
+                f"The variables of series {name!r} have readings at different times, so they make "
+                "no joint shape. Give one column to --value."
+            )
+        tracks.append(Track(name, tuple(own), place_windows(own[0], parameters)))
+    return tracks
+
+
+class Extent(NamedTuple):
+    """The size of a track's windows, or the `problem` that leaves it none."""
+
+    name: str
+    window: int
+    variables: int
+    problem: str | None
+
+    @classmethod
+    def of(cls, track: Track) -> "Extent":
+        placement = track.placement
+        return cls(track.name, placement.window, len(track.variables), placement.problem)
+
+
+def common_extent(extents: Sequence[Extent], parameters: ShapeParameters) -> Extent:
+    """The size that all windows share. Raises `InputError` if there is none, or several."""
+    usable = [extent for extent in extents if extent.problem is None]
+    if not usable:
+        raise InputError(str(extents[0].problem) if extents else "The data holds no readings.")
+    first = usable[0]
+    for other in usable:
+        if other.window != first.window:
+            raise InputError(
+                f"A window of {parameters.window} has {first.window:,} readings in series "
+                f"{first.name!r} and {other.window:,} in {other.name!r}. Bring them to one rate "
+                "with --resample."
+            )
+        if other.variables != first.variables:
+            raise InputError(f"Series {first.name!r} and {other.name!r} differ in their variables.")
+    if first.window < 2:
+        raise InputError(
+            f"A window of {parameters.window} holds one reading, which has no shape. Lengthen "
+            "--window."
+        )
+    return first
