@@ -25,7 +25,6 @@ class Recipe(NamedTuple):
 EXPLORING = Recipe(64, 1.0, 120)
 EXPLORERS = 6
 RECIPES = (Recipe(24, -0.15, 800), Recipe(96, 0.4, 300), Recipe(96, 1.6, 300), Recipe(96, 5, 300))
-MEMBERS = 6
 # Half are sharpened, since smoothing hides a strong dependence as readily as it hides noise.
 REPLICATING = (Recipe(48, 0.2, 250, 1.0), Recipe(48, -0.15, 250, 1.0))
 REPLICATES = 20
@@ -63,8 +62,8 @@ class Fitter:
         """What the noise might have been, in deviations. It protects nothing, so it is seeded."""
         return self.rng.standard_normal(sum(map(len, self.measured.counts.values())))
 
-    def best_recipe(self) -> Recipe:
-        """The recipe that best predicts held-out noise (data fission).
+    def best_recipes(self) -> list[Recipe]:
+        """The recipe that best predicts held-out noise (data fission), and its smooth neighbours.
 
         With z drawn like the noise, y + z / 2 and y - 2z are independent measurements.
         """
@@ -73,4 +72,7 @@ class Fitter:
         held_out, cliques = Targets.of(measured, -2 * noise), list(measured.counts)
         shares = np.array([cell_shares(fit, measured.sizes, cliques) for fit in fits], np.float64)
         misses = shares.reshape(len(RECIPES), 2, -1).mean(axis=1) - held_out.shares
-        return RECIPES[int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))]
+        best = int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))
+        # Sharp classes would be blurred by any others; smooth ones gain from being averaged.
+        near = np.clip([best - 1, best, best + 1], 1, len(RECIPES) - 1) if best else [0] * 3
+        return [RECIPES[at] for at in near]

@@ -31,7 +31,6 @@ from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.ensemble import (
     EXPLORERS,
     EXPLORING,
-    MEMBERS,
     REPLICATES,
     REPLICATING,
     Fitter,
@@ -75,11 +74,13 @@ def private_table(
         if len(domain) > 1:
             left = share * (1 - COLUMNS_SHARE)
             _measure_dependence(sums, pools, fitter, target, left, advance)
-        recipe = fitter.best_recipe()
+        recipes = fitter.best_recipes()
         advance(1)
-        model = LatentClasses.mean(fitter.fit([recipe] * MEMBERS))
+        model = LatentClasses.mean(fitter.fit(recipes * 2))
         advance(1)
-        others = fitter.fit(REPLICATING * (REPLICATES // 2), fitter.replay_noise)
+        # A void code may hold a few rows after all, which the intervals must allow for.
+        free = replace(fitter, void=np.zeros_like(fitter.void))
+        others = free.fit(REPLICATING * (REPLICATES // 2), fitter.replay_noise)
         advance(2)
     rows = fitter.measured.rows
     density = fit_chains(domain, _draw_rows(model, pools, rng), rows, settings)
@@ -183,7 +184,7 @@ def _pairs_share(pairs: int, target: int | None) -> float:
 
 
 def _cliques_a_round(columns: int, target: int | None) -> int:
-    return 1 if target is not None else min(max(columns // 3, 1), 5)
+    return 1 if target is not None else min(max(columns // 2, 1), 5)
 
 
 def _draw_rows(

@@ -16,7 +16,9 @@ from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
 
 MAX_WAYS = 6
-MAX_CELLS = 4096
+MAX_CELLS = 12_000
+"""Of one marginal; a third of it beyond `NARROW` columns, where there is more to fit."""
+NARROW = 12
 MAX_CANDIDATES = 600
 # What is left of a candidate's worth, by the columns that it shares with one just chosen.
 _OVERLAP = (1, 0.9, 0.7, 0.45, 0.25, 0.1, 0)
@@ -66,11 +68,12 @@ def _candidates(
 ) -> list[Clique]:
     """Cliques grown at random, a column at a time, favouring columns that depend on each other."""
     found: dict[Clique, None] = {}
+    most = MAX_CELLS if len(sizes) <= NARROW else MAX_CELLS // 3
     for _ in range(MAX_CANDIDATES):
         clique = [int(rng.integers(len(sizes))) if target is None else target]
         while len(clique) < MAX_WAYS and len(found) < MAX_CANDIDATES:
             odds = np.sqrt(information[clique].sum(axis=0))
-            odds *= np.array(sizes) * cell_count(sizes, tuple(clique)) <= MAX_CELLS
+            odds *= np.array(sizes) * cell_count(sizes, tuple(clique)) <= most
             odds[clique] = 0
             if not odds.any():
                 break
