@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from veilmine.api.motifs import suggest_windows, window_wanted
 from veilmine.checks import keywords
 from veilmine.cluster.client import is_dask_frame
+from veilmine.errors import InputError
 from veilmine.series.read.series_options import SeriesKeywords, SeriesOptions
 from veilmine.series.read.series_source import read_series
 from veilmine.series.shapes.parameters import ShapeKeywords, ShapeParameters
@@ -45,6 +46,16 @@ def find_shapes(
     asked["window"] = window
     parameters = ShapeParameters(**asked)
     variables = variable_names(options.value)
+    if on_dask:
+        from veilmine.cluster.shapes import cluster_tracks
+
+        if parameters.step is not None:
+            raise InputError(
+                "Aligned motifs are found on one machine. Leave out --step, or leave out "
+                "--scheduler and give files or a frame in memory."
+            )
+        with cluster_tracks(data, scheduler, options, parameters) as source:
+            return typical_shapes(source, parameters, variables)
     series = read_series(data, options, by_clock=parameters.by_clock)
     tracks = lay_tracks(series, parameters, variables)
     return typical_shapes(LocalTracks(tracks), parameters, variables)

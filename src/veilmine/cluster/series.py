@@ -20,6 +20,7 @@ from veilmine.series.read.pieces import Collector, Piece, Table
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import file_table, in_memory
+from veilmine.series.shapes.tracks import track_name, variable_names
 
 MOST_GROUPS = 32
 
@@ -153,8 +154,10 @@ def _cut_part(part: Series | Table | None, *, groups: int, plan: _Plan) -> _Cut:
             used = (piece.columns for piece in pieces[:1] if piece.columns)
             columns = {(part.title, (*each.times, *each.values)) for each in used}
     shares: list[list[Piece]] = [[] for _ in range(groups)]
+    variables = variable_names(plan.options.value)
     for piece in pieces:
-        shares[zlib.crc32(piece.series.encode(errors="replace")) % groups].append(piece)
+        name = track_name(piece.series, variables)  # The variables of a joint shape stay together.
+        shares[zlib.crc32(name.encode(errors="replace")) % groups].append(piece)
     names = tuple(dict.fromkeys(piece.series for piece in pieces))
     return _Cut(shares, Outline(tuple(warnings), names, cleaning, frozenset(columns)))
 

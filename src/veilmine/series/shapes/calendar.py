@@ -17,7 +17,9 @@ MONTHS = (
     *("August", "September", "October", "November", "December"),
 )
 _HOURS = tuple(f"{hour:02}:00" for hour in range(24))
-_NAMED = 0.4  # A weekday, month or hour is named if the shape has this much of its best rate there.
+_RARE = 0.4  # Times are left out if the shape has at most this much of its rate at the others.
+_MOST = 0.7  # The times that are named hold at least this share of the occurrences.
+_BEYOND_CHANCE = 2.5  # Standard errors.
 _MOSTLY = 0.9  # Below this share of the occurrences, the words say "mostly".
 
 
@@ -54,7 +56,7 @@ class Calendar:
 
         Rates decide, not counts, so that a month of which the data has one week is not left out.
         """
-        parts, least = [], 1.0
+        parts = []
         whole_year = "all year" if every.months.all() else "throughout"
         scales = [
             (self.hours, every.hours, _HOURS, "at any hour", "starting ", span < DAY),
@@ -69,19 +71,23 @@ class Calendar:
             if named[present].all():
                 parts.append(always)
             else:
-                parts.append(before + _runs(named, names, present))
-                least = min(least, own[named].sum() / own.sum())
-        return "mostly " * bool(least < _MOSTLY) + ", ".join(parts)
+                said = any(part.startswith("mostly") for part in parts)
+                mostly = "mostly " * bool(own[named].sum() < _MOSTLY * own.sum() and not said)
+                parts.append(mostly + before + _runs(named, names, present))
+        return ("; " if any("," in part for part in parts) else ", ").join(parts)
 
 
 def _preferred(own: Ints, seen: Ints) -> Flags:
-    """Where the shape is common. It is absent only where chance would not explain its rarity."""
-    rates = own / np.maximum(seen, 1)
-    best = (own / (seen + 0.1 * seen.max())).argmax()
-    named: Flags = rates >= _NAMED * rates[best]
-    expected = seen[~named].sum() * own.sum() / seen.sum()
-    if expected - own[~named].sum() < 2 * np.sqrt(expected * (1 - own.sum() / seen.sum())):
-        return seen > 0
+    """Where the shape is common: the best split of the rates, if wide and beyond chance."""
+    rates, overall = own / np.maximum(seen, 1), own.sum() / seen.sum()
+    best, named = _BEYOND_CHANCE**2, seen > 0
+    for least in np.unique(rates[seen > 0])[1:]:
+        above = rates >= least
+        inside, outside = int(seen[above].sum()), int(seen[~above].sum())
+        high, low = own[above].sum() / inside, own[~above].sum() / outside
+        chi_square = (high - low) ** 2 / (overall * (1 - overall) * (1 / inside + 1 / outside))
+        if chi_square > best and low <= _RARE * high and own[above].sum() >= _MOST * own.sum():
+            best, named = chi_square, rates >= min(least, high / 2)
     return named
 
 

@@ -62,6 +62,13 @@ class Track:
             if len(starts):
                 yield Block(starts, readings)
 
+    @cached_property
+    def starts(self) -> Ints:
+        """Where the windows start that have no missing reading."""
+        whole = all(moments.count == len(self.variables[0]) for moments in self.moments)
+        pieces = self.placement.blocks() if whole else (block.starts for block in self.blocks())
+        return np.concatenate([np.empty(0, np.int64), *pieces])
+
     def sightings(self, starts: Ints) -> Sightings:
         """The windows at the ascending `starts`, with their times."""
         timeline = self.variables[0].timeline

@@ -1,0 +1,259 @@
+"""The three passes over a group of tracks: survey them, sample them, and sort their windows.
+
+Each answer depends on each track alone, so it is the same however the tracks are grouped.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import parallel_map
+from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine.series.exact_sums import Moments
+from veilmine.series.motifs.findings import SeriesFacts, Sightings
+from veilmine.series.parameters import Scaling
+from veilmine.series.read.timeline import Times
+from veilmine.series.shapes.kmeans import Nearest, nearest
+from veilmine.series.shapes.normalising import Normalised, normalise
+from veilmine.series.shapes.parameters import ShapeParameters
+from veilmine.series.shapes.results import Unusual
+from veilmine.series.shapes.tracks import Extent, Track
+from veilmine.series.shapes.unusual import UNUSUAL, Spread, joint_scores, level_scores
+
+KEPT_READINGS = 50  # So many of the most unusual windows keep their readings.
+_BLOCK = 2**18
+
+
+class Survey(NamedTuple):
+    """One track's facts, and how many whole windows it has."""
+
+    extent: Extent
+    facts: SeriesFacts
+    moments: list[Moments]
+    windows: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read the windows: `scalings` are the global ones, if those are asked for.
+
+    `ranks` numbers the tracks by name. A window is sampled if its key is below `rate`.
+    """
+
+    parameters: ShapeParameters
+    scalings: list[Scaling] | None
+    ranks: Mapping[str, int]
+    rate: float
+
+    def normalised(self, track: Track, readings: Floats) -> Normalised:
+        scalings = self.scalings
+        if self.parameters.normalize == "series":
+            scalings = [moments.scaling() for moments in track.moments]
+        return normalise(readings, len(track.variables), scalings)
+
+    def keys(self, track: Track, starts: Ints) -> Floats:
+        """A number from 0 to 1 for each window, as if drawn at random."""
+        return _keys(starts, self.ranks[track.name])
+
+
+class Sample(NamedTuple):
+    """Sampled windows: their keys, their forms, and which are flat."""
+
+    keys: Floats
+    forms: Floats
+    flat: Flags
+
+
+@dataclass(frozen=True)
+class Sorter:
+    """The fitted forms. If `flat_shape`, flat windows make one more, after them."""
+
+    forms: Floats
+    flat_shape: bool
+    spread: Spread
+
+    @property
+    def shapes(self) -> int:
+        return len(self.forms) + self.flat_shape
+
+
+class Sorted(NamedTuple):
+    """One track's windows by shape, with the sampled ones' keys, shapes and readings.
+
+    `errors` sums all windows' mean squared differences from their nearest forms, and `squares`
+    those from zero. `form_sum` adds up their forms.
+    """
+
+    name: str
+    sightings: dict[int, Sightings]
+    sums: Floats
+    sample: tuple[Floats, Ints, Floats]
+    unusual: list[Unusual]
+    unusual_at: Sightings
+    errors: float
+    squares: float
+    form_sum: Floats
+
+
+def survey(tracks: Sequence[Track], parameters: ShapeParameters) -> list[Survey]:
+    """The facts of each track."""
+    surveys = []
+    for track in tracks:
+        whole = len(track.starts)
+        facts = track.facts(broken=int(track.placement.ordinals[-1]) - whole)
+        used = min(whole, parameters.max_windows or whole)
+        surveys.append(Survey(Extent.of(track), facts, track.moments, used))
+    return surveys
+
+
+def sample(tracks: Sequence[Track], request: Request) -> list[Sample]:
+    """The sampled windows of each track that has some."""
+    samples = []
+    for track in tracks:
+        starts = track.starts[: request.parameters.max_windows]
+        keys = request.keys(track, starts)
+        if (chosen := keys < request.rate).any():
+            forms, _, _, flat = request.normalised(track, track.windows(starts[chosen]))
+            samples.append(Sample(keys[chosen], forms, flat))
+    return samples
+
+
+def sort_windows(tracks: Sequence[Track], request: Request, sorter: Sorter) -> list[Sorted]:
+    """Give each window of each track a shape, or call it unusual."""
+    used = [track for track in tracks if len(track.starts)]
+    answers = []
+    with progress.task("Sorting windows", len(used)) as done:
+        for track in used:
+            answers.append(_sort_track(track, request, sorter))
+            done(1)
+    by_name = {track.name: track for track in used}
+    worst = [(a.unusual, place) for a in answers for place in range(len(a.unusual))]
+    worst.sort(key=lambda pair: rank_of(pair[0][pair[1]]))
+    for listed, place in worst[:KEPT_READINGS]:
+        readings = by_name[listed[place].series].windows(np.array([listed[place].start]))[0]
+        listed[place] = listed[place]._replace(readings=tuple(readings.tolist()))
+    return answers
+
+
+def rank_of(window: Unusual) -> tuple[float, str, int]:
+    """The key that sorts unusual windows, worst first."""
+    return -window.score, window.series, window.start
+
+
+def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
+    starts = track.starts[: request.parameters.max_windows]
+    width = track.placement.window * len(track.variables)
+    size = max(1, _BLOCK // width)
+    blocks = [slice(first, first + size) for first in range(0, len(starts), size)]
+    centres = sorter.forms if len(sorter.forms) else np.zeros((1, width))
+
+    def compare(block: slice) -> tuple[Nearest, Normalised, Floats, float]:
+        windows = request.normalised(track, track.windows(starts[block]))
+        total = np.zeros(width)
+        squares = _add_forms(windows.forms, total) / width
+        found = nearest(windows.forms, centres)
+        return found, windows._replace(forms=np.empty(0)), total, squares
+
+    compared: Iterator[tuple[Nearest, Normalised, Floats, float]]
+    compared = parallel_map(compare, blocks) if len(blocks) > 1 else map(compare, blocks)
+    nearests, normalised, totals, squares = zip(*compared, strict=True)
+    found = Nearest(*map(np.concatenate, zip(*nearests, strict=True)))
+    windows = Normalised(*map(np.concatenate, zip(*normalised, strict=True)))
+    by_form, labels = sorter.spread.scores(found), found.labels
+    if sorter.flat_shape:
+        labels[windows.flat] = len(sorter.forms)
+        by_form[windows.flat] = found.errors[windows.flat] = 0
+    else:
+        by_form[windows.flat] = np.maximum(by_form[windows.flat], UNUSUAL)
+    own_scale = request.parameters.normalize == "window"
+    by_level = level_scores(windows.means, windows.deviations, labels)
+    scores = joint_scores(by_form, by_level, windows.deviations if own_scale else None)
+    odd = np.flatnonzero(scores >= UNUSUAL)
+
+    everywhere = track.sightings(starts)
+    unusual_at, unusual = _some(everywhere, odd), []
+    if len(odd):
+        reasons = np.where(by_level[odd] > 0, "high", "low")
+        reasons[by_form[odd] >= np.abs(by_level[odd])] = "form"
+        if not own_scale:
+            _blame_level(reasons, track, starts[odd], centres[labels[odd]], request)
+        if not sorter.flat_shape:
+            reasons[windows.flat[odd]] = "flat"
+        times = unusual_at.times.labels() if unusual_at.times else [None] * len(odd)
+        columns = (each.tolist() for each in (scores[odd], reasons, labels[odd]))
+        unusual = list(map(Unusual, [track.name] * len(odd), starts[odd].tolist(), times, *columns))
+    labels[odd] = -1
+
+    sums = np.zeros((sorter.shapes, width))
+    for block in blocks:
+        _add_by_label(_frozen(track.windows(starts[block])), labels[block], sums)
+    keys = request.keys(track, starts)
+    chosen = np.flatnonzero(keys < request.rate)
+    members = ((label, np.flatnonzero(labels == label)) for label in range(sorter.shapes))
+    return Sorted(
+        track.name,
+        {label: _some(everywhere, own) for label, own in members if len(own)},
+        sums,
+        (keys[chosen], labels[chosen], track.windows(starts[chosen])),
+        unusual,
+        unusual_at,
+        float(found.errors.sum()),
+        sum(squares),
+        sum(totals[1:], totals[0]),
+    )
+
+
+def _blame_level(
+    reasons: np.ndarray, track: Track, starts: Ints, centres: Floats, request: Request
+) -> None:
+    """Where forms keep their level, name it if it makes most of a window's distance."""
+    apart = request.normalised(track, track.windows(starts)).forms - centres
+    shifts = apart.reshape(len(apart), len(track.variables), -1).mean(axis=2)
+    shifted = (reasons == "form") & ((shifts**2).mean(axis=1) > (apart**2).mean(axis=1) / 2)
+    reasons[shifted] = np.where(shifts.sum(axis=1) > 0, "high", "low")[shifted]
+
+
+def _some(seen: Sightings, places: Ints) -> Sightings:
+    times = seen.times and Times(*(each if each is None else each[places] for each in seen.times))  # type: ignore[arg-type]
+    return Sightings(seen.series, seen.starts[places], times)
+
+
+def _frozen(readings: Floats) -> Floats:
+    """Read-only, as most windows are, so that a kernel is compiled once."""
+    readings.flags.writeable = False
+    return readings
+
+
+@kernel
+def _keys(starts: Ints, rank: int) -> Floats:
+    """The output function of SplitMix64."""
+    keys = np.empty(len(starts))
+    for i in range(len(starts)):
+        x = np.uint64(starts[i] + (rank << 40) + 1) * np.uint64(0x9E3779B97F4A7C15)
+        x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        keys[i] = (x >> np.uint64(11)) * 2.0**-53
+    return keys
+
+
+@kernel
+def _add_forms(forms: Floats, total: Floats) -> float:
+    """Add the forms to `total`, and return the sum of their squares."""
+    squares = np.zeros(len(total))
+    for i in range(len(forms)):
+        for j in range(len(total)):
+            total[j] += forms[i, j]
+            squares[j] += forms[i, j] ** 2
+    return float(squares.sum())
+
+
+@kernel
+def _add_by_label(readings: Floats, labels: Ints, sums: Floats) -> None:
+    for i in range(len(readings)):
+        label = labels[i]
+        for j in range(readings.shape[1] if label >= 0 else 0):
+            sums[label, j] += readings[i, j]
