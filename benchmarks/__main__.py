@@ -12,6 +12,7 @@ NAMES = (
     "speed",
     "reading",
     "motifs",
+    "shapes",
     "federation",
     "slides",
 )

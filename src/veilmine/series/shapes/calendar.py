@@ -18,7 +18,7 @@ MONTHS = (
 )
 _HOURS = tuple(f"{hour:02}:00" for hour in range(24))
 _RARE = 0.4  # Times are left out if the shape has at most this much of its rate at the others.
-_MOST = 0.7  # The times that are named hold at least this share of the occurrences.
+_MOST = 0.55  # The times that are named hold at least this share of the occurrences.
 _BEYOND_CHANCE = 2.5  # Standard errors.
 _MOSTLY = 0.9  # Below this share of the occurrences, the words say "mostly".
 

@@ -53,8 +53,6 @@ def find_centres(rows: Floats, count: int | None) -> Floats:
 def _choose(rows: Floats, fewest: int) -> Floats:
     """Add centres while one explains `LEAST_GAIN` of the variance, and more than noise would."""
     size, width = rows.shape
-    # Halving white noise along its widest direction explains this share of it.
-    noise = 2 / math.pi / max(width - 1, 1) * (1 + math.sqrt(width / size)) ** 2
     chosen = previous = rows.mean(axis=0, keepdims=True)
     for count in range(2, min(MOST_CHOSEN, size // 2) + 1):
         centres, kept = _without_strays(rows, count, fewest)
@@ -62,12 +60,19 @@ def _choose(rows: Floats, fewest: int) -> Floats:
         if len(centres) < count or count > len(chosen) + 2:
             break
         before = nearest(kept, refine(kept, previous)).errors.mean()
-        needed = max(LEAST_GAIN * kept.var(axis=0).mean(), min(1.2 * noise, 0.5) * before, _SAME)
+        noise = _noise_gain(size - count + 1, width) * before
+        needed = max(LEAST_GAIN * kept.var(axis=0).mean(), noise, _SAME)
         large = np.bincount(labels, minlength=count).min() >= fewest
         if large and before - errors.mean() > needed:
             chosen = centres
         previous = centres
     return chosen
+
+
+def _noise_gain(size: int, width: int) -> float:
+    """A little more than the share of white noise that halving its widest direction explains."""
+    widest = (1 + math.sqrt(width / size)) ** 2 / max(width - 1, 1)
+    return min(1.2 * min(2 / math.pi + size**-0.5, 1) * widest, 0.8)
 
 
 def _without_strays(rows: Floats, count: int, fewest: int) -> tuple[Floats, Floats]:
