@@ -193,7 +193,7 @@ def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
         _add_by_label(_frozen(track.windows(starts[block])), labels[block], sums)
     keys = request.keys(track, starts)
     chosen = np.flatnonzero(keys < request.rate)
-    members = ((label, np.flatnonzero(labels == label)) for label in range(sorter.shapes))
+    members = ((label, (labels == label).nonzero()[0]) for label in range(sorter.shapes))
     return Sorted(
         track.name,
         {label: _some(everywhere, own) for label, own in members if len(own)},
@@ -218,7 +218,9 @@ def _blame_level(
 
 
 def _some(seen: Sightings, places: Ints) -> Sightings:
-    times = seen.times and Times(*(each if each is None else each[places] for each in seen.times))  # type: ignore[arg-type]
+    times = seen.times
+    if times is not None:
+        times = Times(times.wall[places], None if times.offsets is None else times.offsets[places])
     return Sightings(seen.series, seen.starts[places], times)
 
 

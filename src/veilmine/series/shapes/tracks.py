@@ -46,8 +46,10 @@ class Track:
             groups = np.split(starts, np.flatnonzero(np.diff(starts // BLOCK)) + 1)
             return np.concatenate([self.windows(group) for group in groups])
         spans = [each.read(int(starts[0]), int(starts[-1]) + window) for each in self.variables]
-        if (np.diff(starts) == window).all():
+        if (starts[1:] - starts[:-1] == window).all():
             parts = [span.reshape(-1, window) for span in spans]
+        elif len(starts) * window < 2**12:  # A view takes longer to set up than this.
+            parts = [span[(starts - starts[0])[:, None] + np.arange(window)] for span in spans]
         else:
             parts = [sliding_window_view(span, window)[starts - starts[0]] for span in spans]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
