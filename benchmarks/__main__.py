@@ -13,6 +13,7 @@ NAMES = (
     "reading",
     "motifs",
     "shapes",
+    "aligned_motifs",
     "federation",
     "slides",
 )

@@ -9,6 +9,7 @@ from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
 from veilmine.series.read.series_options import SeriesKeywords, SeriesOptions
 from veilmine.series.read.series_source import read_series
+from veilmine.series.shapes.aligned.report import aligned_shapes
 from veilmine.series.shapes.parameters import ShapeKeywords, ShapeParameters
 from veilmine.series.shapes.results import Shapes
 from veilmine.series.shapes.tracks import lay_tracks, variable_names
@@ -58,4 +59,6 @@ def find_shapes(
             return typical_shapes(source, parameters, variables)
     series = read_series(data, options, by_clock=parameters.by_clock)
     tracks = lay_tracks(series, parameters, variables)
+    if any(t.placement.step < t.placement.window for t in tracks):
+        return aligned_shapes(tracks, parameters, variables)
     return typical_shapes(LocalTracks(tracks), parameters, variables)

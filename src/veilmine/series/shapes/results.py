@@ -117,6 +117,7 @@ class Shapes(Displayed):
     windows: int
     parameters: ShapeParameters
     coverage: float | None = None
+    covered: str = "them"
     explained: float | None = None
     unusual: tuple[Unusual, ...] | None = None
     variables: tuple[str, ...] = ()
@@ -156,7 +157,7 @@ class Shapes(Displayed):
             f"of {window}{' readings' * isinstance(window, int)}: {count} shape{'s' * (count != 1)}"
         )
         if self.coverage is not None and count:
-            text += f" cover{'s' * (count == 1)} {_percent(self.coverage)} of them"
+            text += f" cover{'s' * (count == 1)} {_percent(self.coverage)} of {self.covered}"
         if self.explained is not None and count > 1:
             text += f" and explain {_percent(self.explained)} of their variance"
         return text

@@ -1,0 +1,1 @@
+"""Aligned motifs: the shapes of sliding windows, each found once and not once a shift."""
