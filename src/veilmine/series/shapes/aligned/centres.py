@@ -75,7 +75,8 @@ def seed_rows(sample: Outlines, count: int) -> Ints:
     rows = np.flatnonzero(~sample.flat)
     if len(rows) <= count:
         return rows
-    return rows[np.unique((np.arange(count) * (5**0.5 - 1) / 2 % 1 * len(rows)).astype(np.int64))]
+    turns = np.arange(count) * (5**0.5 - 1) / 2 % 1
+    return np.unique(rows[(turns * len(rows)).astype(np.int64)])
 
 
 def find_centres(sample: Outlines, window: int, top: int | None) -> list[Centre]:
@@ -114,7 +115,7 @@ def find_centres(sample: Outlines, window: int, top: int | None) -> list[Centre]
 def _has_shape(members: Singles, window: int) -> bool:
     """Whether a group's mean is more than noise, away from the ends that neighbours may share."""
     size = outline_size(window)
-    middle = members.reshape(len(members), -1, size)[:, :, size // 10 : size - size // 10]
+    middle = members.reshape(len(members), -1, size)[:, :, size // 5 : size - size // 5]
     middle = middle - middle.mean(axis=2, keepdims=True)
     signal = float(np.square(middle.mean(axis=0)).mean())
     return signal > max(0.75 * float(middle.var(axis=0, ddof=1).mean()), 1e-10)
@@ -205,7 +206,7 @@ def _refine(
 def _rephase(sample: Outlines, rows: Ints, window: int) -> Ints:
     """Shift a group as one: to where it agrees best and, among equals, is active in the middle."""
     shifts = np.unique(np.linspace(-(window // 2), window // 2, 33).round().astype(np.int64))
-    options = []
+    options: list[tuple[float, float, Ints]] = []
     for shift in shifts:
         moved = np.searchsorted(sample.places, sample.places[rows] + shift).clip(
             max=len(sample.places) - 1
@@ -216,6 +217,7 @@ def _rephase(sample: Outlines, rows: Ints, window: int) -> Ints:
         points = sample.points[moved]
         slopes = np.square(np.diff(points.mean(axis=0))) + 1e-12
         off_centre = np.average(np.linspace(-1, 1, len(slopes)) ** 2, weights=slopes)
-        options.append((float(points.var(axis=0).mean()) + _FLOOR / 10, off_centre, moved))
+        spread = float(points.var(axis=0).mean()) / max(float(points.var()), 1e-12)
+        options.append((spread + _FLOOR / 10, off_centre, moved))
     least = min(spread for spread, _, _ in options)
     return min((o for o in options if o[0] <= _SLACK * least), key=lambda o: o[1])[2]

@@ -119,7 +119,7 @@ class SlidingWindows:
         starts = np.arange(0, stretch.windows, every) * self.step
         stop = stretch.first + int(starts[-1]) + self.window
         values = np.array(self.read(stretch.series, stretch.first, stop), np.float64, order="C")
-        missing = starts_of((~np.isfinite(values)).any(axis=0).astype(np.int64))
+        missing = starts_of(np.asarray(~np.isfinite(values).all(axis=0), np.int64))
         starts = starts[missing[starts + self.window] == missing[starts]]
         width = -(-self.window // POINTS)
         offsets = np.linspace(0, self.window - width, outline_size(self.window)).round()

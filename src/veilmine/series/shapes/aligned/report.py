@@ -9,6 +9,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.results import occurrences_in
+from veilmine.series.parameters import MAX_COUNT
 from veilmine.series.shapes.aligned.outlines import SlidingWindows, Stretch
 from veilmine.series.shapes.aligned.search import Alignment, align
 from veilmine.series.shapes.describe import group_at, shapes_of
@@ -54,7 +55,7 @@ class _Scaler:
             for number, own in starts.items()
             for done in range(0, len(own), size)
         )
-        return np.asarray(sum(sums)) / sum(map(len, starts.values()))
+        return np.asarray(sum(sums) / sum(map(len, starts.values())))
 
 
 def aligned_shapes(
@@ -100,7 +101,7 @@ def _no_window(parameters: ShapeParameters) -> InputError:
 
 def _stretches(tracks: Sequence[Track], most: int | None) -> Iterator[Stretch]:
     for number, track in enumerate(tracks):
-        counts = np.diff(track.placement.ordinals.clip(max=most))
+        counts = np.diff(np.minimum(track.placement.ordinals, most or MAX_COUNT))
         for first, count in zip(track.placement.firsts.tolist(), counts.tolist(), strict=True):
             if count:
                 yield Stretch(number, first, count)
