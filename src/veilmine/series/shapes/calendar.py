@@ -97,7 +97,7 @@ def _runs(named: Flags, names: Sequence[str], present: Flags) -> str:
     if not present.all():  # Begin where the data does.
         first = int(np.argmax(present & ~np.roll(present, 1))) if names is MONTHS else first
     runs: list[list[str]] = [[]]
-    for place in np.roll(np.arange(len(names)), -first):
+    for place in np.roll(np.arange(len(names)), -first).tolist():
         if named[place]:
             runs[-1].append(names[place])
         elif present[place]:

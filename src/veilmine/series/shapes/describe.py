@@ -81,7 +81,7 @@ def shapes_of(
             )
         )
     findings = Findings(list(facts), [])
-    defaults = {
+    defaults: dict[str, Any] = {
         "coverage": sum(group.size for group in groups) / windows if windows else 0.0,
         "unusual": (),
         "skipped_windows": findings.total("skipped"),

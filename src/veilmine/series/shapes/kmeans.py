@@ -53,7 +53,8 @@ def find_centres(rows: Floats, count: int | None) -> Floats:
 def _choose(rows: Floats, fewest: int) -> Floats:
     """Add centres while one explains `LEAST_GAIN` of the variance, and more than noise would."""
     size, width = rows.shape
-    chosen = previous = rows.mean(axis=0, keepdims=True)
+    chosen: Floats = rows.mean(axis=0, keepdims=True)
+    previous = chosen
     for count in range(2, min(MOST_CHOSEN, size // 2) + 1):
         centres, kept = _without_strays(rows, count, fewest)
         labels, errors = nearest(kept, centres)

@@ -30,9 +30,9 @@ def normalise(readings: Floats, variables: int, scalings: Sequence[Scaling] | No
     parts.flags.writeable = False
     forms, means, deviations = np.empty(parts.shape), np.empty(len(parts)), np.empty(len(parts))
     _normalise(parts, np.array(scalings or (), np.float64).reshape(-1, 2), forms, means, deviations)
-    means, deviations = means.reshape(-1, variables), deviations.reshape(-1, variables)
-    flat = np.zeros(len(readings), np.bool_) if scalings else ~deviations.any(axis=1)
-    return Normalised(forms.reshape(readings.shape), means, deviations, flat)
+    spreads = deviations.reshape(-1, variables)
+    flat = np.zeros(len(readings), np.bool_) if scalings else spreads.max(axis=1) == 0
+    return Normalised(forms.reshape(readings.shape), means.reshape(-1, variables), spreads, flat)
 
 
 @vector_kernel
