@@ -32,7 +32,7 @@ _LOOSE, _STRICT = 0.6, 0.9
 # Without `top`, the search ends at a group that scores under this share of the first.
 _WEAKEST = 0.3
 # Phases whose spread is within this factor of the least count as equally good.
-_SLACK = 1.6
+_SLACK = 1.25
 
 
 class Centre(NamedTuple):
