@@ -40,6 +40,8 @@ class DifferentialPrivacy(Statement):
     max_items: NotRequired[int]
     min_support: NotRequired[float]
     support_error: NotRequired[float]
+    target: NotRequired[str]
+    target_error: NotRequired[float]
     count_error: NotRequired[float]
     count_floor: NotRequired[int]
 

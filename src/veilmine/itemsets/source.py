@@ -12,7 +12,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine.data.coding import encode_all, encode_in_order
 from veilmine.data.domain import PRESENT, Domain
-from veilmine.data.items import Span
+from veilmine.data.items import Span, named_spans
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, root_guarantee
@@ -99,12 +99,14 @@ class MiningSource:
         """At or below this support, an item that the model left out could be frequent."""
         return 0.0 if self.density is None else self.density.floor / self.share
 
-    @property
-    def noise(self) -> float:
-        """How far the noise of a private release moves a small support, 19 times in 20."""
+    def noise(self, target: str | None) -> float:
+        """How far a private release may be off in a small support, or in one with a `target`."""
         stated = None if self.guarantee is None else root_guarantee(self.guarantee)
         if stated is None or stated["kind"] != "differential-privacy":
             return 0.0
+        column = target and self.domain.names[named_spans(self.domain, target, "--target")[0][0]]
+        if column and column == stated.get("target"):
+            return stated.get("target_error", 0.0) / self.share
         return stated.get("support_error", 0.0) / self.share
 
     def learned(self) -> Density | None:

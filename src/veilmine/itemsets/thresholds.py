@@ -56,19 +56,21 @@ def find_itemsets(
     if support is not None:
         if support <= source.floor:
             raise _below_floor(source, f"A support of {support:.3g}", support)
-        _warn_if_in_noise(source, support)
+        _warn_if_in_noise(source, request.target, support)
         return _at(Miner(source, request, support, for_rules), support)
     by_support = request.target is None and request.kind != "maximal"
     if request.top is not None and by_support and request.method != "poet":
         found = _most_frequent(source, request, request.top)
         if len(found.counts):
-            _warn_if_in_noise(source, np.sort(found.counts)[-request.top :][0] / source.total)
+            _warn_if_in_noise(
+                source, request.target, np.sort(found.counts)[-request.top :][0] / source.total
+            )
         return found
     limit = SEARCHABLE if pruned or request.top else READABLE
     found = _for_target(source, request, limit, for_rules) or at_lowest_step(
         source, request, limit, for_rules=for_rules
     )
-    _warn_if_in_noise(source, found.support)
+    _warn_if_in_noise(source, request.target, found.support)
     chosen = f"No threshold was given, so this is at --min-support {found.support:g}"
     if found.miner.request.shortened:
         chosen += (
@@ -90,7 +92,10 @@ def default_steps(source: MiningSource, target: str | None = None) -> list[float
     steps = [step for step in steps if step > source.floor]
     if not steps:
         raise _below_floor(source, "Every support", LADDER[0])
-    return [step for step in steps if step > source.noise] or steps[-1:]
+    noise = source.noise(target)
+    if steps[0] <= noise < 0.09:  # The ladder's next step may be far above it.
+        steps = sorted({*steps, (int(noise * 100) + 1) / 100})
+    return [step for step in steps if step > noise] or steps[-1:]
 
 
 def at_lowest_step(
@@ -129,11 +134,11 @@ def _first_within(miner: Miner, steps: list[float], limit: int) -> MinedItemsets
     return None
 
 
-def _warn_if_in_noise(source: MiningSource, support: float) -> None:
-    if support <= source.noise:
+def _warn_if_in_noise(source: MiningSource, target: str | None, support: float) -> None:
+    if support <= (noise := source.noise(target)):
         warn(
             f"A support of {support:.3g} is within this release's noise, which moves a small "
-            f"support by up to {source.noise:.2g}, so the rarer results may be noise alone. "
+            f"support by up to {noise:.2g}, so the rarer results may be noise alone. "
             "Raise --min-support above that."
         )
 

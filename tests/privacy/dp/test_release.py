@@ -114,6 +114,14 @@ def test_a_target_is_measured_through_bounded_mechanisms_too(tmp_path):
     assert_private(TABLE, extra, tmp_path, schema=SCHEMA, target="C1=v0")
 
 
+def test_a_target_is_stated_and_an_empty_result_is_no_finding():
+    aimed = vm.learn(TABLE, schema=SCHEMA, epsilon=1, target="C1").guarantee
+    assert aimed["target"] == "c1" and 0 < aimed["target_error"] < 0.1
+    release = vm.learn(TABLE, schema=SCHEMA, epsilon=1)
+    with pytest.warns(vm.VeilmineWarning, match="Noise flattens rules.*learn --target"):
+        vm.association_rules(release, target="c1", min_lift=500)
+
+
 def test_every_year_of_a_panel_counts_alike():
     panel = pd.DataFrame([(n, f"v{year}") for n in range(900) for year in range(3)])
     panel.columns = ["who", "c0"]

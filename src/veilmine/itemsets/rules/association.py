@@ -87,7 +87,11 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
         elif origin.guarantee is not None:  # Only a person who reads them needs these.
             significant = partial(tests.flags, rules, candidates)
     if len(wholes) and not len(rules):
-        warn(tests.why_none(candidates) if len(candidates) else _why_none(splitter, origin))
+        warn(
+            tests.why_none(candidates)
+            if len(candidates)
+            else _why_none(splitter, origin) + _noise_hint(origin)
+        )
     used, places = np.unique(rules, return_inverse=True)
     least = {"confidence": wanted.confidence, "lift": wanted.min_lift or 0.0}
     arrays = table.sets[used], table.counts[used], places.reshape(-1, 3)
@@ -110,3 +114,13 @@ def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
         f"No rule reaches a support of {origin.min_support:.4g}: a rule needs two items that are "
         f"frequent together. {'Raise --max-len' if single else 'Lower --min-support'}."
     )
+
+
+def _noise_hint(origin: Origin) -> str:
+    """A private release shows no rule where its noise hides one, which is no finding."""
+    stated = origin.guarantee
+    if stated is None or stated["kind"] != "differential-privacy":
+        return ""
+    aimed = "target" in stated or origin.request.target is None
+    advice = "" if aimed else " A release from `veilmine learn --target` sees more of one column."
+    return f" Noise flattens rules, so this does not show that the data has none.{advice}"

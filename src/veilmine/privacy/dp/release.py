@@ -93,7 +93,7 @@ def learn_privately(
             fixed = [at for at in grids if cuts_of(domain.names[at], cuts)]
             sigma = pair_sigma(sums, len(domain), aim, left)
             binned = find_bins(sums, domain, grids, fixed=fixed, pair_sigma=sigma)
-        density, error = private_table(
+        density, error, target_error = private_table(
             binned.sums,
             binned.domain,
             settings,
@@ -104,6 +104,9 @@ def learn_privately(
         )
         guarantee = spending.guarantee()
         guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
+        if aim is not None:
+            guarantee["target"], guarantee["target_error"] = domain.names[aim], target_error
+            cut += f" Most of the budget went to what goes with {domain.names[aim]}."
     guarantee["support_error"] = error
     guarantee["summary"] += (
         f"{cut} A small support may be off by about {error:.2g} and a large one by more; each "

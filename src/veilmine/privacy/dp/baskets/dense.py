@@ -51,7 +51,7 @@ def dense_density(
     The `domain` names the items in `columns`. If `aimed`, the first is the target.
     """
     joint = columns[:MAX_JOINT_ITEMS].tolist()
-    density, error = private_table(
+    density, error, _ = private_table(
         _TableSums(search.sums, tuple(joint)),
         Domain.of_items(list(domain.names[: len(joint)])),
         settings,

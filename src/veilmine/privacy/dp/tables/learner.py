@@ -52,6 +52,8 @@ class PrivateTable(NamedTuple):
 
     density: Density
     support_error: float
+    target_error: float
+    """The same for the supports that hold the target, or else `support_error` again."""
 
 
 def private_table(
@@ -88,7 +90,10 @@ def private_table(
     draws = rows / max_rows
     lookups, shares = [pool.lookup for pool in pools], [pool.shares for pool in pools]
     density = replace(density, uncertainty=Replicates.of(others, lookups, shares, draws))
-    return PrivateTable(density, _support_error(model, others, fitter.measured.sizes, draws))
+    errors = (
+        _support_error(model, others, fitter.measured.sizes, draws, at) for at in (None, target)
+    )
+    return PrivateTable(density, *errors)
 
 
 def pair_sigma(sums: NoisySums[DenseRows], columns: int, target: int | None, share: float) -> float:
@@ -216,10 +221,15 @@ def fit_chains(domain: Domain, rows: DenseRows, total: float, settings: Settings
 
 
 def _support_error(
-    model: LatentClasses, others: Sequence[LatentClasses], sizes: Sequence[int], draws: float
+    model: LatentClasses,
+    others: Sequence[LatentClasses],
+    sizes: Sequence[int],
+    draws: float,
+    column: int | None,
 ) -> float:
-    """A half-width that nine in ten of the smaller supports of pairs stay within."""
+    """A half-width that nine in ten of the smaller supports of pairs with `column` stay within."""
     cliques: list[Clique] = list(combinations(range(len(sizes)), min(2, len(sizes))))
+    cliques = [clique for clique in cliques if column is None or column in clique]
     shares, *replicated = (cell_shares(each, sizes, cliques) for each in (model, *others))
     variance = WIDENING**2 * np.mean((np.array(replicated) - shares) ** 2, axis=0)
     widths = 1.96 * np.sqrt(variance + shares * np.maximum(1 - shares, 0) / draws)
