@@ -13,6 +13,7 @@ from veilmine.series.parameters import MAX_COUNT
 from veilmine.series.shapes.aligned.outlines import SlidingWindows, Stretch
 from veilmine.series.shapes.aligned.search import Alignment, align
 from veilmine.series.shapes.describe import group_at, shapes_of
+from veilmine.series.shapes.normalising import normalise
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.shapes.results import SHOWN_UNUSUAL, Shapes, Unusual
 from veilmine.series.shapes.tracks import Extent, Track, common_extent
@@ -28,25 +29,19 @@ class _Scaler:
         if normalize == "global":
             pooled = [sum(each, Moments()) for each in zip(*moments, strict=False)]
             moments = [pooled] * len(tracks)
-        self._scales = [
-            np.array([(mean, deviation or 1.0) for mean, deviation in map(Moments.scaling, own)])
-            for own in moments
-        ]
+        self._scalings = [[each.scaling() for each in own] for own in moments]
 
     def read(self, number: int, start: int, stop: int) -> Floats:
         values = np.array([each.read(start, stop) for each in self._tracks[number].variables])
-        scales = self._scales[number]
-        return values if self.by_window else (values - scales[:, :1]) / scales[:, 1:]
+        if not self.by_window:
+            for row, (mean, deviation) in zip(values, self._scalings[number], strict=True):
+                row[:] = (row - mean) / (deviation or 1.0)
+        return values
 
     def forms(self, number: int, starts: Ints) -> Floats:
-        track, scales = self._tracks[number], self._scales[number]
-        rows = track.windows(starts).reshape(len(starts), len(track.variables), -1)
-        level, spread = scales[:, :1], scales[:, 1:]
-        if self.by_window:
-            level = rows.mean(axis=2, keepdims=True)
-            varies = np.ptp(rows, axis=2, keepdims=True) > 0
-            spread = np.where(varies, rows.std(axis=2, keepdims=True), np.inf)
-        return np.reshape((rows - level) / spread, (len(starts), -1))
+        track, scalings = self._tracks[number], None if self.by_window else self._scalings[number]
+        readings = np.ascontiguousarray(track.windows(starts))
+        return normalise(readings, len(track.variables), scalings).forms
 
     def mean_form(self, starts: dict[int, Ints], window: int) -> Floats:
         size = max(1, BLOCK // window)
