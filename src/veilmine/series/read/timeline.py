@@ -16,7 +16,7 @@ MONDAY = 4 * DAY  # The first Monday of 1970.
 
 _CHUNK = 2**19
 SLACK = 0.4  # A step this share of the interval longer or shorter is still regular.
-_ROUND_INTERVALS = np.array(
+ROUND_INTERVALS = np.array(
     [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
     + [n * 1000 for n in (1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 125, 200, 250, 500)]
@@ -121,7 +121,7 @@ def _find_step_and_phase(times: StoredArray, clock: bool) -> tuple[int, int]:
     jitter = bool((steps % interval).any()) or counts.max() < 0.2 * len(steps)
     if jitter and counts.max() < 0.9 * len(steps):
         interval = int(np.sort(steps)[(len(steps) - 1) // 2])
-        nearest = int(_ROUND_INTERVALS[np.argmin(np.abs(_ROUND_INTERVALS - interval))])
+        nearest = int(ROUND_INTERVALS[np.argmin(np.abs(ROUND_INTERVALS - interval))])
         if clock and abs(nearest - interval) <= 0.05 * interval:
             interval = nearest
     early = interval // 10 if jitter else 0

@@ -22,15 +22,15 @@ from veilmine.series.words.scan import TrivialMatches
 from veilmine.series.words.word_counts import WordCounts
 
 
-class _Windows(NamedTuple):
+class GridWindows(NamedTuple):
     """Where windows begin on the grid, their first readings, and how many readings they hold."""
 
     begins: Ints
     firsts: Ints
     sizes: Ints
 
-    def where(self, chosen: Flags) -> "_Windows":
-        return _Windows(*(each[chosen] for each in self))
+    def where(self, chosen: Flags) -> "GridWindows":
+        return GridWindows(*(each[chosen] for each in self))
 
 
 def grid_lengths(parameters: MotifParameters) -> tuple[int, int]:
@@ -47,16 +47,20 @@ def fixed_grid_words(series: Series, parameters: MotifParameters) -> WordCounts:
     return WordCounts.sum(map(WordCounts.of, _codes(series, parameters)))
 
 
+def grid_windows(
+    series: Series, length: int, step: int, offset: int, by_clock: bool
+) -> Iterator[GridWindows]:
+    """Blocks of the evenly spaced windows of a series, each judged by its own times alone."""
+    if not by_clock:
+        yield from _by_position(series, length, step, offset)
+    elif series.timeline is not None:
+        yield from _by_clock(series.timeline.times, length, step)
+
+
 def _codes(series: Series, parameters: MotifParameters) -> Iterator[Ints]:
     length, step = grid_lengths(parameters)
     matches = TrivialMatches(length)
-    if not parameters.by_clock:
-        blocks = _by_position(series, length, step, parameters.offset)
-    elif series.timeline is not None:
-        blocks = _by_clock(series.timeline.times, length, step)
-    else:
-        return
-    for windows in blocks:
+    for windows in grid_windows(series, length, step, parameters.offset, parameters.by_clock):
         windows = windows.where(windows.sizes >= parameters.word)
         if not len(windows.firsts):
             continue
@@ -73,11 +77,11 @@ def _codes(series: Series, parameters: MotifParameters) -> Iterator[Ints]:
         yield codes[matches.kept(begins, codes)] if step < length else codes
 
 
-def _by_position(series: Series, length: int, step: int, offset: int) -> Iterator[_Windows]:
+def _by_position(series: Series, length: int, step: int, offset: int) -> Iterator[GridWindows]:
     stop, stride = len(series) - length + 1, max(1, BLOCK // step) * step
     for origin in range(offset, stop, stride):
         firsts = np.arange(origin, min(stop, origin + stride), step)
-        windows = _Windows(firsts, firsts, np.full(len(firsts), length))
+        windows = GridWindows(firsts, firsts, np.full(len(firsts), length))
         if series.timeline is not None and length > 1:
             times = series.timeline.times[origin : int(firsts[-1]) + length]
             starts, lasts = firsts - origin, firsts - origin + length - 1
@@ -86,7 +90,7 @@ def _by_position(series: Series, length: int, step: int, offset: int) -> Iterato
         yield windows
 
 
-def _by_clock(times: StoredArray, length: int, step: int) -> Iterator[_Windows]:
+def _by_clock(times: StoredArray, length: int, step: int) -> Iterator[GridWindows]:
     """Windows from a Monday of 1970 on, kept if evenly spaced readings fill them."""
     done = None
     for origin in range(0, len(times), BLOCK):
@@ -97,13 +101,13 @@ def _by_clock(times: StoredArray, length: int, step: int) -> Iterator[_Windows]:
             continue
         end = bisect_left(range(len(times)), begins[-1] + length, key=lambda i: times[i : i + 1][0])
         held = times[origin:end]
-        windows = _Windows(begins, starts, np.searchsorted(held, begins + length) - starts)
+        windows = GridWindows(begins, starts, np.searchsorted(held, begins + length) - starts)
         begins, starts, sizes = windows.where(windows.sizes > 1)
         if len(starts):
             lasts = starts + sizes - 1
             # The step from the last reading round to the first shows a gap at either end.
             steps = [*_extreme_steps(held, starts, lasts), held[starts] + length - held[lasts]]
-            yield _Windows(begins, starts + origin, sizes).where(_regular(steps, length / sizes))
+            yield GridWindows(begins, starts + origin, sizes).where(_regular(steps, length / sizes))
 
 
 def _extreme_steps(times: Ints, starts: Ints, lasts: Ints) -> list[Ints]:

@@ -1,0 +1,1 @@
+"""Typical windows under differential privacy, learned from noisy sums alone."""

@@ -1,0 +1,128 @@
+"""`learn_shapes`: curves and shares from noisy sums. It never holds a reading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.io.arrow import Floats
+from veilmine.privacy.dp.noisy_sums import NoisySums
+from veilmine.privacy.dp.shapes.centres import CentreSearch, Curves
+from veilmine.privacy.dp.shapes.queries import WHOLE, Shares, SizeCounts
+from veilmine.privacy.dp.shapes.windows import (
+    MAX_READINGS,
+    MAX_WAVES,
+    ONE,
+    Cutting,
+    UnitWindows,
+    cosines,
+)
+from veilmine.series.durations import microseconds
+from veilmine.series.read.timeline import ROUND_INTERVALS
+
+MOST_CHOSEN = 8
+_SIZE_SHARE = 0.03
+_SHARES_SHARE = 0.1
+_LEVELS_SHARE = 0.2  # In place of the above, if the data's units are asked for.
+_NOISES_A_SHAPE = 16  # The units that a shape needs, in deviations of the whole budget's noise.
+_PLAIN = 4  # So many deviations of noise are not chance.
+_Z = 1.96
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyShape:
+    """Curves are variables x readings. An error is the half-width of a 95% interval of the noise.
+
+    `count` is in units, each of which is shared evenly among its windows.
+    """
+
+    form: Floats
+    form_error: Floats
+    shape: Floats | None
+    shape_error: Floats | None
+    count: float
+    count_error: float
+    share: float
+    share_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyShapes:
+    """The shapes, the commonest first, among about so many `units`."""
+
+    shapes: list[NoisyShape]
+    units: float
+
+
+def learn_shapes(sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None) -> NoisyShapes:
+    """Spend a whole budget on `top` shapes, or on as many as the noise lets one tell apart."""
+    size, units, left = _size_and_units(sums, cutting.window)
+    if size is None:
+        return NoisyShapes([], 0.0)
+    active = np.ones((cutting.variables, min(size, MAX_WAVES)))
+    active[:, 0] = cutting.normalize != "window"
+    levels = cutting.bounds is not None and cutting.scaling is None
+    last = left * (_LEVELS_SHARE if levels else _SHARES_SHARE)
+    count = top or int(np.clip(units / (_NOISES_A_SHAPE * sums.sigma(1.0)), 1, MOST_CHOSEN))
+    curves = CentreSearch(sums, units, active).run(count, left - last, merge=top is None)
+    query = Shares(curves.centres, levels)
+    answer, scale = sums.measure(query, last), query.radius(cutting.variables) / (ONE * WHOLE)
+    totals = answer.values.reshape(len(curves.waves), -1) * scale
+    return _described(curves, totals, answer.sigma * scale, size, cutting)
+
+
+def possible_sizes(window: int | str) -> tuple[int, ...]:
+    """The readings that a window may have: for a duration, those at each round interval."""
+    if isinstance(window, int):
+        return (window,)
+    length = microseconds(window)
+    sizes = {length // each for each in ROUND_INTERVALS.tolist() if length % each == 0}
+    return tuple(sorted(size for size in sizes if 2 <= size <= MAX_READINGS)) or (MAX_WAVES,)
+
+
+def _size_and_units(
+    sums: NoisySums[UnitWindows], window: int | str
+) -> tuple[int | None, float, float]:
+    """The commonest size, if any rises above the noise; the units; and the budget that is left."""
+    sizes = possible_sizes(window)
+    counts, precision, spent = np.zeros(len(sizes)), 0.0, 0.0
+    for share in _SIZE_SHARE, 3 * _SIZE_SHARE:
+        answer = sums.measure(SizeCounts(sizes), share)
+        added, spent = (WHOLE / answer.sigma) ** 2, spent + share
+        counts += (answer.values.ravel() / WHOLE - counts) * added / (precision + added)
+        precision += added
+        if (plain := counts > _PLAIN / np.sqrt(precision)).any():
+            return sizes[counts.argmax()], float(counts[plain].sum()), 1 - spent
+    return None, 0.0, 1 - spent
+
+
+def _described(
+    curves: Curves, totals: Floats, sigma: float, size: int, cutting: Cutting
+) -> NoisyShapes:
+    basis = cosines(size, curves.waves.shape[2])
+    forms, errors = curves.waves @ basis, _Z * np.sqrt(curves.variances @ basis**2)
+    counts = np.maximum(totals[:, 0], 0)
+    units, shapes = max(float(counts.sum()), sigma), []
+    for each in np.argsort(-counts, kind="stable"):
+        count, form, error = float(counts[each]), forms[each], errors[each]
+        share = count / units
+        doubt = sigma / units * np.sqrt((1 - share) ** 2 + (len(counts) - 1) * share**2)
+        in_units = _in_units(form, error, totals[each] / max(count, sigma), sigma / max(count, sigma), cutting)
+        shapes.append(NoisyShape(form, error, *in_units, count, _Z * sigma, share, float(_Z * doubt)))
+    return NoisyShapes(shapes, units)
+
+
+def _in_units(
+    form: Floats, error: Floats, means: Floats, sigma: float, cutting: Cutting
+) -> tuple[Floats | None, Floats | None]:
+    """The form at its windows' mean level and deviation, each of which has noise `sigma`."""
+    if cutting.bounds is None:
+        return None, None
+    low, high = cutting.bounds
+    if cutting.scaling is not None:
+        center, scale = cutting.scaling
+        return np.clip(center + scale * form, low, high), scale * error
+    level, deviation = np.clip(means[1::2, None], -1, 1), np.clip(means[2::2, None], 0, 1)
+    curve, half = np.clip(level + deviation * form, -1, 1), (high - low) / 2
+    # The noise of the level, of the deviation, and of the count that both were divided by.
+    noise = (_Z * sigma) ** 2 * (1 + form**2 + curve**2) + (deviation * error) ** 2
+    return low + half * (curve + 1), half * np.minimum(np.sqrt(noise), 2)
