@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from veilmine.cli.main import run
-from veilmine.privacy.dp import motifs as private
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.motifs import PrivateSearch
+from veilmine.privacy.dp.series_units import UNITS
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.series_options import SeriesOptions
@@ -188,7 +188,7 @@ def test_the_privacy_level_ignores_the_datas_range():
     assert found.privacy_level == pytest.approx(6.745, abs=1e-3)
 
 
-@pytest.mark.parametrize("unit", private.UNITS)
+@pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize("values", [[], [1.0], [np.nan] * 9, [1e300] * 9, ["a", 1, 2, 3], [2] * 9])
 def test_no_readings_cause_an_error_or_a_warning(values, unit):
     with warnings.catch_warnings():

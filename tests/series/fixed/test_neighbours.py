@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from veilmine.cli.main import run
 from veilmine.cluster.motifs import bounded_words
-from veilmine.privacy.dp.motifs import UNITS, PrivateSearch
+from veilmine.privacy.dp.motifs import PrivateSearch
+from veilmine.privacy.dp.series_units import UNITS
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.series_options import SeriesOptions
 

@@ -9,6 +9,7 @@ from typer import Option
 from veilmine.cli.command import command
 from veilmine.cli.commands.motifs import SeriesColumns, parse_bounds
 from veilmine.cli.options.learning import Scheduler
+from veilmine.cli.options.privacy import Privacy, check_spared
 from veilmine.cli.options.reading import Data, FileReading
 from veilmine.cli.output import Output, emit
 from veilmine.errors import InputError
@@ -53,6 +54,15 @@ class ShapeOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ShapePrivacy(Privacy):
+    """A budget, and what it protects."""
+
+    privacy_unit: Annotated[
+        str | None, Option(metavar="window|series", help="What --epsilon hides. Default: window.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ShapeOutput:
     """Which rows of the result go where."""
 
@@ -75,6 +85,12 @@ class ShapeOutput:
             return "occurrences"
         return "unusual" if self.unusual else "curves" if self.curves else "patterns"
 
+    def check(self, privacy: Privacy) -> None:
+        """Refuse, before any budget is spent, what a private run could not deliver."""
+        check_spared(privacy.ledger, self.output.output)
+        if (self.occurrences or self.unusual) and privacy.epsilon is not None:
+            raise InputError(f"A private result lists no windows. Leave out --{self.rows}.")
+
     def show(self, found: "Shapes") -> None:
         emit(
             self.output,
@@ -90,6 +106,7 @@ def register(app: typer.Typer) -> None:
         example="""
             veilmine shapes load.csv --window 1d
             veilmine shapes meters.csv --window 1d --series-id meter --top 5 --curves -o days.csv
+            veilmine shapes meters.csv --window 1d --series-id id --epsilon 1 --privacy-unit series
         """,
     )(shapes)
 
@@ -99,11 +116,13 @@ def shapes(
     search: ShapeOptions,
     columns: SeriesColumns,
     reading: FileReading,
+    privacy: ShapePrivacy,
     result: ShapeOutput,
     scheduler: Scheduler = None,
 ) -> None:
     """Find the typical days, weeks or beats of time series, and the unusual ones."""
     from veilmine.api.shapes import find_shapes
 
-    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords()}
+    result.check(privacy)
+    keywords = {**search.keywords(), **columns.keywords(), **reading.keywords(), **asdict(privacy)}
     result.show(find_shapes(data, scheduler=scheduler, **keywords))

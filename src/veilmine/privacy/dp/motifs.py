@@ -20,7 +20,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.series.durations import DAY
+from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import assemble
@@ -33,7 +33,6 @@ from veilmine.series.words.centres import find_centres
 from veilmine.series.words.fixed_grid import fixed_grid_words, grid_lengths
 from veilmine.series.words.word_counts import WordCounts
 
-UNITS = ("window", "series")
 MAX_DENSE_WORDS = 2**16
 MAX_UNIT_WINDOWS = 10**6
 
@@ -59,16 +58,13 @@ class PrivateSearch:
 
     def __post_init__(self) -> None:
         asked = self.parameters
-        if self.unit not in UNITS:
-            raise InputError(f"--privacy-unit must be window or series, not {self.unit!r}.")
+        check_unit(self.unit, asked)
         if asked.normalize == "global" and asked.public_scaling is None:
             raise InputError(
                 "The mean and deviation of all readings would leak. With --epsilon, use "
                 "--normalize window, or give a public --center and --scale."
             )
-        if self.unit == "window":
-            _check_isolated(asked)
-        elif asked.max_windows is None:
+        if self.unit == "series" and asked.max_windows is None:
             object.__setattr__(self, "parameters", replace(asked, max_windows=DEFAULT_MAX_WINDOWS))
         if self.sensitivity.total > MAX_UNIT_WINDOWS:
             fix = "Raise --step" if self.unit == "window" else "Lower --max-windows"
@@ -94,10 +90,7 @@ class PrivateSearch:
     def within_days(self) -> bool:
         """Whether every day is cut alike and no window crosses midnight."""
         asked = self.parameters
-        if not (isinstance(asked.window, str) and isinstance(asked.step, str)) or asked.offset:
-            return False
-        length, step = grid_lengths(asked)
-        return length <= step and DAY % step == 0
+        return not asked.offset and within_days(asked.window, asked.step)
 
     def reading(self, options: SeriesOptions) -> SeriesOptions:
         """The options for `series.fixed`. A time zone would move readings between days."""
@@ -161,15 +154,6 @@ class PrivateSearch:
         most = self.sensitivity.total
         return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
 
-    def _not_covered(self) -> list[str]:
-        limits = ["The layout of the files is taken as public."]
-        if self.unit == "window" and not self.parameters.by_clock:
-            limits.append(
-                "Windows are cut by position, so adding or losing part of one moves the later "
-                "ones, as an unreadable or repeated time does. A duration for --window does not."
-            )
-        return limits
-
     def _result(
         self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: DifferentialPrivacy
     ) -> Motifs:
@@ -189,7 +173,7 @@ class PrivateSearch:
             "summary": summary,
             "count_error": sigma,
             "count_floor": floor,
-            "not_covered": self._not_covered(),
+            "not_covered": not_covered(self.unit, by_clock=asked.by_clock),
         }
         fewer = (
             f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
@@ -219,20 +203,3 @@ class _BoundedReadings:
     def __getitem__(self, part: slice, /) -> Floats:
         values = self.series.read(part.start, part.stop)
         return np.where(np.abs(values) <= MAX_READING, values, np.nan)
-
-
-def _check_isolated(asked: MotifParameters) -> None:
-    """Refuse what would let one window's readings change the words of windows elsewhere."""
-    conflicts = {
-        "--normalize series": asked.normalize == "series",
-        "--max-windows": asked.max_windows is not None,
-        "--offset with a duration": asked.by_clock and asked.offset,
-        "a duration for only one of --window and --step": type(asked.window)
-        is not type(asked.step),
-    }
-    for option, given in conflicts.items():
-        if given:
-            raise InputError(
-                f"--privacy-unit window cannot take {option}: one window would then change many "
-                "others. Change that, or use --privacy-unit series."
-            )

@@ -110,12 +110,14 @@ class Shapes(Displayed):
 
     `coverage` is the share of the windows that have a shape, and `explained` the share of the
     variance among all normalised windows that their nearest forms account for. `protection` says
-    in plain words what guarantee applies, and `extra` holds further JSON keys.
+    in plain words what guarantee applies, and `extra` holds further JSON keys. `windows`
+    is None where noise hides it, or where whole series are protected: `series` then counts those.
     """
 
     patterns: tuple[Shape, ...]
-    windows: int
+    windows: int | None
     parameters: ShapeParameters
+    series: int | None = None
     coverage: float | None = None
     covered: str = "them"
     explained: float | None = None
@@ -152,8 +154,12 @@ class Shapes(Displayed):
 
     def _headline(self) -> str:
         window, count = self.parameters.window, len(self)
+        counted = f"About {self.series:,} series, in windows" if self.series else "Windows"
+        if self.windows is not None:
+            about = "About " * bool(self.guarantee)
+            counted = f"{about}{self.windows:,} window{'s' * (self.windows != 1)}"
         text = (
-            f"{'About ' * bool(self.guarantee)}{self.windows:,} window{'s' * (self.windows != 1)} "
+            f"{counted} "
             f"of {window}{' readings' * isinstance(window, int)}: {count} shape{'s' * (count != 1)}"
         )
         if self.coverage is not None and count:
@@ -215,6 +221,7 @@ class Shapes(Displayed):
         ]
         return {
             "windows": self.windows,
+            **({} if self.series is None else {"series": self.series}),
             "coverage": self.coverage,
             "explained": self.explained,
             "patterns": [pattern.to_dict() for pattern in self.patterns],

@@ -95,7 +95,7 @@ class CentreSearch:
         self._means = self._means + gains[:, None, None] * (targets - self._means)
         self._variances = (1 - gains) ** 2 * self._variances + gains**2 * noise
         self._shrink()
-        return float(doubt)
+        return float(doubt * np.sqrt((1 - kept) / (1 + kept)))
 
     def _shrink(self) -> None:
         """Empirical Bayes: the mean towards 0 and each shape towards the mean, wave by wave."""

@@ -25,24 +25,29 @@ _SHARES_SHARE = 0.1
 _LEVELS_SHARE = 0.2  # In place of the above, if the data's units are asked for.
 _NOISES_A_SHAPE = 16  # The units that a shape needs, in deviations of the whole budget's noise.
 _PLAIN = 4  # So many deviations of noise are not chance.
-_Z = 1.96
+_FAINT = 2  # A count below so many deviations may be noise alone.
 
 
 @dataclass(frozen=True, eq=False)
 class NoisyShape:
-    """Curves are variables x readings. An error is the half-width of a 95% interval of the noise.
+    """Curves are variables x readings. An error is the deviation that the noise causes.
 
     `count` is in units, each of which is shared evenly among its windows.
     """
 
     form: Floats
-    form_error: Floats
+    form_error: float
     shape: Floats | None
-    shape_error: Floats | None
+    shape_error: float | None
     count: float
     count_error: float
     share: float
     share_error: float
+
+    @property
+    def faint(self) -> bool:
+        """Whether noise alone could have given this count."""
+        return self.count < _FAINT * self.count_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,30 +104,42 @@ def _described(
     curves: Curves, totals: Floats, sigma: float, size: int, cutting: Cutting
 ) -> NoisyShapes:
     basis = cosines(size, curves.waves.shape[2])
-    forms, errors = curves.waves @ basis, _Z * np.sqrt(curves.variances @ basis**2)
+    forms, errors = curves.waves @ basis, np.sqrt(curves.variances.sum(axis=2).mean(axis=1))
     counts = np.maximum(totals[:, 0], 0)
+    means, doubts = _pooled_levels(totals[:, 1:], np.maximum(counts, sigma), sigma)
     units, shapes = max(float(counts.sum()), sigma), []
     for each in np.argsort(-counts, kind="stable"):
-        count, form, error = float(counts[each]), forms[each], errors[each]
+        count, form, error = float(counts[each]), forms[each], float(errors[each])
         share = count / units
         doubt = sigma / units * np.sqrt((1 - share) ** 2 + (len(counts) - 1) * share**2)
-        in_units = _in_units(form, error, totals[each] / max(count, sigma), sigma / max(count, sigma), cutting)
-        shapes.append(NoisyShape(form, error, *in_units, count, _Z * sigma, share, float(_Z * doubt)))
+        in_units = _in_units(form, error, means[each], doubts[each], cutting)
+        shapes.append(NoisyShape(form, error, *in_units, count, sigma, share, float(doubt)))
     return NoisyShapes(shapes, units)
 
 
+def _pooled_levels(sums: Floats, counts: Floats, sigma: float) -> tuple[Floats, Floats]:
+    """Each shape's means, shrunk towards those of all windows, and their variances."""
+    shapes, parts = len(counts), counts[:, None] / counts.sum()
+    pooled = np.clip(sums.sum(axis=0) / counts.sum(), -1, 1)
+    # The count that a sum is divided by has noise too.
+    noise = (sigma / counts[:, None]) ** 2 * (1 + pooled**2)
+    own, usual = sums / counts[:, None] - pooled, (parts * noise).sum(axis=0)
+    apart = np.maximum((parts * own**2).sum(axis=0) - usual * (1 - 1 / shapes), 0.15 * usual)
+    kept = apart / (apart + noise)
+    return pooled + kept * own, kept * noise + (1 - kept) ** 2 * (parts**2 * noise).sum(axis=0)
+
+
 def _in_units(
-    form: Floats, error: Floats, means: Floats, sigma: float, cutting: Cutting
-) -> tuple[Floats | None, Floats | None]:
-    """The form at its windows' mean level and deviation, each of which has noise `sigma`."""
+    form: Floats, error: float, means: Floats, doubts: Floats, cutting: Cutting
+) -> tuple[Floats | None, float | None]:
+    """The form at its windows' mean level and deviation, whose variances are `doubts`."""
     if cutting.bounds is None:
         return None, None
     low, high = cutting.bounds
     if cutting.scaling is not None:
         center, scale = cutting.scaling
         return np.clip(center + scale * form, low, high), scale * error
-    level, deviation = np.clip(means[1::2, None], -1, 1), np.clip(means[2::2, None], 0, 1)
+    level, deviation = np.clip(means[::2, None], -1, 1), np.clip(means[1::2, None], 0, 1)
     curve, half = np.clip(level + deviation * form, -1, 1), (high - low) / 2
-    # The noise of the level, of the deviation, and of the count that both were divided by.
-    noise = (_Z * sigma) ** 2 * (1 + form**2 + curve**2) + (deviation * error) ** 2
-    return low + half * (curve + 1), half * np.minimum(np.sqrt(noise), 2)
+    noise = doubts[::2, None] + doubts[1::2, None] * (form**2 + error**2) + (deviation * error) ** 2
+    return low + half * (curve + 1), half * min(float(np.sqrt(noise.mean())), 1)

@@ -114,7 +114,10 @@ def _nearest(rows: UnitWindows, part: slice, centres: Floats) -> tuple[Ints, Flo
 
 
 def _bounded_total(
-    units: Ints, terms: Callable[[slice], tuple[Ints, Floats]], shape: tuple[int, int], radius: float
+    units: Ints,
+    terms: Callable[[slice], tuple[Ints, Floats]],
+    shape: tuple[int, int],
+    radius: float,
 ) -> Ints:
     """The sum of the units' vectors, none of which is longer than `WHOLE`.
 

@@ -67,7 +67,10 @@ def cut_windows(series: Sequence[Series], cutting: Cutting) -> UnitWindows:
         for number, variables in enumerate(_joint(series, cutting.variables))
         for part in _windows_of(variables, cutting)
     ]
-    count, width = sum(len(p.sizes) for _, p in parts), max([1, *(p.waves.shape[2] for _, p in parts)])
+    count, width = (
+        sum(len(p.sizes) for _, p in parts),
+        max([1, *(p.waves.shape[2] for _, p in parts)]),
+    )
     held = UnitWindows(
         np.arange(count),
         np.empty(count, np.int64),
