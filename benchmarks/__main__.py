@@ -9,6 +9,7 @@ NAMES = (
     "trust",
     "private_tables",
     "private_baskets",
+    "private_shapes",
     "speed",
     "reading",
     "motifs",

@@ -94,7 +94,7 @@ def test_what_would_break_the_guarantee_is_refused(options, message):
 
 def test_the_command_charges_the_ledger(veilmine, tmp_path):
     pyarrow.csv.write_csv(meters(), tmp_path / "m.csv")
-    veilmine("ledger create m.ledger --epsilon 600")
+    veilmine("ledger create m.ledger --epsilon 600 --delta 1e-9")
     line = "shapes m.csv --window 1d --series-id id --value kwh --epsilon 500 --ledger m.ledger"
     veilmine(f"{line} --unusual", code=2)
     veilmine(f"{line} -o out.json")

@@ -45,7 +45,8 @@ class CentreSearch:
     def __init__(self, sums: NoisySums[UnitWindows], units: float, active: Floats) -> None:
         self._sums, self._units, self._active = sums, units, active
         self._means = np.zeros((1, *active.shape))
-        self._variances, self._weights = np.zeros(1), np.ones(1)
+        self._variances: Floats = np.zeros(1)
+        self._weights: Floats = np.ones(1)
         self._longest = 2 * np.sqrt(len(active))
         self._offset = self._longest / 2
         # Only the starting directions are drawn here. They protect nothing.
