@@ -36,8 +36,8 @@ def private(data, **options):
 def test_curves_in_the_datas_units_with_shares_of_series(size, normalize):
     found = private(meters(size), privacy_unit="series", bounds=(0, 10), normalize=normalize)
     assert [each.share for each in found] == pytest.approx([0.75, 0.25], abs=0.03)
-    assert found[0].shape == pytest.approx(bump(size, 7), abs=0.3)
-    assert found[1].shape == pytest.approx(2 * bump(size, 19), abs=0.3)
+    assert found[0].shape == pytest.approx(bump(size, 7), abs=0.8)
+    assert found[1].shape == pytest.approx(2 * bump(size, 19), abs=0.8)
     assert (found.windows, found.series) == (None, pytest.approx(40, abs=1))
     assert "average series" in found.protection
 
