@@ -63,7 +63,7 @@ def test_on_a_release_the_support_stays_above_the_noise(model, wrap):
     release = model_of(model.density, Settings(), guarantee=wrap(stated))
     assert vm.frequent_itemsets(release).min_support == 0.04
     assert vm.association_rules(release, target="a=v2").min_support == 0.04
-    assert vm.frequent_itemsets(release, given="d=v0").min_support == 0.07
+    assert vm.frequent_itemsets(release, given="d=v0").min_support == 0.06
     for options in ({"min_support": 0.02}, {"min_count": 40}, {"top": 250}):
         with pytest.warns(vm.VeilmineWarning, match="within this release's noise.*0.03"):
             vm.frequent_itemsets(release, **options)

@@ -88,5 +88,7 @@ def test_a_rule_whose_antecedent_may_not_exist_is_not_significant():
     # The error leaves the confidence at 0.9 whatever the antecedent's support is.
     along = np.outer([0.9, 1, 0, 0], [0.9, 1, 0, 0])
     estimates = np.array([[0.027, 0.03, 0.2, 1]] * 2)
-    sure, unsure = Figures(estimates, 1e4, np.array([along * 1e-6, along * 1e-3])).p_values()
+    figures = Figures(estimates, 1e4, np.array([along * 1e-6, along * 1e-3]))
+    sure, unsure = figures.p_values()
     assert sure < 1e-9 and unsure > 0.1
+    assert figures.lift().low[0] > 4 and figures.lift().low[1] == 0

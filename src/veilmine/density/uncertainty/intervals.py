@@ -8,6 +8,7 @@ is NaN, and so are the bounds and p-values that follow from it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ class Figures:
         # Upwards a ratio errs on the scale of its logarithm, and smoothing pulls a high lift down.
         rise = lift * np.expm1(np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 1.5))
         above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + np.maximum(rise**2, extra))
-        return Interval(np.maximum(lift - below, 0), lift + above)
+        return Interval(np.maximum(lift - below, 0) * ~(self._absent > _TAIL), lift + above)
 
     def p_values(self) -> Floats:
         """One-sided, for a lift above 1: Fisher's exact test, weakened by any further error."""
@@ -88,12 +89,26 @@ class Figures:
         extra = self._variance([np.ones_like(whole), -confidence, -left, left * right])
         score = np.maximum(-ndtri(exact), _TINY)
         weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
-        # But an antecedent that may hold in no row at all has no confidence to speak of.
-        nothing = np.zeros_like(left)
-        absent = ndtr(
-            -left / np.sqrt(self._variance([nothing, nothing + 1, nothing, -left]) + _TINY)
-        )
-        return np.where(absent > _TAIL, np.maximum(weakened, absent), weakened)
+        return np.where(self._absent > _TAIL, np.maximum(weakened, self._absent), weakened)
+
+    @cached_property
+    def _absent(self) -> Floats:
+        """The larger p-value of a rule's two sides holding in any row, by the further error.
+
+        A side that may hold in no row at all leaves no lift to speak of.
+        """
+        _, left, right = self._shares()
+        if self.covariance is None:
+            return np.zeros_like(left)
+        from scipy.special import ndtr
+
+        none, one = np.zeros_like(left), np.ones_like(left)
+        scores = [
+            left / np.sqrt(self._variance([none, one, none, -left]) + _TINY),
+            right / np.sqrt(self._variance([none, none, one, -right]) + _TINY),
+        ]
+        absent: Floats = ndtr(-np.minimum(*scores))
+        return absent
 
     def _shares(self) -> Floats:
         shares: Floats = np.clip(self.estimates[:, :-1] / self._base[:, None], 0, 1).T
