@@ -30,6 +30,7 @@ from veilmine.data.schema.domain import with_missing
 from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn
+from veilmine.io.addresses import is_database
 from veilmine.io.options import ReadKeywords
 from veilmine.io.paths import is_stream, paths_of
 from veilmine.itemsets.frequent import itemsets_of
@@ -227,7 +228,8 @@ def _supports(given: Any) -> list[float]:
 
 def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Data that comes only once is held in memory, as every method reads it."""
-    if not isinstance(data, Iterator) and not any(map(is_stream, paths_of(data) or ())):
+    once = isinstance(data, Iterator) or is_database(data)
+    if not once and not any(map(is_stream, paths_of(data) or ())):
         return data, dict(options)
     batches = list(read_batches(data, reading_options(options)))
     done = set(ReadKeywords.__annotations__) - {"bins", "cuts", "categorical", "schema"}

@@ -33,6 +33,8 @@ class FileKeywords(TypedDict, total=False):
     skip_rows: Annotated[int | None, None, "The lines above the header; None looks for a title."]
     skip_empty_rows: Annotated[bool, False, "Leave out rows in which every cell is empty."]
     sheet: Annotated[str | None, None, "The sheet of a workbook; by default the first."]
+    table: Annotated[str | None, None, "The table or view of a database."]
+    query: Annotated[str | None, None, "In place of `table`: a SELECT that gives the rows."]
     missing: Annotated[Sequence[str], (), 'Texts that mark a missing value, such as "?".']
     categorical: Annotated[Sequence[str], (), "Columns whose values are labels, even if numbers."]
 
@@ -66,6 +68,8 @@ class ReadOptions:
     """The lines above the header; None looks for a title."""
     skip_empty_rows: bool = False
     sheet: str | None = None
+    table: str | None = None
+    query: str | None = None
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()
     bins: BinCount = DEFAULT_BINS
@@ -88,6 +92,10 @@ class ReadOptions:
             raise InputError(
                 f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252, latin-1 or utf-16."
             ) from None
+        if not isinstance(self.table, str | None) or not isinstance(self.query, str | None):
+            raise InputError("--table and --query must be text.")
+        if self.table is not None and self.query is not None:
+            raise InputError("Give --table or --query, not both.")
         if self.decimal is not None:
             choice("--decimal", self.decimal, (".", ","))
         if self.skip_rows is not None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from veilmine.errors import InputError
+from veilmine.io.addresses import as_address, is_cursor, refuse_databases
 from veilmine.io.formats import format_of
 
 STANDARD_INPUT = "-"
@@ -27,6 +28,8 @@ class _Peeked:
 
 def peekable(data: Any) -> Any:
     """`data` in a form that `first_element` does not consume. Use the result from then on."""
+    if is_cursor(data):
+        return data
     return _Peeked(data) if isinstance(data, Iterator) and not isinstance(data, io.IOBase) else data
 
 
@@ -41,13 +44,14 @@ def paths_of(data: Any) -> list[str] | None:
     """The files that `data` names, or None if it is anything but a path or a list of paths."""
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return [os.fspath(path) for path in paths]
+        return [as_address(os.fspath(path)) for path in paths]
     return None
 
 
 def shared_paths(data: Any) -> list[str]:
     """The files that `data` names, spelled so that other processes can open them."""
     paths = paths_of(data)
+    refuse_databases(paths, "With --scheduler, workers read files, and not a database.")
     for path in paths or ():
         check_readable(path)
     if paths is None or any(map(is_stream, paths)):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from veilmine.errors import InputError, NoRowsError, warn
+from veilmine.io.addresses import Address, is_database
 from veilmine.io.cells import clean_batch
 from veilmine.io.formats import format_of
 from veilmine.io.names import ColumnPicker
@@ -25,6 +26,7 @@ from veilmine.io.paths import (
     source_name,
 )
 from veilmine.io.readers import frames
+from veilmine.io.readers.databases.table import DatabaseTable
 from veilmine.io.readers.excel import Workbook
 from veilmine.io.readers.files import Batches, ReadText, TableFile
 from veilmine.io.readers.jsonl import JsonFile
@@ -48,9 +50,16 @@ class RowStream(NamedTuple):
     rows: Iterator[Any]
 
 
-def table_file(path: str) -> TableFile:
-    """The reader that a path's extension calls for."""
+def table_file(path: str, options: ReadOptions | None = None) -> TableFile:
+    """The reader that a path's extension calls for. A database needs the `options`."""
+    if isinstance(path, Address):
+        return DatabaseTable.of(path, options or ReadOptions())
     check_readable(path)
+    if options is not None and (options.table, options.query) != (None, None):
+        raise InputError(
+            f"--table and --query read a database, and {source_name(path)} is not known as one. "
+            "Name a SQLite file as sqlite:///FILE, or a server as postgresql://HOST/DATABASE."
+        )
     return FORMATS.get(format_of(path), TableFile)(path)
 
 
@@ -58,8 +67,8 @@ def table_file(path: str) -> TableFile:
 class TableSource:
     """A caller's data, with the options to read it by.
 
-    `data` is a path, "-", one of `partitions`, a frame, a dict of columns, an iterable of any of
-    these, or an iterable of rows.
+    `data` is a path, "-", one of `partitions`, a frame, a dict of columns, a database's address,
+    connection or cursor, an iterable of any of these, or an iterable of rows.
     """
 
     data: Any
@@ -74,7 +83,9 @@ class TableSource:
         """The data in order, each part a `TableFile`, a `RowStream` or a frame."""
         data = self.data
         if paths := paths_of(data):
-            yield from [table_file(path) for path in paths]  # Checks all before any is read.
+            yield from [table_file(path, self.options) for path in paths]  # Checks all first.
+        elif is_database(data):
+            yield DatabaseTable.of(data, self.options)
         elif isinstance(data, TableFile) or frames.is_frame(data):
             yield data
         elif frames.is_collection(data):

@@ -13,7 +13,8 @@ Data = Annotated[
     list[str],
     Argument(
         metavar="DATA",
-        help="CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines; - is standard input.",
+        help="CSV or TSV (gzipped or not), Parquet, xlsx, JSON Lines, sqlite:///FILE or "
+        "postgresql://HOST/DATABASE; - is standard input.",
     ),
 ]
 CutsOption = Annotated[
@@ -49,6 +50,12 @@ class FileReading:
     sheet: Annotated[
         str | None, Option(metavar="NAME", help="The sheet of a workbook. Default: the first.")
     ] = None
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table or view to read from a database.")
+    ] = None
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="In place of --table: a SELECT that gives the rows.")
+    ] = None
     missing: Annotated[
         list[str] | None,
         Option(metavar="TOKEN", help="Read this value, such as NA, as an empty cell. Repeatable."),
@@ -66,6 +73,8 @@ class FileReading:
             skip_rows=self.skip_rows,
             skip_empty_rows=self.skip_empty_rows,
             sheet=self.sheet,
+            table=self.table,
+            query=self.query,
             missing=tuple(self.missing or ()),
         )
         if self.no_header:

@@ -12,6 +12,7 @@ from veilmine.data.schema.domain import with_missing
 from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.policy import PolicyError
+from veilmine.io.addresses import refuse_databases
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import check_readable, is_stream, paths_of
 from veilmine.series.read.series_options import SeriesOptions
@@ -36,6 +37,7 @@ class Dataset(Record, frozen=True):
     def of(cls, name: str, data: Any, reading: Mapping[str, Any], **described: Any) -> Self:
         checked_name("data set", name)
         paths = paths_of(data)
+        refuse_databases(paths, "A site cannot tell when the rows of a database have changed.")
         for path in paths or ():
             check_readable(path)
         if paths is None or any(map(is_stream, paths)):

@@ -36,9 +36,8 @@ from veilmine.io.names import ColumnPicker, chosen_names, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource
 
 OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
@@ -95,7 +94,7 @@ def _read_part(part: Any, items: PublicItems, options: ReadOptions) -> Iterator[
     elif isinstance(part, JsonFile):
         for text in text_of_file(part, options):
             yield _of_json(text.split("\n"), items, options)
-    elif isinstance(part, ParquetFile):
+    elif isinstance(part, TypedFile):
         batches = part.read(ColumnPicker(options), lambda batch: batch)
     elif not isinstance(part, TableFile):
         batches = frames.frame_batches(part, ColumnPicker(options), column_or_objects)

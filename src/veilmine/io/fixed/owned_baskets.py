@@ -24,9 +24,8 @@ from veilmine.io.names import chosen_names, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource
 
 
@@ -70,7 +69,7 @@ def owned_baskets(
 def _chosen_columns(
     part: Any, options: ReadOptions, expected: Sequence[str], choose: Choose
 ) -> Iterable[pa.RecordBatch]:
-    if isinstance(part, ParquetFile):
+    if isinstance(part, TypedFile):
         return part.read(Expected(expected, choose), lambda batch: batch)
     if isinstance(part, TableFile):
         source = TableSource(part, replace(options, skip_empty_rows=True))

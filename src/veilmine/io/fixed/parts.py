@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veilmine.errors import InputError
+from veilmine.io.addresses import is_connection, is_cursor
 from veilmine.io.fixed.records import below, decoded
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import paths_of
@@ -89,6 +90,8 @@ def _is_part(element: object) -> bool:
         return False
     if isinstance(element, np.ndarray):
         return element.ndim == 2 or (element.ndim == 1 and element.dtype.names is not None)
+    if is_cursor(element) or is_connection(element):
+        return True
     return isinstance(element, os.PathLike | TableFile) or frames.is_frame(element)
 
 

@@ -29,9 +29,8 @@ from veilmine.io.names import ColumnPicker, find_name, listing
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import source_name
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import Batches, TableFile
+from veilmine.io.readers.files import Batches, TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource
 
 Choose: TypeAlias = Callable[[Sequence[str]], Sequence[str]]
@@ -89,7 +88,7 @@ def fixed_batches(
 
     for part in parts_of(source, is_batch):
         batches: Iterable[pa.RecordBatch]
-        if isinstance(part, ParquetFile):
+        if isinstance(part, TypedFile):
             batches = part.read(picker, clean)
         elif isinstance(part, TableFile):
             batches = map(clean, _read_text(part, picker, options))

@@ -56,7 +56,7 @@ def read_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
 
 def _read_part(part: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     if isinstance(part, TableFile):
-        return _read_file(part, options) if part.is_text else _read_wide(part.path, options)
+        return _read_file(part, options) if part.is_text else _read_wide(part, options)
     if isinstance(part, RowStream):
         if isinstance(part.first, Mapping):
             return _read_wide(part.rows, options)

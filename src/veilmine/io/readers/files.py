@@ -6,6 +6,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import pyarrow as pa
 
+from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, text_blocks
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
@@ -19,8 +20,8 @@ ReadText: TypeAlias = Callable[["TableFile", ColumnPicker, ReadOptions], Batches
 class TableFile:
     """A file, or a part of one that a worker can read by itself. This class is delimited text.
 
-    A format that converts to text overrides `blocks`. One with typed columns sets `is_text` to
-    False and overrides `batches`.
+    A format that converts to text overrides `blocks`. One with typed columns subclasses
+    `TypedFile`.
     """
 
     path: str
@@ -46,3 +47,22 @@ class TableFile:
     def split(self, rows: int) -> list[Self]:
         """Parts of about `rows` rows, if the format can be read in parts. No row is read."""
         return [self]
+
+
+class TypedFile(TableFile):
+    """A source that declares its columns, so that a private run can read it too."""
+
+    is_text = False
+
+    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
+        return self.read(picker, lambda batch: clean_batch(batch, options.missing))
+
+    def read(
+        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
+    ) -> Batches:
+        """The picked columns, with each batch passed through `clean`."""
+        raise NotImplementedError
+
+    def schema(self) -> list[pa.Field]:
+        """The columns' names and types. No row is read."""
+        raise NotImplementedError

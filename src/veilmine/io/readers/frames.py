@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError
+from veilmine.io.addresses import is_cursor
 from veilmine.io.cells import is_list, text_array
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
@@ -33,7 +34,9 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
 
 
 def is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | io.IOBase)
+    if not isinstance(value, Iterable) or isinstance(value, str | bytes | io.IOBase):
+        return False
+    return isinstance(value, list | tuple) or not is_cursor(value)
 
 
 def is_frame(data: object) -> bool:

@@ -9,23 +9,18 @@ import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map, thread_count
 from veilmine.errors import InputError
-from veilmine.io.cells import clean_batch, is_list
+from veilmine.io.cells import is_list
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.files import Batches, ReadText, TableFile
+from veilmine.io.readers.files import Batches, TypedFile
 from veilmine.io.readers.frames import batch_rows
 
 # Larger row groups are streamed, since several are in memory at once when read in parallel.
 _MOST_CELLS_AT_ONCE = 12_000_000
 
 
-class ParquetFile(TableFile):
+class ParquetFile(TypedFile):
     """A Parquet file, or some of its row groups."""
-
-    is_text = False
-
-    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
-        return self.read(picker, lambda batch: clean_batch(batch, options.missing))
 
     def read(
         self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]

@@ -10,7 +10,7 @@ from veilmine.errors import InputError, warn
 from veilmine.io.names import distinct_names, listing, name_key
 from veilmine.io.options import as_texts
 from veilmine.io.readers import frames
-from veilmine.io.readers.parquet import ParquetFile
+from veilmine.io.readers.files import TypedFile
 from veilmine.series.fixed.numbers import Marks
 from veilmine.series.read.columns import ColumnRoles, is_time_name, named_columns
 from veilmine.series.read.series_options import SeriesOptions
@@ -84,7 +84,7 @@ def text_schema(names: Iterable[str]) -> pa.Schema:
 def declared_schema(table: Any) -> pa.Schema:
     """The names of a frame's or Parquet file's columns, each as times, numbers or else text."""
     named: Iterable[tuple[object, object]]
-    if isinstance(table, ParquetFile):
+    if isinstance(table, TypedFile):
         named = ((field.name, field.type) for field in table.schema())
     elif isinstance(table, Mapping):
         named = ((k, getattr(v, "dtype", getattr(v, "type", ""))) for k, v in table.items())

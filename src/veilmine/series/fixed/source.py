@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError, warn
+from veilmine.io.addresses import is_database
 from veilmine.io.arrow import arrow_numbers, flags_of
 from veilmine.io.fixed.header import head_of
 from veilmine.io.fixed.parts import (
@@ -24,9 +25,8 @@ from veilmine.io.fixed.values import id_texts, json_value
 from veilmine.io.names import chosen_names, distinct_names
 from veilmine.io.paths import paths_of, source_name
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource, table_file
 from veilmine.series.fixed.columns import NO_CLOCK, Cells, columns_by_header, declared_schema
 from veilmine.series.fixed.numbers import Marks, read_numbers
@@ -77,7 +77,10 @@ def fixed_pieces(
 def _named_parts(data: Any, options: SeriesOptions, *, by_clock: bool) -> Iterator[tuple[str, Any]]:
     """What an element of a list is goes by its own type, never by that of the first."""
     if paths := paths_of(data):
-        yield from zip(series_names(paths), [table_file(path) for path in paths], strict=True)
+        files = [table_file(path, options.reading) for path in paths]
+        yield from zip(series_names(paths), files, strict=True)
+    elif is_database(data):
+        yield "series", data
     elif isinstance(data, Mapping):
         named = name_parts(data, options)
         yield from zip(distinct_names(n for n, _ in named), (p for _, p in named), strict=True)
@@ -117,9 +120,9 @@ def _is_table(element: Any, *, lazy: bool) -> bool:
 
 
 def _cells_of(part: Any, name: str, options: SeriesOptions, *, by_clock: bool) -> Cells:
-    if isinstance(part, str | os.PathLike):
-        part = table_file(os.fspath(part))
-    if isinstance(part, TableFile) and not isinstance(part, ParquetFile):
+    if isinstance(part, str | os.PathLike) or is_database(part):
+        part = next(TableSource(part, options.reading).parts())
+    if isinstance(part, TableFile) and not isinstance(part, TypedFile):
         return _text_cells(part, options, by_clock=by_clock)
     if not isinstance(part, list | tuple | range | Iterator):
         part = unwrap_readings(part, options)
@@ -129,8 +132,8 @@ def _cells_of(part: Any, name: str, options: SeriesOptions, *, by_clock: bool) -
         return _array_cells(flat_readings(part, name), options)
     if isinstance(part, Mapping) and not frames.is_frame(part):
         part = [part]
-    if isinstance(part, ParquetFile) or frames.is_frame(part):
-        title = source_name(part.path) if isinstance(part, ParquetFile) else "the table"
+    if isinstance(part, TypedFile) or frames.is_frame(part):
+        title = source_name(part.path) if isinstance(part, TypedFile) else "the table"
         header = declared_schema(part)
         header = pa.schema(map(header.field, chosen_names(header.names, options.reading)))
         roles = columns_by_header(header, options, title, by_clock=by_clock)

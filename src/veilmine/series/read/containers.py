@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.errors import InputError
+from veilmine.io.addresses import is_database
 from veilmine.io.names import distinct_names
 from veilmine.series.read.columns import is_time_name
 from veilmine.series.read.series_options import SeriesOptions
@@ -42,6 +43,8 @@ def name_parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
 
 def unwrap_readings(data: Any, options: SeriesOptions) -> Any:
     """An array or list if `data` is bare readings, and otherwise something for the table reader."""
+    if is_database(data):
+        return data
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):

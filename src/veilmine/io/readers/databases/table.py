@@ -1,0 +1,95 @@
+"""`DatabaseTable`: a table, a query or a cursor, read as a file with named columns is."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import pyarrow as pa
+
+from veilmine.errors import InputError, VeilmineError
+from veilmine.io.addresses import Address, is_cursor
+from veilmine.io.cells import is_list
+from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.databases import postgresql
+from veilmine.io.readers.databases.rows import Rows, cursor_rows
+from veilmine.io.readers.files import Batches, TypedFile
+
+_LOST = re.compile(
+    r"server closed the connection|terminating connection|connection (is |was )?(lost|closed)"
+    r"|no connection to the server|could not (receive|send) data|SSL SYSCALL|network error"
+)
+
+
+@dataclass(frozen=True)
+class DatabaseTable(TypedFile):
+    """The rows that `options` ask of an `Address` or a connection, or those of a cursor."""
+
+    database: Any = field(default=None, repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    @classmethod
+    def of(cls, database: Any, options: ReadOptions) -> Self:
+        if isinstance(database, Address):
+            return cls(database, database=database, options=options)
+        name = "the cursor" if is_cursor(database) else "the database"
+        return cls(name, database=database, options=options)
+
+    def read(
+        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
+    ) -> Batches:
+        """The picked columns as text, with each batch passed through `clean`."""
+        with self._rows() as rows:
+            names = distinct_names(name for name, _ in rows.header)
+            picked = picker.pick(names, self.path)
+            for columns in rows.fetch([names.index(name) for name in picked]):
+                coded = [c if is_list(c.type) else c.dictionary_encode() for c in columns]
+                yield clean(pa.RecordBatch.from_arrays(coded, names=picked))
+
+    def schema(self) -> list[pa.Field]:
+        """The columns' names and declared types. No row is read."""
+        with self._rows() as rows:
+            return [pa.field(name, kind) for name, kind in rows.header]
+
+    @contextmanager
+    def _rows(self) -> Iterator[Rows]:
+        try:
+            with ExitStack() as stack:
+                yield self._open(stack)
+            return
+        except (VeilmineError, MemoryError, Warning):
+            raise
+        except Exception as error:  # Each driver has its own exceptions.
+            message = self._failure(str(error))
+        raise InputError(message)
+
+    def _open(self, stack: ExitStack) -> Rows:
+        from veilmine.io.readers.databases import sqlite  # Python may be built without it.
+
+        database, options = self.database, self.options
+        if is_cursor(database):
+            if options.table is not None or options.query is not None:
+                raise InputError("A cursor has its rows already. Leave out --table and --query.")
+            return cursor_rows(database)
+        if own := isinstance(database, Address):
+            connect = sqlite.connect if database.kind == "sqlite" else postgresql.connect
+            database = stack.enter_context(closing(connect(database.target)))
+        if sqlite.is_sqlite(database):
+            return stack.enter_context(sqlite.select(database, options))
+        if own or postgresql.is_postgresql(database):
+            return stack.enter_context(postgresql.select(database, options, own=own))
+        raise InputError(
+            "Only connections of sqlite3 and those to PostgreSQL can be read without a risk of "
+            "writing. Execute the query yourself, and pass the cursor."
+        )
+
+    def _failure(self, said: str) -> str:
+        if _LOST.search(said):
+            return f"The connection to {self.path} was lost before its last row. Run it again."
+        # ADBC puts its own steps before the server's words, and the statement after them.
+        reason = said.split("ERROR:", 1)[-1].strip().partition("\n")[0][:300].rstrip(".")
+        if self.options.query is None:
+            return f"Cannot read {self.path}: {reason}."
+        return f"Cannot read {self.path}: {reason}. --query must be one SELECT that only reads."
