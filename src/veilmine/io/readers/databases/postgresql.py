@@ -36,7 +36,7 @@ _FAILURES = {
     r'database ".*" does not exist': (
         "The PostgreSQL server has no database of that name. Check the end of the address."
     ),
-    r"SSL|certificate": "Cannot set up TLS with the PostgreSQL server. Check the address's sslmode.",
+    r"SSL|certificate": "Cannot set up TLS with the PostgreSQL server. Check its sslmode.",
     r"connection to server|could not translate|timeout": (
         "Cannot reach the PostgreSQL server, or it takes no connections now. Check the host and "
         "the port, and that it is running."
