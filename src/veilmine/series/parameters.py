@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self, TypedDic
 
 from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
-from veilmine.series.durations import parse_duration, spell_duration
+from veilmine.io.times.durations import parse_duration, spell_duration
 from veilmine.series.words.kernels import KERNELS
 
 Normalization = Literal["global", "series", "window"]

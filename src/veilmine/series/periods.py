@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilmine.io.arrow import Floats
-from veilmine.series.durations import DAY, HOUR, WEEK, spell_duration
+from veilmine.io.times.durations import DAY, HOUR, WEEK, spell_duration
 from veilmine.series.read.readings import Series
 
 _SAMPLE = 2**17

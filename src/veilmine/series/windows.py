@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.io.arrow import Ints, starts_of
-from veilmine.series.durations import DAY, WEEK, microseconds
+from veilmine.io.times.durations import DAY, WEEK, microseconds
 from veilmine.series.parameters import MotifParameters, WindowParameters
 from veilmine.series.read.readings import Series
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from veilmine.series.durations import DAY, HOUR, WEEK
+from veilmine.io.times.durations import DAY, HOUR, WEEK
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.read.timeline import Times
 from veilmine.series.shapes.calendar import Calendar

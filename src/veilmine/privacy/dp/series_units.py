@@ -1,7 +1,7 @@
 """The units that private motifs and shapes protect: one window, or one series."""
 
 from veilmine.errors import InputError
-from veilmine.series.durations import DAY, microseconds
+from veilmine.io.times.durations import DAY, microseconds
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.shapes.parameters import ShapeParameters
 

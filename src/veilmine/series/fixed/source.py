@@ -28,6 +28,7 @@ from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.source import TableSource, table_file
+from veilmine.io.times.timestamps import Stamps, check_zone
 from veilmine.series.fixed.columns import NO_CLOCK, Cells, columns_by_header, declared_schema
 from veilmine.series.fixed.numbers import Marks, read_numbers
 from veilmine.series.fixed.objects import object_cells
@@ -43,7 +44,6 @@ from veilmine.series.read.containers import (
 from veilmine.series.read.pieces import Collector, ParsedRows, Piece, as_pieces
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.timestamps import Stamps, check_zone
 
 
 def read_fixed_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Series]:

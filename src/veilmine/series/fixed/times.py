@@ -1,30 +1,20 @@
 """The fixed grammar of timestamps: what a cell means never depends on another cell."""
 
-import re
-from functools import partial
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
-from veilmine.series.durations import DAY, SECOND
-from veilmine.series.fixed.numbers import Marks, read_numbers
-from veilmine.series.read.date_formats import DATE_ORDERS, readings_of_date
-from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.timestamps import (
+from veilmine.io.times.cells import EITHER_ORDER, NO_TIME, NO_ZONE, typed_times, written_times
+from veilmine.io.times.durations import DAY, SECOND
+from veilmine.io.times.timestamps import (
     FURTHEST,
     SPREADSHEET_DAYS_TO_1970,
     join_date_and_time,
-    map_distinct,
-    split_timestamps,
     stamps_at,
 )
-
-_EITHER_ORDER = "either"
-
-# Each time is two numbers: what the clock showed, and how far that was ahead of UTC.
-_NO_TIME = _NO_ZONE = np.iinfo(np.int64).min
+from veilmine.series.fixed.numbers import Marks, read_numbers
+from veilmine.series.read.series_options import SeriesOptions
 
 _ISO = r"^[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?$"
 _MONTH_DAY, _HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-4])"
@@ -33,12 +23,6 @@ _COMPACT = (
     rf"^((19|20)\d\d{_MONTH_DAY}({_HOUR}[0-5]\d([0-5]\d(\d{{3}}|\d{{6}})?)?)?"
     rf"|(19[7-9]|20\d)\d{_MONTH_DAY}{_HOUR})$"
 )
-_RESPELLINGS = {
-    r"^(\d{4}-\d\d-\d\d[T ]\d\d)(Z|[+-]\d\d(?::?\d\d)?)?$": r"\1:00\2",
-    r"^(\d{10})$": r"\100",
-    r"^(\d{14})(\d{3}|\d{6})$": r"\1.\2",
-}
-_YEAR_LAST = re.compile(r"[^\d]*\d\d?([^\w]+)\d\d?[^\w]+\d+[^\d]*")
 _UNIX_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1.0), (1e17, 1e-3))
 """The least Unix time in each unit, from seconds to nanoseconds, and the unit in microseconds."""
 
@@ -66,12 +50,12 @@ def read_times(
     columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
     cells = columns[0] if len(columns) == 1 else _joined(columns)
     if pa.types.is_temporal(cells.type):
-        wall, offsets = _from_arrow(cells, by_clock=by_clock)
+        wall, offsets = typed_times(cells, by_clock=by_clock)
     else:
-        order = options.date_order or (_EITHER_ORDER if options.any_day_order else None)
+        order = options.date_order or (EITHER_ORDER if options.any_day_order else None)
         wall, offsets = _from_cells(cells, order, marks, by_clock=by_clock)
-    known = wall != _NO_TIME
-    zoned = known & (offsets != _NO_ZONE)
+    known = wall != NO_TIME
+    zoned = known & (offsets != NO_ZONE)
     instants = wall[zoned] - offsets[zoned]
     if not by_clock:
         wall[zoned] = instants
@@ -93,28 +77,11 @@ def _joined(columns: list[pa.Array]) -> pa.Array:
     return pc.if_else(pc.and_not(timed, midnight), texts[0], joined)
 
 
-def _from_arrow(cells: pa.Array, *, by_clock: bool) -> Ints:
-    kind, times = cells.type, np.full((2, len(cells)), _NO_TIME)
-    if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)) and (
-        by_clock or pa.types.is_interval(kind)
-    ):
-        return times
-    unit = getattr(kind, "unit", "D" if kind == pa.date32() else "ms")
-    counts = numbers_of(cells.view(pa.int32() if kind.bit_width == 32 else pa.int64()))
-    size = {"D": DAY, "s": SECOND, "ms": 1000}.get(unit, 1)
-    whole = counts.astype(np.int64) // (1000 if unit == "ns" else 1)
-    known = flags_of(cells.is_valid()) & (np.abs(whole.astype(np.float64)) < FURTHEST / size)
-    stamps = stamps_at(whole[known] * size, getattr(kind, "tz", None))
-    times[0, known] = stamps.wall
-    times[1, known] = _NO_ZONE if stamps.offsets is None else stamps.offsets
-    return times
-
-
 def _from_cells(cells: pa.Array, order: str | None, marks: Marks, *, by_clock: bool) -> Ints:
-    texts, times = cells.cast(pa.string()), np.full((2, len(cells)), _NO_TIME)
+    texts, times = cells.cast(pa.string()), np.full((2, len(cells)), NO_TIME)
     left = flags_of(texts.is_valid())
     iso = pc.match_substring_regex(texts, _ISO)
-    try:  # A short cut, which gives these cells the meaning that `_from_texts` does.
+    try:  # A short cut, which gives these cells the meaning that `written_times` does.
         times[0, flags_of(iso)] = numbers_of(texts.filter(iso).cast("timestamp[us]").cast("int64"))
         left &= ~flags_of(iso)
     except pa.ArrowInvalid:
@@ -126,7 +93,9 @@ def _from_cells(cells: pa.Array, order: str | None, marks: Marks, *, by_clock: b
     digits = arrow_numbers(np.where(whole, numbers, 0).astype(np.int64), valid=whole)
     texts = pc.coalesce(digits.cast(pa.string()), texts)
     written = np.isnan(numbers) | flags_of(pc.match_substring_regex(texts, _COMPACT))
-    times[:, rows[written]] = _from_texts(texts.take(arrow_numbers(np.flatnonzero(written))), order)
+    times[:, rows[written]] = written_times(
+        texts.take(arrow_numbers(np.flatnonzero(written))), order
+    )
     times[:, rows[~written]] = _from_numbers(numbers[~written], by_clock=by_clock)
     return times
 
@@ -142,34 +111,5 @@ def _from_numbers(numbers: Floats, *, by_clock: bool) -> Ints:
     for least, size in _UNIX_UNITS:
         scaled = np.where(numbers >= least, numbers * size, scaled)
     known = np.abs(scaled) < FURTHEST
-    wall = np.where(known, np.rint(np.where(known, scaled, 0)).astype(np.int64), _NO_TIME)
-    return np.stack([wall, np.where(numbers >= _UNIX_UNITS[0][0], 0, _NO_ZONE)])
-
-
-def _from_texts(texts: pa.Array, order: str | None) -> Ints:
-    for spelling, plain in _RESPELLINGS.items():
-        texts = pc.replace_substring_regex(texts, spelling, plain)
-    written = split_timestamps(texts)
-    midnights, known = map_distinct(written.dates, partial(_midnight, order=order))
-    known &= ~np.any(list(written.faults.values()), axis=0)
-    wall = np.where(known, midnights + written.since, _NO_TIME)
-    return np.stack([wall, np.where(written.zoned, written.offsets, _NO_ZONE)])
-
-
-def _midnight(text: str, order: str | None) -> int | None:
-    """The date's midnight by `date_rule`.
-
-    In either order, a file that puts the month first has some of its days swapped, and none lost
-    or merged. With no order even 31/12/2024 is unread, or such a file would lose twelve days a
-    month and still seem to work.
-    """
-    if order == _EITHER_ORDER:
-        if _YEAR_LAST.fullmatch(text):
-            return readings_of_date(text).get("dmy", readings_of_date(text).get("mdy"))
-        order = None
-    if order is None and (numeric := _YEAR_LAST.fullmatch(text)):
-        return readings_of_date(text).get("dmy") if numeric[1].strip() == "." else None
-    readings = readings_of_date(text)
-    if order is None and (len(readings) < len(DATE_ORDERS) or len(set(readings.values())) > 1):
-        return None
-    return readings.get(order or "ymd")
+    wall = np.where(known, np.rint(np.where(known, scaled, 0)).astype(np.int64), NO_TIME)
+    return np.stack([wall, np.where(numbers >= _UNIX_UNITS[0][0], 0, NO_ZONE)])

@@ -14,12 +14,12 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.inference.tables import read_table
 from veilmine.io.names import name_key
+from veilmine.io.times.timestamps import check_zone, join_date_and_time
 from veilmine.series.inference.columns import choose_columns
 from veilmine.series.inference.timestamps import AmbiguousDateError, BadCellError, TimestampReader
 from veilmine.series.read.columns import ColumnRoles
 from veilmine.series.read.pieces import ParsedRows, Piece, Table, as_pieces
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.timestamps import check_zone, join_date_and_time
 
 
 def pieces_of(

@@ -6,10 +6,9 @@ import pyarrow as pa
 from veilmine.data.values import numbers_in
 from veilmine.errors import warn
 from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, numbers_of
-from veilmine.series.durations import DAY, SECOND
-from veilmine.series.read.date_formats import DATE_ORDERS, readings_of_date
-from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.timestamps import (
+from veilmine.io.times.date_formats import DATE_ORDERS, readings_of_date
+from veilmine.io.times.durations import DAY, SECOND
+from veilmine.io.times.timestamps import (
     FURTHEST,
     SPREADSHEET_DAYS_TO_1970,
     TICK,
@@ -17,6 +16,7 @@ from veilmine.series.read.timestamps import (
     split_timestamps,
     stamps_at,
 )
+from veilmine.series.read.series_options import SeriesOptions
 
 
 class BadCellError(Exception):

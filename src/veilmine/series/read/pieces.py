@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.io.arrow import Floats, Ints, numbers_of
+from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.columns import ColumnRoles
 from veilmine.series.read.readings import Series, SeriesBuilder
 from veilmine.series.read.spool import Spool
-from veilmine.series.read.timestamps import Stamps
 
 _GROUPED_ROWS = 2**20
 

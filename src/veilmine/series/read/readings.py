@@ -7,10 +7,10 @@ import numpy as np
 
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
-from veilmine.series.durations import HOUR
+from veilmine.io.times.durations import HOUR
+from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.spool import Spool, Spooled, StoredArray
 from veilmine.series.read.timeline import Timeline
-from veilmine.series.read.timestamps import Stamps
 
 
 @dataclass(frozen=True, eq=False)

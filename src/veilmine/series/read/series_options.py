@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 
 from veilmine.checks import choice
 from veilmine.io.options import FileKeywords, ReadOptions
-from veilmine.series.read.date_formats import DATE_ORDERS
+from veilmine.io.times.date_formats import DATE_ORDERS
 
 
 class SeriesColumnKeywords(TypedDict, total=False):

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.io.arrow import Ints
-from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND, spell_duration
+from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, spell_duration
+from veilmine.io.times.timestamps import TICK
 from veilmine.series.read.spool import StoredArray
-from veilmine.series.read.timestamps import TICK
 
 MONDAY = 4 * DAY  # The first Monday of 1970.
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from veilmine.io.arrow import Flags, Ints
-from veilmine.series.durations import DAY, HOUR, WEEK
+from veilmine.io.times.durations import DAY, HOUR, WEEK
 from veilmine.series.motifs.findings import Sightings
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

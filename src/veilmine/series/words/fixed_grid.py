@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.arrow import Flags, Ints
-from veilmine.series.durations import microseconds
+from veilmine.io.times.durations import microseconds
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.readings import Series
 from veilmine.series.read.spool import StoredArray

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.io.arrow import Floats
+from veilmine.io.times.durations import microseconds
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.shapes.centres import CentreSearch, Curves
 from veilmine.privacy.dp.shapes.queries import WHOLE, Shares, SizeCounts
@@ -16,7 +17,6 @@ from veilmine.privacy.dp.shapes.windows import (
     UnitWindows,
     cosines,
 )
-from veilmine.series.durations import microseconds
 from veilmine.series.read.timeline import ROUND_INTERVALS
 
 MOST_CHOSEN = 8

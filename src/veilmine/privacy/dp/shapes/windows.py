@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.io.arrow import Floats, Ints
-from veilmine.series.durations import microseconds
+from veilmine.io.times.durations import microseconds
 from veilmine.series.parameters import MAX_READING, Scaling
 from veilmine.series.read.readings import Series
 from veilmine.series.words.fixed_grid import grid_windows

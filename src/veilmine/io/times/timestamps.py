@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from veilmine.errors import InputError
 from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
-from veilmine.series.durations import HOUR
-from veilmine.series.read.date_formats import time_of_day, utc_offset
+from veilmine.io.times.date_formats import time_of_day, utc_offset
+from veilmine.io.times.durations import HOUR
 
 TICK = 1_000_000  # Times that are plain numbers are held in millionths.
 FURTHEST = 3 * 10**17  # From 1970, in microseconds.

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from functools import lru_cache
 
-from veilmine.series.durations import DAY, HOUR, MINUTE, SECOND
+from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
