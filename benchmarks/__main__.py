@@ -12,6 +12,7 @@ NAMES = (
     "private_shapes",
     "speed",
     "reading",
+    "databases",
     "motifs",
     "shapes",
     "aligned_motifs",

@@ -20,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOW_FIXTURES = {"chromium", "cluster_address", "shared_data"}
+SLOW_FIXTURES = {"chromium", "cluster_address", "postgres", "shared_data"}
 
 
 @pytest.hookimpl(tryfirst=True)

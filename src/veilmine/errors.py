@@ -29,6 +29,16 @@ _FLAG = re.compile(
           |dmy|mdy|ymd|space|local|UTC|cp1252|utf-16)\b(?:\|\w+)*)))?""",
     re.VERBOSE,
 )
+_PASSWORD = re.compile(
+    r"""((?:\w\w:/+|(?i:postgres)\w*/+)[^\s:/@]*:)(?!PASSWORD@).*(?=@)
+    | ((?i:password|pwd)=)(?:'[^']*'|[^\s&;]+)""",
+    re.VERBOSE,
+)
+
+
+def without_passwords(message: str) -> str:
+    """The message with *** for the password of any address, such as one given for a file."""
+    return _PASSWORD.sub(r"\1\2***", message)
 
 
 def with_keywords(message: str) -> str:
@@ -48,6 +58,9 @@ def with_keywords(message: str) -> str:
 
 class _Message(Exception):
     """Text that has flags when the package reads it, and keywords when anyone else does."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(without_passwords(p) if isinstance(p, str) else p for p in parts))
 
     def __str__(self) -> str:
         written, reader = super().__str__(), sys._getframe().f_back

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from veilmine._runtime.progress import Advance
+from veilmine.errors import without_passwords
 from veilmine.io.output.escaping import escape_controls
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def tell(message: str) -> None:
     """Print on standard error; the work does not depend on anybody listening."""
     with suppress(OSError):
-        print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)
+        print(escape_controls(without_passwords(message), keep="\n"), file=sys.stderr, flush=True)
 
 
 class TerminalDisplay:

@@ -16,7 +16,7 @@ _SQLITE = re.compile(r"sqlite3?(?:\+\w+)?:(?:///|//|/)?(.*)", re.IGNORECASE | re
 _POSTGRESQL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://?(.*)", re.IGNORECASE | re.DOTALL)
 _MAY_HOLD_PASSWORD = re.compile(
     r"^(?![a-z]:[\\/]).*:.*@ | (password|pwd)\s*= | ^\W*(jdbc:|postgres(ql)?(:|//))"
-    r"| ^\W*(?!https?:)[a-z][\w+]+:// | ^(host|dbname)\s*=\S*\s",
+    r"| ^\W*(?!https?:)[a-z][\w+]+:/ | ^(host|dbname)\s*=\S*\s",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _FORMS = (

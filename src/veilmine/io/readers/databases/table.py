@@ -88,6 +88,8 @@ class DatabaseTable(TypedFile):
     def _failure(self, said: str) -> str:
         if _LOST.search(said):
             return f"The connection to {self.path} was lost before its last row. Run it again."
+        if found := re.search(r"'M': (['\"])(.*?)\1[,}]", said):  # pg8000 gives a dict of fields.
+            said = found[2]
         # ADBC puts its own steps before the server's words, and the statement after them.
         reason = said.split("ERROR:", 1)[-1].strip().partition("\n")[0][:300].rstrip(".")
         if self.options.query is None:
