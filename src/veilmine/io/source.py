@@ -139,7 +139,7 @@ class TableSource:
             if total == before and len(paths) > 1:
                 warn(f"{source_name(part.path)} has no rows.")
         if not total and not isinstance(self.data, TableFile):
-            has_header = paths and self.options.header
+            has_header = paths and self.options.header and not is_database(paths[0])
             hint = " If its only line is data, add --no-header." if has_header else ""
             raise NoRowsError(f"The table is empty: {self.name} has no rows.{hint}")
 

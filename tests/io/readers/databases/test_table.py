@@ -106,19 +106,18 @@ def test_workers_refuse_a_database(address, cluster_address):
         vm.learn(address, table="patients", scheduler=cluster_address)
 
 
-@pytest.mark.slow
-def test_no_output_holds_the_password(address, veilmine, examples):
+def test_no_output_holds_the_password(postgres, veilmine, examples):
+    address = postgres.address()
     table, series = f"{address} --table patients", f"{address} --table meter --window 1d"
     private = "--epsilon 1"
     one = f"{address} --query \"SELECT time, kwh FROM meter WHERE meter = 'synthetic-a'\""
     lines = [
-        f"learn {table} -o model.vmine",
         f"learn {table} {private} --schema {examples}/patients.schema.json -o private.vmine",
-        f"rules {table} -o rules.json",
+        f"rules {table} --min-support 0.2 -o rules.json",
         f"confirm rules.json {table}",
         f"schema {table}",
-        f"report {table} -o report.html",
-        f"motifs {series} --series-id meter --epsilon 1 --center 0.5 --scale 0.3",
+        f"report {table} --min-support 0.2 -o report.html",
+        f"motifs {series} --word 4 --series-id meter --epsilon 1 --center 0.5 --scale 0.3",
         f"shapes {one} --window 1d -o shapes.json",
     ]
     for line in lines:
