@@ -71,7 +71,7 @@ class _Plan:
         return pieces_of(table, self.options, cleaning, by_clock=self.by_clock)
 
     def collector(self) -> Collector:
-        return Collector(by_clock=self.by_clock, spill=True)
+        return Collector(self.options, by_clock=self.by_clock, spill=True)
 
 
 def spread(
@@ -85,15 +85,14 @@ def spread(
     else:
         paths = zip(shared_paths(data), series_names(paths_of(data) or []), strict=True)
         tables = [file_table(path, name, options) for path, name in paths]
-        if options.series_id is None:
-            groups = _persist(
-                [task(_read_file, table=table, plan=plan) for table in tables], client
-            )
+        if options.series_id is None and not options.wide:
+            read = [task(_read_file, table=t, plan=plan, alone=len(tables) == 1) for t in tables]
+            groups = _persist(read, client)
             return groups, _join_outlines(
                 computed([task(_outline, each) for each in groups], client)
             )
         parts = [constant(part) for table in tables for part in _split_file(table)]
-    count = 1 if options.series_id is None else min(len(parts), MOST_GROUPS)
+    count = 1 if options.series_id is None and not options.wide else min(len(parts), MOST_GROUPS)
     cuts = [task(_cut_part, part, groups=count, plan=plan) for part in parts]
     shares = ([task(_take_share, cut, group=group) for cut in cuts] for group in range(count))
     groups = [task(_gather_series, *own, plan=plan) for own in shares]
@@ -134,12 +133,21 @@ def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Series | 
     return part._replace(locate=partial(_row_in, f"Partition {number}"))
 
 
-def _read_file(*, table: Table, plan: _Plan) -> Held:
+def _read_file(*, table: Table, plan: _Plan, alone: bool) -> Held:
     collector = plan.collector()
     cleaning: Counter[str] = Counter()
     with held_warnings() as warnings:
-        collector.add_table(table.name, plan.pieces(table, cleaning), cleaning)
+        pieces = plan.pieces(table, cleaning)
+        collector.add_table(table.name, pieces if alone else map(_of_one_file, pieces), cleaning)
     return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
+
+
+def _of_one_file(piece: Piece) -> Piece:
+    """The piece, unless its series may go on in a file that another worker reads."""
+    if (roles := piece.columns) and (roles.wide or roles.series_id):
+        flag = "--wide" if roles.wide else f"--series-id {roles.series_id}"
+        raise InputError(f"These files hold several series each. On a cluster, add {flag}.")
+    return piece
 
 
 def _cut_part(part: Series | Table | None, *, groups: int, plan: _Plan) -> _Cut:

@@ -11,7 +11,7 @@ from typer import Option
 
 from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
-from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, SeriesColumns
+from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, RunColumns
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.options.reading import CutsOption, parse_cuts
 from veilmine.cli.terminal import tell
@@ -73,7 +73,7 @@ def motifs(
     folder: SiteFolder,
     dataset: DatasetName,
     search: MotifOptions,
-    columns: SeriesColumns,
+    columns: RunColumns,
     privacy: MotifPrivacy,
     running: Running,
     result: MotifOutput,

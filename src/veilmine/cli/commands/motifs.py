@@ -89,11 +89,12 @@ class MotifOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeriesColumns:
-    """How a table becomes series."""
+class RunColumns:
+    """How a table becomes series, as far as a federated run may say."""
 
     value: Annotated[
-        str | None, Option(metavar="COL", help="The readings; A,B are two series. Default: found.")
+        str | None,
+        Option(metavar="COL", help="The readings, or several columns: A,B. Default: found."),
     ] = None
     time: Annotated[
         str | None, Option(metavar="COL", help="The timestamps, or DATE,TIME. Default: found.")
@@ -120,6 +121,27 @@ class SeriesColumns:
                 raise InputError("--no-time contradicts --time. Leave one out.")
             keywords["time"] = False
         return keywords
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesColumns(RunColumns):
+    """How a table becomes series."""
+
+    wide: Annotated[
+        bool, Option("--wide", help="Each column of readings is a series: a column a meter.")
+    ] = False
+    resample: Annotated[
+        str | None, Option(metavar="DURATION", help="Average the readings to 30min, 1h, ...")
+    ] = None
+    fill_gaps: Annotated[
+        str | None,
+        Option(metavar="N|DURATION", help="Bridge gaps up to this long by a line; 0 for none."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For a library function's `**reading`."""
+        unset = [name for name in ("wide", "resample", "fill_gaps") if not getattr(self, name)]
+        return {name: value for name, value in super().keywords().items() if name not in unset}
 
 
 @dataclass(frozen=True, kw_only=True)

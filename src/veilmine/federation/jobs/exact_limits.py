@@ -50,6 +50,10 @@ class ExactLimits:
         self._grid: Grid | None = None
         if dataset.allow_exact_counts:
             return
+        if self._options.fill_gaps:
+            raise PolicyError(
+                f"It is shared with --fill-gaps, so a letter may stand for a single reading. {_ALLOW}"
+            )
         own = dataset.series_options({k: v for k, v in chosen.items() if k not in SERIES_COLUMNS})
         if own != self._options:
             _check_columns(self._files, own, self._options)

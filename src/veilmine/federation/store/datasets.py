@@ -17,7 +17,7 @@ from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import check_readable, is_stream, paths_of
 from veilmine.series.read.series_options import SeriesOptions
 
-SERIES_COLUMNS = frozenset({"value", "time", "series_id"})
+SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})
 
 
 class Dataset(Record, frozen=True):

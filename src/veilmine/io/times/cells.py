@@ -20,11 +20,6 @@ from veilmine.io.times.timestamps import (
 EITHER_ORDER = "either"
 # Each time is two numbers: what the clock showed, and how far that was ahead of UTC.
 NO_TIME = NO_ZONE = np.iinfo(np.int64).min
-_RESPELLINGS = {
-    r"^(\d{4}-\d\d-\d\d[T ]\d\d)(Z|[+-]\d\d(?::?\d\d)?)?$": r"\1:00\2",
-    r"^(\d{10})$": r"\100",
-    r"^(\d{14})(\d{3}|\d{6})$": r"\1.\2",
-}
 _YEAR_LAST = re.compile(r"[^\d]*\d\d?([^\w]+)\d\d?[^\w]+\d+[^\d]*")
 
 
@@ -46,8 +41,6 @@ def typed_times(cells: pa.Array, *, by_clock: bool) -> Ints:
 
 
 def written_times(texts: pa.Array, order: str | None) -> Ints:
-    for spelling, plain in _RESPELLINGS.items():
-        texts = pc.replace_substring_regex(texts, spelling, plain)
     written = split_timestamps(texts)
     midnights, known = map_distinct(written.dates, partial(_midnight, order=order))
     known &= ~np.any(list(written.faults.values()), axis=0)

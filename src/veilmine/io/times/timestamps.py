@@ -21,6 +21,17 @@ _PARTS = (
     r"(?P<clock>\d\d?:\d\d(?::\d\d)?))(?:[.,](?P<fraction>\d{1,12}))?\s*"
     r"(?:(?P<half>[ap])\.?m\.?)?(?P<zone>.*)$|^(?P<alone>.*)$"
 )
+_MONTH_DAY, _HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-4])"
+# Ten digits are also Unix seconds, which reach 1970010100 in the year 2032.
+COMPACT = (
+    rf"^((19|20)\d\d{_MONTH_DAY}({_HOUR}[0-5]\d([0-5]\d(\d{{3}}){{0,3}})?)?"
+    rf"|(19[7-9]|20\d)\d{_MONTH_DAY}{_HOUR})$"
+)
+_RESPELLINGS = {
+    r"^(\d{4}-\d\d-\d\d[T ]\d\d)(Z|[+-]\d\d(?::?\d\d)?)?$": r"\1:00\2",
+    r"^(\d{10})$": r"\100",
+    r"^(\d{14})(\d{3}|\d{6}|\d{9})$": r"\1.\2",
+}
 SPREADSHEET_DAYS_TO_1970 = 25569
 
 
@@ -43,6 +54,8 @@ class WrittenTimes(NamedTuple):
 
 def split_timestamps(cells: pa.Array) -> WrittenTimes:
     """Each text's date as written, its time since midnight, and its offset from UTC."""
+    for spelling, plain in _RESPELLINGS.items():
+        cells = pc.replace_substring_regex(cells, spelling, plain)
     parts = pc.extract_regex(cells, _PARTS)
     nothing = text_array([""])[0]
     fields = zip(parts.type.names, parts.flatten(), strict=True)

@@ -94,6 +94,7 @@ class PrivateSearch:
 
     def reading(self, options: SeriesOptions) -> SeriesOptions:
         """The options for `series.fixed`. A time zone would move readings between days."""
+        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
         return replace(options, any_day_order=self.within_days and options.timezone is None)
 
     def spending(self, budget: Budget, ledger: str | os.PathLike[str] | None = None) -> Spending:

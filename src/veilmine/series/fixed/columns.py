@@ -13,6 +13,7 @@ from veilmine.io.readers import frames
 from veilmine.io.readers.files import TypedFile
 from veilmine.series.fixed.numbers import Marks
 from veilmine.series.read.columns import ColumnRoles, is_time_name, named_columns
+from veilmine.series.read.layouts import are_meters, day_rows, day_slots, words_of
 from veilmine.series.read.series_options import SeriesOptions
 
 NO_CLOCK = (
@@ -43,26 +44,49 @@ def columns_by_header(
     header: pa.Schema, options: SeriesOptions, source: str, *, by_clock: bool, quiet: bool = False
 ) -> ColumnRoles:
     """The roles of the columns. A column of text has the type string, whatever its cells spell."""
-    values, times, series_id, free = named_columns(header.names, options)
+    named = named_columns(header.names, options)
+    values, times, series_id, free, wide, _ = named
+    if not (values or wide) and options.time is not False and (slots := day_slots(free)):
+        others = [name for name in free if name not in slots]
+        dates = times or _time_columns(header, others, source, needed=True)
+        # Beside a column of times, h1 to h24 may as well be households.
+        if len(dates) == 1 and (
+            not are_meters(list(slots)) or {*words_of(dates[0])} & (_DATES | {"day"})
+        ):
+            return day_rows(named, dates[0], slots)
+        if dates:
+            raise InputError(
+                f"The header of {source} does not tell a row for each day from a column for each "
+                f"meter. For days, call the column {dates[0]!r} 'date'; for meters, add --wide."
+            )
     if not times and options.time is not False and (values or len(free) > 1):
         times = _time_columns(header, free, source, needed=by_clock)
         if not values and times == free:  # One of the two must hold the readings.
             times = times[:1]
         # Where nothing else can be meant: a duration needs times, and they come before readings.
         if not times and len(free) == (1 if values else 2):
-            hinted = {*_words(free[0])} & (_CLOCKS | _HINTS) or free[0] in ("c1", "t", "Unnamed: 0")
+            hinted = {*words_of(free[0])} & (_CLOCKS | _HINTS) or free[0] in (
+                "c1",
+                "t",
+                "Unnamed: 0",
+            )
             times = free[:1] if by_clock or (hinted and free[0] == header.names[0]) else []
-    if by_clock and not times:
+        if not times and by_clock and not values and (wide or are_meters(free[1:])):
+            times = [] if are_meters(free) else free[:1]
+    if (by_clock or options.resample) and not times:
         raise InputError(NO_CLOCK)
     free = [name for name in free if name not in times]
-    values = values or _value_column(header, free, source)
+    if not values:
+        meters = [name for name in free if not _is_label(name)]
+        wide = wide or bool(times and are_meters(meters))
+        values = meters if wide and meters else _value_column(header, free, source)
     unused = [name for name in free if name not in values]
     if unused and not times and options.time is not False and not options.value and not quiet:
         warn(
             f"No column of {source} is named like a time, so {values[0]!r} is taken in row order. "
             f"If {listing(unused, ' or ')} matters, name it with --time or --series-id."
         )
-    return ColumnRoles(values, times, series_id, unused)
+    return ColumnRoles(values, times, series_id, unused, wide)
 
 
 def split_names(given: str | Sequence[str] | bool | None) -> list[str]:
@@ -111,7 +135,7 @@ def _kind_of(declared: str) -> pa.DataType:
 
 def _time_columns(header: pa.Schema, names: list[str], source: str, *, needed: bool) -> list[str]:
     """With times `needed`, a name that only hints at them will do."""
-    words = {name: {*_words(name)} for name in names}
+    words = {name: {*words_of(name)} for name in names}
     typed = [name for name in names if pa.types.is_timestamp(header.field(name).type)]
     exact = [name for name in names if is_time_name(name) and name_key(name) != "t"]
     worded = [name for name in names if words[name] & (_DATES | _STAMPS) or words[name] == {"zeit"}]
@@ -132,7 +156,7 @@ def _time_columns(header: pa.Schema, names: list[str], source: str, *, needed: b
 def _value_column(header: pa.Schema, names: list[str], source: str) -> list[str]:
     if len(names) == 1:
         return names
-    possible = [name for name in names if not {*_words(name)[-1:]} & _LABELS]
+    possible = [name for name in names if not {*words_of(name)[-1:]} & _LABELS]
     for found in (
         [name for name in possible if header.field(name).type == pa.float64()],
         possible,
@@ -143,9 +167,10 @@ def _value_column(header: pa.Schema, names: list[str], source: str) -> list[str]
     raise InputError(
         f"The header of {source} does not tell which column holds the readings, and a private "
         "run does not look at the rows. Name it with --value (and any others with --time and "
-        "--series-id)."
+        "--series-id). If each column is a series, add --wide."
     )
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+def _is_label(name: str) -> bool:
+    """Whether a column is named like `note` or `meter_id`; `meter_7` is one of many meters."""
+    return bool({*words_of(name)[-1:]} & _LABELS) and not re.search(r"\d", name)

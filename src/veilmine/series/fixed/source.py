@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -51,7 +52,7 @@ def read_fixed_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> l
 
     With `by_clock`, times are needed, and are taken as the clock showed them.
     """
-    collector = Collector(by_clock=by_clock, spill=paths_of(data) is not None)
+    collector = Collector(options, by_clock=by_clock, spill=paths_of(data) is not None)
     for name, part in _named_parts(data, options, by_clock=by_clock):
         for piece in fixed_pieces(part, name, options, by_clock=by_clock):
             collector.add(piece)
@@ -64,13 +65,17 @@ def fixed_pieces(
     """The pieces of one file, frame, array or list. Without ids, they are of the series `name`."""
     if options.timezone is not None:
         check_zone(options.timezone)
+    if (options.resample or options.fill_gaps) and options.privacy_unit is None:
+        raise InputError("This private run takes neither --resample nor --fill-gaps.")
     cells = _cells_of(part, name, options, by_clock=by_clock)
-    if cells.roles.series_id is not None:
+    if cells.roles.slots:  # A row's date stands as it is written.
+        options, by_clock = replace(options, timezone=None), True
+    if cells.roles.series_id is not None or cells.roles.wide:
         # No id is empty. Tables that are timed in different ways clash here, whatever they hold.
         stamps = Stamps(np.empty(0, np.int64), None) if cells.roles.times else None
-        yield Piece("", np.empty(0), stamps, clock=True)
+        yield Piece("", np.empty(0), stamps, clock=True, columns=cells.roles._replace(unused=[]))
     parsed = (_parse(columns, cells, options, by_clock=by_clock) for columns in cells.batches)
-    for piece in as_pieces((p for p in parsed if len(p.values[0])), name, cells.roles.values):
+    for piece in as_pieces((p for p in parsed if len(p.values[0])), name, cells.roles):
         yield piece._replace(clock=True)
 
 
@@ -127,7 +132,7 @@ def _cells_of(part: Any, name: str, options: SeriesOptions, *, by_clock: bool) -
     if not isinstance(part, list | tuple | range | Iterator):
         part = unwrap_readings(part, options)
     if isinstance(part, np.ndarray):
-        if by_clock:
+        if by_clock or options.resample:
             raise InputError(NO_CLOCK)
         return _array_cells(flat_readings(part, name), options)
     if isinstance(part, Mapping) and not frames.is_frame(part):

@@ -20,7 +20,7 @@ from veilmine.io.paths import source_name
 from veilmine.io.readers.files import TableFile
 from veilmine.series.fixed.columns import Cells, columns_by_header, flagged_names, text_schema
 from veilmine.series.fixed.numbers import Marks, read_numbers
-from veilmine.series.read.columns import NO_READING, ColumnRoles
+from veilmine.series.read.columns import NO_READING, ColumnRoles, is_time_name
 from veilmine.series.read.series_options import SeriesOptions
 
 _PLACE = re.compile(r"[cC]([1-9]\d{0,3})")
@@ -75,6 +75,8 @@ def _header(
 def _is_data(cells: list[str], options: SeriesOptions) -> bool:
     if cells[0] in options.reading.missing or (len(cells) == 1 and NO_READING.fullmatch(cells[0])):
         return True
+    if any(is_time_name(cell) and len(cell) > 2 for cell in cells):  # Meters may be numbered.
+        return False
     return any(is_number(cell) or _DATE.fullmatch(cell) for cell in cells)
 
 
@@ -91,6 +93,10 @@ def _without_header(
     marks = _marks(file, separator, options)
     if reading.header is None and (remarks := _REMARKS.match(head)):
         blocks = grammar.below(blocks, remarks[0].count("\n"))
+    if (options.wide and not options.value) or (
+        options.resample and not (by_clock or options.time)
+    ):
+        raise InputError(f"{name} has no header. Name its columns, as in --time c1 --value c2,c3.")
     flagged = [*flagged_names(options), *reading.columns, *reading.drop]
     if not flagged and not by_clock:
         lines = (_bare_readings(text, separator, marks, options) for text in blocks)

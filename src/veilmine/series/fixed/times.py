@@ -8,6 +8,7 @@ from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numb
 from veilmine.io.times.cells import EITHER_ORDER, NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import DAY, SECOND
 from veilmine.io.times.timestamps import (
+    COMPACT,
     FURTHEST,
     SPREADSHEET_DAYS_TO_1970,
     join_date_and_time,
@@ -17,12 +18,6 @@ from veilmine.series.fixed.numbers import Marks, read_numbers
 from veilmine.series.read.series_options import SeriesOptions
 
 _ISO = r"^[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?$"
-_MONTH_DAY, _HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-4])"
-# Ten digits are also Unix seconds, which reach 1970010100 in the year 2032.
-_COMPACT = (
-    rf"^((19|20)\d\d{_MONTH_DAY}({_HOUR}[0-5]\d([0-5]\d(\d{{3}}|\d{{6}})?)?)?"
-    rf"|(19[7-9]|20\d)\d{_MONTH_DAY}{_HOUR})$"
-)
 _UNIX_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1.0), (1e17, 1e-3))
 """The least Unix time in each unit, from seconds to nanoseconds, and the unit in microseconds."""
 
@@ -92,7 +87,7 @@ def _from_cells(cells: pa.Array, order: str | None, marks: Marks, *, by_clock: b
     whole = (np.abs(numbers) < 1e15) & (numbers == np.floor(numbers))
     digits = arrow_numbers(np.where(whole, numbers, 0).astype(np.int64), valid=whole)
     texts = pc.coalesce(digits.cast(pa.string()), texts)
-    written = np.isnan(numbers) | flags_of(pc.match_substring_regex(texts, _COMPACT))
+    written = np.isnan(numbers) | flags_of(pc.match_substring_regex(texts, COMPACT))
     times[:, rows[written]] = written_times(
         texts.take(arrow_numbers(np.flatnonzero(written))), order
     )

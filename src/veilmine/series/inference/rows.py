@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -32,11 +33,13 @@ def pieces_of(
     if (first := next(batches, None)) is None:
         return
     columns = choose_columns(first, options, table.title)
-    dates = any("date" in name_key(name) for name in columns.times)
+    if columns.slots:  # A row's date stands as it is written.
+        options = replace(options, timezone=None)
+    dates = bool(columns.slots) or any("date" in name_key(name) for name in columns.times)
     times = TimestampReader(options, by_clock=by_clock, named_dates=dates)
     parsed = _parse_rows(chain([first], batches), columns, times, table.locate, cleaning)
     with progress.task(f"Reading {table.name}") as advance:
-        for piece in as_pieces(parsed, table.name, columns.values):
+        for piece in as_pieces(parsed, table.name, columns):
             yield piece._replace(clock=times.clock, columns=columns)
             advance(len(piece.values))
 

@@ -1,5 +1,7 @@
 """Reading a column of timestamps in the one spelling that its rows show."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +11,7 @@ from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, numbers_of
 from veilmine.io.times.date_formats import DATE_ORDERS, readings_of_date
 from veilmine.io.times.durations import DAY, SECOND
 from veilmine.io.times.timestamps import (
+    COMPACT,
     FURTHEST,
     SPREADSHEET_DAYS_TO_1970,
     TICK,
@@ -38,6 +41,11 @@ def looks_like_timestamp(text: str) -> bool:
     return bool(readings_of_date(head) or (len(head) > 12 and readings_of_date(head[:8])))
 
 
+def is_compact_time(text: str) -> bool:
+    """Whether `text` is a date and a time in digits alone, from `yyyymmddHH` to nanoseconds."""
+    return len(text) > 8 and re.fullmatch(COMPACT, text) is not None
+
+
 class TimestampReader:
     """Reads the batches of one column, and remembers what they have settled."""
 
@@ -60,7 +68,7 @@ class TimestampReader:
         elif pa.types.is_duration(cells.type):
             self._numbers = "ticks"
             stamps = Stamps(numbers_of(cells.cast("duration[us]", safe=False).cast("int64")), None)
-        elif self._numbers or (not self._text and _mostly_numbers(cells)):
+        elif self._numbers or (not self._text and _mostly_numbers(cells) and not _compact(cells)):
             stamps = self._from_numbers(cells)
         else:
             self._text = True
@@ -102,7 +110,7 @@ class TimestampReader:
         middle = np.median(numbers)
         sample = [f"{number:.0f}" for number in numbers[:100]]
         if 0.9 * len(sample) <= sum(
-            len(text) in (8, 12, 14)
+            (len(text) in (8, 12, 14) or is_compact_time(text))
             and "19" <= text[:2] <= "21"
             and bool(readings_of_date(text[:8]))
             for text in sample
@@ -162,6 +170,14 @@ class TimestampReader:
 
 def _mostly_numbers(cells: pa.Array) -> bool:
     return bool(np.isfinite(numbers_in(cells[:100])).mean() >= 0.5)
+
+
+def _compact(cells: pa.Array) -> bool:
+    """Whether these are compact times, which may have more digits than a float holds."""
+    texts = cells[:100].cast(pa.string()).to_pylist()
+    return not pa.types.is_floating(cells.type) and sum(map(is_compact_time, texts)) >= 0.9 * len(
+        texts
+    )
 
 
 def _has_fractions(numbers: Floats) -> bool:

@@ -9,6 +9,8 @@ _CLEANING = {
     "unsorted": "Rows were out of time order and were sorted{where}.",
     "repeated": "Averaged {n:,} repeated timestamp{s}{where}.",
     "unplaced": "Skipped {n:,} row{s} with no time or series id.",
+    "filled": "Filled {n:,} missing reading{s} in short gaps by a straight line{where}.",
+    "unfilled": "Filled no gap{where}: without timestamps, give --fill-gaps as a number.",
     "missing": "Found {n:,} missing reading{s} (empty, NaN or infinite){where}.",
     "gaps": "Found {n:,} gap{s} or irregular step{s} in time{where}.",
     "skipped": "Skipped {n:,} window{s} with a gap or a missing reading{where}.",

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from veilmine.errors import InputError
 from veilmine.io.addresses import is_database
-from veilmine.io.names import distinct_names
-from veilmine.series.read.columns import is_time_name
+from veilmine.io.names import distinct_names, name_key
+from veilmine.series.read.columns import HOUR_NAMES, INDEX_ID, is_time_name
 from veilmine.series.read.series_options import SeriesOptions
 
 
@@ -41,7 +41,7 @@ def name_parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
     return [(own_name(data), data)]
 
 
-def unwrap_readings(data: Any, options: SeriesOptions) -> Any:
+def unwrap_readings(data: Any, options: SeriesOptions, *, private: bool = True) -> Any:
     """An array or list if `data` is bare readings, and otherwise something for the table reader."""
     if is_database(data):
         return data
@@ -49,6 +49,8 @@ def unwrap_readings(data: Any, options: SeriesOptions) -> Any:
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):
             data = data.to_timestamp()
+        if ids := _id_levels(data.index, options, private=private):
+            return _with_index_ids(data, ids)
         if levels := _index_levels_to_read(data.index, options):
             frame = data.to_frame("value") if data.ndim == 1 else data
             fresh = [level for level in levels if data.index.names[level] not in frame.columns]
@@ -68,6 +70,43 @@ def unwrap_readings(data: Any, options: SeriesOptions) -> Any:
         rest = chain([] if first is None else [first], data)
         return list(rest) if first is None or isinstance(first, numbers.Real) else rest
     return data
+
+
+def _id_levels(index: Any, options: SeriesOptions, *, private: bool) -> list[int]:
+    """The levels that tell series apart in a pandas index such as (time, meter)."""
+    if index.nlevels < 2 or options.series_id is not None:
+        return []
+    named = options.time if isinstance(options.time, list | tuple) else str(options.time).split(",")
+    timed = [
+        level.dtype.kind == "M"
+        or str(level.dtype).startswith("period")
+        or name in named
+        or is_time_name(str(name))
+        for level, name in zip(index.levels, index.names, strict=True)
+    ]
+    ids = [
+        at
+        for at, name in enumerate(index.names)
+        if not timed[at] and name_key(str(name)) not in HOUR_NAMES
+    ]
+    if not private:  # Row numbers are no ids.
+        ids = [at for at in ids if not index.get_level_values(at).is_unique]
+    return ids if any(timed) else []
+
+
+def _with_index_ids(data: Any, ids: list[int]) -> Any:
+    """A frame with the index as columns, and these levels of it joined into `INDEX_ID`."""
+    frame = (data.to_frame("value") if data.ndim == 1 else data).rename(columns=str)
+    index, frame = frame.index, frame.reset_index(drop=True)
+    labels, *others = (index.get_level_values(at) for at in ids)
+    for more in others:
+        labels = labels.astype(str) + ", " + more.astype(str)
+    levels = {INDEX_ID: labels}
+    for at in sorted({*range(index.nlevels)} - {*ids}):
+        times = index.get_level_values(at)
+        times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
+        levels[str(index.names[at] or f"level_{at}")] = times
+    return frame.assign(**levels)
 
 
 def _index_levels_to_read(index: Any, options: SeriesOptions) -> list[int]:

@@ -1,17 +1,20 @@
 """Pieces of series: grouping parsed rows by their series, and joining the pieces."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from veilmine.io.arrow import Floats, Ints, numbers_of
+from veilmine.io.arrow import Floats, Ints, arrow_numbers, numbers_of
+from veilmine.io.times.durations import DAY
 from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.columns import ColumnRoles
 from veilmine.series.read.readings import Series, SeriesBuilder
+from veilmine.series.read.resampling import regularised
+from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.spool import Spool
 
 _GROUPED_ROWS = 2**20
@@ -47,7 +50,8 @@ class ParsedRows(NamedTuple):
 class Collector:
     """Joins pieces, of any number of tables, into series."""
 
-    def __init__(self, *, by_clock: bool, spill: bool) -> None:
+    def __init__(self, options: SeriesOptions, *, by_clock: bool, spill: bool) -> None:
+        self._options = options
         self._by_clock, self._spool = by_clock, Spool(spill=spill)
         self._builders: dict[str, SeriesBuilder] = {}
 
@@ -66,7 +70,8 @@ class Collector:
 
     def finish(self) -> list[Series]:
         """In the order in which they first appeared."""
-        return [builder.finish() for builder in self._builders.values()]
+        finished = (builder.finish() for builder in self._builders.values())
+        return [regularised(series, self._options, self._spool) for series in finished]
 
     def _builder(self, name: str) -> SeriesBuilder:
         if name not in self._builders:
@@ -74,11 +79,25 @@ class Collector:
         return self._builders[name]
 
 
-def as_pieces(parsed: Iterable[ParsedRows], name: str, columns: Sequence[str]) -> Iterator[Piece]:
-    """A piece for each id and each of the value `columns`. Rows with no ids are series `name`."""
+def as_pieces(parsed: Iterable[ParsedRows], name: str, roles: ColumnRoles) -> Iterator[Piece]:
+    """A piece for each id and each value column. Rows with no ids are series `name`."""
+    columns = roles.values[:1] if roles.slots else roles.values
+    if roles.slots:
+        parsed = (_unfold_days(rows, np.array(roles.slots)) for rows in parsed)
     for label, rows in _regroup_by_id(parsed, name):
         for column, values in zip(columns, rows.values, strict=True):
-            yield Piece(f"{label}: {column}" if len(columns) > 1 else label, values, rows.stamps)
+            own = f"{label}: {column}" if len(columns) > 1 else label
+            yield Piece(column if roles.wide and not roles.ids else own, values, rows.stamps)
+
+
+def _unfold_days(days: ParsedRows, slots: Ints) -> ParsedRows:
+    """A row for each reading, from rows that each hold a day."""
+    stamps = days.stamps and Stamps(
+        ((days.stamps.wall // DAY * DAY)[:, None] + slots).ravel(), None
+    )
+    rows = arrow_numbers(np.repeat(np.arange(len(days.values[0])), len(slots)))
+    ids = None if days.ids is None else days.ids.take(rows)
+    return ParsedRows([np.stack(days.values, axis=1).ravel()], stamps, ids)
 
 
 def _regroup_by_id(parsed: Iterable[ParsedRows], name: str) -> Iterator[tuple[str, ParsedRows]]:

@@ -13,13 +13,15 @@ from veilmine.series.inference.rows import pieces_of
 from veilmine.series.read.containers import flat_readings, name_parts, series_names, unwrap_readings
 from veilmine.series.read.pieces import Collector, Table
 from veilmine.series.read.readings import Series
+from veilmine.series.read.resampling import regularised
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.spool import Spool
 
 
 def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Series]:
     """Read and clean `data` once. With `by_clock`, times are taken as the clock showed them."""
     paths = paths_of(data)
-    collector = Collector(by_clock=by_clock, spill=paths is not None)
+    collector = Collector(options, by_clock=by_clock, spill=paths is not None)
     arrays = []
     if paths is not None:
         for path, name in zip(paths, series_names(paths), strict=True):
@@ -27,7 +29,7 @@ def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Se
     else:
         for name, part in name_parts(data, options):
             if isinstance(held := in_memory(part, name, options), Series):
-                arrays.append(held)
+                arrays.append(regularised(held, options, Spool(spill=False)))
             else:
                 collect(collector, held, options, by_clock=by_clock)
     return arrays + collector.finish()
@@ -46,7 +48,7 @@ def file_table(path: str, name: str, options: SeriesOptions) -> Table:
 
 def in_memory(data: Any, name: str, options: SeriesOptions) -> Series | Table:
     """A `Series` if `data` is bare readings, and otherwise a `Table` to be read."""
-    if isinstance(data := unwrap_readings(data, options), np.ndarray | list):
+    if isinstance(data := unwrap_readings(data, options, private=False), np.ndarray | list):
         return Series(name, _parse_vector(data, name))
     return Table(data, name)
 

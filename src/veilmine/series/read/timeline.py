@@ -66,9 +66,16 @@ class Timeline:
 
     @classmethod
     def of(
-        cls, times: StoredArray, *, clock: bool, by_clock: bool, zones: tuple[Ints, Ints] | None
+        cls,
+        times: StoredArray,
+        *,
+        clock: bool,
+        by_clock: bool,
+        zones: tuple[Ints, Ints] | None,
+        interval: int | None = None,
     ) -> Self:
-        interval, phase = _find_step_and_phase(times, clock)
+        """The runs of these times, at their usual step unless the `interval` is known."""
+        interval, phase = _find_step_and_phase(times, clock, interval)
         origin = (MONDAY + phase if by_clock else int(times[:1][0])) - interval // 2
         positions, slots = [np.zeros(1, np.int64)], [(times[:1] - origin) // interval]
         for first, chunk in _overlapping_chunks(times):
@@ -95,7 +102,7 @@ class Timeline:
             return Times(times / TICK, None)
         if self.zones is None:
             return Times(times.view("datetime64[us]"), None)
-        offsets = self.zones[1][np.searchsorted(self.zones[0], times, "right") - 1]
+        offsets = self.zones[1][np.searchsorted(self.zones[0][1:], times, "right")]
         return Times((times if self.by_clock else times + offsets).view("datetime64[us]"), offsets)
 
 
@@ -104,10 +111,10 @@ def _overlapping_chunks(times: StoredArray) -> Iterator[tuple[int, Ints]]:
         yield first, times[first : first + _CHUNK + 1]
 
 
-def _find_step_and_phase(times: StoredArray, clock: bool) -> tuple[int, int]:
+def _find_step_and_phase(times: StoredArray, clock: bool, known: int | None) -> tuple[int, int]:
     """The usual step between readings, and how long after the start of a slot they come."""
     if len(times) < 2:
-        return SECOND, 0
+        return known or SECOND, 0
     pairs = np.arange(0, len(times) - 1, (len(times) - 1) // 2**14 | 1)
     sampled = [
         (chunk[chosen], chunk[chosen + 1])
@@ -117,9 +124,9 @@ def _find_step_and_phase(times: StoredArray, clock: bool) -> tuple[int, int]:
     before, after = np.concatenate(sampled, axis=1)
     steps = after - before
     distinct, counts = np.unique(steps, return_counts=True)
-    interval = int(distinct[np.argmax(counts)])
+    interval = known or int(distinct[np.argmax(counts)])
     jitter = bool((steps % interval).any()) or counts.max() < 0.2 * len(steps)
-    if jitter and counts.max() < 0.9 * len(steps):
+    if jitter and not known and counts.max() < 0.9 * len(steps):
         interval = int(np.sort(steps)[(len(steps) - 1) // 2])
         nearest = int(ROUND_INTERVALS[np.argmin(np.abs(ROUND_INTERVALS - interval))])
         if clock and abs(nearest - interval) <= 0.05 * interval:
