@@ -72,7 +72,10 @@ def find_motifs(
     if window is None:
         raise window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     if word is None:
-        raise InputError("Give --word: how many letters describe a window, such as 6.")
+        raise InputError(
+            "Give --word: how many letters describe a window, such as 6. For typical and unusual "
+            "days, which need no word, use 'veilmine shapes' (in Python, find_shapes)."
+        )
     asked["window"] = window
     asked["alphabet"] = alphabet if alphabet is not None else 4 if min_privacy is None else 1
     parameters = MotifParameters(word=word, **asked)

@@ -57,7 +57,7 @@ def find_shapes(
         raise window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     asked["window"] = window
     parameters = ShapeParameters(**asked)
-    variables = variable_names(options.value)
+    variables = variable_names(None if options.wide else options.value)
     if budget:
         from veilmine.privacy.dp.shapes.search import PrivateShapes
 
@@ -76,9 +76,13 @@ def find_shapes(
                 "Aligned motifs are found on one machine. Leave out --step, or leave out "
                 "--scheduler and give files or a frame in memory."
             )
-        with cluster_tracks(data, scheduler, options, parameters) as source:
+        with cluster_tracks(
+            data, scheduler, options.filling_short_gaps(parameters.window), parameters
+        ) as source:
             return typical_shapes(source, parameters, variables)
-    series = read_series(data, options, by_clock=parameters.by_clock)
+    series = read_series(
+        data, options.filling_short_gaps(parameters.window), by_clock=parameters.by_clock
+    )
     tracks = lay_tracks(series, parameters, variables)
     if any(t.placement.step < t.placement.window for t in tracks):
         return aligned_shapes(tracks, parameters, variables)

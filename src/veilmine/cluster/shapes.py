@@ -47,7 +47,9 @@ def cluster_tracks(
 ) -> Iterator[ClusterTracks]:
     """Have workers read files or a Dask frame, and hold the series until the block ends."""
     with cluster_source(data, scheduler, options, by_clock=parameters.by_clock) as held:
-        yield ClusterTracks(held, parameters, variable_names(options.value))
+        yield ClusterTracks(
+            held, parameters, variable_names(None if options.wide else options.value)
+        )
 
 
 @dataclass(frozen=True)

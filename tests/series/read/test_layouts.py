@@ -85,7 +85,8 @@ def test_an_index_of_times_and_meters(read):
 
 
 def test_row_numbers_in_an_index_are_no_meters():
-    check(read_series, WIDE.reset_index().set_index("time", append=True)["m1"], ["series"])
+    numbered = WIDE.reset_index().set_index("time", append=True)
+    check(read_series, numbered, ["series"], value="m1")
 
 
 @either

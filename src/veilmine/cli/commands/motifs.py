@@ -94,7 +94,7 @@ class RunColumns:
 
     value: Annotated[
         str | None,
-        Option(metavar="COL", help="The readings, or several columns: A,B. Default: found."),
+        Option(metavar="COL", help="The readings, or several: A,B. Default: found."),
     ] = None
     time: Annotated[
         str | None, Option(metavar="COL", help="The timestamps, or DATE,TIME. Default: found.")

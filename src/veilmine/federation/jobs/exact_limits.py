@@ -52,7 +52,7 @@ class ExactLimits:
             return
         if self._options.fill_gaps:
             raise PolicyError(
-                f"It is shared with --fill-gaps, so a letter may stand for a single reading. {_ALLOW}"
+                f"It is shared with --fill-gaps, so a letter may stand for one reading. {_ALLOW}"
             )
         own = dataset.series_options({k: v for k, v in chosen.items() if k not in SERIES_COLUMNS})
         if own != self._options:

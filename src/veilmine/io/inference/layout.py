@@ -20,6 +20,7 @@ _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 1 << 18
 _LONGEST_TITLE = 30
 _COMMA_NUMBER = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
+_TIME_HEADING = re.compile(r"date|time|date[ _]?time|time[ _]?stamp", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
 _REMARK = re.compile(r"#|```|sep=.?$")
 # A lone line or a basket may well start with "#tag", which is no remark there.
@@ -64,6 +65,8 @@ def _first_rows(head: Block, separator: str, name: str) -> list[Row]:
 
 
 def _is_data(cells: list[str]) -> bool:
+    if len(cells) > 1 and any(_TIME_HEADING.fullmatch(cell.strip()) for cell in cells):
+        return False  # Beside it, meters or hours may go by numbers.
     return any(is_number(cell) or _TIMESTAMP.fullmatch(cell) for cell in cells)
 
 

@@ -65,7 +65,8 @@ def columns_by_header(
             times = times[:1]
         # Where nothing else can be meant: a duration needs times, and they come before readings.
         if not times and len(free) == (1 if values else 2):
-            hinted = {*words_of(free[0])} & (_CLOCKS | _HINTS) or free[0] in (
+            words = {*words_of(free[0])}
+            hinted = words & (_CLOCKS | _HINTS) or free[0] in (
                 "c1",
                 "t",
                 "Unnamed: 0",

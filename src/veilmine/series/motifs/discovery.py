@@ -10,7 +10,7 @@ from veilmine.errors import InputError, warn
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import Findings, PatternFindings
 from veilmine.series.motifs.notation import figure
-from veilmine.series.motifs.notes import cleaning_notes, why_fewer
+from veilmine.series.motifs.notes import cleaning_notes, unlike_scales, why_fewer
 from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.motifs.results import Motifs, Pattern, Tradeoff
 from veilmine.series.parameters import MAX_WORD_SPACE, MotifParameters, Scaling
@@ -92,7 +92,7 @@ def assemble(
         information_loss=findings.information_loss,
         skipped_windows=findings.total("skipped"),
         flat_windows=findings.total("flat"),
-        notes=tuple(cleaning_notes(findings, parameters)),
+        notes=(*cleaning_notes(findings, parameters), *unlike_scales(findings, parameters)),
     )
 
 

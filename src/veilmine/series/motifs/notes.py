@@ -5,6 +5,7 @@ from veilmine.series.motifs.findings import Findings
 from veilmine.series.parameters import MotifParameters, WindowParameters
 from veilmine.series.words.word_counts import WordCounts
 
+_UNLIKE = 5  # Times the range of another column.
 _CLEANING = {
     "unsorted": "Rows were out of time order and were sorted{where}.",
     "repeated": "Averaged {n:,} repeated timestamp{s}{where}.",
@@ -44,6 +45,24 @@ def cleaning_notes(findings: Findings, parameters: WindowParameters) -> list[str
     if bounds and seen and (seen[0] < bounds[0] or seen[1] > bounds[1]):
         notes.append(f"Readings run from {seen[0]:g} to {seen[1]:g}, beyond --bounds.")
     return notes
+
+
+def unlike_scales(findings: Findings, parameters: MotifParameters) -> list[str]:
+    """A note if columns that lie apart, or differ much in range, share one mean and deviation."""
+    varying = (facts for facts in findings.series if facts.low < facts.high)
+    columns = [facts for facts in varying if facts.cleaning["one_of_several_columns"]]
+    if parameters.normalize != "global" or len(columns) < 2:
+        return []
+    one, other = min(columns, key=lambda f: f.high), max(columns, key=lambda f: f.low)
+    if one.high >= other.low:
+        one, *_, other = sorted(columns, key=lambda f: f.high - f.low)
+        if other.high - other.low < _UNLIKE * (one.high - one.low):
+            return []
+    return [
+        f"Columns of unlike scales are pooled: {one.name!r} runs from {one.low:g} to {one.high:g}, "
+        f"and {other.name!r} from {other.low:g} to {other.high:g}, so words mostly tell the "
+        "columns apart. Add --normalize series, or use 'veilmine shapes' for a joint shape."
+    ]
 
 
 def why_fewer(

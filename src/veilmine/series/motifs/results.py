@@ -139,7 +139,7 @@ class Motifs(Displayed):
             names = [name.replace("_", " ") for name in Tradeoff._fields]
             rows = [dict(zip(names, map(figure, row), strict=True)) for row in self.tradeoff]
             lines += ["", text_table(rows, right=set(rows[0]))]
-        sentences = [self.why_fewer]
+        sentences = [self._coverage(), self.why_fewer]
         if self.privacy_level is not None:
             sentences.append(f"Privacy level {figure(self.privacy_level)}: {COVERS}.")
         if self.information_loss is not None:
@@ -150,6 +150,24 @@ class Motifs(Displayed):
         sentences.append(self.protection)
         wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in sentences if text)
         return [*lines, "", *wrapped]
+
+    def _coverage(self) -> str | None:
+        """What share of the windows the patterns hold, and whether their counts overlap."""
+        if not self.patterns or not self.windows:
+            return None
+        covered = counted = sum(pattern.count for pattern in self)
+        about, overlap = "about " * bool(self.guarantee), ""
+        if self.parameters.radius > 1 and len(self) > 1:
+            overlap = " Above radius 1 a window can count for several patterns, so counts overlap."
+            starts: dict[str, list[Any]] = {}
+            for seen in (seen for pattern in self for seen in pattern.sightings or ()):
+                starts.setdefault(seen.series, []).append(seen.starts)
+            if sum(len(each) for own in starts.values() for each in own) == counted:
+                covered = sum(len(np.unique(np.concatenate(own))) for own in starts.values())
+            else:
+                covered, about = min(counted, self.windows), f"at most {about}"
+        share = f"{covered / self.windows:.1%}"
+        return f"The patterns cover {about}{share} of the windows ({covered:,}).{overlap}"
 
     def save(self, path: str | os.PathLike[str], *, rows: TableRows | None = None) -> None:
         """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.

@@ -67,6 +67,8 @@ class Collector:
         builder.extend(piece.values, piece.stamps, clock=piece.clock)
         if columns and columns.unused and not columns.series_id:
             builder.cleaning["may_hold_several"] = 1
+        if columns and len(columns.values) > 1 and not columns.slots:
+            builder.cleaning["one_of_several_columns"] = 1
 
     def finish(self) -> list[Series]:
         """In the order in which they first appeared."""
@@ -87,7 +89,8 @@ def as_pieces(parsed: Iterable[ParsedRows], name: str, roles: ColumnRoles) -> It
     for label, rows in _regroup_by_id(parsed, name):
         for column, values in zip(columns, rows.values, strict=True):
             own = f"{label}: {column}" if len(columns) > 1 else label
-            yield Piece(column if roles.wide and not roles.ids else own, values, rows.stamps)
+            own = column if roles.wide and not roles.ids else own
+            yield Piece(own, values, rows.stamps)
 
 
 def _unfold_days(days: ParsedRows, slots: Ints) -> ParsedRows:

@@ -21,7 +21,8 @@ from veilmine.series.words.kernels import KERNELS
 from veilmine.series.words.word_counts import Letters, WordCounts, letters_of
 
 MAX_STEPS = 4_000_000_000
-MAX_LISTED = 2**24
+MAX_LISTED = 2**21
+_STEPS_A_CALL = 20_000_000  # Python answers Ctrl-C only between the calls of a kernel.
 _CLOSE = 1e-9  # Float scores closer than this share are compared exactly.
 
 
@@ -121,13 +122,18 @@ class _Density:
         near[0, :, 0], near[0, :, 1] = np.arange(len(words.codes)), 0
         path = np.zeros((4, asked.word + 1), np.int64)
         columns = np.ascontiguousarray(self.letters.T)
-        size = _search(
-            columns, words.counts, asked.alphabet, weights, threshold, near, path, listed, scores
-        )
-        if size < 0:
+        path[1, 0] = len(words.codes)
+        given = columns, words.counts, asked.alphabet, weights, threshold
+        depth = size = 0
+        for _ in range(MAX_STEPS // _STEPS_A_CALL):
+            depth, size = _search(*given, near, path, listed, scores, depth, size)
+            if depth < 0 or size < 0:
+                break
+        if depth >= 0:
             raise InputError(
                 f"--radius {asked.radius:g} reaches too many words around the "
-                f"{len(words.codes):,} that were seen. Lower --radius, --word or --alphabet."
+                f"{len(words.codes):,} that were seen. Lower --radius, --word or --alphabet, "
+                "or use 'veilmine shapes'."
             )
         return listed[0, :size], listed[1, :size], listed[2, :size], scores[:size]
 
@@ -143,8 +149,12 @@ def _search(
     path: Ints,
     listed: Ints,
     scores: Floats,
-) -> int:
-    """Walk the prefixes in order; return how many words were listed, or -1 past the limits.
+    depth: int,
+    size: int,
+) -> tuple[int, int]:
+    """Walk on through the prefixes for a while; return the new `depth` and `size`.
+
+    The depth is -1 at the end of the walk. The size counts the listed words, or is -1 if too many.
 
     `near[depth]` holds the seen words still in reach of the prefix, with their squared distances
     so far. Distances only grow, so their weights bound the score of every completion. If those
@@ -152,9 +162,8 @@ def _search(
     such a word is listed as a rival, but with no windows, so that it is no candidate.
     """
     upcoming, sizes, prefixes, sloped = path[0], path[1], path[2], path[3]
-    sizes[0] = len(counts)
-    depth = size = steps = 0
-    while depth >= 0:
+    steps = 0
+    while depth >= 0 and steps < _STEPS_A_CALL:
         letter = upcoming[depth]
         if letter == alphabet:
             depth -= 1
@@ -174,8 +183,6 @@ def _search(
                 seen += counts[index] * (square == 0)
                 below, above = below + (apart < 0), above + (apart > 0)
         steps += sizes[depth] + 4
-        if steps > MAX_STEPS:
-            return -1
         if bound < threshold:
             continue
         code = prefixes[depth] * alphabet + letter
@@ -184,12 +191,12 @@ def _search(
             depth += 1
             upcoming[depth], sizes[depth], prefixes[depth] = 0, kept, code
         elif size == len(scores):
-            return -1
+            return depth, -1
         else:
             listed[0, size], listed[2, size], scores[size] = code, seen, bound
             listed[1, size] = 0 if sloped[depth + 1] and weights[-1] < 1 else windows
             size += 1
-    return size
+    return depth, size
 
 
 @kernel
