@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 PICTURE_FORMATS = ("png", "svg", "pdf")
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MOST_PATTERNS = 12
 _MOST_SERIES = 12
 _MOST_MARKS = 1500
@@ -44,7 +44,7 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
     names = list(dict.fromkeys(seen.series for p in shown for seen in p.sightings or ()))
     dated = {seen.times and seen.times.wall.dtype.kind for p in shown for seen in p.sightings or ()}
     for row, pattern in enumerate(shown):
-        colour = _COLOURS[row % len(_COLOURS)]
+        colour = COLOURS[row % len(COLOURS)]
         shapes = figure.add_subplot(grid[row, 0], sharex=shapes, sharey=shapes)
         label = _draw_shape(shapes, motifs, pattern, colour)
         if placed:
@@ -110,7 +110,7 @@ def _protection(motifs: Motifs) -> str:
 
 def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> str:
     """Return the label of the horizontal axis."""
-    span, label = _span(motifs.parameters.window)
+    span, label = window_span(motifs.parameters.window)
     levels = letter_levels(pattern.word, motifs.parameters.alphabet)
     curves = [example.readings for example in pattern.examples]
     mean = np.array(pattern.shape) if pattern.shape else None
@@ -125,11 +125,11 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
         elif mean is not None:
             mean = (mean - mean.mean()) / (mean.std() or 1)
     for curve in curves:
-        axes.plot(*_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
+        axes.plot(*curve_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
     if curves:
         axes.plot([], [], color=colour, alpha=0.4, lw=0.8, label="occurrences")
     if mean is not None:
-        axes.plot(*_points(mean, span), color=colour, lw=1.8, label="mean")
+        axes.plot(*curve_points(mean, span), color=colour, lw=1.8, label="mean")
     edges = np.linspace(0, span, len(levels) + 1)
     style = {"color": colour, "lw": 1.8} if mean is None else {"color": "#222222", "ls": "--"}
     axes.stairs(levels, edges, baseline=None, label="letters", **style)
@@ -142,7 +142,7 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
     return label
 
 
-def _span(window: int | str) -> tuple[float, str]:
+def window_span(window: int | str) -> tuple[float, str]:
     if isinstance(window, int):
         return window, "readings into the window"
     length = microseconds(window)
@@ -151,7 +151,7 @@ def _span(window: int | str) -> tuple[float, str]:
     return length / size, f"{name} into the window"
 
 
-def _points(curve: Any, span: float) -> tuple[Any, Any]:
+def curve_points(curve: Any, span: float) -> tuple[Any, Any]:
     stride = -(-len(curve) // _MOST_POINTS)
     return ((np.arange(len(curve)) + 0.5) * span / len(curve))[::stride], curve[::stride]
 
@@ -179,21 +179,21 @@ def _draw_timeline(
         axes.vlines(
             marks, lane - 0.38, lane + 0.38, color=colour, lw=2 if len(marks) < 100 else 0.5
         )
-    labels = [_label(name) for name in names] if apart else [f"{len(names):,} series"]
+    labels = [short_label(name) for name in names] if apart else [f"{len(names):,} series"]
     axes.set_yticks(range(len(labels)), labels, fontsize=8, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_title(f"where it occurs, in {pattern.series_count:,} series", loc="left", fontsize=10)
 
 
-def _label(name: str) -> str:
+def short_label(name: str) -> str:
     name = "".join(letter if letter.isprintable() else "?" for letter in name)
     return name if len(name) <= 24 else f"{name[:23]}…"
 
 
 def _draw_tradeoff(axes: "Axes", motifs: Motifs) -> None:
     sizes, levels, losses, _ = np.array(motifs.tradeoff, np.float64).T
-    axes.plot(sizes, levels, "o-", color=_COLOURS[0], label="privacy level")
-    axes.plot(sizes, losses, "s-", color=_COLOURS[1], label="information loss")
+    axes.plot(sizes, levels, "o-", color=COLOURS[0], label="privacy level")
+    axes.plot(sizes, losses, "s-", color=COLOURS[1], label="information loss")
     axes.axvline(motifs.parameters.alphabet, color="#888888", lw=1, ls=":", label="this run")
     axes.set(xlabel="alphabet size", ylabel="the data's units", xticks=sizes, ylim=(0, None))
     axes.legend(frameon=False, ncols=3)

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.report.markup import section, tag
 from veilmine.series.motifs.results import Motifs
+from veilmine.series.shapes.results import Shapes
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ _EXACT_MOTIFS = Protection(
         "For a page to hand on, use differential privacy: see “veilmine motifs --epsilon”.",
     ],
 )
+_EXACT_SHAPES = replace(
+    _EXACT_MOTIFS,
+    covered=["Nothing: the curves, the calendar and the unusual windows come from the readings."],
+    open=_EXACT_MOTIFS.open[:2],
+)
 
 
 def table_protection(guarantee: Guarantee | None, *, exact: bool, baskets: bool) -> Element:
@@ -95,6 +101,11 @@ def motif_protection(motifs: Motifs) -> Element:
     found = _of_release(motifs.guarantee) if motifs.guarantee else _EXACT_MOTIFS
     found = replace(found, summary=motifs.protection)
     return _section(_add_federation_terms(found, motifs) if "sites" in motifs.extra else found)
+
+
+def shape_protection(shapes: Shapes) -> Element:
+    found = _of_release(shapes.guarantee) if shapes.guarantee else _EXACT_SHAPES
+    return _section(replace(found, summary=shapes.protection))
 
 
 def _of_release(guarantee: Guarantee) -> Protection:

@@ -1,17 +1,18 @@
 """`veilmine shapes`: typical and unusual windows."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 from typer import Option
 
 from veilmine.cli.command import command
-from veilmine.cli.commands.motifs import SeriesColumns, parse_bounds
+from veilmine.cli.commands.motifs import PageOutput, SeriesColumns, parse_bounds
 from veilmine.cli.options.learning import Scheduler
 from veilmine.cli.options.privacy import Privacy, check_spared
 from veilmine.cli.options.reading import Data, FileReading
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import emit
 from veilmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class ShapePrivacy(Privacy):
 class ShapeOutput:
     """Which rows of the result go where."""
 
-    output: Output
+    output: PageOutput
     occurrences: Annotated[
         bool, Option("--occurrences", help="List each window that has a shape, with its number.")
     ] = False
@@ -74,8 +75,15 @@ class ShapeOutput:
     curves: Annotated[
         bool, Option("--curves", help="List the shapes' curves and bands, a row for each reading.")
     ] = False
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the shapes, as .png, .svg or .pdf.")
+    ] = None
 
     def __post_init__(self) -> None:
+        if self.plot is not None:
+            from veilmine.report.motif_plots import picture_format
+
+            picture_format(self.plot)
         if self.occurrences + self.unusual + self.curves > 1:
             raise InputError("Give only one of --occurrences, --unusual and --curves.")
 
@@ -92,11 +100,21 @@ class ShapeOutput:
             raise InputError(f"A private result lists no windows. Leave out --{self.rows}.")
 
     def show(self, found: "Shapes") -> None:
+        def write_page(file: BinaryIO) -> None:
+            from veilmine.report.shapes.page import shape_page
+
+            file.write(shape_page(found))
+
+        if self.plot is not None:
+            from veilmine.report.shapes.plots import plot_shapes
+
+            plot_shapes(found, path=self.plot)
         emit(
             self.output,
             table=lambda: found.to_arrow(rows=self.rows),
             document=found.to_dict,
             text=(lambda: str(found)) if self.rows == "patterns" else None,
+            extras={"html": write_page},
         )
 
 

@@ -104,11 +104,11 @@ def _fill_chunk(series: Series, start: int, longest: int) -> _Chunk:
         holes = holes[(holes > anchors[0]) & (holes < anchors[-1])]
         following = np.searchsorted(anchors, holes)
         before, after = anchors[following - 1], anchors[following]
-        stretch = (np.cumsum(~joined) - ~joined)[rows]
+        stretch: Ints = (np.cumsum(~joined) - ~joined)[rows]
         holes = holes[(after - before <= longest + 1) & (stretch[before] == stretch[after])]
         values[holes] = np.interp(holes, anchors, values[anchors])
         series.cleaning["filled"] += len(holes)
-    return values[own], times[own]
+    return values[own], times[own].astype(np.int64, copy=False)
 
 
 def _stored(series: Series, chunks: Iterable[_Chunk], interval: int, spool: Spool) -> Series:

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import veilmine as vm
+
+
+def found(meters=1, days=40):
+    times = pd.date_range("2024-01-01", periods=24 * days, freq="h")
+    values = np.sin(times.hour.to_numpy() / 4 + 2 * (times.weekday >= 5))[:, None]
+    values = values + np.random.default_rng(0).normal(0, 0.05, (len(times), meters))
+    values[100, 0] = 1e6
+    names = [f"<b>${n}$" for n in range(meters)]
+    return vm.find_shapes(pd.DataFrame(values, times, names), window="1d", top=2, wide=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("meters", "days", "row"), [(1, 40, "Mon"), (1, 900, "2024"), (3, 40, "<b>$0$"), (13, 40, "0")]
+)
+def test_an_outlier_flattens_no_shape_and_the_calendar_fits(meters, days, row):
+    figure = vm.plot_shapes(found(meters, days))
+    assert all(axes.get_ylim()[1] < 2 for axes in figure.axes[:2])
+    assert figure.axes[2].get_yticklabels()[0].get_text() == row
+    assert figure.axes[3].get_ylim()[1] > 1e5
+
+
+@pytest.mark.slow
+def test_names_stay_text_in_the_page(tmp_path):
+    vm.write_report(found(), tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert "&lt;b&gt;$0$" in page
+    assert "<b>" not in page
+
+
+def test_a_private_shape_has_its_error_as_the_band():
+    exact = found()
+    shape = type(exact[0])(form=(-1.0, 1.0), count=9, share=1.0, form_error=1.0)
+    private = replace(exact, patterns=(shape,), unusual=None, guarantee={"epsilon": 1})
+    [axes] = vm.plot_shapes(private).axes
+    assert axes.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(2.96)
+    assert axes.get_ylabel() == "deviations"
