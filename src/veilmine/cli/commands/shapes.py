@@ -95,7 +95,7 @@ class ShapeOutput:
 
     def check(self, privacy: Privacy) -> None:
         """Refuse, before any budget is spent, what a private run could not deliver."""
-        check_spared(privacy.ledger, self.output.output)
+        check_spared(privacy.ledger, self.output.output, self.plot)
         if (self.occurrences or self.unusual) and privacy.epsilon is not None:
             raise InputError(f"A private result lists no windows. Leave out --{self.rows}.")
 

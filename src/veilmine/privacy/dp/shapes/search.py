@@ -86,6 +86,7 @@ class PrivateShapes:
 
     def read(self, data: Any, options: SeriesOptions) -> UnitWindows:
         """The rows that the queries sum over. No message depends on the readings."""
+        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
         options = replace(options, any_day_order=self._any_day_order and not options.timezone)
         with progress.task("Cutting windows"), progress.unobserved():
             series = read_fixed_series(data, options, by_clock=self.parameters.by_clock)
