@@ -9,7 +9,7 @@ import veilmine as vm
 
 def found(meters=1, days=40):
     times = pd.date_range("2024-01-01", periods=24 * days, freq="h")
-    values = np.sin(times.hour.to_numpy() / 4 + 2 * (times.weekday >= 5))[:, None]
+    values = np.sin(times.hour.to_numpy() / 4 + 2 * (times.day_of_week >= 5))[:, None]
     values = values + np.random.default_rng(0).normal(0, 0.05, (len(times), meters))
     values[100, 0] = 1e6
     names = [f"<b>${n}$" for n in range(meters)]
