@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from veilmine.io.arrow import Ints, flags_of, numbers_of
 from veilmine.io.times.date_formats import DATE_ORDERS, readings_of_date

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from veilmine.io.arrow import Ints
+from veilmine.io.times.durations import DAY, microseconds
 from veilmine.report.motif_plots import COLOURS, short_label
-from veilmine.series.durations import DAY, microseconds
 from veilmine.series.shapes.calendar import MONTHS, WEEKDAYS
 from veilmine.series.shapes.results import Shapes
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from veilmine.io.names import name_key
-from veilmine.series.durations import DAY, HOUR
+from veilmine.io.times.date_formats import time_of_day
+from veilmine.io.times.durations import DAY, HOUR
 from veilmine.series.read.columns import ColumnRoles
-from veilmine.series.read.date_formats import time_of_day
 
 _CLOCK = re.compile(r"(?:\D*|1899-12-3[01][ t])(\d\d?:\d\d(?::\d\d)?)\s*(?:([ap])\.?m)?(?:\D.*)?")
 _NUMBERED = re.compile(r"(\D*?)[ _.-]*(\d{1,4})")

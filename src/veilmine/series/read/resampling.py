@@ -8,7 +8,7 @@ import numpy as np
 
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
-from veilmine.series.durations import microseconds
+from veilmine.io.times.durations import microseconds
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.spool import Spool, Spooled
