@@ -23,7 +23,7 @@ def write_report(
 ) -> None:
     """Write one self-contained HTML page that says what protects it, and shows the patterns.
 
-    The options are those of `association_rules`, and results take none. Thresholds that are left out
+    The options are those of `association_rules`, and results take none. Thresholds left out
     are chosen, `top` is the most rows in each table, and all itemsets hold the `target`.
 
     Args:
