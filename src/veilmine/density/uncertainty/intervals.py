@@ -107,7 +107,7 @@ class Figures:
             left / np.sqrt(self._variance([none, one, none, -left]) + _TINY),
             right / np.sqrt(self._variance([none, none, one, -right]) + _TINY),
         ]
-        absent: Floats = ndtr(-np.minimum(*scores))
+        absent: Floats = ndtr(-np.min(scores, axis=0))
         return absent
 
     def _shares(self) -> Floats:
