@@ -115,7 +115,6 @@ def test_a_large_frame_comes_in_slices(monkeypatch):
         (pd.DataFrame({"a": []}), {}, "is empty"),
         (42, {}, "type int"),
         ("no-such-file.csv", {}, "No such file"),
-        (".", {}, "is a folder"),
     ],
 )
 def test_bad_data_gets_a_clear_error(data, options, message):

@@ -83,7 +83,8 @@ def spread(
         numbered = enumerate(data.to_delayed())
         parts = [task(_frame_part, part, name=name, number=n, plan=plan) for n, part in numbered]
     else:
-        paths = zip(shared_paths(data), series_names(paths_of(data) or []), strict=True)
+        files = shared_paths(data)
+        paths = zip(files, series_names(paths_of(data) or files), strict=True)
         tables = [file_table(path, name, options) for path, name in paths]
         if options.series_id is None and not options.wide:
             read = [task(_read_file, table=t, plan=plan, alone=len(tables) == 1) for t in tables]

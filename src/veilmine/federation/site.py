@@ -131,7 +131,7 @@ class Site:
                 raise InputError(f"{name} is shared already. Spell the name that way.")
         documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         for other in self._folder.datasets().values():
-            if other.name != dataset and {*other.files} & {*shared.files}:
+            if other.name != dataset and other.overlaps(shared):
                 warn(
                     f"{other.name} has some of the same files. Each data set has its own consent "
                     "and budget, so sums over the two could be subtracted."

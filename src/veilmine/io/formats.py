@@ -7,6 +7,7 @@ from veilmine.errors import InputError
 
 TABLE_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet", "htm": "html", "tab": "tsv", "xml": "pmml"}
+_ALIASES |= {"ipc": "arrow", "arrows": "arrow", "zsav": "sav"}
 
 
 def is_gzipped(path: str | os.PathLike[str]) -> bool:

@@ -2,17 +2,19 @@
 
 import io
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from veilmine.errors import InputError
-from veilmine.io.addresses import as_address, is_cursor, refuse_databases
+from veilmine.io.addresses import Address, as_address, is_cursor, refuse_databases
+from veilmine.io.folders import files_in, partition_of
 from veilmine.io.formats import format_of
 
 STANDARD_INPUT = "-"
-_NOT_READ = {"xls", "xlsb", "ods", "numbers", "zip", "bz2", "xz", "zst", "feather", "npy", "pdf"}
+_NOT_READ = {"xls", "xlsb", "ods", "numbers", "zip", "bz2", "xz", "zst", "npy", "pdf"}
 
 
 class _Peeked:
@@ -41,16 +43,43 @@ def first_element(data: Iterable[Any]) -> Any:
 
 
 def paths_of(data: Any) -> list[str] | None:
-    """The files that `data` names, or None if it is anything but a path or a list of paths."""
+    """The files that `data` names, also by folder or pattern; None if it is not `named_paths`."""
+    if (named := named_paths(data)) is None:
+        return None
+    expanded = ([path] if isinstance(path, Address) else files_in(path) for path in named)
+    return list(chain.from_iterable(expanded))
+
+
+def named_paths(data: Any) -> list[str] | None:
+    """The files, folders and patterns as given; None if `data` is not a path or a list of them."""
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return [as_address(os.fspath(path)) for path in paths]
     return None
 
 
+def dataset_files(data: Any) -> list[str] | None:
+    """The files of a `pyarrow.dataset`, if it is local files as they are; otherwise None."""
+    datasets = sys.modules.get("pyarrow.dataset")
+    if datasets is None or not isinstance(data, datasets.FileSystemDataset):
+        return None
+    if data.filesystem.type_name != "local" or data.format.default_extname == "csv":
+        return None  # Arrow has its own options for parsing text.
+    try:
+        fragments = list(data.get_fragments())
+    except ValueError:  # It is filtered.
+        return None
+    for each in fragments:
+        stored = {*each.physical_schema.names, *partition_of(each.path)}
+        typed = format_of(each.path) in ("parquet", "feather", "arrow")
+        if not typed or stored != set(data.schema.names):
+            return None
+    return list(data.files) or None
+
+
 def shared_paths(data: Any) -> list[str]:
     """The files that `data` names, spelled so that other processes can open them."""
-    paths = paths_of(data)
+    paths = paths_of(data) or dataset_files(data)
     refuse_databases(paths, "With --scheduler, workers read files, and not a database.")
     for path in paths or ():
         check_readable(path)
@@ -81,7 +110,7 @@ def check_readable(path: str) -> None:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path[:500]}: {reason}. Check the path.") from None
     if Path(path).is_dir():
-        raise InputError(f"{path!r} is a folder. Name its files, as in {Path(path) / '*.csv'}.")
+        raise InputError(f"{path!r} is a folder, where one file is needed.")
     if format_of(path) == "vmine":
         raise InputError(f"{path} is a model, and holds no rows. Name a data file here.")
     if format_of(path) in _NOT_READ:

@@ -14,13 +14,15 @@ from typing import Any, NamedTuple
 from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.addresses import Address, is_database
 from veilmine.io.cells import clean_batch
+from veilmine.io.folders import partition_of
 from veilmine.io.formats import format_of
-from veilmine.io.names import ColumnPicker
+from veilmine.io.names import ColumnPicker, find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import (
     check_readable,
     first_element,
     is_stream,
+    named_paths,
     paths_of,
     shared_paths,
     source_name,
@@ -28,16 +30,25 @@ from veilmine.io.paths import (
 from veilmine.io.readers import frames
 from veilmine.io.readers.databases.table import DatabaseTable
 from veilmine.io.readers.excel import Workbook
+from veilmine.io.readers.feather import FeatherFile
 from veilmine.io.readers.files import Batches, ReadText, TableFile
+from veilmine.io.readers.hive import PartitionPicker
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.readers.parquet import ParquetFile
+from veilmine.io.readers.statistical.reader import SasFile, SasTransportFile, SpssFile, StataFile
 
 FORMATS: dict[str, type[TableFile]] = {
+    "arrow": FeatherFile,
+    "dta": StataFile,
+    "feather": FeatherFile,
     "json": JsonFile,
     "jsonl": JsonFile,
     "parquet": ParquetFile,
+    "sas7bdat": SasFile,
+    "sav": SpssFile,
     "xlsm": Workbook,
     "xlsx": Workbook,
+    "xpt": SasTransportFile,
 }
 """The reader of each extension, as `format_of` spells it. Any other file is delimited text."""
 PARTITION_ROWS = 1 << 20
@@ -60,15 +71,15 @@ def table_file(path: str, options: ReadOptions | None = None) -> TableFile:
             f"--table and --query read a database, and {source_name(path)} is not known as one. "
             "Name a SQLite file as sqlite:///FILE, or a server as postgresql://HOST/DATABASE."
         )
-    return FORMATS.get(format_of(path), TableFile)(path)
+    return FORMATS.get(format_of(path), TableFile)(path).under(options or ReadOptions())
 
 
 @dataclass(frozen=True, eq=False)
 class TableSource:
     """A caller's data, with the options to read it by.
 
-    `data` is a path, "-", one of `partitions`, a frame, a dict of columns, a database's address,
-    connection or cursor, an iterable of any of these, or an iterable of rows.
+    `data` is a path, a folder, a pattern, "-", one of `partitions`, a frame, a dict of columns,
+    a database's address, connection or cursor, an iterable of any of these, or an iterable of rows.
     """
 
     data: Any
@@ -77,7 +88,7 @@ class TableSource:
     @property
     def name(self) -> str:
         """What messages call the data."""
-        return ", ".join(map(source_name, paths_of(self.data) or ())) or frames.IN_MEMORY
+        return ", ".join(map(source_name, named_paths(self.data) or ())) or frames.IN_MEMORY
 
     def parts(self) -> Iterator[Any]:
         """The data in order, each part a `TableFile`, a `RowStream` or a frame."""
@@ -86,7 +97,9 @@ class TableSource:
             yield from [table_file(path, self.options) for path in paths]  # Checks all first.
         elif is_database(data):
             yield DatabaseTable.of(data, self.options)
-        elif isinstance(data, TableFile) or frames.is_frame(data):
+        elif isinstance(data, TableFile):
+            yield data.under(self.options)
+        elif frames.is_frame(data):
             yield data
         elif frames.is_collection(data):
             elements = iter([data] if isinstance(data, Mapping) else data)
@@ -156,20 +169,41 @@ class TableSource:
 
         Sites store it, so the same files and keywords must give the same text in every release.
         """
-        digests = []
+        digests, named = [], set(named_paths(self.data) or ())
         for part in self.parts():
-            with Path(part.path).open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+            digest = "+".join(map(_file_digest, [part.path, *part.companions()]))
+            # A file that is named by itself keeps the digest that sites have stored for it.
+            if part.path not in named and (partition := partition_of(part.path)):
+                digest += json.dumps(partition)
+            digests.append(digest)
         summary = json.dumps([sorted(digests), reading], sort_keys=True)
         return hashlib.sha256(summary.encode()).hexdigest()
+
+    def code_book(self) -> dict[str, tuple[str, ...]]:
+        """The labels that the files declare for each column, in the order of their codes."""
+        found: dict[str, tuple[str, ...]] = {}
+        for part in self.parts() if named_paths(self.data) else ():
+            for name, labels in part.code_book().items():
+                name = find_name(name, list(found)) or name
+                found[name] = tuple(dict.fromkeys((*found.get(name, ()), *labels)))
+        return found
 
     def _read_part(self, part: Any, picker: ColumnPicker, read_text: ReadText) -> Batches:
         if isinstance(part, TableFile):
             picker.names = picker.names or list(part.names)
-            return part.batches(picker, self.options, read_text)
+            if not (partition := part.partition(self.options)):
+                return part.batches(picker, self.options, read_text)
+            own = PartitionPicker(picker, partition)
+            batches = part.batches(own, self.options, read_text)
+            return (own.completed(batch, self.options.missing) for batch in batches)
         if isinstance(part, RowStream):
             chunks = frames.in_chunks(frames.as_records(part.rows))
             batches = frames.record_batches(chunks, picker, frames.IN_MEMORY)
         else:
             batches = frames.frame_batches(part, picker)
         return (clean_batch(batch, self.options.missing) for batch in batches)
+
+
+def _file_digest(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -20,6 +20,7 @@ from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import MAX_BINS, MAX_UNBINNED, BinCount, ReadKeywords, ReadOptions
+from veilmine.io.source import TableSource
 
 LEAST_ROWS = 10
 
@@ -31,7 +32,7 @@ def draft_schema(
     """A Frictionless Table Schema for `data`, to review before it counts as public.
 
     It lists the values that 10 rows or more hold, and round bounds and cuts for numbers. Baskets
-    get one field, whose values are the items.
+    get one field, whose values are the items. A Stata, SPSS or SAS file adds its value labels.
 
     Args:
         data: A table or baskets.
@@ -57,6 +58,11 @@ def draft_schema(
             for at, name in enumerate(tally.names)
             if name != who
         }
+        for written, labels in TableSource(data, options).code_book().items():
+            if (name := find_name(written, list(found))) is not None:
+                values = texts_of(tally.values[tally.names.index(name)]).to_pylist()
+                labels = tuple(label for label in labels if label not in options.missing)
+                found[name] = _with_labels(name, found[name], labels, values)
     fields = tuple(field for field in found.values() if field is not None)
     if not fields:
         holders = "rows" if person is None else "people's rows"
@@ -97,6 +103,17 @@ def _draft_field(
         )
     spread = Spread.of(np.clip(numbers[~text], low, high), weights[~text])
     return _with_suggested_cuts(field, spread, low, high, options.bins)
+
+
+def _with_labels(
+    name: str, drafted: Field | None, labels: tuple[str, ...], values: list[str]
+) -> Field | None:
+    """The field with every label of its code book, in that order, however few rows hold it."""
+    if drafted is None or not labels:
+        return Field(name, enum=labels) if labels and {*values} <= {*labels} else drafted
+    if drafted.enum is None:
+        return replace(drafted, text_values=tuple(dict.fromkeys((*labels, *drafted.text_values))))
+    return replace(drafted, enum=tuple(dict.fromkeys((*labels, *drafted.enum))))
 
 
 def _by_person(tally: TableTally, at: int, person: str) -> tuple[Floats, Floats]:

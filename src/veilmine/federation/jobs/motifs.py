@@ -181,7 +181,7 @@ class PrivateMotifJob(MotifJob):
         self._purpose = f"motifs for {run}"
         self._spending: Spending | None = None
         options = dataset.series_options(msgspec.structs.asdict(columns))
-        self._words = self._search.read_words(dataset.files, options)
+        self._words = self._search.read_words(dataset.paths(), options)
         # Whether there is a window, and the interval, depend on the rows, so neither is told.
         return messages.Join(holds_data=True, interval=None)
 

@@ -1,7 +1,7 @@
 """A shared data set: which files it is, how they are read, and which version of them this is."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,14 +14,17 @@ from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.addresses import refuse_databases
 from veilmine.io.options import ReadKeywords, ReadOptions
-from veilmine.io.paths import check_readable, is_stream, paths_of
+from veilmine.io.paths import check_readable, dataset_files, is_stream, named_paths, paths_of
 from veilmine.series.read.series_options import SeriesOptions
 
 SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})
 
 
 class Dataset(Record, frozen=True):
-    """A shared data set. `reading` has the keywords of `SeriesOptions.of` that the owner gave."""
+    """A shared data set. `reading` has the keywords of `SeriesOptions.of` that the owner gave.
+
+    `files` may name folders and patterns, which each run expands anew.
+    """
 
     name: Name
     files: tuple[str, ...]
@@ -36,7 +39,8 @@ class Dataset(Record, frozen=True):
     @classmethod
     def of(cls, name: str, data: Any, reading: Mapping[str, Any], **described: Any) -> Self:
         checked_name("data set", name)
-        paths = paths_of(data)
+        named = named_paths(data) or dataset_files(data)
+        paths = paths_of(named)
         refuse_databases(paths, "A site cannot tell when the rows of a database have changed.")
         for path in paths or ():
             check_readable(path)
@@ -53,7 +57,7 @@ class Dataset(Record, frozen=True):
         kept = {**reading, "schema": None, "missing": with_missing(options).missing}
         unsaid = ReadOptions(header=None)
         given = {key: value for key, value in kept.items() if value != getattr(unsaid, key, None)}
-        files = list(dict.fromkeys(str(Path(path).absolute()) for path in paths))
+        files = list(dict.fromkeys(str(Path(path).absolute()) for path in named or ()))
         try:
             fields = {"name": name, "files": files, "reading": given, **described}
             return msgspec.convert(msgspec.to_builtins(fields), cls)
@@ -64,6 +68,16 @@ class Dataset(Record, frozen=True):
     def fixes_columns(self) -> bool:
         """Whether the owner has said what the series are, so that a run may not."""
         return bool(self.reading.keys() & SERIES_COLUMNS)
+
+    def paths(self) -> list[str]:
+        """Return the files that the data set has now, each once."""
+        return list(dict.fromkeys(paths_of(self.files) or ()))
+
+    def overlaps(self, other: Self) -> bool:
+        """Return whether the two have a file in common."""
+        with suppress(InputError):  # A folder may have been emptied since it was shared.
+            return bool({*self.paths()} & {*other.paths()})
+        return False
 
     def series_options(self, chosen: Mapping[str, Any]) -> SeriesOptions:
         """Return the owner's reading options, and a run's `chosen` ones where those are silent."""
@@ -86,7 +100,7 @@ class Dataset(Record, frozen=True):
             except InputError as error:
                 return isinstance(error, NoRowsError)
 
-        return [path for path in self.files if not is_empty(path)]
+        return [path for path in self.paths() if not is_empty(path)]
 
     def fingerprint(self) -> str:
         """Return the SHA-256 of the files' bytes and of how they are read, not of their names."""
@@ -102,11 +116,13 @@ class Dataset(Record, frozen=True):
         if self._stamps() != before:
             raise PolicyError("Its data changed while it was being read. Try again.")
 
-    def _stamps(self) -> list[tuple[int, ...]]:
-        for path in self.files:
+    def _stamps(self) -> dict[str, tuple[int, ...]]:
+        stamps: dict[str, tuple[int, ...]] = {}
+        for path in self.paths():
             check_readable(path)
-        facts = (Path(path).stat() for path in self.files)
-        return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
+            facts = Path(path).stat()
+            stamps[path] = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+        return stamps
 
 
 DATASET = Format(Dataset, "data set", "veilmine-dataset", version=1, decode=msgspec.json.decode)

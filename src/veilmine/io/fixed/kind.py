@@ -6,8 +6,8 @@ from veilmine.errors import InputError
 from veilmine.io.names import distinct_names, find_name, name_key
 from veilmine.io.paths import paths_of
 from veilmine.io.readers import frames
+from veilmine.io.readers.files import TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.source import TableSource, table_file
 
 
@@ -25,7 +25,7 @@ def holds_baskets(source: TableSource, listed: Sequence[str], fields: int) -> bo
     if paths := paths_of(data):
         file = table_file(paths[0])
         if not isinstance(file, JsonFile):
-            return isinstance(file, ParquetFile) and file.holds_lists(options)
+            return isinstance(file, TypedFile) and file.holds_lists(options)
     elif frames.is_pandas(data) or frames.is_pandas(data, "Series"):
         frame = data if frames.is_pandas(data) else data.to_frame()
         if fields > 1 or not {kind.kind for kind in frame.dtypes} <= {"b", "O"}:

@@ -30,6 +30,7 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.paths import source_name
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import Batches, TableFile, TypedFile
+from veilmine.io.readers.hive import PartitionPicker
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.source import TableSource
 
@@ -88,7 +89,9 @@ def fixed_batches(
 
     for part in parts_of(source, is_batch):
         batches: Iterable[pa.RecordBatch]
-        if isinstance(part, TypedFile):
+        if isinstance(part, TableFile) and (partition := part.partition(options)):
+            batches = map(clean, _read_partition(part, PartitionPicker(picker, partition), options))
+        elif isinstance(part, TypedFile):
             batches = part.read(picker, clean)
         elif isinstance(part, TableFile):
             batches = map(clean, _read_text(part, picker, options))
@@ -125,6 +128,16 @@ def _batch_of(rows: Iterable[Any], names: Sequence[str]) -> pa.RecordBatch:
         for column, place in zip(columns, _places(keys, wanted), strict=True):
             column.append("" if place is None else text_of(cells[place]))
     return pa.RecordBatch.from_arrays(list(map(text_array, columns)), names=wanted)
+
+
+def _read_partition(file: TableFile, own: PartitionPicker, options: ReadOptions) -> Batches:
+    """A file's rows with the columns that its folders state, which are always text."""
+    if isinstance(file, TypedFile):
+        batches = file.read(own, lambda batch: batch)
+    else:
+        picker = Expected(own.names, lambda names: own.pick(names, file.path))
+        batches = _read_text(file, picker, options)
+    return (own.completed(batch, options.missing) for batch in batches)
 
 
 def _read_text(file: TableFile, picker: Expected, options: ReadOptions) -> Batches:

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, text_blocks
+from veilmine.io.folders import partition_of
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
+Clean: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
 ReadText: TypeAlias = Callable[["TableFile", ColumnPicker, ReadOptions], Batches]
 """Reads a file whose format leaves the layout open, by inference or as flags state it."""
 
@@ -48,6 +50,22 @@ class TableFile:
         """Parts of about `rows` rows, if the format can be read in parts. No row is read."""
         return [self]
 
+    def under(self, options: ReadOptions) -> Self:
+        """The file, with those of the `options` that its format needs in order to be opened."""
+        return self
+
+    def partition(self, options: ReadOptions) -> dict[str, str]:
+        """The columns that the file's folders state. They are never the items of a row's basket."""
+        return {} if options.baskets and options.item is None else partition_of(self.path)
+
+    def code_book(self) -> dict[str, tuple[str, ...]]:
+        """The labels that the file declares for the values of its columns. No row is read."""
+        return {}
+
+    def companions(self) -> list[str]:
+        """Other files that say what this one's cells mean."""
+        return []
+
 
 class TypedFile(TableFile):
     """A source that declares its columns, so that a private run can read it too."""
@@ -57,9 +75,7 @@ class TypedFile(TableFile):
     def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
         return self.read(picker, lambda batch: clean_batch(batch, options.missing))
 
-    def read(
-        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
-    ) -> Batches:
+    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         """The picked columns, with each batch passed through `clean`."""
         raise NotImplementedError
 

@@ -46,7 +46,7 @@ def is_frame(data: object) -> bool:
     if isinstance(data, np.ndarray):
         return True
     arrow = ("__arrow_c_stream__", "__arrow_c_array__")
-    protocols = (*arrow, "collect_schema", "to_frame", "partitions")
+    protocols = (*arrow, "collect_schema", "to_frame", "partitions", "scanner")
     return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
 
 
@@ -178,6 +178,19 @@ def _arrow_batches(frame: Any, picker: ColumnPicker, convert: Convert) -> Iterat
     if hasattr(type(frame), "partitions"):  # Dask
         for part in frame.partitions:
             yield from frame_batches(part.compute(), picker, convert)
+        return
+    if hasattr(type(frame), "scanner"):  # A pyarrow.dataset, which can skip columns on disk.
+        by_name = dict(zip(distinct_names(frame.schema.names), frame.schema.names, strict=True))
+        picked = picker.pick(list(by_name), IN_MEMORY)
+        try:
+            yield from frame.to_batches(
+                columns=[by_name[name] for name in picked],
+                batch_size=batch_rows(len(picked)),
+                batch_readahead=1,
+                fragment_readahead=1,
+            )
+        except (pa.ArrowInvalid, OSError) as error:
+            raise InputError(f"Cannot read the dataset: {str(error)[:300]}") from None
         return
     reader = pa.RecordBatchReader.from_stream(frame)
     names = distinct_names(reader.schema.names)

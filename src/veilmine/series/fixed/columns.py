@@ -119,6 +119,8 @@ def declared_schema(table: Any) -> pa.Schema:
         named = [(table.name, table.dtype)]
     elif hasattr(getattr(table, "dtypes", None), "items"):
         named = table.dtypes.items()
+    elif hasattr(table, "scanner"):  # A pyarrow.dataset
+        named = ((field.name, field.type) for field in table.schema)
     else:
         named = (
             (field.name, field.type) for field in pa.RecordBatchReader.from_stream(table).schema

@@ -23,7 +23,7 @@ from veilmine.io.fixed.parts import (
 )
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import id_texts, json_value
-from veilmine.io.names import chosen_names, distinct_names
+from veilmine.io.names import chosen_names, distinct_names, find_name
 from veilmine.io.paths import paths_of, source_name
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
@@ -140,6 +140,9 @@ def _cells_of(part: Any, name: str, options: SeriesOptions, *, by_clock: bool) -
     if isinstance(part, TypedFile) or frames.is_frame(part):
         title = source_name(part.path) if isinstance(part, TypedFile) else "the table"
         header = declared_schema(part)
+        for stated in part.partition(options.reading) if isinstance(part, TypedFile) else ():
+            if find_name(stated, header.names) is None:
+                header = header.append(pa.field(stated, pa.string()))
         header = pa.schema(map(header.field, chosen_names(header.names, options.reading)))
         roles = columns_by_header(header, options, title, by_clock=by_clock)
         batches = fixed_batches(TableSource(part, options.reading), roles.used)

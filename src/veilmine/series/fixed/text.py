@@ -12,12 +12,13 @@ from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import STRAY, clean_column, text_array
 from veilmine.io.fixed import records as grammar
 from veilmine.io.fixed.header import Header, find_header
-from veilmine.io.fixed.tables import read_rows
+from veilmine.io.fixed.tables import Expected, read_rows
 from veilmine.io.formats import format_of
-from veilmine.io.names import chosen_names
+from veilmine.io.names import chosen_names, find_name
 from veilmine.io.numbers import is_number
 from veilmine.io.paths import source_name
 from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.hive import PartitionPicker
 from veilmine.series.fixed.columns import Cells, columns_by_header, flagged_names, text_schema
 from veilmine.series.fixed.numbers import Marks, read_numbers
 from veilmine.series.read.columns import NO_READING, ColumnRoles, is_time_name
@@ -39,12 +40,16 @@ def text_cells(
     header = _header(head, blocks, options, separator, by_clock=by_clock)
     if header is None:
         return _without_header(file, head, blocks, options, by_clock=by_clock)
-    names = chosen_names(header.names, reading)
+    partition = file.partition(reading)
+    stated = [each for each in partition if find_name(each, header.names) is None]
+    names = chosen_names([*header.names, *stated], reading)
     roles = columns_by_header(text_schema(names), options, name, by_clock=by_clock)
     if len(header.names) == 1 and " " in names[0] and not options.value:
         warn(f"Took the first line of {name} to name its one column. Past a title, --skip-rows.")
-    places = [header.names.index(each) for each in roles.used]
-    batches = read_rows(header.rows, header.separator, places, len(header.names), reading)
+    own = PartitionPicker(Expected(roles.used, None), partition)
+    places = [header.names.index(each) for each in own.pick(header.names, name)]
+    rows = read_rows(header.rows, header.separator, places, len(header.names), reading)
+    batches = (own.completed(batch, reading.missing) for batch in rows)
     return Cells(roles, _cleaned(batches, options), _marks(file, header.separator, options))
 
 
