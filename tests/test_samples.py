@@ -13,6 +13,7 @@ SAMPLES = Path(__file__).parent / "samples"
     ("name", "items", "probability", "kind"),
     [
         ("table-1.vmine", ["age>=60", "diagnosis=copd"], 0.0636837, None),
+        ("weighted-2.vmine", ["area=town"], 0.25, None),
         ("cuts-2.vmine", ["claim=0", "age=[65,inf)"], 0.2541885, None),
         ("baskets-1.vmine", ["bread", "milk"], 0.4996887, None),
         ("t-close-1.vmine", ["age>=60", "diagnosis=copd"], 0.0326842, "t-closeness"),

@@ -17,11 +17,14 @@ from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.api.learn import learn as learn_release
 from veilmine.checks import choice, keywords, whole_number
 from veilmine.data.coding import (
+    WEIGHTLESS,
+    cells_of,
     domain_of,
-    encode_all,
     encode_batches,
     encode_in_order,
+    encode_weighted,
     read_batches,
+    read_rows,
     tally_all,
 )
 from veilmine.data.encoding import encode
@@ -31,6 +34,7 @@ from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn
 from veilmine.io.addresses import is_database
+from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.options import ReadKeywords
 from veilmine.io.paths import is_stream, paths_of
 from veilmine.itemsets.frequent import itemsets_of
@@ -39,9 +43,15 @@ from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, 
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.rehearsal import TOP_RULES, Rehearsal, Trust, trust_in
 from veilmine.itemsets.results.scores import Evaluation, Score, compare
-from veilmine.itemsets.source import MiningSource, of_model, of_rows, reading_options
+from veilmine.itemsets.source import (
+    MiningSource,
+    of_model,
+    of_rows,
+    reading_options,
+    require_weighable,
+)
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
-from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, table_rows
+from veilmine.privacy.dp.bounded_rows import row_unit, table_rows
 from veilmine.privacy.dp.budget import Budget
 
 T = TypeVar("T")
@@ -104,12 +114,18 @@ def evaluate(
         whole_number("slides", slides, 0)
     base = Request(max_len=max_len, seed=options.get("seed", 0), method="apriori")
     requests: dict[str, Request] = {}
+    weighted = options.get("row_weight") is not None
+    if weighted and methods == METHODS:
+        warn("Left out moment, which cannot take --row-weight.")
+        methods = [name for name in METHODS if name != "moment"]
     for name in [methods] if isinstance(methods, str) else methods:
         method = choice("--method", name, METHODS)
         for window in np.atleast_1d(windows).tolist() if method == "moment" else [None]:
             label = f"moment {window}" if window and np.size(windows) > 1 else method
             drawn = draws if method == "poet" else None
             requests[label] = replace(base, method=method, window=window, draws=drawn)
+            if weighted:
+                require_weighable(requests[label])
     if not requests:
         raise InputError(f"Name at least one method of {', '.join(METHODS)}.")
     data, rest = _rereadable(data, options)
@@ -121,7 +137,12 @@ def evaluate(
     model, learning = timed(lambda: learn(data, **rest, min_support=lowest))
     # A table is counted in the model's bins, so that equal items have equal names.
     domain = None if model.density.domain.baskets else model.density.domain
-    exact_source = timed(lambda: of_rows(*encode_all(data, reading, domain), base))
+
+    def counted() -> MiningSource:
+        known, rows, weights = encode_weighted(data, reading, domain)
+        return of_rows(known, rows, base, weights)
+
+    exact_source = timed(counted)
 
     @cache
     def in_order() -> tuple[Any, float]:
@@ -160,7 +181,8 @@ def evaluate(
                 except InputError as error:
                     warn(f"Left out {label} at support {support:g}. {error}")
                 advance(1)
-    return Evaluation(exact_source[0].total, scores)
+    own = exact_source[0].weighted
+    return Evaluation(round(own.rows) if own else exact_source[0].total, scores, own)
 
 
 def _rehearse(
@@ -209,7 +231,7 @@ def _rehearse(
         else:
             scores.append(compare("ison", found, true, learning + mining, mining))
             trust.append(trust_in(found, rules, rows))
-    size = round(exact.total / (1 if person is None else ROW_WEIGHT))
+    size = round(exact.total / row_unit(reading, person))
     return Rehearsal(size, scores, trust, str(budget))
 
 
@@ -231,10 +253,19 @@ def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, A
     once = isinstance(data, Iterator) or is_database(data)
     if not once and not any(map(is_stream, paths_of(data) or ())):
         return data, dict(options)
-    batches = list(read_batches(data, reading_options(options)))
-    done = set(ReadKeywords.__annotations__) - {"bins", "cuts", "categorical", "schema"}
+    read = list(read_rows(data, reading_options(options)))
+    if not read:
+        raise InputError(WEIGHTLESS)
+    batches = [each.as_table() if isinstance(each, WeightedBatch) else each for each in read]
+    done = set(ReadKeywords.__annotations__) - {
+        "bins",
+        "cuts",
+        "categorical",
+        "schema",
+        "row_weight",
+    }
     rest = {name: value for name, value in options.items() if name not in done}
-    return batches, {**rest, "baskets": isinstance(batches[0], pa.ListArray)}
+    return batches, {**rest, "baskets": isinstance(cells_of(read[0]), pa.ListArray)}
 
 
 @cache

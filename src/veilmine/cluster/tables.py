@@ -21,25 +21,34 @@ from veilmine.cluster.client import (
     spread,
     task,
 )
-from veilmine.data.coding import encode_batches, read_batches, stated_columns
+from veilmine.data.coding import (
+    WEIGHTLESS,
+    read_rows,
+    stated_columns,
+    tally_batch,
+)
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.schema.domain import with_missing
-from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
+from veilmine.data.tally import TableTally, Tally, joined, reweighted
+from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.replay import PARTICLES_A_ROW
 from veilmine.density.learn.stream import fills_buffer
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.model import Model, merge, model_of, settings_for
+from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.density.trees import Tree
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.inference.tables import read_table
-from veilmine.io.names import chosen_names, distinct_names
-from veilmine.io.options import ReadOptions
+from veilmine.io.inference.weights import with_weight_column
+from veilmine.io.names import chosen_names, distinct_names, find_name
+from veilmine.io.options import ReadOptions, as_texts
 from veilmine.io.paths import shared_paths
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource
@@ -69,8 +78,8 @@ class Survey:
     def pool(self, plan: _Plan) -> Pool:
         """The pool of values from which the domain is decided."""
         if self.halvings:
-            return Pool([(margins, 1.0) for margins in self.margins])
-        return Pool([], self.tally, declared=plan.declared)
+            return Pool([(margins, 1.0) for margins in self.margins]).in_effective_rows()
+        return Pool([], self.tally, declared=plan.declared).in_effective_rows()
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +92,9 @@ class _Outline:
     sampled: bool
     left_out: tuple[str, ...]
     warnings: tuple[str, ...]
+    weighted: WeightedRows | None
+    surveyed: float
+    """The rows, or the effective rows, on which trees are grown."""
 
 
 def learn_on_cluster(
@@ -96,8 +108,10 @@ def learn_on_cluster(
             "only. Leave out --scheduler."
         )
     options = with_missing(ReadOptions(**reading), settings.missing)
+    options = with_weight_column(replace(options, row_weight=settings.row_weight))
     with connected(scheduler) as client, progress.task("Learning on the cluster"):
         parts, names = _split_data(data, options, client)
+        names = tuple(n for n in names if not find_name(n, as_texts(options.row_weight)))
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
         plan = _Plan(settings, options, declared)
@@ -110,13 +124,19 @@ def learn_on_cluster(
             client,
         )
         outline, grown = computed((outline, chains), client)
-        density = replace(mix_densities(grown), unmodelled=outline.unmodelled)
+        density = replace(
+            mix_densities(grown), unmodelled=outline.unmodelled, weighted=outline.weighted
+        )
         if outline.sampled:
             trees = constant(density)
             counts = [task(_count_leaves, part, trees, options=options) for part in parts]
-            density = with_counts(
-                density, computed(reduced(_sum_counts, counts), client), outline.rows
-            )
+            summed, size = computed(reduced(_sum_counts, counts), client), float(outline.rows)
+            if own := outline.weighted:
+                summed, size = (
+                    [each * (own.effective / own.total) for each in summed],
+                    own.effective,
+                )
+            density = with_counts(density, summed, size if own else outline.rows)
     for message in outline.warnings:
         warn(message)
     model = model_of(density, settings, outline.left_out)
@@ -148,30 +168,44 @@ def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
 
 def _outline(whole: Survey, *, plan: _Plan) -> _Outline:
     if whole.tally is None:
-        raise InputError("The data has no rows.")
+        raise InputError(WEIGHTLESS if plan.options.row_weight else "The data has no rows.")
     with held_warnings() as warnings:
-        domain, unmodelled = whole.pool(plan).domain(plan.settings)
+        pool = whole.pool(plan)
+        domain, unmodelled = pool.domain(plan.settings)
     names = whole.tally.names if isinstance(whole.tally, TableTally) else ()
     left_out = tuple(name for name in names if name not in domain.names)
     messages = tuple(dict.fromkeys((*whole.warnings, *warnings)))
-    return _Outline(domain, unmodelled, whole.rows, bool(whole.halvings), left_out, messages)
+    own, sampled = whole.tally.row_weights, bool(whole.halvings)
+    size = own.whole.effective if own else float(whole.tally.weights.sum())
+    return _Outline(
+        domain, unmodelled, whole.rows, sampled, left_out, messages, pool.weighted, size
+    )
 
 
 def _encode_rows(whole: Survey, outline: _Outline) -> Rows:
     assert whole.tally is not None
-    return encode(whole.tally, outline.domain)
+    rows = encode(whole.tally, outline.domain)
+    if (own := whole.tally.row_weights) is None:
+        return rows
+    return rows.reweighted(apportion(own.sums[1], round(outline.surveyed * PARTICLES_A_ROW)))
 
 
 def _grow_chain(rows: Rows, outline: _Outline, *, plan: _Plan, chain: int) -> Density:
-    size = float(rows.weights.sum())
+    size = outline.surveyed
     return grow_on(rows, outline.domain, plan.settings, size=size, evidence=size, only=chain)
 
 
 def _count_leaves(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:
     counts = [np.zeros(len(layout.probabilities)) for layout in density.layouts]
+    domain = density.domain
     with held_warnings():  # The survey has given them.
-        for rows in encode_batches(part, options, density.domain) if has_rows(part) else ():
-            counts = _sum_counts(counts, leaf_counts(density, rows))
+        for batch in read_rows(part, options, domain.baskets) if has_rows(part) else ():
+            tally, scale = tally_batch(batch, None if domain.baskets else domain.names), 1.0
+            if own := tally.row_weights:
+                tally = reweighted(tally, own.fixed_point())
+                scale = own.whole.total / int(tally.weights.sum())
+            found = leaf_counts(density, encode(tally, domain))
+            counts = _sum_counts(counts, [each * scale for each in found])
     return counts
 
 
@@ -188,8 +222,8 @@ def survey(part: Any, *, plan: _Plan) -> Survey:
     """Read one part of the data."""
     done, fresh = Survey(), []
     with held_warnings() as warnings:
-        for batch in read_batches(part, plan.options) if has_rows(part) else ():
-            fresh.append(Survey(tally_of(batch).collapsed(), len(batch)))
+        for batch in read_rows(part, plan.options) if has_rows(part) else ():
+            fresh.append(Survey(tally_batch(batch).collapsed(), len(batch)))
             if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
                 done, fresh = combine(done, *fresh, plan=plan), []
     return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
@@ -233,15 +267,20 @@ def _thin_survey(whole: Survey, halvings: int, plan: _Plan) -> Survey:
     if not kept.any():
         kept[0] = 1
     margins = whole.margins or (_fit_margins(whole.tally, plan),)
-    return Survey(reweighted(whole.tally, kept).pruned(), whole.rows, halvings, margins)
+    own = whole.tally.row_weights
+    thinned = replace(whole.tally, row_weights=own and own.scaled(kept / weights))
+    return Survey(reweighted(thinned, kept).pruned(), whole.rows, halvings, margins)
 
 
 def _fit_margins(tally: Tally, plan: _Plan) -> Density:
-    pool = Pool([], tally, declared=plan.declared)
+    pool = Pool([], tally, declared=plan.declared).in_effective_rows()
+    assert pool.tally is not None
     domain, unmodelled = pool.domain(plan.settings)
-    totals = np.split(encode(tally, domain).totals().astype(np.float64), domain.starts[1:-1])
+    totals = np.split(encode(pool.tally, domain).totals() / pool.unit, domain.starts[1:-1])
     chain = tuple(Tree.stump(at, counts) for at, counts in enumerate(totals))
-    return Density(domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled)
+    return Density(
+        domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled, weighted=pool.weighted
+    )
 
 
 def _exceeds_buffer(tallies: list[Tally], plan: _Plan) -> bool:

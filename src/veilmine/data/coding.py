@@ -1,6 +1,6 @@
 """From raw rows to coded ones: finding the domain of a tally, and coding rows in a domain."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -23,22 +23,37 @@ from veilmine.data.schema.domain import (
     with_cuts,
     with_missing,
 )
-from veilmine.data.tally import BasketTally, TableTally, Tally, joined, tally_of
+from veilmine.data.tally import BasketTally, TableTally, Tally, in_fixed_point, joined, tally_of
 from veilmine.data.values import codes_of
+from veilmine.data.weights import RowWeights
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets
 from veilmine.io.inference.tables import read_table
+from veilmine.io.inference.weights import WeightedBatch, read_weighted
 from veilmine.io.names import find_name, listing, match_name
-from veilmine.io.options import Cuts, ReadOptions
+from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
 from veilmine.io.paths import peekable
 from veilmine.io.source import TableSource
 
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray
 
 UNSEEN_CODE = np.iinfo(np.uint16).max
+WEIGHTLESS = "There is no row with a --row-weight above 0."
 
 
 def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -> Iterator[Batch]:
+    """`read_rows` for callers that count every row as one."""
+    if options.row_weight is not None:
+        raise InputError(
+            "--row-weight is for learning, mining and `confirm`, and has no meaning here. Leave it "
+            "out, and name its column in --drop if that should not be read."
+        )
+    return read_rows(data, options, baskets)
+
+
+def read_rows(
+    data: Any, options: ReadOptions, baskets: bool | None = None
+) -> Iterator[Batch | WeightedBatch]:
     """Batches from the reader that suits the data, or the one that `baskets` insists on."""
     options = with_missing(options)
     data = peekable(data)
@@ -49,11 +64,29 @@ def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -
                 f"The model is of {kinds[baskets]}; it cannot take {kinds[not baskets]}."
             )
         options = replace(options, baskets=baskets)
-    read = read_baskets if TableSource(data, options).holds_baskets() else read_table
+    read: Callable[[Any, ReadOptions], Iterator[Batch | WeightedBatch]] = read_weighted
+    if options.row_weight is None:
+        read = read_baskets if TableSource(data, options).holds_baskets() else read_table
     with progress.task("Reading rows") as advance:
         for batch in read(data, options):
+            if not isinstance(cells_of(batch), pa.RecordBatch):
+                refuse_cuts_of_baskets(options)
             yield batch
             advance(len(batch))
+
+
+def cells_of(batch: Batch | WeightedBatch) -> Batch:
+    """The rows or baskets of a batch, without any weights."""
+    return batch.rows if isinstance(batch, WeightedBatch) else batch
+
+
+def tally_batch(batch: Batch | WeightedBatch, names: Sequence[str] | None = None) -> Tally:
+    """The rows of a batch with any weights; of a table, the columns `names` if they are given."""
+    cells = cells_of(batch)
+    tally = tally_of(cells if names is None else with_columns(cells, names))
+    if isinstance(batch, WeightedBatch):
+        return replace(tally, row_weights=RowWeights.of(batch.column, batch.weights))
+    return tally
 
 
 def with_columns(batch: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
@@ -88,7 +121,9 @@ def stated_columns(
     return declared, categorical
 
 
-def hint_at_crowded_bins(tally: TableTally, declared: Mapping[str, Column], unit: int = 1) -> None:
+def hint_at_crowded_bins(
+    tally: TableTally, declared: Mapping[str, Column], unit: float = 1
+) -> None:
     """Warn of each declared column whose equal bins do not suit the rows, each of weight `unit`."""
     for at, name in enumerate(tally.names):
         if (column := declared.get(name)) and column.bins and column.bins.equal_width:
@@ -107,9 +142,10 @@ def profiles_of(
 ) -> dict[str, Profile]:
     """A profile of each column but the identifiers; the `settled` ones need no look.
 
-    `aged` rows are uncollapsed, and their weights tell how recent they are, not how common.
+    The weights of `aged` or weighted rows do not tell how common they are.
     """
-    unweighted = replace(tally, weights=np.ones_like(tally.weights)) if aged else tally
+    aged = aged or tally.row_weights is not None
+    unweighted = tally.unweighted() if aged else tally
 
     def profile(column: int) -> Profile | None:
         name, values = tally.names[column], tally.values[column]
@@ -141,9 +177,10 @@ def domain_of(tally: Tally, options: ReadOptions) -> Domain:
     if isinstance(tally, BasketTally):
         return Domain.of_items(list(natural_order(tally.values.to_pylist())))
     declared, categorical = stated_columns(tally.names, options)
-    hint_at_crowded_bins(tally, declared)
+    unit = tally.weights.sum() / tally.row_weights.whole.effective if tally.row_weights else 1
+    hint_at_crowded_bins(tally, declared, unit)
     cuts = stated_cuts(options)
-    profiles = profiles_of(tally, 1.0, categorical=categorical, settled=declared, cuts=cuts)
+    profiles = profiles_of(tally, 1 / unit, categorical=categorical, settled=declared, cuts=cuts)
     return Domain(
         tuple(
             declared.get(name)
@@ -163,8 +200,9 @@ def encode_batches(
     data: Any, options: ReadOptions, domain: Domain, *, unseen: int = EMPTY
 ) -> Iterator[Rows]:
     """The rows of the data in a known domain, in order, batch by batch."""
-    for batch in _batches_for(data, options, domain):
-        yield encode(tally_of(batch), domain, unseen=unseen)
+    names = None if domain.baskets else domain.names
+    for batch in read_batches(data, options, domain.baskets):
+        yield encode(tally_batch(batch, names), domain, unseen=unseen)
 
 
 def encode_in_order(data: Any, options: ReadOptions) -> tuple[Domain, Rows]:
@@ -178,21 +216,28 @@ def encode_all(
     data: Any, options: ReadOptions, domain: Domain | None = None
 ) -> tuple[Domain, Rows]:
     """All rows, with equal ones collapsed, in `domain` or else in the one that they show."""
-    tally = tally_all(_batches_for(data, options, domain))
+    return encode_weighted(data, options, domain)[:2]
+
+
+def encode_weighted(
+    data: Any, options: ReadOptions, domain: Domain | None = None
+) -> tuple[Domain, Rows, RowWeights | None]:
+    """`encode_all`, and what each distinct row has of any row weights."""
+    batches = read_rows(data, options, None if domain is None else domain.baskets)
+    tally = tally_all(batches, None if domain is None or domain.baskets else domain.names)
     domain = domain_of(tally, options) if domain is None else domain
-    return domain, encode(tally, domain)
+    return domain, encode(tally, domain), tally.row_weights
 
 
-def tally_all(batches: Iterable[Batch]) -> Tally:
+def tally_all(
+    batches: Iterable[Batch | WeightedBatch], names: Sequence[str] | None = None
+) -> Tally:
     """The rows of all batches, with equal ones collapsed as they come."""
     parts: list[Tally] = []
-    for part in parallel_map(lambda batch: tally_of(batch).collapsed(), batches):
+    for part in parallel_map(lambda batch: tally_batch(batch, names).collapsed(), batches):
         parts.append(part)
         if sum(each.cells for each in parts[1:]) > max(parts[0].cells, 1 << 23):
             parts = [joined(parts).collapsed()]
-    return joined(parts).collapsed()
-
-
-def _batches_for(data: Any, options: ReadOptions, domain: Domain | None) -> Iterator[Batch]:
-    for batch in read_batches(data, options, None if domain is None else domain.baskets):
-        yield batch if domain is None or domain.baskets else with_columns(batch, domain.names)
+    if not parts:
+        raise InputError(WEIGHTLESS)
+    return in_fixed_point(joined(parts).collapsed())

@@ -6,22 +6,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from veilmine.data.collapse import collapse
+from veilmine.data.collapse import collapse, group_numbers
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.rows import SparseRows, stacked
 from veilmine.data.values import chosen, texts_of
+from veilmine.data.weights import RowWeights
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Indexes, Ints, numbers_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)
 class TableTally:
-    """Dictionary-coded rows: `places[column][row]` points into `values`; -1 is an empty cell."""
+    """Dictionary-coded rows: `places[column][row]` points into `values`; -1 is an empty cell.
+
+    `weights` count the equal rows, until `in_fixed_point` puts any `row_weights` in their place.
+    """
 
     names: tuple[str, ...]
     values: tuple[pa.Array, ...]
     places: tuple[Indexes, ...]
     weights: Ints
+    row_weights: RowWeights | None = None
 
     @classmethod
     def of(cls, batch: pa.RecordBatch, weights: Ints) -> "TableTally":
@@ -43,7 +48,7 @@ class TableTally:
             values.append(distinct)
             places.append(np.concatenate(moved))
         weights = np.concatenate([part.weights for part in parts])
-        return cls(parts[0].names, tuple(values), tuple(places), weights)
+        return cls(parts[0].names, tuple(values), tuple(places), weights, _row_weights_of(parts))
 
     def collapsed(self) -> "TableTally":
         sizes = [len(values) + 1 for values in self.values]
@@ -51,7 +56,8 @@ class TableTally:
         if len(first) == len(self.weights):
             return self
         places = tuple(places.take(first) for places in self.places)
-        return TableTally(self.names, self.values, places, weights)
+        own = self.row_weights and self.row_weights.grouped(group_numbers(self.places, sizes))
+        return TableTally(self.names, self.values, places, weights, own)
 
     def pruned(self) -> "TableTally":
         """Without the rows that weigh nothing, and the values that only they hold."""
@@ -61,12 +67,19 @@ class TableTally:
             used = np.bincount(own[kept] + 1, minlength=len(known) + 1)[1:] > 0
             values.append(chosen(known, used))
             places.append(np.append(np.cumsum(used) - 1, -1).astype(np.int32)[own[kept]])
-        return TableTally(self.names, tuple(values), tuple(places), self.weights[kept])
+        left = self.row_weights and self.row_weights.where(kept)
+        return TableTally(self.names, tuple(values), tuple(places), self.weights[kept], left)
 
     def only(self, names: tuple[str, ...]) -> "TableTally":
         kept = [self.names.index(name) for name in names]
         values, places = (tuple(each[at] for at in kept) for each in (self.values, self.places))
-        return TableTally(names, values, places, self.weights)
+        return TableTally(names, values, places, self.weights, self.row_weights)
+
+    def unweighted(self) -> "TableTally":
+        """The tally that counts rows, whatever their weight or age. Aged rows are not collapsed."""
+        if self.row_weights is None:
+            return replace(self, weights=np.ones_like(self.weights))
+        return replace(self, weights=np.ceil(self.row_weights.sums[0]).clip(1).astype(np.int64))
 
     @property
     def cells(self) -> int:
@@ -84,6 +97,7 @@ class BasketTally:
 
     values: pa.Array
     rows: SparseRows
+    row_weights: RowWeights | None = None
 
     @classmethod
     def of(cls, baskets: pa.ListArray, weights: Ints) -> "BasketTally":
@@ -101,7 +115,7 @@ class BasketTally:
             ]
         )
         assert isinstance(rows, SparseRows)
-        return cls(values, rows)
+        return cls(values, rows, _row_weights_of(parts))
 
     def collapsed(self) -> "BasketTally":
         """The tally itself: whole baskets seldom repeat, so they collapse later."""
@@ -109,7 +123,8 @@ class BasketTally:
 
     def pruned(self) -> "BasketTally":
         """Without the baskets that weigh nothing."""
-        return replace(self, rows=self.rows.reweighted(self.weights))
+        left = self.row_weights and self.row_weights.where(self.weights > 0)
+        return BasketTally(self.values, self.rows.reweighted(self.weights), left)
 
     @property
     def weights(self) -> Ints:
@@ -145,6 +160,19 @@ def reweighted(tally: Tally, weights: Ints) -> Tally:
     if isinstance(tally, TableTally):
         return replace(tally, weights=weights)
     return replace(tally, rows=replace(tally.rows, weights=weights))
+
+
+def in_fixed_point(tally: Tally) -> Tally:
+    """The tally with any row weights as its `weights`, in the smallest integers that will do."""
+    if tally.row_weights is None:
+        return tally
+    counts = tally.row_weights.fixed_point()
+    return reweighted(tally, counts // np.gcd.reduce(counts))
+
+
+def _row_weights_of(parts: Sequence[Tally]) -> RowWeights | None:
+    own = [part.row_weights for part in parts if part.row_weights is not None]
+    return RowWeights(own[0].column, np.hstack([each.sums for each in own])) if own else None
 
 
 def _factorise_column(cells: pa.Array) -> tuple[pa.Array, Indexes]:

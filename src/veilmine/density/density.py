@@ -8,6 +8,7 @@ import numpy as np
 
 from veilmine.data.domain import Domain
 from veilmine.data.rows import SparseRows
+from veilmine.data.weights import WeightedRows
 from veilmine.density.trees import LEAF, Chain
 from veilmine.density.uncertainty.events import Uncertainty
 from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
@@ -56,7 +57,10 @@ class Density:
     weights: Floats
     """Of the chains; they sum to 1."""
     rows: float
-    """The weight of the rows learned: their number, unless some are forgotten or it is noisy."""
+    """The weight of the rows learned: their number, unless some are forgotten or it is noisy.
+
+    Of `weighted` rows it is the effective number, and all counts are on that scale.
+    """
     shrinkage: float = 0.0
     """The rows, distributed as its parent is, that each node gains."""
     pseudocount: float = 0.0
@@ -67,6 +71,8 @@ class Density:
     """What a private release knows of its own error."""
     fitted_baskets: SparseRows | None = None
     """If there are any, supports and samples come from these, and the chains only score."""
+    weighted: WeightedRows | None = None
+    """The rows, if they were learned with `--row-weight` and without noise."""
 
     @cached_property
     def floor(self) -> float:

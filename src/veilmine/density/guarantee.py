@@ -38,6 +38,8 @@ class DifferentialPrivacy(Statement):
     unit: str
     max_rows: NotRequired[int]
     max_items: NotRequired[int]
+    row_weight: NotRequired[str]
+    max_weight: NotRequired[float]
     min_support: NotRequired[float]
     support_error: NotRequired[float]
     target: NotRequired[str]

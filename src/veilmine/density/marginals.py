@@ -44,5 +44,9 @@ def marginal_density(density: Density, choice: ReadOptions, settings: Settings) 
     own = density.uncertainty
     uncertainty = own.project(kept) if isinstance(own, Replicates | MeasuredItemsets) else None
     return replace(
-        grown, unmodelled=density.unmodelled, uncertainty=uncertainty, fitted_baskets=fitted
+        grown,
+        unmodelled=density.unmodelled,
+        uncertainty=uncertainty,
+        fitted_baskets=fitted,
+        weighted=density.weighted,
     )

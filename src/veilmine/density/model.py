@@ -78,7 +78,7 @@ class Model:
     @property
     def rows(self) -> int:
         """The rows learned. With a half-life, what they still weigh; under DP, a noisy count."""
-        return round(self.density.rows) if self._settled().seen else 0
+        return round((self.density.weighted or self.density).rows) if self._settled().seen else 0
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -112,9 +112,9 @@ class Model:
             if not stream.seen or stream.baskets == isinstance(row, dict):
                 self.learn_many([row])
                 return
-            if isinstance(row, dict) and tuple(row) != stream.names:
+            if isinstance(row, dict) and (stream.weighted or tuple(row) != stream.names):
                 row = stream.row_of(row, self._reading)
-            if not self._single_rows.hold(row, stream.headroom):
+            if not self._single_rows.hold(row, None if stream.weighted else stream.headroom):
                 self._stream = read_into(self._settled(), [row], {}).checked()
                 self._single_rows = SingleRows()
             elif len(self._single_rows.rows) >= min(MOST_HELD, stream.rows_to_block_end):
@@ -188,6 +188,7 @@ class Model:
             "guarantee": self._guarantee,
             "rows": self.rows,
             "rows_seen": stream.seen,
+            **({"weighted": density.weighted.to_dict()} if density.weighted else {}),
             "baskets": density.domain.baskets,
             "support_floor": density.floor,
             "chains": len(density.chains),
@@ -306,7 +307,9 @@ def model_of(
 ) -> Model:
     """A model around a finished density; with a guarantee, a release."""
     model = Model()
-    model._stream = Stream(settings, density, max(round(density.rows), 1), left_out)
+    model._stream = Stream(
+        settings, density, max(round((density.weighted or density).rows), 1), left_out
+    )
     model._guarantee = guarantee
     return model
 
@@ -314,7 +317,13 @@ def model_of(
 def release_settings(model: Model) -> Settings:
     """Those of a model's settings that a release needs, all of which its user chose."""
     own = model._settled().settings
-    return Settings(chains=own.chains, seed=own.seed, bins=own.bins, missing=own.missing)
+    return Settings(
+        chains=own.chains,
+        seed=own.seed,
+        bins=own.bins,
+        missing=own.missing,
+        row_weight=own.row_weight,
+    )
 
 
 def settings_for(start: Model | None, given: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from veilmine.checks import choice, real_number, whole_number
+from veilmine.errors import InputError
 from veilmine.io.options import BinCount, Cuts, ReadKeywords, ReadOptions
 
 MAX_CHAINS = 64
@@ -49,6 +50,7 @@ class Settings:
     cuts: Cuts | None = None
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
+    row_weight: str | None = None
 
     def __post_init__(self) -> None:
         reading = ReadOptions(
@@ -64,6 +66,11 @@ class Settings:
             "split": choice("--split", self.split, get_args(Split)),
             "weights": choice("--weights", self.weights, get_args(Weights)),
         }
+        if self.row_weight is not None and self.weights == "learned":
+            raise InputError(
+                "--weights learned holds back rows of equal weight, so it cannot be used with "
+                "--row-weight. Leave it out."
+            )
         if self.buffer_rows is not None:
             checked["buffer_rows"] = whole_number("--buffer-rows", self.buffer_rows, 1, 10**9)
         if self.half_life is not None:

@@ -19,6 +19,7 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
+from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.fitted_baskets import StoredBaskets, restore_baskets, store_baskets
 from veilmine.density.guarantee import Guarantee
@@ -54,6 +55,14 @@ class _Settings(Record, frozen=True):
     cuts: dict[str, tuple[float, ...]] | None = None
     categorical: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    row_weight: str | None = None
+
+
+class _Weighted(Struct):
+    column: str
+    rows: Annotated[float, Meta(gt=0, lt=_MAX_ROWS)]
+    total: Annotated[float, Meta(gt=0, lt=1e120)]
+    squares: Annotated[float, Meta(gt=0, lt=1e220)]
 
 
 class _Bins(Struct, omit_defaults=True):
@@ -86,6 +95,7 @@ class _Document(Struct):
     chains: Annotated[list[list[tuple[int, _Count]]], Meta(min_length=1, max_length=MAX_CHAINS)]
     uncertainty: StoredReplicates | StoredItemsets | None = None
     fitted_baskets: StoredBaskets | None = None
+    weighted: _Weighted | None = None
 
 
 _DAMAGED = "The model {path} is damaged ({why})."
@@ -130,6 +140,8 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     settings = msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings))
     if not settings["cuts"]:
         del settings["cuts"]
+    if settings["row_weight"] is None:
+        del settings["row_weight"]
     apart = any(column.bins and column.bins.apart for column in density.domain.columns)
     document = {
         "format": MODEL.tag,
@@ -148,6 +160,10 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "weights": density.weights.tolist(),
         "chains": [[[int(tree.target), len(tree.counts)] for tree in c] for c in density.chains],
     }
+    if "row_weight" in settings:
+        document["version"] = MODEL.version
+    if density.weighted is not None:
+        document |= {"version": MODEL.version, "weighted": asdict(density.weighted)}
     added = {}
     if isinstance(density.uncertainty, Replicates | MeasuredItemsets):
         described, added[_UNCERTAINTY] = density.uncertainty.store()
@@ -218,6 +234,9 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
         document.shrinkage,
         document.pseudocount,
         document.unmodelled,
+        weighted=WeightedRows(*msgspec.structs.astuple(sums))
+        if (sums := document.weighted)
+        else None,
     )
     _check_density(density)
     if isinstance(own := document.uncertainty, StoredReplicates):
@@ -234,6 +253,8 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     if guarantee is not None:
         require(all(type(guarantee[key]) is str for key in ("kind", "summary")), "bad guarantee")
     settings = Settings(**msgspec.structs.asdict(document.settings))
+    agree = (settings.row_weight is None) == (density.weighted is None)
+    require(agree or guarantee is not None, "bad row weights")
     return StoredModel(density, settings, document.seen, document.left_out, guarantee)
 
 

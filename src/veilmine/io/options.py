@@ -49,6 +49,7 @@ class ReadKeywords(FileKeywords, total=False):
     baskets: Annotated[bool | None, None, "Each row is a set of items; None goes by the data."]
     basket_id: Annotated[str | None, None, "For one item a row: the column that names the basket."]
     item: Annotated[str | None, None, "With `basket_id`, the column that holds the item."]
+    row_weight: Annotated[str | None, None, "The column of survey weights. It is not mined."]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,10 +80,13 @@ class ReadOptions:
     """None takes lists of lists and all-boolean frames for baskets, and files for tables."""
     basket_id: str | None = None
     item: str | None = None
+    row_weight: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("columns", "drop", "missing", "categorical"):
             object.__setattr__(self, name, as_texts(getattr(self, name)))
+        if self.row_weight is not None:
+            object.__setattr__(self, "row_weight", str(self.row_weight))
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(self.separator))
         try:
@@ -116,6 +120,11 @@ class ReadOptions:
             )
         if self.baskets is False and self.item is not None:
             raise InputError("baskets=False contradicts basket_id and item. Leave one out.")
+
+
+def refuse_cuts_of_baskets(options: ReadOptions) -> None:
+    if options.cuts:
+        raise InputError("--cuts is for the numbers of a table, and baskets have none. Drop it.")
 
 
 def cut_points(given: Any, what: str) -> tuple[float, ...]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
 from veilmine.itemsets.outcome import outcome_of
-from veilmine.itemsets.results.patterns import Itemsets, Origin
+from veilmine.itemsets.results.patterns import Itemsets
+from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
 from veilmine.itemsets.thresholds import MinedItemsets
 
@@ -42,6 +43,7 @@ def origin_of(found: MinedItemsets) -> Origin:
         min_support=float(found.support),
         guarantee=source.guarantee,
         accuracy=source.accuracy,
+        weighted=source.weighted,
     )
 
 

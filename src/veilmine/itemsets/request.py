@@ -39,6 +39,8 @@ class Request:
     method: str = "ison"
     automatic: bool = False
     """No method was named, so data is counted where it can be; see `counting`."""
+    weighted: bool = False
+    """Whether the counts are of row weights, which are rounded."""
     shortened: bool = False
     """`max_len` was chosen along with the support, not given."""
     window: int | None = None
@@ -93,7 +95,7 @@ class Request:
     @property
     def slack(self) -> float:
         """The share by which a value may fall short of a threshold, since both are rounded."""
-        return 1e-13 if self.exact else 1e-6
+        return (1e-9 if self.weighted else 1e-13) if self.exact else 1e-6
 
     @property
     def equal_within(self) -> float:

@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.data.coding import encode_all, encode_in_order
+from veilmine.data.coding import encode_in_order, encode_weighted
 from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.items import Span, named_spans
 from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.density.learn.stream import Stream, configured, read_into
@@ -25,7 +26,7 @@ from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Ints
-from veilmine.io.names import chosen_names
+from veilmine.io.names import chosen_names, name_key
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import paths_of
 from veilmine.itemsets.bitsets import Bitsets
@@ -51,7 +52,7 @@ class MiningSource:
     domain: Domain
     rows: Rows
     size: float
-    """The rows of data that all of `rows` stand for."""
+    """The rows of data that all of `rows` stand for; if they are `weighted`, the effective ones."""
     share: float = 1.0
     """Of the data that matches the evidence."""
     conditioned: frozenset[int] = frozenset()
@@ -66,6 +67,7 @@ class MiningSource:
     """For Moment: every row in order, of which `rows` are the last."""
     unlearned: Stream | None = None
     """For data that is counted by default: its buffer, from which a model can still be learned."""
+    weighted: WeightedRows | None = None
 
     @cached_property
     def total(self) -> int:
@@ -140,15 +142,24 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
             )
         model = source if isinstance(source, Model) else load(paths[0])
         used = {"columns", "drop", "seed", "baskets", "separator", "encoding"}
+        own = model.density.weighted
+        if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
+            used.add("row_weight")
         warn_unused({**options, **asdict(reading)}, used, "the model is already learned")
         names = model.density.domain.names
         shown = set(chosen_names(names, reading))
         hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
+        if own is not None:
+            require_weighable(request)
         return replace(of_model(model, request.given), hidden=hidden)
+    if reading.row_weight is not None:
+        require_weighable(request)
     if request.exact:
         warn_unused(options, set(ReadKeywords.__annotations__), "an exact method learns no model")
-        encode = encode_in_order if request.method == "moment" else encode_all
-        return of_rows(*encode(source, reading), request)
+        if request.method == "moment":
+            return of_rows(*encode_in_order(source, reading), request)
+        domain, rows, weights = encode_weighted(source, reading)
+        return of_rows(domain, rows, request, weights)
     lowest = None if request.given else request.min_support
     settings: Any = {"seed": request.seed, **options, "min_support": lowest}
     if request.automatic and all(options.get(name) is None for name in _OF_LEARNING):
@@ -169,12 +180,25 @@ def _counted_if_held(data: Any, request: Request, settings: Mapping[str, Any]) -
         )
     else:
         with suppress(NeedsModel):
-            counted = of_rows(*held, request)
+            counted = of_rows(held[0], held[1], request, held[2])
             for message in messages:
                 warn(message)
             return replace(counted, unlearned=stream)
         progress.note("--given is soft or cuts through a bin, so supports come from a model.")
     return of_model(model_of(stream.density(), stream.settings), request.given)
+
+
+def require_weighable(request: Request) -> None:
+    """Refuse what counts in rows of equal weight."""
+    if request.method == "moment":
+        raise InputError(
+            "--method moment slides over rows of equal weight, so it cannot take --row-weight. "
+            "Use --method apriori, or --half-life."
+        )
+    if request.min_count is not None:
+        raise InputError(
+            "With --row-weight, --min-count could mean rows or their weight. Give --min-support."
+        )
 
 
 def reading_options(options: Mapping[str, Any]) -> ReadOptions:
@@ -187,6 +211,8 @@ def warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None
     """Warn of the options that are not `used` and differ from their defaults."""
     defaults = {**asdict(Settings()), **asdict(ReadOptions())}
     unused = [name for name in options if name not in used and options[name] != defaults.get(name)]
+    if "row_weight" in unused:
+        raise InputError(f"--row-weight cannot apply, as {reason}. Give it to `veilmine learn`.")
     if unused:
         flags = ["no-header" if name == "header" else name.replace("_", "-") for name in unused]
         warn(f"Not used, as {reason}: {', '.join(f'--{flag}' for flag in flags)}.")
@@ -195,8 +221,9 @@ def warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None
 def of_model(model: Model, given: Any = ()) -> MiningSource:
     density = model.density
     if density.rows < FEWEST_ROWS:
+        rows, kind = round(density.rows), "effective " if density.weighted else ""
         warn(
-            f"With {model.rows} row{'s' * (model.rows != 1)}, the data is too small to estimate "
+            f"With {rows} {kind}row{'s' * (rows != 1)}, the data is too small to estimate "
             "a density from. For exact results, run --method apriori on the data."
         )
     expansion = expanded(density, given)
@@ -209,10 +236,13 @@ def of_model(model: Model, given: Any = ()) -> MiningSource:
         density=density,
         guarantee=model.guarantee,
         accuracy=accuracy_of(Posterior(density, evidence_of(density, given)), model.guarantee),
+        weighted=density.weighted and density.weighted.part(expansion.share),
     )
 
 
-def of_rows(domain: Domain, rows: Rows, request: Request) -> MiningSource:
+def of_rows(
+    domain: Domain, rows: Rows, request: Request, weights: RowWeights | None = None
+) -> MiningSource:
     """For Moment, the rows must be in order and each of weight 1."""
     evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
     allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
@@ -228,11 +258,15 @@ def of_rows(domain: Domain, rows: Rows, request: Request) -> MiningSource:
             codes = np.zeros(len(rows), np.uint16)
             codes[rows.owners[rows.items == column]] = PRESENT
         rows = rows.reweighted(rows.weights * (shares[codes] > 0))
+        weights = weights and weights.where(shares[codes] > 0)
         if not len(rows):
             raise InputError("The evidence is impossible: no row matches it. Check --given.")
     stream = None
     if request.method == "moment":
         start = max(len(rows) - (request.window or DEFAULT_WINDOW), 0)
         stream, rows = rows, row_range(rows, start, len(rows))
-    size = float(rows.weights.sum())
-    return MiningSource(domain, rows, size, conditioned=frozenset(allowed), stream=stream)
+    weighted = weights.whole if weights else None
+    size = weighted.effective if weighted else float(rows.weights.sum())
+    return MiningSource(
+        domain, rows, size, conditioned=frozenset(allowed), stream=stream, weighted=weighted
+    )

@@ -43,7 +43,7 @@ def find_itemsets(
 ) -> MinedItemsets:
     """`pruned` says that most of the result will be dropped, so that it may be larger."""
     if source.density is None:
-        request = request.counting()
+        request = replace(request.counting(), weighted=source.weighted is not None)
     support = request.min_support
     if request.min_count is not None:
         support = request.min_count / source.size

@@ -22,6 +22,8 @@ def mining_page(selection: Selection) -> bytes:
         else f"Estimated from a model of {'about ' * noisy}{rows}",
         counted(len(source.domain) - len(source.hidden), "item" if baskets else "column"),
     ]
+    if source.weighted is not None:
+        facts.append(f"weighted by {source.weighted.column}")
     if given := request.given:
         facts.append(f"only where {_evidence(given)}")
     sections = [

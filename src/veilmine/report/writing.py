@@ -8,7 +8,7 @@ from veilmine.checks import keywords
 from veilmine.errors import InputError
 from veilmine.io.formats import check_writable, format_of
 from veilmine.io.output.writing import open_output
-from veilmine.itemsets.results.patterns import Result
+from veilmine.itemsets.results.result import Result
 from veilmine.report.mining_page import mining_page
 from veilmine.report.motif_page import motif_page
 from veilmine.report.selection import select

@@ -38,6 +38,8 @@ def _heading(described: dict[str, Any]) -> str:
         f"{described['rows']:,} rows, {len(described['columns']):,} {kind}, "
         f"{described['chains']} chains, {described['leaves']:,} leaves.",
     ]
+    if own := described.get("weighted"):
+        lines.append(f"Weighted by {own['column']}: {own['effective_rows']:,.0f} effective rows.")
     if half_life := described["settings"]["half_life"]:
         lines.append(f"{described['rows_seen']:,} rows were seen; the half-life is {half_life:g}.")
     if floor := described["support_floor"]:

@@ -148,4 +148,6 @@ def _tell_saved(model: "Model", output: Path) -> None:
 
     kind = "items" if model.density.domain.baskets else "columns"
     tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
+    if model.density.weighted is not None:
+        tell(str(model.density.weighted))
     tell(model.guarantee["summary"] if model.guarantee else NO_GUARANTEE)

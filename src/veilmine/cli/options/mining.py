@@ -17,7 +17,7 @@ from veilmine.itemsets.request import (
 )
 
 if TYPE_CHECKING:
-    from veilmine.itemsets.results.patterns import Result
+    from veilmine.itemsets.results.result import Result
 
 _ROWS_ON_A_TERMINAL = 50
 

@@ -117,6 +117,9 @@ class Reading(FileReading):
     item: Annotated[
         str | None, Option(metavar="COL", help="In a table of one item a row: the item's column.")
     ] = None
+    row_weight: Annotated[
+        str | None, Option(metavar="COL", help="Weigh each row by this column, which is not mined.")
+    ] = None
 
     def keywords(self) -> ReadKeywords:
         keywords: ReadKeywords = {
@@ -131,6 +134,8 @@ class Reading(FileReading):
         }
         if self.bins is not None:  # Left unsaid, a model that learns on keeps its own.
             keywords["bins"] = cast(Any, _bin_count(self.bins))  # `ReadOptions` checks it.
+        if self.row_weight is not None:
+            keywords["row_weight"] = self.row_weight
         if self.cuts:
             keywords["cuts"] = parse_cuts(self.cuts)
         return keywords

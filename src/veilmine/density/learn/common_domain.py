@@ -11,8 +11,9 @@ from veilmine.data.coding import hint_at_crowded_bins, profiles_of
 from veilmine.data.domain import MAX_COLUMNS, Column, Domain
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
 from veilmine.data.schema.domain import cuts_of
-from veilmine.data.tally import BasketTally, TableTally, Tally
+from veilmine.data.tally import BasketTally, TableTally, Tally, reweighted
 from veilmine.data.values import texts_of
+from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.errors import InputError
@@ -41,9 +42,26 @@ class Pool:
     densities: Sequence[tuple[Density, float]]
     """Each with the factor by which its rows still count."""
     tally: Tally | None = None
-    unit: int = 1
-    """The tally's weight for one row. Above 1, its rows are weighted by their age."""
+    unit: float = 1
+    """The tally's weight for one row. Above 1, its rows are weighted by their age or a column."""
     declared: Mapping[str, Column] = field(default_factory=dict)
+    weighted: WeightedRows | None = None
+
+    def in_effective_rows(self) -> "Pool":
+        """The pool in which weighted parts share Kish's number of the whole, by their totals."""
+        own = self.tally.row_weights if self.tally else None
+        past = [(each, each.weighted.part(f)) for each, f in self.densities if each.weighted]
+        parts = [part for _, part in past] + ([own.whole] if own else [])
+        if not parts:
+            return self
+        whole = sum(parts[1:], parts[0])
+        scale = whole.effective / whole.total
+        densities = [(each, part.total * scale / each.rows) for each, part in past]
+        if self.tally is None or own is None:
+            return replace(self, densities=densities, weighted=whole)
+        counts = own.fixed_point()
+        unit = int(counts.sum()) / (own.whole.total * scale)
+        return Pool(densities, reweighted(self.tally, counts), unit, self.declared, whole)
 
     @property
     def new_rows(self) -> float:
@@ -64,7 +82,7 @@ class Pool:
         tally = self.tally
         assert isinstance(tally, TableTally)
         if self.unit > 1:
-            tally = replace(tally, weights=np.ones_like(tally.weights))
+            tally = tally.unweighted()
         return tally.totals(column)
 
     def item_counts(self) -> Counter[str]:

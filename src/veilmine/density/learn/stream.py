@@ -15,25 +15,29 @@ import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.coding import (
+    WEIGHTLESS,
     Batch,
+    cells_of,
     domain_of,
-    read_batches,
+    read_rows,
     stated_columns,
-    with_columns,
+    tally_batch,
 )
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.schema.domain import stated_cuts, with_missing
-from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
+from veilmine.data.tally import TableTally, Tally, in_fixed_point, joined, reweighted
+from veilmine.data.weights import RowWeights
 from veilmine.density.density import Density
 from veilmine.density.learn.common_domain import Pool
 from veilmine.density.learn.headroom import Headroom
 from veilmine.density.learn.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.names import find_name, listing, match_name
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.inference.weights import WeightedBatch
+from veilmine.io.names import find_name, listing, match_name, name_key
+from veilmine.io.options import ReadKeywords, ReadOptions, as_texts
 
 BLOCK_ROWS = 1 << 19
 """By default the buffer is checked after each block of this many rows, or fewer if wide."""
@@ -72,6 +76,8 @@ class Stream:
         densities = [stream.density() for stream in streams]
         if len({density.domain.baskets for density in densities}) > 1:
             raise InputError("A model of a table cannot be merged with a model of baskets.")
+        for stream in streams[1:]:
+            _require_same_weights(streams[0].settings.row_weight, stream.settings.row_weight)
         left_out = tuple(dict.fromkeys(name for each in streams for name in each.flushed.left_out))
         if not densities[0].domain.baskets:
             names = [name for name in densities[0].domain.names if not find_name(name, left_out)]
@@ -82,7 +88,8 @@ class Stream:
             for name, own in (stream.settings.cuts or {}).items():
                 cuts.setdefault(find_name(name, list(cuts)) or name, []).extend(own)
         settings = replace(streams[0].settings, missing=missing, cuts=cuts)
-        learned = update_density(Pool([(density, 1.0) for density in densities]), settings)
+        pool = Pool([(density, 1.0) for density in densities]).in_effective_rows()
+        learned = update_density(pool, settings)
         return cls(settings, learned, sum(stream.seen for stream in streams), left_out)
 
     @property
@@ -96,6 +103,10 @@ class Stream:
     @property
     def baskets(self) -> bool | None:
         return self.names is None if self.seen else None
+
+    @property
+    def weighted(self) -> bool:
+        return self.settings.row_weight is not None
 
     @property
     def rows_to_block_end(self) -> int:
@@ -121,7 +132,7 @@ class Stream:
         with held_warnings():  # They are given when the buffer is learned.
             return replace(stream, headroom=Headroom.of(stream._pool(), self.settings))
 
-    def all_rows(self) -> tuple[Domain, Rows] | None:
+    def all_rows(self) -> tuple[Domain, Rows, RowWeights | None] | None:
         """Every row so far, coded as the density would have it; None once any has been learned.
 
         Baskets keep their rare items, which a density leaves out.
@@ -133,7 +144,7 @@ class Stream:
         domain = (
             domain_of(pool.tally, _NO_OPTIONS) if self.baskets else pool.domain(self.settings)[0]
         )
-        return domain, encode(pool.tally, domain)
+        return domain, encode(in_fixed_point(pool.tally), domain), pool.tally.row_weights
 
     def _pool(self) -> Pool:
         tally, unit, factor = joined(self.buffer), 1, 1.0
@@ -141,14 +152,16 @@ class Stream:
             unit, factor = _AGED_UNIT, 0.5 ** (self.held / half_life)
             ages = np.arange(self.held)[::-1] / half_life
             tally = reweighted(tally, np.rint(0.5**ages * unit).astype(np.int64))
+            if tally.row_weights is not None:
+                tally = replace(tally, row_weights=tally.row_weights.scaled(0.5**ages))
         elif len(self.buffer) > 1:
             tally = tally.collapsed()
         past = [] if self.learned is None else [(self.learned, factor)]
-        return Pool(past, tally, unit, self.declared)
+        return Pool(past, tally, unit, self.declared).in_effective_rows()
 
     def with_batches(
         self,
-        batches: Iterable[Batch],
+        batches: Iterable[Batch | WeightedBatch],
         options: ReadOptions,
         watch: Callable[["Stream"], None] | None = None,
     ) -> "Stream":
@@ -157,13 +170,13 @@ class Stream:
         if (first := next(batches, None)) is None:
             return self
         stream, names = self, None
-        if isinstance(first, pa.RecordBatch):
-            names = self.names or tuple(first.schema.names)
-            stream = self._opened(first.schema.names, names, options)
+        if isinstance(cells := cells_of(first), pa.RecordBatch):
+            names = self.names or tuple(cells.schema.names)
+            stream = self._opened(cells.schema.names, names, options)
         block = self.settings.buffer_rows or stream.block or BLOCK_ROWS
 
         def prepare(batch: Batch) -> tuple[Tally, int]:
-            tally = tally_of(batch if names is None else with_columns(batch, names))
+            tally = tally_batch(batch, names)
             return tally if self.settings.half_life else tally.collapsed(), len(batch)
 
         pieces = _cut(chain([first], batches), self.held, block)
@@ -200,7 +213,10 @@ class Stream:
             buffer=(*self.buffer, tally),
             held=self.held + count,
             seen=self.seen + count,
-            headroom=self.headroom and self.headroom.after(tally, count),
+            # Headroom is reckoned in rows of equal weight.
+            headroom=None
+            if tally.row_weights
+            else self.headroom and self.headroom.after(tally, count),
         )
         if stream.held % block:
             first, *later = stream.buffer
@@ -218,7 +234,7 @@ class Stream:
 
     def row_of(self, row: dict[Any, Any], reading: ReadKeywords) -> dict[str, Any]:
         """A row of a table with the stream's columns, in their order and spelling."""
-        names = self.names or ()
+        names = (*(self.names or ()), *as_texts(self.settings.row_weight))
         options = ReadOptions(**reading) if reading else _NO_OPTIONS
         known = (*names, *self.left_out, *options.drop)
         extra = [str(name) for name in row if not find_name(str(name), known)]
@@ -232,7 +248,7 @@ class Stream:
 
     def density(self) -> Density:
         if (learned := self.flushed.learned) is None:
-            raise InputError("The model has learned no rows yet.")
+            raise InputError(WEIGHTLESS if self.weighted else "The model has learned no rows yet.")
         return learned
 
 
@@ -243,6 +259,11 @@ def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKe
     changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
     changes["cuts"] = stated_cuts(options, stream.settings.cuts)
     changes["missing"] = options.missing
+    changes["row_weight"] = stream.settings.row_weight
+    if options.row_weight is not None and stream.seen:
+        _require_same_weights(stream.settings.row_weight, options.row_weight)
+    elif options.row_weight is not None:
+        changes["row_weight"] = options.row_weight
     changes["categorical"] = tuple(
         dict.fromkeys((*stream.settings.categorical, *options.categorical))
     )
@@ -257,7 +278,8 @@ def read_into(
 ) -> Stream:
     """The stream after the rows of `data`."""
     options = with_missing(ReadOptions(**reading), stream.settings.missing)
-    return stream.with_batches(read_batches(data, options, stream.baskets), options, watch)
+    options = replace(options, row_weight=stream.settings.row_weight)
+    return stream.with_batches(read_rows(data, options, stream.baskets), options, watch)
 
 
 def fills_buffer(tallies: Sequence[Tally]) -> bool:
@@ -265,6 +287,15 @@ def fills_buffer(tallies: Sequence[Tally]) -> bool:
     rows = sum(len(tally.weights) for tally in tallies)
     cells = sum(tally.cells for tally in tallies) + rows
     return cells >= BUFFER_CELLS and (rows >= BLOCK_ROWS or cells >= BLOCK_CELLS)
+
+
+def _require_same_weights(ours: str | None, theirs: str | None) -> None:
+    if (ours and name_key(ours)) != (theirs and name_key(theirs)):
+        first, second = (f"weighted by {c!r}" if c else "without weights" for c in (ours, theirs))
+        raise InputError(
+            f"A model cannot mix rows {first} and rows {second}. Learn them all with the same "
+            "--row-weight."
+        )
 
 
 def _respell_columns(density: Density, names: list[str], left_out: tuple[str, ...]) -> Density:

@@ -37,7 +37,7 @@ def update_density(pool: Pool, settings: Settings) -> Density:
     seed = [settings.seed, 5, round(pool.rows), *(d.leaves for d, _ in pool.densities)]
     rng = np.random.default_rng(seed)
     new = None if pool.tally is None else encode(pool.tally, domain)
-    if new is not None and not settings.half_life and len(pool.densities) == 1:
+    if new is not None and pool.unit == 1 and len(pool.densities) == 1:
         kept = _add_rows_to_leaves(pool.densities[0][0], domain, new, settings, rng)
         if kept is not None:
             return replace(kept, unmodelled=unmodelled)
@@ -55,7 +55,7 @@ def update_density(pool: Pool, settings: Settings) -> Density:
             )
             weights = learned_weights(trial, new.reweighted(held), int(held.sum()) // unit, rng)
             grown = replace(grown, weights=weights)
-    return replace(grown, rows=pool.rows, unmodelled=unmodelled)
+    return replace(grown, rows=pool.rows, unmodelled=unmodelled, weighted=pool.weighted)
 
 
 def _grow_chains(

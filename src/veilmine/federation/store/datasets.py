@@ -49,6 +49,8 @@ class Dataset(Record, frozen=True):
                 "A site reads its data anew for each run. Save it, and share the file."
             )
         options = SeriesOptions.of(**reading).reading
+        if options.row_weight is not None:
+            raise InputError("Sites count every row as one, so they cannot take --row-weight.")
         if options.baskets or options.item:
             raise InputError(
                 "Sites pool tables and series, not baskets. Share a table with a column an item."

@@ -68,7 +68,7 @@ def _read_part(part: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
 
 def _read_wide(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     for batch in TableSource(data, options).batches(read_text):
-        yield _split_wide_batch(batch, options.missing)
+        yield split_wide_batch(batch, options.missing)
 
 
 def _read_file(file: TableFile, options: ReadOptions) -> Iterator[pa.ListArray]:
@@ -117,7 +117,7 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
     if not numbered and _is_one_hot(rows):
         picker, options = ColumnPicker(options), replace(options, skip_rows=None)
         for batch in read_delimited(chain([head], blocks), picker, options, name, slow=True):
-            yield _split_wide_batch(batch, options.missing)
+            yield split_wide_batch(batch, options.missing)
         return
     if options.columns or options.drop:
         raise InputError(
@@ -191,7 +191,7 @@ def _is_one_hot(rows: list[list[str]]) -> bool:
     return even and cells <= flags and any(cells) and not flags.intersection(rows[0][1:]) - {""}
 
 
-def _split_wide_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.Array:
+def split_wide_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.Array:
     """A basket a row: from its one list, its one-hot columns, or else the names in its cells."""
     nested = [column for column in batch.columns if pa.types.is_nested(column.type)]
     if len(nested) == 1 and is_list(nested[0].type):

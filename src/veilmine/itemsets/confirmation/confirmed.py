@@ -14,7 +14,8 @@ from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measur
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
-from veilmine.itemsets.results.patterns import Itemsets, Origin, Result, Rules
+from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.results.result import Origin, Result
 
 METHOD = "confirm"
 
@@ -59,6 +60,7 @@ class _Confirmed(Result[Any]):
         lines = [
             f"{count:,} saved {self._noun.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
             f"row{'s' * (self.rows != 1)}{f' with {given}' * bool(given)}.{self._verdict()}",
+            *self._weight_notes(),
             *([self.guarantee["summary"]] if self.guarantee else []),
             f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
             _NOISY if self.guarantee and self._patterns.private else _EXACT,
@@ -139,4 +141,5 @@ def _origin(patterns: PatternList, measured: Measurement) -> Origin:
         min_support=patterns.min_support,
         guarantee=measured.guarantee,
         accuracy=Accuracy(None),
+        weighted=measured.weighted,
     )

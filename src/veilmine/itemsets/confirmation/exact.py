@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.data.coding import read_batches, stated_columns, tally_all
+from veilmine.data.coding import read_rows, stated_columns, tally_all
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.tally import BasketTally, TableTally
@@ -25,7 +25,7 @@ def count_exactly(
     patterns: PatternList, data: Any, options: ReadOptions, person: str | None
 ) -> Measurement:
     """The exact counts of the patterns in the data."""
-    tally = tally_all(read_batches(data, options))
+    tally = tally_all(read_rows(data, options))
     if isinstance(tally, BasketTally):
         if person is not None:
             raise InputError("--person is for tables. Join each person's items into one basket.")
@@ -45,13 +45,15 @@ def count_exactly(
         given = listing([" or ".join(texts) for texts in patterns.given])
         raise InputError(f"The result was mined under --given {given}, which no row matches.")
     _check_held(patterns, items.count(rows, singles(np.arange(len(patterns.names)))))
-    found = Measurement(counts[places], total, float(total), items.domain.baskets)
+    weighted = tally.row_weights.where(items.matching(rows)).whole if tally.row_weights else None
+    size = weighted.effective if weighted else float(total)
+    found = Measurement(counts[places], total, size, items.domain.baskets, weighted=weighted)
     if person is None or not isinstance(tally, TableTally):
         return found
     owners = _persons(tally, person)
     people = len(np.unique(owners[items.matching(rows)]))
     covers = f"the sampling of {people:,} {'person' if people == 1 else 'people'}"
-    return replace(found, draws=_draws(patterns, items, rows, owners), covers=covers)
+    return replace(found, draws=_draws(patterns, items, rows, owners, size / total), covers=covers)
 
 
 def _check_held(patterns: PatternList, counts: Ints) -> None:
@@ -75,10 +77,13 @@ def _persons(tally: TableTally, column: str) -> Ints:
 
 
 def _draws(
-    patterns: PatternList, items: CodedItems, rows: Rows, persons: Ints
+    patterns: PatternList, items: CodedItems, rows: Rows, persons: Ints, scale: float
 ) -> dict[str, Floats]:
-    """For each figure of each pattern, the rows over its design effect."""
-    weights = rows.weights * items.matching(rows)
+    """For each figure of each pattern, the rows over its design effect.
+
+    `scale` turns the rows' weights into effective rows.
+    """
+    weights = rows.weights * items.matching(rows) * scale
     held = np.array([np.packbits(test.passed_by(rows)) for test in items.tests])
     sizes = np.bincount(persons, weights)
     width = 3 if patterns.of_rules else 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine.data.weights import WeightedRows
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.intervals import Figures
 from veilmine.io.arrow import Flags, Floats, Ints
@@ -24,6 +25,7 @@ class Measurement:
             pattern.
         covers: The sources of error that are allowed for, in words.
         noise: The covariance of each pattern's counts and then `total`; None if they are exact.
+        weighted: The rows, if they have weights. Counts are then in proportion to those.
     """
 
     counts: Ints
@@ -33,6 +35,7 @@ class Measurement:
     covers: str = "sampling"
     noise: Floats | None = None
     guarantee: Guarantee | None = None
+    weighted: WeightedRows | None = None
 
     def figures(self, name: str, patterns: Ints) -> Figures:
         """What gives one of `FIGURES` for these patterns."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
-from veilmine.itemsets.results.patterns import Result
+from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.sets import Sets, empty_sets, pad_itemsets, stack, tidy
 
 MAX_PATTERNS = 100_000

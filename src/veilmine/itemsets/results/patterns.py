@@ -1,34 +1,22 @@
 """`Itemsets` and `Rules`, the results of mining, held as integer arrays until text is needed."""
 
-import os
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from veilmine.data.domain import Domain
-from veilmine.density.guarantee import Guarantee
-from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
 from veilmine.io.arrow import Flags, Floats, Ints
-from veilmine.io.output.writing import save_result
-from veilmine.itemsets.items import Items
-from veilmine.itemsets.request import Request
-from veilmine.itemsets.results.exports import Export, with_guarantee
-from veilmine.itemsets.results.given import given_texts
+from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures
-from veilmine.itemsets.results.readable import interval_notes, with_intervals
+from veilmine.itemsets.results.readable import with_intervals
+from veilmine.itemsets.results.result import Origin, Result
 from veilmine.itemsets.results.subset_counts import SubsetCounts
-from veilmine.itemsets.results.tabular import Tabular
 from veilmine.itemsets.search import Count
 from veilmine.itemsets.sets import Sets
-from veilmine.itemsets.statistics.figures import PatternFigures, among_all_rows
+from veilmine.itemsets.statistics.figures import among_all_rows
 from veilmine.itemsets.statistics.significance import CORRECTION
-
-T = TypeVar("T")
 
 
 class Itemset(NamedTuple):
@@ -46,135 +34,6 @@ class Rule(NamedTuple):
     support: float
     confidence: float
     lift: float
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """How a result came about. A count of `total` stands for `size` rows."""
-
-    request: Request
-    items: Items
-    domain: Domain
-    size: float
-    total: int
-    min_support: float
-    guarantee: Guarantee | None
-    accuracy: Accuracy | None = None
-    """None for exact counts of `size` independent rows."""
-
-    def figures(self, sets: Sets, counts: Ints) -> PatternFigures:
-        """What gives intervals and p-values for these itemsets."""
-        accuracy = self.accuracy or Accuracy(Sampling(self.size))
-        return PatternFigures(accuracy, self.domain, self.items, sets, counts, self.total)
-
-
-class Result(Tabular, Generic[T]):
-    """What itemsets and rules have in common."""
-
-    _noun: str
-    _sets: Sets
-    _counts: Ints
-
-    def __init__(self, origin: Origin) -> None:
-        self._origin, self._item_names = origin, origin.items.names
-
-    @property
-    def rows(self) -> int:
-        """The rows that supports are shares of."""
-        return round(self._origin.size)
-
-    @property
-    def min_support(self) -> float:
-        """The threshold in force, whether it was given or chosen."""
-        return self._origin.min_support
-
-    @property
-    def guarantee(self) -> Guarantee | None:
-        """That of the release that was mined; None if there is no formal guarantee."""
-        return self._origin.guarantee
-
-    @abstractmethod
-    def _records(self, part: slice) -> list[T]: ...
-
-    @abstractmethod
-    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]: ...
-
-    def _asked_intervals(self, part: slice) -> dict[str, NDArray[Any]]:
-        return self._intervals(part) if self._origin.request.intervals else {}
-
-    @property
-    def _shows_intervals(self) -> bool:
-        """A person who reads a release's figures gets their intervals unasked."""
-        return self._origin.request.intervals or self.guarantee is not None
-
-    @property
-    def _figures(self) -> PatternFigures:
-        return self._origin.figures(self._sets, self._counts)
-
-    def _altered(self, entries: Ints) -> dict[str, Flags]:
-        figures = self._figures
-        return {"altered": figures.altered(entries)} if figures.accuracy.altered_columns else {}
-
-    def _notes(self) -> list[str]:
-        return interval_notes(self._figures.accuracy) if self._shows_intervals else []
-
-    def __iter__(self) -> Iterator[T]:
-        for start in range(0, len(self), 1 << 14):
-            yield from self._records(slice(start, start + (1 << 14)))
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._records(index)
-        place = range(len(self))[index]
-        return self._records(slice(place, place + 1))[0]
-
-    def to_arrow(self) -> pa.Table:
-        """An Arrow table in which itemsets are lists of strings; its metadata has any guarantee."""
-        return with_guarantee(super().to_arrow(), self.guarantee)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--format json` prints; infinity is None."""
-        return {
-            "rows": self.rows,
-            "method": self._origin.request.method,
-            "min_support": self.min_support,
-            "guarantee": None if self.guarantee is None else dict(self.guarantee),
-            **({"given": self._given()} if self._origin.request.given else {}),
-            self._noun: self._plain_rows(),
-        }
-
-    def _given(self) -> list[str | list[str]]:
-        return given_texts(self._origin.domain, self._origin.request.given)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write .csv, .tsv, .json, .jsonl, .parquet, .fimi, .spmf or .pmml, by the extension."""
-        save_result(path, self.to_arrow, self.to_dict, self._export().writers())
-
-    def _export(self) -> Export:
-        origin = self._origin
-        arrays = origin.items.names, self._sets, self._counts, origin.total
-        facts = self.rows, self.min_support, self.guarantee
-        return Export(self._heading(), origin.request.method, *arrays, *facts)
-
-    def _heading(self) -> str:
-        request = self._origin.request
-        kind = f"{request.kind} " if request.kind != "all" and self._noun == "itemsets" else ""
-        noun = self._noun.removesuffix("s" if len(self) == 1 else "")
-        how = "counted in" if request.exact else "estimated from a model of"
-        heading = (
-            f"{len(self):,} {kind}{noun} with {self._thresholds()}, {how} "
-            f"{'the last ' * (request.method == 'moment')}{self.rows:,} row{'s' * (self.rows != 1)}"
-            f"{' that match the evidence' * bool(request.given)}."
-        )
-        if request.shortened:
-            heading += f" Each has at most {request.max_len} item{'s' * (request.max_len != 1)}."
-        if request.kind == "closed" and request.equal_within:
-            heading += f" Supports within {request.equal_within * 100:g}% count as equal."
-        summary = [self.guarantee["summary"]] if self.guarantee else []
-        return "\n".join([heading, *summary, *self._notes()])
-
-    def _thresholds(self) -> str:
-        return f"support >= {self.min_support:.4g}"
 
 
 class Itemsets(Result[Itemset]):
@@ -221,7 +80,7 @@ class Itemsets(Result[Itemset]):
         return {
             "items": self._sets[part],
             "support": self._counts[part] / self._origin.total,
-            **({"count": self._counts[part]} if asked_exact else {}),
+            **({"count": self._origin.stated_counts(self._counts[part])} if asked_exact else {}),
             **{name: values[part] for name, values in self._scores.items()},
         }
 

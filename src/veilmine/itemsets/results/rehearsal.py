@@ -12,7 +12,8 @@ from veilmine.data.rows import Rows
 from veilmine.io.arrow import Flags, Floats
 from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.results.measures import rule_measures
-from veilmine.itemsets.results.patterns import Itemsets, Result, Rules
+from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.results.scores import Evaluation, Score
 
 TOP_RULES = 20

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.data.weights import WeightedRows
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.tabular import Tabular
 
@@ -31,8 +32,10 @@ class Evaluation(Tabular):
 
     _shown = 60
 
-    def __init__(self, rows: int, scores: Sequence[Score]) -> None:
-        self.rows, self._scores = rows, tuple(scores)
+    def __init__(
+        self, rows: int, scores: Sequence[Score], weighted: WeightedRows | None = None
+    ) -> None:
+        self.rows, self._scores, self._weighted = rows, tuple(scores), weighted
 
     def __len__(self) -> int:
         return len(self._scores)
@@ -42,7 +45,8 @@ class Evaluation(Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
-        return {"rows": self.rows, "results": self._plain_rows()}
+        weighted = {"weighted": self._weighted.to_dict()} if self._weighted else {}
+        return {"rows": self.rows, **weighted, "results": self._plain_rows()}
 
     def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
         return {
@@ -53,7 +57,8 @@ class Evaluation(Tabular):
 
     def _heading(self) -> str:
         return (
-            f"Each method against Apriori on {self.rows:,} rows. "
+            f"Each method against Apriori on {self.rows:,} rows"
+            f"{f', weighted by {self._weighted.column}' if self._weighted else ''}. "
             "FPR is false itemsets over true ones, so it can exceed 1."
         )
 

@@ -13,7 +13,8 @@ from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.request import Request, RuleRequest
-from veilmine.itemsets.results.patterns import Itemsets, Origin, Rules
+from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.confidence import suited_to_outcome
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable

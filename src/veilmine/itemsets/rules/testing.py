@@ -6,7 +6,7 @@ import numpy as np
 
 from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.io.arrow import Flags, Floats, Ints
-from veilmine.itemsets.results.patterns import Origin
+from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import PAD
 from veilmine.itemsets.statistics.figures import PatternFigures, among_all_rows

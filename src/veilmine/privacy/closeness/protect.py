@@ -74,7 +74,8 @@ def protect(
     ranks = order_of([density.domain.columns[at] for at in targets], ranking(ordered, order))
     if density.rows < least:
         raise InputError(
-            f"The model has {source.rows} rows, fewer than one group of {least}. Lower --min-group."
+            f"The model has {round(density.rows)} {'effective ' * bool(density.weighted)}rows, "
+            f"fewer than one group of {least}. Lower --min-group."
         )
     with progress.task("Protecting"):
         release, ranks = _release(density, settings, targets, t, ranks, least)
@@ -89,6 +90,12 @@ def protect(
         "order": ranks,
         "min_group": least,
     }
+    if density.weighted is not None:
+        release = replace(release, weighted=density.weighted)
+        guarantee["summary"] += (
+            f" Distances and group sizes are weighted by {density.weighted.column}, so a group of "
+            f"heavy rows may hold fewer than {least} people."
+        )
     return model_of(release, settings, guarantee=guarantee)
 
 

@@ -1,6 +1,10 @@
 """Contribution bounding: reading rows or baskets so that a person weighs at most so many.
 
 Each cell is coded by the public schema and a fixed rule, never by what other rows hold.
+
+Why `--row-weight` keeps the bound. It multiplies what a row would weigh anyway by a share from 0 to
+1: the row's own cell over the schema's maximum, clipped. Rounding cannot pass the whole number that
+was multiplied. So no row or person weighs more than without it, and none affects another's weight.
 """
 
 from dataclasses import replace
@@ -14,13 +18,17 @@ from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, SparseRows, stacked
+from veilmine.data.schema.document import read_schema
 from veilmine.data.tally import BasketTally, TableTally
-from veilmine.io.arrow import Ints, numbers_of, starts_of
+from veilmine.data.values import numbers_in
+from veilmine.errors import InputError
+from veilmine.io.arrow import Floats, Ints, numbers_of, starts_of
 from veilmine.io.cells import text_array
 from veilmine.io.fixed.baskets import fixed_baskets
 from veilmine.io.fixed.owned_baskets import owned_baskets
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import id_texts
+from veilmine.io.names import find_name
 from veilmine.io.numbers import plain_numbers
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
@@ -29,6 +37,8 @@ from veilmine.privacy.dp.noisy_sums import LocalSums
 
 ROW_WEIGHT = 1 << 12
 """What a whole row weighs where rows belong to persons, so that parts of a row are integers."""
+_WEIGHT_STEPS = 1 << 6
+"""How much finer those parts are under `--row-weight`, where most rows are far below the bound."""
 
 
 def table_sums(
@@ -42,25 +52,62 @@ def table_sums(
     """The rows of a table, read without a word, behind the noise that their bound calls for."""
     with unobserved():
         rows = table_rows(data, options, domain, person, most)
-    return LocalSums(rows, spending, most, 1 if person is None else ROW_WEIGHT)
+    return LocalSums(rows, spending, most, row_unit(options, person))
+
+
+def row_unit(options: ReadOptions, person: str | None) -> int:
+    """What a whole row, or one of the greatest weight, weighs in `table_rows`."""
+    if options.row_weight is not None:
+        return ROW_WEIGHT * _WEIGHT_STEPS
+    return 1 if person is None else ROW_WEIGHT
+
+
+def weight_bound(options: ReadOptions) -> float | None:
+    """The schema's maximum for the column of `--row-weight`; None without that option."""
+    if options.row_weight is None:
+        return None
+    field = (
+        None if options.schema is None else read_schema(options.schema).field(options.row_weight)
+    )
+    if field is None or field.maximum is None or not 0 < field.maximum < np.inf:
+        raise InputError(
+            f"With --epsilon, the --row-weight {options.row_weight!r} needs a public bound. Give "
+            'its field in --schema a "maximum" above 0; a greater weight counts as that.'
+        )
+    return field.maximum
 
 
 def table_rows(
     data: Any, options: ReadOptions, domain: Domain, person: str | None, most: int
 ) -> DenseRows:
-    """The coded rows. With a `person` column they weigh as `person_weights` says, and else 1."""
-    names = [*domain.names, *filter(None, [person])]
+    """The coded rows. With a `person` column they weigh as `person_weights` says, and else 1.
+
+    Under `--row-weight` they keep a share of that, in the finer `row_unit`.
+    """
+    bound, unit = weight_bound(options), row_unit(options, person)
+    weight = [] if options.row_weight is None else [options.row_weight]
+    if any(find_name(name, [*domain.names, *filter(None, [person])]) for name in weight):
+        raise InputError(f"The --row-weight {weight[0]!r} cannot also be mined or name persons.")
+    names = [*domain.names, *weight, *filter(None, [person])]
+    shares = [np.empty(0)]
     batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)
     parts = [DenseRows(np.empty((len(domain), 0), np.uint16), domain.sizes, np.empty(0, np.int64))]
     ids = [text_array([])]
     for batch in batches:
         parts.append(_encode_batch(batch.select(range(len(domain))), domain, options.decimal))
+        if bound is not None:
+            shares.append(_weight_shares(batch.select([len(domain)]), bound, options.decimal))
+            if person is None:
+                parts[-1] = parts[-1].reweighted(np.rint(shares.pop() * unit).astype(np.int64))
         if person is not None:
             ids.append(id_texts(batch.columns[-1]))
         elif sum(map(len, parts[1:])) > len(parts[0]):
             parts = [_collapse_rows(parts)]
     if person is not None:
-        rows = stacked(parts).reweighted(person_weights(pa.chunked_array(ids), most))
+        weights = person_weights(pa.chunked_array(ids), most)
+        if bound is not None:
+            weights = np.rint(weights * _WEIGHT_STEPS * np.concatenate(shares)).astype(np.int64)
+        rows = stacked(parts).reweighted(weights)
         return rows.project(range(len(domain)))
     return _collapse_rows(parts)
 
@@ -78,6 +125,15 @@ def person_weights(ids: pa.ChunkedArray, most: int) -> Ints:
     whole, rest = np.divmod(np.minimum(sizes, most)[persons] * ROW_WEIGHT, sizes[persons])
     weights: Ints = (whole + (ranks < rest)) * (persons > 0)
     return weights
+
+
+def _weight_shares(column: pa.RecordBatch, bound: float, decimal: str | None) -> Floats:
+    """Each cell over the `bound`, and at most 1; 0 if it is empty, negative or no number."""
+    tally = TableTally.of(column, np.ones(len(column), np.int64))
+    values = tally.values[0]
+    numbers = numbers_in(plain_numbers(values, decimal) if values.type == pa.string() else values)
+    shares: Floats = np.append(np.nan_to_num(numbers).clip(0, bound) / bound, 0.0)
+    return shares[tally.places[0]]
 
 
 def _encode_batch(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:

@@ -25,12 +25,12 @@ from veilmine.io.source import TableSource
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED, PatternList
-from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums
+from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
 from veilmine.privacy.dp.pattern_queries import pattern_query
-from veilmine.privacy.dp.release import public_schema, shares_of
+from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, shares_of, state_weights
 
 MAX_PATTERNS = 10_000
 
@@ -53,6 +53,9 @@ def count_privately(
     baskets = holds_baskets(TableSource(data, options), listed, columns)
     if baskets and (person is not None or max_rows is not None):
         raise InputError("--person is for tables. Join each person's items into one basket.")
+    if baskets:
+        refuse_for_baskets(options)
+    weight_bound(options)
     if person is None and max_rows is not None:
         raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
     most = whole_number("--max-rows", 1 if max_rows is None else max_rows, 1, 10**6)
@@ -71,6 +74,7 @@ def count_privately(
     if not baskets:
         guarantee["max_rows"] = most
         guarantee["summary"] += "" if person is None else shares_of(most)
+        guarantee["summary"] += state_weights(guarantee, options)
     if not patterns.private:
         guarantee["not_covered"] = [LIST_NOT_COVERED]
         guarantee["summary"] += " That covers the new counts, not the list or its earlier figures."

@@ -15,15 +15,15 @@ from veilmine.data.schema.domain import (
     with_missing,
 )
 from veilmine.density.density import Density
-from veilmine.density.guarantee import Guarantee
+from veilmine.density.guarantee import DifferentialPrivacy, Guarantee
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name, match_name
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadOptions, refuse_cuts_of_baskets
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.baskets.release import release_baskets
-from veilmine.privacy.dp.bounded_rows import table_sums
+from veilmine.privacy.dp.bounded_rows import table_sums, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.tables.bins import FoundBins, bins_share, find_bins, on_grids, public_grids
@@ -58,6 +58,7 @@ def learn_privately(
     unlisted = options.schema is None and holds_baskets(source, [], 0)
     schema = None if unlisted else public_schema(options)
     if schema is None or _lists_items(schema, source, person):
+        refuse_for_baskets(options)
         if max_items is not None:
             max_items = whole_number("--max-items", max_items, 1, 10**6)
         items = None if schema is None else public_items(*_without(person, schema, options))
@@ -75,7 +76,8 @@ def learn_privately(
         }.items():
             if value is not None:
                 raise InputError(f"{name} is for baskets. Add --baskets, or leave it out.")
-        schema, chosen = _without(person, schema, options)
+        weight_bound(options)
+        schema, chosen = _without(options.row_weight, *_without(person, schema, options))
         domain = public_domain(schema, chosen)
         if len(domain) > MAX_COLUMNS:
             raise InputError(
@@ -104,6 +106,7 @@ def learn_privately(
         )
         guarantee = spending.guarantee()
         guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
+        cut += state_weights(guarantee, options)
         if aim is not None:
             guarantee["target"], guarantee["target_error"] = domain.names[aim], target_error
             cut += f" Most of the budget went to what goes with {domain.names[aim]}."
@@ -119,6 +122,28 @@ def target_column(domain: Domain, target: str) -> int:
     """The place of the column that `--target` names, alone or in an item."""
     name = target if find_name(target, domain.names) else target.partition("=")[0]
     return domain.names.index(match_name(name, domain.names, option="--target"))
+
+
+def refuse_for_baskets(options: ReadOptions) -> None:
+    """Refuse the options that a private run takes for tables alone."""
+    refuse_cuts_of_baskets(options)
+    if options.row_weight is not None:
+        raise InputError("With --epsilon, --row-weight is for tables. Give each item a column.")
+
+
+def state_weights(guarantee: DifferentialPrivacy, options: ReadOptions) -> str:
+    """Enter any row weight in the guarantee, and return what its summary should say of it.
+
+    Noisy totals are then sums of weights over their bound. That is never more than Kish's effective
+    number, since no weight's square exceeds the weight times the bound, so intervals can use it.
+    """
+    if options.row_weight is None or (bound := weight_bound(options)) is None:
+        return ""
+    guarantee["row_weight"], guarantee["max_weight"] = options.row_weight, bound
+    return (
+        f" Figures are weighted by {options.row_weight}, capped at {bound:g}; the number of rows "
+        f"is their total weight over {bound:g}."
+    )
 
 
 def shares_of(most: int, rows: str = "rows") -> str:
@@ -153,7 +178,7 @@ def public_schema(options: ReadOptions) -> Schema:
 def _without(
     person: str | None, schema: Schema, options: ReadOptions
 ) -> tuple[Schema, ReadOptions]:
-    """The person's column is never part of a release, whether or not the schema lists it."""
+    """A column of persons or weights is never part of a release, even if the schema has it."""
     if person is None:
         return schema, options
 
