@@ -94,4 +94,4 @@ class DatabaseTable(TypedFile):
         reason = said.split("ERROR:", 1)[-1].strip().partition("\n")[0][:300].rstrip(".")
         if self.options.query is None:
             return f"Cannot read {self.path}: {reason}."
-        return f"Cannot read {self.path}: {reason}. --query must be one SELECT that only reads."
+        return f"Cannot read {self.path}: {reason}. Check --query: one SELECT that only reads."
