@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from veilmine.io.arrow import Floats, Ints
+from veilmine.io.times.scales import Scale
 
 SUMMARY_LEVELS = 256
 # Towards each end the levels close in, or a long tail would be drawn as far as its extreme.
@@ -30,16 +31,20 @@ class Spread:
     knots: Floats
     below: Floats
     whole: bool
+    scale: Scale | None = None
+    """Set if the numbers are the seconds of dates, times of day or durations."""
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats) -> "Spread":
+    def of(cls, values: Floats, weights: Floats, scale: Scale | None = None) -> "Spread":
         """The exact spread of weighted values."""
         distinct, inverse = np.unique(values, return_inverse=True)
         through = np.cumsum(np.bincount(inverse, weights))
         knots = np.column_stack([distinct, np.nextafter(distinct, np.inf)]).ravel()
         below = np.concatenate([[0.0], np.repeat(through, 2)[:-1]])
         rising = np.concatenate([[True], knots[1:] > knots[:-1]])
-        return cls(knots[rising], below[rising], bool(np.all(distinct == np.floor(distinct))))
+        return cls(
+            knots[rising], below[rising], bool(np.all(distinct == np.floor(distinct))), scale
+        )
 
     @classmethod
     def pooled(cls, parts: Sequence[tuple["Spread", float]]) -> "Spread":
@@ -57,11 +62,20 @@ class Spread:
                 after = np.append(after, np.searchsorted(rest, even * rest[-1]))
             kept = np.unique(np.concatenate([[0, len(knots) - 1], after - 1, after]))
             knots, below = knots[kept], below[kept]
-        return cls(knots, below, all(spread.whole for spread, _ in parts))
+        scales = [spread.scale for spread, _ in parts if spread.scale]
+        finest = max(
+            scales, key=lambda each: ("yearmonth", "date", each.kind).index(each.kind), default=None
+        )
+        return cls(knots, below, all(spread.whole for spread, _ in parts), finest)
 
     def after(self, value: float) -> float:
         """The least number of this kind above `value`."""
-        return max(value + self.whole, math.nextafter(value, math.inf))
+        above = max(value + self.whole, math.nextafter(value, math.inf))
+        return self.scale.ceil(above) if self.scale else above
+
+    def text(self, value: float) -> str:
+        """How a value or an edge is written."""
+        return self.scale.text(value) if self.scale else number_text(value)
 
     def under(self, points: Floats | Sequence[float]) -> Floats:
         """The weight of the values less than each point."""
@@ -103,10 +117,12 @@ class Bins:
         *,
         whole: bool,
         apart: Sequence[float] = (),
+        scale: Scale | None = None,
     ) -> "Bins":
         """Bins that tell nothing of the rows: values lie evenly in each, from `low` to `high`."""
         knots = np.array([low, *edges, high + 1 if whole else np.nextafter(high, np.inf)], float)
-        spread = Spread(knots, np.arange(len(knots), dtype=np.float64), whole)
+        knots[-1] = scale.ceil(knots[-1]) if scale else knots[-1]
+        spread = Spread(knots, np.arange(len(knots), dtype=np.float64), whole, scale)
         kept = tuple(value for value in apart if value in edges or spread.after(value) in edges)
         return cls(tuple(edges), spread, kept)
 
@@ -123,11 +139,18 @@ class Bins:
         digits = min(digits, 0) if self.spread.whole else digits
         ends = [round(float(low), digits), round(float(high), digits), *edges]
         low, high = min(ends), max(ends)
+        low = self.scale.floor(low) if self.scale else low
         if edges and (first := self.lone_values.get(0)) is not None and edges[0] == self.edges[0]:
             low = first
         if edges and edges[-1] == self.lone_values.get(len(self.edges)):
             high = edges[-1]
-        return Bins.even(edges, low, high, whole=self.spread.whole, apart=self.apart)
+        return Bins.even(
+            edges, low, high, whole=self.spread.whole, apart=self.apart, scale=self.scale
+        )
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.spread.scale
 
     def __len__(self) -> int:
         return len(self.edges) + 1
@@ -154,12 +177,13 @@ class Bins:
 
     def run_text(self, first: int, last: int) -> str:
         """How a bin, or a run of adjacent bins, is written in an item."""
+        text = self.spread.text
         if first == last and first in self.lone_values:
-            return number_text(self.lone_values[first])
+            return text(self.lone_values[first])
         low, high = self.bounds[first], self.bounds[last + 1]
-        past = {math.nextafter(value, math.inf): number_text(value) for value in self.apart}
-        opening = f"({past[low]}" if low in past else f"[{number_text(low)}"
-        return f"{opening},{past[high]}]" if high in past else f"{opening},{number_text(high)})"
+        past = {math.nextafter(value, math.inf): text(value) for value in self.apart}
+        opening = f"({past[low]}" if low in past else f"[{text(low)}"
+        return f"{opening},{past[high]}]" if high in past else f"{opening},{text(high)})"
 
     def locate(self, values: Floats) -> Ints:
         """The bin of each value, counted from 0."""

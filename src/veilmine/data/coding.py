@@ -13,7 +13,8 @@ from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
 from veilmine.data.rows import Rows
-from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.cells import as_written, respelled
+from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.schema.domain import (
     cuts_of,
     declared_column,
@@ -67,12 +68,21 @@ def read_rows(
     read: Callable[[Any, ReadOptions], Iterator[Batch | WeightedBatch]] = read_weighted
     if options.row_weight is None:
         read = read_baskets if TableSource(data, options).holds_baskets() else read_table
+    schema = None if options.schema is None or read is read_baskets else read_schema(options.schema)
+    if schema is not None:
+        options = replace(options, categorical=as_written(schema, options.categorical))
     with progress.task("Reading rows") as advance:
         for batch in read(data, options):
             if not isinstance(cells_of(batch), pa.RecordBatch):
                 refuse_cuts_of_baskets(options)
-            yield batch
+            yield batch if schema is None else _as_spelled(batch, schema)
             advance(len(batch))
+
+
+def _as_spelled(batch: Batch | WeightedBatch, schema: Schema) -> Batch | WeightedBatch:
+    cells = cells_of(batch)
+    cells = respelled(cells, schema) if isinstance(cells, pa.RecordBatch) else cells
+    return replace(batch, rows=cells) if isinstance(batch, WeightedBatch) else cells
 
 
 def cells_of(batch: Batch | WeightedBatch) -> Batch:

@@ -7,7 +7,9 @@ from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 import numpy as np
 
 from veilmine.data.binning import Bins, Spread
+from veilmine.errors import InputError
 from veilmine.io.options import BinCount
+from veilmine.io.times.scales import DAY_SECONDS, Scale
 
 # An edge may move past this share of the rows to become a rounder number.
 ROUNDING_SLACK = 0.002
@@ -51,11 +53,25 @@ def quantile_bins(
             moved = np.abs(rest.under(kept) - rest.under(free))
             if np.all(moved <= DRIFT_SLACK * total):
                 return Bins(current.edges, spread, current.apart)
-    edges = {round_edge(edge, rest, min(slack, 0.1 / left) * total) for edge in chosen}
+    slack = 0.3 / left if spread.scale else min(slack, 0.1 / left)
+    edges = {round_edge(edge, rest, slack * total) for edge in chosen}
     if around:  # An edge close to a heavy value would leave a sliver between them.
         taken = rest.under(around)
         edges = {e for e in edges if np.abs(taken - rest.under([e])).min() > total / left / 4}
     return Bins(tuple(sorted({*edges, *around})), spread, tuple(sorted(apart)))
+
+
+def check_cuts(name: str, cuts: Sequence[float], scale: Scale | None) -> None:
+    """Refuse cuts that are no values of a column's scale, such as a bare year among dates."""
+    for cut in cuts if scale else ():
+        assert scale is not None
+        small = scale.calendar and 0 < abs(cut) < DAY_SECONDS
+        if (
+            small
+            or scale.floor(cut) != cut
+            or abs(cut) > (DAY_SECONDS if scale.kind == "time" else 1e12)
+        ):
+            raise InputError(f"Write the cuts of {name!r} like its values, as in {scale.example}.")
 
 
 def edges_around(values: Sequence[float], spread: Spread) -> list[float]:
@@ -77,7 +93,7 @@ def _without(spread: Spread, values: Sequence[float]) -> Spread:
     if not values:
         return spread
     weights = np.where(np.isin(spread.knots[:-1], values), 0, np.diff(spread.below))
-    return Spread(spread.knots, np.append(0, np.cumsum(weights)), spread.whole)
+    return Spread(spread.knots, np.append(0, np.cumsum(weights)), spread.whole, spread.scale)
 
 
 def _quantile_edges(spread: Spread, count: int) -> list[float]:
@@ -93,6 +109,13 @@ def _quantile_edges(spread: Spread, count: int) -> list[float]:
 def round_edge(edge: float, spread: Spread, slack: float) -> float:
     """The number with the fewest digits that cuts the rows nearly where `edge` does."""
     edge = float(math.ceil(edge) if spread.whole else edge)
+    if spread.scale is not None:
+        for pair in spread.scale.round_values(edge):
+            moved = np.abs(spread.under(pair) - spread.under([edge])[0])
+            if moved.min() <= slack:
+                return pair[int(moved.argmin())] + 0.0
+        if spread.whole:
+            return spread.scale.ceil(edge)
     # Rounding down too finds a number in the gap below, where `edge` is one row's own value.
     candidates = [
         float(Context(digits, rounding).create_decimal(repr(edge)))

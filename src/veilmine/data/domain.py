@@ -7,6 +7,7 @@ from veilmine.data.binning import Bins
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints, starts_of
 from veilmine.io.names import match_name
+from veilmine.io.times.scales import Scale
 
 EMPTY = 0
 PRESENT = 1
@@ -27,12 +28,19 @@ class Column:
     """A column's codes: 0 is an empty cell, then come any bins, then the categories.
 
     A `closed` column takes no new categories: its last one, `OTHER`, stands for all the rest.
+    A `pooled` one ends in `OTHER` too, but a value that becomes frequent gets its own category.
     """
 
     name: str
     categories: tuple[str, ...] = ()
     bins: Bins | None = None
     closed: bool = False
+    pooled: bool = False
+
+    @property
+    def scale(self) -> Scale | None:
+        """The scale of its bins, if they hold dates, times of day or durations."""
+        return None if self.bins is None else self.bins.scale
 
     @cached_property
     def labels(self) -> tuple[str, ...]:

@@ -9,15 +9,26 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.binning import Bins, Spread
-from veilmine.data.cutting import bins_of
+from veilmine.data.cutting import bins_of, check_cuts
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
-from veilmine.errors import warn
+from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
+from veilmine.io.inference.time_scales import scale_of, warn_of_date_order
 from veilmine.io.options import MAX_UNBINNED, BinCount
+from veilmine.io.times.scales import Scale
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn))$|[a-z](Id|ID|No)$")
+_PERSONAL_NAME = re.compile(r"(?i)(^|[^a-z])((sur|first|last|full|user)?_?name|e?mail|phone)$")
+_CODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|(zip|post|postal)?code|plz|fips|puma)\d?$")
+
+FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.001
+"""In a column with a long tail, a value keeps its own item if it reaches both."""
+_CLOCKS = "time", "duration"
+"""Durations under a day may be written as times of day are."""
+_LEAST_TAIL = 100
+_LEAST_HEAD_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +43,22 @@ class Profile:
 
     @classmethod
     def of_values(
-        cls, values: pa.Array, totals: Floats, factor: float, *, categorical: bool
+        cls,
+        values: pa.Array,
+        totals: Floats,
+        factor: float,
+        *,
+        categorical: bool,
+        scale: Scale | None = None,
     ) -> "Profile":
-        """The profile of distinct values and their weights."""
+        """The profile of distinct values and their weights, on the `scale` of earlier ones."""
         values, totals = chosen(values, totals > 0), totals[totals > 0]
-        numbers = None if categorical else _parse_quantities(values)
+        scale = None if categorical else _scale_to_bin(values, scale)
+        numbers = None if categorical else _parse_quantities(values, scale)
         if numbers is None:
             return cls(_count_by_label(values, totals), None, factor)
         text = np.isnan(numbers)
-        spread = Spread.of(numbers[~text], totals[~text])
+        spread = Spread.of(numbers[~text], totals[~text], scale)
         return cls(_count_by_label(chosen(values, text), totals[text]), spread, factor)
 
     @classmethod
@@ -69,41 +87,110 @@ def pooled_column(
     counts = {label: count for label, count in summed.items() if count > least}
     spreads = [(part.spread, part.factor) for part in profiles if part.spread and part.factor]
     labels = text_array(list(counts))
-    if not (spreads or cuts) and (categorical or _parse_quantities(labels) is None):
+    if any(column.pooled for column in known):
+        return _with_pooled_tail(name, counts, known)
+    if spreads:
+        scale = _common_scale(name, [spread for spread, _ in spreads])
+    else:
+        scale = None if categorical else scale_of(labels) if cuts else _scale_to_bin(labels)
+    if not (spreads or cuts) and (categorical or _parse_quantities(labels, scale) is None):
+        if not categorical and len(counts) > MAX_UNBINNED:
+            warn_of_date_order(name, labels)
+        rare = len(counts) > _LEAST_TAIL and _mostly_rare(np.array(list(counts.values())))
+        if len(counts) > MAX_CATEGORIES or (rare and not categorical):
+            return _with_pooled_tail(name, counts, known)
         return Column(name, _order_categories(name, list(counts)))
-    numbers = numbers_in(labels)
+    check_cuts(name, cuts, scale)
+    numbers = numbers_in(labels, scale)
     numeric = ~np.isnan(numbers)
     if not (spreads or numeric.any()):
+        warn_of_date_order(name, labels)
         warn(f"Column {name!r} holds no numbers, so its cuts are not used.")
         return Column(name, _order_categories(name, list(counts)))
     if numeric.any():
-        spreads.append((Spread.of(numbers[numeric], np.array(list(counts.values()))[numeric]), 1.0))
+        spreads.append(
+            (Spread.of(numbers[numeric], np.array(list(counts.values()))[numeric], scale), 1.0)
+        )
     current = next((column.bins for column in known if column.bins), None)
     spread = Spread.pooled(spreads)
     cut = Bins(tuple(cuts), spread) if cuts else bins_of(spread, bins, current)
+    coded = _IDENTIFIER_NAME.search(name) or _CODE_NAME.search(name)
+    if coded and spread.whole and not (scale or cuts or current):
+        warn(
+            f"Column {name!r} is cut into ranges as a quantity, but its name suggests ids or "
+            "codes. If so, name it in --categorical or --drop."
+        )
     texts = [text for text in chosen(labels, ~numeric).to_pylist() if text not in cut.labels]
     if new := sorted(
         set(texts).difference(*(column.categories for column in known if column.bins))
     ):
         warn(
-            f"Column {name!r} holds numbers and also text, such as {new[0]!r}, which is kept as a "
+            f"Column {name!r} holds {'times' if scale else 'numbers'} and also text, such as "
+            f"{new[0]!r}, which is kept as a "
             "value beside the bins. If it marks a missing value, name it with --missing."
         )
     return Column(name, _order_categories(name, texts), cut)
+
+
+def _common_scale(name: str, spreads: Sequence[Spread]) -> Scale | None:
+    scales = [spread.scale for spread in spreads]
+    if len({scale and (scale.calendar or scale.kind) for scale in scales}) > 1:
+        kinds = sorted({f"{scale.kind}s" if scale else "numbers" for scale in scales})
+        raise InputError(
+            f"Column {name!r} holds {' in one part and '.join(kinds)} in another. "
+            "Write it in one way, or learn anew."
+        )
+    return scales[0]
+
+
+def _with_pooled_tail(name: str, counts: dict[str, float], known: Sequence[Column]) -> Column:
+    """The frequent values and `OTHER`. One that has its item keeps it down to half the bar."""
+    bar = _frequent_from(sum(counts.values()))
+    items = {label for column in known if column.pooled for label in column.categories}
+    kept = {label for label, rows in counts.items() if rows >= bar / (1 + (label in items))}
+    kept.discard(OTHER)
+    if not items:
+        share = 1 - sum(counts[label] for label in kept) / sum(counts.values())
+        warn(
+            f"Column {name!r} has {len(counts):,} values. The {len(kept):,} that {bar:,.0f} rows "
+            f"or more hold are items; the rest, {share:.0%} of its cells, are pooled as {OTHER}."
+        )
+    return Column(name, (*natural_order(list(kept)), OTHER), pooled=True)
+
+
+def _frequent_from(rows: float) -> float:
+    return max(FREQUENT_ROWS, float(np.ceil(FREQUENT_SHARE * rows)))
+
+
+def _mostly_rare(occurrences: Floats) -> bool:
+    distinct, filled = len(occurrences), occurrences.sum()
+    mostly_unique = distinct > (0.5 if filled >= 100 else 0.9) * filled
+    return bool(mostly_unique or (distinct > 500 and np.median(occurrences) <= 5))
+
+
+def _has_frequent_codes(name: str, occurrences: Floats) -> bool:
+    """Whether several values hold a good share of the rows, as no ids or names do."""
+    if (
+        len(occurrences) <= _LEAST_TAIL
+        or _IDENTIFIER_NAME.search(name)
+        or _PERSONAL_NAME.search(name)
+    ):
+        return False
+    head = occurrences[occurrences >= _frequent_from(occurrences.sum())]
+    return bool(len(head) > 2 and head.sum() >= _LEAST_HEAD_SHARE * occurrences.sum())
 
 
 def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
     """Whether distinct values that occur this often look like names or ids."""
     values, occurrences = chosen(values, occurrences > 0), occurrences[occurrences > 0]
     distinct, filled = len(values), occurrences.sum()
-    if distinct < 10:
-        return False
-    mostly_unique = distinct > (0.5 if filled >= 100 else 0.9) * filled
-    many_and_rare = distinct > 500 and np.median(occurrences) <= 5
-    if not (mostly_unique or many_and_rare):
+    if distinct < 10 or not _mostly_rare(occurrences) or _scale_to_bin(values):
         return False
     numbers = numbers_in(values)
     if zero_padded(values) or np.isnan(numbers).mean() > 0.5:
+        if _has_frequent_codes(name, occurrences):
+            return False
+        warn_of_date_order(name, values)
         return True
     numbers = numbers[~np.isnan(numbers)]
     if np.any(numbers != np.floor(numbers)):
@@ -117,7 +204,7 @@ def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
 
 def is_quantity(values: pa.Array) -> bool:
     """Whether a column with these distinct values would be cut into bins."""
-    return _parse_quantities(values) is not None
+    return _parse_quantities(values, _scale_to_bin(values)) is not None
 
 
 def natural_order(labels: list[str]) -> tuple[str, ...]:
@@ -134,13 +221,22 @@ def _order_categories(name: str, labels: list[str]) -> tuple[str, ...]:
 
 
 def _count_by_label(values: pa.Array, totals: Floats) -> dict[str, float]:
-    return dict(zip(texts_of(values).to_pylist(), totals.tolist(), strict=True))
+    counts: dict[str, float] = {}
+    for label, total in zip(texts_of(values).to_pylist(), totals.tolist(), strict=True):
+        counts[label] = counts.get(label, 0) + total  # 0.0 and -0.0 share a label.
+    return counts
 
 
-def _parse_quantities(values: pa.Array) -> Floats | None:
+def _scale_to_bin(values: pa.Array, earlier: Scale | None = None) -> Scale | None:
+    """The scale of values that are too many for labels, or else that of the earlier ones."""
+    own = scale_of(values) if len(values) > MAX_UNBINNED else None
+    return earlier if own is None or (earlier and (own.kind, earlier.kind) == _CLOCKS) else own
+
+
+def _parse_quantities(values: pa.Array, scale: Scale | None) -> Floats | None:
     """The distinct values as numbers (NaN for stray text), if they are to be binned."""
     if len(values) <= MAX_UNBINNED or zero_padded(values):
         return None
-    numbers = numbers_in(values)
+    numbers = numbers_in(values, scale)
     numeric = np.count_nonzero(~np.isnan(numbers))
     return numbers if numeric > MAX_UNBINNED and numeric >= 0.8 * len(values) else None

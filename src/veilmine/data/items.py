@@ -15,6 +15,7 @@ from veilmine.io.arrow import Flags, Floats
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import MAX_UNBINNED
+from veilmine.io.times.scales import Scale, scale_of_bound
 
 Span = tuple[int, int, int]
 """A column, and the first and last of a run of its codes."""
@@ -135,11 +136,34 @@ def range_of(name: str, sign: str, operand: str) -> tuple[float, float] | None:
     """The numbers [low, high) that a comparison or an interval names; None for any other value."""
     if sign not in ("=", "!="):
         low, high = (operand, "inf") if ">" in sign else ("-inf", operand)
-        return _half_open(name, low, high, low_in=sign != ">", high_in=sign == "<=")
+        return _half_open(
+            name, low, high, _scale_of_ends(low, high), low_in=sign != ">", high_in=sign == "<="
+        )
     found = _INTERVAL.fullmatch(operand)
-    if found is None or not parse_float(found[2]) <= parse_float(found[3]):
+    if found is None:
         return None
-    return _half_open(name, found[2], found[3], low_in=found[1] == "[", high_in=found[4] == "]")
+    first, last = _ends(found[2], found[3], _scale_of_ends(found[2], found[3]))
+    if not first <= last:
+        return None
+    scale = _scale_of_ends(found[2], found[3])
+    return _half_open(
+        name, found[2], found[3], scale, low_in=found[1] == "[", high_in=found[4] == "]"
+    )
+
+
+def scale_of_range(operand: str) -> Scale | None:
+    """The scale of an interval's ends or of a comparison's bound; None for numbers."""
+    found = _INTERVAL.fullmatch(operand)
+    return _scale_of_ends(found[2], found[3]) if found else scale_of_bound(operand)
+
+
+def _scale_of_ends(low: str, high: str) -> Scale | None:
+    return scale_of_bound(low) or scale_of_bound(high)
+
+
+def _ends(low: str, high: str, scale: Scale | None) -> tuple[float, float]:
+    read = scale.number if scale else parse_float
+    return read(low), read(high)
 
 
 def split_item(domain: Domain, text: str, option: str = "") -> tuple[int, str, str]:
@@ -163,10 +187,11 @@ def parse_value(column: Column, text: str, option: str = "") -> Condition:
         return parse_range(column, low, high, low_in=opening == "[", high_in=closing == "]")
     code = int(codes_of(text_array([text]), column)[0])
     lone = column.bins.lone_values.get(code - 1) if column.bins else None
-    if lone is not None and lone != parse_float(text):  # Beyond a heavy value that ends the range.
+    if lone is not None and lone != _ends(text, text, column.scale)[0]:
+        # Beyond a heavy value that ends the range.
         return Condition(np.zeros(column.size, np.bool_))
     # Strays under a closed column's catch-all would otherwise be given its whole probability.
-    if code < 0 or (column.closed and code == column.size - 1):
+    if code < 0 or ((column.closed or column.pooled) and code == column.size - 1):
         what = f"value of {column.name!r}:"
         code = column.codes[match_name(text, column.labels, option=option, what=what)]
     return only_code(column, code)
@@ -175,25 +200,30 @@ def parse_value(column: Column, text: str, option: str = "") -> Condition:
 def parse_range(
     column: Column, low_text: str, high_text: str, *, low_in: bool = True, high_in: bool = False
 ) -> Condition:
-    low, high = _half_open(column.name, low_text, high_text, low_in=low_in, high_in=high_in)
-    numbers = np.append(np.nan, numbers_in(text_array(column.labels)))
+    scale = column.scale if column.bins else _scale_of_ends(low_text, high_text)
+    low, high = _half_open(column.name, low_text, high_text, scale, low_in=low_in, high_in=high_in)
+    numbers = np.append(np.nan, numbers_in(text_array(column.labels), scale))
     allowed = (numbers >= low) & (numbers < high)
     if column.bins is not None:
         allowed[1 : 1 + len(column.bins)] = True
         if column.bins.spread.whole:
             low, high = float(np.ceil(low)), float(np.ceil(high))
+        if scale is not None:
+            low, high = scale.ceil(low), scale.ceil(high)
     elif np.isnan(numbers).all():
-        raise InputError(f"Column {column.name!r} holds no numbers, so it has no ranges.")
+        what = f"values such as {scale.example}" if scale else "numbers"
+        raise InputError(f"Column {column.name!r} holds no {what}, so it has no ranges.")
     return Condition(allowed, low, max(low, high))
 
 
 def _half_open(
-    name: str, low_text: str, high_text: str, *, low_in: bool, high_in: bool
+    name: str, low_text: str, high_text: str, scale: Scale | None, *, low_in: bool, high_in: bool
 ) -> tuple[float, float]:
-    low, high = parse_float(low_text), parse_float(high_text)
+    low, high = _ends(low_text, high_text, scale)
     if not low <= high:
+        what = f"values such as {scale.example}" if scale else "numbers"
         raise InputError(
-            f"A range of {name!r} needs two numbers, the lower first, not "
+            f"A range of {name!r} needs two {what}, the lower first, not "
             f"{low_text!r} and {high_text!r}."
         )
     low = low if low_in else math.nextafter(low, math.inf)

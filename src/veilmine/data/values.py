@@ -1,5 +1,7 @@
 """Converting a column's raw values to text, to numbers, and to the codes of a known column."""
 
+from decimal import Context, Decimal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,19 +10,44 @@ from veilmine.data.domain import OTHER, Column
 from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.numbers import parse_numbers
+from veilmine.io.times.scales import Scale, duration_texts
 
 UNSEEN = -1
+_EXACT = Context(80)
 
 
 def texts_of(values: pa.Array) -> pa.Array:
     """The values as they are written in items."""
     if pa.types.is_boolean(values.type):
         return text_array([str(value) for value in values.to_pylist()])
-    return values.cast(pa.string())
+    if pa.types.is_duration(values.type):
+        return duration_texts(values)
+    texts = values.cast(pa.string())
+    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+        return _number_texts(texts)
+    return texts
 
 
-def numbers_in(values: pa.Array) -> Floats:
-    """Each value as a finite number, or NaN."""
+def _number_texts(texts: pa.Array) -> pa.Array:
+    """Typed numbers in one spelling: whole ones as integers, and others with no trailing zero."""
+    texts = pc.replace_substring_regex(texts, r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2")
+    odd = pc.match_substring_regex(texts, "[eE]|^-0$")
+    plain = []
+    for text in texts.filter(odd).to_pylist():
+        number = Decimal(text)
+        exact = abs(number.adjusted()) < 40
+        plain.append(
+            f"{number.normalize(_EXACT):f}" if exact and number else text if number else "0"
+        )
+    return pc.replace_with_mask(texts, odd, text_array(plain)) if plain else texts
+
+
+def numbers_in(values: pa.Array, scale: Scale | None = None) -> Floats:
+    """Each value as a finite number, or NaN. On a `scale`, as its seconds."""
+    if scale is not None:
+        return scale.read(values)
+    if pa.types.is_duration(values.type):
+        values = values.view(pa.int64())
     if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
         numbers = numbers_of(values).astype(np.float64)
     else:
@@ -54,8 +81,10 @@ def codes_of(values: pa.Array, column: Column) -> Ints:
 
 
 def _codes_by_number(values: pa.Array, column: Column) -> Ints:
-    numbers = numbers_in(values)
-    fallback = column.codes[OTHER] if column.closed else UNSEEN
+    numbers = numbers_in(values, column.scale)
+    fallback = column.codes[OTHER] if column.closed or column.pooled else UNSEEN
+    if column.pooled and column.bins is None and pa.types.is_string(values.type):
+        return np.full(len(values), fallback)  # The codes 250.0 and 250.00 differ.
     if column.bins is None:
         written = numbers_in(text_array(column.labels)).tolist()
         codes = {number: code for code, number in enumerate(written, start=1)}

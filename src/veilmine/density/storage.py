@@ -30,6 +30,7 @@ from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
 from veilmine.io.arrow import starts_of
 from veilmine.io.options import MAX_BINS
+from veilmine.io.times.scales import Scale
 
 MAX_ARRAY_BYTES = 1 << 31
 _MAX_ROWS = 1e15
@@ -71,6 +72,7 @@ class _Bins(Struct, omit_defaults=True):
     below: list[float]
     whole: bool
     apart: tuple[float, ...] = ()
+    scale: Scale | None = None
 
 
 class _Column(Struct, omit_defaults=True):
@@ -78,6 +80,7 @@ class _Column(Struct, omit_defaults=True):
     categories: tuple[str, ...]
     closed: bool = False
     bins: _Bins | None = None
+    pooled: bool = False
 
 
 class _Document(Struct):
@@ -142,11 +145,14 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         del settings["cuts"]
     if settings["row_weight"] is None:
         del settings["row_weight"]
-    apart = any(column.bins and column.bins.apart for column in density.domain.columns)
+    newer = any(
+        each.pooled or each.scale or (each.bins and each.bins.apart)
+        for each in density.domain.columns
+    )
     document = {
         "format": MODEL.tag,
         # Older releases can read a file that needs nothing of version 2.
-        "version": 2 if apart or "cuts" in settings or settings["bins"] == "auto" else 1,
+        "version": 2 if newer or "cuts" in settings or settings["bins"] == "auto" else 1,
         "guarantee": stored.guarantee,
         "settings": settings,
         "seen": stored.seen,
@@ -262,16 +268,16 @@ def _store_column(column: Column) -> _Column:
     bins = None
     if (cut := column.bins) is not None:
         knots, below = cut.spread.knots.tolist(), cut.spread.below.tolist()
-        bins = _Bins(cut.edges, knots, below, cut.spread.whole, cut.apart)
-    return _Column(column.name, column.categories, bool(column.closed), bins)
+        bins = _Bins(cut.edges, knots, below, cut.spread.whole, cut.apart, cut.scale)
+    return _Column(column.name, column.categories, bool(column.closed), bins, column.pooled)
 
 
 def _build_column(stored: _Column) -> Column:
     bins = None
     if cut := stored.bins:
-        spread = Spread(np.array(cut.knots), np.array(cut.below), cut.whole)
+        spread = Spread(np.array(cut.knots), np.array(cut.below), cut.whole, cut.scale)
         bins = Bins(cut.edges, spread, cut.apart)
-    return Column(stored.name, stored.categories, bins, stored.closed)
+    return Column(stored.name, stored.categories, bins, stored.closed, stored.pooled)
 
 
 def require(condition: object, fault: str) -> None:
@@ -293,12 +299,14 @@ def _check_density(density: Density) -> None:
 def _check_column(column: Column) -> None:
     "".join([column.name, *column.categories]).encode()  # As for `left_out`.
     require(len(column.codes) == len(column.labels) <= MAX_CATEGORIES + MAX_BINS, "bad labels")
-    require(not column.closed or column.labels[-1:] == (OTHER,), "bad closed column")
+    catch_all = column.closed or column.pooled
+    require(not catch_all or column.labels[-1:] == (OTHER,), "bad closed column")
     if column.bins is not None:
         edges, spread = np.array(column.bins.edges), column.bins.spread
         require(spread.knots.shape == spread.below.shape, "bad bins")
         numbers = np.concatenate([edges, spread.knots, spread.below, column.bins.apart])
         require(len(spread.knots) > 1 and np.all(np.abs(numbers) < 1e301), "bad bins")
+        require(not column.scale or np.abs([*edges, *spread.knots]).max() < 1e15, "bad bins")
         require(np.all(np.diff(edges) > 0) and np.all(np.diff(spread.knots) >= 0), "bad bins")
         require(spread.below[0] == 0 < spread.below[-1], "bad bins")
         require(np.all(np.diff(spread.below) >= -1e-9 * spread.below[-1]), "bad bins")

@@ -13,7 +13,7 @@ from veilmine.errors import InputError
 SchemaSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 ColumnNames: TypeAlias = str | int | Sequence[str | int]
 BinCount: TypeAlias = int | Literal["auto"]
-Cuts: TypeAlias = Mapping[str, Sequence[float]]
+Cuts: TypeAlias = Mapping[str, Sequence[Any]]
 
 DEFAULT_BINS = 8
 MAX_BINS = 256
@@ -129,13 +129,24 @@ def refuse_cuts_of_baskets(options: ReadOptions) -> None:
 
 def cut_points(given: Any, what: str) -> tuple[float, ...]:
     """One finite number or several, in rising order and each once."""
-    try:
-        points = {float(text) + 0.0 for text in as_texts(given)}
-    except ValueError:
-        points = {math.nan}
+    points = {_cut_point(text) + 0.0 for text in as_texts(given)}
     if not 0 < len(points) < MAX_BINS or not all(abs(point) < 1e300 for point in points):
-        raise InputError(f"{what} must be 1 to {MAX_BINS - 1} finite numbers, not {given!r:.60}.")
+        raise InputError(
+            f"{what} must be 1 to {MAX_BINS - 1} finite numbers, dates or durations, "
+            f"not {given!r:.60}."
+        )
     return tuple(sorted(points))
+
+
+def _cut_point(text: str) -> float:
+    """A number, or the seconds of a date, a time of day or a duration."""
+    try:
+        return float(text)
+    except ValueError:
+        from veilmine.io.times.scales import scale_of_bound
+
+        scale = scale_of_bound(text)
+        return scale.number(text) if scale else math.nan
 
 
 def as_texts(values: object) -> tuple[str, ...]:

@@ -4,15 +4,17 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from veilmine.data.schema.spelling import FALSE_VALUES, TRUE_VALUES, Spelling, composed
 from veilmine.errors import InputError
 from veilmine.io.names import find_name
 from veilmine.io.options import SchemaSource, cut_points
+from veilmine.io.times.scales import KINDS, Scale
 
 MAX_BYTES = 1 << 24
 MAX_FIELDS = 100_000
@@ -30,7 +32,12 @@ _PROBLEMS = {
     "constraints": 'the "constraints" of {where} must be an object.',
     "type": "the type of {where} must be one of string, boolean, any, integer, number, year, or "
     "the like.",
+    "decimalChar": "the decimalChar of {where} must be text.",
+    "groupChar": "the groupChar of {where} must be text.",
+    "bareNumber": "the bareNumber of {where} must be true or false.",
+    "format": "the format of {where} must be text.",
 }
+_PLAIN = Spelling()
 _Checked = TypeVar("_Checked", bound=msgspec.Struct)
 
 
@@ -49,6 +56,15 @@ class _Entry(msgspec.Struct, rename="camel"):
     apart: Any = None
     suggested: Any = False
     text_values: Any = ()
+    missing_values: Any = None
+    true_values: Any = TRUE_VALUES
+    false_values: Any = FALSE_VALUES
+    decimal_char: str | None = None
+    group_char: str | None = None
+    bare_number: bool = True
+    format: str | None = None
+    delimiter: Any = None
+    item_type: Any = None
 
 
 @dataclass(frozen=True)
@@ -69,10 +85,38 @@ class Field:
     """Whether `--bins auto` may replace the cuts."""
     text_values: tuple[str, ...] = ()
     """Values beside the numbers, such as "N" for not applicable."""
+    spelling: Spelling = _PLAIN
+    labels: tuple[tuple[str, str], ...] = ()
+    """Each value that has a label, and the label, which stands for it in `enum`."""
+
+    @property
+    def scale(self) -> Scale | None:
+        """For dates, times of day and durations, whose bounds and cuts are held in seconds."""
+        kind = next((kind for kind in KINDS if kind == self.type), None)
+        parts = "".join(re.findall("%([dmyY])", self.spelling.format or "")).lower()
+        return kind and Scale(kind, "dmy" if parts == "dmy" else "mdy" if parts == "mdy" else None)
+
+    @property
+    def truths(self) -> tuple[str, str]:
+        """The labels of true and false: as `enum` spells them, or else as JSON does."""
+        true, false = (
+            next((value for value in self.enum or () if value in spellings), default)
+            for spellings, default in (
+                (self.spelling.true_values, "true"),
+                (self.spelling.false_values, "false"),
+            )
+        )
+        return true, false
+
+    def written(self, number: float) -> float | str:
+        """A bound or a cut as a schema has it."""
+        if (scale := self.scale) is None:
+            return number if number % 1 else int(number)
+        return scale.text(number)
 
     @property
     def numeric(self) -> bool:
-        return self.type in _NUMERIC_TYPES
+        return self.type in (*_NUMERIC_TYPES, *KINDS)
 
 
 @dataclass(frozen=True)
@@ -90,28 +134,39 @@ class Schema:
         found = find_name(name, list(by_name))
         return None if found is None else by_name[found]
 
+    def missing_of(self, field: Field) -> tuple[str, ...]:
+        """The texts that mark a missing value in that field."""
+        own = field.spelling.missing_values
+        return self.missing_values if own is None else own
+
+    @property
+    def shared_missing(self) -> tuple[str, ...]:
+        """The schema's missing values that no field's own list leaves out."""
+        lists = {self.missing_of(field) for field in self.fields}
+        return tuple(token for token in self.missing_values if all(token in own for own in lists))
+
     def to_document(self) -> dict[str, Any]:
         """The JSON form, which `read_schema` turns back into an equal schema."""
         fields = []
         for field in self.fields:
             bounds = {"minimum": field.minimum, "maximum": field.maximum}
-            limits = {key: at if at is None else _plain(at) for key, at in bounds.items()}
-            constraints = {"enum": field.enum and list(field.enum), **limits}
+            limits = {key: at if at is None else field.written(at) for key, at in bounds.items()}
+            values = {label: value for value, label in field.labels}
+            listed = field.enum and [values.get(label, label) for label in field.enum]
+            constraints = {"enum": listed, **limits}
             optional = {
                 "constraints": {key: at for key, at in constraints.items() if at is not None},
-                "cuts": list(map(_plain, field.cuts)),
-                "apart": list(map(_plain, field.apart)),
+                "cuts": list(map(field.written, field.cuts)),
+                "apart": list(map(field.written, field.apart)),
                 "suggested": field.suggested,
                 "textValues": list(field.text_values),
+                "categories": [{"value": value, "label": label} for value, label in field.labels],
             }
             given = {key: value for key, value in optional.items() if value}
+            given |= json.loads(msgspec.json.encode(field.spelling))
             fields.append({"name": field.name, "type": field.type, **given})
         document = {"fields": fields, "missingValues": list(self.missing_values)}
         return {"draft": _DRAFT, **document} if self.draft else document
-
-
-def _plain(number: float) -> float:
-    return number if number % 1 else int(number)
 
 
 def read_schema(source: SchemaSource | Schema) -> Schema:
@@ -175,25 +230,74 @@ def _parse_field(entry: _Entry) -> Field:
         for key, given in (("cuts", entry.cuts), ("apart", entry.apart))
     )
     bounded = constraints.keys() & {"minimum", "maximum"}
+    if entry.delimiter is not None or entry.item_type is not None:
+        raise InputError(
+            f"{where} has a delimiter or an itemType, but a cell is read as one value, not a list. "
+            "Remove those keys, or read the lists with --baskets."
+        )
     kind = entry.type or ("number" if bounded or cuts else "string")
     listed = constraints.get("enum", entry.categories)
     enum = None if listed is None else _parse_values(listed, f"the enum of {where}")
     if enum == ():
         raise InputError(f"the enum of {where} is empty. List its values, or remove it.")
-    if kind not in _NUMERIC_TYPES:
-        return Field(name.strip(), kind, enum, cuts=cuts)
-    minimum, maximum = (
-        _parse_bound(constraints.get(key), f"the {key} of {where}")
-        for key in ("minimum", "maximum")
-    )
+    if not entry.type and listed and all(isinstance(value, bool) for value in listed):
+        kind = "boolean"
+    field = Field(name.strip(), kind, enum, cuts=cuts, spelling=_parse_spelling(entry, kind, where))
+    if kind == "boolean":
+        return replace(field, enum=enum or field.truths)
+    if enum and not cuts and (labels := _parse_labels(entry.categories, enum, where)):
+        named = dict(labels)
+        field = replace(field, enum=tuple(named.get(each, each) for each in enum), labels=labels)
+    if not field.numeric:
+        return field
+    minimum, maximum = (_parse_end(constraints, key, field) for key in ("minimum", "maximum"))
     if minimum is not None and maximum is not None and minimum > maximum:
         raise InputError(f"the minimum of {where} is above its maximum. Swap them.")
     if apart and None in (minimum, maximum):
         raise InputError(f'"apart" of {where} needs a minimum and a maximum. Add them.')
     texts = _parse_values(entry.text_values, f"the textValues of {where}")
-    return Field(
-        name.strip(), kind, enum, minimum, maximum, cuts, apart, bool(entry.suggested), texts
-    )
+    bounds = replace(field, minimum=minimum, maximum=maximum, apart=apart)
+    return replace(bounds, suggested=bool(entry.suggested), text_values=texts)
+
+
+def _parse_spelling(entry: _Entry, kind: str, where: str) -> Spelling:
+    """The keys that apply to a field of this type."""
+    own: dict[str, Any] = {}
+    if entry.missing_values is not None:
+        own["missing_values"] = _parse_values(entry.missing_values, f"the missingValues of {where}")
+    if kind == "boolean":
+        own["true_values"] = _parse_values(entry.true_values, f"the trueValues of {where}")
+        own["false_values"] = _parse_values(entry.false_values, f"the falseValues of {where}")
+    if kind in _NUMERIC_TYPES:
+        own |= {key: getattr(entry, key) for key in ("decimal_char", "group_char", "bare_number")}
+    if kind in KINDS and entry.format not in (None, "default", "any"):
+        if kind == "duration":
+            raise InputError(f"{where} is a duration, which takes no format. Remove it.")
+        own["format"] = str(entry.format).removeprefix("fmt:")
+    spelling = Spelling(**own)
+    spelling.check(where)
+    return spelling
+
+
+def _parse_labels(listed: Any, enum: tuple[str, ...], where: str) -> tuple[tuple[str, str], ...]:
+    what = f"the categories of {where}"
+    labels = {
+        _parse_values([each], what)[0]: _parse_values([each["label"]], what)[0]
+        for each in (listed if isinstance(listed, list | tuple) else ())
+        if isinstance(each, Mapping) and each.get("label")
+    }
+    if len({labels.get(value, value) for value in enum}) < len(enum):
+        raise InputError(f"two of {what} have the same label. Give each its own.")
+    return tuple(labels.items())
+
+
+def _parse_end(constraints: Mapping[str, Any], key: str, field: Field) -> float | None:
+    value, what = constraints.get(key), f"the {key} of field {field.name!r:.60}"
+    if value is None or (scale := field.scale) is None:
+        return _parse_bound(value, what)
+    if not math.isfinite(number := scale.number(field.spelling.date_text(str(value), scale))):
+        raise InputError(f"{what} must be written like {scale.example}.")
+    return scale.floor(number)
 
 
 def _parse_values(listed: object, what: str) -> tuple[str, ...]:
@@ -203,7 +307,9 @@ def _parse_values(listed: object, what: str) -> tuple[str, ...]:
     values = [each.get("value") if isinstance(each, Mapping) else each for each in listed]
     if not all(isinstance(value, str | int | float) for value in values):
         raise InputError(f"{what} may hold only text, numbers, true and false.")
-    texts = (value.strip() if isinstance(value, str) else json.dumps(value) for value in values)
+    texts = (
+        composed(value.strip()) if isinstance(value, str) else json.dumps(value) for value in values
+    )
     return tuple(dict.fromkeys(texts))
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.data.binning import Bins, number_text
-from veilmine.data.cutting import edges_around
+from veilmine.data.binning import Bins
+from veilmine.data.cutting import check_cuts, edges_around, round_edge
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain, too_many_categories
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.data.values import numbers_in
@@ -26,12 +26,13 @@ def declared_column(field: Field, bins: BinCount) -> Column | None:
     """
     field = _with_bounds(field)
     low, high, whole = field.minimum, field.maximum, field.type in ("integer", "year")
-    cut = None
+    cut, scale = None, field.scale
+    whole |= scale is not None and scale.kind != "duration"
     if field.enum is not None:
         labels = [*field.enum, *field.text_values]
     elif low is None or high is None or not field.numeric:
         return None
-    elif whole and high - low < MAX_UNBINNED and (field.suggested or not field.cuts):
+    elif whole and not scale and high - low < MAX_UNBINNED and (field.suggested or not field.cuts):
         labels = [*map(str, range(math.ceil(low), math.floor(high) + 1)), *field.text_values]
     else:
         cut = _declared_bins(field, low, high, whole, DEFAULT_BINS if bins == "auto" else bins)
@@ -46,18 +47,24 @@ def _with_bounds(field: Field) -> Field:
     """A field that lists its numbers and has cuts, as one with bounds."""
     if not field.cuts or field.enum is None:
         return field
-    numbers = numbers_in(text_array(field.enum))
+    numbers = numbers_in(text_array(field.enum), field.scale)
     texts = [text for text, number in zip(field.enum, numbers, strict=True) if np.isnan(number)]
     if not len(numbers := numbers[~np.isnan(numbers)]):
         raise InputError(f"The schema lists no numbers for {field.name!r}, so it cannot have cuts.")
-    kind = "number" if np.any(numbers % 1) else "integer"
+    kind = field.type if field.scale else "number" if np.any(numbers % 1) else "integer"
     low, high = float(numbers.min()), float(numbers.max())
     return Field(field.name, kind, None, low, high, field.cuts, text_values=tuple(texts))
 
 
 def _declared_bins(field: Field, low: float, high: float, whole: bool, count: int) -> Bins:
     edges: Sequence[float] = field.cuts
-    if not edges:
+    scale = field.scale
+    check_cuts(field.name, edges, scale)
+    span = Bins.even((), low, high, whole=whole, scale=scale).spread
+    if not edges and scale:
+        steps = np.linspace(low, span.knots[-1], count + 1)[1:-1].tolist()
+        edges = [e for at in steps if low < (e := round_edge(at, span, 0.3 / count)) <= high]
+    elif not edges:
         width = (high + whole - low) / count
         digits = 1 - math.floor(math.log10(width)) if width else 0
         steps = low + width * np.arange(1, count)
@@ -65,12 +72,12 @@ def _declared_bins(field: Field, low: float, high: float, whole: bool, count: in
         edges = [edge for edge in rounded if low < edge <= high]
     elif outside := [edge for edge in edges if not low < edge <= high]:
         raise InputError(
-            f"The cut {number_text(outside[0])} of {field.name!r} leaves a bin beyond the schema's "
-            f"bounds, {number_text(low)} to {number_text(high)}. Drop it, or widen the bounds."
+            f"The cut {span.text(outside[0])} of {field.name!r} leaves a bin beyond the schema's "
+            f"bounds, {span.text(low)} to {span.text(high)}. Drop it, or widen the bounds."
         )
     apart = [value for value in field.apart if low <= value <= high]
-    around = edges_around(apart, Bins.even((), low, high, whole=whole).spread)
-    cut = Bins.even(sorted({*edges, *around}), low, high, whole=whole, apart=apart)
+    around = edges_around(apart, span)
+    cut = Bins.even(sorted({*edges, *around}), low, high, whole=whole, apart=apart, scale=scale)
     return replace(cut, equal_width=not (field.cuts or apart))
 
 
@@ -144,6 +151,6 @@ def public_items(schema: Schema, options: ReadOptions) -> Domain:
 
 def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOptions:
     """The options, with these tokens and those of their schema also read as empty cells."""
-    declared = read_schema(options.schema).missing_values if options.schema is not None else ()
+    declared = read_schema(options.schema).shared_missing if options.schema is not None else ()
     missing = dict.fromkeys(filter(None, (*options.missing, *tokens, *declared)))
     return replace(options, missing=tuple(missing))

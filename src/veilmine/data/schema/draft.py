@@ -1,6 +1,7 @@
 """Drafting a schema from rows. A draft shows what the rows hold, so it is not public yet."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,17 +11,27 @@ import pyarrow as pa
 from veilmine.checks import keywords
 from veilmine.data.binning import Spread
 from veilmine.data.coding import read_batches, stated_columns, tally_all
-from veilmine.data.cutting import AUTO_HEAVY_SHARE, bins_of, edges_around, quantile_bins, round_edge
+from veilmine.data.cutting import (
+    AUTO_HEAVY_SHARE,
+    bins_of,
+    check_cuts,
+    edges_around,
+    quantile_bins,
+    round_edge,
+)
 from veilmine.data.infer import identifies, is_quantity, natural_order
 from veilmine.data.schema.document import Field, Schema
 from veilmine.data.schema.domain import cuts_of
+from veilmine.data.schema.spelling import Spelling
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import chosen, numbers_in, texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats
+from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import MAX_BINS, MAX_UNBINNED, BinCount, ReadKeywords, ReadOptions
 from veilmine.io.source import TableSource
+from veilmine.io.times.scales import Scale
 
 LEAST_ROWS = 10
 
@@ -87,7 +98,8 @@ def _draft_field(
     values, cuts = chosen(tally.values[at], held), cuts_of(name, options.cuts)
     if not (categorical or cuts) and identifies(name, values, totals[held]):
         return None
-    numbers, holders, weights = numbers_in(values), holders[held], weights[held]
+    scale = scale_of(values)
+    numbers, holders, weights = numbers_in(values, scale), holders[held], weights[held]
     text = np.isnan(numbers)
     if categorical or text.all() or not (cuts or is_quantity(values)):
         return _draft_enum(name, values, holders)
@@ -96,12 +108,15 @@ def _draft_field(
     low, high, whole = _draft_bounds(numbers[~text], weights[~text])
     listed = _draft_enum(name, chosen(values, text), holders[text])
     field = Field(name, "integer" if whole else "number", None, low, high)
+    if scale is not None:
+        low, high = _draft_times(numbers[~text], weights[~text], scale)
+        field = Field(name, scale.kind, None, low, high, spelling=_draft_format(values, scale))
     field = replace(field, text_values=(listed and listed.enum) or ())
     if cuts:
-        return replace(
-            field, minimum=min(low, math.ceil(cuts[0]) - 1), maximum=max(high, cuts[-1]), cuts=cuts
-        )
-    spread = Spread.of(np.clip(numbers[~text], low, high), weights[~text])
+        check_cuts(name, cuts, scale)
+        under = scale.floor(cuts[0] - 1) if scale else math.ceil(cuts[0]) - 1
+        return replace(field, minimum=min(low, under), maximum=max(high, cuts[-1]), cuts=cuts)
+    spread = Spread.of(np.clip(numbers[~text], low, high), weights[~text], scale)
     return _with_suggested_cuts(field, spread, low, high, options.bins)
 
 
@@ -151,19 +166,42 @@ def _with_suggested_cuts(
             if depth < 2 * LEAST_ROWS or abs(end - edge) < 2 * abs(edge - inner):
                 break
             cuts.add(inner := edge)
-    if low < 0 < high:
+    if low < 0 < high and not (spread.scale and spread.scale.calendar):
         cuts.add(0.0)
     inside = tuple(sorted(cut for cut in cuts - set(found.apart) if low < cut <= high))
     return replace(field, cuts=inside[: MAX_BINS - 1], apart=found.apart, suggested=True)
 
 
-def _draft_bounds(numbers: Floats, weights: Floats) -> tuple[float, float, bool]:
-    """Round bounds, and whether the numbers are whole."""
+def _inner_ends(numbers: Floats, weights: Floats) -> list[float]:
+    """The values some rows in from either end: the very lowest and highest are somebody's own."""
     order = np.argsort(numbers)
     numbers, through = numbers[order], np.cumsum(weights[order])
-    # The very lowest and highest are somebody's own.
     depths = [LEAST_ROWS - 1e-6, through[-1] - LEAST_ROWS + 1e-6]
-    low, high = numbers[np.searchsorted(through, depths)]
+    return [float(end) for end in numbers[np.searchsorted(through, depths)]]
+
+
+def _draft_times(seconds: Floats, weights: Floats, scale: Scale) -> tuple[float, float]:
+    """Bounds at whole years, months, days or the like, whichever add little to the span."""
+    low, high = sorted(_inner_ends(seconds, weights))
+    pairs = zip(scale.round_values(low), scale.round_values(high), strict=True)
+    spans = [(start, end) for (start, _), (_, end) in pairs]
+    start, end = next((s for s in spans if s[1] - s[0] <= 1.25 * (high - low)), spans[-1])
+    return start, end if scale.kind == "duration" else scale.floor(end - 1)
+
+
+def _draft_format(values: pa.Array, scale: Scale) -> Spelling:
+    """The format of dates that need their order stated."""
+    if scale.order is None:
+        return Spelling()
+    found = (re.match(r"\d\d?(\W)\d\d?\W(\d+)", text) for text in values.to_pylist())
+    mark, year = next((each.groups() for each in found if each), ("/", "2024"))
+    parts = [f"%{scale.order[0]}", f"%{scale.order[1]}", "%y" if len(year) == 2 else "%Y"]
+    return Spelling(format=mark.join(parts) + " %H:%M:%S" * (scale.kind == "datetime"))
+
+
+def _draft_bounds(numbers: Floats, weights: Floats) -> tuple[float, float, bool]:
+    """Round bounds, and whether the numbers are whole."""
+    low, high = _inner_ends(numbers, weights)
     digits = -math.floor(math.log10(abs(high - low) / 2 or 1))
     whole = bool(np.all(numbers == np.floor(numbers)))
     step = 10.0 ** -(digits := min(digits, 0) if whole else digits)

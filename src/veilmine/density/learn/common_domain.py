@@ -130,6 +130,14 @@ class Pool:
                 and name not in settings.categorical
                 and any(self._vouched_for(tally, at, part[name]) for part in parts if name in part)
             }
+            for at, name in enumerate(tally.names):
+                known = [own for part in parts if name in part and (own := part[name].known)]
+                scale = next((column.scale for column in known if column.scale), None)
+                pooled = any(column.pooled for column in known)
+                if name not in settled and (scale or pooled):
+                    vouched[name] = Profile.of_values(
+                        tally.values[at], tally.totals(at), factor, categorical=pooled, scale=scale
+                    )
             fresh = profiles_of(
                 tally,
                 factor,

@@ -100,6 +100,10 @@ def _of_table(pool: Pool, tally: TableTally, domain: Domain, settings: Settings)
             occurrences[occurrences > 0],
         )
         past = earlier.get(name, Profile())
+        if column is not None and (column.pooled or column.scale):
+            # It has no limit on labels, and once learned it is never taken for ids.
+            safe |= past.known is not None and bool(past.known.pooled or past.known.scale)
+            continue
         if column is not None and not safe:
             safe_rows = max(safe_rows, _rows_unlike_ids(past, values, occurrences))
         if column.bins if column else len(values) > MAX_CATEGORIES and is_quantity(values):

@@ -67,6 +67,8 @@ def _cells(
     drawn[binned] = column.bins.draw(places[binned], rng, *limits)
     whole = column.bins.spread.whole and np.abs(column.bins.spread.knots).max() < 2**62
     numeric = arrow_numbers(drawn.astype(np.int64) if whole else drawn, valid=binned)
+    if column.scale is not None:
+        numeric = column.scale.cells(drawn).take(arrow_numbers(np.arange(len(codes)), valid=binned))
     if not column.categories:
         return numeric
     both = pa.concat_arrays([labels, numeric.cast(pa.string())])

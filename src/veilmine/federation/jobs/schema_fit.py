@@ -31,7 +31,7 @@ def read_fitting(
         values, totals, field = tally.values[at], tally.totals(at), schema.field(column.name)
         outside = codes_of(values, column) == column.codes[OTHER]
         if column.bins and field and field.minimum is not None and field.maximum is not None:
-            numbers = numbers_in(values)
+            numbers = numbers_in(values, column.scale)
             outside |= (numbers < field.minimum) | (numbers > field.maximum)
         if (missed := totals[outside].sum()) > policy.max_outside_schema * totals.sum():
             commonest = values[int(np.argmax(totals * outside))].as_py()

@@ -21,13 +21,14 @@ from veilmine.data.domain import (
     Domain,
     too_many_categories,
 )
-from veilmine.data.items import is_comparison, parse_float, range_of, split_item
+from veilmine.data.items import is_comparison, parse_float, range_of, scale_of_range, split_item
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
 from veilmine.io.arrow import Flags, Ints
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
+from veilmine.io.times.scales import Scale
 from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.items import Items
@@ -120,11 +121,13 @@ def table_items(
     values: Callable[[str], Sequence[str]],
     declared: Callable[[str], Column | None],
     where: str = _WHERE,
+    scales: Callable[[str], Scale | None] = lambda name: None,
 ) -> CodedItems:
     """Items about a table with the columns `names`.
 
     For a column, `values` gives the texts that it is known to hold, which settle how an item is
     spelled, and `declared` what a schema makes of it, which settles `(other)`.
+    `scales` tells how its dates are written.
     """
     header = Domain(tuple(Column(name) for name in names))
     stated: dict[str, dict[str, tuple[str, str]]] = {}
@@ -141,7 +144,9 @@ def table_items(
             _refuse_soft(stated[name][text][1], values(name))
     columns, tests = list[Column](), dict[str, Test]()
     for name, own in stated.items():
-        column, allowed = _cut_column(name, list(own.values()), values(name), declared(name))
+        column, allowed = _cut_column(
+            name, list(own.values()), values(name), declared(name), scales(name)
+        )
         tests |= {text: Test(len(columns), each) for text, each in zip(own, allowed, strict=True)}
         columns.append(column)
     return CodedItems(
@@ -167,15 +172,19 @@ def _refuse_soft(text: str, known: Sequence[str]) -> None:
 
 
 def _cut_column(
-    name: str, stated: list[tuple[str, str]], values: Sequence[str], declared: Column | None
+    name: str,
+    stated: list[tuple[str, str]],
+    values: Sequence[str],
+    declared: Column | None,
+    own: Scale | None,
 ) -> tuple[Column, list[Flags]]:
     """The column that tells these (sign, operand) apart, and the codes that meet each."""
     listed: Sequence[str] = ()
     if any(operand == OTHER for _, operand in stated):
         if declared is None:
             raise InputError(
-                f"The item '{name}={OTHER}' stands for the values that a schema does not list. "
-                "Name that schema in --schema."
+                f"The item '{name}={OTHER}' stands for the values that a schema does not list, or "
+                "for rare ones. Name that schema in --schema, or mine with --without that item."
             )
         listed = declared.labels[:-1]
     asked = [*stated, *(("=", label) for label in listed)]
@@ -184,20 +193,26 @@ def _cut_column(
     ranges = {each: range_of(name, *each) for each in asked}
     known = Column(name, tuple(values))
     spelled = {text: _spelling(text, known) for (_, text), ends in ranges.items() if not ends}
-    bins = None
+    bins = scale = None
     if any(ranges.values()):
-        for each, number in zip(asked, _numbers([text for _, text in asked]), strict=True):
+        scale = next(
+            filter(None, (scale_of_range(each[1]) for each in asked if ranges[each])), None
+        )
+        scale = scale and (own or scale)
+        for each, number in zip(asked, _numbers([text for _, text in asked], scale), strict=True):
             if not ranges[each] and not math.isnan(number):
                 ranges[each] = number, math.nextafter(number, math.inf)
         edges = sorted({end for ends in ranges.values() for end in ends or () if abs(end) < 1e300})
-        bins = Bins.even(edges, min(edges, default=0), max(edges, default=0), whole=False)
+        bins = Bins.even(
+            edges, min(edges, default=0), max(edges, default=0), whole=False, scale=scale
+        )
     # A cell may hold an interval as text. And known values are kept apart, or `7` would be `007`.
     apart = values if bins is None and len(values) <= MAX_CATEGORIES else ()
     texts = [spelled.get(text, text) for sign, text in asked if sign in ("=", "!=")]
     labels = [text for text in dict.fromkeys([*texts, *apart]) if text not in ("", OTHER)]
     column = Column(name, (*labels, OTHER), bins, closed=True)
     starts = [] if bins is None else bins.bounds[:-1].tolist()
-    numbers = np.array([np.nan, *starts, *_numbers(column.categories)])
+    numbers = np.array([np.nan, *starts, *_numbers(column.categories, scale)])
     written = np.array(["", *column.labels], object)
 
     def meeting(sign: str, text: str) -> Flags:
@@ -211,8 +226,8 @@ def _cut_column(
     return column, [meeting(*each) for each in stated]
 
 
-def _numbers(texts: Sequence[str]) -> list[float]:
-    return list(numbers_in(text_array(texts)).tolist())
+def _numbers(texts: Sequence[str], scale: Scale | None) -> list[float]:
+    return list(numbers_in(text_array(texts), scale).tolist())
 
 
 def _spelling(text: str, known: Column) -> str:

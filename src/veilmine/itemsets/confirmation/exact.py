@@ -13,6 +13,7 @@ from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, Ints
+from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
@@ -37,6 +38,7 @@ def count_exactly(
             names,
             lambda name: list(dict.fromkeys(texts_of(values[names.index(name)]).to_pylist())),
             stated_columns(names, options)[0].get,
+            scales=lambda name: scale_of(values[names.index(name)]),
         )
     rows = encode(tally, items.domain)
     sets, places = patterns.distinct

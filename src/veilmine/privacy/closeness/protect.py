@@ -225,7 +225,9 @@ def _pool_column(old: Column, totals: Floats, least: float) -> tuple[Column, Cod
         if old.closed:  # Declared by a schema, so its ends tell nothing of the rows.
             whole = old.bins.spread.whole
             high = knots[-1] - 1 if whole else np.nextafter(knots[-1], -np.inf)
-            bins = old.bins.even(edges, knots[0], high, whole=whole, apart=old.bins.apart)
+            bins = old.bins.even(
+                edges, knots[0], high, whole=whole, apart=old.bins.apart, scale=old.scale
+            )
         else:
             bins = old.bins.blurred(edges, least)
         bin_codes = (bins.locate(old.bins.bounds[:-1]) + 1).tolist()

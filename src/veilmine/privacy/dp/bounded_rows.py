@@ -18,6 +18,7 @@ from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, SparseRows, stacked
+from veilmine.data.schema.cells import respelled
 from veilmine.data.schema.document import read_schema
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import numbers_in
@@ -93,8 +94,11 @@ def table_rows(
     batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)
     parts = [DenseRows(np.empty((len(domain), 0), np.uint16), domain.sizes, np.empty(0, np.int64))]
     ids = [text_array([])]
+    schema = None if options.schema is None else read_schema(options.schema)
     for batch in batches:
-        parts.append(_encode_batch(batch.select(range(len(domain))), domain, options.decimal))
+        cells = batch.select(range(len(domain)))
+        cells = cells if schema is None else respelled(cells, schema, options.decimal or ".")
+        parts.append(_encode_batch(cells, domain, options.decimal))
         if bound is not None:
             shares.append(_weight_shares(batch.select([len(domain)]), bound, options.decimal))
             if person is None:

@@ -99,7 +99,10 @@ def public_coded_items(
     def values(name: str) -> tuple[str, ...]:
         return () if (column := declared(name)) is None else column.categories[:-1]
 
-    return table_items(patterns, list(fields), values, declared, "the result, by the schema")
+    where = "the result, by the schema"
+    return table_items(
+        patterns, list(fields), values, declared, where, lambda name: fields[name].scale
+    )
 
 
 def measure_patterns(

@@ -56,7 +56,8 @@ class FoundBins:
 
 def public_grids(domain: Domain) -> dict[int, Grid]:
     """The grid of each column of a declared domain that has bins."""
-    return {at: Grid.of(column.bins) for at, column in enumerate(domain.columns) if column.bins}
+    numeric = ((at, column.bins) for at, column in enumerate(domain.columns) if not column.scale)
+    return {at: Grid.of(bins) for at, bins in numeric if bins}
 
 
 def on_grids(domain: Domain, grids: Mapping[int, Grid]) -> Domain:

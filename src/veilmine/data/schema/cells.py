@@ -1,0 +1,90 @@
+"""Reading cells as a schema spells them. Each is judged by itself, so private runs may too."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.data.schema.document import Field, Schema
+from veilmine.data.schema.spelling import composed
+from veilmine.data.values import numbers_in, texts_of
+from veilmine.io.cells import clean_column, text_array
+
+
+def respelled(batch: pa.RecordBatch, schema: Schema, mark: str = ".") -> pa.RecordBatch:
+    """The batch with missing values as null, and other cells as the schema's columns know them.
+
+    Numbers that a field's own marks rewrite get the decimal `mark`.
+    """
+    columns, shared = [], schema.shared_missing
+    for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+        field = schema.field(name) or Field(name)
+        if own := [token for token in schema.missing_of(field) if token and token not in shared]:
+            cells = clean_column(cells, own)
+        columns.append(_respell_column(cells, field, mark) if _is_respelled(field) else cells)
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def as_written(schema: Schema, names: Sequence[str] = ()) -> tuple[str, ...]:
+    """These names, and the fields whose decimal marks are not to be inferred."""
+    own = (each for each in schema.fields if each.spelling.has_marks or each.spelling.format)
+    return (*names, *(field.name for field in own))
+
+
+def _is_respelled(field: Field) -> bool:
+    accents = not all(map(str.isascii, (*(field.enum or ()), *field.text_values)))
+    own = field.spelling.has_marks or field.spelling.format or field.labels
+    return bool(accents or own or field.type == "boolean")
+
+
+def _respell_column(cells: pa.Array, field: Field, mark: str) -> pa.Array:
+    coded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    values, spelling, scale = coded.dictionary, field.spelling, field.scale
+    written = pa.types.is_string(values.type)
+    if scale and pa.types.is_temporal(values.type):
+        return cells
+    texts = [composed(text or "") for text in texts_of(values).to_pylist()]
+    if field.type == "boolean":
+        texts = _booleans(texts, field, typed=pa.types.is_boolean(values.type))
+    elif scale and spelling.format:
+        texts = [spelling.date_text(text, scale) for text in texts]
+        seconds = scale.read(text_array(texts)).tolist()
+        pairs = zip(texts, seconds, strict=True)
+        texts = [text if np.isnan(at) else scale.text(scale.floor(at)) for text, at in pairs]
+    elif spelling.has_marks and not (written or field.labels):
+        return cells
+    elif spelling.has_marks and written:
+        read, kept = spelling.number_reader(mark), set(field.text_values)
+        texts = [text if text in kept else read(text) or _unread(text) for text in texts]
+    if field.labels:
+        texts = _labelled(texts, field)
+    # Entries that now read the same become one.
+    merged = text_array(texts).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(merged.indices.take(coded.indices), merged.dictionary)
+
+
+def _unread(text: str) -> str:
+    """A cell that breaks its field's marks, quoted if it would pass for a number under others."""
+    return f"'{text}'" if any(map(str.isdigit, text)) else text
+
+
+def _booleans(texts: list[str], field: Field, *, typed: bool) -> list[str]:
+    true, false = field.truths
+    if typed:
+        return [true if text == "True" else false for text in texts]
+    meanings = dict.fromkeys(field.spelling.true_values, true)
+    meanings |= dict.fromkeys(field.spelling.false_values, false)
+    # A frame's column of mixed objects, and JSON's own true and false, come as text.
+    meanings = {"true": true, "True": true, "false": false, "False": false} | meanings
+    return [meanings.get(text) or meanings.get(text.removesuffix(".0"), text) for text in texts]
+
+
+def _labelled(texts: list[str], field: Field) -> list[str]:
+    labels = dict(field.labels)
+    if not field.numeric:
+        return [labels.get(text, text) for text in texts]
+    by_number = dict(
+        zip(numbers_in(text_array(list(labels))).tolist(), labels.values(), strict=True)
+    )
+    numbers = numbers_in(text_array(texts)).tolist()
+    return [by_number.get(number, text) for text, number in zip(texts, numbers, strict=True)]
