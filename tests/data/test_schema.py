@@ -22,7 +22,7 @@ EXPECTED = Schema(
     (
         Field("Age", "integer", minimum=0, maximum=99),
         Field("grade", enum=("a", "1", "true")),
-        Field("day", "date"),
+        Field("day", "date", minimum=1_704_067_200),
     ),
     ("", "?"),
 )

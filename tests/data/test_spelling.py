@@ -91,3 +91,12 @@ def test_one_number_is_one_item_whatever_its_type():
     found = counts([pa.table({"n": part}) for part in parts])
     assert found == {"0": 4, "0.1": 3, "1": 4, "10000000000": 4}
     assert set(counts({"n": ["007", "7", "1.0"]})) == {"007", "7", "1.0"}
+
+
+def test_a_saved_model_reads_further_rows_as_its_schema_said(tmp_path):
+    fields = [{"name": "v", "type": "boolean", "trueValues": ["Y"], "missingValues": ["-9"]}]
+    vm.learn({"v": ["Y", "0"] * 100}, schema={"fields": fields}).save(tmp_path / "m.vmine")
+    model = vm.load(tmp_path / "m.vmine")
+    model.learn_many({"v": ["Y", "-9"] * 100})
+    assert model.probability("v=true") == pytest.approx(0.5, abs=0.01)
+    assert model.probability("v=") == pytest.approx(0.25, abs=0.01)

@@ -99,8 +99,11 @@ def test_a_saved_model_is_asked_sampled_and_updated_in_dates(table, tmp_path):
 
 
 def test_confirm_counts_ranges_of_dates(table):
-    found = vm.itemsets(table, bins=4, method="apriori", with_items="visit=[2021-04-01,2021-07-01)")
-    assert set(vm.confirm(found, table).to_pandas()["count"]) == {4 * 91}
+    found = vm.frequent_itemsets(
+        table, bins=4, method="apriori", with_items="visit=[2021-04-01,2021-07-01)"
+    )
+    supports = vm.confirm(found, table).to_pandas()["support"].tolist()
+    assert supports == pytest.approx([91 / 365] * 2)
 
 
 def test_a_draft_reads_the_same_in_a_private_run(table):

@@ -126,7 +126,7 @@ def test_limits_are_refused():
     with pytest.raises(vm.InputError, match="2,001 columns; the limit is 2,000"):
         vm.learn(pa.table({f"c{at}": ["a", "b"] for at in range(2001)}))
     with pytest.raises(vm.InputError, match="5,001 categories; the limit is 5,000"):
-        vm.learn(pa.table({"x": [f"v{n}" for n in range(5001)] * 10}))
+        vm.learn(pa.table({"x": [f"v{n}" for n in range(5001)] * 9}))
     with pytest.raises(vm.InputError, match="chains="):
         vm.Model(chains=0)
 

@@ -30,7 +30,6 @@ from veilmine.data.coding import (
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
-from veilmine.data.schema.domain import with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted
 from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density, mix_densities
@@ -107,7 +106,7 @@ def learn_on_cluster(
             "--half-life and --weights learned need the rows in order, so they work on one machine "
             "only. Leave out --scheduler."
         )
-    options = with_missing(ReadOptions(**reading), settings.missing)
+    options = settings.reading(reading)
     options = with_weight_column(replace(options, row_weight=settings.row_weight))
     with connected(scheduler) as client, progress.task("Learning on the cluster"):
         parts, names = _split_data(data, options, client)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,12 +23,12 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn))$|[a
 _PERSONAL_NAME = re.compile(r"(?i)(^|[^a-z])((sur|first|last|full|user)?_?name|e?mail|phone)$")
 _CODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|(zip|post|postal)?code|plz|fips|puma)\d?$")
 
-FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.001
-"""In a column with a long tail, a value keeps its own item if it reaches both."""
+FREQUENT_ROWS, MOST_FREQUENT = 10, 1_000
+"""In a column with a long tail: the rows that a value needs to be an item, and the most items."""
 _CLOCKS = "time", "duration"
 """Durations under a day may be written as times of day are."""
 _LEAST_TAIL = 100
-_LEAST_HEAD_SHARE = 0.2
+_COMMON_SHARE, _LEAST_HEAD_SHARE = 0.001, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,10 @@ def pooled_column(
     if not (spreads or cuts) and (categorical or _parse_quantities(labels, scale) is None):
         if not categorical and len(counts) > MAX_UNBINNED:
             warn_of_date_order(name, labels)
-        rare = len(counts) > _LEAST_TAIL and _mostly_rare(np.array(list(counts.values())))
+        rows = np.array(list(counts.values()))
+        rare = len(rows) > _LEAST_TAIL and _mostly_rare(rows)
+        # Under forgetting every value of a small column may weigh little.
+        rare = rare and (not least or _has_frequent_codes(name, rows))
         if len(counts) > MAX_CATEGORIES or (rare and not categorical):
             return _with_pooled_tail(name, counts, known)
         return Column(name, _order_categories(name, list(counts)))
@@ -143,23 +146,21 @@ def _common_scale(name: str, spreads: Sequence[Spread]) -> Scale | None:
     return scales[0]
 
 
-def _with_pooled_tail(name: str, counts: dict[str, float], known: Sequence[Column]) -> Column:
-    """The frequent values and `OTHER`. One that has its item keeps it down to half the bar."""
-    bar = _frequent_from(sum(counts.values()))
+def _with_pooled_tail(name: str, counts: Mapping[str, float], known: Sequence[Column]) -> Column:
+    """The commonest values and `OTHER`. One that has its item keeps it down to half the rows."""
     items = {label for column in known if column.pooled for label in column.categories}
-    kept = {label for label, rows in counts.items() if rows >= bar / (1 + (label in items))}
-    kept.discard(OTHER)
+    weighed = ((-rows * (1 + (label in items)), label) for label, rows in counts.items())
+    ranked = sorted(each for each in weighed if -each[0] >= FREQUENT_ROWS and each[1] != OTHER)
+    kept = [label for _, label in ranked[:MOST_FREQUENT]]
+    if not (items or kept) and len(counts) > MAX_CATEGORIES:
+        raise too_many_categories(name, len(counts))
     if not items:
         share = 1 - sum(counts[label] for label in kept) / sum(counts.values())
         warn(
-            f"Column {name!r} has {len(counts):,} values. The {len(kept):,} that {bar:,.0f} rows "
-            f"or more hold are items; the rest, {share:.0%} of its cells, are pooled as {OTHER}."
+            f"Column {name!r} has {len(counts):,} values. The {len(kept):,} commonest are items; "
+            f"the rest, {share:.0%} of its cells, are pooled as {OTHER}."
         )
-    return Column(name, (*natural_order(list(kept)), OTHER), pooled=True)
-
-
-def _frequent_from(rows: float) -> float:
-    return max(FREQUENT_ROWS, float(np.ceil(FREQUENT_SHARE * rows)))
+    return Column(name, (*natural_order(kept), OTHER), pooled=True)
 
 
 def _mostly_rare(occurrences: Floats) -> bool:
@@ -176,7 +177,7 @@ def _has_frequent_codes(name: str, occurrences: Floats) -> bool:
         or _PERSONAL_NAME.search(name)
     ):
         return False
-    head = occurrences[occurrences >= _frequent_from(occurrences.sum())]
+    head = occurrences[occurrences >= max(FREQUENT_ROWS, _COMMON_SHARE * occurrences.sum())]
     return bool(len(head) > 2 and head.sum() >= _LEAST_HEAD_SHARE * occurrences.sum())
 
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 from veilmine.checks import keywords, whole_number
 from veilmine.data.coding import UNSEEN_CODE, encode_batches
 from veilmine.data.rows import DenseRows
-from veilmine.data.schema.domain import with_missing
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.learn.checkpoints import Checkpoints
@@ -151,7 +150,7 @@ class Model:
     def score_samples(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
         """The natural logarithm of the probability of each row of `data`, in order."""
         density = self.density
-        options = with_missing(ReadOptions(**reading), self._stream.settings.missing)
+        options = self._stream.settings.reading(reading)
         scores, strange = [np.empty(0)], 0
         for rows in encode_batches(data, options, density.domain, unseen=UNSEEN_CODE):
             scores.append(log_density(density, rows))
@@ -323,6 +322,7 @@ def release_settings(model: Model) -> Settings:
         bins=own.bins,
         missing=own.missing,
         row_weight=own.row_weight,
+        spellings=own.spellings,
     )
 
 

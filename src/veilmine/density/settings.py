@@ -1,8 +1,8 @@
 """The options for learning a model. Importing this module loads no heavy package."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, get_args
 
 from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
@@ -51,6 +51,8 @@ class Settings:
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
     row_weight: str | None = None
+    spellings: Mapping[str, Any] | None = None
+    """The fields of a schema that say how their cells are written."""
 
     def __post_init__(self) -> None:
         reading = ReadOptions(
@@ -81,3 +83,12 @@ class Settings:
             )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+    def reading(self, keywords: ReadKeywords) -> ReadOptions:
+        """The options of these keywords, with what the model remembers of how to read a cell."""
+        from veilmine.data.schema.domain import with_missing
+
+        options = ReadOptions(**keywords)
+        if options.schema is None and self.spellings is not None:
+            options = replace(options, schema=self.spellings)
+        return with_missing(options, self.missing)

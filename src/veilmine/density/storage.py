@@ -19,6 +19,7 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
+from veilmine.data.schema.document import read_schema
 from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.fitted_baskets import StoredBaskets, restore_baskets, store_baskets
@@ -56,6 +57,7 @@ class _Settings(Record, frozen=True):
     cuts: dict[str, tuple[float, ...]] | None = None
     categorical: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    spellings: dict[str, Any] | None = None
     row_weight: str | None = None
 
 
@@ -143,12 +145,15 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     settings = msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings))
     if not settings["cuts"]:
         del settings["cuts"]
+    if not settings["spellings"]:
+        del settings["spellings"]
     if settings["row_weight"] is None:
         del settings["row_weight"]
     newer = any(
         each.pooled or each.scale or (each.bins and each.bins.apart)
         for each in density.domain.columns
     )
+    newer |= "spellings" in settings
     document = {
         "format": MODEL.tag,
         # Older releases can read a file that needs nothing of version 2.
@@ -261,6 +266,8 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     settings = Settings(**msgspec.structs.asdict(document.settings))
     agree = (settings.row_weight is None) == (density.weighted is None)
     require(agree or guarantee is not None, "bad row weights")
+    if settings.spellings is not None:
+        read_schema(settings.spellings)
     return StoredModel(density, settings, document.seen, document.left_out, guarantee)
 
 

@@ -22,8 +22,8 @@ def codes(start, stop):
 @pytest.mark.parametrize("learned", [False, True])
 def test_the_category_past_the_limit_is_refused_and_the_model_goes_on(learned):
     model = vm.learn(codes(0, 4995) * 7, chains=1) if learned else vm.Model(chains=1)
-    model.learn_many(codes(0, 9 if learned else 4995) * 7)
-    before = 7 * (4995 + 9 * learned)
+    model.learn_many(codes(0, 9) if learned else codes(0, 4995) * 7)  # No code reaches ten rows.
+    before = 7 * 4995 + 9 * learned
     with pytest.raises(vm.InputError, match="5,015 categories"):
         model.learn_many(codes(4995, 5015))
     for row in codes(4995, 5000):

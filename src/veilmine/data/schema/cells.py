@@ -1,12 +1,13 @@
 """Reading cells as a schema spells them. Each is judged by itself, so private runs may too."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine.data.schema.document import Field, Schema
-from veilmine.data.schema.spelling import composed
+from veilmine.data.schema.spelling import Spelling, composed
 from veilmine.data.values import numbers_in, texts_of
 from veilmine.io.cells import clean_column, text_array
 
@@ -29,6 +30,16 @@ def as_written(schema: Schema, names: Sequence[str] = ()) -> tuple[str, ...]:
     """These names, and the fields whose decimal marks are not to be inferred."""
     own = (each for each in schema.fields if each.spelling.has_marks or each.spelling.format)
     return (*names, *(field.name for field in own))
+
+
+def spellings_of(schema: Schema) -> dict[str, Any] | None:
+    """The part of a schema that a model needs to read further rows alike, if it needs any."""
+    fields = tuple(
+        field
+        for field in schema.fields
+        if field.spelling != Spelling() or field.labels or field.type == "boolean"
+    )
+    return Schema(fields, schema.missing_values).to_document() if fields else None
 
 
 def _is_respelled(field: Field) -> bool:

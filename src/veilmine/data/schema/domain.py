@@ -151,6 +151,13 @@ def public_items(schema: Schema, options: ReadOptions) -> Domain:
 
 def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOptions:
     """The options, with these tokens and those of their schema also read as empty cells."""
-    declared = read_schema(options.schema).shared_missing if options.schema is not None else ()
+    schema = None if options.schema is None else read_schema(options.schema)
+    declared = schema.shared_missing if schema else ()
+    weight = schema.field(options.row_weight) if schema and options.row_weight else None
+    if weight and (weight.spelling.has_marks or any(weight.spelling.missing_values or ())):
+        raise InputError(
+            f"The --row-weight field {weight.name!r} cannot have its own decimalChar, groupChar, "
+            "bareNumber or missingValues. Use --decimal and --missing."
+        )
     missing = dict.fromkeys(filter(None, (*options.missing, *tokens, *declared)))
     return replace(options, missing=tuple(missing))

@@ -19,6 +19,7 @@ from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
 from veilmine.density.learn.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool, pooled_counts
 from veilmine.density.settings import Settings
 from veilmine.io.arrow import Floats
+from veilmine.io.times.scales import Scale
 
 ITEMS = ""
 """The key under which the items of baskets are bounded, as a column's labels are."""
@@ -33,10 +34,11 @@ class LabelBound:
     most: float
     binned: bool = False
     """Numbers are then no labels."""
+    scale: Scale | None = None
 
     def after(self, values: pa.Array) -> "LabelBound | None":
         """The bound with these distinct values too, or None if they pass it."""
-        values = _without_numbers(values) if self.binned else values
+        values = _without_numbers(values, self.scale) if self.binned else values
         if len(values) > self.most:
             return None
         if not (new := set(texts_of(values).to_pylist()) - self.labels):
@@ -101,8 +103,14 @@ def _of_table(pool: Pool, tally: TableTally, domain: Domain, settings: Settings)
         )
         past = earlier.get(name, Profile())
         if column is not None and (column.pooled or column.scale):
-            # It has no limit on labels, and once learned it is never taken for ids.
-            safe |= past.known is not None and bool(past.known.pooled or past.known.scale)
+            # Once learned it is never taken for ids, and a pooled one has no limit on labels.
+            learned = past.known is not None and bool(past.known.pooled or past.known.scale)
+            safe |= learned
+            if column.scale:
+                texts = frozenset(column.categories)
+                bounds[name] = LabelBound(texts, len(texts), binned=True, scale=column.scale)
+            elif not learned and (settings.half_life or column.size == 2):
+                rows = 0  # It may be left with no frequent value.
             continue
         if column is not None and not safe:
             safe_rows = max(safe_rows, _rows_unlike_ids(past, values, occurrences))
@@ -149,9 +157,9 @@ def _stays_a_quantity(name: str, values: pa.Array, occurrences: Floats) -> bool:
     return bool(occurrences.max() > 1) and not identifies(name, values, rarest)
 
 
-def _without_numbers(values: pa.Array) -> pa.Array:
+def _without_numbers(values: pa.Array, scale: Scale | None = None) -> pa.Array:
     """The values that could turn a quantity into categories."""
-    return values if zero_padded(values) else chosen(values, np.isnan(numbers_in(values)))
+    return values if zero_padded(values) else chosen(values, np.isnan(numbers_in(values, scale)))
 
 
 def _of_baskets(pool: Pool, settings: Settings) -> Headroom:

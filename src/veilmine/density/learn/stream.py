@@ -26,6 +26,8 @@ from veilmine.data.coding import (
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
+from veilmine.data.schema.cells import spellings_of
+from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import stated_cuts, with_missing
 from veilmine.data.tally import TableTally, Tally, in_fixed_point, joined, reweighted
 from veilmine.data.weights import RowWeights
@@ -264,6 +266,8 @@ def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKe
         _require_same_weights(stream.settings.row_weight, options.row_weight)
     elif options.row_weight is not None:
         changes["row_weight"] = options.row_weight
+    if options.schema is not None:
+        changes["spellings"] = spellings_of(read_schema(options.schema))
     changes["categorical"] = tuple(
         dict.fromkeys((*stream.settings.categorical, *options.categorical))
     )
@@ -277,7 +281,7 @@ def read_into(
     stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
 ) -> Stream:
     """The stream after the rows of `data`."""
-    options = with_missing(ReadOptions(**reading), stream.settings.missing)
+    options = stream.settings.reading(reading)
     options = replace(options, row_weight=stream.settings.row_weight)
     return stream.with_batches(read_rows(data, options, stream.baskets), options, watch)
 

@@ -17,6 +17,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.schema.cells import spellings_of
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_cuts
 from veilmine.density.learn import count_source
@@ -213,7 +214,9 @@ def learn(
     chosen = _chosen_fields(schema, choice, folder.dataset(dataset).reading)
     cuts = any(each.cuts or each.apart or each.text_values for each in read_schema(chosen).fields)
     request = messages.TableRequest(chosen, settings.bins, cuts or None)
-    settings = replace(settings, missing=[each for each in request.schema["missingValues"] if each])
+    agreed = read_schema(chosen)
+    missing = [each for each in agreed.shared_missing if each]
+    settings = replace(settings, missing=missing, spellings=spellings_of(agreed))
     with session(folder, dataset, request, TableJob, **running) as run:
         model = model_of(grow(domain_of(request), PooledCounts(run), settings), settings)
         with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
