@@ -1,8 +1,9 @@
-"""Reading nine text columns from Parquet and CSV, as ratios to pandas in the same run.
+"""Reading nine text columns from Parquet, CSV and a folder, as ratios to pandas in the same run.
 
     python benchmarks/reading.py [--quick]
 
-The rows are synthetic: 10 million in Parquet, and a tenth as many in CSV.
+The rows are synthetic: 10 million in Parquet, and a tenth as many in CSV. The folder has
+Hive partitions of a million rows, and is read at two sizes to show that memory stays flat.
 """
 
 import argparse
@@ -46,6 +47,12 @@ def write(path: Path, rows: int) -> None:
             file.write_table(group.slice(0, rows - start))
 
 
+def write_folder(path: Path, rows: int) -> None:
+    for month, start in enumerate(range(0, rows, GROUP_ROWS)):
+        (partition := path / f"month={month}").mkdir(parents=True)
+        write(partition / "part-0.parquet", min(GROUP_ROWS, rows - start))
+
+
 def measure(reader: str, path: Path, rows: int) -> tuple[float, float]:
     """Seconds and peak megabytes, in a process of its own."""
     program = PROGRAM.format(*READERS[reader])
@@ -61,8 +68,10 @@ def main() -> None:
     print("| File | Rows | Seconds | Peak MB | pandas: time | pandas: memory |")
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for kind, count in (("parquet", rows), ("csv", rows // 10)):
-            write(path := Path(folder) / f"rows.{kind}", count)
+        sizes = (("parquet", rows), ("csv", rows // 10), ("folder", rows // 5), ("folder", rows))
+        for kind, count in sizes:
+            path = Path(folder) / f"{kind}-{count}.{'csv' if kind == 'csv' else 'parquet'}"
+            (write_folder if kind == "folder" else write)(path, count)
             (seconds, peak), (peer_seconds, peer_peak) = (measure(r, path, count) for r in READERS)
             print(
                 f"| {kind} | {count:,} | {seconds:.2f} | {peak:.0f} "

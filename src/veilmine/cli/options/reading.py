@@ -13,7 +13,8 @@ Data = Annotated[
     list[str],
     Argument(
         metavar="DATA",
-        help="CSV or TSV (gzipped or not), Parquet, xlsx, JSON Lines, sqlite:///FILE or "
+        help="CSV or TSV (gzipped or not), Parquet, Feather, xlsx, JSON Lines, Stata, SPSS or SAS "
+        "files, a folder or pattern of them, sqlite:///FILE or "
         "postgresql://HOST/DATABASE; - is standard input.",
     ),
 ]
