@@ -127,3 +127,9 @@ def test_the_stored_sample_keeps_its_answers():
     model = vm.load(Path(__file__).parents[1] / "samples" / "dates-and-codes-2.vmine")
     assert model.probability("visit<2021-04-01") == pytest.approx(90 / 365, abs=0.005)
     assert model.probability("code=(other)") == pytest.approx(0.4, abs=0.005)
+
+
+def test_an_update_may_write_its_dates_in_another_way():
+    model = vm.learn({"visit": DAYS, "drug": DRUGS}, bins=4, buffer_rows=365)
+    model.learn_many({"visit": written("%m/%d/%Y"), "drug": DRUGS})
+    assert model.probability("visit<2021-04-01") == pytest.approx(90 / 365, abs=0.005)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from veilmine.io.arrow import Floats, Ints
-from veilmine.io.times.scales import Scale
+from veilmine.io.times.scales import Scale, joint_scale
 
 SUMMARY_LEVELS = 256
 # Towards each end the levels close in, or a long tail would be drawn as far as its extreme.
@@ -62,11 +62,8 @@ class Spread:
                 after = np.append(after, np.searchsorted(rest, even * rest[-1]))
             kept = np.unique(np.concatenate([[0, len(knots) - 1], after - 1, after]))
             knots, below = knots[kept], below[kept]
-        scales = [spread.scale for spread, _ in parts if spread.scale]
-        finest = max(
-            scales, key=lambda each: ("yearmonth", "date", each.kind).index(each.kind), default=None
-        )
-        return cls(knots, below, all(spread.whole for spread, _ in parts), finest)
+        scale = joint_scale([spread.scale for spread, _ in parts if spread.scale])
+        return cls(knots, below, all(spread.whole for spread, _ in parts), scale)
 
     def after(self, value: float) -> float:
         """The least number of this kind above `value`."""

@@ -134,9 +134,14 @@ class Pool:
                 known = [own for part in parts if name in part and (own := part[name].known)]
                 scale = next((column.scale for column in known if column.scale), None)
                 pooled = any(column.pooled for column in known)
-                if name not in settled and (scale or pooled):
+                values = tally.values[at]
+                # Earlier releases binned typed durations as counts of their unit.
+                counted = pa.types.is_duration(values.type) and not scale
+                if counted := counted and any(column.bins for column in known):
+                    values = values.view(pa.int64())
+                if name not in settled and (scale or pooled or counted):
                     vouched[name] = Profile.of_values(
-                        tally.values[at], tally.totals(at), factor, categorical=pooled, scale=scale
+                        values, tally.totals(at), factor, categorical=pooled, scale=scale
                     )
             fresh = profiles_of(
                 tally,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -121,6 +122,16 @@ class Scale:
         pairs = [_around(seconds, unit) for unit in "YM" if self.calendar]
         steps = _ROUND_LENGTHS[: {"yearmonth": 0, "date": 1}.get(self.kind)]
         return pairs + [(seconds // step * step, (seconds // step + 1) * step) for step in steps]
+
+
+def joint_scale(scales: Sequence[Scale]) -> Scale | None:
+    """The finest of a column's scales, with the order of the latest rows that needed one."""
+    if not scales:
+        return None
+    kind = max(
+        (each.kind for each in scales), key=lambda kind: ("yearmonth", "date", kind).index(kind)
+    )
+    return Scale(kind, next((each.order for each in reversed(scales) if each.order), None))
 
 
 def scale_of_bound(text: str) -> Scale | None:

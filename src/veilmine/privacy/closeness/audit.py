@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from veilmine.checks import keywords
 from veilmine.data.coding import read_batches, tally_all
@@ -18,6 +19,7 @@ from veilmine.data.values import texts_of
 from veilmine.density.guarantee import root_guarantee
 from veilmine.density.model import Model, as_model, is_model_file
 from veilmine.errors import InputError
+from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name
 from veilmine.io.options import ColumnNames, ReadKeywords, ReadOptions, as_texts
 from veilmine.io.paths import paths_of
@@ -104,7 +106,11 @@ def table_findings(
     others = [at for at in range(len(domain)) if at not in targets]
     secret = Domain(tuple(domain.columns[at] for at in targets))
     if ordered is None and len(targets) == 1:
-        ordered = is_quantity(tally.values[targets[0]])
+        values = tally.values[targets[0]]
+        # Dates and times are categories, the stricter measure, unless --ordered is given.
+        ordered = is_quantity(values) and (
+            pa.types.is_duration(values.type) or not scale_of(values)
+        )
         ordered &= not any(find_name(name, secret.names) for name in options.categorical)
     ranked = ranks_of(secret.columns[0], order_of(secret.columns, ordered))
 

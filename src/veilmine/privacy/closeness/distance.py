@@ -10,6 +10,7 @@ from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.io.cells import text_array
+from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import match_name
 from veilmine.io.options import as_texts
 
@@ -72,7 +73,8 @@ def order_of(columns: Sequence[Column], ordered: Ordered) -> list[str] | None:
         return list(dict.fromkeys(match_name(each, column.labels, what=what) for each in named))
     if column.bins is not None:
         return list(column.bins.labels)
-    numbers = numbers_in(text_array(column.labels))
+    labels = text_array(column.labels)
+    numbers = numbers_in(labels, scale_of(labels))
     if not np.isnan(numbers).all():
         return [column.labels[at] for at in np.argsort(numbers) if not np.isnan(numbers[at])]
     if column.closed:
