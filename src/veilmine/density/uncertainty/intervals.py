@@ -68,9 +68,9 @@ class Figures:
         left, right = np.maximum(left, _TINY**0.5), np.maximum(right, _TINY**0.5)
         extra = Z**2 * self._variance([1 / (left * right), -lift / left, -lift / right, lift])
         below = np.sqrt((np.minimum(steps, 0) ** 2).sum(axis=0) + extra)
-        # Upwards a ratio errs on the scale of its logarithm, and smoothing pulls a high lift down.
-        rise = lift * np.expm1(np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 1.5))
-        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + np.maximum(rise**2, extra))
+        # A ratio errs further up than down, and smoothing pulls a high lift down.
+        skew = 1 + np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 1.5) / 4
+        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + extra * skew**2)
         return Interval(np.maximum(lift - below, 0) * ~(self._absent > _TAIL), lift + above)
 
     def p_values(self) -> Floats:
@@ -99,7 +99,7 @@ class Figures:
         """
         _, left, right = self._shares()
         if self.covariance is None:
-            return np.zeros_like(left)
+            return np.zeros(len(left))
         from scipy.special import ndtr
 
         none, one = np.zeros_like(left), np.ones_like(left)
