@@ -13,6 +13,7 @@ from veilmine.errors import warn
 from veilmine.io.cells import text_array
 from veilmine.io.csv.blocks import filled_width
 from veilmine.io.csv.reader import CsvLayout, TextTable
+from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import listing, name_key
 from veilmine.io.numbers import SYMBOLS, is_number, parse_amounts
 from veilmine.io.options import MAX_UNBINNED
@@ -90,7 +91,7 @@ def _warn_of_units(labels: pa.Array, column: str) -> None:
     texts: list[str] = labels.to_pylist() if len(labels) > MAX_UNBINNED else []
     units = Counter(found[1] for found in map(_UNIT.fullmatch, texts) if found)
     symbols = sorted(set(re.findall(SYMBOLS, "".join(texts))))
-    if units and 2 * max(units.values()) > len(texts):
+    if units and 2 * max(units.values()) > len(texts) and scale_of(labels) is None:
         warn(
             f"Column {column!r} holds numbers with a unit, {units.most_common(1)[0][0]!r}, and is "
             "read as text. To have it cut into bins, move the unit into the column's name."
