@@ -40,3 +40,8 @@ def test_ids_and_names_are_left_out_even_if_some_are_frequent(name):
 def test_postcodes_cut_into_ranges_get_a_warning():
     with pytest.warns(UserWarning, match="suggests ids or codes"):
         counts({"zip": [10115 + 37 * n for n in range(50)] * 10})
+
+
+def test_one_heavy_row_does_not_make_its_code_an_item():
+    model = vm.learn(codes(1000) | {"w": [1.0] * 1999 + [45.0]}, row_weight="w", chains=1)
+    assert model.density.domain.columns[0].labels == ("E11", "I10", "J45", "(other)")

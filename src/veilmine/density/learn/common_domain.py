@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.coding import hint_at_crowded_bins, profiles_of
-from veilmine.data.domain import MAX_COLUMNS, Column, Domain
-from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
+from veilmine.data.domain import MAX_COLUMNS, OTHER, Column, Domain
+from veilmine.data.infer import FREQUENT_ROWS, Profile, identifies, natural_order, pooled_column
 from veilmine.data.schema.domain import cuts_of
 from veilmine.data.tally import BasketTally, TableTally, Tally, reweighted
 from veilmine.data.values import texts_of
@@ -75,7 +75,20 @@ class Pool:
         """The domain, and for baskets the weight of each item that it leaves out."""
         if isinstance(self.tally, BasketTally) or any(d.domain.baskets for d, _ in self.densities):
             return self._items(settings)
-        return self._columns(settings), {}
+        columns = self._columns(settings).columns
+        return Domain(tuple(map(self._without_rare_values, columns))), {}
+
+    def _without_rare_values(self, column: Column) -> Column:
+        """A pooled column without the new values that are frequent only by their weights."""
+        tally = self.tally
+        if not (column.pooled and isinstance(tally, TableTally) and self.weighted):
+            return column
+        at = tally.names.index(column.name)
+        rows = pooled_counts(Profile(), tally.values[at], tally.unweighted().totals(at))
+        earlier = (own for density, _ in self.densities for own in density.domain.columns)
+        known = {OTHER}.union(*(own.categories for own in earlier if own.name == column.name))
+        kept = (each for each in column.categories if each in known or rows[each] >= FREQUENT_ROWS)
+        return replace(column, categories=tuple(kept))
 
     def occurrences(self, column: int) -> Floats:
         """How many new rows hold each of a column's values, whatever their age."""
