@@ -1,7 +1,7 @@
 """The mechanisms, all OpenDP's, and the account of what one run spends on them.
 
 Noise is never seeded. A caller states a sensitivity and a share of the budget; the cost that is
-counted is the one that OpenDP reports for the mechanism.
+counted is the one that OpenDP reports for the mechanism, or under shared noise that of the sum.
 """
 
 import math
@@ -19,6 +19,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.budget import Budget, Cost, opendp
 from veilmine.privacy.dp.ledger import Ledger, charge
+from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
 
 # Left unspent, so that shares that add up to 1 stay within the budget after rounding.
 _MARGIN = 1 - 1e-9
@@ -48,6 +49,9 @@ class Spending:
 
     So a run that fails while reading costs nothing, and no noisy value exists uncharged. `unit`
     is what neighbours differ by. Only a run that declares `thresholds` may use `thresholded`.
+
+    With `shared` set, `gaussian` adds only this site's part of the noise. Its counts are then not
+    private by themselves, and may leave only inside the masked sum of that whole group.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class Spending:
         self.unit = unit
         self.limit = budget.limit if thresholds else replace(budget.limit, delta=0.0)
         self.costs: list[Cost] = []
+        self.shared: SharedNoise | None = None
         self._purpose = purpose
         self._unpaid = None if ledger is None else Ledger(ledger)
         self._charge(dry=True)
@@ -89,15 +94,19 @@ class Spending:
         }
 
     def sigma(self, sensitivity: float, share: float = 1.0) -> float:
-        """The scale of Gaussian noise that this share pays for, at an L2 sensitivity."""
-        return sensitivity / math.sqrt(2 * self._rho(share))
+        """The scale of the Gaussian noise that is added here for a share, at an L2 sensitivity."""
+        full = self._full_sigma(sensitivity, share)
+        return self.shared.scale(full) if self.shared else full
 
     def gaussian(self, counts: Ints, *, sensitivity: float, share: float = 1.0) -> Noisy:
         """Noise on every count, where one unit moves them by at most `sensitivity` in L2."""
         dp, sigma = opendp(), self.sigma(sensitivity, share)
         space = _vectors(), dp.metrics.l2_distance(T="f64")
         mechanism = dp.measurements.make_gaussian(*space, scale=sigma)
-        self._spend(Cost(mechanism.map(float(sensitivity))))
+        if self.shared and sigma < self._full_sigma(sensitivity, share):
+            self._spend(Cost(rho_of_sum(sigma, self.shared.parts, sensitivity, counts.size)))
+        else:
+            self._spend(Cost(mechanism.map(float(sensitivity))))
         flat = counts.ravel().astype(np.int64, casting="safe")
         # Each count's noise is independent, so pieces can go to different cores.
         pieces = [flat[start : start + _CHUNK] for start in range(0, len(flat), _CHUNK)]
@@ -118,7 +127,7 @@ class Spending:
         One unit changes at most `most_keys` counts, each by at most `most_each`, and all by at
         most `l2`. This spends all the delta that the budget sets aside.
         """
-        dp, sigma = opendp(), self.sigma(l2, share)
+        dp, sigma = opendp(), self._full_sigma(l2, share)
         whole = dp.domains.atom_domain(T="i64")
         metric = dp.metrics.l02inf_distance(dp.metrics.absolute_distance(T="f64"))
         space = dp.domains.map_domain(whole, whole), metric
@@ -147,8 +156,8 @@ class Spending:
         pairs = np.array(sorted(passed.items()), np.int64).reshape(-1, 2)
         return Survivors(pairs[:, 0], pairs[:, 1], sigma, threshold + 1)
 
-    def _rho(self, share: float) -> float:
-        return self.limit.rho * share * _MARGIN
+    def _full_sigma(self, sensitivity: float, share: float) -> float:
+        return sensitivity / math.sqrt(2 * self.limit.rho * share * _MARGIN)
 
     def _spend(self, cost: Cost) -> None:
         if not Cost.total([*self.costs, cost]).within(self.limit):
