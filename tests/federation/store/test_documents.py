@@ -88,7 +88,8 @@ def test_the_sample_frames_open_and_hold_every_kind():
 
 def test_the_policy_template_states_every_default(tmp_path):
     (path := tmp_path / "site.toml").write_text(TEMPLATE.format(listen="[::1]:1"))
-    assert read_policy(path).policy == Policy()
+    units = ("window", "series", "row", "basket", "person")
+    assert read_policy(path).policy == Policy(privacy_units=units)
     assert msgspec.toml.decode(path.read_text())["policy"].keys() == {*Policy.__struct_fields__}
 
 

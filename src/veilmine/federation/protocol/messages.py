@@ -150,7 +150,23 @@ class TreesQuestion(_Tagged, frozen=True, tag="trees"):
     steps: Annotated[tuple[TreeStep, ...], Meta(min_length=1)]
 
 
-SumQuestion = MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion
+class PlainQuery(Record, frozen=True):
+    """A `SumQuery` by the name of its type. The job checks the fields."""
+
+    name: Label
+    fields: dict[str, Any]
+
+
+class NoisyQuestion(_Tagged, frozen=True, tag="noisy"):
+    """Asks for a query's sum, with the noise that this share of the run's budget pays for."""
+
+    query: PlainQuery
+    share: float
+
+
+SumQuestion = (
+    MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion | NoisyQuestion
+)
 
 
 class Ask(_Tagged, frozen=True):

@@ -9,6 +9,7 @@ from veilmine.federation.protocol.messages import out_of_turn
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
+from veilmine.privacy.dp.budget import Budget
 
 R_co = TypeVar("R_co", bound=messages.JobRequest, covariant=True)
 
@@ -30,6 +31,8 @@ class Job(ABC, Generic[R_co]):
     private = False
     """Whether all answers are noisy. If not, `require_dp` and `max_exact_runs` apply."""
     result_suffix = "json"
+    paid: Budget | None = None
+    """What this site's ledger has been charged for the run."""
 
     def __init__(self, request: R_co) -> None:
         self.request = request
@@ -44,6 +47,9 @@ class Job(ABC, Generic[R_co]):
     @abstractmethod
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         """Read the data, and check the request against it. `run` names it in a ledger."""
+
+    def begin(self, sites: int) -> None:
+        """Take note of the size of the group. It may shrink until the first question."""
 
     def check_scale(self, scale: messages.Scale) -> None:
         """Accept the pooled mean and deviation, in a job that has them."""

@@ -57,7 +57,7 @@ class SiteParticipant:
             policy.check_initiator(self._initiator)
         dataset = self._find_dataset()
         if policy.require_dp and not self.job.private:
-            raise PolicyError("Its policy allows only motif runs with --epsilon (require_dp).")
+            raise PolicyError("Its policy allows only runs with --epsilon (require_dp).")
         self.job.check_request(dataset, policy)
         if not self.job.private:
             asked, most = request_digest(proposal.job), policy.max_exact_runs
@@ -87,6 +87,7 @@ class SiteParticipant:
         self._holders = holders
         try:
             self._policy.check_holders(holders)
+            self.job.begin(holders)
         except PolicyError as refusal:
             self.record("declined", str(refusal))
             raise

@@ -1,11 +1,14 @@
 """A data set's privacy budget at a site: its ledger, under the limit that the policy sets."""
 
 from veilmine.errors import RefusedError
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.mechanisms import Spending
+
+_OF_SERIES = ("window", "series")
 
 
 class Account:
@@ -15,8 +18,7 @@ class Account:
         self._folder, self._asked, self._unit = folder, asked, unit
         self._total = Budget(policy.total_epsilon, policy.total_delta)
         self._ledger = folder.ledger_file(dataset)
-        if unit not in policy.privacy_units:
-            raise PolicyError(f"Its policy does not allow --privacy-unit {unit} (privacy_units).")
+        _check_unit(unit, folder.dataset(dataset), policy)
         self._spending("motifs")
 
     def pay(self, purpose: str) -> Spending:
@@ -32,9 +34,9 @@ class Account:
         ledger = self._ledger if self._ledger.exists() else None
         charges = Ledger(ledger).describe()["charges"] if ledger else []
         if charges and charges[0]["unit"] != self._unit:
-            raise PolicyError(
-                f"Its ledger counts in another unit. Use --privacy-unit {charges[0]['unit']}."
-            )
+            unit = charges[0]["unit"]
+            fix = f"Use --privacy-unit {unit}" if unit in _OF_SERIES else f"It protects a {unit}"
+            raise PolicyError(f"Its ledger counts in another unit. {fix}.")
         unpaid = PolicyError(
             f"Its privacy budget cannot pay for {self._asked} (total_epsilon). Ask for less."
         )
@@ -45,3 +47,24 @@ class Account:
             return Spending(self._asked, unit=self._unit, purpose=purpose, ledger=ledger)
         except RefusedError as error:  # The ledger's own message has its path.
             raise unpaid from error
+
+
+def _check_unit(unit: str, dataset: Dataset, policy: Policy) -> None:
+    """Refuse a unit that the owner has not agreed to."""
+    if dataset.person is not None and unit != "person":
+        raise PolicyError(
+            f"Its owner protects whole persons, and this run would protect one {unit}. Every site "
+            "must name its column in 'veilmine site share --person'."
+        )
+    if dataset.person is None and unit == "person":
+        raise PolicyError(
+            "Its owner has named no column of persons: 'veilmine site share --person'."
+        )
+    if unit in policy.privacy_units:
+        return
+    if unit in _OF_SERIES:
+        raise PolicyError(f"Its policy does not allow --privacy-unit {unit} (privacy_units).")
+    raise PolicyError(
+        f"Its policy allows no run that protects one {unit} (privacy_units). Its owner can add "
+        f'"{unit}" to that list in site.toml.'
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
@@ -18,6 +18,7 @@ from veilmine.io.paths import check_readable, dataset_files, is_stream, named_pa
 from veilmine.series.read.series_options import SeriesOptions
 
 SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})
+MAX_ROWS = 10**6
 
 
 class Dataset(Record, frozen=True):
@@ -32,6 +33,10 @@ class Dataset(Record, frozen=True):
     variable: Label
     unit: Label | None
     allow_exact_counts: bool
+    person: Label | None = None
+    """The column that says whose a row is. Private runs then protect whole persons."""
+    max_rows: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)] | None = None
+    """The most rows that one person counts as, whatever a run asks for."""
 
     def __post_init__(self) -> None:
         SeriesOptions.of(**self.reading)
@@ -51,10 +56,6 @@ class Dataset(Record, frozen=True):
         options = SeriesOptions.of(**reading).reading
         if options.row_weight is not None:
             raise InputError("Sites count every row as one, so they cannot take --row-weight.")
-        if options.baskets or options.item:
-            raise InputError(
-                "Sites pool tables and series, not baskets. Share a table with a column an item."
-            )
         # A run brings its own schema, so all that counts of this one is what it calls missing.
         kept = {**reading, "schema": None, "missing": with_missing(options).missing}
         unsaid = ReadOptions(header=None)
@@ -86,6 +87,10 @@ class Dataset(Record, frozen=True):
         if self.fixes_columns:
             chosen = {key: value for key, value in chosen.items() if key not in SERIES_COLUMNS}
         return SeriesOptions.of(**{**chosen, **self.reading})
+
+    def person_bound(self, asked: int) -> int:
+        """Return the rows that a person counts as here, in a run whose noise covers `asked`."""
+        return min(asked, self.max_rows or asked)
 
     def table_keywords(self) -> dict[str, Any]:
         known = ReadKeywords.__annotations__
@@ -127,4 +132,11 @@ class Dataset(Record, frozen=True):
         return stamps
 
 
-DATASET = Format(Dataset, "data set", "veilmine-dataset", version=1, decode=msgspec.json.decode)
+DATASET = Format(
+    Dataset,
+    "data set",
+    "veilmine-dataset",
+    version=2,
+    upgrades={1: dict},
+    decode=msgspec.json.decode,
+)

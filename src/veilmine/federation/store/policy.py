@@ -17,9 +17,11 @@ from veilmine.federation.store.documents import Name
 MAX_SITES = 128
 MAX_WORDS = 2**24
 
+PrivacyUnit = Literal["window", "series", "row", "basket", "person"]
+
 TEMPLATE = """\
 # The policy of this Veilmine site. Every run reads it afresh; only `listen` needs a restart.
-version = 2
+version = 3
 
 # Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
 listen = "{listen}"
@@ -45,14 +47,15 @@ max_words = 16777216
 # How many different exact runs may be proposed on one data set. Each tells a little more.
 max_exact_runs = 100
 
-# The largest share of a column that may miss the schema of a `federate learn`.
+# The largest share of a column that may miss the schema of an exact `federate learn`.
 max_outside_schema = 0.2
 
-# true refuses every run without --epsilon, and so every `federate learn`.
+# true refuses every run without --epsilon.
 require_dp = false
 
-# What a run with --epsilon may choose to hide. A whole series is the stronger unit.
-privacy_units = ["window", "series"]
+# What a run with --epsilon may choose to hide. A whole series is stronger than a window, and a
+# person (`veilmine site share --person`) than a row or a basket.
+privacy_units = ["window", "series", "row", "basket", "person"]
 
 # What all runs with --epsilon may spend on one data set. Its first such run fixes this total in
 # a ledger; after that it can only be lowered.
@@ -82,7 +85,8 @@ class Policy(Record, frozen=True):
     max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 100
     max_outside_schema: Annotated[float, Meta(ge=0, le=1)] = 0.2
     require_dp: bool = False
-    privacy_units: tuple[Literal["window", "series"], ...] = ("window", "series")
+    privacy_units: tuple[PrivacyUnit, ...] = ("window", "series")
+    """A file that is silent allows only the units that every version has known."""
     total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
     total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
 
@@ -148,7 +152,7 @@ def _decode_whole(content: bytes) -> dict[str, Any]:
     return fields
 
 
-POLICY = Format(PolicyFile, "policy", version=2, upgrades={1: dict}, decode=_decode_whole)
+POLICY = Format(PolicyFile, "policy", version=3, upgrades={1: dict, 2: dict}, decode=_decode_whole)
 
 
 def read_policy(path: Path, copy: Path | None = None, *, remember: bool = False) -> PolicyFile:

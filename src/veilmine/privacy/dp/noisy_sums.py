@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from veilmine.io.arrow import Floats, Ints
-from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 U = TypeVar("U")
 U_co = TypeVar("U_co", covariant=True)
@@ -60,8 +60,11 @@ class LocalSums(Generic[U]):
         return self._spending.sigma(self.bound, share)
 
     def measure(self, query: SumQuery[U], share: float) -> NoisySum:
-        sensitivity = query.norm * self.bound * self.row_weight
-        noisy = self._spending.gaussian(
-            query.total(self._rows), sensitivity=sensitivity, share=share
-        )
+        noisy = self.measure_whole(query, share)
         return NoisySum(noisy.counts / self.row_weight, noisy.sigma / self.row_weight)
+
+    def measure_whole(self, query: SumQuery[U], share: float) -> Noisy:
+        """Like `measure`, in whole numbers, of which `row_weight` make a row."""
+        sensitivity = query.norm * self.bound * self.row_weight
+        total = query.total(self._rows)
+        return self._spending.gaussian(total, sensitivity=sensitivity, share=share)

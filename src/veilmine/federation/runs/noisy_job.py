@@ -1,0 +1,131 @@
+"""Private runs of noisy sums: `NoisySumJob` answers at a site, and `PooledSums` asks."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from veilmine._runtime.progress import unobserved
+from veilmine.density.guarantee import DifferentialPrivacy
+from veilmine.errors import InputError
+from veilmine.federation.protocol import messages
+from veilmine.federation.protocol.masking import Words
+from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
+from veilmine.federation.runs.job import Job, R_co
+from veilmine.federation.runs.query_coding import plain_query, typed_query
+from veilmine.federation.runs.session import Session
+from veilmine.federation.runs.site_noise import BoundedRows, SiteNoise
+from veilmine.federation.store.account import Account
+from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
+
+U = TypeVar("U")
+
+MAX_QUESTIONS = 1000
+MIN_SHARE = 1e-9
+# Shares that add up to 1 may pass it by rounding. `Spending` leaves more than this unspent.
+_ROUNDING = 1e-10
+
+
+class NoisySumJob(Job[R_co], Generic[R_co, U]):
+    """A site's noisy answers to queries of rows of type `U`, within what it has paid for.
+
+    The request has a field `noise`. A subclass lists its `queries`, and writes `read`,
+    `check_query`, `describe` and `keep`. What the request alone rules out goes in `check_request`.
+    """
+
+    private = True
+    purpose: ClassVar[str]
+    """The job's name in a ledger."""
+    queries: tuple[type, ...]
+    """The dataclasses of the queries that it answers."""
+
+    held: BoundedRows[U]
+    site_noise: SiteNoise
+    answer_shape: tuple[int, ...]
+    """Of the latest answer, which travels flat."""
+    spending: Spending
+    """The run's budget. It is not charged to the ledger before the first question."""
+
+    @abstractmethod
+    def read(self, dataset: Dataset, policy: Policy) -> BoundedRows[U]:
+        """Return the rows, by the fixed grammar. No cell may cause an error or a warning."""
+
+    @abstractmethod
+    def check_query(self, query: Any) -> None:
+        """`require` that indexes and sizes fit, and that `query.norm` truly bounds a row.
+
+        The fields have their annotated types. The verdict may not depend on the rows.
+        """
+
+    @property
+    def noise(self) -> messages.Noise:
+        noise = getattr(self.request, "noise", None)
+        assert isinstance(noise, messages.Noise)
+        return noise
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+        try:
+            budget = Budget(self.noise.epsilon, self.noise.delta)
+        except InputError as error:
+            raise PolicyError(str(error)) from None
+        self._account = Account(folder, dataset.name, policy, budget, self.noise.unit)
+        self._label = f"{self.purpose} for {run}"
+        self._shares: list[float] = []
+        self.spending = Spending(budget, unit=self.noise.unit, purpose=self._label)
+        with unobserved():
+            self.held = self.read(dataset, policy)
+        # Whether there are rows depends on the rows, so it is not told.
+        return messages.Join(holds_data=True, interval=None)
+
+    def begin(self, sites: int) -> None:
+        self.site_noise = SiteNoise(sites)
+
+    def count(self, question: messages.SumQuestion) -> Words:
+        if not isinstance(question, messages.NoisyQuestion):
+            raise out_of_turn(question)
+        if not MIN_SHARE <= question.share <= 1:
+            raise ProtocolError("a share of the budget that is not above 0 and at most 1")
+        if math.fsum([*self._shares, question.share]) > 1 + _ROUNDING:
+            raise ProtocolError("a question that would cost more than the run has paid for")
+        if len(self._shares) >= MAX_QUESTIONS:
+            raise ProtocolError(f"more than {MAX_QUESTIONS:,} questions")
+        query = typed_query(question.query, self.queries)
+        self.check_query(query)
+        if not self._shares:
+            self.spending = self._account.pay(self._label)
+            self.paid = self.spending.budget
+        self._shares.append(question.share)
+        term = self.site_noise.term(self.held, self.spending, query, question.share)
+        self.answer_shape = term.shape
+        return term.ravel()
+
+    def guarantee(self) -> DifferentialPrivacy:
+        """Return what every result of this run states. A job adds what is its own."""
+        guarantee, unit = self.spending.guarantee(), self.noise.unit
+        whom = "person" if unit == "person" else f"person or {unit}"
+        guarantee["summary"] += (
+            f" {self.site_noise.statement()} A {whom} known to several sites is protected less: "
+            "the costs at those sites add up."
+        )
+        return guarantee
+
+
+@dataclass(frozen=True, eq=False)
+class PooledSums(Generic[U]):
+    """The `NoisySums` of all sites of a run. Only totals that hold every site's noise open."""
+
+    _run: Session[Any]
+
+    def sigma(self, share: float) -> float:
+        job: NoisySumJob[Any, U] = self._run.job
+        return job.site_noise.total_sigma(job.spending.sigma(job.held.bound, share))
+
+    def measure(self, query: SumQuery[U], share: float) -> NoisySum:
+        total = self._run.total(messages.NoisyQuestion(plain_query(query), float(share)))
+        values = total.reshape(self._run.job.answer_shape) / self._run.job.held.row_weight
+        return NoisySum(values, self.sigma(share) * query.norm)
