@@ -102,7 +102,7 @@ def test_a_noisy_cycle_is_found_and_noise_alone_is_not():
 
 def test_several_series_with_missing_readings_and_a_flat_stretch():
     a, b = planted(700, (BURST, [50, 300, 500])), planted(600, (BURST, [77, 410]), seed=1)
-    a[320], b[150:350] = np.nan, 0.1
+    a[315:330], b[150:350] = np.nan, 0.1  # A gap too long to be filled.
     (pattern,) = vm.find_shapes({"a": a, "short": a[:9], "b": b}, window=W, step=1, top=1)
     assert pattern.series == {"a": 2, "b": 2}
     assert_aligned(pattern, [50, 500, 77, 410])
