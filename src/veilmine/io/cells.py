@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,8 +25,39 @@ def text_array(texts: Sequence[str]) -> pa.Array:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    types = pa.types
-    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+    views = pa.ListViewType | pa.LargeListViewType
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | views)
+
+
+def plain_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The batch in types that Arrow computes with. Others are refused by type, never by value."""
+    columns = list(map(_plain_column, batch.columns, batch.schema))
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+
+
+def _plain_column(column: pa.Array, field: pa.Field) -> pa.Array:
+    kind = column.type
+    # An extension type that no imported library has registered is known only by its name.
+    stored = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    extension = getattr(kind, "extension_name", stored)
+    if extension in ("pandas.period", "pandas.interval") or pa.types.is_interval(kind):
+        raise InputError(
+            f"Column {field.name!r} has the type {extension or kind}, which is not read. "
+            "Store it as text, or leave it out with --drop."
+        )
+    if isinstance(column, pa.ExtensionArray):
+        column, kind = column.storage, kind.storage_type
+    if extension == "arrow.uuid":
+        return text_array([str(UUID(bytes=each)) if each else "" for each in column.to_pylist()])
+    if extension == "arrow.bool8":
+        return column.cast(pa.bool_())
+    if pa.types.is_run_end_encoded(kind):
+        return _plain_column(pc.run_end_decode(column), field)
+    if pa.types.is_dictionary(kind) and not _is_text(kind.value_type):
+        return _plain_column(column.dictionary, field).take(column.indices)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    return column.cast(pa.binary()) if pa.types.is_fixed_size_binary(kind) else column
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.io.fixed.test_baskets import baskets as private_baskets
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
 from veilmine.io.inference.baskets import read_baskets
@@ -53,6 +54,8 @@ SAME = {
     "padded": "whole milk,bread,\nbread,,\n,,\neggs,bread,whole milk\n,,\n",
     "blank lines": CLEAN.replace("\n", "\n \n"),
     "quoted": CLEAN.replace("whole milk", '"whole milk"'),
+    "a quoted cell a line": '"whole milk,bread"\nbread\n"eggs, bread, whole milk"\n',
+    "quoted semicolons": '"whole milk;bread"\n"bread"\n"eggs;bread;whole milk"\n',
     "repeats": CLEAN.replace("bread", "bread,bread "),
     "one-hot": "bread,eggs,whole milk\n1,0,1\n1,0,0\n1,1,1\n",
     "one-hot words": pd.DataFrame(ONE_HOT).to_csv(index=False),
@@ -70,6 +73,34 @@ def test_a_basket_file_as_people_save_it_reads_like_the_clean_one(read, kind):
 def test_a_title_is_skipped_and_reported(read, title):
     with pytest.warns(VeilmineWarning, match="Skipped the title"):
         assert read(title + CLEAN) == BASKETS
+
+
+@pytest.mark.parametrize("first", ['"sep=;"', "sep=;", '"sep=;";;', '\ufeff"sep=;"\r'])
+@pytest.mark.parametrize("options", [{}, {"separator": ";"}])
+def test_the_line_that_names_the_separator_is_no_basket(read, tmp_path, first, options):
+    with pytest.warns(VeilmineWarning, match="Skipped the title"):
+        assert read(f"{first}\n{CLEAN.replace(',', ';')}", **options) == BASKETS
+    assert private_baskets(tmp_path / "b.csv", **options) == sorted(BASKETS)
+
+
+@pytest.mark.parametrize("options", [{}, {"separator": ","}])
+def test_quoted_baskets_are_split_but_a_quoted_item_is_not(read, tmp_path, options):
+    assert read(SAME["a quoted cell a line"], **options) == BASKETS
+    assert private_baskets(tmp_path / "b.csv", **options) == sorted(BASKETS)
+    assert read('"rye, dark",jam\n"rye, dark"\n', **options) == [
+        ["jam", "rye, dark"],
+        ["rye, dark"],
+    ]
+
+
+def test_lists_printed_into_a_file_are_refused(read):
+    with pytest.raises(InputError, match="line 2 holds a list with its brackets"):
+        read(pd.Series(BASKETS, name="basket").to_csv(index=False))
+
+
+def test_spellings_in_json_lines_are_pointed_out(read):
+    with pytest.warns(VeilmineWarning, match="both"):
+        assert read('["tea", "jam"]\n["TEA"]\n', "b.jsonl") == [["jam", "tea"], ["TEA"]]
 
 
 def test_a_header_is_pointed_out(read):

@@ -17,7 +17,7 @@ from veilmine.io.fixed.records import matches
 from veilmine.io.numbers import is_number
 
 _NUMBERED = r"^[\d ]+$"
-_REMARK = r'^(?:[#%@] |@ITEM=|@CONVERTED_FROM_TEXT|```|"?sep=.?"?$)'
+_REMARK = r'^(?:[#%@] |@ITEM=|@CONVERTED_FROM_TEXT|```|"?sep=.?"?[\t;|, ]*$)'
 _SPMF_NAME = re.compile(r"@ITEM=([0-9]+)=(.+)")
 
 

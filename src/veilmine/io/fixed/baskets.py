@@ -37,7 +37,7 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
-from veilmine.io.readers.jsonl import JsonFile
+from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile
 from veilmine.io.source import TableSource
 
 OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
@@ -120,8 +120,8 @@ def _read_lines(
 
 
 def _of_json(lines: Iterable[str], items: PublicItems, options: ReadOptions) -> tuple[Pairs, int]:
-    values = [value for value in map(json_value, lines) if isinstance(value, list | dict)]
-    return of_objects(values, items, options)
+    values = (json_value(line, AS_ITEMS) for line in lines)
+    return of_objects([each for each in values if isinstance(each, list | dict)], items, options)
 
 
 def _names_in(value: Any) -> list[str] | None:

@@ -11,10 +11,11 @@ from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.fixed.records import matches
 from veilmine.io.numbers import is_number
+from veilmine.io.readers.basket_arrays import PLACE_NAME, item_texts
 
-_FLAG = r"^(?i:true|false|[01](\.0)?)$"
-_FLAG_OR_QUANTITY = r"^(?i:true|false|\d+(\.\d+)?)$"
-_ABSENT = r"^(?i:false|0+(\.0+)?)$"
+_FLAG = r"^(?i:true|false|[01](\.0+)?(e\+00)?)$"
+_FLAG_OR_QUANTITY = r"^(?i:true|false|yes|no|\d+(\.\d+)?(e[+-]?\d+)?)$"
+_ABSENT = r"^(?i:false|no|0+(\.0+)?(e[+-]?\d+)?)$"
 
 
 class Pairs(NamedTuple):
@@ -31,7 +32,7 @@ class Pairs(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
         owners = np.concatenate([np.empty(0, np.int64), *(part.owners for part in parts)])
-        texts = [part.texts.cast(pa.string()) for part in parts]
+        texts = [item_texts(part.texts) for part in parts]
         return cls(owners, pa.concat_arrays([text_array([]), *texts]))
 
     def only(self, kept: Flags) -> "Pairs":
@@ -62,11 +63,16 @@ class PublicItems:
         """The items of rows, given their clean cells and the column name of each.
 
         A row is one-hot if it has flags, and nothing else, in the columns that could be items.
+        Any quantity is a flag in a column that is not named by a number or a place.
         """
         counted = flags_of(cells.texts.is_valid())
         if self.listed:
             counted &= self.among(columns)
         flags = self.are_flags(cells.texts)
+        at = np.flatnonzero(counted & ~flags)
+        names, texts = columns.take(arrow_numbers(at)), cells.texts.take(arrow_numbers(at))
+        named = ~matches(names, PLACE_NAME) & ~matches(names, r"^\d+$")
+        flags[at] = named & matches(texts, _FLAG_OR_QUANTITY)
         one_hot = cells.counts(counted, baskets) > 0
         one_hot &= cells.counts(counted & ~flags, baskets) == 0
         present = one_hot[cells.owners] & counted & ~matches(cells.texts, _ABSENT)

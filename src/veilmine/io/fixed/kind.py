@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from veilmine.errors import InputError
 from veilmine.io.names import distinct_names, find_name, name_key
 from veilmine.io.paths import paths_of
@@ -33,6 +35,8 @@ def holds_baskets(source: TableSource, listed: Sequence[str], fields: int) -> bo
         if find_name(listed[0], distinct_names(frame.columns)) is None:
             return True
         return of_items and list(frame.dtypes) == ["object"]
+    elif isinstance(data, np.ndarray):
+        return frames.is_basket_frame(data[:0] if data.ndim else data, options)
     elif isinstance(data, Mapping) or frames.is_frame(data):
         return frames.is_basket_frame(data, options)
     if fields > 1 or of_items or options.columns:

@@ -25,7 +25,7 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
-from veilmine.io.readers.jsonl import JsonFile
+from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile
 from veilmine.io.source import TableSource
 
 
@@ -54,7 +54,8 @@ def owned_baskets(
             yield _of_owned_objects(part.objects, public, options, person)
         elif isinstance(part, JsonFile):
             for text in text_of_file(part, options):
-                values = [row for row in map(json_value, text.split("\n")) if isinstance(row, dict)]
+                rows = (json_value(line, AS_ITEMS) for line in text.split("\n"))
+                values = [row for row in rows if isinstance(row, dict)]
                 yield _of_owned_objects(values, public, options, person)
         else:
             for batch in _chosen_columns(part, options, [*options.columns, person], choose):
@@ -101,7 +102,7 @@ def _read_owned_long(
     )
     columns: list[list[pa.Array]] = [[text_array([])] for _ in range(3)]
     for batch in fixed_batches(source, names):
-        own = id_texts(batch[0]), batch[1].cast(pa.string()), id_texts(batch[2 % len(names)])
+        own = id_texts(batch[0]), arrays.item_texts(batch[1]), id_texts(batch[2 % len(names)])
         for column, cells in zip(columns, own, strict=True):
             column.append(cells.filter(own[0].is_valid()))
     ids, texts, persons = map(pa.concat_arrays, columns)

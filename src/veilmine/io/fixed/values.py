@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import clean_column, text_array
 from veilmine.io.readers import frames
+from veilmine.io.readers.jsonl import AS_WRITTEN
+from veilmine.io.readers.objects import cell_text
 
-_AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _NOT_TEXT = "\ufffd"
 
 
@@ -21,15 +22,15 @@ def text_of(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     try:
-        return frames.cell_text(value)
-    except Exception:  # Such as an integer of 5,000 digits, or lists nested too deeply.
+        return cell_text(value)
+    except Exception:  # Such as an integer of 5,000 digits, or an object with no text of its own.
         return _NOT_TEXT
 
 
-def json_value(line: str) -> Any:
+def json_value(line: str, decoder: json.JSONDecoder = AS_WRITTEN) -> Any:
     """The value of a JSON line, with numbers as written; None if the line is broken."""
     try:
-        return _AS_WRITTEN.decode(line)
+        return decoder.decode(line)
     except (ValueError, RecursionError):
         return None
 

@@ -6,20 +6,30 @@ The layouts are lists in memory, long tables, one-hot columns, and text with one
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import numbers_of
-from veilmine.io.cells import STRAY, is_list, text_array
+from veilmine.io.cells import STRAY, text_array
 from veilmine.io.csv.blocks import Block, check_quotes, records, split_head, whole_rows
-from veilmine.io.inference.layout import basket_separator, below_basket_title, shortened
+from veilmine.io.inference.layout import (
+    basket_separator,
+    below_basket_title,
+    quoted_separator,
+    shortened,
+)
+from veilmine.io.inference.matrices import (
+    HEAD_ROWS,
+    ColumnBaskets,
+    is_bare_matrix,
+    is_headed_matrix,
+    refuse_matrix_of_lists,
+)
 from veilmine.io.inference.tables import open_text, read_delimited, read_table, read_text
 from veilmine.io.inference.warnings import warn_of_spellings
 from veilmine.io.names import ColumnPicker, name_key
@@ -28,16 +38,17 @@ from veilmine.io.paths import source_name
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.frames import in_chunks
-from veilmine.io.readers.jsonl import json_values, line_type
+from veilmine.io.readers.jsonl import AS_ITEMS, json_values, line_type
+from veilmine.io.readers.objects import item_names
 from veilmine.io.source import RowStream, TableSource
 
-_PRESENT = ("1", "1.0", "true", "True", "TRUE")
-_ABSENT = ("0", "0.0", "false", "False", "FALSE")
 _SPMF_REMARK = re.compile(r"^[#%@].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.+)", re.MULTILINE)
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x)[ _]?(\d+|\(s\))", re.IGNORECASE)
 _JOINED = re.compile(r'items\n(?:(?:"[^"]*+(?:""[^"]*+)*+"|[^",;\t\n]*+)\n)*+', re.IGNORECASE)
-_HEAD_ROWS = 200
+_PRINTED_LIST = re.compile(
+    r"""(?:^|[\t;,])"?(?:\[|\{|\(|frozenset\(\{)['"].*['"],?[]})]""", re.MULTILINE
+)
 
 
 def read_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
@@ -60,29 +71,46 @@ def _read_part(part: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
     if isinstance(part, RowStream):
         if isinstance(part.first, Mapping):
             return _read_wide(part.rows, options)
-        return (arrays.from_lists(chunk, options.missing) for chunk in in_chunks(part.rows))
+        return _read_lists(in_chunks(part.rows), options)
     if arrays.is_one_hot_frame(part):
         return arrays.from_one_hot_frame(part, options)
     return _read_wide(part, options)
 
 
+def _read_lists(chunks: Iterable[list[Any]], options: ReadOptions) -> Iterator[pa.ListArray]:
+    for place, chunk in enumerate(chunks):
+        if place == 0:  # A basket that is an iterator can be read only once.
+            chunk[:HEAD_ROWS] = head = list(map(item_names, chunk[:HEAD_ROWS]))
+            refuse_matrix_of_lists(head)
+        yield arrays.from_lists(chunk, options.missing)
+
+
 def _read_wide(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
-    for batch in TableSource(data, options).batches(read_text):
-        yield split_wide_batch(batch, options.missing)
+    return map(ColumnBaskets(options.missing).read, TableSource(data, options).batches(read_text))
 
 
 def _read_file(file: TableFile, options: ReadOptions) -> Iterator[pa.ListArray]:
     blocks, is_json, options = open_text(file, options)
+    name = source_name(file.path)
     if not is_json:
-        yield from _read_lines(blocks, options, source_name(file.path))
+        yield from _read_lines(blocks, options, name)
         return
+    for place, baskets in enumerate(_read_json(blocks, options, name)):
+        if place == 0:
+            warn_of_spellings(baskets.values.unique(), name)
+        yield baskets
+
+
+def _read_json(blocks: Iterator[Block], options: ReadOptions, name: str) -> Iterator[pa.ListArray]:
+    columns = ColumnBaskets(options.missing)
     for block in blocks:
-        rows = [row for _, row in json_values(block, source_name(file.path), line_type(block))]
+        rows = [row for _, row in json_values(block, name, line_type(block), AS_ITEMS)]
         if rows and isinstance(rows[0], list):
-            yield arrays.from_lists(rows, options.missing)
+            yield from _read_lists([rows], options)
         elif rows:
             keys = dict.fromkeys(key for row in rows for key in row)
-            yield from _read_wide({key: [row.get(key) for row in rows] for key in keys}, options)
+            table = {key: [row.get(key) for row in rows] for key in keys}
+            yield from map(columns.read, TableSource(table, options).batches(read_text))
 
 
 def _read_long(
@@ -112,12 +140,18 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
     separator = " " if numbered else options.separator or basket_separator(head)
     if not numbered and options.skip_rows is None:
         head = below_basket_title(head, separator, name)
-    rows = [cells for _, cells in islice(records(shortened(head), separator, name), _HEAD_ROWS)]
+    _refuse_printed_lists(shortened(head), name)
+    inner = None if numbered else quoted_separator(shortened(head), separator, name)
+    separator = inner if inner and separator == " " else separator
+    rows = [cells for _, cells in islice(records(shortened(head), separator, name), HEAD_ROWS)]
     rows = [cells for cells in rows if any(cells)]
-    if not numbered and _is_one_hot(rows):
+    if inner:
+        rows = [_unpacked(cells, inner) for cells in rows]
+    elif not labels and _is_matrix(rows, options, name):
         picker, options = ColumnPicker(options), replace(options, skip_rows=None)
-        for batch in read_delimited(chain([head], blocks), picker, options, name, slow=True):
-            yield split_wide_batch(batch, options.missing)
+        options = replace(options, separator=separator) if separator == " " else options
+        batches = read_delimited(chain([head], blocks), picker, options, name, slow=True)
+        yield from map(ColumnBaskets(options.missing, taken_for_matrix=True).read, batches)
         return
     if options.columns or options.drop:
         raise InputError(
@@ -133,10 +167,40 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
                 f"{name}, line {Block(text, block.line).line_at(text.index(','))} has a comma, "
                 "but the lines above were split at spaces. Name the --separator."
             )
-        baskets = _split_lines(Block(text, block.line), separator, options, name)
+        baskets = _split_lines(Block(text, block.line), separator, inner, options, name)
         if block.line == head.line and not numbered:
             warn_of_spellings(baskets.values.unique(), name)
         yield _rename_items(baskets, labels) if labels else baskets
+
+
+def _is_matrix(rows: list[list[str]], options: ReadOptions, name: str) -> bool:
+    """Whether lines are rows of flags or quantities. Without a header that takes `--no-header`."""
+    if is_headed_matrix(rows):
+        return True
+    if not is_bare_matrix(rows) or (options.skip_rows == 0 and options.header is not False):
+        return False
+    if options.header is not False:
+        raise InputError(
+            f"{name} looks like a matrix of flags or quantities with no header. Name the items in "
+            "a first line, or add --no-header. If the numbers are items, add --skip-rows 0."
+        )
+    return True
+
+
+def _refuse_printed_lists(head: Block, name: str) -> None:
+    found = list(_PRINTED_LIST.finditer(head.text))
+    if 2 * len(found) >= head.text.count("\n") > 0:
+        raise InputError(
+            f"{name}, line {head.line_at(found[0].end())} holds a list with its brackets and "
+            "quotes. Write only the items, or save the lists as Parquet or in a .jsonl file."
+        )
+
+
+def _unpacked(cells: list[str], inner: str | None) -> list[str]:
+    """The items that a line's only cell lists; or else its cells."""
+    if inner is None or sum(map(bool, cells)) > 1:
+        return cells
+    return [item.strip(STRAY) for item in "".join(cells).split(inner)]
 
 
 def _read_joined(blocks: Iterator[Block], options: ReadOptions, name: str) -> Iterator[pa.Array]:
@@ -163,10 +227,14 @@ def _warn_of_header(rows: list[list[str]], head: Block, name: str) -> None:
         )
 
 
-def _split_lines(block: Block, separator: str, options: ReadOptions, name: str) -> pa.Array:
-    if '"' in block.text:
+def _split_lines(
+    block: Block, separator: str, inner: str | None, options: ReadOptions, name: str
+) -> pa.Array:
+    if '"' in block.text or inner:
         check_quotes(block, separator, name)
-        rows = [cells for _, cells in records(block, separator, name) if any(cells)]
+        rows = [
+            _unpacked(cells, inner) for _, cells in records(block, separator, name) if any(cells)
+        ]
         return arrays.from_lists(rows, options.missing)
     lines = pc.split_pattern(text_array([block.text]), "\n").flatten()
     lines = pc.utf8_trim(lines, STRAY + separator)
@@ -179,47 +247,3 @@ def _rename_items(baskets: pa.ListArray, labels: dict[str, str]) -> pa.Array:
     places = pc.index_in(baskets.values, text_array(list(labels)))
     names = pc.coalesce(text_array(list(labels.values())).take(places), baskets.values)
     return arrays.from_list_array(pa.ListArray.from_arrays(baskets.offsets, names), ())
-
-
-def _is_one_hot(rows: list[list[str]]) -> bool:
-    """Whether rows are a header of names above flags, perhaps with a column of ids in front."""
-    flags = {*_PRESENT, *_ABSENT, ""}
-    if len(rows) < 2 or len(rows[0]) < 2 or flags.issuperset(rows[0][1:]):
-        return False
-    cells = {cell for row in rows[1:] for cell in row[1:]}
-    even = all(len(row) == len(rows[0]) for row in rows)
-    return even and cells <= flags and any(cells) and not flags.intersection(rows[0][1:]) - {""}
-
-
-def split_wide_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.Array:
-    """A basket a row: from its one list, its one-hot columns, or else the names in its cells."""
-    nested = [column for column in batch.columns if pa.types.is_nested(column.type)]
-    if len(nested) == 1 and is_list(nested[0].type):
-        return arrays.from_list_array(nested[0], missing)
-    if nested:
-        raise InputError("Several columns could hold the baskets. Choose one with --columns.")
-    flags = [_one_hot_flags(column) for column in batch.columns]
-    other = [name for name, flag in zip(batch.schema.names, flags, strict=True) if flag is None]
-    if not other:
-        holders = [numbers_of(pc.indices_nonzero(flag)) for flag in flags]
-        return pa.concat_arrays(list(arrays.from_holders(holders, batch.schema.names, len(batch))))
-    if any(flag is not None and flag.true_count and flag.false_count for flag in flags):
-        raise InputError(
-            f"Column {other[0]!r} is not one-hot like the others: it holds values besides 0 and 1, "
-            "or True and False. Leave it out with --drop."
-        )
-    cells = pa.concat_arrays([column.cast(pa.string()) for column in batch.columns])
-    owners = np.tile(np.arange(len(batch)), batch.num_columns)
-    return arrays.from_items(owners, cells, len(batch), missing)
-
-
-def _one_hot_flags(column: pa.Array) -> pa.BooleanArray | None:
-    """Which rows hold the column's item; None if it is not a one-hot column."""
-    if pa.types.is_boolean(column.type):
-        return column
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    entries = column.dictionary.cast(pa.string())
-    if pc.is_in(entries, text_array(_PRESENT + _ABSENT)).false_count:
-        return None
-    return pc.is_in(entries, text_array(_PRESENT)).take(column.indices)

@@ -24,7 +24,7 @@ _TIME_HEADING = re.compile(r"date|time|date[ _]?time|time[ _]?stamp", re.IGNOREC
 _TIMESTAMP = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
 _REMARK = re.compile(r"#|```|sep=.?$")
 # A lone line or a basket may well start with "#tag", which is no remark there.
-_SURE_REMARKS = re.compile(r'(?:(?:# .*|```.*|sep=.|"sep=.")\n)*')
+_SURE_REMARKS = re.compile(r'(?:(?:# .*|```.*|(?:sep=.|"sep=.")[\t;|, ]*)\n)*')
 
 
 def shortened(head: Block) -> Block:
@@ -96,6 +96,22 @@ def basket_separator(head: Block) -> str:
     lines = [line.strip() for line in text.split("\n")]
     declared, best = _find_separator(head, lambda mark: sum(mark in line for line in lines))
     return declared or best or ("," if "," in head.text and '"' not in head.text else " ")
+
+
+def quoted_separator(head: Block, separator: str, name: str) -> str | None:
+    """The separator inside the quotes, if each line is one cell that lists a basket's items."""
+    if '"' not in head.text:
+        return None
+    lone = []
+    for _, cells in records(head, NO_SEPARATOR if separator == " " else separator, name):
+        lone += (filled := list(filter(None, cells)))
+        if len(filled) > 1 or (separator == " " and '"' in "".join(filled)):
+            return None
+    best = max(_SEPARATORS, key=lambda mark: sum(mark in cell for cell in lone))
+    quoted = re.search(
+        rf'^ *"[^"]*{re.escape(best)}[^"]*"[{_SEPARATORS} ]*$', head.text, re.MULTILINE
+    )
+    return best if quoted else None
 
 
 def _count_even_rows(head: Block, separator: str, name: str) -> int:

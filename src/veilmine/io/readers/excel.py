@@ -16,6 +16,7 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
 
 _BLOCK_ROWS = 1 << 14
+_WIDEST_GAP = 100
 
 
 class Workbook(TableFile):
@@ -26,13 +27,39 @@ class Workbook(TableFile):
     def blocks(self, options: ReadOptions) -> Iterator[Block]:
         """Comma-separated blocks in which an empty row is a blank line."""
         rows, line, width = sheet_rows(self.path, options.sheet), 1, 0
+        warned = False
         while chunk := list(islice(rows, _BLOCK_ROWS)):
-            width = max(width, *map(len, chunk))
+            width = _table_width(chunk, width)
+            for place, cells in enumerate(chunk):
+                if len(cells) > width:
+                    if not warned:
+                        _warn_of_far_cell(self.path, line + place, len(cells))
+                    warned = True
+                    del cells[filled_width(cells[:width]) :]
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
             yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
             line += len(chunk)
+
+
+def _table_width(rows: list[list[str]], width: int) -> int:
+    """The columns up to the first wide gap after those of `width`. Beyond it are stray notes."""
+    used = {at for cells in rows if len(cells) > width for at, cell in enumerate(cells, 1) if cell}
+    for place in sorted(used):
+        if width and place - width > _WIDEST_GAP:
+            break
+        width = max(width, place)
+    return width
+
+
+def _warn_of_far_cell(path: str, row: int, column: int) -> None:
+    from openpyxl.utils import get_column_letter
+
+    warn(
+        f"Left out cell {get_column_letter(column)}{row} of {path}, and any other that "
+        f"{_WIDEST_GAP} or more empty columns set apart from the table."
+    )
 
 
 def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:

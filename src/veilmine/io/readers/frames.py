@@ -1,19 +1,22 @@
 """Turning tables in memory into Arrow batches, a slice at a time."""
 
-import io
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Set as AbstractSet
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError
-from veilmine.io.addresses import is_cursor
-from veilmine.io.cells import is_list, text_array
+from veilmine.io.arrow import arrow_numbers, starts_of
+from veilmine.io.cells import is_list, plain_batch, text_array
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
+from veilmine.io.readers.objects import cell_text, is_basket, item_names
+from veilmine.io.readers.objects import is_collection as is_collection
 
 Convert: TypeAlias = Callable[[Any], pa.Array]
 
@@ -33,18 +36,24 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
     return pandas is not None and isinstance(data, getattr(pandas, kind))
 
 
-def is_collection(value: object) -> bool:
-    if not isinstance(value, Iterable) or isinstance(value, str | bytes | io.IOBase):
-        return False
-    return isinstance(value, list | tuple) or not is_cursor(value)
+def is_sparse_matrix(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def sparse_rows(matrix: Any) -> Any:
+    """A SciPy matrix of any format as compressed rows."""
+    if matrix.ndim != 2:
+        raise InputError(f"A sparse matrix must have two dimensions, not {matrix.ndim}.")
+    return matrix.tocsr()
 
 
 def is_frame(data: object) -> bool:
     """Whether `data` is a whole table rather than a row or a collection of parts."""
+    if isinstance(data, np.ndarray) or is_sparse_matrix(data):
+        return True
     if isinstance(data, Mapping):
         return bool(data) and all(map(is_collection, data.values()))
-    if isinstance(data, np.ndarray):
-        return True
     arrow = ("__arrow_c_stream__", "__arrow_c_array__")
     protocols = (*arrow, "collect_schema", "to_frame", "partitions", "scanner")
     return is_pandas(data) or any(hasattr(type(data), name) for name in protocols)
@@ -57,7 +66,10 @@ def frame_batches(
 
     `convert` stands in for `to_arrow`, for the columns that are not Arrow's already.
     """
-    convert = convert or to_arrow
+    return map(plain_batch, _typed_batches(frame, picker, convert or to_arrow))
+
+
+def _typed_batches(frame: Any, picker: ColumnPicker, convert: Convert) -> Iterator[pa.RecordBatch]:
     if hasattr(type(frame), "to_frame"):
         frame = frame.to_frame(frame.name or "c1")
     if isinstance(frame, pa.Array | pa.ChunkedArray):
@@ -67,6 +79,10 @@ def frame_batches(
         yield from _slice_columns(frame.columns, columns, picker, convert)
     elif isinstance(frame, np.ndarray):
         yield from _slice_columns(*_columns_of_array(frame), picker, convert)
+    elif is_sparse_matrix(frame):
+        rows, step = sparse_rows(frame), batch_rows(frame.shape[-1])
+        for start in range(0, rows.shape[0], step):
+            yield from _typed_batches(rows[start : start + step].toarray(), picker, convert)
     elif isinstance(frame, Mapping):
         columns = [_sliceable(values) for values in frame.values()]
         yield from _slice_columns(frame, columns, picker, convert)
@@ -89,14 +105,41 @@ def record_batches(
                 keys.update(dict.fromkeys(row))
         by_name = dict(zip(distinct_names(keys), keys, strict=True))
         picked = picker.pick(list(by_name), name)
-        columns = [to_arrow([row.get(by_name[each]) for row in rows]) for each in picked]
-        yield pa.RecordBatch.from_arrays(columns, names=picked)
+        cells = ([row.get(by_name[each]) for row in rows] for each in picked)
+        yield plain_batch(_converted(cells, picked, to_arrow))
+
+
+def _converted(columns: Iterable[Any], names: list[str], convert: Convert) -> pa.RecordBatch:
+    arrays = []
+    for name, values in zip(names, columns, strict=True):
+        try:
+            arrays.append(convert(values))
+        except InputError as error:
+            raise InputError(f"Column {name!r} cannot be read. {error}") from None
+    return pa.RecordBatch.from_arrays(arrays, names=names)
+
+
+def _holds_baskets(values: Any) -> bool:
+    """Whether a column of Python objects begins, after any missing values, with a collection."""
+    kind = getattr(values, "dtype", None)
+    if not isinstance(values, list) and str(kind) != "object":
+        return False
+    gaps = (type(None), float, type(getattr(sys.modules.get("pandas"), "NA", None)))
+    return is_basket(next((value for value in values if not isinstance(value, gaps)), None))
+
+
+def _list_column(values: Any) -> pa.Array:
+    lists = [item_names(each) if is_collection(each) or cell_text(each) else [] for each in values]
+    offsets = arrow_numbers(starts_of([len(each) for each in lists]).astype(np.int32))
+    return pa.ListArray.from_arrays(offsets, text_array(list(chain.from_iterable(lists))))
 
 
 def to_arrow(values: Any) -> pa.Array:
     """An array of the values' own type, or of their text if they have no one type."""
     if isinstance(values, list) and all(type(value) is str for value in values):
         return text_array(values)
+    if _holds_baskets(values):
+        return _list_column(values)
     if hasattr(values, "to_dense"):
         values = values.to_dense()
     try:
@@ -112,14 +155,6 @@ def to_arrow(values: Any) -> pa.Array:
         labels = text_array([str(category) for category in values.categories])
         return pa.DictionaryArray.from_arrays(array.indices, labels)
     return array
-
-
-def cell_text(value: object) -> str:
-    """A value as text; empty for None and for the missing values of NumPy and pandas."""
-    if isinstance(value, str):
-        return value
-    text = str(value)
-    return "" if value is None or text in ("nan", "<NA>", "NaT") else text
 
 
 def _sliceable(values: Any) -> Any:
@@ -154,8 +189,7 @@ def _slice_columns(
     picked = picker.pick(list(by_name), IN_MEMORY)
     step = batch_rows(len(picked))
     for start in range(0, lengths.pop(), step):
-        arrays = [convert(by_name[name][start : start + step]) for name in picked]
-        yield pa.RecordBatch.from_arrays(arrays, names=picked)
+        yield _converted((by_name[name][start : start + step] for name in picked), picked, convert)
 
 
 def _polars_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
@@ -205,7 +239,7 @@ def is_row(element: object) -> bool:
     """Whether an element of a collection is one row or basket, rather than a batch of them."""
     if isinstance(element, Mapping):
         return not is_frame(element)
-    if isinstance(element, list | tuple | set | frozenset):
+    if isinstance(element, list | tuple | AbstractSet | range | deque):
         return not any(map(is_collection, islice(element, 1)))
     return getattr(element, "ndim", None) == 1 and not hasattr(element, "to_frame")
 
@@ -231,14 +265,22 @@ def in_chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
 def is_basket_frame(frame: Any, options: ReadOptions) -> bool:
     """Whether all chosen columns are boolean, or the only one holds lists."""
     kinds: list[Any]
+    if is_sparse_matrix(frame):
+        return True
     if is_pandas(frame, "Series"):
         frame = frame.to_frame()
     if is_pandas(frame):
         names, kinds = list(frame.columns), [kind.kind for kind in frame.dtypes]
         if kinds == ["O"] and len(frame):
-            return is_collection(frame.iloc[0, 0])
+            column = frame.iloc[:, 0].array
+            stored = getattr(column.dtype, "pyarrow_dtype", None)
+            return _holds_baskets(column) if stored is None else is_list(stored)
     elif isinstance(frame, np.ndarray):
-        return frame.ndim == 2 and frame.dtype.kind == "b"
+        return (
+            frame.dtype.kind == "b"
+            if frame.ndim == 2
+            else frame.ndim == 1 and _holds_baskets(frame)
+        )
     elif hasattr(frame, "collect_schema"):
         schema = frame.collect_schema()
         names, kinds = schema.names(), [str(kind).split("(")[0] for kind in schema.dtypes()]
@@ -251,4 +293,4 @@ def is_basket_frame(frame: Any, options: ReadOptions) -> bool:
         return False
     by_name = dict(zip(distinct_names(names), kinds, strict=True))
     kinds = [by_name[name] for name in chosen_names(list(by_name), options)]
-    return kinds == ["List"] or set(kinds) <= {"b", "bool", "Boolean"}
+    return kinds in (["List"], ["Array"]) or set(kinds) <= {"b", "bool", "Boolean"}

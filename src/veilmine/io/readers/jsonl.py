@@ -10,17 +10,22 @@ from veilmine.io.csv.blocks import Block
 from veilmine.io.formats import format_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.objects import number_text
 
-_AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=number_text, parse_constant=str)
+"""Decodes baskets, in which `1` and `1.0` are one item."""
 
 
-def json_values(block: Block, name: str, kind: type = dict) -> Iterator[tuple[int, Any]]:
+def json_values(
+    block: Block, name: str, kind: type = dict, decoder: json.JSONDecoder = AS_WRITTEN
+) -> Iterator[tuple[int, Any]]:
     """Each line's number and its value, which must be a `kind`; numbers stay text."""
     for line, text in enumerate(block.text.split("\n"), block.line):
         if not text.strip():
             continue
         try:
-            value = _AS_WRITTEN.decode(text)
+            value = decoder.decode(text)
         except (ValueError, RecursionError):
             value = None
         if not isinstance(value, kind):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map, thread_count
 from veilmine.errors import InputError
-from veilmine.io.cells import is_list
+from veilmine.io.cells import is_list, plain_batch
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import Batches, TypedFile
@@ -35,13 +35,18 @@ class ParquetFile(TypedFile):
             raise InputError(
                 f"{self.path} has two columns of one name. Leave them out with --drop."
             )
-        flat = [column for column in columns if not pa.types.is_nested(schema.field(column).type)]
+        kinds = (getattr(kind, "storage_type", kind) for kind in schema.types)
+        nested = {
+            n for n, kind in zip(schema.names, kinds, strict=True) if pa.types.is_nested(kind)
+        }
+        flat = set(columns) - nested
         rows = batch_rows(len(columns))
 
         def decode(groups: Sequence[int]) -> Batches:
-            with _open(self.path, metadata=metadata, read_dictionary=flat) as file:
+            coded = list(flat - _delta_encoded(metadata, groups))
+            with _open(self.path, metadata=metadata, read_dictionary=coded) as file:
                 for batch in file.iter_batches(rows, groups, columns, thread_count() > 1):
-                    yield batch.select(columns)
+                    yield plain_batch(batch.select(columns))
 
         def decode_whole(groups: list[int]) -> list[pa.RecordBatch]:
             batches = list(decode(groups))
@@ -73,6 +78,17 @@ class ParquetFile(TypedFile):
         with _open(self.path) as file:
             runs = _group_runs(file.metadata, range(file.num_row_groups), rows)
             return [replace(self, row_groups=tuple(run)) for run in runs]
+
+
+def _delta_encoded(metadata: Any, groups: Sequence[int]) -> set[str]:
+    """The columns with text in an encoding that Arrow cannot read into a dictionary."""
+    chunks = (
+        group.column(place)
+        for group in map(metadata.row_group, groups)
+        for place in range(group.num_columns)
+    )
+    delta = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+    return {chunk.path_in_schema for chunk in chunks if delta.intersection(chunk.encodings)}
 
 
 def _group_runs(metadata: Any, groups: Sequence[int], rows: int) -> list[list[int]]:

@@ -1,0 +1,71 @@
+"""The text of a Python object as a cell or an item: one spelling a number, and never a `repr`."""
+
+import io
+import numbers
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.errors import InputError
+
+_MOST_DIGITS = 40
+
+
+def is_collection(value: object) -> bool:
+    single = str | bytes | bytearray | io.IOBase
+    return isinstance(value, Iterable) and not isinstance(value, single)
+
+
+def is_basket(value: object) -> bool:
+    """Whether a value is a list, set, array or any other collection of items, but no dict."""
+    return is_collection(value) and not isinstance(value, Mapping) and getattr(value, "ndim", 1) > 0
+
+
+def number_text(written: str) -> str:
+    """The one spelling of a number: `1.0` and `1e0` are `1`, and `2.50` is `2.5`."""
+    if "e" not in written and "E" not in written:
+        plain = written.rstrip("0").removesuffix(".") if "." in written else written
+        return {"-0": "0", "Infinity": "inf", "-Infinity": "-inf"}.get(plain, plain)
+    if len(written.lower().rpartition("e")[2]) > 4:
+        return written
+    number = Decimal(written)
+    return number_text(f"{number:f}") if abs(number.adjusted()) < _MOST_DIGITS else f"{number:e}"
+
+
+def cell_text(value: object) -> str:
+    """A value as text; empty for None and for the missing values of NumPy and pandas."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, pa.Scalar):
+        return cell_text(value.as_py())
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return "" if np.ma.is_masked(value) else cell_text(value[()])
+    if isinstance(value, bytes | bytearray):
+        try:
+            return value.decode()
+        except UnicodeError:
+            raise InputError("A value holds bytes that are not text.") from None
+    if value is None or (text := str(value)) in ("nan", "<NA>", "NaT"):
+        return ""
+    if isinstance(value, float | np.floating | Decimal):
+        return number_text(text)
+    if isinstance(value, numbers.Number):
+        is_fraction = isinstance(value, numbers.Rational) and "/" in text
+        return cell_text(float(value)) if is_fraction else text  # type: ignore[arg-type]
+    if is_collection(value) or type(value).__str__ is object.__str__:
+        raise InputError(
+            f"A value of type {type(value).__name__} is not a single text, number or date. "
+            "Convert it to text."
+        )
+    return text
+
+
+def item_names(basket: object) -> list[str]:
+    """The text of each item of a basket."""
+    if not isinstance(basket, Iterable) or not is_collection(basket):
+        raise InputError(f"Each basket must be a list, set or tuple, not {basket!r:.60}.")
+    texts = list(map(cell_text, basket))
+    # The order of a set of strings changes from run to run.
+    return sorted(texts) if isinstance(basket, set | frozenset) else texts
