@@ -141,7 +141,7 @@ def _holds_matrix(batch: pa.RecordBatch, *, expected: bool) -> bool:
     texts, numeric, quantities, never_absent, has_flags = [], [], [], [], False
     for name, column in zip(names, batch.columns, strict=True):
         amounts = _amounts_in(column)
-        if np.isnan(amounts).any():
+        if not (amounts >= 0).all():
             texts.append(name)
             continue
         numeric += [name] * (column.null_count < len(column))
