@@ -55,8 +55,11 @@ REFUSED = [
 
 
 def stores(column, folder):
-    """The column beside another, in memory and, if Parquet has its type, in a file."""
+    """The column beside another, in memory, as Feather and, if it has the type, as Parquet."""
     yield (table := pa.table({"odd": column, "plain": ["x"] * 4}))
+    with pa.ipc.new_file(folder / "t.feather", table.schema) as file:
+        file.write(table)
+    yield folder / "t.feather"
     try:
         pq.write_table(table, folder / "t.parquet")
     except pa.ArrowNotImplementedError:

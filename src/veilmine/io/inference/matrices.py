@@ -95,8 +95,8 @@ def refuse_matrix_of_lists(baskets: Rows) -> None:
 class ColumnBaskets:
     """A basket a row: from its one list, its flags or quantities, or else the names in its cells.
 
-    The first batch settles which, so that all rows are read alike. Lines that were `taken_for_matrix`
-    hold names only in columns that are named by their place.
+    The first batch settles which, so that all rows are read alike. Lines that were
+    `taken_for_matrix` hold names only in columns that are named by their place.
     """
 
     def __init__(self, missing: Sequence[str], *, taken_for_matrix: bool = False) -> None:
@@ -174,7 +174,8 @@ def _holds_matrix(batch: pa.RecordBatch, *, expected: bool) -> bool:
 def _not_one_hot_error(name: str) -> InputError:
     return InputError(
         f"Column {name!r} is not one-hot: it holds values besides True, False, 0 and positive "
-        "numbers. Leave it out with --drop, or name a mark of absence with --missing."
+        "numbers. Leave it out with --drop, or name a mark of absence with --missing. For one "
+        "item a row, give --basket-id and --item."
     )
 
 

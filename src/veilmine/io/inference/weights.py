@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.arrow import Floats, arrow_numbers, flags_of, numbers_of
-from veilmine.io.inference.baskets import split_wide_batch
+from veilmine.io.inference.matrices import ColumnBaskets
 from veilmine.io.inference.tables import locate_row, read_table, read_text
 from veilmine.io.names import find_name, match_name, name_key
 from veilmine.io.numbers import parse_numbers
@@ -97,6 +97,7 @@ def _read_rows(
     data: Any, options: ReadOptions, column: str, *, baskets: bool = False
 ) -> Iterator[WeightedBatch]:
     before = 0
+    columns = ColumnBaskets(options.missing)
     for batch in (
         TableSource(data, options).batches(read_text) if baskets else read_table(data, options)
     ):
@@ -109,15 +110,15 @@ def _read_rows(
         rows = batch.drop_columns([name])
         if not rows.num_columns:
             raise InputError(f"No column is left to read besides the --row-weight, {name!r}.")
-        yield WeightedBatch(_baskets_of(rows, options) if baskets else rows, name, weights)
+        yield WeightedBatch(_baskets_of(rows, columns, options) if baskets else rows, name, weights)
 
 
-def _baskets_of(batch: pa.RecordBatch, options: ReadOptions) -> pa.Array:
+def _baskets_of(batch: pa.RecordBatch, columns: ColumnBaskets, options: ReadOptions) -> pa.Array:
     cells = batch.column(0)
     if list(map(name_key, batch.schema.names)) == ["items"] and not pa.types.is_nested(cells.type):
         lists = pc.split_pattern(cells.cast(pa.string()), ",")
         return arrays.from_list_array(lists, options.missing)
-    return split_wide_batch(batch, options.missing)
+    return columns.read(batch)
 
 
 def _read_long(

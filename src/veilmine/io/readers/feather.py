@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from veilmine.errors import InputError
-from veilmine.io.cells import is_list
+from veilmine.io.cells import is_list, plain_batch
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import Batches, Clean, TypedFile
@@ -27,7 +27,7 @@ class FeatherFile(TypedFile):
                 chosen = batch.select(places)
                 chosen.validate()
                 for start in range(0, len(chosen), step):
-                    yield clean(chosen.slice(start, step))
+                    yield clean(plain_batch(chosen.slice(start, step)))
 
     def schema(self) -> list[pa.Field]:
         with _open(self.path) as (schema, _):
