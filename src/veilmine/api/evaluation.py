@@ -232,7 +232,10 @@ def _rehearse(
             scores.append(compare("ison", found, true, learning + mining, mining))
             trust.append(trust_in(found, rules, rows))
     size = round(exact.total / row_unit(reading, person))
-    return Rehearsal(size, scores, trust, str(budget))
+    terms = str(budget)
+    if reading.row_weight is not None:
+        terms += f", weighted by {reading.row_weight} (its maximum counts as one row)"
+    return Rehearsal(size, scores, trust, terms)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

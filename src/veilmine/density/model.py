@@ -3,34 +3,31 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import pyarrow as pa
 
 from veilmine.checks import keywords, whole_number
-from veilmine.data.coding import UNSEEN_CODE, encode_batches
-from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.learn.checkpoints import Checkpoints
 from veilmine.density.learn.single_rows import MOST_HELD, SingleRows
 from veilmine.density.learn.stream import Stream, configured, read_into
 from veilmine.density.marginals import marginal_density
-from veilmine.density.query.description import describe_columns
 from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
+from veilmine.density.query.row_scores import lowest_scores, score_data
 from veilmine.density.query.sampling import sample_batches
-from veilmine.density.query.scoring import log_density
 from veilmine.density.revisions import Revision, digest_of, lost_update, updating
 from veilmine.density.settings import LearnKeywords, Settings
 from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
+from veilmine.density.summary import describe_model
 from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats, arrow_numbers
+from veilmine.io.arrow import Floats
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 NO_GUARANTEE = (
@@ -150,15 +147,7 @@ class Model:
     def score_samples(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
         """The natural logarithm of the probability of each row of `data`, in order."""
         density = self.density
-        options = self._stream.settings.reading(reading)
-        scores, strange = [np.empty(0)], 0
-        for rows in encode_batches(data, options, density.domain, unseen=UNSEEN_CODE):
-            scores.append(log_density(density, rows))
-            if isinstance(rows, DenseRows):
-                strange += int((rows.codes == UNSEEN_CODE).any(axis=0).sum())
-        if strange:
-            warn(f"{strange:,} rows hold a value that the model has never seen; they score low.")
-        return np.concatenate(scores)
+        return score_data(density, data, self._stream.settings.reading(reading))
 
     @keywords
     def outliers(self, data: Any, *, top: int = 10, **reading: Unpack[ReadKeywords]) -> pa.Table:
@@ -168,9 +157,7 @@ class Model:
         """
         top = whole_number("The number of outliers", top, 1, 10**12)
         scores = self.score_samples(data, **reading)
-        lowest = np.argsort(scores, stable=True)[:top]
-        columns = [arrow_numbers(lowest), arrow_numbers(scores[lowest])]
-        return pa.Table.from_arrays(columns, names=["row", "log_density"])
+        return lowest_scores(scores, top)
 
     def marginal(self, *, columns: Sequence[str] = (), drop: Sequence[str] = ()) -> "Model":
         """A new model of the `columns`, or of all but those to `drop`. The rest are summed out."""
@@ -181,22 +168,7 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """What `veilmine inspect` shows, as plain values."""
-        density, stream = self.density, self._stream.flushed
-        return {
-            "kind": "working" if self._guarantee is None else "release",
-            "guarantee": self._guarantee,
-            "rows": self.rows,
-            "rows_seen": stream.seen,
-            **({"weighted": density.weighted.to_dict()} if density.weighted else {}),
-            "baskets": density.domain.baskets,
-            "support_floor": density.floor,
-            "chains": len(density.chains),
-            "chain_weights": density.weights.tolist(),
-            "leaves": density.leaves,
-            "settings": asdict(stream.settings),
-            "left_out": list(stream.left_out),
-            "columns": describe_columns(density),
-        }
+        return describe_model(self._settled().flushed, self._guarantee)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, atomically. A new file is readable by its owner alone.

@@ -33,13 +33,16 @@ def query(
     from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED
     from veilmine.io.arrow import arrow_numbers
 
-    estimate = load(model).query(items, given=given)
+    loaded = load(model)
+    estimate, column = loaded.query(items, given=given), loaded._stream.settings.row_weight
     numbers = {name: getattr(estimate, name) for name in ("probability", "error", "low", "high")}
     asked = ", ".join(items) + (f" | {', '.join(given)}" if given else "")
     if estimate.low is None:
         interval = f"\n{ALTERED if estimate.altered else UNRECORDED}"
     else:
         interval = f" (95% interval {estimate.low:.4g} to {estimate.high:.4g})"
+    if column is not None:
+        interval += f"\nWeighted by {column}."
 
     def table() -> pa.Table:
         values = np.array([*numbers.values()], np.float64)[:, None]
