@@ -11,6 +11,7 @@ from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.io.arrow import Flags, Floats
 from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
 from veilmine.privacy.dp.tables.marginals import Measurements
+from veilmine.privacy.dp.tables.selection import NARROW
 
 
 class Recipe(NamedTuple):
@@ -73,6 +74,7 @@ class Fitter:
         shares = np.array([cell_shares(fit, measured.sizes, cliques) for fit in fits], np.float64)
         misses = shares.reshape(len(RECIPES), 2, -1).mean(axis=1) - held_out.shares
         best = int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))
-        # Sharp classes would be blurred by any others; smooth ones gain from being averaged.
-        near = np.clip([best - 1, best, best + 1], 1, len(RECIPES) - 1) if best else [0] * 3
+        # Averaging blurs sharp classes, and the many fine cells of a wide table.
+        reach = int(best > 0 and len(measured.sizes) <= NARROW)
+        near = np.clip([best - reach, best, best + reach], reach, len(RECIPES) - 1)
         return [RECIPES[at] for at in near]
