@@ -297,3 +297,8 @@ def test_no_rows_are_a_data_set_too(tmp_path, content, options):
         release = vm.learn(content, schema=schema, epsilon=50, **options or {})
     assert release.rows < 30
     assert release.guarantee["unit"] == ("basket" if of_items else "row")
+
+
+def test_a_listed_float_matches_its_number_and_counts_once():
+    found = baskets([[1.0, 2.5], ["1.0", "1"], [3]], items=["1.0", "2.5", "3.0", "3"])
+    assert found == Counter([(0, 1), (0,), (3,)])

@@ -16,7 +16,7 @@ from veilmine.io.cells import clean_column, text_array
 from veilmine.io.names import chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.frames import is_pandas, is_sparse_matrix, sparse_rows
-from veilmine.io.readers.objects import item_names, number_text
+from veilmine.io.readers.objects import canonical_number, item_names
 
 Integers = NDArray[np.integer[Any]]
 
@@ -39,7 +39,7 @@ def item_texts(items: pa.Array) -> pa.Array:
     if not pa.types.is_floating(items.type) and not pa.types.is_decimal(items.type):
         return texts
     coded = texts.dictionary_encode()
-    return text_array(list(map(number_text, coded.dictionary.to_pylist()))).take(coded.indices)
+    return text_array(list(map(canonical_number, coded.dictionary.to_pylist()))).take(coded.indices)
 
 
 def from_pairs(

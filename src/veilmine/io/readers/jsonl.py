@@ -10,10 +10,10 @@ from veilmine.io.csv.blocks import Block
 from veilmine.io.formats import format_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
-from veilmine.io.readers.objects import number_text
+from veilmine.io.readers.objects import canonical_number
 
 AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
-AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=number_text, parse_constant=str)
+AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=canonical_number, parse_constant=str)
 """Decodes baskets, in which `1` and `1.0` are one item."""
 
 

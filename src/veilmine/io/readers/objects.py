@@ -23,7 +23,7 @@ def is_basket(value: object) -> bool:
     return is_collection(value) and not isinstance(value, Mapping) and getattr(value, "ndim", 1) > 0
 
 
-def number_text(written: str) -> str:
+def canonical_number(written: str) -> str:
     """The one spelling of a number: `1.0` and `1e0` are `1`, and `2.50` is `2.5`."""
     if "e" not in written and "E" not in written:
         plain = written.rstrip("0").removesuffix(".") if "." in written else written
@@ -31,7 +31,9 @@ def number_text(written: str) -> str:
     if len(written.lower().rpartition("e")[2]) > 4:
         return written
     number = Decimal(written)
-    return number_text(f"{number:f}") if abs(number.adjusted()) < _MOST_DIGITS else f"{number:e}"
+    return (
+        canonical_number(f"{number:f}") if abs(number.adjusted()) < _MOST_DIGITS else f"{number:e}"
+    )
 
 
 def cell_text(value: object) -> str:
@@ -50,7 +52,7 @@ def cell_text(value: object) -> str:
     if value is None or (text := str(value)) in ("nan", "<NA>", "NaT"):
         return ""
     if isinstance(value, float | np.floating | Decimal):
-        return number_text(text)
+        return canonical_number(text)
     if isinstance(value, numbers.Number):
         is_fraction = isinstance(value, numbers.Rational) and "/" in text
         return cell_text(float(value)) if is_fraction else text  # type: ignore[arg-type]

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
-from veilmine.data.encoding import encode
+from veilmine.data.encoding import encode, encode_baskets
 from veilmine.data.rows import DenseRows, SparseRows, stacked
 from veilmine.data.schema.cells import respelled
 from veilmine.data.schema.document import read_schema
@@ -184,11 +184,8 @@ def basket_rows(
             ids.append(owners)
             batches.append(batch)
     tally = BasketTally.joined([BasketTally.of(b, np.ones(len(b), np.int64)) for b in batches])
-    written = tally.values.to_pylist()
-    names = sorted(written) if public is None else list(public)
-    places = {name: at for at, name in enumerate(names)}
-    numbers = np.array([places.get(name, -1) for name in written], np.int64)
-    rows = tally.rows.renumbered(numbers, max(len(names), 1))
+    names = sorted(tally.values.to_pylist()) if public is None else list(public)
+    rows = encode_baskets(tally, names)
     if person is None:
         return Baskets(rows, names, rows)
     owners = pa.chunked_array(ids)
