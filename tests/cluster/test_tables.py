@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 
 import dask.dataframe as dd
@@ -119,3 +121,13 @@ def test_what_needs_one_machine_is_refused(table, files):
         vm.learn(files, scheduler="local", half_life=100)
     with pytest.raises(vm.InputError, match="needs files or a Dask frame"):
         vm.learn(table, scheduler="local")
+
+
+@pytest.mark.slow
+def test_a_frame_can_be_learned_twice_in_a_process_without_a_cluster():
+    script = (
+        "import dask.dataframe as dd, veilmine as vm;"
+        "frame = dd.from_dict({'a': list('xy') * 100, 'b': list('uuvv') * 50}, npartitions=2);"
+        "print(vm.learn(frame).rows, vm.learn(frame).rows)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"200", b"200"]

@@ -1,6 +1,7 @@
 """Reaching or starting a Dask scheduler, and building graphs of one-thread tasks for it."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -144,7 +145,9 @@ def computed(result: Any, client: Any) -> Any:
     """Run the graph on the client's cluster, or without one on Dask's default scheduler."""
     import dask
 
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+    # Undoing this setting would also remove all defaults of a `distributed` imported meanwhile.
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+    with dask.config.set(quiet if "distributed" in sys.modules else {}):
         return dask.compute(result, scheduler=client)[0]
 
 
