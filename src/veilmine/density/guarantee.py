@@ -46,6 +46,8 @@ class DifferentialPrivacy(Statement):
     target_error: NotRequired[float]
     count_error: NotRequired[float]
     count_floor: NotRequired[int]
+    noise: NotRequired[str]
+    max_colluders: NotRequired[int]
 
 
 class Derived(Statement):

@@ -19,6 +19,9 @@ class RunKeywords(TypedDict, total=False):
     sites: Annotated[Sequence[str], (), "The partners to invite; by default all that are trusted."]
     timeout: Annotated[float, TIMEOUT, "The seconds after which a silent site is given up."]
     patience: Annotated[float, PATIENCE, "The seconds for one step of a site that is still busy."]
+    shared_noise: Annotated[
+        bool, False, "With `epsilon`, each site adds only a part of the noise. All must allow it."
+    ]
 
 
 class MotifRunKeywords(MotifKeywords, SeriesColumnKeywords, RunKeywords, total=False):

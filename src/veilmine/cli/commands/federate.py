@@ -36,10 +36,16 @@ class Running:
     patience: Annotated[
         float, Option(metavar="SECONDS", help="For one step of a site that is still working.")
     ] = PATIENCE
+    shared_noise: Annotated[
+        bool,
+        Option(
+            "--shared-noise",
+            help="With --epsilon, each site adds only a part of the noise. All must allow it.",
+        ),
+    ] = False
 
     def keywords(self) -> dict[str, Any]:
-        sites = comma_separated(self.sites)
-        return {"sites": sites, "timeout": self.timeout, "patience": self.patience}
+        return {**vars(self), "sites": comma_separated(self.sites)}
 
 
 def register(app: typer.Typer) -> None:

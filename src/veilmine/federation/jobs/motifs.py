@@ -22,6 +22,7 @@ from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.runs.job import Job, Pool
 from veilmine.federation.runs.session import Session, session
+from veilmine.federation.runs.site_noise import SiteNoise
 from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
@@ -30,6 +31,7 @@ from veilmine.io.output.writing import json_text
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.motifs import PrivateSearch
+from veilmine.privacy.dp.shared_noise import SharedNoise
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.discovery import assemble, discover
 from veilmine.series.motifs.findings import Findings
@@ -59,9 +61,9 @@ class MotifJob(Job[messages.MotifRequest]):
             f"It takes {pool.colluders} colluding sites to remove one's masks, but the sums alone "
             "show a word that only one site has."
         )
-        if self.private:
-            isolation = "Each site added the full noise, so this holds however many collude."
-        protection = f"{found.protection} Pooled over {', '.join(pool.sites)}. {isolation}"
+        protection = f"{found.protection} Pooled over {', '.join(pool.sites)}."
+        if not self.private:
+            protection += f" {isolation}"
         found = replace(found, protection=protection, extra={**found.extra, **pool._asdict()})
         return found, f"{json_text(found.to_dict())}\n".encode()
 
@@ -159,9 +161,10 @@ class ExactMotifJob(MotifJob):
 
 
 class PrivateMotifJob(MotifJob):
-    """A site's word counts with the full noise, so its guarantee needs no other to be honest."""
+    """A site's word counts with the full noise, or with its part of shared noise."""
 
     private = True
+    _shared: SharedNoise | None = None
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         noise, columns = self.request.noise, self.request.columns
@@ -185,10 +188,14 @@ class PrivateMotifJob(MotifJob):
         # Whether there is a window, and the interval, depend on the rows, so neither is told.
         return messages.Join(holds_data=True, interval=None)
 
+    def share_noise(self, shared: SharedNoise) -> None:
+        self._shared = shared
+
     def count(self, question: messages.SumQuestion) -> Words:
         if not isinstance(question, messages.WordsQuestion) or self._spending is not None:
             raise out_of_turn(question)
         self._spending = self._account.pay(self._purpose)
+        self._spending.shared = self._shared
         return self._search.noisy_vector(self._words, self._spending)
 
     def search(self, run: Session[Any]) -> Motifs:
@@ -205,7 +212,7 @@ class PrivateMotifJob(MotifJob):
         centres = _decode_centres(result, asked)
         patterns = assemble(asked, asked.public_scaling, WordCounts(), centres, None).patterns
         assert stated.guarantee is not None
-        guarantee = stated.guarantee.copy()
+        guarantee = SiteNoise(sites, self._shared).stated_in(stated.guarantee)
         guarantee["not_covered"] = [
             *guarantee.get("not_covered", ()),
             "That a site shares this data set, and its unit, are public.",
@@ -215,6 +222,7 @@ class PrivateMotifJob(MotifJob):
             patterns=patterns,
             windows=result.windows,
             why_fewer=result.why_fewer,
+            protection=guarantee["summary"],
             extra={"guarantee": guarantee},
         )
 

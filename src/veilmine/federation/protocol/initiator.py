@@ -170,9 +170,14 @@ class Initiator(Machine):
         cards = self._identity.card, *self.members.values()
         roster = Roster(tuple(Seat(c.name, c.fingerprint) for c in cards), self._interval())
         group = yield from self._own(self._participant.admit, roster)
-        holds_data = self.joins[self._identity.name].holds_data
+        own = self.joins[self._identity.name]
         agreement = KeyAgreement(
-            self._identity, self._proposal, roster, group, holds_data=holds_data
+            self._identity,
+            self._proposal,
+            roster,
+            group,
+            holds_data=own.holds_data,
+            colluders=own.colluders,
         )
         self._broadcast(roster)
         offers, failures = yield from self._gather(Offer)
@@ -187,6 +192,8 @@ class Initiator(Machine):
             masks = agreement.masks(start.offers)
         except ProtocolError as error:
             raise RefusedError(f"The run has ended, as it was sent {error}.") from None
+        if self._proposal.shared_noise:
+            yield from self._own(self._participant.share_noise, start.offers)
         self._broadcast(start)
         _, failures = yield from self._gather(Ready)
         self._masks = None if failures else masks

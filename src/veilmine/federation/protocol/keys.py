@@ -28,13 +28,14 @@ class KeyAgreement:
         group: Sequence[Card],
         *,
         holds_data: bool,
+        colluders: int | None = None,
     ) -> None:
         self.group, self.terms = group, digest(proposal, roster).hex()
         self._seat = [card.name for card in group].index(identity.name)
         self._secret: X25519PrivateKey | None = X25519PrivateKey.generate()
         key = self._secret.public_key().public_bytes_raw()
-        signature = identity.sign("key", digest(self.terms, key, holds_data))
-        self.offer = Offer(key, holds_data, signature)
+        signature = identity.sign("key", self._signed(key, holds_data, colluders))
+        self.offer = Offer(key, holds_data, signature, colluders)
 
     @property
     def predecessor(self) -> Card:
@@ -45,7 +46,8 @@ class KeyAgreement:
         return self.group[(self._seat + 1) % len(self.group)]
 
     def is_genuine(self, card: Card, offer: Offer) -> bool:
-        return card.signed("key", digest(self.terms, offer.key, offer.holds_data), offer.signature)
+        signed = self._signed(offer.key, offer.holds_data, offer.colluders)
+        return card.signed("key", signed, offer.signature)
 
     def masks(self, offers: Sequence[Offer]) -> Masks:
         """Derive the masks from all offers. This uses the secret up, so it works only once."""
@@ -64,3 +66,6 @@ class KeyAgreement:
                 pair = b"veilmine masks" + bytes(sorted((seat, self._seat)))
                 keys.append(HKDF(SHA256(), 32, salt, pair).derive(shared))
         return Masks(keys[self._seat :], keys[: self._seat], opens=self._seat == 0)
+
+    def _signed(self, key: bytes, holds_data: bool, colluders: int | None) -> bytes:
+        return digest(self.terms, key, holds_data, *([colluders] if colluders else []))

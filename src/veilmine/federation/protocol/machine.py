@@ -19,6 +19,7 @@ from veilmine.federation.protocol.messages import (
     JobResult,
     Join,
     Message,
+    Offer,
     Propose,
     Roster,
     Scale,
@@ -72,6 +73,9 @@ class Participant(Protocol):
         """The cards of the roster's sites, as this site has pinned them."""
 
     def begin(self, holders: int) -> None: ...
+
+    def share_noise(self, offers: Sequence[Offer]) -> None:
+        """Work out this site's part of the noise from offers whose signatures hold."""
 
     def check_scale(self, scale: Scale) -> None: ...
 

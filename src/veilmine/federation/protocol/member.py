@@ -11,6 +11,7 @@ from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
     JobResult,
+    Join,
     Link,
     Ping,
     Pong,
@@ -109,7 +110,7 @@ class Member(Machine):
                 # A second group, after a vector has left, would be a second sum to subtract.
                 case Roster() if not self._passed:
                     masks = None
-                    yield from self._offer(message, holds_data=join.holds_data)
+                    yield from self._offer(message, join)
                 case Start() if self._agreement and not masks:
                     masks = yield from self._start(self._agreement, message)
                 case Scale() if masks:
@@ -124,7 +125,7 @@ class Member(Machine):
                 case _:
                     raise out_of_turn(message)
 
-    def _offer(self, roster: Roster, *, holds_data: bool) -> Script[None]:
+    def _offer(self, roster: Roster, join: Join) -> Script[None]:
         self._agreement = None
         names = [seat.name for seat in roster.seats]
         if (
@@ -139,7 +140,12 @@ class Member(Machine):
             self._send(self._initiator, Decline.of(refusal))
             return
         self._agreement = KeyAgreement(
-            self._identity, self._proposal, roster, group, holds_data=holds_data
+            self._identity,
+            self._proposal,
+            roster,
+            group,
+            holds_data=join.holds_data,
+            colluders=join.colluders,
         )
         self._send(self._initiator, self._agreement.offer)
 
@@ -147,6 +153,8 @@ class Member(Machine):
         masks = agreement.masks(start.offers)
         try:
             yield from self._work(self._participant.begin, sum(o.holds_data for o in start.offers))
+            if self._proposal.shared_noise:
+                yield from self._work(self._participant.share_noise, start.offers)
             if agreement.successor.name != self._initiator:
                 yield from self._link(agreement)
         except PolicyError as refusal:

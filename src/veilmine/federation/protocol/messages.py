@@ -16,6 +16,7 @@ MIN_TIMEOUT, MAX_TIMEOUT = 0.1, 3600.0
 
 WireCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Colluders = Annotated[int, Meta(ge=1, le=MAX_SITES)]
 Reason = Annotated[str, Meta(max_length=MAX_REASON)]
 
 
@@ -59,7 +60,7 @@ class TableRequest(_Tagged, frozen=True, tag="learn", omit_defaults=True):
 JobRequest = MotifRequest | TableRequest
 
 
-class Propose(_Tagged, frozen=True):
+class Propose(_Tagged, frozen=True, omit_defaults=True):
     run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     dataset: Name
     variable: Label
@@ -67,11 +68,14 @@ class Propose(_Tagged, frozen=True):
     job: JobRequest
     invited: Annotated[int, Meta(ge=1, le=MAX_SITES)]
     timeout: Annotated[float, Meta(ge=MIN_TIMEOUT, le=MAX_TIMEOUT)]
+    shared_noise: bool = False
 
 
-class Join(_Tagged, frozen=True):
+class Join(_Tagged, frozen=True, omit_defaults=True):
     holds_data: bool
     interval: Label | None
+    colluders: Colluders | None = None
+    """Under shared noise, how many this site's policy wants it to withstand."""
 
 
 class Seat(Record, frozen=True):
@@ -86,12 +90,14 @@ class Roster(_Tagged, frozen=True):
     interval: Label | None
 
 
-class Offer(_Tagged, frozen=True):
+class Offer(_Tagged, frozen=True, omit_defaults=True):
     """A fresh X25519 key. It is signed, with the terms, since the initiator passes it on."""
 
     key: Annotated[bytes, Meta(min_length=32, max_length=32)]
     holds_data: bool
     signature: Annotated[bytes, Meta(min_length=64, max_length=64)]
+    colluders: Colluders | None = None
+    """As in `Join`. Every site needs every other's, so it is signed too."""
 
 
 class Start(_Tagged, frozen=True):

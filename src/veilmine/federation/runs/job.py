@@ -5,11 +5,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import out_of_turn
+from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
 from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.shared_noise import SharedNoise
 
 R_co = TypeVar("R_co", bound=messages.JobRequest, covariant=True)
 
@@ -50,6 +51,10 @@ class Job(ABC, Generic[R_co]):
 
     def begin(self, sites: int) -> None:
         """Take note of the size of the group. It may shrink until the first question."""
+
+    def share_noise(self, shared: SharedNoise) -> None:
+        """Take note, after `begin`, that the sites of the group share the noise."""
+        raise ProtocolError("a proposal to share the noise of a run that has none")
 
     def check_scale(self, scale: messages.Scale) -> None:
         """Accept the pooled mean and deviation, in a job that has them."""

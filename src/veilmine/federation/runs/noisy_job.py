@@ -22,6 +22,7 @@ from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
+from veilmine.privacy.dp.shared_noise import SharedNoise
 
 U = TypeVar("U")
 
@@ -85,6 +86,9 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
     def begin(self, sites: int) -> None:
         self.site_noise = SiteNoise(sites)
 
+    def share_noise(self, shared: SharedNoise) -> None:
+        self.site_noise, self.spending.shared = SiteNoise(shared.sites, shared), shared
+
     def count(self, question: messages.SumQuestion) -> Words:
         if not isinstance(question, messages.NoisyQuestion):
             raise out_of_turn(question)
@@ -98,7 +102,7 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
         self.check_query(query)
         if not self._shares:
             self.spending = self._account.pay(self._label)
-            self.paid = self.spending.budget
+            self.paid, self.spending.shared = self.spending.budget, self.site_noise.shared
         self._shares.append(question.share)
         term = self.site_noise.term(self.held, self.spending, query, question.share)
         self.answer_shape = term.shape
@@ -106,13 +110,7 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
 
     def guarantee(self) -> DifferentialPrivacy:
         """Return what every result of this run states. A job adds what is its own."""
-        guarantee, unit = self.spending.guarantee(), self.noise.unit
-        whom = "person" if unit == "person" else f"person or {unit}"
-        guarantee["summary"] += (
-            f" {self.site_noise.statement()} A {whom} known to several sites is protected less: "
-            "the costs at those sites add up."
-        )
-        return guarantee
+        return self.site_noise.stated_in(self.spending.guarantee())
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +119,12 @@ class PooledSums(Generic[U]):
 
     _run: Session[Any]
 
-    def sigma(self, share: float) -> float:
+    def sigma(self, share: float, norm: float = 1.0) -> float:
         job: NoisySumJob[Any, U] = self._run.job
-        return job.site_noise.total_sigma(job.spending.sigma(job.held.bound, share))
+        each = job.spending.sigma(norm * job.held.bound * job.held.row_weight, share)
+        return job.site_noise.total_sigma(each) / job.held.row_weight
 
     def measure(self, query: SumQuery[U], share: float) -> NoisySum:
         total = self._run.total(messages.NoisyQuestion(plain_query(query), float(share)))
         values = total.reshape(self._run.job.answer_shape) / self._run.job.held.row_weight
-        return NoisySum(values, self.sigma(share) * query.norm)
+        return NoisySum(values, self.sigma(share, query.norm))

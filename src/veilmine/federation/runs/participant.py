@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from veilmine._runtime.atomic import atomic_write
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
@@ -15,6 +17,7 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.privacy.dp.shared_noise import SharedNoise
 
 
 class SiteParticipant:
@@ -51,20 +54,25 @@ class SiteParticipant:
         log.record(self._folder.log_file, event, **facts)
 
     def consider(self, proposal: messages.Propose) -> messages.Join:
-        self.record("asked", self.job.describe()[:10_000])
+        noise = " with shared noise" if proposal.shared_noise else ""
+        self.record("asked", self.job.describe()[:10_000] + noise)
         self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
         if self._initiator != self._own.name:
             policy.check_initiator(self._initiator)
         dataset = self._find_dataset()
         if policy.require_dp and not self.job.private:
             raise PolicyError("Its policy allows only runs with --epsilon (require_dp).")
+        if proposal.shared_noise:
+            policy.check_shared_noise()
         self.job.check_request(dataset, policy)
         if not self.job.private:
             asked, most = request_digest(proposal.job), policy.max_exact_runs
             self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
         with dataset.pinned() as self._data:
-            label = f"{self._initiator}, run {proposal.run}"
+            label = f"{self._initiator}, run {proposal.run}{noise}"
             self._join = self.job.prepare(dataset, policy, self._folder, label)
+        if proposal.shared_noise:
+            self._join = replace(self._join, colluders=policy.colluders)
         return self._join
 
     def admit(self, roster: messages.Roster) -> Sequence[Card]:
@@ -91,6 +99,12 @@ class SiteParticipant:
         except PolicyError as refusal:
             self.record("declined", str(refusal))
             raise
+
+    def share_noise(self, offers: Sequence[messages.Offer]) -> None:
+        # A site's guarantee rests on the others' parts, so all follow the most cautious policy.
+        most = max(self._policy.colluders, *(offer.colluders or 1 for offer in offers))
+        sites = len(self._group)
+        self.job.share_noise(SharedNoise(sites, min(most, sites - 1)))
 
     def check_scale(self, scale: messages.Scale) -> None:
         self._scale = scale

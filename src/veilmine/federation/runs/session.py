@@ -125,6 +125,7 @@ def session(
     sites: Sequence[str] = (),
     timeout: float = TIMEOUT,
     patience: float = PATIENCE,
+    shared_noise: bool = False,
 ) -> Iterator[Session[J]]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
     timeout = real_number("--timeout", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
@@ -132,7 +133,7 @@ def session(
     shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
     proposal = messages.Propose(
-        secrets.token_hex(8), *described, request, len(partners) + 1, timeout
+        secrets.token_hex(8), *described, request, len(partners) + 1, timeout, shared_noise
     )
     try:
         # As the others will see it, and with room for the header.
@@ -140,8 +141,11 @@ def session(
         proposal = Format(messages.Propose, "proposal").parse(sent)
     except (ValueError, TypeError) as error:
         raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
+    job = make_job(proposal.job)
+    if shared_noise and not job.private:
+        raise InputError("--shared-noise needs --epsilon: an exact run has no noise to share.")
     with background_loop() as loop:
-        run = Session(folder, proposal, make_job(proposal.job), partners, patience, loop)
+        run = Session(folder, proposal, job, partners, patience, loop)
         event, detail = "failed", "It was stopped."
         try:
             run.negotiate()

@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, SumQuery
+from veilmine.privacy.dp.shared_noise import SharedNoise
 
 U = TypeVar("U")
 
@@ -24,9 +26,10 @@ class BoundedRows(NamedTuple, Generic[U]):
 
 @dataclass(frozen=True)
 class SiteNoise:
-    """The noise of a run of so many `sites`: each adds the full amount."""
+    """The noise of a run of so many `sites`: each adds the full amount, unless it is `shared`."""
 
     sites: int
+    shared: SharedNoise | None = None
 
     def term(
         self, held: BoundedRows[U], spending: Spending, query: SumQuery[U], share: float
@@ -35,10 +38,34 @@ class SiteNoise:
         sums = LocalSums(held.rows, spending, held.bound, held.row_weight)
         return sums.measure_whole(query, share).counts
 
-    def total_sigma(self, alone: float) -> float:
-        """Return the deviation of the total's noise, where one machine's would be `alone`."""
-        return alone * math.sqrt(self.sites)
+    def total_sigma(self, each: float) -> float:
+        """Return the deviation of the total's noise, where each site's is `each`."""
+        return each * math.sqrt(self.sites)
 
     def statement(self) -> str:
         """Return what the guarantee says of this noise."""
-        return "Each site added the full noise, so this holds however many collude."
+        if self.shared is None:
+            return "Each site added the full noise, so this holds however many collude."
+        colluders = self.shared.colluders
+        who = (
+            "no two sites pool what they know"
+            if colluders == 1
+            else f"at most {colluders} sites collude, the initiator included"
+        )
+        return (
+            f"The {self.sites} sites shared the noise, so this holds only if {who}, and every "
+            "other site added its part and keeps it secret."
+        )
+
+    def stated_in(self, guarantee: DifferentialPrivacy) -> DifferentialPrivacy:
+        """Return one machine's guarantee, with which noise was used and what that rests on."""
+        unit, stated = guarantee["unit"], guarantee.copy()
+        whom = "person" if unit == "person" else f"person or {unit}"
+        stated["noise"], cost = "full", "the costs at those sites add up"
+        if self.shared:
+            stated["noise"], stated["max_colluders"] = "shared", self.shared.colluders
+            cost = "at k sites, epsilon is about k times as large"
+        stated["summary"] += (
+            f" {self.statement()} A {whom} known to several sites is protected less: {cost}."
+        )
+        return stated

@@ -57,6 +57,10 @@ require_dp = false
 # person (`veilmine site share --person`) than a row or a basket.
 privacy_units = ["window", "series", "row", "basket", "person"]
 
+# true accepts runs with --shared-noise. They are more accurate, but this site's guarantee then
+# fails if more sites than `colluders` collude, the initiator included, or others skip their part.
+allow_shared_noise = false
+
 # What all runs with --epsilon may spend on one data set. Its first such run fixes this total in
 # a ledger; after that it can only be lowered.
 total_epsilon = 10.0
@@ -87,6 +91,7 @@ class Policy(Record, frozen=True):
     require_dp: bool = False
     privacy_units: tuple[PrivacyUnit, ...] = ("window", "series")
     """A file that is silent allows only the units that every version has known."""
+    allow_shared_noise: bool = False
     total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
     total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
 
@@ -112,6 +117,12 @@ class Policy(Record, frozen=True):
             raise PolicyError(
                 f"Its policy asks for at least {self.colluders + 2} sites that hold data "
                 f"(colluders = {self.colluders}), and this run has {holders}."
+            )
+
+    def check_shared_noise(self) -> None:
+        if not self.allow_shared_noise:
+            raise PolicyError(
+                "Its policy does not allow --shared-noise (allow_shared_noise). Leave it out."
             )
 
     def check_level(self, level: float | None) -> None:
