@@ -151,7 +151,7 @@ def test_killing_a_worker_changes_nothing(files, monkeypatch):
 
 
 def test_series_can_move_between_workers(files, client):
-    (group,), _ = series.spread(files[:1], client, SeriesOptions(), by_clock=True)
+    (group,), _ = series.spread(files[:1], client, SeriesOptions(), by_clock=True, private=False)
     source = motifs.ClusterSource([group], series.Outline(), client)
     before, held = source.moments(), distributed.futures_of(group)
     client.replicate(held)

@@ -137,7 +137,7 @@ def test_a_phone_needs_no_sideways_scrolling(report, model, chromium):
 @pytest.mark.parametrize(
     ("baskets", "options", "rows"),
     [
-        ([["a"], ["b"]] * 100, {"min_support": 0.9}, (0, 0)),
+        ([["a"], ["b"]] * 100, {"min_support": 0.9, "method": "ison"}, (0, 0)),
         ([["a"], ["b"]] * 100, {}, (0, 2)),
         ([["a", "b"]], {"method": "apriori"}, (2, 3)),
         ([["a", "b"], ["c"]], {"method": "moment", "window": 1, "kind": "closed"}, (0, 1)),
@@ -146,7 +146,8 @@ def test_a_phone_needs_no_sideways_scrolling(report, model, chromium):
 def test_small_and_empty_results_make_a_page(report, baskets, options, rows):
     page = report(baskets, **options)
     assert (len(page.rows("rules")), len(page.rows("itemsets"))) == rows
-    assert ("exact counts" in page.find(".protection").text) == ("method" in options)
+    exact = options.get("method") != "ison"
+    assert ("exact counts" in page.find(".protection").text) == exact
 
 
 def test_results_show_as_a_table_in_a_notebook(visit, tmp_path):

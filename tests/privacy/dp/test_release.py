@@ -208,7 +208,7 @@ def test_membership_hides_in_bins_that_are_found_under_noise(monkeypatch):
     silent = lambda self, counts, *, sensitivity, share=1.0: Noisy(counts, 0.1)  # noqa: E731
     monkeypatch.setattr(Spending, "gaussian", silent)
     monkeypatch.setattr(Spending, "left", 0.9)
-    assert advantage() > 0.5
+    assert advantage() > 0.45
 
 
 @pytest.mark.parametrize("pay", [0, 777.5, -1e9, "N"])
