@@ -5,12 +5,14 @@ keeps its callees in its own file and takes settings as arguments.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import intrinsic
 
 from veilmine._runtime import progress
+from veilmine._runtime.threads import StopFlag
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,6 +33,28 @@ def _compile(function: F, **options: Any) -> F:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache folder is writable.
         return cast(F, numba.njit(**options)(function))
+
+
+if TYPE_CHECKING:
+
+    def stopped(stop: StopFlag) -> bool: ...
+
+else:
+
+    @intrinsic
+    def stopped(typing_context, stop):
+        """For kernels: whether the flag of `threads.interruptibly` is raised.
+
+        The load is atomic, since the compiler could move a plain `stop[0]` out of its loop.
+        """
+
+        def load(context, builder, signature, arguments):
+            flag = context.make_array(stop)(context, builder, arguments[0]).data
+            return builder.trunc(
+                builder.load_atomic(flag, "monotonic", 1), context.get_value_type(numba.boolean)
+            )
+
+        return numba.boolean(stop), load
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
