@@ -16,7 +16,12 @@ from veilmine.io.arrow import Floats, Ints
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import listing, match_name
 from veilmine.io.options import ReadOptions
-from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
+from veilmine.itemsets.confirmation.coded_items import (
+    CodedItems,
+    are_baskets,
+    basket_items,
+    table_items,
+)
 from veilmine.itemsets.confirmation.measurement import FIGURES, Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.sets import PAD, singles
@@ -27,25 +32,13 @@ def count_exactly(
 ) -> Measurement:
     """The exact counts of the patterns in the data."""
     tally = tally_all(read_rows(data, options))
-    if isinstance(tally, BasketTally):
-        if person is not None:
-            raise InputError("--person is for tables. Join each person's items into one basket.")
-        items = basket_items(patterns, tally.values.to_pylist(), closed=False)
-    else:
-        names, values = tally.names, tally.values
-        items = table_items(
-            patterns,
-            names,
-            lambda name: list(dict.fromkeys(texts_of(values[names.index(name)]).to_pylist())),
-            stated_columns(names, options)[0].get,
-            scales=lambda name: scale_of(values[names.index(name)]),
-        )
+    if isinstance(tally, BasketTally) and person is not None:
+        raise InputError("--person is for tables. Join each person's items into one basket.")
+    items = _items_in(tally, patterns, options)
     rows = encode(tally, items.domain)
     sets, places = patterns.distinct
     counts = items.count(rows, sets)
-    if not (total := int(counts[0])):
-        given = listing([" or ".join(texts) for texts in patterns.given])
-        raise InputError(f"The result was mined under --given {given}, which no row matches.")
+    total = _matching_rows(patterns, counts)
     _check_held(patterns, items.count(rows, singles(np.arange(len(patterns.names)))))
     weighted = tally.row_weights.where(items.matching(rows)).whole if tally.row_weights else None
     size = weighted.effective if weighted else float(total)
@@ -54,8 +47,93 @@ def count_exactly(
         return found
     owners = _persons(tally, person)
     people = len(np.unique(owners[items.matching(rows)]))
+    products = _products(patterns, items, rows, owners, size / total)
+    return _by_person(found, people, counts[places] * (size / total), size, products)
+
+
+def exact_terms(patterns: PatternList, data: Any, options: ReadOptions, person: str | None) -> Ints:
+    """Counts that add up over parts of the data, if no person has rows in two; see `from_terms`.
+
+    They are those of the distinct itemsets, of the items, of the people, and their `_products`.
+    """
+    tally = tally_all(read_rows(data, options))
+    items = _items_in(tally, patterns, options)
+    rows, (sets, places) = encode(tally, items.domain), patterns.distinct
+    counts = items.count(rows, sets)
+    people, products = counts[0], _with_total(counts[places], counts[0])[:, _overlaps(places)]
+    if person is not None and isinstance(tally, TableTally):
+        owners = _persons(tally, person)
+        people = len(np.unique(owners[items.matching(rows)]))
+        products = _products(patterns, items, rows, owners, 1.0)
+    held = items.count(rows, singles(np.arange(len(patterns.names))))
+    return np.concatenate([counts, held, [people], products.ravel().astype(np.int64)])
+
+
+def count_terms(patterns: PatternList) -> int:
+    """How many `exact_terms` a list has."""
+    sets, places = patterns.distinct
+    return len(sets) + len(patterns.names) + 1 + len(places) * (places.shape[1] + 1) ** 2
+
+
+def from_terms(patterns: PatternList, terms: Ints) -> Measurement:
+    """What `count_exactly` gives on all the parts whose `exact_terms` add up to these."""
+    sets, places = patterns.distinct
+    ends = np.cumsum([len(sets), len(patterns.names), 1])
+    counts, held, (people,), products = np.split(terms, ends)
+    total, width = _matching_rows(patterns, counts), places.shape[1] + 1
+    _check_held(patterns, held)
+    found = Measurement(counts[places], total, float(total), are_baskets(patterns))
+    if people == total:
+        return found
+    by_pattern = products.reshape(-1, width, width).astype(np.float64)
+    return _by_person(found, int(people), counts[places], total, by_pattern)
+
+
+def _items_in(
+    tally: TableTally | BasketTally, patterns: PatternList, options: ReadOptions
+) -> CodedItems:
+    if isinstance(tally, BasketTally):
+        return basket_items(patterns, tally.values.to_pylist(), closed=False)
+    names, values = tally.names, tally.values
+    return table_items(
+        patterns,
+        names,
+        lambda name: list(dict.fromkeys(texts_of(values[names.index(name)]).to_pylist())),
+        stated_columns(names, options)[0].get,
+        scales=lambda name: scale_of(values[names.index(name)]),
+    )
+
+
+def _matching_rows(patterns: PatternList, counts: Ints) -> int:
+    if not counts[0]:
+        given = listing([" or ".join(texts) for texts in patterns.given])
+        raise InputError(f"The result was mined under --given {given}, which no row matches.")
+    return int(counts[0])
+
+
+def _by_person(
+    found: Measurement, people: int, counts: Floats | Ints, size: float, products: Floats
+) -> Measurement:
+    """The measurement with, for each figure of each pattern, the rows over its design effect."""
+    effects = _design_effects(_with_total(counts, size), products)
+    draws = {name: size / each for name, each in zip(FIGURES, effects, strict=False)}
     covers = f"the sampling of {people:,} {'person' if people == 1 else 'people'}"
-    return replace(found, draws=_draws(patterns, items, rows, owners, size / total), covers=covers)
+    return replace(found, draws=draws, covers=covers)
+
+
+def _with_total(counts: Floats | Ints, total: float) -> Floats:
+    return np.column_stack([counts, np.full(len(counts), float(total))])
+
+
+def _overlaps(events: Floats | Ints) -> Ints:
+    """For any two of a pattern's events and all the rows, the one in which they overlap.
+
+    That is the whole pattern, unless they are the same or one is all the rows.
+    """
+    size = events.shape[1] + 1
+    overlap = np.zeros((size, size), np.int64)
+    overlap[-1] = overlap[:, -1] = overlap[np.diag_indices(size)] = np.arange(size)
+    return overlap
 
 
 def _check_held(patterns: PatternList, counts: Ints) -> None:
@@ -78,10 +156,10 @@ def _persons(tally: TableTally, column: str) -> Ints:
     return tally.places[at].astype(np.int64)
 
 
-def _draws(
+def _products(
     patterns: PatternList, items: CodedItems, rows: Rows, persons: Ints, scale: float
-) -> dict[str, Floats]:
-    """For each figure of each pattern, the rows over its design effect.
+) -> Floats:
+    """For each pattern, the products of a person's counts of its events and rows, over all people.
 
     `scale` turns the rows' weights into effective rows.
     """
@@ -90,17 +168,15 @@ def _draws(
     sizes = np.bincount(persons, weights)
     width = 3 if patterns.of_rules else 1
     products = np.empty((len(patterns), width + 1, width + 1))
-    counts = np.empty((len(patterns), width + 1))
     with progress.task("Counting by person", len(patterns)) as advance:
         for at, events in enumerate(patterns.sets.reshape(len(patterns), width, -1)):
             bits = [np.bitwise_and.reduce(held[event[event != PAD]]) for event in events]
             inside = [np.flatnonzero(np.unpackbits(each).view(np.bool_)) for each in bits]
             own = [np.bincount(persons[each], weights[each], len(sizes)) for each in inside]
             by_person = np.array([*own, sizes])
-            products[at], counts[at] = by_person @ by_person.T, by_person.sum(axis=1)
+            products[at] = by_person @ by_person.T
             advance(1)
-    effects = _design_effects(counts, products)
-    return {name: sizes.sum() / each for name, each in zip(FIGURES, effects, strict=False)}
+    return products
 
 
 def _design_effects(counts: Floats, products: Floats) -> list[Floats]:
@@ -110,9 +186,7 @@ def _design_effects(counts: Floats, products: Floats) -> list[Floats]:
     spread, so the effect then leans towards its worst: that all of a person's rows are alike.
     """
     shares, size = counts / counts[:, -1:], counts.shape[1]
-    # Two events overlap in the whole pattern, unless they are the same or one is all the rows.
-    overlap = np.zeros((size, size), np.int64)
-    overlap[-1] = overlap[:, -1] = overlap[np.diag_indices(size)] = np.arange(size)
+    overlap = _overlaps(counts[:, :-1])
 
     def effect(among: int, *slopes: Floats | float) -> Floats:
         gradient = np.column_stack([each + np.zeros(len(counts)) for each in slopes])

@@ -1,5 +1,6 @@
 """`PatternList`: the itemsets or rules of a saved result, as text, with their earlier figures."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats, Ints
 from veilmine.itemsets.results.result import Result
-from veilmine.itemsets.sets import Sets, empty_sets, pad_itemsets, stack, tidy
+from veilmine.itemsets.sets import PAD, Sets, empty_sets, pad_itemsets, stack, tidy
 
 MAX_PATTERNS = 100_000
 MAX_LENGTH = 100
@@ -80,6 +81,24 @@ class PatternList:
         """The itemsets to count, the empty one first; and their places, as `[pattern, event]`."""
         sets, places = np.unique(stack([empty_sets(1), self.sets]), axis=0, return_inverse=True)
         return sets, places.ravel()[1:].reshape(len(self), 3 if self.of_rules else 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The least from which `read_patterns` gives this list again."""
+        texts = [[self.names[at] for at in row if at != PAD] for row in self.sets.tolist()]
+        columns: dict[str, list[Any]] = {"items": texts}
+        if self.of_rules:
+            columns = {"antecedents": texts[1::3], "consequents": texts[2::3]}
+        for name, values in self.earlier.items():
+            columns[name] = [each if math.isfinite(each) else None for each in values.tolist()]
+        listed = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+        return {
+            "min_support": self.min_support,
+            "guarantee": {"kind": "differential-privacy"} if self.private else None,
+            "given": [list(each) for each in self.given],
+            "rules" if self.of_rules else "itemsets": listed,
+        }
 
 
 def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:

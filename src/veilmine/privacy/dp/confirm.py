@@ -17,6 +17,7 @@ from veilmine.checks import whole_number
 from veilmine.data.domain import Column
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, public_items, with_missing
+from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError, warn
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name
@@ -28,11 +29,15 @@ from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED, Patter
 from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
-from veilmine.privacy.dp.pattern_queries import pattern_query
+from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums
+from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
 from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, shares_of, state_weights
 
 MAX_PATTERNS = 10_000
+OPEN_LIST = (
+    "The result is not from a differentially private release. If it was mined from these "
+    "people's rows, the list itself tells of them, and no guarantee covers the output."
+)
 
 
 def count_privately(
@@ -76,13 +81,15 @@ def count_privately(
         guarantee["summary"] += "" if person is None else shares_of(most)
         guarantee["summary"] += state_weights(guarantee, options)
     if not patterns.private:
-        guarantee["not_covered"] = [LIST_NOT_COVERED]
-        guarantee["summary"] += " That covers the new counts, not the list or its earlier figures."
-        warn(
-            "The result is not from a differentially private release. If it was mined from these "
-            "people's rows, the list itself tells of them, and no guarantee covers the output."
-        )
+        exclude_list(guarantee)
+        warn(OPEN_LIST)
     return replace(measured, guarantee=guarantee)
+
+
+def exclude_list(guarantee: DifferentialPrivacy) -> None:
+    """Enter in the guarantee that it does not cover the list."""
+    guarantee["not_covered"] = [*guarantee.get("not_covered", ()), LIST_NOT_COVERED]
+    guarantee["summary"] += " That covers the new counts, not the list or its earlier figures."
 
 
 def public_coded_items(
@@ -108,13 +115,19 @@ def public_coded_items(
 def measure_patterns(
     patterns: PatternList, items: CodedItems, sums: NoisySums[Any], max_rows: int
 ) -> Measurement:
-    """Spend the whole budget on the patterns' counts, wherever the rows are.
+    """Spend the whole budget on the patterns' counts, wherever the rows are."""
+    query = pattern_query(patterns, items)
+    return measurement_of(patterns, query, sums.measure(query, 1.0), max_rows)
+
+
+def measurement_of(
+    patterns: PatternList, query: PatternQuery, answer: NoisySum, max_rows: int
+) -> Measurement:
+    """The patterns' counts in the noisy answer to their query.
 
     How alike a person's rows are is not measured. At worst they are all the same, and then rows
     that weigh `max_rows` at most a person are worth their weight over `max_rows` in draws.
     """
-    query = pattern_query(patterns, items)
-    answer = sums.measure(query, 1.0)
     noisy = np.rint(query.counts(answer.values)).astype(np.int64)
     places, total = patterns.distinct[1], max(int(noisy[0]), 1)
     counts = np.clip(noisy[places], 0, total)
@@ -123,5 +136,5 @@ def measure_patterns(
         counts[:, 0] = np.clip(counts[:, 0], sides.sum(axis=1) - total, sides.min(axis=1))
     events = np.column_stack([places, np.zeros(len(places), np.int64)])
     noise = answer.sigma**2 * query.covariance(events[:, :, None], events[:, None, :])
-    covers = "sampling and noise"
-    return Measurement(counts, total, total / max_rows, items.domain.baskets, covers, noise)
+    baskets = query.items.domain.baskets
+    return Measurement(counts, total, total / max_rows, baskets, "sampling and noise", noise)

@@ -7,6 +7,7 @@ weights costs accuracy, and never privacy.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from veilmine.itemsets.sets import Sets
 _UNIT = 64
 _MIXED_NORM = 4096
 _MOST_MIXED = 300
+_MOST_WEIGHT = 1 << 14  # Squared norms then stay below 2**53.
 _MOST_KINDS_OF_ROW = 1 << 16
 _MOST_WORK_A_ROUND = 4e8
 _ROUNDS = 25
@@ -102,7 +104,10 @@ class MixedQuery:
         return np.linalg.inv(self.mixing).astype(np.float64)
 
 
-def pattern_query(patterns: PatternList, items: CodedItems) -> CellQuery | MixedQuery:
+PatternQuery = CellQuery | MixedQuery
+
+
+def pattern_query(patterns: PatternList, items: CodedItems) -> PatternQuery:
     """The query for `patterns.distinct` that puts least noise on the patterns' figures."""
     sets, places = patterns.distinct
     involved, slopes = _slopes(patterns, places)
@@ -113,16 +118,46 @@ def pattern_query(patterns: PatternList, items: CodedItems) -> CellQuery | Mixed
             pairs = involved[:, :, None], involved[:, None, :]
             np.add.at(loss, pairs, np.einsum("pfi,pfj->pij", slopes, slopes))
             return MixedQuery(items, sets, _best_mixing(rows, loss))
+    # Squared weights in proportion to the root of what a count's variance costs are the best, if
+    # a row is in every cell. Huge cells, such as that of all rows, matter little and weigh little.
+    costs = np.bincount(involved.ravel(), (slopes**2).sum(axis=1).ravel(), len(sets))
+    weights = np.ceil(_UNIT * np.maximum(costs, 0.003) ** 0.25).astype(np.int64)
+    return _cell_query(patterns, items, weights)
+
+
+def weights_of(query: PatternQuery) -> list[list[int]]:
+    """All that was chosen in a query: one row of weights, or the rows of a mixing."""
+    rows: list[list[int]] = (
+        query.mixing.tolist() if isinstance(query, MixedQuery) else [query.weights.tolist()]
+    )
+    return rows
+
+
+def query_with(
+    patterns: PatternList, items: CodedItems, weights: Sequence[Sequence[int]]
+) -> PatternQuery | None:
+    """The query that has these `weights_of`, whoever chose them; None if no such is sound."""
+    sets = patterns.distinct[0]
+    if any(len(row) != len(sets) or max(map(abs, row)) > _MOST_WEIGHT for row in weights):
+        return None
+    chosen = np.array(weights, np.int64)
+    if len(chosen) == 1:
+        return _cell_query(patterns, items, chosen[0]) if chosen.min() > 0 else None
+    if not len(chosen) == len(sets) <= _MOST_MIXED or np.linalg.matrix_rank(chosen) < len(sets):
+        return None
+    if possible_rows(column_choices(items, sets), _MOST_KINDS_OF_ROW) is None:
+        return None
+    return MixedQuery(items, sets, chosen)
+
+
+def _cell_query(patterns: PatternList, items: CodedItems, weights: Ints) -> CellQuery:
+    sets, places = patterns.distinct
     inside = np.full(len(sets), -1)
     paired = {0}
     for whole, antecedent in places[:, :2].tolist() if patterns.of_rules else ():
         if not paired & {whole, antecedent}:
             inside[antecedent] = whole
             paired |= {whole, antecedent}
-    # Squared weights in proportion to the root of what a count's variance costs are the best, if
-    # a row is in every cell. Huge cells, such as that of all rows, matter little and weigh little.
-    costs = np.bincount(involved.ravel(), (slopes**2).sum(axis=1).ravel(), len(sets))
-    weights = np.ceil(_UNIT * np.maximum(costs, 0.003) ** 0.25).astype(np.int64)
     weights[inside >= 0] = weights[inside[inside >= 0]]
     return CellQuery(items, sets, inside, weights)
 

@@ -51,9 +51,15 @@ class LocalTracks:
 
 
 def typical_shapes(
-    source: TrackSource, parameters: ShapeParameters, variables: tuple[str, ...]
+    source: TrackSource,
+    parameters: ShapeParameters,
+    variables: tuple[str, ...],
+    forms: Floats | None = None,
 ) -> Shapes:
-    """The shapes of side-by-side windows, and the windows that have none."""
+    """The shapes of side-by-side windows, and the windows that have none.
+
+    The `forms` are fitted to the windows, unless they are given.
+    """
     surveys = source.ask(passes.survey, parameters)
     facts = source.in_order([each.facts for each in surveys])
     order = {each.name: place for place, each in enumerate(facts)}
@@ -71,7 +77,8 @@ def typical_shapes(
     room = min(SAMPLED_WINDOWS, max(256, SAMPLED_READINGS // (extent.window * extent.variables)))
     ranks = {name: rank for rank, name in enumerate(sorted(order))}
     request = Request(parameters, scalings, ranks, room / windows)
-    sorter = _fit(source.ask(passes.sample, request), parameters.top)
+    samples = source.ask(passes.sample, request)
+    sorter = _fit(samples, parameters.top) if forms is None else _sorter_for(samples, forms)
     answers = source.ask(passes.sort_windows, request, sorter)
     answers.sort(key=lambda answer: order[answer.name])
 
@@ -114,6 +121,13 @@ def _fit(samples: Sequence[Sample], top: int | None) -> Sorter:
         found = nearest(rows, forms)
         forms = refine(rows[Spread.of(found, len(forms)).scores(found) < UNUSUAL], forms)
     return Sorter(forms, flat_shape, Spread.of(nearest(rows, forms), len(forms)))
+
+
+def _sorter_for(samples: Sequence[Sample], forms: Floats) -> Sorter:
+    rows = np.concatenate([each.forms[~each.flat] for each in samples])
+    if not len(rows):
+        return Sorter(forms, False, Spread(0.0, np.inf, np.ones(len(forms))))
+    return Sorter(forms, False, Spread.of(nearest(rows, forms), len(forms)))
 
 
 def _groups(answers: Sequence[Sorted], sorter: Sorter) -> dict[int, Group]:

@@ -14,7 +14,7 @@ from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
 from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
-from veilmine.privacy.dp.shapes.learner import NoisyShape, learn_shapes
+from veilmine.privacy.dp.shapes.learner import NoisyShape, NoisyShapes, learn_shapes
 from veilmine.privacy.dp.shapes.windows import MAX_READINGS, Cutting, UnitWindows, cut_windows
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.fixed.times import date_rule
@@ -94,9 +94,16 @@ class PrivateShapes:
 
     def release(self, sums: NoisySums[UnitWindows], stated: DifferentialPrivacy) -> Shapes:
         """The result, from nothing but noisy sums and the guarantee of whoever answers them."""
-        asked = self.parameters
+        return self.result(self.learn(sums), stated)
+
+    def learn(self, sums: NoisySums[UnitWindows]) -> NoisyShapes:
+        """Spend the whole budget of `sums`."""
         with progress.task("Learning shapes"):
-            found = learn_shapes(sums, self.cutting, asked.top)
+            return learn_shapes(sums, self.cutting, self.parameters.top)
+
+    def result(self, found: NoisyShapes, stated: DifferentialPrivacy) -> Shapes:
+        """What was learned, as a result that states its guarantee."""
+        asked = self.parameters
         kept = [each for each in found.shapes if asked.top or not each.faint]
         faint = [number for number, each in enumerate(kept, 1) if each.faint]
         patterns, units = tuple(map(_pattern, kept)), round(found.units) or None

@@ -15,6 +15,7 @@ from veilmine.io.arrow import Floats, Ints
 from veilmine.io.times.durations import microseconds
 from veilmine.series.parameters import MAX_READING, Scaling
 from veilmine.series.read.readings import Series
+from veilmine.series.shapes.tracks import Track
 from veilmine.series.words.fixed_grid import grid_windows
 
 ONE = 1 << 12
@@ -23,6 +24,7 @@ MAX_NORMALIZED = 32
 MAX_WAVES = 256
 MAX_READINGS = 1 << 14
 _COSINE = 1 << 14
+_BLOCK_WINDOWS = 1 << 10
 _FLAT = 1e-12  # A deviation this small a part of the mean is rounding.
 
 
@@ -67,6 +69,28 @@ def cut_windows(series: Sequence[Series], cutting: Cutting) -> UnitWindows:
         for number, variables in enumerate(_joint(series, cutting.variables))
         for part in _windows_of(variables, cutting)
     ]
+    return _joined(parts, cutting)
+
+
+def track_windows(tracks: Sequence[Track], cutting: Cutting) -> UnitWindows:
+    """The windows that a search without noise has placed, less the flat ones."""
+    parts = []
+    for number, track in enumerate(tracks):
+        starts, size = track.starts[: cutting.max_windows], track.placement.window
+        whole = _whole_series(track.variables, cutting) if len(starts) else None
+        for first in range(0, len(starts), _BLOCK_WINDOWS):
+            readings = track.windows(starts[first : first + _BLOCK_WINDOWS])
+            readings = readings.reshape(-1, cutting.variables, size)
+            if whole is None:
+                readings = readings[np.ptp(readings, axis=2).any(axis=1)]
+            if len(readings):
+                reference = readings if whole is None else whole
+                parts.append((number, _encode(readings, reference, cutting)))
+    return _joined(parts, cutting)
+
+
+def _joined(parts: list[tuple[int, UnitWindows]], cutting: Cutting) -> UnitWindows:
+    """All the parts, each of which comes with the number of its series."""
     count, width = (
         sum(len(p.sizes) for _, p in parts),
         max([1, *(p.waves.shape[2] for _, p in parts)]),
@@ -100,10 +124,7 @@ def _joint(series: Sequence[Series], variables: int) -> list[list[Series]]:
 def _windows_of(variables: list[Series], cutting: Cutting) -> Iterator[UnitWindows]:
     window, left = cutting.window, cutting.max_windows or len(variables[0])
     length, by_clock = (window, False) if isinstance(window, int) else (microseconds(window), True)
-    whole = None
-    if cutting.normalize == "series":
-        everything = _read(variables, 0, len(variables[0]))
-        whole = everything[:, np.isfinite(everything).all(axis=0)][None]
+    whole = _whole_series(variables, cutting)
     for block in grid_windows(variables[0], length, length, cutting.offset, by_clock):
         block = block.where(block.sizes <= MAX_READINGS)
         if not len(block.firsts):
@@ -122,7 +143,15 @@ def _windows_of(variables: list[Series], cutting: Cutting) -> Iterator[UnitWindo
             yield _encode(readings, readings if whole is None else whole, cutting)
 
 
-def _read(variables: list[Series], start: int, stop: int) -> Floats:
+def _whole_series(variables: Sequence[Series], cutting: Cutting) -> Floats | None:
+    """All complete readings as one window, if those are what normalises the others."""
+    if cutting.normalize != "series":
+        return None
+    everything = _read(variables, 0, len(variables[0]))
+    return everything[:, np.isfinite(everything).all(axis=0)][None]
+
+
+def _read(variables: Sequence[Series], start: int, stop: int) -> Floats:
     values = np.stack([each.read(start, stop) for each in variables])
     return np.where(np.abs(values) <= MAX_READING, values, np.nan)
 
