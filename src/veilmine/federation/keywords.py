@@ -7,6 +7,7 @@ from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.io.options import ReadKeywords
 from veilmine.series.parameters import MotifKeywords
 from veilmine.series.read.series_options import SeriesColumnKeywords, SeriesKeywords
+from veilmine.series.shapes.parameters import ShapeKeywords
 
 
 class ShareKeywords(ReadKeywords, SeriesKeywords):
@@ -28,3 +29,7 @@ class MotifRunKeywords(MotifKeywords, SeriesColumnKeywords, RunKeywords, total=F
     """The keywords of a motif run: its search, its columns and those of every run."""
 
     alphabet: Annotated[int, 4, "The levels that a letter can take."]
+
+
+class ShapeRunKeywords(ShapeKeywords, SeriesColumnKeywords, RunKeywords, total=False):
+    """The keywords of a shapes run: its search, its columns and those of every run."""

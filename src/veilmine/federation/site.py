@@ -4,7 +4,7 @@ Runs import their modules when they are called, so that setting a site up stays 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +15,12 @@ import msgspec
 from veilmine.checks import keywords
 from veilmine.density.settings import Settings, Split
 from veilmine.errors import InputError, RefusedError, warn
-from veilmine.federation.keywords import MotifRunKeywords, RunKeywords, ShareKeywords
+from veilmine.federation.keywords import (
+    MotifRunKeywords,
+    RunKeywords,
+    ShapeRunKeywords,
+    ShareKeywords,
+)
 from veilmine.federation.store import documents, log
 from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET, Dataset
@@ -27,7 +32,9 @@ from veilmine.privacy.dp.ledger import Ledger
 
 if TYPE_CHECKING:
     from veilmine.federation.jobs.table import Learned
+    from veilmine.itemsets.results.patterns import Itemsets, Rules
     from veilmine.series.motifs.results import Motifs
+    from veilmine.series.shapes.results import Shapes
 
 _Path = str | os.PathLike[str]
 
@@ -262,6 +269,68 @@ class Site:
         choice = ReadOptions(columns=columns, drop=drop, bins=bins, cuts=cuts)
         settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
         return learn(self._folder, dataset, schema, choice, settings, running)
+
+    @keywords
+    def find_shapes(
+        self,
+        dataset: str,
+        *,
+        window: int | str | timedelta,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        privacy_unit: Literal["window", "series"] | None = None,
+        **options: Unpack[ShapeRunKeywords],
+    ) -> "Shapes":
+        """Find the typical windows of the series of all sites.
+
+        Args:
+            dataset: The name under which the sites share their series.
+            window: The length of a shape: a number of readings, or a duration such as "1d".
+            epsilon: A privacy budget. Without it, every site must allow exact counts.
+            delta: With `epsilon`, the chance that its bound fails: 1e-9.
+            privacy_unit: What `epsilon` hides: one "window" (the default), or one whole "series".
+        """
+        from veilmine.federation.jobs.shapes import find_shapes
+
+        budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit)
+        return find_shapes(
+            self._folder, dataset, budget, privacy_unit, dict(options, window=window)
+        )
+
+    @keywords
+    def confirm(
+        self,
+        dataset: str,
+        result: "Itemsets | Rules | Mapping[str, Any] | _Path",
+        *,
+        schema: SchemaSource | None = None,
+        significant: bool = False,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        max_rows: int | None = None,
+        **running: Unpack[RunKeywords],
+    ) -> "Itemsets | Rules":
+        """Count saved itemsets or rules on the rows of all sites, and say which rules stand.
+
+        Args:
+            dataset: The name under which the sites share their tables or baskets.
+            result: Itemsets or rules, or the path of their JSON. All sites see the list.
+            schema: A Table Schema of the public categories, bounds or items, or its path.
+            significant: Only the rules whose lift is above 1, by Holm's procedure over the list.
+            epsilon: A privacy budget, which needs a `schema`. Without it, every site must allow
+                exact counts.
+            delta: With `epsilon`, the chance that its bound fails: 1e-9.
+            max_rows: With `epsilon`, the most rows that a person counts as: this site's own, or 1.
+        """
+        from veilmine.federation.jobs.confirm import confirm
+
+        budget = Budget.asked(epsilon, delta, max_rows=max_rows)
+        chosen: dict[str, Any] = {
+            "schema": schema,
+            "significant": significant,
+            "max_rows": max_rows,
+        }
+        return confirm(self._folder, dataset, result, budget, running, **chosen)
 
     def _trusted_cards(self, names: Sequence[str]) -> list[Card]:
         trusted = self._folder.trusted()

@@ -5,7 +5,6 @@
 
 import math
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -96,8 +95,7 @@ class ExactMotifJob(MotifJob):
         self._holds_data = any(self._has_window(each) for each in series)
         if self._holds_data and not self._pooling:
             self._check_level()
-        intervals = sorted(_count_intervals(series))[:5]
-        return messages.Join(self._holds_data, " and ".join(intervals) or None)
+        return messages.Join(self._holds_data, interval_of(series))
 
     def check_scale(self, scale: messages.Scale) -> None:
         self._take_turn(scale, then=messages.WordsQuestion)
@@ -264,13 +262,10 @@ def _check_parameters(request: messages.MotifRequest, policy: Policy) -> MotifPa
     return asked
 
 
-def _count_intervals(series: Sequence[Series]) -> Counter[str]:
-    """How many readings come at each interval. Two readings do not make a rhythm."""
-    intervals: Counter[str] = Counter()
-    for each in series:
-        if each.timeline and len(each) > 2:
-            intervals[each.timeline.spacing] += len(each)
-    return intervals
+def interval_of(series: Sequence[Series]) -> str | None:
+    """The sampling intervals that sites compare. Two readings do not make a rhythm."""
+    intervals = {each.timeline.spacing for each in series if each.timeline and len(each) > 2}
+    return " and ".join(sorted(intervals)[:5]) or None
 
 
 def _decode_centres(result: messages.MotifResult, asked: MotifParameters) -> list[Centre]:

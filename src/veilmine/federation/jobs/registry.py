@@ -3,9 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
+from veilmine.federation.jobs.confirm import confirm_job
 from veilmine.federation.jobs.motifs import motif_job
+from veilmine.federation.jobs.shapes import shape_job
 from veilmine.federation.jobs.table import TableJob
-from veilmine.federation.protocol.messages import MotifRequest, TableRequest
+from veilmine.federation.protocol.messages import (
+    ConfirmRequest,
+    MotifRequest,
+    ShapeRequest,
+    TableRequest,
+)
 from veilmine.federation.runs.job import Job
 
-JOBS: dict[type, Callable[[Any], Job[Any]]] = {MotifRequest: motif_job, TableRequest: TableJob}
+JOBS: dict[type, Callable[[Any], Job[Any]]] = {
+    MotifRequest: motif_job,
+    TableRequest: TableJob,
+    ConfirmRequest: confirm_job,
+    ShapeRequest: shape_job,
+}

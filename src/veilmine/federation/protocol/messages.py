@@ -57,7 +57,23 @@ class TableRequest(_Tagged, frozen=True, tag="learn", omit_defaults=True):
     """The schema has cuts or text values. A site too old to apply them refuses this key."""
 
 
-JobRequest = MotifRequest | TableRequest
+class ConfirmRequest(_Tagged, frozen=True, tag="confirm"):
+    patterns: dict[str, Any]
+    schema: dict[str, Any] | None
+    baskets: bool
+    significant: bool
+    max_rows: Index
+    noise: Noise | None
+
+
+class ShapeRequest(_Tagged, frozen=True, tag="shapes"):
+    parameters: dict[str, Any]
+    columns: ColumnChoice
+    variables: Annotated[int, Meta(ge=1, le=256)]
+    noise: Noise | None
+
+
+JobRequest = MotifRequest | TableRequest | ConfirmRequest | ShapeRequest
 
 
 class Propose(_Tagged, frozen=True, omit_defaults=True):
@@ -170,8 +186,28 @@ class NoisyQuestion(_Tagged, frozen=True, tag="noisy"):
     share: float
 
 
+class ExactQuestion(_Tagged, frozen=True, tag="exact"):
+    """Asks for a query's sum without noise."""
+
+    query: PlainQuery
+
+
+class SortingQuestion(_Tagged, frozen=True, tag="sorting"):
+    """Asks how many windows of `size` readings have each of these shapes, and for their total."""
+
+    centres: tuple[tuple[int, ...], ...]
+    size: Index
+
+
 SumQuestion = (
-    MomentsQuestion | WordsQuestion | TotalsQuestion | PairsQuestion | TreesQuestion | NoisyQuestion
+    MomentsQuestion
+    | WordsQuestion
+    | TotalsQuestion
+    | PairsQuestion
+    | TreesQuestion
+    | NoisyQuestion
+    | ExactQuestion
+    | SortingQuestion
 )
 
 
@@ -202,6 +238,14 @@ class TableResult(_Tagged, frozen=True, tag="model"):
     """The end of a table run. The payload is the model file."""
 
 
+class ConfirmResult(_Tagged, frozen=True, tag="confirmed"):
+    """The end of a confirm run. The payload is the pooled sum."""
+
+
+class ShapeResult(_Tagged, frozen=True, tag="forms"):
+    """The end of a shapes run. The payload is JSON: the noisy shapes, or the exact counts."""
+
+
 class Ping(_Tagged, frozen=True):
     """Asks whether a member is still there."""
 
@@ -223,7 +267,7 @@ class Decline(_Tagged, frozen=True):
         return cls(str(reason)[:MAX_REASON].encode(errors="replace").decode())
 
 
-JobResult = MotifResult | TableResult
+JobResult = MotifResult | TableResult | ConfirmResult | ShapeResult
 Message = (
     Propose | Join | Roster | Offer | Start | Link | Ready | Scale | Ask | Vector | JobResult
 ) | (Ping | Pong | Decline)

@@ -1,5 +1,7 @@
 """The results of `confirm`: itemsets and rules as measured, beside their earlier figures."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -35,10 +37,12 @@ class _Confirmed(Result[Any]):
     _patterns: PatternList
     _measurement: Measurement
     _kept: Ints
+    extra: Mapping[str, Any] = MappingProxyType({})
+    """Further JSON keys: those of a run across sites."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints; a figure that no row defines is None."""
-        return {**super().to_dict(), "method": METHOD}
+        return {**super().to_dict(), "method": METHOD, **self.extra}
 
     def _export(self) -> Any:
         return super()._export()._replace(method=METHOD)
@@ -57,9 +61,10 @@ class _Confirmed(Result[Any]):
         measured, count = self._measurement, len(self._patterns)
         how = "counted in" if measured.noise is None else "counted with noise in about"
         given = ", ".join(" or ".join(texts) for texts in self._patterns.given)
+        sites = f" at {', '.join(self.extra['sites'])}" if self.extra else ""
         lines = [
             f"{count:,} saved {self._noun.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
-            f"row{'s' * (self.rows != 1)}{f' with {given}' * bool(given)}.{self._verdict()}",
+            f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
             *self._weight_notes(),
             *([self.guarantee["summary"]] if self.guarantee else []),
             f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",

@@ -14,7 +14,7 @@ from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Floats, Ints
 from veilmine.io.inference.time_scales import scale_of
-from veilmine.io.names import listing, match_name
+from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.coded_items import (
     CodedItems,
@@ -58,6 +58,8 @@ def exact_terms(patterns: PatternList, data: Any, options: ReadOptions, person: 
     """
     tally = tally_all(read_rows(data, options))
     items = _items_in(tally, patterns, options)
+    if person is not None and find_name(person, items.domain.names):
+        raise InputError(f"The result has items of {person!r}, which is the --person column.")
     rows, (sets, places) = encode(tally, items.domain), patterns.distinct
     counts = items.count(rows, sets)
     people, products = counts[0], _with_total(counts[places], counts[0])[:, _overlaps(places)]

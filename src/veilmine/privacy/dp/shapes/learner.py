@@ -8,7 +8,7 @@ from veilmine.io.arrow import Floats
 from veilmine.io.times.durations import microseconds
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.shapes.centres import CentreSearch, Curves
-from veilmine.privacy.dp.shapes.queries import WHOLE, Shares, SizeCounts
+from veilmine.privacy.dp.shapes.queries import WHOLE, Centres, Shares, SizeCounts
 from veilmine.privacy.dp.shapes.windows import (
     MAX_READINGS,
     MAX_WAVES,
@@ -63,8 +63,7 @@ def learn_shapes(sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None
     size, units, left = _size_and_units(sums, cutting.window)
     if size is None:
         return NoisyShapes([], 0.0)
-    active = np.ones((cutting.variables, min(size, MAX_WAVES)))
-    active[:, 0] = cutting.normalize != "window"
+    active = _active_waves(cutting, size)
     levels = cutting.bounds is not None and cutting.scaling is None
     last = left * (_LEVELS_SHARE if levels else _SHARES_SHARE)
     count = top or int(np.clip(units / (_NOISES_A_SHAPE * sums.sigma(1.0)), 1, MOST_CHOSEN))
@@ -73,6 +72,20 @@ def learn_shapes(sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None
     answer, scale = sums.measure(query, last), query.radius(cutting.variables) / (ONE * WHOLE)
     totals = answer.values.reshape(len(curves.waves), -1) * scale
     return _described(curves, totals, answer.sigma * scale, size, cutting)
+
+
+def exact_centres(
+    sums: NoisySums[UnitWindows], cutting: Cutting, windows: int, size: int, top: int | None
+) -> Centres:
+    """The same search on sums that have no noise, among so many windows of `size` readings."""
+    search = CentreSearch(sums, windows, _active_waves(cutting, size))
+    return search.run(top or MOST_CHOSEN, 1.0, merge=top is None).centres
+
+
+def _active_waves(cutting: Cutting, size: int) -> Floats:
+    active = np.ones((cutting.variables, min(size, MAX_WAVES)))
+    active[:, 0] = cutting.normalize != "window"
+    return active
 
 
 def possible_sizes(window: int | str) -> tuple[int, ...]:

@@ -11,11 +11,13 @@ from itertools import pairwise
 import numpy as np
 
 from veilmine.io.arrow import Floats, Ints
-from veilmine.privacy.dp.shapes.windows import ONE, UnitWindows
+from veilmine.privacy.dp.shapes.windows import MAX_NORMALIZED, MAX_WAVES, ONE, UnitWindows
+from veilmine.series.shapes.parameters import MAX_SHAPES
 
 WHOLE = 1 << 16
 """The norm of every query: the longest that a unit's vector can be."""
 _CELLS = 1 << 20
+_LONGEST = 1 << 24  # Of a weight or a radius.
 _INSIDE = 1 - 1e-9  # Far more than floats can lose in a norm.
 
 Centres = tuple[tuple[int, ...], ...]
@@ -101,6 +103,20 @@ class Shares:
             return labels, np.column_stack([np.full(len(labels), float(ONE)), levels])
 
         return _bounded_total(rows.units, terms, (len(centres), 1 + width), self.radius(variables))
+
+
+def fits(query: Offsets | Shares, variables: int) -> bool:
+    """Whether a query that was made elsewhere has the sizes and ranges that its sums rely on."""
+    if not 1 <= len(query.centres) <= MAX_SHAPES or len({*map(len, query.centres)}) > 1:
+        return False
+    waves, rest = divmod(len(query.centres[0]), variables)
+    lengths = (query.weight, query.radius) if isinstance(query, Offsets) else ()
+    return (
+        1 <= waves <= MAX_WAVES
+        and not rest
+        and all(abs(each) <= MAX_NORMALIZED * ONE for centre in query.centres for each in centre)
+        and all(0 <= each <= _LONGEST for each in lengths)
+    )
 
 
 def _nearest(rows: UnitWindows, part: slice, centres: Floats) -> tuple[Ints, Floats]:

@@ -1,0 +1,285 @@
+"""The confirm job: a saved list of patterns, counted in one secure sum.
+
+`confirm` asks, and `ExactConfirmJob` or `PrivateConfirmJob` answers. Every site gets the pooled
+sum, and works the figures and the guarantee out for itself.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from veilmine.checks import whole_number
+from veilmine.data.rows import Rows
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import with_missing
+from veilmine.errors import InputError, warn
+from veilmine.federation.keywords import RunKeywords
+from veilmine.federation.protocol import messages
+from veilmine.federation.protocol.masking import Words
+from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
+from veilmine.federation.runs.job import Job, Pool
+from veilmine.federation.runs.noisy_job import NoisySumJob, PooledSums
+from veilmine.federation.runs.query_coding import require
+from veilmine.federation.runs.session import Session, session
+from veilmine.federation.runs.site_noise import BoundedRows
+from veilmine.federation.store.datasets import MAX_ROWS, Dataset
+from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.io.arrow import Ints
+from veilmine.io.names import find_name
+from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.io.output.writing import json_text
+from veilmine.itemsets.confirmation import exact
+from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
+from veilmine.itemsets.confirmation.measurement import Measurement
+from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, PatternList, read_patterns
+from veilmine.privacy.dp import confirm as private
+from veilmine.privacy.dp.bounded_rows import basket_rows, row_unit, table_rows
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.noisy_sums import NoisySum
+from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query, query_with, weights_of
+from veilmine.privacy.dp.release import public_schema, shares_of
+
+Confirmed = ConfirmedItemsets | ConfirmedRules
+Weights = tuple[tuple[int, ...], ...]
+
+
+class ConfirmJob(Job[messages.ConfirmRequest]):
+    """What exact and private runs share: the list, the log line and the stored result."""
+
+    patterns: PatternList
+
+    def describe(self) -> str:
+        """A list can be long, so only its size is given."""
+        listed, noise = self.request.patterns, self.request.noise
+        sizes = [
+            f"{len(v)} {k}" for k in ("itemsets", "rules") if isinstance(v := listed.get(k), list)
+        ]
+        budget = f" epsilon={noise.epsilon} delta={noise.delta} unit={noise.unit}" if noise else ""
+        return f"confirm {', '.join(sizes)}{budget}"
+
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
+        try:
+            self.patterns = _read_list(self.request.patterns, noisy=self.private)
+            if self.request.schema is not None:
+                read_schema(self.request.schema)
+        except InputError as error:
+            raise ProtocolError(f"a request that cannot be used: {str(error)[:300]}") from None
+
+    def _stored(self, measured: Measurement, pool: Pool) -> tuple[Confirmed, bytes]:
+        found: Confirmed
+        if self.patterns.of_rules:
+            found = ConfirmedRules(self.patterns, measured, only_standing=self.request.significant)
+        else:
+            found = ConfirmedItemsets(self.patterns, measured)
+        found.extra = pool._asdict()
+        return found, f"{json_text(found.to_dict())}\n".encode()
+
+
+class ExactConfirmJob(ConfirmJob):
+    """A site's exact counts of the patterns, with those by person if its owner named a column."""
+
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
+        if not dataset.allow_exact_counts:
+            raise PolicyError(
+                "Without --epsilon, confirming shows exact pooled counts, small ones included, and "
+                "its owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
+            )
+        if dataset.person is not None and _shares_baskets(dataset):
+            raise PolicyError("It shares baskets by person, which only --epsilon can confirm.")
+        super().check_request(dataset, policy)
+
+    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
+        options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
+        if (person := dataset.person) is not None:
+            kept = [name for name in options.columns if not find_name(name, [person])]
+            dropped = [name for name in options.drop if not find_name(name, [person])]
+            options = replace(options, columns=[*kept, person] if kept else (), drop=dropped)
+        self._terms = np.zeros(exact.count_terms(self.patterns), np.int64)
+        if files := dataset.files_with_rows(options):
+            self._terms = exact.exact_terms(self.patterns, files, options, person)
+        self._answered = False
+        return messages.Join(holds_data=bool(files), interval=None)
+
+    def count(self, question: messages.SumQuestion) -> Words:
+        if not isinstance(question, messages.TotalsQuestion) or self._answered:
+            raise out_of_turn(question)
+        self._answered = True
+        return self._terms
+
+    def measure(self, run: Session[Any]) -> bytes:
+        """Ask for the sum, as the initiator, and return it as the payload of the result."""
+        terms = run.total(messages.TotalsQuestion())
+        exact.from_terms(self.patterns, terms)  # No site is sent what gives no result.
+        return terms.astype("<i8").tobytes()
+
+    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
+        terms = _sums_in(result, payload, "<i8", len(self._terms))
+        return self._stored(exact.from_terms(self.patterns, terms), pool)
+
+
+class ListedRows(NamedTuple):
+    """A site's rows, and what makes a query of the run's list from its weights."""
+
+    rows: Rows
+    query: Callable[[Weights], PatternQuery | None]
+
+
+@dataclass(frozen=True)
+class PatternSums:
+    """A `PatternQuery` as it is sent. Each site makes it anew, and checks the `norm`."""
+
+    weights: Weights
+    norm: float
+
+    def total(self, rows: ListedRows) -> Ints:
+        query = rows.query(self.weights)
+        assert query is not None
+        return query.total(rows.rows)
+
+
+class PrivateConfirmJob(NoisySumJob[messages.ConfirmRequest, ListedRows], ConfirmJob):
+    """A site's noisy counts of the patterns, of rows that are read by the schema alone."""
+
+    purpose = "confirm"
+    queries = (PatternSums,)
+    _query: PatternQuery | None = None
+
+    def check_request(self, dataset: Dataset, policy: Policy) -> None:
+        super().check_request(dataset, policy)
+        request, self._baskets = self.request, _shares_baskets(dataset)
+        if self._baskets != request.baskets:
+            own, other = ("baskets", "a table") if self._baskets else ("a table", "baskets")
+            raise PolicyError(f"It shares {own}, and the run is on {other}.")
+        plain = "basket" if self._baskets else "row"
+        if request.schema is None or self.noise.unit not in (plain, "person"):
+            raise ProtocolError("a private run without a schema, or with another unit than its own")
+        if not 1 <= request.max_rows <= (MAX_ROWS if self.noise.unit == "person" else 1):
+            raise ProtocolError("a number of rows that a unit cannot have")
+        schema, public = read_schema(request.schema), ReadOptions(schema=request.schema)
+        try:
+            items = private.public_coded_items(self.patterns, schema, public, baskets=self._baskets)
+        except InputError as error:
+            raise PolicyError(str(error)) from None
+        for column in {test.column for test in [*items.tests, *items.given]}:
+            _check_shared(items.domain.names[column], dataset)
+        self._items = items
+
+    def read(self, dataset: Dataset, policy: Policy) -> BoundedRows[ListedRows]:
+        options = with_missing(ReadOptions(**dataset.table_keywords(), schema=self.request.schema))
+        files, domain, person = dataset.paths(), self._items.domain, dataset.person
+        most = dataset.person_bound(self.request.max_rows)
+        rows: Rows
+        if self._baskets:
+            rows = basket_rows(files, options, domain, person, most).rows
+        else:
+            rows = table_rows(files, options, domain, person, most)
+        listed = ListedRows(rows, cache(partial(query_with, self.patterns, self._items)))
+        return BoundedRows(listed, self.request.max_rows, row_unit(options, person))
+
+    def check_query(self, query: PatternSums) -> None:
+        require(self._query is None and query.weights)
+        own = self.held.rows.query(query.weights)
+        require(own is not None and own.norm == query.norm)
+        self._query = own
+
+    def measure(self, run: Session[Any]) -> bytes:
+        """Ask for the sum, as the initiator, and return it as the payload of the result."""
+        query = pattern_query(self.patterns, self._items)
+        sent = PatternSums(tuple(map(tuple, weights_of(query))), query.norm)
+        return PooledSums[ListedRows](run).measure(sent, 1.0).values.astype("<f8").tobytes()
+
+    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
+        query, most = self._query, self.request.max_rows
+        assert query is not None  # No result is taken before a question has been answered.
+        values = _sums_in(result, payload, "<f8", len(query.sets))
+        sigma = self.site_noise.total_sigma(self.spending.sigma(most)) * query.norm
+        measured = private.measurement_of(self.patterns, query, NoisySum(values, sigma), most)
+        guarantee = self.guarantee()
+        if self.noise.unit != "basket":
+            guarantee["max_rows"] = most
+        if self.noise.unit == "person":
+            guarantee["summary"] += shares_of(most, "baskets" if self._baskets else "rows")
+        if not self.patterns.private:
+            private.exclude_list(guarantee)
+        return self._stored(replace(measured, guarantee=guarantee), pool)
+
+
+def confirm_job(request: messages.ConfirmRequest) -> ExactConfirmJob | PrivateConfirmJob:
+    return ExactConfirmJob(request) if request.noise is None else PrivateConfirmJob(request)
+
+
+def _read_list(result: Any, *, noisy: bool) -> PatternList:
+    patterns = read_patterns(result, private.MAX_PATTERNS if noisy else MAX_PATTERNS)
+    if not len(patterns):
+        raise InputError("The result lists no pattern, so there is nothing for the sites to count.")
+    return patterns
+
+
+def _shares_baskets(dataset: Dataset) -> bool:
+    """Only the owner may say so: a table that is read as baskets would show all its columns."""
+    return bool(dataset.reading.get("baskets") or dataset.reading.get("item"))
+
+
+def _check_shared(name: str, dataset: Dataset) -> None:
+    options = ReadOptions(**dataset.table_keywords())
+    hidden = [*options.drop, *filter(None, [dataset.person])]
+    if find_name(name, hidden) or (options.columns and not find_name(name, options.columns)):
+        raise PolicyError(f"Its owner does not share {name!r:.60}. Leave those patterns out.")
+
+
+def _sums_in(result: messages.JobResult, payload: bytes, kind: str, count: int) -> Any:
+    if not isinstance(result, messages.ConfirmResult):
+        raise out_of_turn(result)
+    if (
+        len(payload) != 8 * count
+        or not (np.abs(sums := np.frombuffer(payload, kind)) < 2**62).all()
+    ):
+        raise ProtocolError("sums that are not those of this list")
+    return sums
+
+
+def confirm(
+    folder: Folder,
+    dataset: str,
+    result: Any,
+    budget: Budget | None,
+    running: RunKeywords,
+    *,
+    schema: SchemaSource | None,
+    significant: bool,
+    max_rows: int | None,
+) -> Confirmed:
+    """Start a run that counts the patterns in all sites' rows, and send the result to each."""
+    patterns, shared = _read_list(result, noisy=budget is not None), folder.dataset(dataset)
+    if significant and not patterns.of_rules:
+        raise InputError("--significant is for rules, and the result lists itemsets. Leave it out.")
+    if max_rows is not None and shared.person is None:
+        raise InputError(
+            "--max-rows bounds the rows of a person. Each owner names their column in "
+            "'veilmine site share --person'."
+        )
+    baskets, noise = _shares_baskets(shared), None
+    most = whole_number(
+        "--max-rows", (shared.max_rows or 1) if max_rows is None else max_rows, 1, MAX_ROWS
+    )
+    if budget:
+        if schema is None:
+            raise InputError("--epsilon needs --schema: public categories, bounds or items.")
+        options = ReadOptions(schema=schema)
+        private.public_coded_items(patterns, public_schema(options), options, baskets=baskets)
+        unit = "person" if shared.person else "basket" if baskets else "row"
+        noise = messages.Noise(budget.epsilon, budget.delta, unit)
+        if not patterns.private:
+            warn(f"{private.OPEN_LIST} Every site that is invited sees the list.")
+    document = None if schema is None else read_schema(schema).to_document()
+    request = messages.ConfirmRequest(
+        patterns.to_dict(), document, baskets, significant, most, noise
+    )
+    with session(folder, dataset, request, confirm_job, **running) as run:
+        found: Confirmed = run.finish(messages.ConfirmResult(), run.job.measure(run))
+    found.extra = run.facts()
+    return found
