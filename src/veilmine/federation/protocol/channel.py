@@ -11,8 +11,10 @@ import msgspec
 
 from veilmine._runtime.documents import MAX_BYTES, Format, Record
 from veilmine.federation.protocol.messages import (
+    ConfirmResult,
     Message,
     ProtocolError,
+    ShapeResult,
     TableResult,
     Vector,
     WireCount,
@@ -88,7 +90,8 @@ class Channel:
         if (header.sender, header.receiver, header.challenge, header.sequence) != expected:
             raise ProtocolError("a replayed message, or one out of its order")
         if end > len(content) or (
-            end < len(content) and not isinstance(header.message, Vector | TableResult)
+            end < len(content)
+            and not isinstance(header.message, Vector | TableResult | ConfirmResult | ShapeResult)
         ):
             raise ProtocolError("a message whose length does not fit its kind")
         self._received += 1
