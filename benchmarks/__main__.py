@@ -18,6 +18,7 @@ NAMES = (
     "shapes",
     "aligned_motifs",
     "federation",
+    "private_federation",
     "slides",
 )
 

@@ -27,28 +27,45 @@ DATA = {
 }
 
 
+class Days:
+    """The normalised days of a data set, and what KMeans explains of them."""
+
+    def __init__(self, name: str) -> None:
+        files, series_id, top, _ = DATA[name]
+        unit = "series" if series_id else "window"
+        self.search = PrivateShapes(ShapeParameters(window="1d", top=top), unit)
+        self.rows = self.search.read(files, SeriesOptions(series_id=series_id))
+        size = self.rows.waves.shape[2]
+        self.curves = days = self.rows.waves[:, 0] / ONE @ cosines(size, size)
+        self._peer = KMeans(top, n_init=3, random_state=0).fit(days).inertia_
+        self._totals = np.array([days.var(axis=0).sum() * len(days), (days**2).sum()])
+
+    def nearest(self, forms: np.ndarray) -> np.ndarray:
+        return ((forms**2).sum(axis=1) - 2 * self.curves @ forms.T).argmin(axis=1)
+
+    def explained(self, forms: np.ndarray) -> np.ndarray:
+        """The share of what KMeans explains, about the mean day and about 0."""
+        if not len(forms):
+            return np.zeros(2)
+        left = ((self.curves - forms[self.nearest(forms)]) ** 2).sum()
+        return (self._totals - left) / (self._totals - self._peer)
+
+
 def measure(name: str, runs: int) -> list[list[object]]:
-    files, series_id, top, sites = DATA[name]
-    unit = "series" if series_id else "window"
-    search = PrivateShapes(ShapeParameters(window="1d", top=top), unit)
-    rows = search.read(files, SeriesOptions(series_id=series_id))
-    size = rows.waves.shape[2]
-    days = rows.waves[:, 0] / ONE @ cosines(size, size)
+    (*_, top, sites), data, lines = DATA[name], Days(name), []
+    search, rows, days, unit = data.search, data.rows, data.curves, data.search.unit
     weights = 1 / np.bincount(rows.units)[rows.units]
-    peer = KMeans(top, n_init=3, random_state=0).fit(days).inertia_
-    totals, lines = np.array([days.var(axis=0).sum() * len(days), (days**2).sum()]), []
     for count in sites:
         scores, curves, shares = [], [], []
         for _ in range(runs):
             budget = Budget(Budget(1).epsilon_of(Budget(1).limit.rho / count))
             spending = Spending(budget, unit=unit, purpose="shapes")
             found = search.release(LocalSums(rows, spending), spending.guarantee())
-            if not found.patterns:
-                scores.append(np.zeros(2))
-                continue
             forms = np.array([each.form for each in found])
-            labels = ((forms**2).sum(axis=1) - 2 * days @ forms.T).argmin(axis=1)
-            scores.append((totals - ((days - forms[labels]) ** 2).sum()) / (totals - peer))
+            scores.append(data.explained(forms))
+            if not found.patterns:
+                continue
+            labels = data.nearest(forms)
             for number, each in enumerate(found):
                 own = labels == number
                 shares.append(each.share_low <= np.average(own, weights=weights) <= each.share_high)
