@@ -100,24 +100,30 @@ class Sent:
 
 
 class Network:
-    """`meddle(network, sent)` may strike a site, and returns the frames that arrive instead."""
+    """`meddle(network, sent)` may strike a site, and returns the frames that arrive instead.
 
-    def __init__(self, names, seed=0, meddle=None):
+    With `real=(proposal, identities, participants)`, real sites take the place of the fakes.
+    """
+
+    def __init__(self, names, seed=0, meddle=None, real=None):
         self.names, self.now, self.sent = list(names), 0.0, []
         self.participants = {name: FakeParticipant(name) for name in names}
         self.killed, self.stalled, self.hung = set(), set(), set()
         self._chance, self._meddle = random.Random(seed), meddle
         self._ends, self._ways, self._work = [], {}, []
         first, *others = names
-        partners = [identity(name).card for name in others]
         proposal = Propose(
             *[getattr(PROPOSAL, f) for f in Propose.__struct_fields__[:5]], len(names), TIMEOUT
         )
+        self._identity = identity
+        if real:
+            proposal, identities, self.participants = real
+            self._identity = identities.get
         self.initiator = Initiator(
-            identity(first),
+            self._identity(first),
             self.participants[first],
             self.clock,
-            partners,
+            [self._identity(name).card for name in others],
             proposal,
             patience=PATIENCE,
         )
@@ -189,7 +195,7 @@ class Network:
     def _dial(self, caller, called):
         challenge = new_challenge()
         near, far = (
-            End(own, Channel(identity(own), identity(peer).card, challenge))
+            End(own, Channel(self._identity(own), self._identity(peer).card, challenge))
             for own, peer in ((caller, called), (called, caller))
         )
         near.other, far.other = far, near
@@ -250,7 +256,9 @@ class Network:
         machine = self.machines.get(name)
         if isinstance(message, Propose):
             self._ways[name, peer] = end
-            member = Member(identity(name), self.participants[name], self.clock, peer, message)
+            member = Member(
+                self._identity(name), self.participants[name], self.clock, peer, message
+            )
             self.machines[name] = member
             self.carry_out(name, member.tick())
         elif isinstance(message, Link) and machine and machine.awaits(peer, message):

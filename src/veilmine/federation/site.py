@@ -26,7 +26,8 @@ from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
-from veilmine.io.options import DEFAULT_BINS, Cuts, ReadOptions, SchemaSource
+from veilmine.io.names import find_name
+from veilmine.io.options import DEFAULT_BINS, BinCount, Cuts, ReadOptions, SchemaSource
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 
@@ -114,6 +115,8 @@ class Site:
         unit: str | None = None,
         variable: str | None = None,
         allow_exact_counts: bool = False,
+        person: str | None = None,
+        max_rows: int | None = None,
         **reading: Unpack[ShareKeywords],
     ) -> None:
         """Offer files to runs under a name that all sites use. Sharing again keeps its history.
@@ -123,8 +126,12 @@ class Site:
             data: A file, or several. They are read anew for each run.
             unit: The unit of the readings, which must be the same at every site.
             variable: What is measured, likewise; by default, the data set's name.
-            allow_exact_counts: Permit `learn`, and motif runs fine enough to spell out readings.
+            allow_exact_counts: Permit every run without `epsilon`, which can show single rows.
+            person: The column that says whose a row is. Private runs must then hide whole persons.
+            max_rows: The most rows that one `person` counts as here, whatever a run asks for.
         """
+        if max_rows is not None and person is None:
+            raise InputError("--max-rows bounds the rows of a person. Name them in --person.")
         shared = Dataset.of(
             dataset,
             data,
@@ -132,6 +139,8 @@ class Site:
             variable=(variable or dataset).strip(),
             unit=(unit or "").strip() or None,
             allow_exact_counts=allow_exact_counts,
+            person=person,
+            max_rows=max_rows,
         )
         for name in self._folder.dataset_files():
             if name != dataset and name.casefold() == dataset.casefold():
@@ -244,30 +253,56 @@ class Site:
         schema: SchemaSource,
         columns: Sequence[str] = (),
         drop: Sequence[str] = (),
-        bins: int = DEFAULT_BINS,
+        bins: BinCount = DEFAULT_BINS,
         cuts: Cuts | None = None,
         chains: int = Settings.chains,
         split: Split = "gtest",
         seed: int = Settings.seed,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        target: str | None = None,
+        person: str | None = None,
+        max_rows: int | None = None,
+        max_items: int | None = None,
+        min_support: float | None = None,
         **running: Unpack[RunKeywords],
     ) -> "Learned":
-        """Learn one working model, the result's `model`, of the rows of all sites.
+        """Learn one working model or private release, the result's `model`, of all sites' rows.
 
         Args:
-            dataset: The name under which the sites share their tables, with `allow_exact_counts`.
+            dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
             schema: A Table Schema of the public categories and bounds, or its path. All see it.
             columns: The fields to learn; by default, all of the schema's that this site shares.
             drop: Fields to leave out.
-            bins: The equal bins between a numeric field's bounds.
+            bins: The equal bins between a numeric field's bounds; with `epsilon` also "auto".
             cuts: Where the bins of a column begin, in place of the schema's cuts.
             chains: The chains of trees to average, each in its own order of columns.
             split: The test by which a leaf splits: "gtest" or "hoeffding".
             seed: Fixes the chains' orders.
+            epsilon: A privacy budget. Without it, every site must allow exact counts.
+            delta: With `epsilon`, the chance that its bound fails: 1e-9.
+            target: A column or item on which to spend most of `epsilon`.
+            person: Only a check: the column that this site named in `share`. Each names its own.
+            max_rows: With `epsilon`, the most rows that a person counts as: this site's own, or 1.
+            max_items: With `epsilon`, the bound on a basket; by default, chosen under noise.
+            min_support: With `epsilon`, the lowest support of baskets to measure.
         """
+        from veilmine.federation.jobs.release import learn_release
         from veilmine.federation.jobs.table import learn
 
         choice = ReadOptions(columns=columns, drop=drop, bins=bins, cuts=cuts)
-        settings = Settings(chains=chains, split=split, seed=seed, bins=bins)
+        settings = Settings(
+            chains=chains, split=split, seed=seed, bins=bins, min_support=min_support
+        )
+        bounds: dict[str, Any] = {"target": target, "max_rows": max_rows, "max_items": max_items}
+        if budget := Budget.asked(epsilon, delta, person=person, min_support=min_support, **bounds):
+            if person and not find_name(person, [self._folder.dataset(dataset).person or ""]):
+                raise InputError(
+                    "Each owner names their own column of persons, in "
+                    "'veilmine site share --person'. This site has not named that one."
+                )
+            asked = schema, choice, settings, running
+            return learn_release(self._folder, dataset, budget, *asked, **bounds)
         return learn(self._folder, dataset, schema, choice, settings, running)
 
     @keywords

@@ -128,7 +128,6 @@ def test_an_address_in_use(folders, capsys):
         ("site share north LOAD east/card.json", "Spell the name that way"),
         ("site share north more missing.csv", "Check the path"),
         ("site share north more -", "share the file"),
-        ("site share north more east/card.json --baskets", "not baskets"),
         ("site consent north load", "--sites"),
         ("federate motifs north gas --window 1d --word 6", "veilmine site share"),
         ("federate motifs north load --word 6", "--window"),

@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -9,7 +8,6 @@ from tests.federation.sites import set_policy
 from veilmine.cli.main import run
 from veilmine.federation.jobs.confirm import PatternSums, PrivateConfirmJob
 from veilmine.federation.runs.noisy_job import PooledSums
-from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 RUN_KEYS = {"run", "sites", "colluders", "left_out", "bytes_sent"}
 
@@ -18,40 +16,6 @@ RUN_KEYS = {"run", "sites", "colluders", "left_out", "bytes_sent"}
 def rules(examples):
     table, options = examples / "patients.csv", {"target": "readmitted=yes", "min_lift": 1.2}
     return vm.association_rules(table, prune=True, top=6, **options)
-
-
-@pytest.fixture
-def schema(examples):
-    return examples / "patients.schema.json"
-
-
-@pytest.fixture
-def share(serve, examples):
-    """Three sites with unlike patients, three rows to each `who`."""
-    with (examples / "patients.csv").open(newline="") as file:
-        header, *rows = csv.reader(file)
-    rows.sort(key=lambda row: row[header.index("diagnosis")])
-    rows = [[*row, f"p{number // 3}"] for number, row in enumerate(rows)]
-
-    def make(**options):
-        sites = serve(3)
-        files = [site.card.with_name("rows.csv") for site in sites]
-        parts = rows[:300], rows[300:3900], rows[3900:]
-        for site, file, part in zip(sites, files, parts, strict=True):
-            with file.open("w", newline="") as opened:
-                csv.writer(opened).writerows([[*header, "who"], *part])
-            site.share("rows", file, **options)
-        return sites, files
-
-    return make
-
-
-@pytest.fixture
-def no_noise(monkeypatch):
-    def gaussian(self, counts, *, sensitivity, share=1.0):
-        return Noisy(counts, self.sigma(sensitivity, share))
-
-    monkeypatch.setattr(Spending, "gaussian", gaussian)
 
 
 def without_run(document):
@@ -84,9 +48,7 @@ def test_without_the_noise_sites_give_the_counts_of_one_machine(
     for pooled, own in zip(found["rules"], alone["rules"], strict=True):
         assert (pooled["support"], pooled["lift"]) == (own["support"], own["lift"])
         assert pooled["support_low"] < own["support_low"]
-    assert [site.describe()["datasets"][0]["epsilon_spent"] for site in sites] == pytest.approx(
-        [1] * 3, abs=0.2
-    )
+    assert all(0.5 < site.describe()["datasets"][0]["epsilon_spent"] <= 1 for site in sites)
 
 
 @pytest.mark.filterwarnings("ignore:The result is not from")

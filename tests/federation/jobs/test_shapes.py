@@ -46,11 +46,12 @@ def test_without_the_noise_sites_give_the_sums_of_one_machine(serve, monkeypatch
         vm.find_shapes(files, window="1d", epsilon=2, bounds=(-5, 5))
 
 
-@pytest.mark.parametrize("top", [3, None])
-def test_an_exact_run_finds_the_shapes_of_one_machine_and_each_site_its_own_windows(serve, top):
+def test_an_exact_run_finds_the_shapes_of_one_machine_and_each_site_its_own_windows(serve):
     sites = serve(4)
     files = share_series(sites, "load", [40, 120, 80, 0], allow_exact_counts=True)
-    found = sites[0].find_shapes("load", window=24, top=top)
+    with pytest.raises(vm.InputError, match="needs top="):
+        sites[0].find_shapes("load", window=24)
+    found = sites[0].find_shapes("load", window=24, top=3)
     alone = vm.find_shapes(files[:3], window=24, top=3)
     assert (found.windows, len(found), found.extra["colluders"]) == (240, 3, 2)
     for shape in alone:
@@ -70,11 +71,11 @@ def test_an_exact_run_needs_each_owners_consent(serve):
     files = share_series(sites, "load", [9, 9, 9], allow_exact_counts=True)
     sites[2].share("load", files[2])
     with pytest.raises(vm.RefusedError, match="allow-exact-counts"):
-        sites[0].find_shapes("load", window=24)
+        sites[0].find_shapes("load", window=24, top=3)
     sites[2].share("load", files[2], allow_exact_counts=True)
     set_policy(sites[2], require_dp="true")
     with pytest.raises(vm.RefusedError, match="require_dp"):
-        sites[0].find_shapes("load", window=24)
+        sites[0].find_shapes("load", window=24, top=3)
 
 
 @pytest.mark.parametrize(

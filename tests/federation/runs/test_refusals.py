@@ -97,7 +97,7 @@ def test_two_sites(trio):
         ({"initiators": '["cyd"]'}, {}, "does not let ann start a run"),
         ({"partners": '["ann"]'}, {}, "allows no run with cyd"),
         ({"colluders": 2}, {}, "at least 4 sites that hold data"),
-        ({"require_dp": "true"}, {}, "only motif runs with epsilon="),
+        ({"require_dp": "true"}, {}, "only runs with epsilon="),
         ({"max_words": 255}, {}, "256 possible words"),
         ({"max_exact_runs": 0}, {}, "max_exact_runs"),
         ({"min_privacy_level": 5}, {"normalize": "window"}, "privacy level of 5"),

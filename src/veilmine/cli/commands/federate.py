@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Annotated, Any, cast
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, RunColumns
+from veilmine.cli.commands.shapes import ShapeOptions, ShapeOutput, ShapePrivacy
 from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
-from veilmine.cli.options.reading import CutsOption, parse_cuts
+from veilmine.cli.options.mining import show
+from veilmine.cli.options.privacy import Privacy
+from veilmine.cli.options.reading import CutsOption, parse_bins, parse_cuts
+from veilmine.cli.output import Output
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
@@ -60,6 +64,14 @@ def register(app: typer.Typer) -> None:
     command(
         group, example="veilmine federate learn north patients --schema schema.json -o all.vmine"
     )(learn)
+    command(
+        group,
+        example="veilmine federate confirm north patients rules.json --epsilon 1 --schema s.json",
+    )(confirm)
+    command(
+        group,
+        example="veilmine federate shapes north load --window 1d --epsilon 1 --privacy-unit series",
+    )(shapes)
 
 
 def demo(
@@ -85,8 +97,7 @@ def motifs(
     result: MotifOutput,
 ) -> None:
     """Find the shapes that recur in the series of all sites. Occurrences are this site's own."""
-    if privacy.ledger is not None:
-        raise InputError("Each site charges the ledger in its own folder. Leave out --ledger.")
+    _refuse_ledger(privacy)
     result.check(privacy)
     found = open_site(folder).find_motifs(
         dataset,
@@ -108,13 +119,29 @@ def learn(
     ],
     output: Target,
     running: Running,
+    privacy: Privacy,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --epsilon: spend it mostly on this.")
+    ] = None,
+    person: Annotated[
+        str | None, Option(metavar="COL", help="Check that this site shares by this person column.")
+    ] = None,
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="With --epsilon: the most rows a person counts as.")
+    ] = None,
+    max_items: Annotated[
+        int | None, Option(metavar="N", help="With --epsilon: the bound on a basket.")
+    ] = None,
+    min_support: Annotated[
+        float | None, Option(metavar="S", help="With --epsilon: how low to look in baskets.")
+    ] = None,
     columns: Annotated[
         list[str] | None, Option(metavar="A,B", help="Learn only these fields of the schema.")
     ] = None,
     drop: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these fields out.")] = None,
     bins: Annotated[
-        int, Option(metavar="N", help="Equal bins between a field's bounds.")
-    ] = DEFAULT_BINS,
+        str, Option(metavar="N|auto", help="Equal bins between a field's bounds; auto: --epsilon.")
+    ] = str(DEFAULT_BINS),
     cuts: CutsOption = None,
     chains: Annotated[int, Option(metavar="K", help="Chains of trees.")] = Settings.chains,
     split: Annotated[
@@ -125,7 +152,8 @@ def learn(
         str, Option("--format", metavar="table|json", help="Of the facts of the run.")
     ] = "table",
 ) -> None:
-    """Learn one model of the rows of all sites. This site sees exact pooled counts."""
+    """Learn one model of the rows of all sites. Without --epsilon, on exact pooled counts."""
+    _refuse_ledger(privacy)
     if format.lower() not in ("table", "json"):
         raise InputError(f"Unknown --format {format!r}. Choose table or json.")
     site = open_site(folder)
@@ -136,19 +164,100 @@ def learn(
         schema=schema,
         columns=comma_separated(columns),
         drop=comma_separated(drop),
-        bins=bins,
+        bins=cast(Any, parse_bins(bins)),
         cuts=parse_cuts(cuts),
         chains=chains,
         split=cast(Any, split),
         seed=seed,
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        target=target,
+        person=person,
+        max_rows=max_rows,
+        max_items=max_items,
+        min_support=min_support,
         **running.keywords(),
     )
     save_model(learned.model, output)
     if format.lower() == "json":
         print(json.dumps(learned.to_dict()))
+    elif privacy.epsilon is not None:
+        tell(
+            f"Pooled over {', '.join(learned.sites)}; this site sent {learned.bytes_sent:,} bytes."
+        )
     else:
         tell(
             f"Pooled over {', '.join(learned.sites)}; this site sent {learned.bytes_sent:,} bytes. "
             f"It takes {learned.colluders} colluding sites to remove one's masks, but this site "
             "saw small pooled counts, and a value that only one site holds shows its counts to all."
         )
+
+
+def confirm(
+    folder: SiteFolder,
+    dataset: DatasetName,
+    result: Annotated[
+        Path,
+        Argument(metavar="RESULT.json", help="What itemsets or rules wrote. All sites see it."),
+    ],
+    privacy: Privacy,
+    running: Running,
+    output: Output,
+    schema: Annotated[
+        Path | None, Option(metavar="FILE", help="The public categories, bounds or items.")
+    ] = None,
+    significant: Annotated[
+        bool, Option("--significant", help="Only rules whose lift is above 1 beyond chance.")
+    ] = False,
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="With --epsilon: the most rows a person counts as.")
+    ] = None,
+) -> None:
+    """Count saved itemsets or rules on the rows of all sites, and say which rules stand."""
+    _refuse_ledger(privacy)
+    site = open_site(folder)
+    if output.output is not None:
+        shared = [file for each in site.describe()["datasets"] for file in each["files"]]
+        check_target(output.output, [*shared, *([str(schema)] if schema else [])])
+    confirmed = site.confirm(
+        dataset,
+        result,
+        schema=schema,
+        significant=significant,
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        max_rows=max_rows,
+        **running.keywords(),
+    )
+    show(confirmed, output, whole=False)
+
+
+def shapes(
+    folder: SiteFolder,
+    dataset: DatasetName,
+    search: ShapeOptions,
+    columns: RunColumns,
+    privacy: ShapePrivacy,
+    running: Running,
+    result: ShapeOutput,
+) -> None:
+    """Find the typical days or weeks of the series of all sites."""
+    _refuse_ledger(privacy)
+    result.check(privacy)
+    if search.window is None:
+        raise InputError("Give --window: a number of readings, or a duration such as 1d.")
+    found = open_site(folder).find_shapes(
+        dataset,
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        privacy_unit=cast(Any, privacy.privacy_unit),
+        **search.keywords(),
+        **columns.keywords(),
+        **running.keywords(),
+    )
+    result.show(found)
+
+
+def _refuse_ledger(privacy: Privacy) -> None:
+    if privacy.ledger is not None:
+        raise InputError("Each site charges the ledger in its own folder. Leave out --ledger.")

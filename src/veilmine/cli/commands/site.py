@@ -108,9 +108,15 @@ def share(
         bool,
         Option(
             "--allow-exact-counts",
-            help="Permit 'federate learn' and any exact motif run. These can show single rows.",
+            help="Permit every run without --epsilon. These can show single rows.",
         ),
     ] = False,
+    person: Annotated[
+        str | None, Option(metavar="COL", help="Private runs must hide all rows of one person.")
+    ] = None,
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="With --person: the most rows that each counts as.")
+    ] = None,
 ) -> None:
     """Offer files to the runs of trusted sites. They are read where they are, for each run.
 
@@ -124,11 +130,13 @@ def share(
         unit=unit,
         variable=variable,
         allow_exact_counts=allow_exact_counts,
+        person=person,
+        max_rows=max_rows,
         **keywords,
     )
-    runs = "coarse motif runs, and those with --epsilon"
+    runs = "runs with --epsilon, and coarse exact motif runs"
     if allow_exact_counts:
-        runs = "all motif runs and 'federate learn', which can show single rows"
+        runs = "all runs, exact ones too, which can show single rows"
     tell(f"Sharing {dataset} for {runs}.")
 
 

@@ -134,7 +134,7 @@ class Reading(FileReading):
             "item": self.item,
         }
         if self.bins is not None:  # Left unsaid, a model that learns on keeps its own.
-            keywords["bins"] = cast(Any, _bin_count(self.bins))  # `ReadOptions` checks it.
+            keywords["bins"] = cast(Any, parse_bins(self.bins))  # `ReadOptions` checks it.
         if self.row_weight is not None:
             keywords["row_weight"] = self.row_weight
         if self.cuts:
@@ -153,7 +153,7 @@ def parse_cuts(given: list[str] | None) -> Cuts:
     return {name: cut_points(own, f"--cuts of {name!r}") for name, own in texts.items()}
 
 
-def _bin_count(text: str) -> int | str:
+def parse_bins(text: str) -> int | str:
     try:
         return int(text)
     except ValueError:

@@ -11,11 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veilmine.checks import whole_number
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
-from veilmine.data.schema.domain import with_missing
 from veilmine.errors import InputError, warn
+from veilmine.federation.jobs.shared_rows import (
+    check_shared,
+    check_unit,
+    read_bounded,
+    run_unit,
+    shares_baskets,
+)
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
@@ -25,7 +30,7 @@ from veilmine.federation.runs.noisy_job import NoisySumJob, PooledSums
 from veilmine.federation.runs.query_coding import require
 from veilmine.federation.runs.session import Session, session
 from veilmine.federation.runs.site_noise import BoundedRows
-from veilmine.federation.store.datasets import MAX_ROWS, Dataset
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.io.arrow import Ints
@@ -37,7 +42,6 @@ from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, Confirme
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, PatternList, read_patterns
 from veilmine.privacy.dp import confirm as private
-from veilmine.privacy.dp.bounded_rows import basket_rows, row_unit, table_rows
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query, query_with, weights_of
@@ -88,7 +92,7 @@ class ExactConfirmJob(ConfirmJob):
                 "Without --epsilon, confirming shows exact pooled counts, small ones included, and "
                 "its owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
             )
-        if dataset.person is not None and _shares_baskets(dataset):
+        if dataset.person is not None and shares_baskets(dataset):
             raise PolicyError("It shares baskets by person, which only --epsilon can confirm.")
         super().check_request(dataset, policy)
 
@@ -150,35 +154,23 @@ class PrivateConfirmJob(NoisySumJob[messages.ConfirmRequest, ListedRows], Confir
 
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         super().check_request(dataset, policy)
-        request, self._baskets = self.request, _shares_baskets(dataset)
-        if self._baskets != request.baskets:
-            own, other = ("baskets", "a table") if self._baskets else ("a table", "baskets")
-            raise PolicyError(f"It shares {own}, and the run is on {other}.")
-        plain = "basket" if self._baskets else "row"
-        if request.schema is None or self.noise.unit not in (plain, "person"):
-            raise ProtocolError("a private run without a schema, or with another unit than its own")
-        if not 1 <= request.max_rows <= (MAX_ROWS if self.noise.unit == "person" else 1):
-            raise ProtocolError("a number of rows that a unit cannot have")
+        request, self._baskets = self.request, shares_baskets(dataset)
+        check_unit(dataset, self.noise, request.max_rows, baskets=request.baskets)
+        if request.schema is None:
+            raise ProtocolError("a private run without a schema")
         schema, public = read_schema(request.schema), ReadOptions(schema=request.schema)
         try:
             items = private.public_coded_items(self.patterns, schema, public, baskets=self._baskets)
         except InputError as error:
             raise PolicyError(str(error)) from None
         for column in {test.column for test in [*items.tests, *items.given]}:
-            _check_shared(items.domain.names[column], dataset)
+            check_shared(items.domain.names[column], dataset)
         self._items = items
 
     def read(self, dataset: Dataset, policy: Policy) -> BoundedRows[ListedRows]:
-        options = with_missing(ReadOptions(**dataset.table_keywords(), schema=self.request.schema))
-        files, domain, person = dataset.paths(), self._items.domain, dataset.person
-        most = dataset.person_bound(self.request.max_rows)
-        rows: Rows
-        if self._baskets:
-            rows = basket_rows(files, options, domain, person, most).rows
-        else:
-            rows = table_rows(files, options, domain, person, most)
-        listed = ListedRows(rows, cache(partial(query_with, self.patterns, self._items)))
-        return BoundedRows(listed, self.request.max_rows, row_unit(options, person))
+        held = read_bounded(dataset, self.request.schema, self._items.domain, self.request.max_rows)
+        listed = ListedRows(held.rows, cache(partial(query_with, self.patterns, self._items)))
+        return BoundedRows(listed, held.bound, held.row_weight)
 
     def check_query(self, query: PatternSums) -> None:
         require(self._query is None and query.weights)
@@ -219,18 +211,6 @@ def _read_list(result: Any, *, noisy: bool) -> PatternList:
     return patterns
 
 
-def _shares_baskets(dataset: Dataset) -> bool:
-    """Only the owner may say so: a table that is read as baskets would show all its columns."""
-    return bool(dataset.reading.get("baskets") or dataset.reading.get("item"))
-
-
-def _check_shared(name: str, dataset: Dataset) -> None:
-    options = ReadOptions(**dataset.table_keywords())
-    hidden = [*options.drop, *filter(None, [dataset.person])]
-    if find_name(name, hidden) or (options.columns and not find_name(name, options.columns)):
-        raise PolicyError(f"Its owner does not share {name!r:.60}. Leave those patterns out.")
-
-
 def _sums_in(result: messages.JobResult, payload: bytes, kind: str, count: int) -> Any:
     if not isinstance(result, messages.ConfirmResult):
         raise out_of_turn(result)
@@ -257,22 +237,12 @@ def confirm(
     patterns, shared = _read_list(result, noisy=budget is not None), folder.dataset(dataset)
     if significant and not patterns.of_rules:
         raise InputError("--significant is for rules, and the result lists itemsets. Leave it out.")
-    if max_rows is not None and shared.person is None:
-        raise InputError(
-            "--max-rows bounds the rows of a person. Each owner names their column in "
-            "'veilmine site share --person'."
-        )
-    baskets, noise = _shares_baskets(shared), None
-    most = whole_number(
-        "--max-rows", (shared.max_rows or 1) if max_rows is None else max_rows, 1, MAX_ROWS
-    )
+    baskets, (noise, most) = shares_baskets(shared), run_unit(shared, budget, max_rows)
     if budget:
         if schema is None:
             raise InputError("--epsilon needs --schema: public categories, bounds or items.")
         options = ReadOptions(schema=schema)
         private.public_coded_items(patterns, public_schema(options), options, baskets=baskets)
-        unit = "person" if shared.person else "basket" if baskets else "row"
-        noise = messages.Noise(budget.epsilon, budget.delta, unit)
         if not patterns.private:
             warn(f"{private.OPEN_LIST} Every site that is invited sees the list.")
     document = None if schema is None else read_schema(schema).to_document()

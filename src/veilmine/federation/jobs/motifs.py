@@ -193,7 +193,7 @@ class PrivateMotifJob(MotifJob):
         if not isinstance(question, messages.WordsQuestion) or self._spending is not None:
             raise out_of_turn(question)
         self._spending = self._account.pay(self._purpose)
-        self._spending.shared = self._shared
+        self.paid, self._spending.shared = self._spending.budget, self._shared
         return self._search.noisy_vector(self._words, self._spending)
 
     def search(self, run: Session[Any]) -> Motifs:

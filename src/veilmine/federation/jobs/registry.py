@@ -5,11 +5,13 @@ from typing import Any
 
 from veilmine.federation.jobs.confirm import confirm_job
 from veilmine.federation.jobs.motifs import motif_job
+from veilmine.federation.jobs.release import ReleaseJob
 from veilmine.federation.jobs.shapes import shape_job
 from veilmine.federation.jobs.table import TableJob
 from veilmine.federation.protocol.messages import (
     ConfirmRequest,
     MotifRequest,
+    ReleaseRequest,
     ShapeRequest,
     TableRequest,
 )
@@ -18,6 +20,7 @@ from veilmine.federation.runs.job import Job
 JOBS: dict[type, Callable[[Any], Job[Any]]] = {
     MotifRequest: motif_job,
     TableRequest: TableJob,
+    ReleaseRequest: ReleaseJob,
     ConfirmRequest: confirm_job,
     ShapeRequest: shape_job,
 }

@@ -224,9 +224,9 @@ class ExactShapeJob(ShapeJob):
             with held_warnings():
                 tracks = LocalTracks(self._tracks)
                 self._own = typical_shapes(tracks, self._asked, self._variables, self._forms)
-        seen = {each.form: each for each in self._own}
+        seen: dict[Any, Shape] = {each.form: each for each in self._own}
         self._own_shapes = [
-            seen.pop(form, None) or Shape(form=form, count=0, share=0.0, sightings=())
+            seen.pop(form, Shape(form=form, count=0, share=0.0, sightings=()))
             for form in map(tuple, self._forms.tolist())
         ]
         return np.array([*(each.count for each in self._own_shapes), self._own.windows])
@@ -253,6 +253,8 @@ def shape_job(request: messages.ShapeRequest) -> ExactShapeJob | PrivateShapeJob
 def _checked(asked: ShapeParameters, private: bool) -> ShapeParameters:
     if asked.step is not None:
         raise InputError("Sites pool windows that lie side by side. Leave out --step.")
+    if asked.top is None and not private:
+        raise InputError("An exact run across sites needs --top, the number of shapes to find.")
     if asked.normalize == "global" and not private:
         raise InputError(
             "Across sites, --normalize global needs --epsilon and --bounds. Without those, use "

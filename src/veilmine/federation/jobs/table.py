@@ -64,7 +64,8 @@ class TableJob(Job[messages.TableRequest]):
         if not dataset.allow_exact_counts:
             raise PolicyError(
                 "Learning shows the initiator exact pooled counts, small ones included, and its "
-                "owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
+                "owner has not agreed to that: see 'veilmine site share --allow-exact-counts', "
+                "or add --epsilon."
             )
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
@@ -152,7 +153,7 @@ def _require(holds: object) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Learned:
-    """A working model of all sites' rows. `colluders` sites could unmask one's counts."""
+    """A model or release of all sites' rows. `colluders` sites could unmask one's counts."""
 
     model: Model
     run: str
@@ -210,8 +211,8 @@ def learn(
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
     if settings.bins == "auto":
-        raise InputError("Sites cannot find bins together. Give --cuts, or cuts in the schema.")
-    chosen = _chosen_fields(schema, choice, folder.dataset(dataset).reading)
+        raise InputError("Sites find bins together only with --epsilon. Give that, or --cuts.")
+    chosen = chosen_fields(schema, choice, folder.dataset(dataset).reading)
     cuts = any(each.cuts or each.apart or each.text_values for each in read_schema(chosen).fields)
     request = messages.TableRequest(chosen, settings.bins, cuts or None)
     agreed = read_schema(chosen)
@@ -219,16 +220,21 @@ def learn(
     settings = replace(settings, missing=missing, spellings=spellings_of(agreed))
     with session(folder, dataset, request, TableJob, **running) as run:
         model = model_of(grow(domain_of(request), PooledCounts(run), settings), settings)
-        with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
-            model.save(file := Path(scratch, "model.vmine"))
-            content = file.read_bytes()
-        if len(content) > MAX_PAYLOAD:
-            raise InputError("The model is too large to send. Use fewer --chains or --columns.")
-        run.finish(messages.TableResult(), content)
+        run.finish(messages.TableResult(), model_bytes(model, folder))
     return Learned(model=model, **run.facts())
 
 
-def _chosen_fields(
+def model_bytes(model: Model, folder: Folder) -> bytes:
+    """Return the file of a model, as it is sent to every site."""
+    with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
+        model.save(file := Path(scratch, "model.vmine"))
+        content = file.read_bytes()
+    if len(content) > MAX_PAYLOAD:
+        raise InputError("The model is too large to send. Use fewer --chains or --columns.")
+    return content
+
+
+def chosen_fields(
     source: SchemaSource, choice: ReadOptions, shared: dict[str, Any]
 ) -> dict[str, Any]:
     """Unless the run chooses columns, they are those of the schema that this site shares."""

@@ -42,6 +42,18 @@ from veilmine.io.output.escaping import escape_controls
 T = TypeVar("T")
 
 
+class DropoutError(RefusedError):
+    """Sites failed or declined after the first question. `failures` says how, by name."""
+
+    def __init__(self, failures: Mapping[str, str]) -> None:
+        self.failures = failures
+        why = (
+            "The run has ended. Masked vectors may have left, so a second sum without that "
+            "site could show its data."
+        )
+        super().__init__("\n".join([*failures.values(), why]))
+
+
 @dataclass
 class _Watch:
     """What the initiator knows of a member's health."""
@@ -272,11 +284,7 @@ class Initiator(Machine):
 
     def _insist(self, failures: Mapping[str, str]) -> None:
         if failures:
-            why = (
-                "The run has ended. Masked vectors may have left, so a second sum without that "
-                "site could show its data."
-            )
-            raise RefusedError("\n".join([*failures.values(), why]))
+            raise DropoutError(failures)
 
     def _broadcast(self, message: Message, payload: bytes = b"") -> None:
         for name in self.members:

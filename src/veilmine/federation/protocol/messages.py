@@ -1,6 +1,6 @@
 """The protocol's messages, as typed and bounded records."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -57,6 +57,14 @@ class TableRequest(_Tagged, frozen=True, tag="learn", omit_defaults=True):
     """The schema has cuts or text values. A site too old to apply them refuses this key."""
 
 
+class ReleaseRequest(_Tagged, frozen=True, tag="release"):
+    schema: dict[str, Any]
+    bins: int | Literal["auto"]
+    baskets: bool
+    max_rows: Index
+    noise: Noise
+
+
 class ConfirmRequest(_Tagged, frozen=True, tag="confirm"):
     patterns: dict[str, Any]
     schema: dict[str, Any] | None
@@ -73,7 +81,7 @@ class ShapeRequest(_Tagged, frozen=True, tag="shapes"):
     noise: Noise | None
 
 
-JobRequest = MotifRequest | TableRequest | ConfirmRequest | ShapeRequest
+JobRequest = MotifRequest | TableRequest | ReleaseRequest | ConfirmRequest | ShapeRequest
 
 
 class Propose(_Tagged, frozen=True, omit_defaults=True):

@@ -17,6 +17,7 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
 
@@ -46,7 +47,19 @@ class SiteParticipant:
         """How many could take the masks off a site's counts: all others that hold data."""
         return self._holders - 1
 
+    def cost(self) -> str:
+        """Return a sentence on what this site's ledger has paid for the run."""
+        if self.job.paid is None:
+            return "It cost this site nothing."
+        ledger = Ledger(self._folder.ledger_file(self._proposal.dataset)).describe()
+        return (
+            f"It cost this site {self.job.paid}, which stays charged; {self._proposal.dataset} has "
+            f"spent epsilon {ledger['epsilon_spent']:g} of {ledger['epsilon']:g}."
+        )
+
     def record(self, event: str, detail: str, **facts: object) -> None:
+        if self.job.paid and event in ("done", "failed", "ended", "declined"):
+            detail += f" {self.cost()}"
         if scale := self._scale:
             detail += f" Pooled center={scale.center!r} scale={scale.scale!r}"
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}

@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -19,7 +19,7 @@ from veilmine.errors import InputError, RefusedError, warn
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.protocol import messages
-from veilmine.federation.protocol.initiator import Initiator
+from veilmine.federation.protocol.initiator import DropoutError, Initiator
 from veilmine.federation.protocol.machine import Script
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.runs.job import Job
@@ -95,6 +95,17 @@ class Session(Generic[J]):
             raise RefusedError("\n".join([*failures.values(), complete]))
         return kept
 
+    def advice_without(self, failed: Collection[str]) -> str:
+        """Return what a private run that lost these sites has cost, and how the rest can go on."""
+        rest = [name for name in self.participant.sites[1:] if name not in failed]
+        again = (
+            f"The rest can run again, at the full cost, with --sites {','.join(rest)}."
+            if len(rest) >= 2
+            else "A run needs three sites, so try again when the others are back."
+        )
+        others = "Each other site's log says what it paid."
+        return f"The run has ended without a result. {self.participant.cost()} {others} {again}"
+
     def close(self) -> None:
         async def close() -> None:
             # Why the others declined is not theirs to know.
@@ -153,6 +164,11 @@ def session(
             event, detail = "done", f"The result is in {run.participant.result_file}."
         except Exception as error:
             detail = str(error)
+            if isinstance(error, DropoutError) and job.private:
+                detail = "\n".join(error.failures.values())
+                raise RefusedError(f"{detail}\n{run.advice_without(error.failures)}") from None
+            if job.paid:
+                warn(f"The run did not finish. {run.participant.cost()}")
             raise
         finally:
             run.close()

@@ -21,7 +21,7 @@ PrivacyUnit = Literal["window", "series", "row", "basket", "person"]
 
 TEMPLATE = """\
 # The policy of this Veilmine site. Every run reads it afresh; only `listen` needs a restart.
-version = 3
+version = 2
 
 # Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
 listen = "{listen}"
@@ -163,7 +163,7 @@ def _decode_whole(content: bytes) -> dict[str, Any]:
     return fields
 
 
-POLICY = Format(PolicyFile, "policy", version=3, upgrades={1: dict, 2: dict}, decode=_decode_whole)
+POLICY = Format(PolicyFile, "policy", version=2, upgrades={1: dict}, decode=_decode_whole)
 
 
 def read_policy(path: Path, copy: Path | None = None, *, remember: bool = False) -> PolicyFile:

@@ -48,7 +48,9 @@ def count_exactly(
     owners = _persons(tally, person)
     people = len(np.unique(owners[items.matching(rows)]))
     products = _products(patterns, items, rows, owners, size / total)
-    return _by_person(found, people, counts[places] * (size / total), size, products)
+    return _by_person(
+        found, people, np.asarray(counts[places] * (size / total), float), size, products
+    )
 
 
 def exact_terms(patterns: PatternList, data: Any, options: ReadOptions, person: str | None) -> Ints:
@@ -74,7 +76,7 @@ def exact_terms(patterns: PatternList, data: Any, options: ReadOptions, person: 
 def count_terms(patterns: PatternList) -> int:
     """How many `exact_terms` a list has."""
     sets, places = patterns.distinct
-    return len(sets) + len(patterns.names) + 1 + len(places) * (places.shape[1] + 1) ** 2
+    return len(sets) + len(patterns.names) + 1 + len(places) * int(places.shape[1] + 1) ** 2
 
 
 def from_terms(patterns: PatternList, terms: Ints) -> Measurement:

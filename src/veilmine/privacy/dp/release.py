@@ -6,6 +6,7 @@ from typing import Any
 
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
+from veilmine.data.rows import DenseRows
 from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.schema.domain import (
     cuts_of,
@@ -26,8 +27,9 @@ from veilmine.privacy.dp.baskets.release import release_baskets
 from veilmine.privacy.dp.bounded_rows import table_sums, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.bins import FoundBins, bins_share, find_bins, on_grids, public_grids
-from veilmine.privacy.dp.tables.learner import pair_sigma, private_table
+from veilmine.privacy.dp.tables.learner import PrivateTable, pair_sigma, private_table
 
 MAX_COLUMNS = 200
 
@@ -47,9 +49,6 @@ def learn_privately(
     target: str | None,
 ) -> tuple[Density, Guarantee]:
     """A density that depends on the rows through noisy counts alone, and its guarantee."""
-    for name in _NOT_FOR_RELEASES:
-        if getattr(settings, name) != getattr(Settings, name):
-            raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
     options = with_missing(options)
     if person is None and max_rows is not None:
         raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
@@ -59,8 +58,7 @@ def learn_privately(
     schema = None if unlisted else public_schema(options)
     if schema is None or _lists_items(schema, source, person):
         refuse_for_baskets(options)
-        if max_items is not None:
-            max_items = whole_number("--max-items", max_items, 1, 10**6)
+        check_settings(settings, max_items, baskets=True)
         items = None if schema is None else public_items(*_without(person, schema, options))
         unit = "basket" if person is None else "person"
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger, thresholds=unlisted)
@@ -70,52 +68,94 @@ def learn_privately(
         )
         cut = ("" if person is None else shares_of(most, "baskets")) + cut
     else:
-        for name, value in {
-            "--max-items": max_items,
-            "--min-support": settings.min_support,
-        }.items():
-            if value is not None:
-                raise InputError(f"{name} is for baskets. Add --baskets, or leave it out.")
+        check_settings(settings, max_items, baskets=False)
         weight_bound(options)
         schema, chosen = _without(options.row_weight, *_without(person, schema, options))
-        domain = public_domain(schema, chosen)
-        if len(domain) > MAX_COLUMNS:
-            raise InputError(
-                f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
-                "Choose some with --columns."
-            )
+        domain = check_width(public_domain(schema, chosen))
         aim = None if target is None else target_column(domain, target)
         unit = "row" if person is None else "person"
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
-        grids = public_grids(domain) if options.bins == "auto" else {}
-        sums = table_sums(data, options, on_grids(domain, grids), person, most, spending)
-        binned, left = FoundBins(domain, sums, {}), 1 - bins_share(grids)
-        if grids:
-            cuts = stated_cuts(options)
-            fixed = [at for at in grids if cuts_of(domain.names[at], cuts)]
-            sigma = pair_sigma(sums, len(domain), aim, left)
-            binned = find_bins(sums, domain, grids, fixed=fixed, pair_sigma=sigma)
-        density, error, target_error = private_table(
-            binned.sums,
-            binned.domain,
-            settings,
-            target=aim,
-            max_rows=most,
-            share=left,
-            filled=binned.filled,
-        )
+        sums = table_sums(data, options, coded_domain(domain, options), person, most, spending)
+        density, error, target_error = binned_table(sums, domain, options, settings, aim, most)
         guarantee = spending.guarantee()
         guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
         cut += state_weights(guarantee, options)
-        if aim is not None:
-            guarantee["target"], guarantee["target_error"] = domain.names[aim], target_error
-            cut += f" Most of the budget went to what goes with {domain.names[aim]}."
+        cut += state_target(guarantee, domain, aim, target_error)
+    state_error(guarantee, error, cut)
+    return density, guarantee
+
+
+def coded_domain(declared: Domain, options: ReadOptions) -> Domain:
+    """The domain that rows are read in: under `--bins auto` numbers lie on a fine public grid."""
+    return on_grids(declared, public_grids(declared) if options.bins == "auto" else {})
+
+
+def binned_table(
+    sums: NoisySums[DenseRows],
+    declared: Domain,
+    options: ReadOptions,
+    settings: Settings,
+    target: int | None,
+    max_rows: int,
+) -> PrivateTable:
+    """Spend the whole budget on rows in their `coded_domain`: on any bins, and then the table."""
+    grids = public_grids(declared) if options.bins == "auto" else {}
+    binned, left = FoundBins(declared, sums, {}), 1 - bins_share(grids)
+    if grids:
+        cuts = stated_cuts(options)
+        fixed = [at for at in grids if cuts_of(declared.names[at], cuts)]
+        sigma = pair_sigma(sums, len(declared), target, left)
+        binned = find_bins(sums, declared, grids, fixed=fixed, pair_sigma=sigma)
+    return private_table(
+        binned.sums,
+        binned.domain,
+        settings,
+        target=target,
+        max_rows=max_rows,
+        share=left,
+        filled=binned.filled,
+    )
+
+
+def check_settings(settings: Settings, max_items: int | None, *, baskets: bool) -> None:
+    """Refuse the options that mean nothing for a private release of baskets, or of a table."""
+    for name in _NOT_FOR_RELEASES:
+        if getattr(settings, name) != getattr(Settings, name):
+            raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
+    for name, value in {"--max-items": max_items, "--min-support": settings.min_support}.items():
+        if value is not None and not baskets:
+            raise InputError(f"{name} is for baskets. Add --baskets, or leave it out.")
+    if max_items is not None:
+        whole_number("--max-items", max_items, 1, 10**6)
+
+
+def check_width(domain: Domain) -> Domain:
+    """The domain, unless it has too many columns for a private release."""
+    if len(domain) > MAX_COLUMNS:
+        raise InputError(
+            f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
+            "Choose some with --columns."
+        )
+    return domain
+
+
+def state_target(
+    guarantee: DifferentialPrivacy, domain: Domain, target: int | None, error: float
+) -> str:
+    """Enter any target column in the guarantee, and return what its summary should say of it."""
+    if target is None:
+        return ""
+    guarantee["target"], guarantee["target_error"] = domain.names[target], error
+    return f" Most of the budget went to what goes with {domain.names[target]}."
+
+
+def state_error(guarantee: DifferentialPrivacy, error: float, remarks: str) -> None:
+    """Finish the guarantee with the `remarks`, and with the error of a small support."""
     guarantee["support_error"] = error
     guarantee["summary"] += (
-        f"{cut} A small support may be off by about {error:.2g} and a large one by more; each "
+        f"{remarks} A small support may be off by about {error:.2g} and a large one by more; each "
         "figure's interval gives its whole error."
     )
-    return density, guarantee
 
 
 def target_column(domain: Domain, target: str) -> int:

@@ -14,7 +14,7 @@ from veilmine.errors import InputError, warn
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.baskets.discovery import DISCOVERY_SHARE, find_items
-from veilmine.privacy.dp.baskets.learner import private_baskets
+from veilmine.privacy.dp.baskets.learner import PrivateBaskets, private_baskets
 from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, basket_rows
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
@@ -73,13 +73,19 @@ def release_baskets(
         share=share,
     )
     guarantee = spending.guarantee()
-    guarantee["max_items"] = learned.max_items
     if person is not None:
         guarantee["max_rows"] = max_rows
-    if learned.lowest is not None:
-        guarantee["min_support"] = learned.lowest
-        remarks += f" Itemsets were measured down to a support of {learned.lowest:.2g}."
+    remarks += state_baskets(guarantee, learned)
     return BasketRelease(learned.density, guarantee, learned.support_error, remarks)
+
+
+def state_baskets(guarantee: DifferentialPrivacy, learned: PrivateBaskets) -> str:
+    """Enter the bounds that the learner used in the guarantee, and return a sentence on them."""
+    guarantee["max_items"] = int(learned.max_items)
+    if learned.lowest is None:
+        return ""
+    guarantee["min_support"] = learned.lowest
+    return f" Itemsets were measured down to a support of {learned.lowest:.2g}."
 
 
 def _place_of(target: str | None, names: Sequence[str]) -> int | None:
