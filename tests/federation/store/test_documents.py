@@ -29,7 +29,10 @@ from veilmine.federation.store.policy import TEMPLATE, Policy, PolicyError, read
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "site-v1"
 FRAMES = list(map(base64.b64decode, SAMPLE.with_name("site-v1-frames.txt").read_text().split()))
-HEADERS = [frame[68:][: int.from_bytes(frame[64:68])] for frame in FRAMES]
+HEADERS = [
+    frame[68:][: int.from_bytes(frame[64:68])].replace(b'"version":1', b'"version":2', 1)
+    for frame in FRAMES
+]
 FILES = {"card.json": CARD, "datasets/load.json": DATASET, "history/load.json": HISTORY}
 
 values = st.recursive(
@@ -78,12 +81,18 @@ def test_the_sample_folder_opens():
     assert Folder(SAMPLE).history("load").scope.group["north"] == site.fingerprint
 
 
-def test_the_sample_frames_open_and_hold_every_kind():
+def test_the_sample_frames_are_refused_for_their_version():
     folder = Folder(SAMPLE)
     channel = Channel(Identity(folder.trusted()["east"], None), folder.card(), bytes(16))
-    letters = [channel.open(frame) for frame in FRAMES]
-    assert {type(letter.message) for letter in letters} == set(get_args(Message))
-    assert (kind_of(letters[-2].message), letters[-2].payload) == ("vector", bytes(range(24)))
+    for frame in FRAMES:
+        with pytest.raises(ProtocolError, match=r"version 1 .* east speaks version 2\. .* north"):
+            channel.open(frame)
+
+
+def test_the_sample_headers_hold_every_kind():
+    assert {type(delivered(header).message) for header in HEADERS} == set(get_args(Message))
+    vector = delivered(HEADERS[-2], bytes(range(24)))
+    assert (kind_of(vector.message), vector.payload) == ("vector", bytes(range(24)))
 
 
 def test_the_policy_template_states_every_default(tmp_path):

@@ -11,6 +11,7 @@ from veilmine.federation.protocol.channel import CHALLENGE_BYTES, Channel, Lette
 from veilmine.federation.store.cards import Card, Identity, host_and_port
 
 GREETING = b"veilmine 1\n"
+"""It numbers the framing. The protocol's version is in each header, where a refusal can name it."""
 HANDSHAKE_SECONDS = 10
 CLOSING_SECONDS = 1
 BUFFER_BYTES = 1 << 20

@@ -43,8 +43,15 @@ class Header(Record, frozen=True):
     message: Message
 
 
-WIRE = Format(Header, "message", version=1, decode=msgspec.json.decode)
-"""The protocol's version. It has no upgrades: all sites of a run speak the same one."""
+WIRE = Format(Header, "message", version=2, decode=msgspec.json.decode)
+"""The protocol's version. It has no upgrades: all sites of a run speak the same one.
+
+The header and `Decline` are the same in every version, so that an older site can be told why.
+"""
+
+
+class _Versioned(msgspec.Struct):
+    version: Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
 
 
 def new_challenge() -> bytes:
@@ -58,6 +65,7 @@ class Channel:
         self.peer = peer
         self._identity, self._challenge = identity, challenge
         self._sent = self._received = 0
+        self._version = WIRE.version
 
     @property
     def limit(self) -> int:
@@ -71,7 +79,7 @@ class Channel:
     def seal(self, letter: Letter) -> bytes:
         names = self._identity.name, self.peer.name
         fields = msgspec.structs.asdict(Header(*names, self._challenge, self._sent, letter.message))
-        header = msgspec.json.encode({"version": WIRE.version, **fields})
+        header = msgspec.json.encode({"version": self._version, **fields})
         self._sent += 1
         content = b"".join([len(header).to_bytes(_LENGTH), header, letter.payload])
         return self._identity.sign("message", content) + content
@@ -85,6 +93,7 @@ class Channel:
         try:
             header = WIRE.parse(bytes(content[_LENGTH:end]))
         except ValueError as error:
+            self._check_version(content[_LENGTH:end])
             raise ProtocolError(f"a message that cannot be used: {error}") from None
         expected = self.peer.name, self._identity.name, self._challenge, self._received
         if (header.sender, header.receiver, header.challenge, header.sequence) != expected:
@@ -96,3 +105,17 @@ class Channel:
             raise ProtocolError("a message whose length does not fit its kind")
         self._received += 1
         return Letter(header.message, content[end:])
+
+    def _check_version(self, header: memoryview) -> None:
+        """Refuse another version, and seal the refusal that follows in the older of the two."""
+        try:
+            theirs = msgspec.json.decode(header, type=_Versioned).version
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return
+        if theirs != WIRE.version:
+            own, self._version = self._identity.name, min(theirs, WIRE.version)
+            raise ProtocolError(
+                f"a message in version {theirs} of the protocol, and {own} speaks version "
+                f"{WIRE.version}. Upgrade Veilmine at "
+                f"{self.peer.name if theirs < WIRE.version else own}"
+            ) from None
