@@ -49,10 +49,8 @@ def test_without_the_noise_sites_give_the_sums_of_one_machine(serve, monkeypatch
 def test_an_exact_run_finds_the_shapes_of_one_machine_and_each_site_its_own_windows(serve):
     sites = serve(4)
     files = share_series(sites, "load", [40, 120, 80, 0], allow_exact_counts=True)
-    with pytest.raises(vm.InputError, match="needs top="):
-        sites[0].find_shapes("load", window=24)
-    found = sites[0].find_shapes("load", window=24, top=3)
-    alone = vm.find_shapes(files[:3], window=24, top=3)
+    found = sites[0].find_shapes("load", window=24)
+    alone = vm.find_shapes(files[:3], window=24)
     assert (found.windows, len(found), found.extra["colluders"]) == (240, 3, 2)
     for shape in alone:
         twin = min(found, key=lambda each: np.abs(np.subtract(each.form, shape.form)).max())

@@ -165,7 +165,7 @@ class ExactShapeJob(ShapeJob):
                 sizes = self._windows.sizes
                 return np.array([len(sizes), sizes.sum(), (sizes * sizes).sum()])
             case messages.ExactQuestion(plain):
-                query: Offsets = typed_query(plain, [Offsets])
+                query: Offsets | Shares = typed_query(plain, [Offsets, Shares])
                 require(fits(query, self.request.variables))
                 return query.total(self._windows).ravel()
             case messages.SortingQuestion(centres, size):
@@ -253,8 +253,6 @@ def shape_job(request: messages.ShapeRequest) -> ExactShapeJob | PrivateShapeJob
 def _checked(asked: ShapeParameters, private: bool) -> ShapeParameters:
     if asked.step is not None:
         raise InputError("Sites pool windows that lie side by side. Leave out --step.")
-    if asked.top is None and not private:
-        raise InputError("An exact run across sites needs --top, the number of shapes to find.")
     if asked.normalize == "global" and not private:
         raise InputError(
             "Across sites, --normalize global needs --epsilon and --bounds. Without those, use "

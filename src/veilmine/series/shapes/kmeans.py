@@ -61,13 +61,17 @@ def _choose(rows: Floats, fewest: int) -> Floats:
         if len(centres) < count or count > len(chosen) + 2:
             break
         before = nearest(kept, refine(kept, previous)).errors.mean()
-        noise = _noise_gain(size - count + 1, width) * before
-        needed = max(LEAST_GAIN * kept.var(axis=0).mean(), noise, _SAME)
+        needed = needed_gain(kept.var(axis=0).mean(), before, size - count + 1, width)
         large = np.bincount(labels, minlength=count).min() >= fewest
         if large and before - errors.mean() > needed:
             chosen = centres
         previous = centres
     return chosen
+
+
+def needed_gain(variance: float, error: float, size: int, width: int) -> float:
+    """By how much one more centre must lower the `error` that is left of the rows' `variance`."""
+    return max(LEAST_GAIN * variance, _noise_gain(size, width) * error, _SAME)
 
 
 def _noise_gain(size: int, width: int) -> float:

@@ -187,8 +187,8 @@ class Shapes(Displayed):
         for place, form in enumerate(self._split(pattern.form)):
             own = {"variable": self.variables[place]} if self.variables else {}
             own["shape"] = sparkline(form)
-            if pattern.shape:
-                own["range"] = _range(self._split(pattern.shape)[place])
+            if any(each.shape for each in self):  # A site may hold no window of a pooled shape.
+                own["range"] = _range(self._split(pattern.shape)[place]) if pattern.shape else ""
             yield before | own | after
             before, after = dict.fromkeys(before, ""), dict.fromkeys(after, "")
 

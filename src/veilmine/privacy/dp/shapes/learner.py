@@ -18,6 +18,7 @@ from veilmine.privacy.dp.shapes.windows import (
     cosines,
 )
 from veilmine.series.read.timeline import ROUND_INTERVALS
+from veilmine.series.shapes.kmeans import needed_gain
 
 MOST_CHOSEN = 8
 _SIZE_SHARE = 0.03
@@ -77,9 +78,30 @@ def learn_shapes(sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None
 def exact_centres(
     sums: NoisySums[UnitWindows], cutting: Cutting, windows: int, size: int, top: int | None
 ) -> Centres:
-    """The same search on sums that have no noise, among so many windows of `size` readings."""
-    search = CentreSearch(sums, windows, _active_waves(cutting, size))
-    return search.run(top or MOST_CHOSEN, 1.0, merge=top is None).centres
+    """The same search on sums that have no noise, among so many windows of `size` readings.
+
+    Without `top`, centres are added by the rule of one machine. Normalised readings have a mean
+    square of 1, so the error is 1 less that of the centres.
+    """
+
+    def search(count: int) -> tuple[Centres, float]:
+        active = _active_waves(cutting, size)
+        curves = CentreSearch(sums, windows, active).run(count, 1.0, merge=False)
+        counts = sums.measure(Shares(curves.centres, False), 1.0).values.ravel()
+        squares = (curves.waves**2).sum(axis=2).mean(axis=1)
+        return curves.centres, max(1 - float(counts @ squares / counts.sum()), 0.0)
+
+    chosen, variance = search(top or 1)
+    before = variance
+    for count in range(2, 0 if top else min(MOST_CHOSEN, windows // 2) + 1):
+        if count > len(chosen) + 2:
+            break
+        centres, error = search(count)
+        width = size * cutting.variables
+        if before - error > needed_gain(variance, before, windows - count + 1, width):
+            chosen = centres
+        before = min(before, error)
+    return chosen
 
 
 def _active_waves(cutting: Cutting, size: int) -> Floats:
