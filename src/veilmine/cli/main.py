@@ -25,7 +25,8 @@ from veilmine.io.output.escaping import escape_controls
 _ORDER = (
     *("itemsets", "rules", "confirm", "shapes", "motifs", "report"),
     *("learn", "query", "score", "sample", "merge", "inspect"),
-    *("schema", "protect", "audit", "ledger", "evaluate", "generate", "site", "federate"),
+    *("schema", "protect", "audit", "ledger", "evaluate", "generate"),
+    *("site", "federate", "relay"),
 )
 _SIGPIPE = 13
 

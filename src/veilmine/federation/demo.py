@@ -1,10 +1,11 @@
 """Three sites on this machine, with made-up readings, to see a run before setting up real ones."""
 
+import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,10 @@ from veilmine.federation.site import Site
 from veilmine.series.motifs.results import Motifs
 
 DATASET = "load"
-_SERVE = (sys.executable, "-P", "-m", "veilmine", "site", "serve")
+_VEILMINE = (sys.executable, "-P", "-m", "veilmine")
 _WEEKS = {"north": 8, "east": 20, "south": 13}
+
+Process = subprocess.Popen[bytes]
 
 
 def free_addresses(count: int) -> list[str]:
@@ -26,10 +29,10 @@ def free_addresses(count: int) -> list[str]:
         return [f"127.0.0.1:{each.getsockname()[1]}" for each in held]
 
 
-def local_sites(folder: Path, names: Sequence[str]) -> list[Site]:
-    """Sites on loopback that all trust each other, each in a folder of its name."""
+def local_sites(folder: Path, names: Sequence[str], relay: str | None = None) -> list[Site]:
+    """Sites on loopback, or at a `relay`, that all trust each other, each in its own folder."""
     sites = [
-        Site.create(folder / name, name=name, address=address)
+        Site.create(folder / name, name=name, address=None if relay else address, relay=relay)
         for name, address in zip(names, free_addresses(len(names)), strict=True)
     ]
     for site in sites:
@@ -37,34 +40,64 @@ def local_sites(folder: Path, names: Sequence[str]) -> list[Site]:
     return sites
 
 
-@contextmanager
-def served(sites: Sequence[Site]) -> Iterator[list["subprocess.Popen[bytes]"]]:
+def served(sites: Sequence[Site]) -> AbstractContextManager[list[Process]]:
     """Run `veilmine site serve` for each site, and yield the processes once all are ready."""
-    with ExitStack() as stack:
-        processes = []
-        for site in sites:
-            command = [*_SERVE, str(site.card.parent)]
-            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        for site, process in zip(sites, processes, strict=True):
-            if process.stdout is None or b"ready" not in process.stdout.readline():
-                raise RefusedError(f"The site {site.name} did not start. Try again.")
-        yield processes
+    return _running({f"site {s.name}": ("site", "serve", str(s.card.parent)) for s in sites})
 
 
-def try_sites(folder: Path) -> Motifs:
+def relayed(
+    sites: Sequence[Site], listen: str, *options: str
+) -> AbstractContextManager[list[Process]]:
+    """Run `veilmine relay` for the sites, and yield its process, in a list, once it is ready."""
+    cards = (str(site.card) for site in sites)
+    return _running({"relay": ("relay", *cards, "--listen", listen, *options)})
+
+
+def try_sites(folder: Path, *, relay: bool = False) -> Motifs:
     """Set the sites up in `folder`, serve two, and let the first find the daily shapes."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one.")
-    sites = local_sites(folder, list(_WEEKS))
+    (listen,) = free_addresses(1)
+    sites = local_sites(folder, list(_WEEKS), f"ws://{listen}" if relay else None)
     for seed, (site, weeks) in enumerate(zip(sites, _WEEKS.values(), strict=True)):
         (file := folder / f"{site.name}.csv").write_text(_make_meter_csv(weeks, seed))
         site.share(DATASET, file, unit="kWh")
         progress.note(f"{site.name} shares {weeks} weeks of made-up hourly readings.")
-    with served(sites[1:]):
+    with ExitStack() as stack:
+        if relay:
+            stack.enter_context(without_proxy())
+            stack.enter_context(relayed(sites, listen))
+            progress.note(f"No site listens: all dial out to the relay at ws://{listen}.")
+        stack.enter_context(served(sites[1:]))
         progress.note(f"{sites[0].name} asks for the shapes of a day: --window 1d --word 6")
         return sites[0].find_motifs(DATASET, window="1d", word=6)
+
+
+@contextmanager
+def without_proxy() -> Iterator[None]:
+    """Keep loopback from any proxy, which could not reach it, here and in new processes."""
+    before = os.environ.get("no_proxy")
+    os.environ.update(no_proxy="127.0.0.1")
+    try:
+        yield
+    finally:
+        os.environ.pop("no_proxy")
+        os.environ.update({} if before is None else {"no_proxy": before})
+
+
+@contextmanager
+def _running(commands: Mapping[str, Sequence[str]]) -> Iterator[list[Process]]:
+    with ExitStack() as stack:
+        processes = []
+        for arguments in commands.values():
+            command = [*_VEILMINE, *arguments]
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        for what, process in zip(commands, processes, strict=True):
+            if process.stdout is None or b"ready" not in process.stdout.readline():
+                raise RefusedError(f"The {what} did not start. Try again.")
+        yield processes
 
 
 def _make_meter_csv(weeks: int, seed: int) -> str:

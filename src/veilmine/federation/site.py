@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import msgspec
 
-from veilmine.checks import keywords
+from veilmine.checks import keywords, real_number
 from veilmine.density.settings import Settings, Split
 from veilmine.errors import InputError, RefusedError, warn
+from veilmine.federation import TIMEOUT
 from veilmine.federation.keywords import (
     MotifRunKeywords,
     RunKeywords,
@@ -22,7 +23,7 @@ from veilmine.federation.keywords import (
     ShareKeywords,
 )
 from veilmine.federation.store import documents, log
-from veilmine.federation.store.cards import CARD, Card, Identity
+from veilmine.federation.store.cards import CARD, Card, Identity, choose_address, write_card
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
@@ -52,7 +53,15 @@ class Site:
         return f"veilmine.Site({str(self._folder.path)!r})"
 
     @classmethod
-    def create(cls, folder: _Path, *, name: str, address: str, listen: str | None = None) -> Self:
+    def create(
+        cls,
+        folder: _Path,
+        *,
+        name: str,
+        address: str | None = None,
+        listen: str | None = None,
+        relay: str | None = None,
+    ) -> Self:
         """Make a new site: its keys, its card and its policy.
 
         Args:
@@ -60,8 +69,12 @@ class Site:
             name: What partners call this site.
             address: The HOST:PORT that partners dial.
             listen: The HOST:PORT to listen on, if it differs, as behind a router.
+            relay: In place of `address`, the ws:// or wss:// URL of a relay. No port is opened.
         """
-        Folder.create(folder, Identity.generate(name, address), listen or address)
+        if relay is not None and listen is not None:
+            raise InputError("A site with a relay listens nowhere. Leave out --listen.")
+        identity = Identity.generate(name, choose_address(address, relay))
+        Folder.create(folder, identity, listen or address or "")
         return cls(folder)
 
     @property
@@ -96,7 +109,12 @@ class Site:
                     _check_distinct(card, other, path, replace and other is known.get(card.name))
             added[card.name] = card
         for name, card in added.items():
-            documents.write(self._folder.place("trusted", f"{name}.json"), CARD, card)
+            if known.get(name, card).first_fingerprint != card.first_fingerprint:
+                warn(
+                    f"The earlier key of {name} has not signed for the new one. Data sets that "
+                    "have answered exact runs with that site need 'veilmine site consent'."
+                )
+            write_card(self._folder.place("trusted", f"{name}.json"), card)
             self._record("trusted", f"{name} at {card.address}, fingerprint {card.fingerprint}")
         return {name: card.fingerprint for name, card in added.items()}
 
@@ -192,10 +210,34 @@ class Site:
             described.append({**msgspec.structs.asdict(each), "policy": policy, **spending})
         return {
             **_describe_card(self._card),
-            "listen": policies.listen,
+            "listen": None if self._card.relayed else policies.listen or self._card.address,
             "trusted": [_describe_card(card) for card in self._folder.trusted().values()],
             "datasets": described,
         }
+
+    def status(self, *, timeout: float = TIMEOUT / 2) -> dict[str, Any]:
+        """Return which partners answer within `timeout` seconds, and each data set's budget."""
+        from veilmine.federation.runs.status import status
+
+        return status(self._folder, real_number("--timeout", timeout, 0.1, 3600))
+
+    def rekey(self, *, lost: bool = False) -> str:
+        """Replace the site's key and card, keep all else, and return the new fingerprint.
+
+        Partners `trust` the new card with `replace=True`. The old key signs for it, so data sets
+        keep their groups; if it is `lost`, they need `consent` at every site.
+        """
+        self._card = self._folder.replace_key(lost=lost)
+        self._record("rekeyed", f"fingerprint {self.fingerprint}")
+        return self.fingerprint
+
+    def move(self, *, address: str | None = None, relay: str | None = None) -> None:
+        """Put another `address` or a `relay` on the site's card, for partners to `trust` again."""
+        where, listen = choose_address(address, relay), self._folder.policies().listen
+        self._card = self._folder.move(where)
+        self._record("moved", where)
+        if address and listen not in ("", address):
+            warn(f"The site listens on {listen}, as 'listen' in {self._folder.policy_file} says.")
 
     def log(self) -> list[dict[str, Any]]:
         """Return the log, oldest first: each request, each decision and the bytes sent."""

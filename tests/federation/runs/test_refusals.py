@@ -16,11 +16,12 @@ from tests.federation.network import PROPOSAL
 from tests.federation.sites import SEARCH, events, set_policy, share_series, write_series
 from veilmine.federation.net.transport import dial, tls_context
 from veilmine.federation.protocol.channel import MAX_FIRST_FRAME, Letter
-from veilmine.federation.protocol.messages import Link, Ping
+from veilmine.federation.protocol.messages import Link, Ready
 from veilmine.federation.runs import server
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.log import LINES_A_MINUTE
 
 DAYS = [10, 20, 30, 15, 12]
 
@@ -73,9 +74,11 @@ def test_an_initiator_with_a_changed_key(trio, tmp_path):
 def test_a_member_with_a_changed_key(trio, tmp_path):
     ann, bob, cyd = trio
     twin = twin_of(cyd, tmp_path / "twin")
-    bob.trust(twin.card, replace=True)
+    with pytest.warns(vm.VeilmineWarning, match="has not signed for the new one"):
+        bob.trust(twin.card, replace=True)
     assert "bob declined. It knows cyd by another key." in refusal(ann)
-    ann.trust(twin.card, replace=True)
+    with pytest.warns(vm.VeilmineWarning):
+        ann.trust(twin.card, replace=True)
     assert "cyd has another key at 127.0.0.1:" in refusal(ann)
 
 
@@ -283,7 +286,7 @@ def test_replayed_altered_and_oversized_messages(trio):
     assert "ann sent an oversized message" in huge
     huge = answer_to(ann, bob, lambda seal: [*framed(seal(PROPOSAL)), b"\xff" * 4])
     assert "ann sent an oversized message" in huge
-    for stray in (Ping(), Link("0" * 64)):
+    for stray in (Ready(), Link("0" * 64)):
         assert "belongs to no run" in answer_to(ann, bob, lambda s, m=stray: framed(s(m)))
     assert logged(bob, "oversized") and logged(bob, "replayed") and logged(bob, "altered")
     assert ann.find_motifs("load", **SEARCH).windows == 60
@@ -328,4 +331,4 @@ def test_garbage_does_not_stop_a_site(trio):
             with socket.create_connection(address, 10) as plain, suppress(OSError):
                 plain.sendall(each)
         assert ann.find_motifs("load", **SEARCH).windows == 60
-    assert 0 < events(bob).count("refused") <= server._REFUSALS_A_MINUTE
+    assert 0 < events(bob).count("refused") <= LINES_A_MINUTE

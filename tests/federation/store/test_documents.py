@@ -89,8 +89,9 @@ def test_the_sample_frames_are_refused_for_their_version():
             channel.open(frame)
 
 
-def test_the_sample_headers_hold_every_kind():
-    assert {type(delivered(header).message) for header in HEADERS} == set(get_args(Message))
+def test_the_sample_headers_hold_every_kind_of_version_1():
+    unsampled = set(get_args(Message)) - {type(delivered(header).message) for header in HEADERS}
+    assert {kind.__name__ for kind in unsampled} == {"ConfirmResult", "ShapeResult"}
     vector = delivered(HEADERS[-2], bytes(range(24)))
     assert (kind_of(vector.message), vector.payload) == ("vector", bytes(range(24)))
 
@@ -156,7 +157,7 @@ def test_cards_that_are_not_what_they_say(tmp_path):
     for change, complaint in [
         ({"name": "east"}, "not made for its name"),
         ({"certificate": card["certificate"] + second}, "damaged"),
-        ({"version": 2, "new": 1}, "format version 2"),
+        ({"version": 3, "new": 1}, "format version 3"),
         ({"address": "nowhere"}, "HOST:PORT"),
         ({"address": " " * 2**22}, "over 4 MB"),
     ]:

@@ -13,7 +13,7 @@ from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
 from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, RunColumns
 from veilmine.cli.commands.shapes import ShapeOptions, ShapeOutput, ShapePrivacy
-from veilmine.cli.commands.site import DatasetName, SiteFolder, open_site
+from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.options.mining import show
 from veilmine.cli.options.privacy import Privacy
 from veilmine.cli.options.reading import CutsOption, parse_bins, parse_cuts
@@ -79,12 +79,15 @@ def demo(
     keep: Annotated[
         Path | None, Option(metavar="DIR", help="Leave the sites and their data in this folder.")
     ] = None,
+    relay: Annotated[
+        bool, Option("--relay", help="Let no site listen: all dial out to a relay.")
+    ] = False,
 ) -> None:
     """Try a motif run among three sites on this machine, with made-up meter readings."""
     from veilmine.federation.demo import try_sites
 
     with tempfile.TemporaryDirectory() as scratch:
-        result.show(try_sites(keep or Path(scratch)))
+        result.show(try_sites(keep or Path(scratch), relay=relay))
 
 
 def motifs(

@@ -2,36 +2,44 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Thread
 from typing import Any
 
 from veilmine._runtime.progress import unobserved
 from veilmine.errors import InputError, VeilmineError
 from veilmine.federation.net.driver import Driver, background_loop
+from veilmine.federation.net.listening import Stopper, listen_at_relay, listen_on_port
 from veilmine.federation.net.transport import (
-    BUFFER_BYTES,
     HANDSHAKE_SECONDS,
     BrokenError,
     Connection,
+    Stream,
     accept,
 )
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.member import DismissedError, Member
-from veilmine.federation.protocol.messages import Decline, Link, Propose, ProtocolError, kind_of
+from veilmine.federation.protocol.messages import (
+    Decline,
+    Link,
+    Ping,
+    Pong,
+    Propose,
+    ProtocolError,
+    kind_of,
+)
 from veilmine.federation.runs.job import Job
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store import log
-from veilmine.federation.store.cards import host_and_port
+from veilmine.federation.store.cards import Identity, is_relay
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.output.escaping import escape_controls
 
 MAX_RUNS = 4
 """The most runs that one initiator may have under way."""
-_REFUSALS_A_MINUTE = 20
 _MAX_HANDSHAKES = 256
 
 Watcher = Callable[[str], None]
@@ -41,40 +49,49 @@ Jobs = Mapping[type, Callable[[Any], Job[Any]]]
 @contextmanager
 def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
     """Answer runs while the block lasts, and yield the address. `watcher` hears how each ends."""
-    try:
-        site, address = _Server(folder, jobs, watcher), folder.policies(remember=True).listen
-    except InputError as error:
-        log.record(folder.log_file, "failed", detail=str(error))
-        raise
-    listening = asyncio.start_server(site.greet, *host_and_port(address), limit=BUFFER_BYTES)
     with background_loop() as loop:
         try:
-            server = asyncio.run_coroutine_threadsafe(listening, loop).result()
-        except (OSError, UnicodeError) as error:
-            raise InputError(
-                f"Cannot listen on {address}: {getattr(error, 'strerror', error)}. If the site is "
-                f"not being served already, change 'listen' in {folder.policy_file}."
-            ) from None
+            site, card = _Server(folder, jobs, watcher), folder.identity().card
+            listen = folder.policies(remember=True).listen
+            address = card.address if card.relayed or not listen else listen
+            stop = asyncio.run_coroutine_threadsafe(site.listen(address), loop).result()
+        except VeilmineError as error:
+            log.record(folder.log_file, "failed", detail=str(error))
+            raise
         try:
             yield address
         finally:
-            loop.call_soon_threadsafe(server.close)
+            loop.call_soon_threadsafe(stop)
 
 
 class _Server:
     def __init__(self, folder: Folder, jobs: Jobs, watcher: Watcher) -> None:
-        self._folder, self._jobs, self._identity = folder, jobs, folder.identity()
+        self._folder, self._jobs = folder, jobs
         self._watcher: Watcher = lambda line: watcher(escape_controls(line))
         self._strangers: dict[asyncio.Task[Any], None] = {}
         self._runs: dict[Member, tuple[str, Driver]] = {}
-        self._refusals: deque[float] = deque(maxlen=_REFUSALS_A_MINUTE)
+        self._notices = log.RateLimit()
 
-    async def greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        caller = str((writer.get_extra_info("peername") or ["A caller"])[0])
+    async def listen(self, address: str) -> Stopper:
+        if is_relay(address):
+            tell = partial(self._notice, "relay")
+            return await listen_at_relay(address, self._folder.identity, self._greet, tell)
         try:
-            connection = await self._accept(reader, writer)
+            return await listen_on_port(address, self._greet)
+        except (OSError, UnicodeError) as error:
+            raise InputError(
+                f"Cannot listen on {address}: {getattr(error, 'strerror', error)}. If the site is "
+                f"not being served already, change 'listen' in {self._folder.policy_file}."
+            ) from None
+
+    async def _greet(self, stream: Stream) -> None:
+        origin = None if stream.tunnel else stream.writer.get_extra_info("peername")
+        caller = str((origin or ["A caller"])[0])
+        try:
+            identity = self._folder.identity()  # The owner may have replaced the key.
+            connection = await self._accept(identity, stream)
             caller = connection.peer.name
-            await self._route(connection)
+            await self._route(identity, connection)
             return
         except BrokenError as error:
             self._log_refusal(f"{caller} {error}.")
@@ -82,11 +99,9 @@ class _Server:
             self._log_refusal(f"{caller} could not be served. {error}")
         except asyncio.CancelledError:
             pass  # It is this site's own doing, and asyncio would report it as a fault.
-        writer.transport.abort()
+        stream.writer.transport.abort()
 
-    async def _accept(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> Connection:
+    async def _accept(self, identity: Identity, stream: Stream) -> Connection:
         """Make the TLS handshake. If too many are pending, the oldest makes room."""
         if len(self._strangers) >= _MAX_HANDSHAKES:
             (oldest := next(iter(self._strangers))).cancel()
@@ -95,19 +110,22 @@ class _Server:
         assert task is not None
         self._strangers[task] = None
         try:
-            self._folder.identity()  # TLS reads the key anew, and would not name the damage.
             trusted = self._folder.trusted().values()
-            return await accept(self._identity, self._folder.key_file, trusted, reader, writer)
+            return await accept(identity, self._folder.key_file, trusted, stream)
         finally:
             self._strangers.pop(task, None)
 
-    async def _route(self, connection: Connection) -> None:
+    async def _route(self, identity: Identity, connection: Connection) -> None:
         name = connection.peer.name
         try:
             letter = await asyncio.wait_for(connection.receive(), 6 * HANDSHAKE_SECONDS)
             match letter.message:
                 case Propose() as proposal:
-                    await self._take_part(connection, proposal)
+                    await self._take_part(identity, connection, proposal)
+                    return
+                case Ping():  # From 'veilmine site status'.
+                    connection.send(Letter(Pong(0, busy=False)))
+                    await connection.close()
                     return
                 case Link() as link:
                     for member, (_, driver) in self._runs.items():
@@ -124,15 +142,17 @@ class _Server:
         connection.send(Letter(Decline.of(reason)))
         await connection.close()
 
-    async def _take_part(self, connection: Connection, proposal: Propose) -> None:
+    async def _take_part(
+        self, identity: Identity, connection: Connection, proposal: Propose
+    ) -> None:
         initiator = connection.peer.name
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
         job = self._jobs[type(proposal.job)](proposal.job)
-        participant = SiteParticipant(self._folder, self._identity.card, initiator, proposal, job)
-        member = Member(self._identity, participant, time.monotonic, initiator, proposal)
+        participant = SiteParticipant(self._folder, identity.card, initiator, proposal, job)
+        member = Member(identity, participant, time.monotonic, initiator, proposal)
         driver = Driver(
-            member, self._identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
+            member, identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
         )
         self._runs[member] = initiator, driver
         event, detail = "failed", "The site was stopped."
@@ -157,13 +177,14 @@ class _Server:
             await driver.close()
 
     def _log_refusal(self, reason: str) -> None:
-        """Log a refused connection, at a rate that lets no stranger fill the disk."""
-        now, recent = time.monotonic(), self._refusals
-        if len(recent) < _REFUSALS_A_MINUTE or now - recent[0] > 60:
-            recent.append(now)
-            self._watcher(f"Refused: {reason}")
+        self._notice("refused", reason, "Refused: ")
+
+    def _notice(self, event: str, detail: str, prefix: str = "") -> None:
+        """Log what befell a connection, at a rate that lets no stranger fill the disk."""
+        if self._notices.allows():
+            self._watcher(prefix + detail)
             with suppress(OSError):
-                log.record(self._folder.log_file, "refused", detail=reason)
+                log.record(self._folder.log_file, event, detail=detail)
 
 
 def _on_a_thread(work: Callable[[], None]) -> None:

@@ -18,6 +18,7 @@ from veilmine.checks import real_number
 from veilmine.errors import InputError, RefusedError, warn
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
+from veilmine.federation.net.transport import silent_relays
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.initiator import DropoutError, Initiator
 from veilmine.federation.protocol.machine import Script
@@ -155,7 +156,7 @@ def session(
     job = make_job(proposal.job)
     if shared_noise and not job.private:
         raise InputError("--shared-noise needs --epsilon: an exact run has no noise to share.")
-    with background_loop() as loop:
+    with background_loop() as loop, _naming_relays(partners, loop):
         run = Session(folder, proposal, job, partners, patience, loop)
         event, detail = "failed", "It was stopped."
         try:
@@ -173,6 +174,19 @@ def session(
         finally:
             run.close()
             run.participant.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
+
+
+@contextmanager
+def _naming_relays(partners: Sequence[Card], loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """Put a relay that has fallen silent at the top of a refusal, which blames only its sites."""
+    try:
+        yield
+    except RefusedError as error:
+        unnamed = {c.address for c in partners if c.relayed and c.address not in str(error)}
+        if silent := asyncio.run_coroutine_threadsafe(silent_relays(unnamed), loop).result():
+            lines = (f"The relay {address} does not answer." for address in silent)
+            raise RefusedError("\n".join([*lines, str(error)])) from None
+        raise
 
 
 def _choose_partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:

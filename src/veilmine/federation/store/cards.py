@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Self
+from ipaddress import IPv6Address
+from pathlib import Path
+from typing import Annotated, Self
 
 import msgspec
 from cryptography import x509
@@ -15,13 +17,16 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from veilmine._runtime.documents import Format, Record
 from veilmine.errors import InputError
+from veilmine.federation.store import documents
 from veilmine.federation.store.documents import Name, checked_name
+
+MAX_HANDOVERS = 100
+_HOST = r"(?:\[([0-9A-Fa-f:.]{2,45})]|([\w.-]{1,253}))"
+_Signature = Annotated[bytes, msgspec.Meta(min_length=64, max_length=64)]
 
 
 def host_and_port(address: str) -> tuple[str, int]:
-    found = re.fullmatch(
-        r"(?:\[([0-9A-Fa-f:.]{2,45})]|([\w.-]{1,253})):(\d{1,5})", address, re.ASCII
-    )
+    found = re.fullmatch(rf"{_HOST}:(\d{{1,5}})", address, re.ASCII)
     if found is None or not 0 < int(found[3]) < 2**16:
         raise InputError(
             f"An address is HOST:PORT, such as mining.example.org:7400, not {address[:80]!r}."
@@ -29,15 +34,61 @@ def host_and_port(address: str) -> tuple[str, int]:
     return found[1] or found[2], int(found[3])
 
 
-class Card(Record, frozen=True, dict=True):
+def is_relay(address: str) -> bool:
+    return address.startswith(("ws://", "wss://"))
+
+
+def choose_address(address: str | None, relay: str | None) -> str:
+    """Return what a card says of where its site is: HOST:PORT, or the URL of its relay."""
+    if address is not None and relay is None:
+        if is_relay(address):
+            raise InputError(f"{address[:80]!r} is the address of a relay. Give it as --relay.")
+        host_and_port(address)
+        return address
+    if relay is not None and address is None:
+        scheme, separator, rest = relay.strip().partition("://")
+        _check_relay(relay := scheme.lower() + separator + rest)
+        return relay
+    raise InputError(
+        "Give either --address, where partners reach this site, or --relay, to only dial out."
+    )
+
+
+def _check_relay(address: str) -> None:
+    found = re.fullmatch(
+        rf"wss?://{_HOST}(?::(\d{{1,5}}))?(/[\w./~-]{{0,200}})?", address, re.ASCII
+    )
+    try:
+        if found and 0 < int(found[3] or 1) < 2**16 and (found[2] or IPv6Address(found[1])):
+            return
+    except ValueError:
+        pass
+    raise InputError(
+        "A relay's address is ws://HOST:PORT or wss://HOST:PORT, such as wss://relay.example.org, "
+        f"not {address[:80]!r}."
+    )
+
+
+class Handover(Record, frozen=True):
+    """A site's earlier `key`. It and the key after it have both signed that they are one site."""
+
+    key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+    given: _Signature
+    taken: _Signature
+
+
+class Card(Record, frozen=True, dict=True, omit_defaults=True):
     """A site's public card. The certificate ties its name to its key, but not its address."""
 
     name: Name
     address: str
+    """HOST:PORT, or the URL of the relay at which the site waits."""
     certificate: str
+    handovers: Annotated[tuple[Handover, ...], msgspec.Meta(max_length=MAX_HANDOVERS)] = ()
+    """The keys that the site had before, the oldest first."""
 
     def __post_init__(self) -> None:
-        host_and_port(self.address)
+        (_check_relay if self.relayed else host_and_port)(self.address)
         try:
             certificate = x509.load_pem_x509_certificate(self.certificate.encode())
             certificate.verify_directly_issued_by(certificate)
@@ -49,6 +100,17 @@ class Card(Record, frozen=True, dict=True):
             raise ValueError("its certificate is damaged")
         if not isinstance(key, Ed25519PublicKey) or subject != _subject(self.name, key):
             raise ValueError("its certificate was not made for its name")
+        for handover in reversed(self.handovers):
+            earlier = Ed25519PublicKey.from_public_bytes(handover.key)
+            terms = _handover_terms(self.name, earlier, key)
+            for signer, signature in ((earlier, handover.given), (key, handover.taken)):
+                if not _verifies(signer, "handover", terms, signature):
+                    raise ValueError("its earlier keys have not signed for its key")
+            key = earlier
+
+    @property
+    def relayed(self) -> bool:
+        return is_relay(self.address)
 
     @cached_property
     def key(self) -> Ed25519PublicKey:
@@ -61,16 +123,27 @@ class Card(Record, frozen=True, dict=True):
         """The SHA-256 of the name and key, which owners compare to know that a card is genuine."""
         return _fingerprint(self.name, self.key)
 
+    @cached_property
+    def first_fingerprint(self) -> str:
+        """The fingerprint before any handover, by which histories know a site for good."""
+        if not self.handovers:
+            return self.fingerprint
+        return _fingerprint(self.name, Ed25519PublicKey.from_public_bytes(self.handovers[0].key))
+
     def signed(self, purpose: str, content: bytes | memoryview, signature: bytes) -> bool:
         """Whether this site made `signature`, for that purpose."""
-        try:
-            self.key.verify(signature, _statement(purpose, content))
-        except InvalidSignature:
-            return False
-        return True
+        return _verifies(self.key, purpose, content, signature)
 
 
-CARD = Format(Card, "card", "veilmine-card", version=1, decode=msgspec.json.decode)
+CARD = Format(
+    Card, "card", "veilmine-card", version=2, upgrades={1: dict}, decode=msgspec.json.decode
+)
+
+
+def write_card(path: Path, card: Card, *, private: bool = True) -> None:
+    """Write a card, at version 1 unless it has a relay or handovers."""
+    format = CARD if card.relayed or card.handovers else replace(CARD, version=1)
+    documents.write(path, format, card, private=private)
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +153,6 @@ class Identity:
 
     @classmethod
     def generate(cls, name: str, address: str) -> Self:
-        host_and_port(address)
         key = Ed25519PrivateKey.generate()
         subject = _subject(checked_name("site", name), key.public_key())
         # Trust ends when a partner removes the card, so no clock has a say in it.
@@ -97,6 +169,16 @@ class Identity:
     def name(self) -> str:
         return self.card.name
 
+    def successor(self) -> "Identity":
+        """Return the same site with a new key, on a card that this key has signed for."""
+        if len(self.card.handovers) >= MAX_HANDOVERS:
+            raise InputError(f"A card holds {MAX_HANDOVERS} earlier keys. Start anew with --lost.")
+        new = self.generate(self.name, self.card.address)
+        terms = _handover_terms(self.name, self.card.key, new.card.key)
+        signatures = self.sign("handover", terms), new.sign("handover", terms)
+        handovers = *self.card.handovers, Handover(self.card.key.public_bytes_raw(), *signatures)
+        return Identity(msgspec.structs.replace(new.card, handovers=handovers), new.key)
+
     def to_pem(self) -> bytes:
         """The key and the certificate, as TLS wants them."""
         key = self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
@@ -109,6 +191,20 @@ class Identity:
 def _statement(purpose: str, content: bytes | memoryview) -> bytes:
     """Return the bytes to sign. TLS signs only text that starts with spaces, so none clash."""
     return f"veilmine {purpose}\0".encode() + hashlib.sha256(content).digest()
+
+
+def _verifies(
+    key: Ed25519PublicKey, purpose: str, content: bytes | memoryview, signature: bytes
+) -> bool:
+    try:
+        key.verify(signature, _statement(purpose, content))
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _handover_terms(name: str, earlier: Ed25519PublicKey, later: Ed25519PublicKey) -> bytes:
+    return (_fingerprint(name, earlier) + _fingerprint(name, later)).encode()
 
 
 def _fingerprint(name: str, key: Ed25519PublicKey) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -9,11 +10,12 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from filelock import FileLock
+from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError, warn
 from veilmine.federation.store import documents
-from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
+from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port, write_card
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.history import HISTORY, History
 from veilmine.federation.store.policy import TEMPLATE, PolicyFile, read_policy
@@ -37,10 +39,14 @@ class Folder:
     @classmethod
     def create(cls, path: str | os.PathLike[str], identity: Identity, listen: str) -> Self:
         folder = cls(path)
-        host_and_port(listen)
+        if listen:
+            host_and_port(listen)
         for file in (folder.key_file, folder.card_file, folder.policy_file):
             if file.exists():
-                raise InputError(f"{file} exists, and keys are never replaced. Name a new folder.")
+                raise InputError(
+                    f"{file} exists, and keys are never replaced here. Name a new folder, or see "
+                    "'veilmine site rekey'."
+                )
         try:
             folder.path.mkdir(0o700, parents=True, exist_ok=True)
             # Made now, so that the writes below put them on the disk before a run relies on them.
@@ -52,25 +58,54 @@ class Folder:
             key.write(identity.to_pem())
         with atomic_write(folder.policy_file, private=True) as policy:
             policy.write(TEMPLATE.format(listen=listen).encode())
-        documents.write(folder.card_file, CARD, identity.card, private=False)
+        write_card(folder.card_file, identity.card, private=False)
         return folder
 
     def card(self) -> Card:
         return documents.read(self.card_file, CARD, fix=_RESTORE)
 
     def identity(self) -> Identity:
-        card = self.card()
+        return self._identity_of(self.card())
+
+    def replace_key(self, *, lost: bool) -> Card:
+        """Give the site a new key and card. A call that was interrupted is finished by the next.
+
+        The old key signs for the new one, unless it is `lost`.
+        """
+        pending = self.path / "card.json.next"
+        with self.lock():
+            with suppress(InputError):
+                card = self._identity_of(documents.read(pending, CARD, fix="")).card
+                pending.replace(self.card_file)
+                return card
+            old = self.card()
+            new = Identity.generate(old.name, old.address) if lost else self.identity().successor()
+            write_card(pending, new.card, private=False)
+            with atomic_write(self.key_file, private=True) as key:
+                key.write(new.to_pem())
+            pending.replace(self.card_file)
+        return new.card
+
+    def move(self, address: str) -> Card:
+        """Put another address on the site's card."""
+        with self.lock():
+            write_card(self.card_file, card := replace(self.card(), address=address), private=False)
+        return card
+
+    def _identity_of(self, card: Card) -> Identity:
+        fix = f"{_RESTORE} Without one, see 'veilmine site rekey --lost'."
+        if (self.path / "card.json.next").exists():
+            fix = "Its replacement was interrupted: run 'veilmine site rekey' again."
         try:
             pem = self.key_file.read_bytes()
             key = load_pem_private_key(pem, None)
         except OSError as error:
-            raise InputError(f"Cannot read {self.key_file}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {self.key_file}: {error.strerror}. {fix}") from None
         except (ValueError, TypeError, UnsupportedAlgorithm):
-            raise InputError(f"The key {self.key_file} is damaged. {_RESTORE}") from None
+            raise InputError(f"The key {self.key_file} is damaged. {fix}") from None
         if not isinstance(key, Ed25519PrivateKey) or Identity(card, key).to_pem() != pem:
             raise InputError(
-                f"The key {self.key_file} is damaged, or does not belong to {self.card_file}. "
-                f"{_RESTORE}"
+                f"The key {self.key_file} is damaged, or does not belong to {self.card_file}. {fix}"
             )
         return Identity(card, key)
 

@@ -21,14 +21,14 @@ _FIRST_NULLS = "noise value time series_id date_order timezone step center scale
 
 
 class Scope(Record, frozen=True):
-    """The fingerprints of a group's sites, by name, and that of this site's data."""
+    """The first fingerprints of a group's sites, by name, and that of this site's data."""
 
     group: dict[Name, Digest]
     data: Digest
 
     @classmethod
     def of(cls, group: Iterable[Card], data: str) -> Self:
-        return cls({card.name: card.fingerprint for card in group}, data)
+        return cls({card.name: card.first_fingerprint for card in group}, data)
 
 
 class Grid(Record, frozen=True):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import time
+from collections import deque
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,20 @@ from veilmine._runtime.documents import Fields, Format
 
 FIELDS = ("time", "run", "initiator", "dataset", "event", "detail", "bytes_sent")
 ENTRY = Format(Fields, "log entry", version=1)
+LINES_A_MINUTE = 20
+
+
+class RateLimit:
+    """Allows `LINES_A_MINUTE` of the lines that anyone on the network can cause."""
+
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=LINES_A_MINUTE)
+
+    def allows(self) -> bool:
+        now = time.monotonic()
+        if allowed := len(self._recent) < LINES_A_MINUTE or now - self._recent[0] > 60:
+            self._recent.append(now)
+        return allowed
 
 
 def record(path: Path, event: str, **facts: object) -> None:

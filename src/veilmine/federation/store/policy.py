@@ -24,6 +24,7 @@ TEMPLATE = """\
 version = 2
 
 # Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
+# A site with a relay on its card opens no port, whatever stands here.
 listen = "{listen}"
 
 [policy]
@@ -141,7 +142,8 @@ class PolicyFile(Record, frozen=True):
     datasets: dict[Name, dict[str, Any]] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        host_and_port(self.listen)
+        if self.listen:
+            host_and_port(self.listen)
         for name in self.datasets:
             try:
                 self.policy_of(name)

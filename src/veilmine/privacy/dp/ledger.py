@@ -94,7 +94,7 @@ class Ledger:
             "epsilon": total.epsilon,
             "delta": total.delta,
             "epsilon_spent": _rounded(total.epsilon_of(spent.rho)),
-            "epsilon_left": _epsilon_left(total, spent, total),
+            "epsilon_left": epsilon_left(total, spent, total),
             "charges": msgspec.to_builtins(charges),
         }
 
@@ -135,14 +135,14 @@ def charge(
 
 
 def _way_out(total: Budget, spent: Cost, asked: Budget, cost: Cost) -> str:
-    left = _epsilon_left(total, spent, asked)
+    left = epsilon_left(total, spent, asked)
     if left and not Cost(delta=spent.delta + cost.delta).within(total.limit):
         delta = total.delta * (1 - spent.delta / total.limit.delta)
         return f"This run uses up delta too, of which {max(delta, 0):.2g} is left."
     return f"At most --epsilon {left:g} is left." if left else "Its budget is spent."
 
 
-def _epsilon_left(total: Budget, spent: Cost, asked: Budget) -> float:
+def epsilon_left(total: Budget, spent: Cost, asked: Budget) -> float:
     """The largest epsilon, to three digits, that a run at the delta of `asked` can be paid for."""
     rho = total.limit.rho - spent.rho
     if rho < total.limit.rho * 1e-6:

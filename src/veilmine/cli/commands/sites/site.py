@@ -22,18 +22,24 @@ SiteFolder = Annotated[Path, Argument(metavar="DIR", help="The site's folder.")]
 DatasetName = Annotated[
     str, Argument(metavar="DATASET", help="The name by which all sites know the data.")
 ]
+Address = Annotated[str | None, Option(metavar="HOST:PORT", help="Where partners reach it.")]
+RelayAddress = Annotated[
+    str | None, Option(metavar="URL", help="In place of --address: a relay, ws:// or wss://.")
+]
 
 _INIT = "veilmine site init north --name north --address mining.north.example:7400"
+_INIT_AT_RELAY = "veilmine site init north --name north --relay wss://relay.example.org"
 
 
-def register(app: typer.Typer) -> None:
+def register(app: typer.Typer) -> typer.Typer:
+    """Add the group `site` with the commands that set a site up, and return it."""
     group = subcommands(
         app,
         "site",
         help="Set up and serve a site, which pools counts with others and keeps its data.",
         example=_INIT,
     )
-    command(group, example=_INIT)(init)
+    command(group, example=f"{_INIT}\n{_INIT_AT_RELAY}")(init)
     command(group, example="veilmine site trust north east.json south.json")(trust)
     command(
         group,
@@ -48,6 +54,7 @@ def register(app: typer.Typer) -> None:
     command(group, example="veilmine site consent north load --sites east,south,west")(consent)
     command(group, example="veilmine site unshare north load")(unshare)
     command(group, example="veilmine site distrust north east")(distrust)
+    return group
 
 
 def open_site(folder: Path) -> "Site":
@@ -59,7 +66,8 @@ def open_site(folder: Path) -> "Site":
 def init(
     folder: SiteFolder,
     name: Annotated[str, Option("--name", metavar="NAME", help="What partners call this site.")],
-    address: Annotated[str, Option(metavar="HOST:PORT", help="Where partners reach it.")],
+    address: Address = None,
+    relay: RelayAddress = None,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Where it listens. Default: the address.")
     ] = None,
@@ -67,9 +75,10 @@ def init(
     """Make a site's keys, its policy (site.toml) and its public card (card.json)."""
     from veilmine.federation.site import Site
 
-    site = Site.create(folder, name=name, address=address, listen=listen)
+    site = Site.create(folder, name=name, address=address, listen=listen, relay=relay)
     tell(f"Made the site {site.name}, with the fingerprint {site.fingerprint}.")
-    tell(f"Hand {folder / 'card.json'} to its partners, and read {folder / 'site.toml'}.")
+    others = "its partners and to the relay's operator" if relay else "its partners"
+    tell(f"Hand {folder / 'card.json'} to {others}, and read {folder / 'site.toml'}.")
 
 
 def trust(
@@ -181,7 +190,7 @@ def show(folder: SiteFolder, output: Output) -> None:
     names = ["name", "unit", "allow_exact_counts", "group", "exact_runs", "epsilon_spent", "files"]
     emit(
         output,
-        table=lambda: _table(names, described["datasets"]),
+        table=lambda: text_table(names, described["datasets"]),
         document=lambda: described,
         heading="\n".join(lines),
     )
@@ -191,10 +200,10 @@ def log(folder: SiteFolder, output: Output) -> None:
     """Who asked for what, what was decided, and how many bytes left."""
     entries = open_site(folder).log()
     names = ["time", "run", "initiator", "dataset", "event", "bytes_sent", "detail"]
-    emit(output, table=lambda: _table(names, entries), document=lambda: entries)
+    emit(output, table=lambda: text_table(names, entries), document=lambda: entries)
 
 
-def _table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
+def text_table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
     import pyarrow as pa
 
     from veilmine.io.cells import text_array

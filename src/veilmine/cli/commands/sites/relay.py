@@ -1,0 +1,69 @@
+"""`veilmine relay`: joining sites that only dial out."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from veilmine.checks import real_number, whole_number
+from veilmine.cli.command import command
+from veilmine.cli.terminal import tell
+from veilmine.federation import RELAY_CONNECTIONS, RELAY_IDLE
+
+
+def register(app: typer.Typer) -> None:
+    command(
+        app,
+        example="""
+            veilmine relay north.json east.json south.json --listen 0.0.0.0:7400
+            veilmine relay cards --listen 0.0.0.0:443 --certificate chain.pem --key key.pem
+        """,
+    )(relay)
+
+
+def relay(
+    cards: Annotated[
+        list[Path],
+        Argument(metavar="CARD...", help="The cards of the sites to admit, or folders of them."),
+    ],
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Where the sites reach the relay.")],
+    certificate: Annotated[
+        Path | None, Option(metavar="FILE", help="A certificate chain in PEM, to serve wss://.")
+    ] = None,
+    key: Annotated[
+        Path | None, Option(metavar="FILE", help="Its private key, if that is another file.")
+    ] = None,
+    max_connections: Annotated[
+        int, Option(metavar="N", help="A run takes five for each site.")
+    ] = RELAY_CONNECTIONS,
+    idle: Annotated[
+        float, Option(metavar="SECONDS", help="After which a call that carries nothing is ended.")
+    ] = RELAY_IDLE,
+) -> None:
+    """Pass bytes between sites that open no port, until stopped.
+
+    The sites encrypt from end to end, so the relay can neither read nor forge what it passes on.
+    It stores nothing. Cards that are added, replaced or removed hold without a restart.
+    """
+    import asyncio
+    import time
+
+    from veilmine.federation.net.driver import background_loop
+    from veilmine.federation.relay.server import start_relay
+
+    starting = start_relay(
+        cards,
+        listen,
+        certificate=certificate,
+        key=key,
+        max_connections=whole_number("--max-connections", max_connections, 1),
+        idle=real_number("--idle", idle, 0, above=True),
+        watcher=tell,
+    )
+    with background_loop() as loop:
+        names = asyncio.run_coroutine_threadsafe(starting, loop).result().listing.cards
+        url = f"{'wss' if certificate else 'ws'}://{listen}"
+        print(f"The relay is ready on {url}, for {', '.join(names)}.", flush=True)
+        while True:
+            time.sleep(1)
