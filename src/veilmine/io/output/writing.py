@@ -22,8 +22,9 @@ Writers: TypeAlias = Mapping[str, Callable[[BinaryIO], object]]
 """For each format, a function that writes it to an open file."""
 
 _BATCH_ROWS = 1 << 17
-_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
-_NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
+# A spreadsheet would run a cell that matches the first and not the second. Pages use both too.
+FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
 # JSON allows these as they are, but a terminal obeys some and UTF-8 cannot hold the others.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -148,7 +149,7 @@ def _csv_cells(column: pa.Array) -> pa.Array:
         column = pc.binary_join(column.cast(pa.list_(pa.string())), text_array([", "])[0])
     text = column.cast(pa.string())
     formula = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NO_FORMULA)
+        pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NO_FORMULA)
     )
     if formula.true_count:
         text = pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)

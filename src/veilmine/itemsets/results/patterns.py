@@ -116,14 +116,16 @@ class Rules(Result[Rule]):
         *,
         correction: str = CORRECTION,
         only_significant: bool = False,
+        cut: int = 0,
     ) -> None:
         """A row of `rules` points to its whole, antecedent and consequent among `sets`.
 
         Intervals come with `significant`: a flag for each rule, or a call that works them out.
+        `cut` is the number of further rules that `top` left out.
         """
         super().__init__(origin)
         self._significant, self._correction = significant, correction
-        self._only_significant = only_significant
+        self._only_significant, self._cut = only_significant, cut
         self._sets, self._counts, self._rules, self._least = sets, counts, rules, least
 
     def __len__(self) -> int:

@@ -96,7 +96,9 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
     used, places = np.unique(rules, return_inverse=True)
     least = {"confidence": wanted.confidence, "lift": wanted.min_lift or 0.0}
     arrays = table.sets[used], table.counts[used], places.reshape(-1, 3)
-    return Rules(origin, *arrays, least, significant, only_significant=wanted.significant)
+    return Rules(
+        origin, *arrays, least, significant, only_significant=wanted.significant, cut=splitter.cut
+    )
 
 
 def _why_none(splitter: RuleGenerator, origin: Origin) -> str:

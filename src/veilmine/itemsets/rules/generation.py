@@ -34,6 +34,8 @@ class RuleGenerator:
     highest_confidence: float = 0.0
     highest_lift: float = 0.0
     """Among the rules that were confident enough."""
+    cut: int = 0
+    """How many wanted rules `top` has left out."""
     _candidates: int = 0
 
     def candidates(self, wholes: Ints, targets: Ints | None, *, reduce: bool = True) -> Ints:
@@ -60,7 +62,9 @@ class RuleGenerator:
 
     def best(self, rules: Ints) -> Ints:
         """The wanted ones among these rules, best first."""
-        return self._ranked(self._reduced(rules))[: self.request.top]
+        ranked = self._ranked(self._reduced(rules))
+        self.cut += len(ranked) - len(ranked[: self.request.top])
+        return ranked[: self.request.top]
 
     def _split(self, wholes: Ints, targets: Ints | None) -> Iterator[Ints]:
         """Move items to the consequent in rising order, for as long as the confidence holds."""
@@ -100,6 +104,7 @@ class RuleGenerator:
             confidence = self._measure(rules, "confidence")
             rules = rules[find_improving_rules(antecedents, rules[:, 2], confidence, self.margin)]
         elif top is not None and len(rules) > top:
+            self.cut += len(rules) - top
             values = self._measure(rules, self.request.sort_by)
             rules = self._ranked(rules[values >= np.partition(values, -top)[-top] - 1e-9])[:top]
         if len(rules) > MAX_RULES:
