@@ -60,6 +60,38 @@ def test_a_loaded_model_scores_alike_and_only_its_owner_reads_it(saved, table, t
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize(
+    ("part", "leaf", "number", "fault"),
+    [
+        ("column", False, 4, "bad split"),
+        ("column", False, -2, "bad split"),
+        ("value", False, 99, "bad split"),
+        ("child", False, 0, "bad tree"),
+        ("child", False, 2**31 - 1, "bad tree"),
+        ("child", False, 2, "bad tree"),
+        ("child", True, -1, "bad leaves"),
+        ("child", True, 1, "bad leaves"),
+        ("child", True, 999, "bad leaves"),
+    ],
+)
+def test_an_index_that_leaves_its_tree_is_refused(saved, tmp_path, part, leaf, number, fault):
+    model = vm.load(saved)
+    tree = max(model.density.chains[0], key=lambda tree: len(tree.counts))
+    getattr(tree, part)[np.flatnonzero((tree.column < 0) == leaf)[0]] = number
+    model.save(tmp_path / "m.vmine")
+    with pytest.raises(vm.InputError, match=fault):
+        vm.load(tmp_path / "m.vmine")
+
+
+def test_a_tree_may_test_only_earlier_columns(saved, tmp_path):
+    model = vm.load(saved)
+    tree = max(model.density.chains[0], key=lambda tree: len(tree.counts))
+    tree.column[0], tree.value[0] = tree.target, 1
+    model.save(tmp_path / "m.vmine")
+    with pytest.raises(vm.InputError, match="bad split"):
+        vm.load(tmp_path / "m.vmine")
+
+
 def test_foreign_cut_and_newer_files_are_told_apart(saved, tmp_path):
     members = members_of(saved)
     newer = json.dumps({**json.loads(members["model.json"]), "version": 99})

@@ -322,18 +322,27 @@ def _check_column(column: Column) -> None:
 def _check_chain(chain: Chain, sizes: tuple[int, ...]) -> None:
     targets = sorted(tree.target for tree in chain)
     require(targets == list(range(len(sizes))), "a chain does not cover the columns")
-    # The codes that a node may test for: none in the columns that are still to come.
-    testable = np.zeros(len(sizes), np.int64)
-    for tree in chain:
-        inner = np.flatnonzero(tree.column != LEAF)
-        column, value, child = tree.column[inner], tree.value[inner], tree.child[inner]
-        require(np.all((column >= 0) & (column < len(sizes))), "bad split")
-        require(np.all((value >= 0) & (value < testable[column])), "bad split")
-        below = np.sort(np.concatenate([child, child + 1]))
-        require(np.all(child > inner), "bad tree")
-        require(np.array_equal(below, np.arange(1, len(tree.column))), "bad tree")
-        leaves = np.sort(tree.child[tree.column == LEAF])
-        require(np.array_equal(leaves, np.arange(len(tree.counts))), "bad leaves")
-        require(0 <= tree.counts.min() <= tree.counts.max() < _MAX_ROWS, "bad counts")
-        require(1e-9 < tree.counts.sum() < np.inf, "bad counts")
-        testable[tree.target] = sizes[tree.target]
+    # All trees are checked at once, as a chain may have thousands.
+    lengths = [len(tree.column) for tree in chain]
+    roots, firsts = starts_of(lengths), starts_of([len(tree.counts) for tree in chain])
+    step = np.repeat(np.arange(len(chain)), lengths)
+    column = np.concatenate([tree.column for tree in chain])
+    value = np.concatenate([tree.value for tree in chain])
+    child = np.concatenate([tree.child for tree in chain]).astype(np.int64)
+    inner, leaves = np.flatnonzero(column != LEAF), np.flatnonzero(column == LEAF)
+
+    column, value, own = column[inner], value[inner], step[inner]
+    require(np.all((column >= 0) & (column < len(sizes))), "bad split")
+    require(np.all(np.argsort([tree.target for tree in chain])[column] < own), "bad split")
+    require(np.all((value >= 0) & (value < np.array(sizes)[column])), "bad split")
+    below = child[inner] + roots[own]
+    require(np.all((below > inner) & (below + 1 < roots[own + 1])), "bad tree")
+    parents = np.bincount(np.concatenate([roots[:-1], below, below + 1]), minlength=roots[-1])
+    require(np.all(parents == 1), "bad tree")
+    numbers, own = child[leaves], step[leaves]
+    require(np.all((numbers >= 0) & (numbers < np.diff(firsts)[own])), "bad leaves")
+    require(np.all(np.bincount(numbers + firsts[own], minlength=firsts[-1]) == 1), "bad leaves")
+    counts = np.concatenate([tree.counts.ravel() for tree in chain])
+    require(0 <= counts.min() <= counts.max() < _MAX_ROWS, "bad counts")
+    starts = starts_of([tree.counts.size for tree in chain])
+    require(np.all(np.add.reduceat(counts, starts[:-1]) > 1e-9), "bad counts")
