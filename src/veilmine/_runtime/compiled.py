@@ -37,9 +37,16 @@ def _compile(function: F, **options: Any) -> F:
 
 if TYPE_CHECKING:
 
+    def popcount(word: Any) -> int: ...
+
     def stopped(stop: StopFlag) -> bool: ...
 
 else:
+
+    @intrinsic
+    def popcount(typing_context, word):
+        """For kernels: the number of bits that are set in a 64-bit word."""
+        return numba.int64(numba.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
     @intrinsic
     def stopped(typing_context, stop):

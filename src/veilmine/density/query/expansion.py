@@ -2,25 +2,32 @@
 
 A number of particles runs down each chain together. At every column a group of them is shared out
 among the values in proportion to their probability, with the remainders settled by one random
-offset. The result is unbiased, and exact up to rounding wherever groups stay large.
+offset. The result is unbiased, and exact up to rounding wherever groups stay large. In a chain with
+more likely rows than particles they would not, and its particles run singly (`single_particles`).
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
 from veilmine.density.density import Density, FlatChain
 from veilmine.density.fitted_baskets import agreement, picked
+from veilmine.density.query.single_particles import BitChain
+from veilmine.density.trees import Chain
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints, starts_of
 
 Likelihoods = Mapping[int, Floats]
 """For some columns, how well each code agrees with the evidence."""
 
 _PIECE_CELLS = 1 << 24
+# Groups pay while the likely rows of a chain, times its steps, are under so many a particle.
+_GROUP_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +64,32 @@ def expand(
         shares = rng.multinomial(particles, density.weights)
     else:
         shares = apportion(density.weights, particles)
-    walks = [
-        _Walk.of(density, chain, likelihoods or {}, columns) for chain in range(len(density.chains))
-    ]
     step = max(_PIECE_CELLS // len(density.domain), 1)
-    pieces = []
-    for walk, share in zip(walks, shares.tolist(), strict=True):
+    pieces: list[tuple[_Walk, BitChain | None, int]] = []
+    for chain, share in enumerate(shares.tolist()):
+        walk, singly = _Walk.of(density, chain, likelihoods or {}, columns), None
         count = -(-min(share, share if independent else walk.reach) // step)
-        pieces += [(walk, part) for part in apportion(np.ones(max(count, 1)), share).tolist()]
+        if not independent and 0 < share < walk.reach and walk.scatters(min(share, step)):
+            singly = BitChain.of(density.domain, walk.layout)
+            count = -(-share // singly.capacity)
+        sizes = apportion(np.ones(max(count, 1)), share).tolist()
+        pieces += [(walk, singly, size) for size in sizes]
 
     def run(index: int) -> ParticleGroups:
-        walk, share = pieces[index]
-        return walk.run(density, share, np.random.default_rng([*seed, index + 1]), independent)
+        (walk, singly, share), rng = pieces[index], np.random.default_rng([*seed, index + 1])
+        if singly is None:
+            return walk.run(density, share, rng, independent)
+        rows, likelihood = singly.run(walk.steps, walk.cumulative, walk.likelihood, share, rng)
+        if likelihood.all():
+            return ParticleGroups(rows, likelihood)
+        alive = likelihood > 0
+        return ParticleGroups(rows.reweighted(rows.weights * alive), likelihood[alive])
 
-    parts = list(parallel_map(run, range(len(pieces))))
+    parts = []
+    with progress.task("Expanding the model", len(pieces)) as advance:
+        for part in parallel_map(run, range(len(pieces))):
+            parts.append(part)
+            advance(1)
     likelihood = np.concatenate([part.likelihood for part in parts])
     return ParticleGroups(stacked([part.rows for part in parts]), likelihood)
 
@@ -127,6 +146,7 @@ class _Walk:
     likelihood: Floats
     ceilings: Floats
     reach: int
+    trees: Chain
 
     @classmethod
     def of(
@@ -150,7 +170,22 @@ class _Walk:
         ceilings = np.empty(len(layout.nodes))
         _find_ceilings(layout.nodes, cumulative, likelihood, ceilings)
         most = _reach(density, chain, steps, likelihoods)
-        return cls(layout, steps, cumulative, likelihood, ceilings, most)
+        trees = tuple(density.chains[chain][step] for step in steps)
+        return cls(layout, steps, cumulative, likelihood, ceilings, most, trees)
+
+    def scatters(self, particles: int) -> bool:
+        """Whether groups of so many particles would be too small to pay, judged by the entropy."""
+
+        def spread(counts: Floats) -> float:
+            return float((counts * np.log(np.maximum(counts, 1e-300))).sum())
+
+        entropy = 0.0
+        for tree in self.trees:
+            sizes = tree.counts.sum(axis=1)
+            entropy += (spread(sizes) - spread(tree.counts)) / float(sizes.sum())
+            if entropy > math.log(particles * _GROUP_STEPS / len(self.trees)):
+                return True
+        return False
 
     def run(
         self, density: Density, particles: int, rng: np.random.Generator, independent: bool
