@@ -19,6 +19,7 @@ NAMES = (
     "aligned_motifs",
     "federation",
     "private_federation",
+    "relay",
     "slides",
 )
 

@@ -64,8 +64,8 @@ def _check_relay(address: str) -> None:
     except ValueError:
         pass
     raise InputError(
-        "A relay's address is ws://HOST:PORT or wss://HOST:PORT, such as wss://relay.example.org, "
-        f"not {address[:80]!r}."
+        "A relay's address is ws:// or wss:// and then HOST:PORT, such as "
+        f"wss://relay.example.org, not {address[:80]!r}."
     )
 
 

@@ -47,9 +47,7 @@ def relay(
     It stores nothing. Cards that are added, replaced or removed hold without a restart.
     """
     import asyncio
-    import time
 
-    from veilmine.federation.net.driver import background_loop
     from veilmine.federation.relay.server import start_relay
 
     starting = start_relay(
@@ -61,9 +59,11 @@ def relay(
         idle=real_number("--idle", idle, 0, above=True),
         watcher=tell,
     )
-    with background_loop() as loop:
-        names = asyncio.run_coroutine_threadsafe(starting, loop).result().listing.cards
+
+    async def run() -> None:
+        running = await starting
         url = f"{'wss' if certificate else 'ws'}://{listen}"
-        print(f"The relay is ready on {url}, for {', '.join(names)}.", flush=True)
-        while True:
-            time.sleep(1)
+        print(f"The relay is ready on {url}, for {', '.join(running.listing.cards)}.", flush=True)
+        await running.upkeep
+
+    asyncio.run(run())
