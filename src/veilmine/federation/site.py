@@ -23,6 +23,7 @@ from veilmine.federation.keywords import (
     ShareKeywords,
 )
 from veilmine.federation.store import documents, log
+from veilmine.federation.store.approvals import Approvals, State
 from veilmine.federation.store.cards import CARD, Card, Identity, choose_address, write_card
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
@@ -47,6 +48,7 @@ class Site:
     def __init__(self, folder: _Path) -> None:
         """Open the site in `folder`, which `Site.create` or `veilmine site init` made."""
         self._folder = Folder.open(folder)
+        self._approvals = Approvals(self._folder)
         self._card = self._folder.card()
 
     def __repr__(self) -> str:
@@ -135,6 +137,8 @@ class Site:
         allow_exact_counts: bool = False,
         person: str | None = None,
         max_rows: int | None = None,
+        rename: Mapping[str, str] | None = None,
+        recode: Mapping[str, Mapping[Any, Any]] | None = None,
         **reading: Unpack[ShareKeywords],
     ) -> None:
         """Offer files to runs under a name that all sites use. Sharing again keeps its history.
@@ -147,6 +151,9 @@ class Site:
             allow_exact_counts: Permit every run without `epsilon`, which can show single rows.
             person: The column that says whose a row is. Private runs must then hide whole persons.
             max_rows: The most rows that one `person` counts as here, whatever a run asks for.
+            rename: The names that the sites agree on, for this site's own columns or items. All
+                other keywords name columns as the files do.
+            recode: For a column, the agreed spelling of its values: {"sex": {"w": "female"}}.
         """
         if max_rows is not None and person is None:
             raise InputError("--max-rows bounds the rows of a person. Name them in --person.")
@@ -154,6 +161,8 @@ class Site:
             dataset,
             data,
             reading,
+            rename=rename,
+            recode=recode,
             variable=(variable or dataset).strip(),
             unit=(unit or "").strip() or None,
             allow_exact_counts=allow_exact_counts,
@@ -194,6 +203,34 @@ class Site:
         self._record("consented", ", ".join(scope.group), dataset=dataset)
         return list(scope.group)
 
+    def check(self, dataset: str, *, schema: SchemaSource | None = None) -> dict[str, Any]:
+        """Return how a data set reads, and its `problems`. This quotes cells, and sends nothing.
+
+        Args:
+            dataset: A data set that this site shares.
+            schema: The Table Schema that a table or baskets must fit. Without one, the data is
+                read as series.
+        """
+        from veilmine.federation.jobs.rows.schema_fit import describe_fit
+        from veilmine.federation.jobs.series_fit import describe_series
+
+        shared = self._folder.dataset(dataset)
+        if schema is None:
+            return describe_series(shared)
+        return describe_fit(shared, schema, self._folder.policies().policy_of(dataset))
+
+    def requests(self) -> list[dict[str, Any]]:
+        """Return the runs that the policy has held for the owner: what each asks and costs."""
+        return [{"id": each.id, **msgspec.to_builtins(each)} for each in self._approvals.all()]
+
+    def approve(self, request: str) -> None:
+        """Let one run of the held `request`, an id from `requests`, go ahead within a week."""
+        self._decide(request, "approved")
+
+    def deny(self, request: str) -> None:
+        """Decline the held `request`, an id from `requests`, and its repeats for a week."""
+        self._decide(request, "denied")
+
     def describe(self) -> dict[str, Any]:
         """Return the card, partners and data sets that `veilmine site show` prints."""
         policies, datasets = self._folder.policies(), self._folder.datasets()
@@ -207,7 +244,11 @@ class Site:
                 warn(str(error))
                 continue
             policy = msgspec.to_builtins(policies.policy_of(name))
-            described.append({**msgspec.structs.asdict(each), "policy": policy, **spending})
+            own = {
+                **msgspec.structs.asdict(each),
+                "local_names": msgspec.to_builtins(each.local_names),
+            }
+            described.append({**own, "policy": policy, **spending})
         return {
             **_describe_card(self._card),
             "listen": None if self._card.relayed else policies.listen or self._card.address,
@@ -338,7 +379,9 @@ class Site:
         )
         bounds: dict[str, Any] = {"target": target, "max_rows": max_rows, "max_items": max_items}
         if budget := Budget.asked(epsilon, delta, person=person, min_support=min_support, **bounds):
-            if person and not find_name(person, [self._folder.dataset(dataset).person or ""]):
+            shared = self._folder.dataset(dataset)
+            named = {shared.person or "", shared.agreed_person or ""}
+            if person and not find_name(person, list(named)):
                 raise InputError(
                     "Each owner names their own column of persons, in "
                     "'veilmine site share --person'. This site has not named that one."
@@ -408,6 +451,11 @@ class Site:
             "max_rows": max_rows,
         }
         return confirm(self._folder, dataset, result, budget, running, **chosen)
+
+    def _decide(self, request: str, state: State) -> None:
+        held = self._approvals.decide(request, state)
+        detail = f"Request {held.id}: {held.asks}"
+        self._record(state, detail, dataset=held.dataset, initiator=held.initiator)
 
     def _trusted_cards(self, names: Sequence[str]) -> list[Card]:
         trusted = self._folder.trusted()

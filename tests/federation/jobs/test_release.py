@@ -27,7 +27,7 @@ def supports(model):
 def test_sites_release_what_their_rows_hold_and_each_pays(share, schema, examples, unit, bins):
     sites, _ = share(**unit)
     for site in sites:
-        set_policy(site, require_dp="true")
+        set_policy(site, require_dp="true", max_run_epsilon=8)
     options = {"schema": schema, "columns": [*COLUMNS, "age"], "bins": bins, "target": "diagnosis"}
     learned = sites[0].learn("rows", **options, epsilon=8)
     exact = supports(vm.learn(examples / "patients.csv", columns=COLUMNS))

@@ -99,7 +99,7 @@ def test_the_sample_headers_hold_every_kind_of_version_1():
 def test_the_policy_template_states_every_default(tmp_path):
     (path := tmp_path / "site.toml").write_text(TEMPLATE.format(listen="[::1]:1"))
     units = ("window", "series", "row", "basket", "person")
-    assert read_policy(path).policy == Policy(privacy_units=units)
+    assert read_policy(path).policy == Policy(privacy_units=units, max_run_epsilon=3)
     assert msgspec.toml.decode(path.read_text())["policy"].keys() == {*Policy.__struct_fields__}
 
 

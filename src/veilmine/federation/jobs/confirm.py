@@ -11,16 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
+from veilmine.data.tally import TableTally
 from veilmine.errors import InputError, warn
-from veilmine.federation.jobs.shared_rows import (
+from veilmine.federation.jobs.rows.exact import for_exact_run
+from veilmine.federation.jobs.rows.private import (
     check_shared,
     check_unit,
     read_bounded,
     run_unit,
-    shares_baskets,
 )
+from veilmine.federation.jobs.rows.schema_fit import check_listed_fit
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
@@ -92,7 +95,7 @@ class ExactConfirmJob(ConfirmJob):
                 "Without --epsilon, confirming shows exact pooled counts, small ones included, and "
                 "its owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
             )
-        if dataset.person is not None and shares_baskets(dataset):
+        if dataset.person is not None and dataset.holds_baskets:
             raise PolicyError("It shares baskets by person, which only --epsilon can confirm.")
         super().check_request(dataset, policy)
 
@@ -104,7 +107,11 @@ class ExactConfirmJob(ConfirmJob):
             options = replace(options, columns=[*kept, person] if kept else (), drop=dropped)
         self._terms = np.zeros(exact.count_terms(self.patterns), np.int64)
         if files := dataset.files_with_rows(options):
-            self._terms = exact.exact_terms(self.patterns, files, options, person)
+            data, options = for_exact_run(dataset, files, options)
+            tally = tally_all(read_batches(data, options))
+            if isinstance(tally, TableTally) and options.schema is not None:
+                check_listed_fit(tally, read_schema(options.schema), self.patterns.names, policy)
+            self._terms = exact.exact_terms(self.patterns, tally, options, dataset.agreed_person)
         self._answered = False
         return messages.Join(holds_data=bool(files), interval=None)
 
@@ -154,7 +161,7 @@ class PrivateConfirmJob(NoisySumJob[messages.ConfirmRequest, ListedRows], Confir
 
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         super().check_request(dataset, policy)
-        request, self._baskets = self.request, shares_baskets(dataset)
+        request, self._baskets = self.request, dataset.holds_baskets
         check_unit(dataset, self.noise, request.max_rows, baskets=request.baskets)
         if request.schema is None:
             raise ProtocolError("a private run without a schema")
@@ -237,7 +244,7 @@ def confirm(
     patterns, shared = _read_list(result, noisy=budget is not None), folder.dataset(dataset)
     if significant and not patterns.of_rules:
         raise InputError("--significant is for rules, and the result lists itemsets. Leave it out.")
-    baskets, (noise, most) = shares_baskets(shared), run_unit(shared, budget, max_rows)
+    baskets, (noise, most) = shared.holds_baskets, run_unit(shared, budget, max_rows)
     if budget:
         if schema is None:
             raise InputError("--epsilon needs --schema: public categories, bounds or items.")

@@ -169,7 +169,6 @@ class PrivateMotifJob(MotifJob):
         assert noise is not None
         try:
             self._search = PrivateSearch(_check_parameters(self.request, policy), noise.unit)
-            budget = Budget(noise.epsilon, noise.delta)
         except InputError as error:
             raise PolicyError(str(error)) from None
         asked = self._search.parameters
@@ -178,7 +177,7 @@ class PrivateMotifJob(MotifJob):
             raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
         levels = PrivacyLevels.of(asked, asked.public_scaling, None)
         policy.check_level(levels.run if levels else None)
-        self._account = Account(folder, dataset.name, policy, budget, noise.unit)
+        self._account = Account(folder, dataset.name, policy, *msgspec.structs.astuple(noise))
         self._purpose = f"motifs for {run}"
         self._spending: Spending | None = None
         options = dataset.series_options(msgspec.structs.asdict(columns))

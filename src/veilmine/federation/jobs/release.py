@@ -16,14 +16,13 @@ from veilmine.data.schema.domain import public_domain, public_items, with_missin
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
-from veilmine.federation.jobs.shared_rows import (
+from veilmine.federation.jobs.rows.private import (
     check_shared,
     check_unit,
     read_bounded,
     run_unit,
-    shares_baskets,
 )
-from veilmine.federation.jobs.table import Learned, chosen_fields, model_bytes
+from veilmine.federation.jobs.table import Learned, chosen_fields, field_names, model_bytes
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -74,8 +73,10 @@ class ReleaseJob(NoisySumJob[messages.ReleaseRequest, Rows]):
     queries = (MarginalsQuery, BasketCount, HeldHistogram, ItemsetCounts, OfItemTable)
 
     def describe(self) -> str:
-        noise, what = self.noise, "baskets" if self.request.baskets else "a table"
-        return f"learn {what} epsilon={noise.epsilon} delta={noise.delta} unit={noise.unit}"
+        request, noise = self.request, self.noise
+        what = "baskets" if request.baskets else field_names(request.schema)
+        most = f" max_rows={request.max_rows}" * (noise.unit == "person")
+        return f"learn {what} epsilon={noise.epsilon} delta={noise.delta} unit={noise.unit}{most}"
 
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         check_unit(dataset, self.noise, self.request.max_rows, baskets=self.request.baskets)
@@ -148,15 +149,16 @@ def learn_release(
 ) -> Learned:
     """Start a run that learns one private release of all sites' rows, and send it to each."""
     shared = folder.dataset(dataset)
-    baskets = shares_baskets(shared)
+    baskets = shared.holds_baskets
     release.check_settings(settings, max_items, baskets=baskets)
     if baskets:
         release.refuse_for_baskets(choice)
     agreed = release.public_schema(ReadOptions(schema=schema))
-    fields = [each for each in agreed.fields if not find_name(each.name, [shared.person or ""])]
+    person = [shared.agreed_person or ""]
+    fields = [each for each in agreed.fields if not find_name(each.name, person)]
     document = replace(agreed, fields=tuple(fields)).to_document()
     if not baskets:
-        document = chosen_fields(document, choice, shared.reading)
+        document = chosen_fields(document, choice, shared)
     noise, most = run_unit(shared, budget, max_rows)
     assert noise is not None
     request = messages.ReleaseRequest(document, settings.bins, baskets, most, noise)

@@ -27,7 +27,7 @@ from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
-from veilmine.federation.jobs.schema_fit import read_fitting
+from veilmine.federation.jobs.rows.schema_fit import read_fitting
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
@@ -55,10 +55,7 @@ class TableJob(Job[messages.TableRequest]):
     result_suffix = "vmine"
 
     def describe(self) -> str:
-        """A schema can be long, so only its columns are named."""
-        listed = self.request.schema.get("fields")
-        entries = listed if isinstance(listed, list) else ()
-        return f"learn {', '.join(str(e.get('name')) for e in entries if isinstance(e, dict))}"
+        return f"learn {field_names(self.request.schema)}"
 
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         if not dataset.allow_exact_counts:
@@ -67,6 +64,8 @@ class TableJob(Job[messages.TableRequest]):
                 "owner has not agreed to that: see 'veilmine site share --allow-exact-counts', "
                 "or add --epsilon."
             )
+        if dataset.holds_baskets:
+            raise PolicyError("It shares baskets, which sites learn only with --epsilon.")
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         try:
@@ -76,7 +75,9 @@ class TableJob(Job[messages.TableRequest]):
         options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
         files = dataset.files_with_rows(options)
         domain = self._domain
-        self._rows = read_fitting(files, options, domain, policy) if files else _no_rows(domain)
+        self._rows = (
+            read_fitting(dataset, files, options, domain, policy) if files else _no_rows(domain)
+        )
         self._trees: dict[int, _Tree] = {}
         return messages.Join(holds_data=bool(files), interval=None)
 
@@ -212,7 +213,7 @@ def learn(
     """Start a run that learns one model of all sites' rows, and send it to each."""
     if settings.bins == "auto":
         raise InputError("Sites find bins together only with --epsilon. Give that, or --cuts.")
-    chosen = chosen_fields(schema, choice, folder.dataset(dataset).reading)
+    chosen = chosen_fields(schema, choice, folder.dataset(dataset))
     cuts = any(each.cuts or each.apart or each.text_values for each in read_schema(chosen).fields)
     request = messages.TableRequest(chosen, settings.bins, cuts or None)
     agreed = read_schema(chosen)
@@ -234,14 +235,18 @@ def model_bytes(model: Model, folder: Folder) -> bytes:
     return content
 
 
-def chosen_fields(
-    source: SchemaSource, choice: ReadOptions, shared: dict[str, Any]
-) -> dict[str, Any]:
+def field_names(schema: dict[str, Any]) -> str:
+    """Return the columns of a schema that has not been checked yet, for a log."""
+    entries = listed if isinstance(listed := schema.get("fields"), list) else ()
+    return ", ".join(str(each.get("name")) for each in entries if isinstance(each, dict))
+
+
+def chosen_fields(source: SchemaSource, choice: ReadOptions, shared: Dataset) -> dict[str, Any]:
     """Unless the run chooses columns, they are those of the schema that this site shares."""
     schema = with_cuts(read_schema(source), choice.cuts)
     if not (choice.columns or choice.drop):
         kept, dropped = (
-            [name for name in shared.get(key, ()) if schema.field(name)]
+            [*filter(schema.field, map(shared.local_names.agreed, shared.reading.get(key, ())))]
             for key in ("columns", "drop")
         )
         choice = replace(choice, columns=kept, drop=dropped)

@@ -86,6 +86,11 @@ class Initiator(Machine):
         self._masks: Masks | None = None
         self._round = 0
 
+    @property
+    def awaited(self) -> list[str]:
+        """The members that are there, and have not answered the current step."""
+        return [name for name in self._present() if not self._inbox.get(name)]
+
     def perform(self, step: Script[Any]) -> list[Action]:
         self._script, self.outcome = step, Future()
         return self._advance()

@@ -5,9 +5,10 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from msgspec.structs import astuple
+
 from veilmine._runtime.progress import unobserved
 from veilmine.density.guarantee import DifferentialPrivacy
-from veilmine.errors import InputError
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -18,8 +19,7 @@ from veilmine.federation.runs.site_noise import BoundedRows, SiteNoise
 from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.policy import Policy, PolicyError
-from veilmine.privacy.dp.budget import Budget
+from veilmine.federation.store.policy import Policy
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
 from veilmine.privacy.dp.shared_noise import SharedNoise
@@ -70,14 +70,10 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
         return noise
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
-        try:
-            budget = Budget(self.noise.epsilon, self.noise.delta)
-        except InputError as error:
-            raise PolicyError(str(error)) from None
-        self._account = Account(folder, dataset.name, policy, budget, self.noise.unit)
+        self._account = Account(folder, dataset.name, policy, *astuple(self.noise))
         self._label = f"{self.purpose} for {run}"
         self._shares: list[float] = []
-        self.spending = Spending(budget, unit=self.noise.unit, purpose=self._label)
+        self.spending = Spending(self._account.asked, unit=self.noise.unit, purpose=self._label)
         with unobserved():
             self.held = self.read(dataset, policy)
         # Whether there are rows depends on the rows, so it is not told.

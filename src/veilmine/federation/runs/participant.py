@@ -1,10 +1,14 @@
 """A site's side of one run: it applies the policy, reads the data, and keeps the records."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from msgspec.structs import replace
+import msgspec
+from msgspec.structs import astuple, replace
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.federation.protocol import messages
@@ -12,6 +16,8 @@ from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError
 from veilmine.federation.runs.job import Job, Pool
 from veilmine.federation.store import log
+from veilmine.federation.store.account import Account
+from veilmine.federation.store.approvals import Approvals, HeldRequest
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
@@ -19,6 +25,8 @@ from veilmine.federation.store.history import History, Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.shared_noise import SharedNoise
+
+_POLL_SECONDS = 0.25
 
 
 class SiteParticipant:
@@ -29,12 +37,20 @@ class SiteParticipant:
     _join: messages.Join
 
     def __init__(
-        self, folder: Folder, own: Card, initiator: str, proposal: messages.Propose, job: Job[Any]
+        self,
+        folder: Folder,
+        own: Card,
+        initiator: str,
+        proposal: messages.Propose,
+        job: Job[Any],
+        watcher: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._folder, self._own, self._initiator = folder, own, initiator
         self._proposal, self.job = proposal, job
         self._group: Sequence[Card] = ()
-        self._holders = 0
+        self._holders, self._ended = 0, Event()
+        self._approval: HeldRequest | None = None
+        self._watcher = watcher
         self._scale: messages.Scale | None = None
         self.result_file: Path = folder.path / "results" / f"{proposal.run}.{job.result_suffix}"
 
@@ -58,8 +74,9 @@ class SiteParticipant:
         )
 
     def record(self, event: str, detail: str, **facts: object) -> None:
-        if self.job.paid and event in ("done", "failed", "ended", "declined"):
-            detail += f" {self.cost()}"
+        if "bytes_sent" in facts:  # Only the last entry of a run has that.
+            self._ended.set()
+            detail += f" {self.cost()}" if self.job.paid else ""
         if scale := self._scale:
             detail += f" Pooled center={scale.center!r} scale={scale.scale!r}"
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}
@@ -68,16 +85,12 @@ class SiteParticipant:
 
     def consider(self, proposal: messages.Propose) -> messages.Join:
         noise = " with shared noise" if proposal.shared_noise else ""
-        self.record("asked", self.job.describe()[:10_000] + noise)
-        self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
-        if self._initiator != self._own.name:
-            policy.check_initiator(self._initiator)
-        dataset = self._find_dataset()
-        if policy.require_dp and not self.job.private:
-            raise PolicyError("Its policy allows only runs with --epsilon (require_dp).")
-        if proposal.shared_noise:
-            policy.check_shared_noise()
-        self.job.check_request(dataset, policy)
+        self.record("asked", asks := self.job.describe()[:10_000] + noise)
+        dataset = self._check_proposal()
+        if self._initiator != self._own.name and self._policy.holds(private=self.job.private):
+            self._approval = self._await_approval(asks)
+            dataset = self._check_proposal()  # The owner may have changed things meanwhile.
+        policy = self._policy
         if not self.job.private:
             asked, most = request_digest(proposal.job), policy.max_exact_runs
             self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
@@ -130,6 +143,9 @@ class SiteParticipant:
         self.job.check_scale(scale)
 
     def count(self, question: messages.SumQuestion) -> Words:
+        if self._approval:
+            Approvals(self._folder).use(self._approval)
+            self._approval = None
         return self.job.count(question)
 
     def commit(self) -> None:
@@ -144,6 +160,52 @@ class SiteParticipant:
         with atomic_write(self._folder.place("results", self.result_file.name), private=True) as f:
             f.write(content)
         return kept
+
+    def _check_proposal(self) -> Dataset:
+        """Refuse what the policy rules out whatever the data holds, and return the data set."""
+        proposal = self._proposal
+        self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
+        if self._initiator != self._own.name:
+            policy.check_initiator(self._initiator)
+        dataset = self._find_dataset()
+        if policy.require_dp and not self.job.private:
+            raise PolicyError("Its policy allows only runs with --epsilon (require_dp).")
+        if proposal.shared_noise:
+            policy.check_shared_noise()
+        self.job.check_request(dataset, policy)
+        return dataset
+
+    def _await_approval(self, asks: str) -> HeldRequest:
+        """Return the request once the owner has approved it. No data has been read yet."""
+        proposal, approvals = self._proposal, Approvals(self._folder)
+        cost = "exact sums, with no formal guarantee"
+        if noise := getattr(proposal.job, "noise", None):
+            cost = Account(self._folder, proposal.dataset, self._policy, *astuple(noise)).forecast()
+        terms = {name: getattr(proposal, name) for name in ("job", "invited", "shared_noise")}
+        asked = HeldRequest(
+            self._initiator,
+            proposal.dataset,
+            f"{asks}, among {proposal.invited} sites",
+            cost,
+            msgspec.json.decode(msgspec.json.encode(terms)),
+            datetime.now(UTC),
+        )
+        approvals.hold(asked)
+        if approvals.state_of(asked) == "waiting":
+            self.record("held", f"Request {asked.id} waits for your approval.")
+            self._watcher(
+                f"Request {asked.id} of {asked.initiator} waits: 'veilmine site requests'."
+            )
+        deadline = time.monotonic() + self._policy.approval_seconds
+        while (state := approvals.state_of(asked)) == "waiting":
+            if time.monotonic() >= deadline or self._ended.wait(_POLL_SECONDS):
+                raise PolicyError(
+                    f"The run waits for its owner's approval, as request {asked.id} (approve). "
+                    "Once that is given, start the same run again."
+                )
+        if state != "approved":
+            raise PolicyError(f"Its owner has said no to request {asked.id}.")
+        return asked
 
     def _find_dataset(self) -> Dataset:
         asked = self._proposal

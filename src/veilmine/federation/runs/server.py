@@ -149,7 +149,9 @@ class _Server:
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
         job = self._jobs[type(proposal.job)](proposal.job)
-        participant = SiteParticipant(self._folder, identity.card, initiator, proposal, job)
+        participant = SiteParticipant(
+            self._folder, identity.card, initiator, proposal, job, self._watcher
+        )
         member = Member(identity, participant, time.monotonic, initiator, proposal)
         driver = Driver(
             member, identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout

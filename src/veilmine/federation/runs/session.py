@@ -32,6 +32,8 @@ from veilmine.federation.store.policy import MAX_SITES
 T = TypeVar("T")
 J = TypeVar("J", bound=Job[Any])
 
+_DELAY_SECONDS = 10
+
 
 class Session(Generic[J]):
     """The initiator's end of a run. `job` is this site's own part in it."""
@@ -72,7 +74,7 @@ class Session(Generic[J]):
 
     def negotiate(self) -> None:
         with progress.task("Agreeing with the other sites"):
-            self._perform(self._machine.negotiate())
+            self._perform(self._machine.negotiate(), on_delay=self._tell_of_delay)
         for why in self._machine.left_out.values():
             warn(f"Going on without a site: {why}")
         joins = self._machine.joins
@@ -115,10 +117,20 @@ class Session(Generic[J]):
 
         asyncio.run_coroutine_threadsafe(close(), self._loop).result()
 
-    def _perform(self, step: Script[T]) -> T:
+    def _tell_of_delay(self) -> None:
+        if late := self._machine.awaited:
+            progress.note(
+                f"Waiting for {', '.join(late)}. A site may be reading its data, or holding the "
+                "run for its owner's approval."
+            )
+
+    def _perform(self, step: Script[T], on_delay: Callable[[], None] | None = None) -> T:
         def start() -> None:
             self._driver.carry_out(self._machine.perform(step))
             self._machine.outcome.add_done_callback(self._chores.put)
+            if on_delay:
+                timer = self._loop.call_later(_DELAY_SECONDS, self._chores.put, on_delay)
+                self._machine.outcome.add_done_callback(lambda _: timer.cancel())
 
         self._loop.call_soon_threadsafe(start)
         while not isinstance(chore := self._chores.get(), Future):

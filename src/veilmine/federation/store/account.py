@@ -1,6 +1,8 @@
 """A data set's privacy budget at a site: its ledger, under the limit that the policy sets."""
 
-from veilmine.errors import RefusedError
+from typing import Any
+
+from veilmine.errors import InputError, RefusedError
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
@@ -14,12 +16,34 @@ _OF_SERIES = ("window", "series")
 class Account:
     """One run's claim on the budget. Making it checks that the run can be paid for."""
 
-    def __init__(self, folder: Folder, dataset: str, policy: Policy, asked: Budget, unit: str):
-        self._folder, self._asked, self._unit = folder, asked, unit
+    def __init__(
+        self, folder: Folder, dataset: str, policy: Policy, epsilon: float, delta: float, unit: str
+    ) -> None:
+        try:
+            self.asked = Budget(epsilon, delta)
+        except InputError as error:
+            raise PolicyError(str(error)) from None
+        self._folder, self._unit = folder, unit
         self._total = Budget(policy.total_epsilon, policy.total_delta)
         self._ledger = folder.ledger_file(dataset)
         _check_unit(unit, folder.dataset(dataset), policy)
         self._spending("motifs")
+        # Compared as costs, since a run could otherwise buy more with a large delta.
+        most = policy.max_run_epsilon
+        if most and not Cost(self.asked.limit.rho).within(Budget(most, self._total.delta).limit):
+            raise PolicyError(
+                f"Its policy lets one run spend epsilon {most:g} at delta {self._total.delta:g} "
+                f"(max_run_epsilon), and {self.asked} is more. Ask for less."
+            )
+
+    def forecast(self) -> str:
+        """Return what the run costs, and what it leaves, for the owner to approve."""
+        before = self._rho_of(self._charges())
+        now, then = map(self._total.epsilon_of, (before, before + self.asked.limit.rho))
+        return (
+            f"{self.asked} for each {self._unit}, which takes the epsilon spent from {now:.3g} to "
+            f"{then:.3g} of {self._total.epsilon:g}"
+        )
 
     def pay(self, purpose: str) -> Spending:
         with self._folder.lock():
@@ -30,21 +54,28 @@ class Account:
             spending.pay()
         return spending
 
+    def _charges(self) -> list[dict[str, Any]]:
+        return Ledger(self._ledger).describe()["charges"] if self._ledger.exists() else []
+
+    @staticmethod
+    def _rho_of(charges: list[dict[str, Any]]) -> float:
+        return float(sum(charge["rho"] for charge in charges))
+
     def _spending(self, purpose: str) -> Spending:
         ledger = self._ledger if self._ledger.exists() else None
-        charges = Ledger(ledger).describe()["charges"] if ledger else []
+        charges = self._charges()
         if charges and charges[0]["unit"] != self._unit:
             unit = charges[0]["unit"]
             fix = f"Use --privacy-unit {unit}" if unit in _OF_SERIES else f"It protects a {unit}"
             raise PolicyError(f"Its ledger counts in another unit. {fix}.")
         unpaid = PolicyError(
-            f"Its privacy budget cannot pay for {self._asked} (total_epsilon). Ask for less."
+            f"Its privacy budget cannot pay for {self.asked} (total_epsilon). Ask for less."
         )
-        rho = sum(charge["rho"] for charge in charges) + self._asked.limit.rho
+        rho = self._rho_of(charges) + self.asked.limit.rho
         if not Cost(rho).within(self._total.limit):
             raise unpaid
         try:
-            return Spending(self._asked, unit=self._unit, purpose=purpose, ledger=ledger)
+            return Spending(self.asked, unit=self._unit, purpose=purpose, ledger=ledger)
         except RefusedError as error:  # The ledger's own message has its path.
             raise unpaid from error
 

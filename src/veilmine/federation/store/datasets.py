@@ -11,8 +11,10 @@ from veilmine._runtime.documents import Format, Record
 from veilmine.data.schema.domain import with_missing
 from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
+from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.addresses import refuse_databases
+from veilmine.io.names import find_name
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.io.paths import check_readable, dataset_files, is_stream, named_paths, paths_of
 from veilmine.series.read.series_options import SeriesOptions
@@ -37,13 +39,29 @@ class Dataset(Record, frozen=True):
     """The column that says whose a row is. Private runs then protect whole persons."""
     max_rows: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)] | None = None
     """The most rows that one person counts as, whatever a run asks for."""
+    local_names: LocalNames = msgspec.field(default_factory=LocalNames)
 
     def __post_init__(self) -> None:
         SeriesOptions.of(**self.reading)
+        local = self.local_names.local(self.agreed_person or "")
+        if self.person and not self.holds_baskets and not find_name(self.person, [local or ""]):
+            raise InputError(
+                f"--rename gives the name of --person {self.person!r} to another column."
+            )
 
     @classmethod
-    def of(cls, name: str, data: Any, reading: Mapping[str, Any], **described: Any) -> Self:
+    def of(
+        cls,
+        name: str,
+        data: Any,
+        reading: Mapping[str, Any],
+        *,
+        rename: Any = None,
+        recode: Any = None,
+        **described: Any,
+    ) -> Self:
         checked_name("data set", name)
+        described["local_names"] = LocalNames.of(rename, recode, baskets=_are_baskets(reading))
         named = named_paths(data) or dataset_files(data)
         paths = paths_of(named)
         refuse_databases(paths, "A site cannot tell when the rows of a database have changed.")
@@ -72,6 +90,15 @@ class Dataset(Record, frozen=True):
         """Whether the owner has said what the series are, so that a run may not."""
         return bool(self.reading.keys() & SERIES_COLUMNS)
 
+    @property
+    def holds_baskets(self) -> bool:
+        """Only the owner may say so: a table that is read as baskets would show all its columns."""
+        return _are_baskets(self.reading)
+
+    @property
+    def agreed_person(self) -> str | None:
+        return self.person and self.local_names.agreed(self.person)
+
     def paths(self) -> list[str]:
         """Return the files that the data set has now, each once."""
         return list(dict.fromkeys(paths_of(self.files) or ()))
@@ -86,7 +113,8 @@ class Dataset(Record, frozen=True):
         """Return the owner's reading options, and a run's `chosen` ones where those are silent."""
         if self.fixes_columns:
             chosen = {key: value for key, value in chosen.items() if key not in SERIES_COLUMNS}
-        return SeriesOptions.of(**{**chosen, **self.reading})
+        own = {key: self._local(value) for key, value in chosen.items() if key in SERIES_COLUMNS}
+        return SeriesOptions.of(**{**chosen, **own, **self.reading})
 
     def person_bound(self, asked: int) -> int:
         """Return the rows that a person counts as here, in a run whose noise covers `asked`."""
@@ -113,7 +141,8 @@ class Dataset(Record, frozen=True):
         """Return the SHA-256 of the files' bytes and of how they are read, not of their names."""
         from veilmine.io.source import TableSource
 
-        return TableSource(self.files).fingerprint(self.reading)
+        names = {"local_names": msgspec.to_builtins(self.local_names)} if self.local_names else {}
+        return TableSource(self.files).fingerprint(self.reading | names)
 
     @contextmanager
     def pinned(self) -> Iterator[str]:
@@ -123,6 +152,11 @@ class Dataset(Record, frozen=True):
         if self._stamps() != before:
             raise PolicyError("Its data changed while it was being read. Try again.")
 
+    def _local(self, columns: Any) -> Any:
+        if isinstance(columns, list | tuple):
+            return tuple(map(self._local, columns))
+        return (isinstance(columns, str) and self.local_names.local(columns)) or columns
+
     def _stamps(self) -> dict[str, tuple[int, ...]]:
         stamps: dict[str, tuple[int, ...]] = {}
         for path in self.paths():
@@ -130,6 +164,10 @@ class Dataset(Record, frozen=True):
             facts = Path(path).stat()
             stamps[path] = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
         return stamps
+
+
+def _are_baskets(reading: Mapping[str, Any]) -> bool:
+    return bool(reading.get("baskets") or reading.get("item"))
 
 
 DATASET = Format(

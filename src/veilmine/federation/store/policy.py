@@ -48,7 +48,7 @@ max_words = 16777216
 # How many different exact runs may be proposed on one data set. Each tells a little more.
 max_exact_runs = 100
 
-# The largest share of a column that may miss the schema of an exact `federate learn`.
+# The largest share of a column that may miss the schema of an exact run.
 max_outside_schema = 0.2
 
 # true refuses every run without --epsilon.
@@ -66,6 +66,15 @@ allow_shared_noise = false
 # a ledger; after that it can only be lowered.
 total_epsilon = 10.0
 total_delta = 1e-6
+
+# The most that one run may spend of that.
+max_run_epsilon = 3.0
+
+# Which runs of other sites wait for your yes or no (`veilmine site requests`): "none", "exact"
+# (those without --epsilon) or "all". A run is held for `approval_seconds`. If you answer later,
+# its initiator starts it again.
+approve = "none"
+approval_seconds = 600
 
 # Any of these settings can differ for one data set:
 # [datasets.load]
@@ -95,6 +104,14 @@ class Policy(Record, frozen=True):
     allow_shared_noise: bool = False
     total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
     total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
+    max_run_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] | None = None
+    """A file that is silent lets one run take all that is left."""
+    approve: Literal["none", "exact", "all"] = "none"
+    approval_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 600.0
+
+    def holds(self, *, private: bool) -> bool:
+        """Return whether another site's run must wait for the owner."""
+        return self.approve == "all" or (self.approve == "exact" and not private)
 
     def check_initiator(self, name: str) -> None:
         if not {"*", name} & {*self.initiators}:

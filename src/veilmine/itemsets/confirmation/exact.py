@@ -53,12 +53,13 @@ def count_exactly(
     )
 
 
-def exact_terms(patterns: PatternList, data: Any, options: ReadOptions, person: str | None) -> Ints:
+def exact_terms(
+    patterns: PatternList, tally: TableTally | BasketTally, options: ReadOptions, person: str | None
+) -> Ints:
     """Counts that add up over parts of the data, if no person has rows in two; see `from_terms`.
 
     They are those of the distinct itemsets, of the items, of the people, and their `_products`.
     """
-    tally = tally_all(read_rows(data, options))
     items = _items_in(tally, patterns, options)
     if person is not None and find_name(person, items.domain.names):
         raise InputError(f"The result has items of {person!r}, which is the --person column.")

@@ -2,9 +2,11 @@
 
 import typer
 
-from veilmine.cli.commands.sites import relay, site, upkeep
+from veilmine.cli.commands.sites import oversight, relay, site, upkeep
 
 
 def register(app: typer.Typer) -> None:
-    upkeep.register(site.register(app))
+    group = site.register(app)
+    oversight.register(group)
+    upkeep.register(group)
     relay.register(app)

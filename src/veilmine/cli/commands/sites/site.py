@@ -1,5 +1,6 @@
 """`veilmine site`: setting a site up, and serving it."""
 
+import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +13,7 @@ from veilmine.cli.commands.motifs import SeriesColumns
 from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
+from veilmine.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,6 +48,7 @@ def register(app: typer.Typer) -> typer.Typer:
         example="""
             veilmine site share north load meter.csv --series-id meter --unit kWh
             veilmine site share north patients patients.csv --allow-exact-counts
+            veilmine site share north visits visits.csv --rename sexe=sex --recode sex:F=female
         """,
     )(share)
     command(group, example="veilmine site serve north")(serve)
@@ -126,6 +129,14 @@ def share(
     max_rows: Annotated[
         int | None, Option(metavar="N", help="With --person: the most rows that each counts as.")
     ] = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OWN=AGREED", help="The agreed name of a column or an item. Repeatable."),
+    ] = None,
+    recode: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN:OWN=AGREED", help="The agreed spelling of a value. Repeatable."),
+    ] = None,
 ) -> None:
     """Offer files to the runs of trusted sites. They are read where they are, for each run.
 
@@ -141,6 +152,8 @@ def share(
         allow_exact_counts=allow_exact_counts,
         person=person,
         max_rows=max_rows,
+        rename=_spellings("--rename", rename or []),
+        recode=_recodings(recode or []),
         **keywords,
     )
     runs = "runs with --epsilon, and coarse exact motif runs"
@@ -215,3 +228,26 @@ def text_table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
 
     columns = [text_array([text(row[name]) for row in rows]) for name in names]
     return pa.Table.from_arrays(columns, names=names)
+
+
+def _spellings(flag: str, pairs: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        own, *agreed = re.split("(?<![<>])=", pair, maxsplit=1)  # A value may be "<=50K".
+        if not agreed:
+            raise InputError(f"{flag} needs OWN=AGREED, as in F=female, not {pair!r:.60}.")
+        if found.setdefault(own, agreed[0]) != agreed[0]:
+            raise InputError(f"{flag} gives {own!r:.60} two spellings. Keep one.")
+    return found
+
+
+def _recodings(texts: list[str]) -> dict[str, dict[str, str]]:
+    pairs: dict[str, list[str]] = {}
+    for text in texts:
+        column, colon, pair = text.partition(":")
+        if not colon:
+            raise InputError(
+                f"--recode needs a column first, as in sex:F=female, not {text!r:.60}."
+            )
+        pairs.setdefault(column, []).append(pair)
+    return {column: _spellings("--recode", own) for column, own in pairs.items()}

@@ -1,0 +1,166 @@
+"""How a site's rows fit a schema. What is found quotes cells, so it is for the owner alone."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from veilmine.data.coding import read_batches, tally_all, with_columns
+from veilmine.data.domain import OTHER, Domain
+from veilmine.data.encoding import encode
+from veilmine.data.rows import Rows
+from veilmine.data.schema.document import Schema, read_schema
+from veilmine.data.schema.domain import declared_column, public_domain, public_items
+from veilmine.data.tally import BasketTally, TableTally
+from veilmine.data.values import codes_of, numbers_in, texts_of
+from veilmine.errors import InputError
+from veilmine.federation.jobs.rows.exact import for_exact_run
+from veilmine.federation.jobs.rows.private import is_shared, read_bounded
+from veilmine.federation.store.datasets import MAX_ROWS, Dataset
+from veilmine.federation.store.policy import Policy
+from veilmine.io.names import find_name
+from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
+
+_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class ColumnFit:
+    """A column's filled cells, and those that the schema does not know or bound."""
+
+    name: str
+    filled: int
+    unknown: int
+    out_of_bounds: int
+    examples: list[str]
+    """The commonest of the cells that miss the schema."""
+
+    @property
+    def share(self) -> float:
+        return (self.unknown + self.out_of_bounds) / max(self.filled, 1)
+
+    def __str__(self) -> str:
+        return f"{self.share:.0%} of {self.name}, such as {self.examples[0]!r:.60}"
+
+
+def read_fitting(
+    dataset: Dataset, files: Sequence[str], options: ReadOptions, domain: Domain, policy: Policy
+) -> Rows:
+    """Return the coded rows, unless much of a column is outside its categories or bounds.
+
+    The error is an `InputError`, which only this site's own log shows.
+    """
+    batches = read_batches(*for_exact_run(dataset, files, options), baskets=False)
+    tally = tally_all(with_columns(batch, domain.names) for batch in batches)
+    assert isinstance(tally, TableTally) and options.schema is not None
+    _check_fit(tally, read_schema(options.schema), domain, policy)
+    return encode(tally, domain)
+
+
+def check_listed_fit(
+    tally: TableTally, schema: Schema, items: Sequence[str], policy: Policy
+) -> None:
+    """Refuse as `read_fitting` does, for the declared columns that these items mention."""
+    declared = (
+        declared_column(field, DEFAULT_BINS)
+        for field in schema.fields
+        if find_name(field.name, tally.names) and any(field.name in item for item in items)
+    )
+    _check_fit(tally, schema, Domain(tuple(filter(None, declared))), policy)
+
+
+def _check_fit(tally: TableTally, schema: Schema, domain: Domain, policy: Policy) -> None:
+    fits = _column_fits(tally, schema, domain)
+    if misfits := [str(each) for each in fits if each.share > policy.max_outside_schema]:
+        raise InputError(
+            f"The run's schema does not fit this site's data. Outside its categories or bounds "
+            f"are {'; '.join(misfits)}. See 'veilmine site check'. Correct the spelling (--recode) "
+            "or the unit, or the schema, or raise max_outside_schema in site.toml."
+        )
+
+
+def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict[str, Any]:
+    """Return what `veilmine site check` prints of a table or baskets."""
+    schema = read_schema(source)
+    options = ReadOptions(**dataset.table_keywords(), schema=schema.to_document())
+    tally = tally_all(read_batches(*for_exact_run(dataset, dataset.paths(), options)))
+    lacking: list[str] = []
+    if isinstance(tally, BasketTally):
+        domain = public_items(schema, options)
+        fits, problems = [_item_fit(tally, domain)], []
+    else:
+        names = public_domain(schema, ReadOptions()).names
+        lacking = [n for n in names if not (find_name(n, tally.names) and is_shared(n, dataset))]
+        problems = [f"It has or shares no column {name!r}." for name in lacking]
+        if len(lacking) == len(names):
+            return _described(tally, [], lacking, problems)
+        domain = public_domain(schema, ReadOptions(drop=lacking))
+        fits = _column_fits(tally, schema, domain)
+    limit = policy.max_outside_schema
+    problems += [f"Outside the schema are {each}." for each in fits if each.share > limit]
+    problems += _private_misreads(dataset, options, domain, fits)
+    return _described(tally, fits, lacking, problems)
+
+
+def _described(
+    tally: TableTally | BasketTally, fits: list[ColumnFit], lacking: list[str], problems: list[str]
+) -> dict[str, Any]:
+    weights = tally.weights if isinstance(tally, TableTally) else tally.rows.weights
+    columns = [asdict(each) for each in fits]
+    return {
+        "rows": int(weights.sum()),
+        "columns": columns,
+        "missing": lacking,
+        "problems": problems,
+    }
+
+
+def _column_fits(tally: TableTally, schema: Schema, domain: Domain) -> list[ColumnFit]:
+    fits = []
+    for column in domain.columns:
+        at = tally.names.index(find_name(column.name, tally.names) or column.name)
+        values, totals, field = tally.values[at], tally.totals(at), schema.field(column.name)
+        unknown = codes_of(values, column) == column.codes[OTHER]
+        beyond = np.zeros_like(unknown)
+        if column.bins and field and field.minimum is not None and field.maximum is not None:
+            numbers = numbers_in(values, column.scale)
+            beyond = ~unknown & ((numbers < field.minimum) | (numbers > field.maximum))
+        missed = np.flatnonzero(unknown | beyond)
+        commonest = missed[np.argsort(-totals[missed], kind="stable")][:_EXAMPLES]
+        examples = [texts_of(values[place : place + 1])[0].as_py() for place in commonest]
+        counts = (int(each.sum()) for each in (totals, totals[unknown], totals[beyond]))
+        filled, strange, far = counts
+        fits.append(ColumnFit(column.name, filled, strange, far, examples))
+    return fits
+
+
+def _item_fit(tally: BasketTally, items: Domain) -> ColumnFit:
+    totals, listed = tally.totals(), set(items.names)
+    unknown = sorted(totals.keys() - listed, key=lambda name: (-totals[name], name))
+    missed = int(sum(totals[name] for name in unknown))
+    return ColumnFit("item", int(sum(totals.values())), missed, 0, unknown[:_EXAMPLES])
+
+
+def _private_misreads(
+    dataset: Dataset, options: ReadOptions, domain: Domain, fits: list[ColumnFit]
+) -> list[str]:
+    """Return where a private run, which guesses nothing from the rows, would lose cells."""
+    try:
+        whole = msgspec.structs.replace(dataset, max_rows=None)
+        held = read_bounded(whole, options.schema, domain, MAX_ROWS)
+    except InputError as error:
+        return [f"A run with --epsilon cannot read it. {error}"]
+    totals = np.split(held.rows.totals() / held.row_weight, domain.starts[1:-1])
+    if domain.baskets:
+        kept = [sum(each[1] for each in totals)]
+    else:
+        pairs = zip(totals, domain.columns, strict=True)
+        kept = [own[1:].sum() - own[column.codes[OTHER]] for own, column in pairs]
+    return [
+        f"A run with --epsilon guesses no layout, and would lose {lost / fit.filled:.0%} more of "
+        f"{fit.name}. Share it with --separator or --decimal, and name a person in every row."
+        for fit, count in zip(fits, kept, strict=True)
+        if (lost := fit.filled - fit.unknown - count) > 0.01 * fit.filled
+    ]
