@@ -243,7 +243,7 @@ def test_a_slow_receiver_slows_the_sender_and_loses_nothing(hub):
             each.transport.get_write_buffer_size() + CHUNK_BYTES * len(each.recv_messages.frames)
             for each in relay._admitted
         )
-        assert sent < 4096 and held < 2**20
+        assert sent < 4096 and held < 2**21
         for number in range(1, sent + 1):
             assert await answering.recv() == number.to_bytes(CHUNK_BYTES)
 

@@ -14,7 +14,7 @@ from veilmine.federation.store.documents import Label, Name
 
 VERSION = 1
 GRANTED = b"ok"
-CHUNK_BYTES = 1 << 16
+CHUNK_BYTES = 1 << 18
 """The most that one WebSocket message holds."""
 ANSWER_SECONDS = 10
 """For each step of opening a connection."""
@@ -33,14 +33,14 @@ _LOGGER.addFilter(lambda record: "opening handshake failed" not in str(record.ms
 WEBSOCKET: dict[str, Any] = {
     "compression": None,
     "max_size": CHUNK_BYTES,
-    "max_queue": 4,
+    "max_queue": 1,
     "open_timeout": ANSWER_SECONDS,
     "close_timeout": ANSWER_SECONDS,
     "ping_interval": SILENCE_SECONDS / 3,
     "ping_timeout": SILENCE_SECONDS,
     "logger": _LOGGER,
 }
-"""The settings of both ends. With them a connection buffers under a megabyte."""
+"""The settings of both ends. With them a connection buffers under 2 MB."""
 
 
 class Refusal(IntEnum):
