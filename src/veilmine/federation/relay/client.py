@@ -103,7 +103,7 @@ async def call(address: str, identity: Identity, peer: str) -> Tunnel:
 
 async def check(address: str, identity: Identity) -> None:
     """Raise `RelayError` unless this site is waiting at the relay, in any process."""
-    await (await _ask(address, identity, Request(identity.name, "check", identity.name))).close()
+    await (await _ask(address, identity, Request(identity.name, "check"))).close()
 
 
 async def answers(address: str, seconds: float) -> bool:
@@ -228,7 +228,7 @@ def _authorities(*variables: str | None) -> ssl.SSLContext:
 def _explain(closed: ConnectionClosed, address: str, request: Request) -> RelayError:
     if closed.rcvd and closed.rcvd.code in _REFUSALS:
         refusal = Refusal(closed.rcvd.code)
-        what = _REFUSALS[refusal].format(site=request.site, subject=request.subject)
+        what = _REFUSALS[refusal].format(site=request.site, subject=request.subject or request.site)
         return RelayError(address, what, refusal)
     return RelayError(address, "has dropped the connection")
 
