@@ -7,9 +7,12 @@ whose answers are summed.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, Protocol
 
-from veilmine.io.arrow import Indexes, Ints, starts_of
+import numpy as np
+
+from veilmine.io.arrow import Floats, Indexes, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,12 @@ class TreePlan:
     @cached_property
     def starts(self) -> Ints:
         """Where each predictor's slots begin in a histogram."""
-        return starts_of([len(slots) for slots in self.predictors])
+        return np.array([0, *accumulate(len(each.codes) + each.rest for each in self.predictors)])
+
+    @cached_property
+    def columns(self) -> Ints:
+        """Those of the predictors, and last the target's."""
+        return np.array([each.column for each in (*self.predictors, self.target)])
 
     @cached_property
     def histogram_shape(self) -> tuple[int, int]:
@@ -65,8 +73,14 @@ class GrowingTree(Protocol):
 
     plan: TreePlan
     question: Question | None
+    limits: Floats
+    """As `SplitRule.limits` gives them."""
+    max_leaves: int
 
     def receive(self, counts: Ints) -> None: ...
+
+    def complete(self, splits: Indexes, counts: Ints) -> None:
+        """Take all splits and the leaves' counts, from a source that grew the tree itself."""
 
 
 class CountSource(Protocol):

@@ -1,14 +1,16 @@
 """Growing chains of trees from a count source, one level of a tree at a time."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from veilmine.data.domain import Domain
 from veilmine.density.density import Density
 from veilmine.density.learn.count_source import CountSource, Question, TreePlan
+from veilmine.density.learn.levels import choose_splits, entropy_terms
 from veilmine.density.learn.plan import basket_orders, chain_orders, tree_plans
-from veilmine.density.learn.split import SplitRule, choose_splits, entropy_terms, rule_for
+from veilmine.density.learn.split import SplitRule, rule_for
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Tree
 from veilmine.io.arrow import Floats, Indexes, Ints
@@ -39,7 +41,7 @@ def grow(
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
     rows = float(total) if rows is None else rows
-    rule = rule or rule_for(settings, baskets=domain.baskets)
+    rule = rule or rule_for(settings, domain)
     if orders is None and domain.baskets:
         supports = totals[1::2].astype(np.float64) * (rows / total)
         orders = basket_orders(supports, settings.chains, settings.seed)
@@ -77,9 +79,8 @@ class _Grower:
 
     def __init__(self, plan: TreePlan, limits: Floats, rule: SplitRule, cells: int) -> None:
         self.plan = plan
-        self._limits = limits
-        self._max_leaves = min(rule.max_leaves, max(cells // plan.target_size, 1))
-        self._testable = np.array([len(slots.codes) for slots in plan.predictors], np.int64)
+        self.limits = limits
+        self.max_leaves = min(rule.max_leaves, max(cells // plan.target_size, 1))
         self._levels: list[Indexes] = []
         self._leaves = 1
         self._parents = np.empty((0, *plan.histogram_shape), np.int64)
@@ -99,20 +100,28 @@ class _Grower:
         shape = (len(splits), *self.plan.histogram_shape)
         self.question = Question("splits", shape, splits) if len(splits) else self._last()
 
+    def complete(self, splits: Indexes, counts: Ints) -> None:
+        self._levels, self._leaves, self._counts, self.question = (
+            [splits],
+            len(counts),
+            counts,
+            None,
+        )
+
     def tree(self, scale: float) -> Tree:
         splits = np.concatenate([np.empty((0, 4), np.int32), *self._levels])
-        nodes, predictors, slots = splits[:, 0], splits[:, 1], splits[:, 2]
+        nodes, predictors = splits[:, 0], self.plan.predictors
         column = np.full(2 * self._leaves - 1, LEAF, np.int32)
-        value, child = np.zeros_like(column), np.zeros_like(column)
-        columns = np.array([each.column for each in self.plan.predictors], np.int32)
-        codes = [code for each in self.plan.predictors for code in (*each.codes, 0)[: len(each)]]
-        column[nodes] = columns[predictors]
-        value[nodes] = np.array(codes, np.int32)[self.plan.starts[predictors] + slots]
-        child[nodes] = 1 + 2 * np.arange(len(splits))
+        value, child = np.zeros((2, len(column)), np.int32)
+        column[nodes] = self.plan.columns[splits[:, 1]]
+        value[nodes] = [predictors[at].codes[slot] for at, slot in splits[:, 1:3].tolist()]
+        child[nodes] = np.arange(1, len(column), 2)
         child[column == LEAF] = np.arange(self._leaves)
-        return Tree(
-            self.plan.target.column, column, value, child, self._counts.astype(np.float64) * scale
-        )
+        return Tree(self.plan.target.column, column, value, child, self._counts * scale)
+
+    @cached_property
+    def _testable(self) -> Ints:
+        return np.array([len(slots.codes) for slots in self.plan.predictors], np.int64)
 
     def _last(self) -> Question:
         return Question("leaves", (self._leaves, self.plan.target_size))
@@ -129,14 +138,14 @@ class _Grower:
             2 * self._leaves - 1 - new,
             self.plan.starts,
             self._testable,
-            self._limits,
+            self.limits,
             entropy_terms(),
             np.empty(len(self.plan.target), np.int64),
             kept,
             splits,
             gains,
         )
-        room = min(self._max_leaves - self._leaves, MAX_LEVEL_CELLS // kept[0].size)
+        room = min(self.max_leaves - self._leaves, MAX_LEVEL_CELLS // kept[0].size)
         best = (
             slice(found)
             if found <= room

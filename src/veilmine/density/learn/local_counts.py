@@ -1,34 +1,42 @@
-"""The `CountSource` for rows in memory: histograms of tree nodes, and counts of pairs."""
+"""The `CountSource` for rows in memory: the histograms of the nodes of growing trees."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
-from veilmine._runtime.threads import parallel_map, thread_count
-from veilmine.data.rows import Rows
+from veilmine._runtime.threads import check_stop, parallel_map
+from veilmine.data.domain import PRESENT
+from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.density.learn.count_source import GrowingTree, Question, TreePlan
-from veilmine.io.arrow import Indexes, Ints, starts_of
+from veilmine.density.learn.levels import entropy_terms, grow_item_tree
+from veilmine.density.learn.pairs import pair_counts
+from veilmine.density.learn.split import MAX_PREDICTORS
+from veilmine.io.arrow import Codes, Indexes, Ints, starts_of
 
 
 class TreeCounter:
     """Follows one tree as it grows, keeping the rows of each node side by side."""
 
     def __init__(self, rows: Rows, plan: TreePlan) -> None:
-        every = (*plan.predictors, plan.target)
-        own = rows.project([slots.column for slots in every])
+        columns = plan.columns
+        if isinstance(rows, SparseRows) or _repeat_often(rows, columns):
+            rows, columns = rows.project(columns.tolist()), np.arange(len(columns))
         self._plan = plan
-        self._targets, self._weights = own.codes[-1], own.weights
-        self._slots = np.empty((len(own), len(every)), np.uint8)
-        for at, slots in enumerate(every):
-            lookup = np.full(own.sizes[at], len(slots) - 1, np.uint8)
-            lookup[list(slots.codes)] = np.arange(len(slots.codes))
-            self._slots[:, at] = lookup.take(own.codes[at])
-        self._order = np.arange(len(own), dtype=np.int32)
+        self._targets, self._weights = rows.codes[columns[-1]], rows.weights
+        lookups = np.empty((len(columns), max(rows.sizes[at] for at in columns)), np.uint8)
+        for lookup, slots in zip(lookups, (*plan.predictors, plan.target), strict=True):
+            lookup.fill(len(slots) - 1)
+            lookup.put(slots.codes, range(len(slots.codes)))
+        self._slots = np.empty((len(rows), len(columns)), np.uint8)
+        _find_slots(np.ascontiguousarray(rows.codes), columns, lookups, self._slots)
+        self._order = np.arange(len(rows), dtype=np.int32)
         self._spare = np.empty_like(self._order)
-        self._spans = np.array([[0, len(own)]], np.int64)
+        self._spans = np.array([[0, len(rows)]], np.int64)
         self._split: list[Indexes] = []
 
     def count(self, question: Question) -> Ints:
@@ -67,32 +75,109 @@ class LocalCounts:
         return self._rows.totals()
 
     def pairs(self, features: Ints) -> Ints:
-        rows, code_starts = self._rows, starts_of(self._rows.sizes)
-        numbers = np.full(code_starts[-1], -1, np.int32)
-        numbers[features] = np.arange(len(features))
-        step = max((1 << 22) // len(rows.sizes), 1)
-        shares = np.array_split(np.arange(0, len(rows), step), thread_count())
-
-        def count(firsts: Ints) -> Ints:
-            counts = np.zeros((len(features), len(features)), np.int64)
-            for first in firsts:
-                held = numbers[rows.dense(first, first + step) + code_starts[:-1]]
-                starts = starts_of(np.count_nonzero(held >= 0, axis=1))
-                _count_pairs(starts, held[held >= 0], rows.weights[first : first + step], counts)
-            return counts
-
-        lower: Ints = np.sum(list(parallel_map(count, shares)), axis=0)
-        return lower + np.tril(lower, -1).T
+        return pair_counts(self._rows, features)
 
     def answer(self, growers: Sequence[GrowingTree]) -> None:
+        rows = self._rows
+        items = _ItemRows(rows) if isinstance(rows, SparseRows) else None
+
         def complete(grower: GrowingTree) -> None:
-            counter = TreeCounter(self._rows, grower.plan)
+            if items is not None and grower.plan.predictors:
+                items.grow(grower)
+                return
+            counter = TreeCounter(rows, grower.plan)
             while grower.question is not None:
+                check_stop()
                 grower.receive(counter.count(grower.question))
 
         with progress.task("Growing trees", len(growers)) as advance:
             for _ in parallel_map(complete, growers):
                 advance(1)
+
+
+class _ItemRows:
+    """Baskets by item, from which a tree takes only the few rows that hold any of its items."""
+
+    def __init__(self, rows: SparseRows) -> None:
+        self._weights, self._total = rows.weights, int(rows.weights.sum())
+        self._holders = np.concatenate(rows.holders, dtype=np.int32)
+        self._starts = starts_of([len(each) for each in rows.holders])
+
+    def grow(self, grower: GrowingTree) -> None:
+        plan = grower.plan
+        marks, weights = _mark_groups(
+            self._starts, self._holders, self._weights, self._total, plan.columns
+        )
+        every = enumerate((*plan.predictors, plan.target))
+        marks ^= sum(1 << at for at, slots in every if slots.codes[0] != PRESENT)
+        splits = np.empty((grower.max_leaves, 4), np.int32)
+        leaves = np.empty((grower.max_leaves, 2), np.int64)
+        count = grow_item_tree(
+            marks, weights, len(plan.predictors), grower.limits, entropy_terms(), splits, leaves
+        )
+        grower.complete(splits[: count - 1].copy(), leaves[:count].take(plan.target.codes, axis=1))
+
+
+def _repeat_often(rows: DenseRows, columns: Ints) -> bool:
+    """Whether collapsing the rows in these columns will pay, judged from a sample.
+
+    If each row has one twin, a sample of `k` holds about `k * k / (2 * rows)` pairs.
+    """
+    drawn, factors = _probe(len(rows))
+    keys = np.sort(factors[: len(columns)] @ rows.codes[columns[:, None], drawn])
+    return bool(2 * len(rows) * np.count_nonzero(keys[1:] == keys[:-1]) >= len(drawn) ** 2)
+
+
+@lru_cache(8)
+def _probe(rows: int) -> tuple[Ints, Ints]:
+    """Some rows to look at, and factors that hash a row."""
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(rows, min(4 * math.isqrt(rows), rows), replace=False)
+    return np.sort(drawn), rng.integers(1 << 40, size=MAX_PREDICTORS + 1)
+
+
+@kernel
+def _mark_groups(
+    starts: Ints, holders: Indexes, weights: Ints, total: int, items: Ints
+) -> tuple[Ints, Ints]:
+    """The distinct rows of some items, with a bit for each item, and their weights.
+
+    All rows start in one group, and each item moves its holders on to new ones.
+    """
+    most = 1
+    for item in items:
+        most += starts[item + 1] - starts[item]
+    marks, sums = np.empty(most, np.int64), np.empty(most, np.int64)
+    groups, successors = np.zeros(len(weights), np.uint32), np.empty(most, np.uint32)
+    marks[0], sums[0], successors[0], made = 0, total, 0, 1
+    for bit in range(len(items)):
+        first = made
+        for at in range(np.uint64(starts[items[bit]]), np.uint64(starts[items[bit] + 1])):
+            row = np.uint32(holders[at])
+            old = groups[row]
+            if successors[old] < first:
+                marks[made], sums[made], successors[made] = marks[old] | 1 << bit, 0, 0
+                successors[old] = made
+                made += 1
+            new = groups[row] = successors[old]
+            sums[old] -= weights[row]
+            sums[new] += weights[row]
+    kept = 0
+    for group in range(made):
+        marks[kept], sums[kept] = marks[group], sums[group]
+        kept += sums[group] > 0
+    return marks[:kept], sums[:kept]
+
+
+@kernel
+def _find_slots(
+    codes: Codes, columns: Ints, lookups: NDArray[np.uint8], slots: NDArray[np.uint8]
+) -> None:
+    for start in range(0, len(slots), 512):  # A block stays in the cache across the columns.
+        for at in range(len(columns)):
+            own, lookup = codes[columns[at]], lookups[at]
+            for row in range(np.uint64(start), np.uint64(min(start + 512, len(slots)))):
+                slots[row, at] = lookup[own[row]]
 
 
 @kernel
@@ -136,12 +221,3 @@ def _histograms(
             target, weight = slots[row, predictors], weights[row]
             for predictor in range(predictors):
                 counts[node, np.uint64(starts[predictor] + slots[row, predictor]), target] += weight
-
-
-@kernel
-def _count_pairs(starts: Ints, features: Indexes, weights: Ints, counts: Ints) -> None:
-    for row in range(len(weights)):
-        for later in range(starts[row], starts[row + 1]):
-            line = counts[features[later]]
-            for earlier in range(starts[row], later + 1):
-                line[np.uint64(features[earlier])] += weights[row]

@@ -1,16 +1,16 @@
 """The column order of each classifier chain, and the candidate predictors of each tree."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from veilmine.data.domain import Domain
 from veilmine.density.learn.count_source import CountSource, Slots, TreePlan
+from veilmine.density.learn.split import MAX_PREDICTORS as MAX_PREDICTORS
 from veilmine.density.learn.split import MAX_SLOTS
 from veilmine.io.arrow import Floats, Ints
 
-MAX_PREDICTORS = 32
 MAX_FEATURES = 2048
 
 
@@ -42,24 +42,21 @@ def tree_plans(
 ) -> list[list[TreePlan]]:
     """For each order, a plan for every column. In wide data a tree gets its closest columns."""
     slots = [_slots(at, counts) for at, counts in enumerate(np.split(totals, domain.starts[1:-1]))]
-    varying = [len(each) > 1 for each in slots]
-    wide = sum(varying) > MAX_PREDICTORS + 1
-    closeness = _dependence(domain, source, totals, slots) if wide else None
+    varying = np.array([len(each) > 1 for each in slots])
+    wide = varying.sum() > MAX_PREDICTORS + 1
+    closest = np.argsort(-_dependence(domain, source, totals, slots), stable=True) if wide else None
 
-    def plan(target: int, earlier: list[int]) -> TreePlan:
-        if closeness is not None and len(earlier) > MAX_PREDICTORS:
-            closest = np.argsort(-closeness[target, earlier], stable=True)[:MAX_PREDICTORS]
-            earlier = [earlier[at] for at in np.sort(closest)]
-        predictors = tuple(slots[column] for column in earlier if varying[target])
-        return TreePlan(slots[target], domain.sizes[target], predictors)
+    def plans(order: Ints) -> Iterator[TreePlan]:
+        steps = np.full(len(domain), len(order))
+        steps[order] = np.where(varying[order], np.arange(len(order)), len(order))
+        for step, target in enumerate(order.tolist()):
+            candidates = order if closest is None else closest[target]
+            earlier = steps[candidates]
+            chosen = np.sort(earlier[(earlier < step) & varying[target]][:MAX_PREDICTORS])
+            predictors = tuple(map(slots.__getitem__, order[chosen].tolist()))
+            yield TreePlan(slots[target], domain.sizes[target], predictors)
 
-    return [
-        [
-            plan(target, [at for at in order[:step] if varying[at]])
-            for step, target in enumerate(order)
-        ]
-        for order in orders
-    ]
+    return [list(plans(np.array(order))) for order in orders]
 
 
 def _slots(column: int, counts: Ints) -> Slots:

@@ -39,8 +39,9 @@ def grow_on(
     drawn = np.random.default_rng([settings.seed, 9]).random(len(rows)) * least < rows.weights
     source = LocalCounts(rows.reweighted(np.maximum(rows.weights, least) * drawn))
     evidence = min(evidence, total / least)
+    rule = rule or rule_for(settings, domain)
     # Every later row pays for the depth that chance splits would add.
-    rule = replace(rule or rule_for(settings, baskets=False), significance=0.001)
+    rule = replace(rule, significance=0.001, noise=rule.noise + evidence * (least - 1) / total)
     trees = grow(domain, source, settings, rule=rule, rows=size, evidence=evidence, only=only)
     return with_counts(trees, [each * (size / total) for each in leaf_counts(trees, rows)], size)
 

@@ -71,8 +71,10 @@ def _grow_chains(
     fresh = 0.0 if new is None else int(new.weights.sum()) / unit
     total = fresh + sum(rows for _, rows in past)
     evidence = fresh + sum(min(rows, replay_size(each)) for each, rows in past)
+    noise = (fresh + sum(rows * rows / replay_size(each) for each, rows in past)) / total
     # With more rows, what a test of significance rejects is too weak to matter.
-    rule = rule_for(settings, baskets=domain.baskets, replayed=bool(past) and total < MATURE_ROWS)
+    replayed = bool(past) and total < MATURE_ROWS
+    rule = rule_for(settings, domain, noise=noise * evidence / total if replayed else None)
 
     def part(only: int | None) -> Density:
         parts = [
