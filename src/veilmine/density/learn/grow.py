@@ -117,7 +117,8 @@ class _Grower:
         value[nodes] = [predictors[at].codes[slot] for at, slot in splits[:, 1:3].tolist()]
         child[nodes] = np.arange(1, len(column), 2)
         child[column == LEAF] = np.arange(self._leaves)
-        return Tree(self.plan.target.column, column, value, child, self._counts * scale)
+        counts = self._counts.astype(np.float64) * scale
+        return Tree(self.plan.target.column, column, value, child, counts)
 
     @cached_property
     def _testable(self) -> Ints:

@@ -99,14 +99,15 @@ class _ItemRows:
     """Baskets by item, from which a tree takes only the few rows that hold any of its items."""
 
     def __init__(self, rows: SparseRows) -> None:
-        self._weights, self._total = rows.weights, int(rows.weights.sum())
+        self._rows, self._total = len(rows), int(rows.weights.sum())
+        self._weights = rows.weights if np.ptp(rows.weights) else rows.weights[:1]
         self._holders = np.concatenate(rows.holders, dtype=np.int32)
         self._starts = starts_of([len(each) for each in rows.holders])
 
     def grow(self, grower: GrowingTree) -> None:
         plan = grower.plan
         marks, weights = _mark_groups(
-            self._starts, self._holders, self._weights, self._total, plan.columns
+            self._starts, self._holders, self._weights, self._rows, self._total, plan.columns
         )
         every = enumerate((*plan.predictors, plan.target))
         marks ^= sum(1 << at for at, slots in every if slots.codes[0] != PRESENT)
@@ -138,30 +139,35 @@ def _probe(rows: int) -> tuple[Ints, Ints]:
 
 @kernel
 def _mark_groups(
-    starts: Ints, holders: Indexes, weights: Ints, total: int, items: Ints
+    starts: Ints, holders: Indexes, weights: Ints, rows: int, total: int, items: Ints
 ) -> tuple[Ints, Ints]:
     """The distinct rows of some items, with a bit for each item, and their weights.
 
-    All rows start in one group, and each item moves its holders on to new ones.
+    All rows start in one group, and each item moves its holders on to new ones. `weights`
+    may be a single one for all rows.
     """
     most = 1
     for item in items:
         most += starts[item + 1] - starts[item]
     marks, sums = np.empty(most, np.int64), np.empty(most, np.int64)
-    groups, successors = np.zeros(len(weights), np.uint32), np.empty(most, np.uint32)
+    successors, sources = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    groups, stride = np.zeros(rows, np.uint32), np.uint32(len(weights) > 1)
     marks[0], sums[0], successors[0], made = 0, total, 0, 1
     for bit in range(len(items)):
         first = made
         for at in range(np.uint64(starts[items[bit]]), np.uint64(starts[items[bit] + 1])):
             row = np.uint32(holders[at])
             old = groups[row]
-            if successors[old] < first:
-                marks[made], sums[made], successors[made] = marks[old] | 1 << bit, 0, 0
-                successors[old] = made
+            new = successors[old]
+            if new < first:
+                new = successors[old] = np.uint32(made)
+                sums[new], sources[new] = 0, old
                 made += 1
-            new = groups[row] = successors[old]
-            sums[old] -= weights[row]
-            sums[new] += weights[row]
+            groups[row] = new
+            sums[new] += weights[row * stride]
+        for group in range(first, made):
+            marks[group], successors[group] = marks[sources[group]] | 1 << bit, 0
+            sums[sources[group]] -= sums[group]
     kept = 0
     for group in range(made):
         marks[kept], sums[kept] = marks[group], sums[group]

@@ -3,11 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from veilmine._runtime import progress
-from veilmine._runtime.compiled import kernel
+from veilmine._runtime.compiled import kernel, popcount
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.domain import PRESENT
 from veilmine.data.rows import DenseRows, Rows, SparseRows
@@ -60,17 +58,12 @@ def _of_baskets(rows: SparseRows, items: Ints, codes: Ints) -> Ints:
         stop = start + _BLOCK_ROWS // 32
         check_stop()
         _count_item_pairs(rows.starts[start : stop + 1], rows.items, rows.weights[start:stop], once)
-    both = (once + once.T - np.diag(once.diagonal()))[np.ix_(items, items)]
+    both: Ints = (once + once.T - np.diag(once.diagonal()))[np.ix_(items, items)]
     own, absent = both.diagonal().copy(), codes != PRESENT
     both[absent] = own - both[absent]
     own[absent] = rows.weights.sum() - own[absent]
     both[:, absent] = own[:, None] - both[:, absent]
     return both
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _popcount(typing_context, word):  # type: ignore[no-untyped-def]
-    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @kernel
@@ -79,7 +72,7 @@ def _count_shared_bits(bits: Ints, shift: int, counts: Ints) -> None:
         for earlier in range(later + 1):
             shared = 0
             for word in range(bits.shape[1]):
-                shared += _popcount(bits[later, word] & bits[earlier, word])
+                shared += popcount(bits[later, word] & bits[earlier, word])
             counts[later, earlier] = shared << shift
 
 

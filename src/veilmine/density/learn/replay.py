@@ -9,6 +9,7 @@ from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.values import codes_of
 from veilmine.density.density import Density
+from veilmine.density.learn.split import is_wide
 from veilmine.density.query.expansion import apportion, expand
 from veilmine.density.query.inference import particle_budget
 from veilmine.density.trees import Tree
@@ -16,10 +17,13 @@ from veilmine.io.arrow import Codes
 from veilmine.io.cells import text_array
 
 PARTICLES_A_ROW = 16
+WIDE_PARTICLES_A_ROW = 4
+"""A wide table has too many distinct rows to list, so more would only lessen the noise a little."""
 
 
 def replay_size(density: Density) -> int:
-    return int(np.clip(PARTICLES_A_ROW * density.rows, 1 << 14, particle_budget(density) // 2))
+    each = WIDE_PARTICLES_A_ROW if is_wide(density.domain) else PARTICLES_A_ROW
+    return int(np.clip(each * density.rows, 1 << 14, particle_budget(density) // 2))
 
 
 def replay(density: Density, domain: Domain, total: int, seed: Sequence[int]) -> Rows:

@@ -70,6 +70,11 @@ _BASKET_RULE = SplitRule(significance=0.2, shrinkage=0.5)
 """Items depend weakly on very many others, and a stricter test underrates every large itemset."""
 
 
+def is_wide(domain: Domain) -> bool:
+    """Whether this is a table with more columns than one tree may use."""
+    return not domain.baskets and len(domain) > MAX_PREDICTORS + 1
+
+
 def rule_for(settings: Settings, domain: Domain, *, noise: float | None = None) -> SplitRule:
     """The rule that the settings ask for. `noise` is given if some rows are replayed.
 
@@ -81,7 +86,7 @@ def rule_for(settings: Settings, domain: Domain, *, noise: float | None = None) 
     if domain.baskets:
         return _BASKET_RULE
     # In a narrow table chance splits soon run out of columns, and they keep weak dependence.
-    wide = len(domain) > MAX_PREDICTORS + 1
+    wide = is_wide(domain)
     if noise is None:
         return SplitRule(corrected=wide)
     return SplitRule(corrected=wide, sufficient=2, noise=noise if wide else 0)
