@@ -13,10 +13,10 @@ from veilmine.io.arrow import Floats
 
 MAX_SLOTS = 100
 MAX_PREDICTORS = 32
-CHANCE_SPLITS = 0.5
+CHANCE_SPLITS = 0.25
 """Under a corrected test, the most candidates of a node that are expected to pass by chance.
 
-A split makes two nodes, so above a half, splits on noise would breed until the rows ran out.
+A split makes two nodes, so from a half upwards, splits on noise breed until the rows run out.
 """
 _CANDIDATE_DIGITS = (MAX_PREDICTORS * MAX_SLOTS).bit_length() + 1
 
