@@ -30,3 +30,13 @@ def test_counts_are_sums_of_weights_over_many_words_and_digits(sparse, threads, 
     both = held[3] & held[15]
     expected = [weights[both & held[row[row != PAD]].all(axis=0)].sum() for row in sets]
     assert bitsets.where([3, 15]).count(sets).tolist() == expected
+
+
+@pytest.mark.parametrize("items", [3, 254, 255, 70_000])
+@pytest.mark.parametrize("spread", [2, 2**40])
+def test_dictionary_order_is_that_of_tuples(items, spread):
+    rng = np.random.default_rng(0)
+    sets = rng.choice([PAD, 0, 1, items - 1, items], (300, 9)).astype(np.int32)
+    first = rng.integers(-2, 2, 300) * spread
+    expected = sorted(range(300), key=lambda row: (first[row], *sets[row]))
+    assert dictionary_order(sets, first).tolist() == expected

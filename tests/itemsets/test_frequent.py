@@ -1,18 +1,34 @@
 """The exact miner against brute force and pyfim, under every constraint."""
 
 import gzip
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.itemsets import naive
 from tests.itemsets.naive import counts_of
-from veilmine.api.itemsets import frequent_itemsets
+from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.errors import InputError, VeilmineWarning
+from veilmine.itemsets import mining
+from veilmine.itemsets.miners import depth_first
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
 kinds = st.sampled_from(["all", "closed", "maximal"])
+
+
+SEARCHES = {
+    "occurrence lists": {"_SPARSE": 2},
+    "bitsets, depth first": {"_SPARSE": 0},
+    "bitsets, by levels": {"_SPARSE": 0, "_SHORT_WORDS": 0},
+}
+searches = st.sampled_from(list(SEARCHES))
+
+
+def by(search):
+    return patch.multiple(mining, **SEARCHES[search])
 
 
 def exact(data, **options):
@@ -22,8 +38,10 @@ def exact(data, **options):
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
 @given(naive.baskets, st.integers(1, 5))
 def test_equals_brute_force_in_order(kind, rows, least):
-    found = counts_of(exact(rows, min_count=least, kind=kind))
-    assert list(found.items()) == naive.ranked(naive.frequent(rows, least, kind))
+    for search in SEARCHES:
+        with by(search):
+            found = counts_of(exact(rows, min_count=least, kind=kind))
+        assert list(found.items()) == naive.ranked(naive.frequent(rows, least, kind))
 
 
 @pytest.mark.parametrize("method", ["apriori", "moment"])
@@ -31,15 +49,9 @@ def test_equals_brute_force_in_order(kind, rows, least):
 def test_constraints_equal_filtering(method, rows, least, kind, longest, data):
     required = data.draw(st.lists(st.sampled_from(sorted(set().union(*rows))), max_size=2))
     top = data.draw(st.none() | st.integers(1, 10))
-    found = frequent_itemsets(
-        rows,
-        method=method,
-        min_count=least,
-        kind=kind,
-        max_len=longest,
-        with_items=required,
-        top=top,
-    )
+    options = {"kind": kind, "max_len": longest, "with_items": required, "top": top}
+    with by(data.draw(searches)):
+        found = frequent_itemsets(rows, method=method, min_count=least, **options)
     expected = [
         (items, count)
         for items, count in naive.ranked(naive.frequent(rows, least, kind))
@@ -55,9 +67,10 @@ def test_top_needs_no_threshold(kind, rows, top):
     assert list(counts_of(exact(rows, top=top, kind=kind)).items()) == expected
 
 
-@given(naive.baskets, st.integers(1, 8), st.sampled_from([0.125, 0.25, 0.5]))
-def test_closed_within_a_tolerance_equals_its_definition(rows, least, tolerance):
-    found = exact(rows, min_count=least, kind="closed", tolerance=tolerance)
+@given(naive.baskets, st.integers(1, 8), st.sampled_from([0.125, 0.25, 0.5]), searches)
+def test_closed_within_a_tolerance_equals_its_definition(rows, least, tolerance, search):
+    with by(search):
+        found = exact(rows, min_count=least, kind="closed", tolerance=tolerance)
     assert counts_of(found) == naive.frequent(rows, least, "closed", tolerance)
 
 
@@ -75,7 +88,45 @@ def test_equals_pyfim_on_public_baskets(shared_data, name, least, kind):
         assert list(counts_of(top).items()) == naive.ranked(theirs)[:300]
 
 
-def test_a_table_gives_one_item_a_cell(table):
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+@pytest.mark.parametrize("search", list(SEARCHES)[:2])
+def test_threads_and_small_buffers_change_nothing(search, kind, monkeypatch):
+    monkeypatch.setenv("VEILMINE_THREADS", "3")
+    monkeypatch.setattr(depth_first, "_WORK_FOR_THREADS", 0)
+    monkeypatch.setattr(depth_first, "_RESULTS_A_CALL", 3)
+    held = np.random.default_rng(0).random((200, 10)) < np.linspace(0.3, 0.9, 10)
+    rows = [[f"i{item}" for item in np.flatnonzero(row)] for row in held]
+    with by(search):
+        found = counts_of(exact(rows, min_count=2, kind=kind))
+    assert found == naive.frequent(rows, 2, kind)
+
+
+def test_sparse_rows_need_no_bitsets_of_every_item(monkeypatch):
+    rows = [[f"a{n}", f"b{n}"] for n in range(100)] * 2
+    assert len(association_rules(rows, min_count=2, kind="closed")) == 200
+    monkeypatch.setattr("veilmine.itemsets.bitsets.MAX_BYTES", 0)
+    assert len(exact(rows, min_count=2, kind="maximal")) == 100
+    assert len(association_rules(rows, min_count=2)) == 200
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        ({"kind": "maximal"}, "maximal itemsets are .* with max_len=N or with_items=ITEM.$"),
+        ({"kind": "closed", "max_len": 9}, 'fewer with with_items=ITEM or kind="maximal".$'),
+        ({"kind": "maximal", "max_len": 9, "with_items": "a"}, r"frequent\. Raise min_count=\.$"),
+    ],
+)
+def test_a_refusal_advises_no_option_that_is_in_use(options, ending, monkeypatch):
+    monkeypatch.setattr(mining.Miner.mine, "__defaults__", (3,))
+    with pytest.raises(InputError, match=ending):
+        exact([["a", other] for other in "bcdef"], min_count=1, **options)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_table_gives_one_item_a_cell(table, search, monkeypatch):
+    for name, value in SEARCHES[search].items():
+        monkeypatch.setattr(mining, name, value)
     expected = naive.frequent(naive.items_of(table), 40)
     assert counts_of(exact(table, min_support=0.01)) == expected
     with_column = {items: n for items, n in expected.items() if any("b=" in i for i in items)}
@@ -98,7 +149,8 @@ def test_one_long_basket_is_refused_with_the_fixes_and_each_fix_works():
 
 
 def test_an_explosion_is_refused_before_the_search(monkeypatch):
-    monkeypatch.setattr("veilmine.itemsets.mining.apriori", None)
+    monkeypatch.setattr(mining, "apriori", None)
+    monkeypatch.setattr(mining, "_SHORT_WORDS", 0)
     with pytest.raises(InputError, match="More than 2,000,000"):
         exact([list(map(str, range(28))), ["x"]], min_count=1)
 

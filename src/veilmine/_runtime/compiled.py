@@ -27,6 +27,11 @@ def vector_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
+def lean_kernel(function: F) -> F:
+    """`kernel` for one that allocates nothing: passing it an array then counts no references."""
+    return _compile(function, _nrt=False)
+
+
 def _compile(function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy"}
     try:

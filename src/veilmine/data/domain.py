@@ -55,7 +55,7 @@ class Column:
     @property
     def size(self) -> int:
         """The number of codes, the empty cell's included."""
-        return len(self.labels) + 1
+        return len(self.categories if self.bins is None else self.labels) + 1
 
 
 @dataclass(frozen=True, eq=False)

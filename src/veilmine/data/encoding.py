@@ -10,6 +10,8 @@ from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.tally import BasketTally, Tally
 from veilmine.data.values import UNSEEN, codes_of
 
+_WHOLE = re.compile(r"-?\d+\.0")
+
 
 def encode(tally: Tally, domain: Domain, *, unseen: int = EMPTY) -> Rows:
     """The tally's rows in a domain. A value that is not in it becomes `unseen`; an item, absent."""
@@ -29,7 +31,7 @@ def encode_baskets(tally: BasketTally, names: Sequence[str]) -> SparseRows:
 
     The number 1.0 is read as the item `1`, which stands for a listed `1.0` unless it is listed too.
     """
-    places = {name[:-2]: at for at, name in enumerate(names) if re.fullmatch(r"-?\d+\.0", name)}
+    places = {name[:-2]: at for at, name in enumerate(names) if _WHOLE.fullmatch(name)}
     places |= {name: at for at, name in enumerate(names)}
     numbers = np.array([places.get(item, -1) for item in tally.values.to_pylist()], np.int64)
     rows = tally.rows.renumbered(numbers, max(len(names), 1))

@@ -92,7 +92,8 @@ class SparseRows:
 
     def totals(self) -> Ints:
         """The weight of every code: absent, then present, item after item."""
-        present = np.bincount(self.items, self.weights[self.owners], self.width).astype(np.int64)
+        weights = None if (self.weights == 1).all() else self.weights.repeat(np.diff(self.starts))
+        present = np.bincount(self.items, weights, self.width).astype(np.int64)
         return np.column_stack([self.weights.sum() - present, present]).ravel()
 
     def project(self, columns: Sequence[int]) -> DenseRows:
@@ -109,8 +110,10 @@ class SparseRows:
 
     def renumbered(self, numbers: Ints, width: int) -> "SparseRows":
         """The baskets with item `i` as `numbers[i]`, or dropped where that is negative."""
-        items = numbers[self.items]
-        return SparseRows.of_pairs(self.owners[items >= 0], items[items >= 0], width, self.weights)
+        items = numbers.astype(np.int32).take(self.items)
+        if (kept := items >= 0).all():
+            return SparseRows(self.starts, items, width, self.weights)
+        return SparseRows(starts_of(kept)[self.starts], items[kept], width, self.weights)
 
     def reweighted(self, weights: Ints) -> "SparseRows":
         """The same rows under other weights, less those that now weigh nothing."""

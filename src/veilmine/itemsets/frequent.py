@@ -25,7 +25,7 @@ def itemsets_of(found: MinedItemsets) -> Itemsets:
     complete &= not request.with_items and request.target is None
     return Itemsets(
         origin_of(found),
-        found.sets[order],
+        found.sets.take(order, axis=0),
         found.counts[order],
         {name: values[order] for name, values in scores.items()},
         None if complete else miner.index.count,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,20 +15,21 @@ from veilmine.io.arrow import Ints
 from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.items import Items, frequent_spans
 from veilmine.itemsets.miners.apriori import apriori
-from veilmine.itemsets.miners.closed import mine_closed
 from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
+from veilmine.itemsets.miners.depth_first import Roots, depth_first
 from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
+from veilmine.itemsets.occurrences import Occurrences, SparseIndex
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
 from veilmine.itemsets.search import MAX_ITEMSETS, MostFrequent, Search
 from veilmine.itemsets.sets import (
+    PAD,
     Counted,
     Sets,
     add_items,
     empty_sets,
     hold_all_items,
-    lengths_of,
     renumber_items,
     singles,
     stack_counted,
@@ -36,6 +38,10 @@ from veilmine.itemsets.sets import (
 from veilmine.itemsets.source import MiningSource
 
 _MOST_ANCHORS = 10_000
+# Rows are sparse if, on average, they hold under this share of the frequent items.
+_SPARSE = 1 / 64
+# Longer bitsets go by levels, which counts fewer candidates and keeps their words in the cache.
+_SHORT_WORDS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,21 +119,43 @@ class Miner:
         return [self.items.numbers[span] for span in self._target]
 
     @cached_property
-    def index(self) -> Bitsets | Window:
+    def index(self) -> Bitsets | SparseIndex | Window:
+        """What counts itemsets: chosen by the method, and then by the density of the rows."""
         source, request, least = self.source, self.request, self.min_count(self.lowest)
         if source.stream is None:
+            if self._may_descend and not request.ranges and self._density < _SPARSE:
+                return SparseIndex(source.rows, self.items)
             return source.bitsets(self.items)
         if request.kind == "all" and not (request.top or self._required):  # Before the long slide.
             count, longest = source.bitsets(self.items).count, request.max_len or len(self.items)
-            Search(count, self.items.columns, least, longest).refuse_explosion()
+            Search(
+                count, self.items.columns, least, longest, advice=self._advice
+            ).refuse_explosion()
         return Window.after(source.stream, self.items, source.total, least)
+
+    @property
+    def _may_descend(self) -> bool:
+        """Whether depth-first search will do. Under `top`, one by levels prunes far sooner."""
+        request = self.request
+        return request.kind != "all" or (request.method == "apriori" and request.top is None)
+
+    @property
+    def _density(self) -> float:
+        source, items = self.source, self.items
+        weights = source.totals[source.domain.starts[items.columns] + items.lows]
+        return float(weights.mean()) / source.total if len(items) else 1.0
+
+    @property
+    def _advice(self) -> str:
+        return self.request.narrowing(for_rules=self.for_rules)
 
     @cached_property
     def classes(self) -> Classes | None:
         if self.for_rules or self.request.target is None:
             return None
-        assert isinstance(self.index, Bitsets)
-        return Classes(self.index, self.targets)
+        index = self.index.bitsets if isinstance(self.index, SparseIndex) else self.index
+        assert isinstance(index, Bitsets)
+        return Classes(index, self.targets)
 
     @cached_property
     def _paths(self) -> Sets:
@@ -150,15 +178,17 @@ class Miner:
                     room = longest - len(anchor)
                     search = Search(count, self.items.columns, self.min_count(support), room, limit)
                     search.advance, search.found = advance, sum(len(sets) for sets, _ in parts)
+                    search.kind, search.advice = self.request.kind, self._advice
                     parts.append(self._mine_around(anchor, search))
         sets, counts = stack_counted(parts)
         if self.request.ranges and self.request.kind != "all":
             sets = self.items.narrowest(sets)
-        lengths = lengths_of(sets)
-        kept = (lengths > 0) & (lengths <= longest)
+        kept = sets[:, 0] != PAD
+        if sets.shape[1] > longest:
+            kept &= sets[:, longest] == PAD
         for column in self._ranged:
             kept &= (renumber_items(sets, self.items.columns) == column).any(axis=1)
-        return sets[kept], counts[kept]
+        return (sets, counts) if kept.all() else (sets.compress(kept, axis=0), counts[kept])
 
     def _mine_around(self, anchor: list[int], search: Search) -> Counted:
         """The itemsets that hold the `anchor`, from the rows that hold it and no others."""
@@ -166,6 +196,8 @@ class Miner:
         if isinstance(index, Window) and request.kind != "all":
             sets, counts = self._closed_in_window
             return sets[hold_all_items(sets, anchor)], counts[hold_all_items(sets, anchor)]
+        if isinstance(index, SparseIndex):
+            return self._mine_sparse(index, anchor, search)
         if isinstance(index, Bitsets):
             index = index.where(anchor)
 
@@ -175,10 +207,13 @@ class Miner:
         own = count(empty_sets(1))
         if own[0] < search.min_count:
             return stack_counted([])
-        free = np.array(sorted(self.items.numbers[span] for span in self._optional), np.int64)
-        free = free[~np.isin(self.items.columns[free], self.items.columns[anchor])]
-        supports = count(singles(free))
-        free = free[np.argsort(supports, kind="stable")][np.sort(supports) >= search.min_count]
+        free, supports = self._free(anchor, search, lambda items: count(singles(items)))
+        if (
+            self._may_descend
+            and isinstance(index, Bitsets)
+            and (request.kind != "all" or len(index.digits) <= _SHORT_WORDS)
+        ):
+            return self._descend(search, Roots(index, free, supports, int(own[0])), anchor)
 
         def whole(sets: Sets) -> Sets:
             return add_items(renumber_items(sets, free), anchor)
@@ -188,13 +223,6 @@ class Miner:
             count=lambda sets: count(renumber_items(sets, free)),
             columns=self.items.columns[free],
         )
-        if request.kind != "all":
-            assert isinstance(index, Bitsets)
-            if request.ranges:  # Ranges that contain one another count as items until the end.
-                search.max_len = len(free)
-            maximal, tolerance = request.kind == "maximal", request.equal_within
-            sets, counts = mine_closed(search, index, free, maximal=maximal, tolerance=tolerance)
-            return whole(sets), counts
         if request.top is not None and request.method != "poet":
             search.admit = MostFrequent(request.top)
             if self.classes is not None:
@@ -204,6 +232,33 @@ class Miner:
             found.append(self._run(search, index, free))
         sets, counts = stack_counted(found)
         return whole(sets), counts
+
+    def _free(
+        self, anchor: list[int], search: Search, weigh: Callable[[Ints], Ints]
+    ) -> tuple[Ints, Ints]:
+        """The frequent items that may join the `anchor`, rarest first, and their supports."""
+        free = np.array(sorted(self.items.numbers[span] for span in self._optional), np.int64)
+        free = free[~np.isin(self.items.columns[free], self.items.columns[anchor])]
+        supports = weigh(free)
+        order = np.argsort(supports, kind="stable")[np.sort(supports) >= search.min_count]
+        return free[order], supports[order]
+
+    def _mine_sparse(self, index: SparseIndex, anchor: list[int], search: Search) -> Counted:
+        rows = index.baskets(anchor)
+        if (total := int(rows.weights.sum())) < search.min_count:
+            return stack_counted([])
+        free, supports = self._free(anchor, search, rows.totals()[1::2].take)
+        places = np.full(len(self.items), -1)
+        places[free] = np.arange(len(free))
+        lists = Occurrences.of(rows.renumbered(places, len(free)))
+        return self._descend(search, Roots(lists, free, supports, total), anchor)
+
+    def _descend(self, search: Search, roots: Roots, anchor: list[int]) -> Counted:
+        search.columns = self.items.columns[roots.items]
+        if self.request.ranges and search.kind != "all":
+            search.max_len = len(roots.items)  # Nested ranges count as items until the end.
+        sets, counts = depth_first(search, roots, self.request.equal_within)
+        return add_items(sets, anchor) if anchor else sets, counts
 
     def _run(self, search: Search, index: Bitsets | Window, free: Ints) -> Counted:
         request = self.request

@@ -1,7 +1,7 @@
 """The options for mining itemsets and rules, checked before any data is read. No heavy imports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
@@ -87,6 +87,27 @@ class Request:
     def counting(self) -> "Request":
         """The request for rows that are at hand."""
         return replace(self, method="apriori") if self.automatic else self
+
+    def narrowing(self, *, for_rules: bool) -> str:
+        """Advice on how to cut a search for itemsets, with no option that is already in use."""
+        cuts_by_top = self.kind == "all" and self.method != "poet" and not for_rules
+        kinds = {"all": "closed|maximal", "closed": "maximal"}.get(self.kind)
+        return self.advice(
+            {
+                "--max-len N": self.max_len is None,
+                "--top K": cuts_by_top and self.top is None,
+                "--with ITEM": not self.with_items,
+                f"--kind {kinds}": kinds is not None and self.method != "poet",
+            }
+        )
+
+    def advice(self, unused: Mapping[str, bool], threshold: str = "") -> str:
+        """To raise the support or another `threshold`, or to add one of the `unused` options."""
+        raised = "--min-support" if self.min_count is None else "--min-count"
+        raised += f" or {threshold}" * bool(threshold)
+        options = [option for option, free in unused.items() if free]
+        listed = " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
+        return f"Raise {raised}{f', or ask for fewer with {listed}' * bool(options)}."
 
     @property
     def exact(self) -> bool:

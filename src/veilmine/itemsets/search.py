@@ -19,11 +19,7 @@ Admit = Callable[[Sets, Ints], Flags]
 
 
 class TooManyItemsets(InputError):
-    def __init__(self, limit: int) -> None:
-        super().__init__(
-            f"More than {limit:,} itemsets are frequent. Raise --min-support, or ask for fewer "
-            "with --max-len N, --top K, --with ITEM or --kind closed|maximal."
-        )
+    """A search passed its limit."""
 
 
 @dataclass
@@ -41,6 +37,13 @@ class Search:
     admit: Admit | None = None
     advance: Advance = lambda steps: None
     found: int = 0
+    kind: str = "all"
+    advice: str = ""
+    """How to ask for less, for the message at the limit."""
+
+    def too_many(self) -> TooManyItemsets:
+        noun = "itemsets" if self.kind == "all" else f"{self.kind} itemsets"
+        return TooManyItemsets(f"More than {self.limit:,} {noun} are frequent. {self.advice}")
 
     def test(self, sets: Sets) -> tuple[Ints, Ints]:
         """Which of these candidates are kept, and the counts of those."""
@@ -55,7 +58,7 @@ class Search:
         self.found += found
         self.advance(found)
         if self.found > self.limit:
-            raise TooManyItemsets(self.limit)
+            raise self.too_many()
 
     def refuse_explosion(self) -> None:
         """Grow one long frequent itemset greedily: its subsets alone may be too many."""
@@ -67,7 +70,7 @@ class Search:
             if counts.max() < self.min_count:
                 return
             if self._subsets(sets.shape[1]) > self.limit:
-                raise TooManyItemsets(self.limit)
+                raise self.too_many()
             best, rest = sets[counts.argmax()], sets[counts >= self.min_count, -1]
             rest = rest[self.columns[rest] != self.columns[best[-1]]]
             sets = np.column_stack([np.tile(best, (len(rest), 1)), rest])

@@ -1,6 +1,8 @@
 """Itemsets as the rows of an integer matrix: item numbers first, then `PAD` to the full width."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ def singles(items: NDArray[Any]) -> Sets:
 
 
 def lengths_of(sets: Sets) -> Ints:
-    lengths: Ints = np.count_nonzero(sets != PAD, axis=1)
+    lengths: Ints = np.einsum("ij->i", sets != PAD, dtype=np.int64)  # Quicker than `sum` on rows.
     return lengths
 
 
@@ -46,6 +48,8 @@ def stack(parts: Sequence[Sets]) -> Sets:
 
 
 def stack_counted(parts: Sequence[Counted]) -> Counted:
+    if len(parts) == 1:
+        return parts[0]
     counts = np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)])
     return stack([sets for sets, _ in parts]), counts
 
@@ -74,15 +78,22 @@ def hold_all_items(sets: Sets, items: Sequence[int]) -> Flags:
 
 
 def dictionary_order(sets: Sets, *before: NDArray[Any]) -> Ints:
-    """The order that sorts by the keys `before`, and then by the items."""
-    bits = int(sets.max(initial=0) + 1).bit_length()
-    keys = []
-    for start in range(0, sets.shape[1], 62 // bits):  # One sort serves many columns.
-        key = np.zeros(len(sets), np.int64)
-        for column in sets.T[start : start + 62 // bits]:
-            key = (key << bits) | (column + 1)
-        keys.append(key)
-    return np.lexsort([*before, *keys][::-1])
+    """The order that sorts by the keys `before`, and then by the items.
+
+    Keys are made of 16 bits where they can be, since NumPy sorts those by radix.
+    """
+    keys = [
+        (key - key.min()).astype(np.uint16)
+        if key.dtype.kind == "i" and len(key) and np.ptp(key) < 1 << 16
+        else key
+        for key in before
+    ]
+    base = int(sets.max(initial=0)) + 2
+    kind, step = (np.uint16, int(math.log(1 << 16, base))) if base < 1 << 16 else (np.int32, 1)
+    columns = np.add(sets.T, 1, dtype=kind, casting="unsafe", order="C")
+    for start in range(0, len(columns), step):
+        keys.append(reduce(lambda key, column: key * base + column, columns[start : start + step]))
+    return np.lexsort(keys[::-1])
 
 
 def distinct(sets: Sets) -> Ints:

@@ -37,6 +37,7 @@ def test_scores_equal_the_textbook_statistic(table, target):
 def test_the_bound_saves_work_and_changes_nothing(table, model, method, target, monkeypatch):
     source, counted, count = model if method == "ison" else table, [], Bitsets.count
     monkeypatch.setattr(Bitsets, "count", lambda *a: counted.append(len(a[1])) or count(*a))
+    monkeypatch.setattr("veilmine.itemsets.mining._SHORT_WORDS", 0)  # Both then go by levels.
     options = {"method": method, "min_support": 0.002, "target": target}
     whole, work = frequent_itemsets(source, **options), sum(counted)
     assert list(frequent_itemsets(source, top=3, **options)) == whole[:3]

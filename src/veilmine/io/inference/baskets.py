@@ -44,6 +44,7 @@ from veilmine.io.source import RowStream, TableSource
 
 _SPMF_REMARK = re.compile(r"^[#%@].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.+)", re.MULTILINE)
+_NUMBERS = re.compile(r"\s*\d(?:[0-9 \n]++|\d)*+")
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x)[ _]?(\d+|\(s\))", re.IGNORECASE)
 _JOINED = re.compile(r'items\n(?:(?:"[^"]*+(?:""[^"]*+)*+"|[^",;\t\n]*+)\n)*+', re.IGNORECASE)
 _PRINTED_LIST = re.compile(
@@ -129,18 +130,19 @@ def _read_long(
 
 def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Iterator[pa.Array]:
     head = split_head(blocks, 1, options.skip_rows)
-    while not _SPMF_REMARK.sub("", shortened(head).text).strip() and (more := next(blocks, None)):
+    while not _without_remarks(shortened(head).text).strip() and (more := next(blocks, None)):
         head = Block(head.text + more.text, head.line)
     if _JOINED.fullmatch(shortened(head).text):
         yield from _read_joined(chain([head], blocks), options, name)
         return
-    bare = _SPMF_REMARK.sub("", head.text)
-    numbered = options.separator in (None, " ") and bool(re.fullmatch(r"\s*\d[\d \n]*", bare))
-    labels = dict(_SPMF_NAME.findall(head.text)) if numbered else {}
+    bare = _without_remarks(head.text)
+    numbered = options.separator in (None, " ") and bool(_NUMBERS.fullmatch(bare))
+    labels = dict(_SPMF_NAME.findall(head.text)) if numbered and "@" in head.text else {}
     separator = " " if numbered else options.separator or basket_separator(head)
     if not numbered and options.skip_rows is None:
         head = below_basket_title(head, separator, name)
-    _refuse_printed_lists(shortened(head), name)
+    if not numbered:
+        _refuse_printed_lists(shortened(head), name)
     inner = None if numbered else quoted_separator(shortened(head), separator, name)
     separator = inner if inner and separator == " " else separator
     rows = [cells for _, cells in islice(records(shortened(head), separator, name), HEAD_ROWS)]
@@ -161,7 +163,7 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
     if not numbered and options.skip_rows is None:
         _warn_of_header(rows, head, name)
     for block in whole_rows(chain([head], blocks), separator, name):
-        text = _SPMF_REMARK.sub("", block.text) if numbered else block.text.removesuffix("```\n")
+        text = _without_remarks(block.text) if numbered else block.text.removesuffix("```\n")
         if separator == " " and options.separator is None and "," in text:
             raise InputError(
                 f"{name}, line {Block(text, block.line).line_at(text.index(','))} has a comma, "
@@ -171,6 +173,11 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
         if block.line == head.line and not numbered:
             warn_of_spellings(baskets.values.unique(), name)
         yield _rename_items(baskets, labels) if labels else baskets
+
+
+def _without_remarks(text: str) -> str:
+    """The text with SPMF's remarks as blank lines. A search for a character is far quicker."""
+    return _SPMF_REMARK.sub("", text) if any(mark in text for mark in "#%@") else text
 
 
 def _is_matrix(rows: list[list[str]], options: ReadOptions, name: str) -> bool:

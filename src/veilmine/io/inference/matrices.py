@@ -38,11 +38,12 @@ def is_bare_matrix(rows: Rows) -> bool:
     """
     if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         return False
-    amounts = [[_amount(cell) for cell in row if cell] for row in rows]
-    values = {amount for row in amounts for amount in row}
+    amount_of = {cell: _amount(cell) for cell in set().union(*rows) if cell}
+    values = set(amount_of.values())
     gaps = any("" in row[: filled_width(list(row))] for row in rows)
     if None in values or not (0 in values or gaps):
         return False
+    amounts = [[amount_of[cell] for cell in row if cell] for row in rows]
     repeating = sum(len(set(row)) < len(row) for row in amounts)
     return 4 * repeating >= len(rows) or (
         values <= {0, 1} and any(row[:1] == [1] for row in amounts)
@@ -71,14 +72,17 @@ def is_headed_matrix(rows: Rows) -> bool:
 def _names_amounts(header: Sequence[str], body: Rows) -> bool:
     """Whether most columns have a name above numbers, with a few odd rows allowed for."""
     odd, width = max(len(body) // 10, len(body) > 3), filled_width(list(header))
+    if sum(bool(name) and _amount(name) is None for name in header) < 2:
+        return False
     even = [row for row in body if filled_width(list(row)) <= width <= len(row)]
     if width < 2 or len(even) < len(body) - odd:
         return False
     numeric = 0
     for name, *cells in zip(header, *even, strict=False):
-        amounts = [_amount(cell) for cell in cells if cell]
-        texts = amounts.count(None)
-        numeric += bool(name) and _amount(name) is None and texts <= odd and texts < len(amounts)
+        if name and _amount(name) is None:
+            amounts = [_amount(cell) for cell in cells if cell]
+            texts = amounts.count(None)
+            numeric += texts <= odd and texts < len(amounts)
     return numeric > 1 and 2 * numeric >= width
 
 

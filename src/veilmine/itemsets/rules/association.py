@@ -17,9 +17,9 @@ from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.confidence import suited_to_outcome
 from veilmine.itemsets.rules.generation import RuleGenerator
-from veilmine.itemsets.rules.subsets import SubsetTable
+from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.rules.testing import RuleTests
-from veilmine.itemsets.sets import lengths_of
+from veilmine.itemsets.sets import dictionary_order, lengths_of
 from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.statistics.significance import SearchSpace
 from veilmine.itemsets.thresholds import find_itemsets
@@ -31,7 +31,9 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     hint_if_empty(found)
     wanted = suited_to_outcome(found, wanted)
     origin = origin_of(found)
-    table = SubsetTable(found.sets, found.counts, origin.total, found.miner.index.count)
+    order = dictionary_order(found.sets, lengths_of(found.sets))  # Threads find them in any order.
+    sets, counts = found.sets.take(order, axis=0), found.counts[order]
+    table = SubsetTable(sets, counts, origin.total, found.miner.index.count)
     return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
 
 
@@ -69,6 +71,21 @@ def rules_of_itemsets(
 
 
 def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest) -> Rules:
+    try:
+        return _split(origin, table, wholes, wanted)
+    except TooManyRules:
+        request, reducible = origin.request, not wanted.significant
+        unused = {
+            "--max-len N": request.max_len is None,
+            "--target COLUMN": request.target is None,
+            "--top K": reducible and wanted.top is None,
+            "--prune": reducible and not wanted.prune,
+        }
+        advice = request.advice(unused, "--min-confidence")
+        raise InputError(f"These itemsets give too many rules to list. {advice}") from None
+
+
+def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest) -> Rules:
     request, numbers, targets = origin.request, origin.items.numbers, None
     if request.target is not None:
         spans = named_spans(origin.domain, request.target, "--target")

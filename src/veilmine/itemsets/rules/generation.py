@@ -10,7 +10,7 @@ from veilmine._runtime.compiled import kernel
 from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import RuleRequest
-from veilmine.itemsets.rules.subsets import SubsetTable, too_many_rules
+from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.sets import PAD, Sets, batches, dictionary_order, lengths_of
 
 MAX_RULES = 5_000_000
@@ -53,7 +53,7 @@ class RuleGenerator:
                 parts += self._split(wholes[part], targets)
                 held = sum(map(len, parts))
                 if not reduce and held > MAX_RULES:
-                    raise too_many_rules("--max-len N or --target COLUMN")
+                    raise TooManyRules
                 if reduce and held > min(2 * reduced + _CANDIDATES_AT_ONCE // 2, MAX_RULES):
                     parts = [self._reduced(np.concatenate(parts))]
                     reduced = len(parts[0])
@@ -77,7 +77,7 @@ class RuleGenerator:
             owners, places = np.nonzero(movable & (sets[:, 1:2] != PAD).any(axis=1, keepdims=True))
             self._candidates += len(owners)
             if self._candidates > MAX_CANDIDATES or len(owners) > 2 * MAX_RULES:
-                raise too_many_rules()
+                raise TooManyRules
             rules, moved = rules[owners], sets[owners, places].astype(np.int64)
             rules[:, 1] = table.without(rules[:, 1], moved)
             confidence = self._measure(rules, "confidence")
@@ -108,7 +108,7 @@ class RuleGenerator:
             values = self._measure(rules, self.request.sort_by)
             rules = self._ranked(rules[values >= np.partition(values, -top)[-top] - 1e-9])[:top]
         if len(rules) > MAX_RULES:
-            raise too_many_rules()
+            raise TooManyRules
         return rules
 
     def _ranked(self, rules: Ints) -> Ints:

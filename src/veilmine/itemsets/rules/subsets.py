@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
 from veilmine.itemsets.search import MAX_ITEMSETS, Count
 from veilmine.itemsets.sets import PAD, Sets, dictionary_order, empty_sets, find, stack, tidy
+
+
+class TooManyRules(Exception):
+    """Rules passed a limit. The caller, who knows the options, words the advice."""
 
 
 class SubsetTable:
@@ -45,7 +48,7 @@ class SubsetTable:
         assert self._count is not None, "a complete result holds all of its subsets"
         missing = missing[np.unique(keys[missing], return_index=True)[1]]
         if len(self.sets) + len(missing) > self._given + MAX_ITEMSETS:
-            raise too_many_rules()
+            raise TooManyRules
         sets, items = self.sets[entries[missing]], toggled[missing, None].astype(np.int32)
         held = sets == items
         added = np.where(held.any(axis=1, keepdims=True), PAD, items)
@@ -56,10 +59,3 @@ class SubsetTable:
         self._keys = np.append(self._keys, keys[missing[order]])
         self._index()
         return self._order[find(self._sorted, keys)]
-
-
-def too_many_rules(options: str = "--max-len N, --target COLUMN, --top K or --prune") -> InputError:
-    return InputError(
-        "These itemsets give too many rules to list. Raise --min-support or --min-confidence, "
-        f"or ask for fewer with {options}."
-    )
