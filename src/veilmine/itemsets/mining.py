@@ -128,9 +128,8 @@ class Miner:
             return source.bitsets(self.items)
         if request.kind == "all" and not (request.top or self._required):  # Before the long slide.
             count, longest = source.bitsets(self.items).count, request.max_len or len(self.items)
-            Search(
-                count, self.items.columns, least, longest, advice=self._advice
-            ).refuse_explosion()
+            search = Search(count, self.items.columns, least, longest, advice=self._advice)
+            search.refuse_explosion()
         return Window.after(source.stream, self.items, source.total, least)
 
     @property

@@ -128,12 +128,8 @@ def _project(
     spans, any_digits = np.empty((len(holders), 4), np.int64), 0
     for at in range(len(holders)):
         row = np.uint32(holders[at])
-        spans[at, _FROM], spans[at, _TO], spans[at, _WEIGHT] = (
-            starts[row],
-            starts[row + 1],
-            weights[row],
-        )
-        spans[at, _LAST] = entries[starts[row + 1] - 1]
+        spans[at, _FROM], spans[at, _TO] = starts[row], starts[row + 1]
+        spans[at, _WEIGHT], spans[at, _LAST] = weights[row], entries[starts[row + 1] - 1]
         any_digits |= weights[row]
     met, seen = np.empty(len(scratch) + 1, np.int32), 0
     for at in range(len(holders)):

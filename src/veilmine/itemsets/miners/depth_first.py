@@ -10,7 +10,7 @@ search greedily finds remaining items that are frequent together, and skips thei
 
 from dataclasses import dataclass, field, replace
 from threading import Lock
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +36,8 @@ _WORK_FOR_THREADS = 1 << 21
 _VISITS_A_RESULT = 25
 
 
-class Roots(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Roots:
     """The frequent items that a search may add, rarest first, and the rows to count them in."""
 
     index: Bitsets | Occurrences
@@ -118,11 +119,10 @@ class _Walk:
         self._columns = search.columns if job.kind == "all" else np.arange(size)
         self._all = np.arange(size, dtype=np.int32)
         self._scratch, self._state = np.zeros(size, np.int64), np.zeros(5, np.int64)
-        self._path, self._supports = np.empty(size, np.int32), np.empty((8, size), np.int64)
+        self._path = np.empty(size, np.int32)
         self._found = np.empty(16 * _RESULTS_A_CALL + size, np.int32)
         self._sizes = np.empty((_RESULTS_A_CALL, 2), np.int64)
-        self._frames, self._candidates = np.empty((8, 6), np.int64), np.empty((8, size), np.int32)
-        self._places, self._words = np.empty((8, 0), np.uint32), np.empty((8, 0), np.int64)
+        self._stack = _new_stack(size, 0)
 
     def descend(self, root: int) -> None:
         """Find the itemsets whose rarest item is `root`."""
@@ -132,25 +132,21 @@ class _Walk:
         else:
             lowest = root if job.kind == "all" else 0
             bits, digits, items, place = index.around(root, lowest, self._least, self._scratch)
-        if len(digits) > self._words.shape[1]:
-            shape = len(self._frames), len(digits)
-            self._places, self._words = np.empty(shape, np.uint32), np.empty(shape, np.int64)
+        if len(digits) > self._stack[-1].shape[1]:
+            self._stack = _new_stack(len(self._all), len(digits))
         rows = self._numbers if isinstance(index, Bitsets) else self._all
+        given = bits, digits, rows, items, self._numbers, self._columns, place
         asked = job.search.min_count, job.search.max_len, _KINDS[job.kind], job.tolerance
         state[_DEPTH] = -1
         while True:
             check_stop()
-            stack = self._frames, self._candidates, self._supports, self._places, self._words
-            buffers = self._path, self._found, self._sizes
-            named = rows, items, self._numbers, self._columns
-            self.work += _search(bits, digits, *named, place, *asked, state, *stack, *buffers)
+            own: list[Any] = [state, *self._stack, self._path, self._found, self._sizes]
+            self.work += _search(*given, *asked, *own)
             if state[_DEPTH] < 0:
                 return
             self._flush()
-            if state[_DEPTH] + 3 >= len(self._frames):
-                self._frames, self._candidates, self._supports, self._places, self._words = (
-                    np.vstack([level, level]) for level in stack
-                )
+            if state[_DEPTH] + 3 >= len(self._stack[0]):
+                self._stack = [np.vstack([levels, levels]) for levels in self._stack]
 
     def results(self) -> list[Counted]:
         self._flush()
@@ -164,6 +160,12 @@ class _Walk:
         self._job.record(len(counts), int(state[_VISITS]))
         self._parts.append((pad_itemsets(self._found[: state[_FILLED]], lengths), counts.copy()))
         state[_RESULTS:] = 0
+
+
+def _new_stack(items: int, words: int) -> list[Any]:
+    """A few levels of the kernel's frames, candidates, supports, places and words."""
+    widths, kinds = (6, items, items, words, words), ("i8", "i4", "i8", "u4", "i8")
+    return [np.empty((8, width), kind) for width, kind in zip(widths, kinds, strict=True)]
 
 
 @lean_kernel
