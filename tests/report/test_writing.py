@@ -1,7 +1,6 @@
 """What `write_report` puts in the file."""
 
-import json
-import re
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -10,6 +9,7 @@ import veilmine as vm
 from veilmine.cli.main import run
 from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
+from veilmine.report.document import data_name
 
 
 @pytest.fixture(scope="module")
@@ -24,21 +24,6 @@ def model(patients):
     return vm.learn(patients)
 
 
-@pytest.fixture
-def written(tmp_path):
-    def page(source, **options):
-        vm.write_report(source, tmp_path / "r.html", **options)
-        return (tmp_path / "r.html").read_text("utf-8")
-
-    return page
-
-
-def rules_in(page):
-    data = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
-    sets = [tuple(data["items"][item] for item in items) for items in data["sets"]]
-    return [(sets[left], sets[right], *measures) for left, right, *measures in data["rules"]]
-
-
 def test_the_page_of_a_t_close_release_is_that_of_its_file_alone(written, model, tmp_path):
     vm.protect(model, sensitive=["diagnosis"], t=0.3).save(tmp_path / "r.vmine")
     options = {"min_count": 1, "max_len": 2, "min_confidence": 0}
@@ -47,7 +32,7 @@ def test_the_page_of_a_t_close_release_is_that_of_its_file_alone(written, model,
     assert vm.load(tmp_path / "r.vmine").guarantee["summary"] in page
     assert "kuru" in written(model, min_support=1e-4, max_len=1)
     assert "kuru" not in page and str(tmp_path) not in page
-    shown = {rule[:2]: rule[3] for rule in rules_in(page)}
+    shown = {(r["antecedents"], r["consequents"]): r["confidence"] for r in page.rows("rules")}
     mined = vm.association_rules(tmp_path / "r.vmine", **options)
     assert shown == pytest.approx({rule[:2]: rule.confidence for rule in mined}, rel=1e-5)
 
@@ -59,7 +44,9 @@ def test_the_page_of_a_private_release_holds_only_public_labels(written, patient
     page = written(release, min_count=1, min_confidence=0)
     assert "Protected by differential privacy" in page and "any one row" in page
     assert f"about {release.rows:,} rows" in page and "kuru" not in page
-    assert len(rules_in(page)) == len(vm.association_rules(release, min_count=1, min_confidence=0))
+    assert len(page.rows("rules")) == len(
+        vm.association_rules(release, min_count=1, min_confidence=0)
+    )
     assert "Protected by differential privacy" in written(release.marginal(columns=["smoker"]))
 
 
@@ -69,25 +56,25 @@ def test_the_page_of_a_private_release_holds_only_public_labels(written, patient
 def test_the_caveat_fits_the_unit_of_privacy(written, model, unit, caveat):
     stated = {"kind": "differential-privacy", "summary": "Private.", "unit": unit}
     stated |= {"epsilon": 1.0, "delta": 1e-9, "rho": 0.01}
-    assert caveat in written(model_of(model.density, Settings(), guarantee=stated))
+    assert caveat in written(model_of(model.density, Settings(), guarantee=stated), min_support=0.3)
 
 
 def test_a_guarantee_is_quoted_with_what_it_leaves_open(written, model):
     stated = {"kind": "new", "summary": "Safe <enough>.", "not_covered": ["The weather."]}
-    page = written(model_of(model.density, Settings(), guarantee=stated))
+    page = written(model_of(model.density, Settings(), guarantee=stated), min_support=0.3)
     assert "does not know" in page and 'class="protection none"' in page
     assert "Safe &lt;enough&gt;." in page and "<li>The weather.</li>" in page
 
 
 def test_a_dropped_column_is_nowhere_on_the_page(written, model):
-    assert "diagnosis" in written(model)
-    assert "diagnosis" not in written(model, drop=["diagnosis"])
+    assert "diagnosis" in written(model, min_support=0.1)
+    assert "diagnosis" not in written(model, min_support=0.1, drop=["diagnosis"])
 
 
 def test_thresholds_are_chosen_so_that_even_a_rare_target_has_rules(written, model):
-    rules = rules_in(written(model, target="treatment=oxygen"))
+    rules = written(model, target="treatment=oxygen").rows("rules")
     assert len(rules) >= 10
-    assert {rule[1] for rule in rules} == {("treatment=oxygen",)}
+    assert {rule["consequents"] for rule in rules} == {("treatment=oxygen",)}
 
 
 def test_the_same_input_gives_the_same_file(written, examples, tmp_path):
@@ -113,6 +100,21 @@ def test_bad_options_leave_no_file(model, tmp_path, name, options, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_mined_result_is_no_source(written, model):
-    with pytest.raises(vm.InputError, match="Pass the model"):
-        written(vm.frequent_itemsets(model, top=3))
+@pytest.mark.parametrize(
+    ("source", "private", "name"),
+    [
+        ("/data/2024/load.csv", True, "load.csv"),
+        (["a/ann.csv", "a/bob.csv"], False, "ann.csv and bob.csv"),
+        (["a/ann.csv", "a/bob.csv"], True, "several files"),
+        ("postgresql://me:secret@host/db", False, "a database"),
+        ([1.0, 2.0], False, None),
+    ],
+)
+def test_the_data_is_named_without_its_folder_or_password(source, private, name):
+    assert data_name(source, private=private) == name
+
+
+def test_the_title_has_the_name_the_date_and_the_protection(written):
+    title = written([["a", "b"]], name="<Shop>").text("<title>", "</title>")
+    day = f"{date.today().day} {date.today():%B %Y}"
+    assert title == f"Patterns in <Shop> · {day} · No formal privacy guarantee"

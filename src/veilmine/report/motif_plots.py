@@ -151,8 +151,8 @@ def window_span(window: int | str) -> tuple[float, str]:
     return length / size, f"{name} into the window"
 
 
-def curve_points(curve: Any, span: float) -> tuple[Any, Any]:
-    stride = -(-len(curve) // _MOST_POINTS)
+def curve_points(curve: Any, span: float, most: int = _MOST_POINTS) -> tuple[Any, Any]:
+    stride = -(-len(curve) // most)
     return ((np.arange(len(curve)) + 0.5) * span / len(curve))[::stride], curve[::stride]
 
 

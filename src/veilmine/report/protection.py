@@ -1,179 +1,253 @@
-"""The first section of a report: what protects its contents, and what that does not cover."""
+"""What protects a page, in plain words: who may have it, and what epsilon or t allows."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from xml.etree.ElementTree import Element
+from typing import Literal
 
-from veilmine.density.guarantee import Guarantee, root_guarantee
-from veilmine.report.markup import section, tag
-from veilmine.series.motifs.results import Motifs
-from veilmine.series.shapes.results import Shapes
+from veilmine.density.guarantee import DifferentialPrivacy, Guarantee, TCloseness, root_guarantee
+from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED
+from veilmine.report.markup import listed
+
+# No standard sets these limits. They only choose the banner; its sentences follow the number.
+STRONG_EPSILON, MODERATE_EPSILON, WEAK_EPSILON = 1, 5, 10
+SMALL_DELTA = 1e-5
+MODERATE_T, WEAK_T = 0.3, 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Protection:
-    grade: str
-    """How the section is coloured: "none", "partial" or "formal"."""
-    headline: str
-    summary: str
+    """The banner of a page, and its last section. `grade` gives the colour."""
+
+    grade: Literal["none", "partial", "formal"] = "none"
+    headline: str = "No formal privacy guarantee"
+    audience: str
+    allows: str = ""
+    statement: str
     covered: Sequence[str]
     open: Sequence[str]
 
 
-_NO_ROWS = "The page lists patterns and how common they are, not the rows or baskets themselves."
-_SMALL_GROUPS = (
-    "A pattern that few rows share can point to one person, and a confident rule can reveal a "
-    "value of anyone known to match its left side."
-)
-_UNPROTECTED = Protection(
-    "none",
-    "No formal privacy guarantee",
-    "These figures come from a working model, which is as sensitive as a table of counts. Give "
-    "this page only to people who may see such a table.",
-    [_NO_ROWS],
-    [
-        _SMALL_GROUPS,
-        "No noise was added. Two reports on nearly the same data can reveal the rows that differ.",
-    ],
-)
-_PRIVATE_RELEASE = "“veilmine learn --epsilon” (differential privacy)"
-_EXACT = (
-    "These figures are exact counts of the data. Give this page only to people who may see a "
-    "table of such counts."
-)
-_CLOSENESS = Protection(
-    "partial",
-    "Protected by t-closeness",
-    "",
-    [
-        "Whatever a reader knows of someone's other columns, the release moves their belief about "
-        "the sensitive columns by at most t from the overall distribution.",
-        "Everything on this page was computed from the release alone.",
-    ],
-    [
-        "It does not hide whether someone is in the data.",
-        "The other columns are not protected, and nor is the overall distribution of the "
-        "sensitive ones.",
-        "It holds for one release. Several releases of the same data, taken together, can tell "
-        "more.",
-    ],
-)
-_UNKNOWN = Protection(
-    "none",
-    "A guarantee that this version of Veilmine does not know",
-    "",
-    ["Everything on this page was computed from the release alone."],
-    ["The statement above is quoted from the release. Ask whoever made it what it leaves open."],
-)
-_EXACT_MOTIFS = Protection(
-    "none",
-    "No formal privacy guarantee",
-    "",
-    [
-        "A pattern's word keeps only a rough level for each part of a window. The privacy level "
-        "below says how rough."
-    ],
-    [
-        "The picture draws real readings, and shows in which series and when a pattern occurs. "
-        "Give this page only to people who may see the readings.",
-        "Counts are exact, so two reports on nearly the same data can reveal what differs.",
-        "For a page to hand on, use differential privacy: see “veilmine motifs --epsilon”.",
-    ],
-)
-_EXACT_SHAPES = replace(
-    _EXACT_MOTIFS,
-    covered=["Nothing: the curves, the calendar and the unusual windows come from the readings."],
-    open=_EXACT_MOTIFS.open[:2],
-)
+_AS_THE_DATA = "Only people who may see the data itself."
+_FROM_THE_RELEASE = "Everything on this page was computed from the release alone."
+_DIFFERENCING = "No noise was added. Two pages on nearly the same data can reveal what differs."
+_SHARE = re.compile(r"(off by about|support by up to|a support of) (\d+(?:\.\d+)?(?:e-\d+)?)")
 
 
-def table_protection(guarantee: Guarantee | None, *, exact: bool, baskets: bool) -> Element:
+def table_protection(
+    guarantee: Guarantee | None, *, exact: bool, baskets: bool, sites: Sequence[str] = ()
+) -> Protection:
     """For itemsets and rules, which are `exact` if they were counted in the rows."""
-    if guarantee is None:
-        close = "" if baskets else "“veilmine protect” (t-closeness) or "
-        advice = f"For a guarantee, report on a release: see {close}{_PRIVATE_RELEASE}."
-        found = replace(_UNPROTECTED, open=[*_UNPROTECTED.open, advice])
-        return _section(replace(found, summary=_EXACT) if exact else found)
-    return _section(_of_release(guarantee))
-
-
-def motif_protection(motifs: Motifs) -> Element:
-    found = _of_release(motifs.guarantee) if motifs.guarantee else _EXACT_MOTIFS
-    found = replace(found, summary=motifs.protection)
-    return _section(_add_federation_terms(found, motifs) if "sites" in motifs.extra else found)
-
-
-def shape_protection(shapes: Shapes) -> Element:
-    found = _of_release(shapes.guarantee) if shapes.guarantee else _EXACT_SHAPES
-    return _section(replace(found, summary=shapes.protection))
-
-
-def _of_release(guarantee: Guarantee) -> Protection:
-    root = root_guarantee(guarantee)
-    if root["kind"] == "differential-privacy":
-        found = _private(root["unit"])
-    else:
-        found = _CLOSENESS if root["kind"] == "t-closeness" else _UNKNOWN
-    uncovered = [*found.open, *root.get("not_covered", ())]
-    return replace(found, summary=guarantee["summary"], open=uncovered)
-
-
-def _private(unit: str) -> Protection:
-    several = "appears under several ids" if unit == "person" else f"gave more than one {unit}"
-    return Protection(
-        "formal",
-        "Protected by differential privacy",
-        "",
-        [
-            f"This page would be nearly as likely with or without any one {unit}, whatever else a "
-            "reader knows. The smaller epsilon is, the nearer.",
-            "Every figure on it comes from noisy counts and public settings.",
+    if guarantee is not None:
+        return _with_sites(_of_release(guarantee), sites, guarantee)
+    close = "" if baskets else "“veilmine protect” (t-closeness) or "
+    found = Protection(
+        audience="Only people who may see a table of counts of this data. A rare pattern can "
+        "point to one person.",
+        statement="These figures are exact counts of the data."
+        if exact
+        else "These figures come from a working model, which is as sensitive as a table of counts.",
+        covered=["The page lists patterns and how common they are, not the rows themselves."],
+        open=[
+            "A pattern that few rows share can point to one person, and a confident rule can "
+            "reveal a value of anyone known to match its left side.",
+            _DIFFERENCING,
+            f"For a guarantee, report on a release: see {close}“veilmine learn --epsilon” "
+            "(differential privacy).",
         ],
-        [
+    )
+    return _with_sites(found, sites, None)
+
+
+def series_protection(
+    guarantee: Guarantee | None, statement: str, command: str, sites: Sequence[str]
+) -> Protection:
+    """For motifs or shapes that `command` found, and whose own words are `statement`."""
+    if guarantee is not None:
+        return _with_sites(_of_release(guarantee, statement), sites, guarantee)
+    whose = "this site's readings, and the pooled counts" if sites else "the readings"
+    found = Protection(
+        audience=f"Only people who may see {whose}. The page shows real curves, and in which "
+        "series and when they occur.",
+        statement=statement,
+        covered=["The page shows summaries and some windows, not every reading."],
+        open=[
+            "The curve of a rare pattern is close to real readings, and its times can show when "
+            "someone was at home, at work or away.",
+            _DIFFERENCING,
+            f"For a page to hand on, use differential privacy: see “veilmine {command} --epsilon”.",
+        ],
+    )
+    return _with_sites(found, sites, None)
+
+
+def _of_release(guarantee: Guarantee, statement: str = "") -> Protection:
+    root = root_guarantee(guarantee)
+    statement = _SHARE.sub(_as_percentage, statement or guarantee["summary"])
+    if root["kind"] == "differential-privacy":
+        found = _private(root, statement)
+    elif root["kind"] == "t-closeness":
+        found = _close(root, statement)
+    else:
+        found = Protection(
+            headline="A guarantee that this version of Veilmine does not know",
+            audience="Only people who may have the release. Ask whoever made it.",
+            statement=statement,
+            covered=[_FROM_THE_RELEASE],
+            open=["The statement above is quoted from the release, and was not checked."],
+        )
+    return replace(found, open=[*found.open, *root.get("not_covered", ())])
+
+
+def _as_percentage(found: re.Match[str]) -> str:
+    """A guarantee gives supports as fractions, and a page as percentages."""
+    share = float(found[2])
+    return f"{found[1]} {f'{share * 100:.3g}%' if found[1].endswith('of') else points(share)}"
+
+
+def points(share: float) -> str:
+    """A difference between two percentages."""
+    number = f"{float(f'{share * 100:.2g}'):g}"
+    return f"{number} percentage point{'s' * (number != '1')}"
+
+
+def best_guess(epsilon: float, delta: float) -> int:
+    """How often in 100, at most, any test tells two equally likely neighbouring data sets apart.
+
+    Each kind of error, plus e^epsilon times the other, is at least 1 - delta.
+    """
+    odds = math.exp(-max(epsilon, 0))
+    return min(math.ceil(100 * (1 + delta * odds) / (1 + odds) - 1e-6), 100)
+
+
+def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
+    unit, epsilon, delta = stated["unit"], stated["epsilon"], stated["delta"]
+    right = best_guess(epsilon, delta)
+    how_often = f"at most {right} times in 100" if right < 100 else "up to every time"
+    several = "appears under several ids" if unit == "person" else f"gave more than one {unit}"
+    found = Protection(
+        grade="formal",
+        headline=f"Protected by differential privacy (epsilon {epsilon:g})",
+        audience="Anyone whom the data's owner allows to see facts about the group as a whole. "
+        f"Someone who {several} is protected less.",
+        allows=f"A reader who knows all the other data, and must guess whether one {unit} is in "
+        f"it, can be right {how_often}. A coin is right 50 times.",
+        statement=statement,
+        covered=[
+            f"Whether any one {unit} is in the data, and so what it holds, as far as epsilon "
+            f"{epsilon:g} allows. The smaller epsilon is, the less a reader can tell.",
+            "Every figure comes from noisy counts and public settings. Making this page spent no "
+            "further budget.",
+        ],
+        open=[
             f"Someone who {several} is protected less.",
             "Patterns of the population stay visible, and may suggest things about anyone in it.",
             "Names, categories and bounds given as public are not protected.",
             "Each further release of the same data adds to the privacy loss.",
         ],
     )
+    if unit == "window":
+        habits = "A habit that repeats in one household's or person's series is not hidden."
+        found = replace(found, audience=f"{found.audience} {habits}")
+    large = f", delta {delta:g}" * (delta > SMALL_DELTA)
+    if epsilon > MODERATE_EPSILON or large:
+        how = "Next to no" if epsilon > WEAK_EPSILON else "Weak"
+        headline = f"{how} protection: differential privacy at epsilon {epsilon:g}{large}"
+        audience = f"{_AS_THE_DATA} This setting promises too little to hand the page on."
+        return replace(found, grade="none", headline=headline, audience=audience)
+    if LIST_NOT_COVERED in stated.get("not_covered", ()):
+        return replace(
+            found,
+            grade="none",
+            headline=f"Private counts (epsilon {epsilon:g}) of an unprotected list of patterns",
+            audience="Only people who may have the list that was confirmed. The new figures have "
+            "noise, but which patterns are listed can give away rows.",
+        )
+    if epsilon > STRONG_EPSILON:
+        found = replace(
+            found,
+            grade="partial",
+            headline=f"Protected by differential privacy, but loosely (epsilon {epsilon:g})",
+            audience=f"People who have agreed not to look for individuals. Someone who {several} "
+            "is protected less still.",
+        )
+    if stated.get("noise") == "shared":
+        count = stated.get("max_colluders", 1)
+        who = "no two sites" if count == 1 else f"no more than {count} sites"
+        condition = (
+            f"The sites shared the noise, so this holds only if {who} pool what they know, and "
+            "every other site added its part."
+        )
+        return replace(
+            found,
+            grade="partial",
+            headline=f"{found.headline}, if the sites can be trusted",
+            allows=f"{found.allows} {condition}",
+        )
+    return found
 
 
-def _add_federation_terms(found: Protection, motifs: Motifs) -> Protection:
-    sites = motifs.extra["sites"]
+def _close(stated: TCloseness, statement: str) -> Protection:
+    t, names = stated["t"], listed(stated["sensitive"])
+    if stated["order"] is None:
+        example = f"can seem at most {10 + t * 100:.3g}% likely" if t < 0.9 else "can seem certain"
+        shift = (
+            f"moves the chance of any value of {names} by at most {points(t)}. A value that 10% "
+            f"have overall {example} for them"
+        )
+    else:
+        shift = (
+            f"moves their likely {names} by at most {t * 100:.3g}% of the way from the lowest rank "
+            "to the highest, on average. The chance of a single value can move by more"
+        )
+    found = Protection(
+        grade="partial",
+        headline=f"Protected by t-closeness (t {t:g}), for {names} only",
+        audience="Only people who may know who is in the data, may see counts of its other "
+        "columns, and have no other release of it.",
+        allows=f"For a reader who knows someone's other columns, this page {shift}.",
+        statement=statement,
+        covered=[
+            f"Inference of {names} from the other columns, as far as t = {t:g} allows.",
+            _FROM_THE_RELEASE,
+        ],
+        open=[
+            "It does not hide whether someone is in the data.",
+            "The other columns are not protected, and nor is the overall distribution of the "
+            "sensitive ones.",
+            "It holds for one release. Several releases of the same data, taken together, can "
+            "tell more.",
+        ],
+    )
+    if t <= MODERATE_T:
+        return found
+    how = "Next to no" if t > WEAK_T else "Weak"
+    return replace(
+        found,
+        grade="none",
+        headline=f"{how} protection: t-closeness at t {t:g}, for {names} only",
+        audience=f"{_AS_THE_DATA} This setting promises too little to hand the page on.",
+    )
+
+
+def _with_sites(found: Protection, sites: Sequence[str], stated: Guarantee | None) -> Protection:
+    if not sites:
+        return found
     pooled = (
-        f"The counts of {len(sites)} sites were added up under masks. No site sent its readings, "
-        "and none saw another's own counts."
+        f"The counts of {len(sites)} sites ({', '.join(sites)}) were added up under masks. No site "
+        "sent its data, and none saw another's own counts."
     )
     trust = (
         "Sites are trusted to follow the protocol, and sites that collude can work out the total "
         "of the others."
     )
-    if motifs.guarantee:
-        return replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
-    own = (
-        "The picture draws this site's own readings, and shows in which of its series and when a "
-        "pattern occurs. Give this page only to people who may see those readings."
-    )
+    found = replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
+    if stated is not None:
+        twice = "Someone known to several sites is protected less."
+        return replace(found, allows=f"{found.allows} {twice}")
     return replace(
         found,
         headline="Pooled by a secure sum; no formal guarantee for the result",
-        covered=[pooled, *found.covered],
-        open=[own, trust, *found.open[1:]],
+        audience=f"{found.audience} Every site should agree before it goes further.",
     )
-
-
-def _section(protection: Protection) -> Element:
-    def points(title: str, sentences: Sequence[str]) -> Element:
-        return tag("div", tag("h3", title), tag("ul", (tag("li", each) for each in sentences)))
-
-    box = tag(
-        f"div.protection.{protection.grade}",
-        tag("p.headline", protection.headline),
-        tag("p", protection.summary),
-        tag(
-            "div.pair",
-            points("What is protected", protection.covered),
-            points("What is not covered", protection.open),
-        ),
-    )
-    return section("protection", "Protection", box)

@@ -23,7 +23,7 @@ def test_json(capsys):
 def test_a_report_page(tmp_path):
     assert run([*DAYS, "-o", str(tmp_path / "report.html")]) == 0
     page = (tmp_path / "report.html").read_text()
-    assert "No formal privacy guarantee" in page and "data:image/svg+xml" in page
+    assert "No formal privacy guarantee" in page and "Recurring shapes in meter.csv" in page
 
 
 def test_table_with_sparklines_and_a_plot(capsys, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import warnings
 from collections import Counter
 from datetime import datetime, timedelta
@@ -162,7 +163,8 @@ def test_all_output_is_a_function_of_the_noisy_counts(output, tmp_path, capsys, 
     with open(files[1], "a") as file:  # noqa: PTH123
         file.write("never,meter-y,1\n2024-01-01 00:00,meter-y,2\n,,\n2030-01-01 00:00,meter-z,2\n")
     seen = []
-    for path in files:
+    for file in files:
+        path = shutil.copy(file, str(tmp_path / "days.csv"))  # A page has the file's public name.
         targets = ["-o", str(tmp_path / output), "--plot", str(tmp_path / "r.svg")]
         assert run(["motifs", path, "--series-id", "meter", *DAYS, *targets]) == 0
         written = [(tmp_path / name).read_bytes() for name in (output, "r.svg")]

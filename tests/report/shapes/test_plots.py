@@ -27,14 +27,6 @@ def test_an_outlier_flattens_no_shape_and_the_calendar_fits(meters, days, row):
     assert figure.axes[3].get_ylim()[1] > 1e5
 
 
-@pytest.mark.slow
-def test_names_stay_text_in_the_page(tmp_path):
-    vm.write_report(found(), tmp_path / "a.html")
-    page = (tmp_path / "a.html").read_text()
-    assert "&lt;b&gt;$0$" in page
-    assert "<b>" not in page
-
-
 def test_a_private_shape_has_its_error_as_the_band():
     exact = found()
     shape = type(exact[0])(form=(-1.0, 1.0), count=9, share=1.0, form_error=1.0)

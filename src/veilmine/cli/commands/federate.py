@@ -87,7 +87,7 @@ def demo(
     from veilmine.federation.demo import try_sites
 
     with tempfile.TemporaryDirectory() as scratch:
-        result.show(try_sites(keep or Path(scratch), relay=relay))
+        result.show(try_sites(keep or Path(scratch), relay=relay), "made-up readings")
 
 
 def motifs(
@@ -111,7 +111,7 @@ def motifs(
         **columns.keywords(),
         **running.keywords(),
     )
-    result.show(found)
+    result.show(found, dataset)
 
 
 def learn(
@@ -258,7 +258,7 @@ def shapes(
         **columns.keywords(),
         **running.keywords(),
     )
-    result.show(found)
+    result.show(found, dataset)
 
 
 def _refuse_ledger(privacy: Privacy) -> None:

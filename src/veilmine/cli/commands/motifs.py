@@ -186,11 +186,14 @@ class MotifOutput:
         if self.occurrences and privacy.epsilon is not None:
             raise InputError("A private result has no occurrences. Leave out --occurrences.")
 
-    def show(self, found: "Motifs") -> None:
-        def write_page(file: BinaryIO) -> None:
-            from veilmine.report.motif_page import motif_page
+    def show(self, found: "Motifs", source: object = None) -> None:
+        """A page is named after the `source`: the paths that were read, or a shared data set."""
 
-            file.write(motif_page(found))
+        def write_page(file: BinaryIO) -> None:
+            from veilmine.report.document import data_name
+            from veilmine.report.series.motif_page import motif_page
+
+            file.write(motif_page(found, data_name(source, private=bool(found.guarantee))))
 
         if self.plot is not None:
             from veilmine.report.motif_plots import plot_motifs
@@ -241,4 +244,4 @@ def motifs(
     found = find_motifs(
         data, min_privacy=min_privacy, tradeoff=tradeoff, scheduler=scheduler, **keywords
     )
-    result.show(found)
+    result.show(found, data)

@@ -99,11 +99,14 @@ class ShapeOutput:
         if (self.occurrences or self.unusual) and privacy.epsilon is not None:
             raise InputError(f"A private result lists no windows. Leave out --{self.rows}.")
 
-    def show(self, found: "Shapes") -> None:
-        def write_page(file: BinaryIO) -> None:
-            from veilmine.report.shapes.page import shape_page
+    def show(self, found: "Shapes", source: object = None) -> None:
+        """A page is named after the `source`: the paths that were read, or a shared data set."""
 
-            file.write(shape_page(found))
+        def write_page(file: BinaryIO) -> None:
+            from veilmine.report.document import data_name
+            from veilmine.report.series.shape_page import shape_page
+
+            file.write(shape_page(found, data_name(source, private=bool(found.guarantee))))
 
         if self.plot is not None:
             from veilmine.report.shapes.plots import plot_shapes
@@ -143,4 +146,4 @@ def shapes(
 
     result.check(privacy)
     keywords = {**search.keywords(), **columns.keywords(), **reading.keywords(), **asdict(privacy)}
-    result.show(find_shapes(data, scheduler=scheduler, **keywords))
+    result.show(find_shapes(data, scheduler=scheduler, **keywords), data)

@@ -1,1 +1,1 @@
-"""Pictures and the page of shapes."""
+"""Pictures of shapes, drawn with matplotlib."""

@@ -1,29 +1,68 @@
 """The calendar of a result: which shape each window had."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from veilmine.io.arrow import Ints
 from veilmine.io.times.durations import DAY, microseconds
 from veilmine.report.motif_plots import COLOURS, short_label
+from veilmine.series.motifs.findings import Sightings
 from veilmine.series.shapes.calendar import MONTHS, WEEKDAYS
-from veilmine.series.shapes.results import Shapes
+from veilmine.series.shapes.results import Shapes, Unusual
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SHAPE_COLOURS = (*COLOURS, "#7B4FA3", "#8C564B", "#BCBD22", "#F0E442", "#1B4D3E", "#F4B6C2")
 _PALETTE = (*SHAPE_COLOURS, "#BBBBBB", "#111111")  # Then come further shapes, and the unusual.
-_UNUSUAL = len(_PALETTE) - 1
+FURTHER, UNUSUAL = len(_PALETTE) - 2, len(_PALETTE) - 1
 _MOST_LANES = 12
 _MOST_STEPS = 400
 _PARTS = 16
 
 
+class Placed(NamedTuple):
+    """The `series`, and for each window its number among them, its place and its colour.
+
+    A place is in microseconds if the windows are `dated`, and otherwise in readings.
+    """
+
+    series: list[str]
+    lanes: Ints
+    at: Ints
+    kinds: Ints
+    dated: bool
+
+
+def place_windows(
+    patterns: Sequence[Sequence[Sightings] | None], unusual: Sequence[Unusual]
+) -> Placed | None:
+    """Where the windows of each pattern lie, and the unusual ones; None if none is given."""
+    seen = [(min(n, FURTHER), s) for n, own in enumerate(patterns) for s in own or ()]
+    dated = all(s.times and s.times.wall.dtype.kind == "M" for _, s in seen)
+    dated = dated and all(isinstance(each.time, str) for each in unusual)
+    names = sorted({s.series for _, s in seen} | {each.series for each in unusual})
+    lane = {name: number for number, name in enumerate(names)}
+    parts = []
+    for kind, (series, starts, times) in seen:
+        places = times.wall.view(np.int64) if dated and times else starts
+        parts.append(np.stack(np.broadcast_arrays(lane[series], places, kind)))
+    for each in unusual:
+        at = np.datetime64(str(each.time)[:19], "us").astype(np.int64) if dated else each.start
+        parts.append(np.array([[lane[each.series]], [at], [UNUSUAL]]))
+    if not parts:
+        return None
+    lanes, places, kinds = np.concatenate(parts, axis=1)
+    return Placed(names, lanes, places, kinds, dated)
+
+
 def draw_calendar(axes: "Axes", shapes: Shapes) -> None:
     """Days of one series as a calendar, a few series as lanes, and many as shares over time."""
-    names, (lanes, places, kinds), dated = _windows(shapes)
+    placed = place_windows([each.sightings for each in shapes], shapes.unusual or ())
+    assert placed is not None
+    names, lanes, places, kinds, dated = placed
     title = "Which shape each window had (black: unusual)"
     daily = shapes.parameters.window == "1d" and not shapes.parameters.step
     if dated and daily and len(names) == 1:
@@ -40,24 +79,6 @@ def draw_calendar(axes: "Axes", shapes: Shapes) -> None:
         else:
             axes.set_xlabel("reading")
     axes.set_title(title, loc="left", fontsize=10)
-
-
-def _windows(shapes: Shapes) -> tuple[list[str], Ints, bool]:
-    """The series; each window's series, place and colour; and whether places are microseconds."""
-    seen = [(min(n, _UNUSUAL - 1), s) for n, p in enumerate(shapes) for s in p.sightings or ()]
-    unusual = shapes.unusual or ()
-    dated = all(s.times and s.times.wall.dtype.kind == "M" for _, s in seen)
-    dated = dated and all(isinstance(each.time, str) for each in unusual)
-    names = sorted({s.series for _, s in seen} | {each.series for each in unusual})
-    lane = {name: number for number, name in enumerate(names)}
-    parts = []
-    for kind, (series, starts, times) in seen:
-        places = times.wall.view(np.int64) if dated and times else starts
-        parts.append(np.stack(np.broadcast_arrays(lane[series], places, kind)))
-    for each in unusual:
-        at = np.datetime64(str(each.time)[:19], "us").astype(np.int64) if dated else each.start
-        parts.append(np.array([[lane[each.series]], [at], [_UNUSUAL]]))
-    return names, np.concatenate(parts, axis=1), dated
 
 
 def _paint(axes: "Axes", rows: Any, columns: Any, kinds: Ints, **placing: Any) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from veilmine.io.arrow import Floats
 from veilmine.report.motif_plots import curve_points, save_picture, short_label, window_span
 from veilmine.report.shapes.calendar import SHAPE_COLOURS, draw_calendar
 from veilmine.series.shapes.calendar import spell_time
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure, SubFigure
 
 _COLUMNS = 4
-_MOST_VARIABLES = 8
+MOST_VARIABLES = 8
 _NORMAL_95 = 1.96
 
 
@@ -26,7 +27,7 @@ def plot_shapes(shapes: Shapes, *, path: str | os.PathLike[str] | None = None) -
 
     shown = shapes.patterns[: len(SHAPE_COLOURS)]
     odd = [each for each in (shapes.unusual or ())[:_COLUMNS] if each.readings]
-    panel = 0.9 + 1.4 * min(len(shapes.variables) or 1, _MOST_VARIABLES)
+    panel = 0.9 + 1.4 * min(len(shapes.variables) or 1, MOST_VARIABLES)
     placed = any(each.sightings for each in shown)
     heights = [0.4 + panel * max(1, -(-len(shown) // _COLUMNS))]
     heights += [2.5] * placed + [0.4 + panel] * bool(odd)
@@ -52,7 +53,7 @@ def plot_shapes(shapes: Shapes, *, path: str | os.PathLike[str] | None = None) -
 
 def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[list["Axes"]]:
     """For each of `count` curves, axes for each variable; if `alike`, on that variable's scale."""
-    names = shapes.variables[:_MOST_VARIABLES] or ("",)
+    names = shapes.variables[:MOST_VARIABLES] or ("",)
     rows = -(-count // _COLUMNS)
     columns = max(2, -(-count // rows))
     grid = part.add_gridspec(rows * len(names), columns)
@@ -92,14 +93,21 @@ def _draw_shapes(part: "SubFigure", shapes: Shapes, shown: tuple[Shape, ...]) ->
         panel[0].set_title("\n".join([title, *when]), loc="left", fontsize=9)
 
 
+def curve_and_band(shape: Shape) -> tuple[Floats, Floats, Floats]:
+    """A shape's mean, and the edges of its band of readings or, if it is private, of noise."""
+    curve = np.array(shape.shape or shape.form)
+    if shape.low and shape.high:
+        return curve, np.array(shape.low), np.array(shape.high)
+    error = _NORMAL_95 * ((shape.shape_error if shape.shape else shape.form_error) or 0)
+    return curve, curve - error, curve + error
+
+
 def _draw_shape(panel: list["Axes"], shapes: Shapes, number: int) -> None:
     shape = shapes[number]
     colour = SHAPE_COLOURS[number] if number < len(SHAPE_COLOURS) else "#BBBBBB"
-    curve = np.array(shape.shape or shape.form)
-    error = _NORMAL_95 * ((shape.shape_error if shape.shape else shape.form_error) or 0)
-    band = (shape.low, shape.high) if shape.low and shape.high else (curve - error, curve + error)
+    curves = curve_and_band(shape)
     for place, axes in enumerate(panel):
-        (at, mean), (_, low), (_, high) = (_points(c, shapes, place) for c in (curve, *band))
+        (at, mean), (_, low), (_, high) = (_points(c, shapes, place) for c in curves)
         axes.fill_between(at, low, high, color=colour, alpha=0.22, lw=0)
         axes.plot(at, mean, color=colour, lw=1.8)
 

@@ -139,7 +139,7 @@ class Motifs(Displayed):
             names = [name.replace("_", " ") for name in Tradeoff._fields]
             rows = [dict(zip(names, map(figure, row), strict=True)) for row in self.tradeoff]
             lines += ["", text_table(rows, right=set(rows[0]))]
-        sentences = [self._coverage(), self.why_fewer]
+        sentences = [self.coverage_in_words(), self.why_fewer]
         if self.privacy_level is not None:
             sentences.append(f"Privacy level {figure(self.privacy_level)}: {COVERS}.")
         if self.information_loss is not None:
@@ -151,7 +151,7 @@ class Motifs(Displayed):
         wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in sentences if text)
         return [*lines, "", *wrapped]
 
-    def _coverage(self) -> str | None:
+    def coverage_in_words(self) -> str | None:
         """What share of the windows the patterns hold, and whether their counts overlap."""
         if not self.patterns or not self.windows:
             return None

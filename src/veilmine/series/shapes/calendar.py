@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine.io.arrow import Flags, Ints
 from veilmine.io.times.durations import DAY, HOUR, WEEK
@@ -35,9 +36,11 @@ class Calendar:
     def of(cls, sightings: Iterable[Sightings]) -> Self | None:
         """None unless the windows have dates."""
         walls = [s.times.wall for s in sightings if s.times and s.times.wall.dtype.kind == "M"]
-        if not walls:
-            return None
-        wall = np.concatenate(walls)
+        return cls.of_times(np.concatenate(walls)) if walls else None
+
+    @classmethod
+    def of_times(cls, wall: NDArray[np.datetime64]) -> Self:
+        """Of windows that start at these wall-clock times, in microseconds."""
         days, within = np.divmod(wall.view(np.int64), DAY)
         return cls(
             np.bincount((days + 3) % 7, minlength=7),

@@ -1,6 +1,7 @@
 """The report on motifs, in a browser."""
 
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
@@ -19,11 +20,17 @@ def test_the_command_writes_the_patterns_and_their_picture(visit, examples, moti
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in DAYS.items()]
     assert run(["motifs", str(examples / "meter.csv"), *flags, "-o", str(tmp_path / "m.html")]) == 0
     page = visit(tmp_path / "m.html")
-    assert page.texts("h2") == ["Protection", "Patterns", "Method"]
-    assert "draws real readings" in page.find(".protection.none").text
-    shown = [(row[0][0], int(row[2])) for row in page.rows("patterns")]
-    assert shown == [(pattern.word, pattern.count) for pattern in motifs]
-    assert page.run("return document.images[0].naturalWidth") > 500
+    assert page.texts("h2") == ["Patterns", "When", "Method", "Protection"]
+    assert page.browser.title.startswith("Recurring shapes in meter.csv")
+    assert "Only people who may see the readings" in page.find(".banner.none").text
+    shares = [f"{p.word}: {p.count / motifs.windows:.1%} of all windows" for p in motifs]
+    assert page.texts("#patterns h3") == shares
+    mondays = sum(
+        date.fromisoformat(each.time[:10]).weekday() == 0 for each in motifs[0].occurrences
+    )
+    assert f"Monday {mondays}," in page.find("[aria-label^='By weekday']").get_attribute(
+        "aria-label"
+    )
 
 
 def test_a_federated_page_names_its_sites_as_text(visit, motifs, tmp_path):
@@ -32,8 +39,8 @@ def test_a_federated_page_names_its_sites_as_text(visit, motifs, tmp_path):
     page = visit(tmp_path / "m.html")
     assert "secure sum" in page.find(".headline").text
     assert "The counts of 3 sites" in page.find(".protection").text
-    assert ", ".join(sites) in page.texts("dd")
-    assert page.run("return document.images.length") == 1
+    assert ", ".join(sites) in page.find(".facts").text
+    assert page.run("return document.images.length") == 0
 
 
 def test_a_private_page_names_no_series(visit, examples, motifs, tmp_path):
@@ -41,15 +48,14 @@ def test_a_private_page_names_no_series(visit, examples, motifs, tmp_path):
     private = vm.find_motifs(examples / "meter.csv", **DAYS, epsilon=20, privacy_unit="window")
     vm.write_report(private, tmp_path / "m.html")
     page = visit(tmp_path / "m.html")
-    assert "any one window" in page.find(".protection.formal").text
-    assert page.texts("#patterns th") == ["Word", "Shape", "Windows", "Density"]
-    drawing = page.run("return atob(document.images[0].src.split(',')[1])")
+    assert "Next to no protection" in page.find(".banner.none").text
+    assert page.texts("h2") == ["Patterns", "Method", "Protection"]
+    assert page.texts("#patterns code")[0] == private[0].word
     names = {occurrence.series for occurrence in motifs[0].occurrences}
-    assert private[0].word in drawing
-    assert not any(name in drawing + page.browser.page_source for name in names)
+    assert not any(name in page.browser.page_source for name in (*names, "2024-"))
 
 
 def test_no_pattern_is_explained(visit, tmp_path):
     found = vm.find_motifs([1.0, 5.0, 2.0, 9.0], window=4, word=2)
     vm.write_report(found, tmp_path / "m.html")
-    assert found.why_fewer in visit(tmp_path / "m.html").texts("#patterns .lead")
+    assert found.why_fewer in visit(tmp_path / "m.html").texts("#patterns .note")

@@ -1,0 +1,91 @@
+// The page's data: how its figures are written, and which rows a filter keeps.
+// A row is its number in a table's columns. Labels only ever become text nodes.
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const folded = (text) => text.normalize("NFKC").toLowerCase();
+const searched = data.items.map((item, at) => folded(`${data.labels[at]}\n${item}`));
+const whole = (number) => number.toLocaleString("en");
+
+/** A figure's digits, in the units shown. Bounds pass a `round` that goes outwards. */
+function digits(name, value, round = Math.round) {
+  const number = name === "lift" ? value : value * 100;
+  const small = name !== "lift" && number > 0 && number < 1;
+  const decimals = small ? Math.min(1 - Math.floor(Math.log10(number)), 8) : 1 + (name === "lift");
+  const scaled = Math.round(number * 10 ** decimals * 1e6) / 1e6;
+  return (round(scaled) / 10 ** decimals).toFixed(decimals);
+}
+
+function written(name, value, round) {
+  return value === null ? "none" : digits(name, value, round) + (name === "lift" ? "" : "%");
+}
+
+/** What stands under a figure: its interval, the word "altered", or nothing. */
+function qualifier({ figures }, name, row) {
+  if (figures.altered?.[row]) return "altered";
+  const [low, high] = [figures[`${name}_low`]?.[row], figures[`${name}_high`]?.[row]];
+  if (low == null || high == null) return "";
+  return `${digits(name, low, Math.floor)} to ${written(name, high, Math.ceil)}`;
+}
+
+function element(name, className, ...content) {
+  const made = document.createElement(name);
+  if (className) made.className = className;
+  made.append(...content);
+  return made;
+}
+
+/** The commas are text, so that items stay apart in whatever a reader selects and copies. */
+function chips(set) {
+  return data.sets[set].flatMap((item) => [", ", element("span", "item", data.labels[item])]).slice(1);
+}
+
+let ranks;
+/** Each set's place in alphabetical order, with numbers by their size. */
+function setRanks() {
+  if (!ranks) {
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    const places = [];
+    [...data.labels.keys()]
+      .sort((a, b) => compare(data.labels[a], data.labels[b]))
+      .forEach((item, place) => (places[item] = String(place).padStart(7, "0")));
+    const texts = data.sets.map((set) => set.map((item) => places[item]).join());
+    const order = [...texts.keys()].sort((a, b) => (texts[a] > texts[b]) - (texts[a] < texts[b]));
+    ranks = new Int32Array(order.length);
+    order.forEach((set, place) => (ranks[set] = place));
+  }
+  return ranks;
+}
+
+/** A term matches from the start of a word, and in quotes to the end of one too. */
+function pattern(term) {
+  const text = term.replace(/^"(.+)"$/, "$1");
+  const unspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u.test(text);
+  const letter = "[\\p{L}\\p{N}]";
+  const edge = (end) => !unspaced && new RegExp(end, "u").test(text);
+  const before = edge(`^${letter}`) ? `(?<!${letter})` : "";
+  const after = text !== term && edge(`${letter}$`) ? `(?!${letter})` : "";
+  return new RegExp(before + text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") + after, "u");
+}
+
+const isSet = (field) => (field.type === "checkbox" ? field.checked : field.value.trim() !== "");
+
+/** The tests that a row of `table` must pass for what is in one field. */
+function testsOf(field, { sides, figures }) {
+  const { name, type, value } = field;
+  if (type === "checkbox") return [(row) => figures[name][row] !== Number("without" in field.dataset)];
+  if (type === "number") {
+    const least = Number(value);
+    if (name in sides) return [(row) => data.sets[sides[name][row]].length >= least];
+    // As shown, so that a filter of 100 keeps what reads 100.0%.
+    return [(row) => figures[name][row] !== null && Number(digits(name, figures[name][row])) >= least];
+  }
+  const columns = name.split(" ").map((side) => sides[side]);
+  return (folded(value).match(/-?"[^"]+"|\S+/g) ?? []).map((term) => {
+    const without = /^-./.test(term);
+    const wanted = pattern(term.slice(Number(without)));
+    const items = searched.map((item) => wanted.test(item));
+    const sets = data.sets.map((set) => set.some((item) => items[item]));
+    return (row) => columns.some((column) => sets[column[row]]) !== without;
+  });
+}

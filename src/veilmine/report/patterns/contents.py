@@ -1,0 +1,98 @@
+"""What a page of itemsets and rules shows, whether it was mined for the page or saved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.density.guarantee import Guarantee
+from veilmine.io.arrow import Flags
+from veilmine.itemsets.request import DEFAULT_TOLERANCE
+from veilmine.itemsets.rules.generation import find_improving_rules
+from veilmine.itemsets.sets import pad_itemsets, tidy
+
+MOST_ROWS = 100_000
+MEASURES = ("support", "confidence", "lift")
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """One table, by columns that are named as in the result's JSON.
+
+    Attributes:
+        sides: The columns of items.
+        figures: The numbers, which are NaN where unknown, and the flags.
+        scope: A sentence on which patterns were asked for.
+        cut: Sentences on those of them that the table lacks.
+    """
+
+    sides: Mapping[str, Sequence[tuple[str, ...]]]
+    figures: Mapping[str, NDArray[Any]]
+    scope: str = ""
+    cut: str = ""
+
+    def __len__(self) -> int:
+        return len(self.figures["support"])
+
+    def flags(self, name: str) -> Flags:
+        """A column of flags, all false if the table lacks it."""
+        return self.figures.get(name, np.zeros(len(self), np.bool_))
+
+    def patterns(self) -> list[tuple[tuple[str, ...], ...]]:
+        """Each row's sides."""
+        return list(zip(*self.sides.values(), strict=True))
+
+    def take(self, rows: Sequence[int]) -> "Listing":
+        sides = {name: [column[row] for row in rows] for name, column in self.sides.items()}
+        figures = {name: column[list(rows)] for name, column in self.figures.items()}
+        return replace(self, sides=sides, figures=figures)
+
+    def joined(self, other: "Listing") -> "Listing":
+        """These rows and then those of a table with the same columns."""
+        sides = {name: [*column, *other.sides[name]] for name, column in self.sides.items()}
+        figures = {key: np.append(own, other.figures[key]) for key, own in self.figures.items()}
+        return replace(self, sides=sides, figures=figures)
+
+    def improving(self) -> Flags:
+        """Which rules are more confident than every simpler one that is listed."""
+        items: dict[str, int] = {}
+        ends: dict[tuple[str, ...], int] = {}
+        lefts, rights = self.sides["antecedents"], self.sides["consequents"]
+        flat = [items.setdefault(item, len(items)) for side in lefts for item in side]
+        sets = tidy(pad_itemsets(np.array(flat), np.array([*map(len, lefts)], np.int64)))
+        consequents = np.array([ends.setdefault(side, len(ends)) for side in rights], np.int64)
+        confidence = np.nan_to_num(self.figures["confidence"])
+        return find_improving_rules(sets, consequents, confidence, DEFAULT_TOLERANCE)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contents:
+    """The tables of a page, and where their figures come from.
+
+    Attributes:
+        method: As in the result's JSON.
+        given: The evidence; a row meets one statement of every entry.
+        findings: The rules that the page leads with.
+        saved: Whether the patterns are those of a result, and not mined for the page.
+    """
+
+    rows: int
+    method: str
+    baskets: bool
+    guarantee: Guarantee | None
+    weight: str | None
+    given: Sequence[Sequence[str]]
+    rules: Listing | None
+    itemsets: Listing | None
+    findings: Listing | None
+    dependence: Element | None = None
+    sites: Sequence[str] = ()
+    saved: bool = False
+
+
+def threshold(share: float) -> str:
+    """A threshold as a percentage, with no more digits than it needs."""
+    return f"{share * 100:.3g}%"

@@ -1,0 +1,126 @@
+"""The page on a table or on baskets: its findings, and then its tables."""
+
+import math
+from collections.abc import Callable, Sequence
+from xml.etree.ElementTree import Element
+
+from veilmine.density.guarantee import root_guarantee
+from veilmine.report.document import Cover, page
+from veilmine.report.markup import Content, counted, percent, percent_range, section, tag
+from veilmine.report.patterns.contents import Contents, Listing
+from veilmine.report.patterns.explorer import explorer, explorer_data
+from veilmine.report.patterns.labels import item_label
+from veilmine.report.patterns.trust import has_ranges, is_exact, trust
+from veilmine.report.protection import table_protection
+
+Label = Callable[[str], str]
+
+
+def pattern_page(contents: Contents, name: str | None) -> bytes:
+    """One self-contained page about the data called `name`."""
+    label: Label = str if contents.baskets else item_label
+    protection = table_protection(
+        contents.guarantee, exact=is_exact(contents), baskets=contents.baskets, sites=contents.sites
+    )
+    cover = Cover(
+        subject="Confirmed patterns" if contents.method == "confirm" else "Patterns",
+        name=name,
+        facts=_facts(contents, label),
+        protection=protection,
+        trust=trust(contents),
+    )
+    tables = {"rules": contents.rules, "itemsets": contents.itemsets}
+    present = {key: listing for key, listing in tables.items() if listing is not None}
+    sections = [explorer(key, listing) for key, listing in present.items()]
+    if contents.findings is not None and contents.rules is not None:
+        sections.insert(0, _findings(contents, contents.findings, contents.rules, label))
+    if contents.dependence is not None:
+        sections.append(contents.dependence)
+    only = " and ".join(" or ".join(map(label, texts)) for texts in contents.given)
+    return page(cover, sections, {**explorer_data(present, label), "given": only})
+
+
+def _facts(contents: Contents, label: Label) -> list[str]:
+    root = contents.guarantee and root_guarantee(contents.guarantee)
+    about = "about " * bool(root and root["kind"] != "t-closeness")
+    rows = about + counted(contents.rows, "basket" if contents.baskets else "row")
+    if is_exact(contents):
+        facts = [f"Counted in {'the last ' * (contents.method == 'moment')}{rows}"]
+    elif contents.method == "confirm":
+        facts = [f"Counted with noise in {rows}"]
+    else:
+        facts = [f"Estimated from a model of {rows}"]
+    if contents.sites:
+        facts.append(f"pooled over {', '.join(contents.sites)}")
+    if contents.weight is not None:
+        facts.append(f"weighted by {contents.weight}")
+    if contents.given:
+        given = (" or ".join(map(label, texts)) for texts in contents.given)
+        facts.append(f"only where {' and '.join(given)}")
+    return facts
+
+
+def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
+    tested = "significant" in rules.figures
+    if not len(findings):
+        return section("findings", "Findings", tag("p.lead", _why_none(contents, rules)))
+    lead = (
+        "The clearest rules, each beyond chance and none a repeat of another."
+        if tested
+        else "The strongest rules of this list. The file does not say whether they are beyond "
+        "chance: save them with --intervals, or count them with “veilmine confirm”."
+    )
+    if rules.flags("altered").any():
+        lead += " Altered rules are left out."
+    rows = {key: row for row, key in enumerate(rules.patterns())}
+    sentences = (
+        _sentence(findings, at, label, "baskets" if contents.baskets else "those", rows.get(key))
+        for at, key in enumerate(findings.patterns())
+    )
+    return section(
+        "findings",
+        "Findings",
+        tag("p.lead" if tested else "p.cut", lead, " They show what goes together, not why."),
+        tag("ol.findings", sentences),
+    )
+
+
+def _why_none(contents: Contents, rules: Listing) -> str:
+    altered = rules.flags("altered")
+    if len(rules) and altered.all():
+        return "None: every rule here was altered on purpose, so none can be relied on."
+    if not len(rules):
+        return "None: no rule reaches the thresholds below."
+    if not has_ranges(contents):
+        return "None: the error of these figures is unknown, so no rule can be told from chance."
+    which = "short " * (not contents.saved) + "unaltered " * bool(altered.any())
+    error = " and error" * (not is_exact(contents))
+    hidden = ", as protection hides links" * (contents.guarantee is not None)
+    return (
+        f"None: no {which}rule can be told from chance{error}. That does not show that the data "
+        f"has none{hidden}."
+    )
+
+
+def _sentence(findings: Listing, at: int, label: Label, who: str, row: int | None) -> Element:
+    def items(side: Sequence[str]) -> Content:
+        return [[" and " * (n > 0), tag("span.item", label(item))] for n, item in enumerate(side)]
+
+    own = {name: float(column[at]) for name, column in findings.figures.items()}
+    left, right = findings.patterns()[at]
+    notes = [f"{percent(own['support'])} of all have both."]
+    if own.get("lift_low", math.nan) >= 0 and own["confidence_low"] >= 0:
+        low, high = math.floor(own["lift_low"] * 100), math.ceil(own["lift_high"] * 100)
+        share = percent_range(own["confidence_low"], own["confidence_high"])
+        notes.insert(0, f"Likely {share}, and {low / 100:.2f} to {high / 100:.2f} times.")
+    link = tag("button.link", "Show in the table", type="button", value=row)
+    return tag(
+        "li",
+        tag(
+            "p",
+            [f"Of {who} with ", items(left), ", ", tag("strong", percent(own["confidence"]))],
+            [" have ", items(right), f", against {percent(own['confidence'] / own['lift'])} "],
+            ["overall: ", tag("strong", f"{own['lift']:.2f} times"), " as often."],
+        ),
+        tag("p.note", " ".join(notes), " ", None if row is None else link),
+    )

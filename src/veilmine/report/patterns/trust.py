@@ -1,0 +1,57 @@
+"""How far to trust the figures of a page of itemsets and rules, in plain words."""
+
+from veilmine.density.guarantee import root_guarantee
+from veilmine.itemsets.request import EXACT_METHODS
+from veilmine.report.markup import listed
+from veilmine.report.patterns.contents import Contents
+from veilmine.report.protection import points
+
+_RANGE = "is where the true one lies, 19 times in 20, in the population that the data comes from."
+
+
+def is_exact(contents: Contents) -> bool:
+    """Whether the figures were counted in rows, without noise."""
+    return contents.guarantee is None and contents.method in (*EXACT_METHODS, "confirm")
+
+
+def has_ranges(contents: Contents) -> bool:
+    tables = filter(None, (contents.rules, contents.itemsets))
+    lows = (each.figures["support_low"] for each in tables if "support_low" in each.figures)
+    return any((low >= 0).any() for low in lows)
+
+
+def trust(contents: Contents) -> str:
+    """Where the figures come from, and what is known of their error."""
+    root = contents.guarantee and root_guarantee(contents.guarantee)
+    whose = "each figure"
+    if root is None:
+        origin = (
+            "The figures are exact for this data."
+            if is_exact(contents)
+            else "The figures are estimates from a model of the data, not counts."
+        )
+    elif root["kind"] == "t-closeness":
+        whose = "each other figure"
+        origin = (
+            f"Every figure that involves {listed(root['sensitive'], 'or')} was changed on purpose, "
+            "and is marked “altered”. It can be far from the truth, or show a combination that "
+            "nobody has, so do not act on it."
+        )
+    else:
+        origin = "The figures hold random noise, on purpose."
+        if root["kind"] == "differential-privacy" and (error := root.get("support_error")):
+            origin += f" A small share can be off by about {points(error)}, and others by more."
+    if has_ranges(contents):
+        error_text = f"The range under {whose} {_RANGE}"
+    elif not any((contents.rules, contents.itemsets)) or (root and root["kind"] == "t-closeness"):
+        error_text = ""
+    elif contents.saved:
+        error_text = "The saved result has no ranges, so any one figure may be far off."
+    else:
+        error_text = "This release does not record its error, so any one figure may be far off."
+    search = (
+        "If the same rows suggested these patterns, luck in those rows is counted again."
+        if contents.method == "confirm"
+        else ""
+    )
+    return " ".join(filter(None, [origin, error_text, search]))
