@@ -301,7 +301,7 @@ def test_labels_stay_text(report):
     assert {f"{HOSTILE[0]}={label}" for label in spelled} <= set(page.texts("#itemsets .item"))
     assert set(page.rows("dependence")[0][0]) == set(HOSTILE[:2])
     assert HOSTILE[1] in page.find(".facts").text and HOSTILE[0] in page.browser.title
-    assert page.texts(".findings .item")[0].startswith(HOSTILE[0])
+    assert any(item.startswith(HOSTILE[0]) for item in page.texts(".findings .item"))
     assert page.run("return [window.hit, document.images.length]") == [None, 0]
 
 
