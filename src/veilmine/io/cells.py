@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import accumulate
 from uuid import UUID
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,7 @@ from veilmine.errors import InputError
 # NUL pads fixed-width exports; the byte-order mark turns up where files were joined.
 STRAY = " \t\r\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _ALWAYS_MISSING = ("", "NaN", "nan")
+_FEW = 1000
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:
@@ -89,9 +91,8 @@ def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
             return entries.take(column.indices)
         return with_entries(column, entries)
     if _is_text(kind):
-        text = pc.utf8_trim(column.cast(pa.string()), STRAY)
-        tokens = text_array([*_ALWAYS_MISSING, *(token.strip(STRAY) for token in missing)])
-        return _without(text, pc.is_in(text, tokens))
+        tokens = [*_ALWAYS_MISSING, *(token.strip(STRAY) for token in missing)]
+        return _clean_text(column.cast(pa.string()), tokens)
     if pa.types.is_floating(kind):
         column = column.cast(pa.float32()) if kind == pa.float16() else column
         column = _without(column, pc.is_nan(column))
@@ -99,6 +100,19 @@ def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             column = _without(column, pc.is_in(column, text_array([token]).cast(column.type)))
     return column
+
+
+def _clean_text(text: pa.Array, missing: list[str]) -> pa.Array:
+    """The range of the bytes shows at once that a column of numbers needs no look at its cells."""
+    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    # A slice shares the bytes of the whole, which would cost more than they save.
+    if len(text) > _FEW and 0 < len(data) < 32 * len(text):
+        low, high = chr(data.min()), chr(data.max())
+        spelled = any(low <= min(token) and max(token) <= high for token in missing if token)
+        if low > " " and high.isascii() and not spelled:
+            return _without(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
+    text = pc.utf8_trim(text, STRAY)
+    return _without(text, pc.is_in(text, text_array(missing)))
 
 
 def with_entries(column: pa.DictionaryArray, entries: pa.Array) -> pa.DictionaryArray:

@@ -12,11 +12,14 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
@@ -26,13 +29,41 @@ from veilmine.io.paths import STANDARD_INPUT, is_stream, source_name
 BLOCK_BYTES = 1 << 23
 LONGEST_ROW = 1 << 24
 _PATIENCE_SECONDS = 0.5
+_SCAN_BYTES = 1 << 19
 
 
-class Block(NamedTuple):
-    """Whole lines, each ending in a line feed, and the number of the first."""
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Whole lines, each ending in a line feed, and the number of the first.
+
+    A large block is searched as bytes in NumPy, which is quicker and lets other threads run.
+    """
 
     text: str
     line: int
+
+    @cached_property
+    def encoded(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.text.encode(errors="replace"), np.uint8)
+
+    @cached_property
+    def lines(self) -> int:
+        return self.count("\n")
+
+    def count(self, ascii_text: str) -> int:
+        """How often a short text occurs."""
+        if not all(character in self.text for character in ascii_text):
+            return 0
+        total, width = 0, len(ascii_text)
+        for start in range(0, len(self.encoded) - width + 1, _SCAN_BYTES):
+            part = self.encoded[start : start + _SCAN_BYTES + width - 1]
+            size = len(part) - width + 1
+            found = (part[at : at + size] == code for at, code in enumerate(ascii_text.encode()))
+            total += int(np.count_nonzero(reduce(np.logical_and, found)))
+        return total
+
+    def with_text(self, text: str) -> "Block":
+        return self if text is self.text else Block(text, self.line)
 
     def after(self, lines: int) -> "Block":
         rest = self.text.split("\n", lines)
@@ -45,13 +76,15 @@ class Block(NamedTuple):
 def text_blocks(path: str, encoding: str) -> Iterator[Block]:
     """The file's text, with one kind of line end, composed accents and no byte-order mark."""
     name, line, rest = source_name(path), 1, ""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    decoder = codecs.getincrementaldecoder(encoding)()
     for chunk in chain(read_chunks(path), [b""]):
         try:
             text = rest + decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
             line += chunk.count(b"\n", 0, getattr(error, "start", 0))
             raise _not_text_error(f"{name}, line {line}", encoding) from None
+        held = "\r" if chunk and text.endswith("\r") else ""  # Its line feed may come next.
+        text = _with_line_feeds(text.removesuffix(held))
         if line == 1:
             text = text.removeprefix("\ufeff")
             if text.count("\0", 0, 400) > max(4, len(text[:400]) // 4):
@@ -59,18 +92,22 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
         if text and not chunk and not text.endswith("\n"):
             text += "\n"
         end = text.rfind("\n") + 1
-        text, rest = text[:end], text[end:]
+        text, rest = text[:end], text[end:] + held
         if len(rest) > LONGEST_ROW:
             raise InputError(f"{name} has a line of over {LONGEST_ROW >> 20} MB. Is it a table?")
         if text:
-            yield Block(unicodedata.normalize("NFC", text), line)
-            line += occurrences(text, "\n")
+            yield (block := Block(unicodedata.normalize("NFC", text), line))
+            line += block.lines
 
 
-def occurrences(text: str, character: str) -> int:
-    """`text.count` for an ASCII character, several times as fast on a large block."""
-    encoded = np.frombuffer(text.encode(errors="replace"), np.uint8)
-    return int(np.count_nonzero(encoded == ord(character)))
+def _with_line_feeds(text: str) -> str:
+    """Every line end as a line feed. Deleting a byte is ten times as fast as replacing a pair."""
+    block = Block(text, 0)
+    if not (returns := block.count("\r")):
+        return text
+    if returns == block.count("\r\n"):
+        return block.encoded.tobytes().replace(b"\r", b"").decode()
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _not_text_error(where: str, encoding: str) -> InputError:
@@ -82,10 +119,10 @@ def _not_text_error(where: str, encoding: str) -> InputError:
 
 def read_chunks(path: str) -> Iterator[bytes]:
     """A file's bytes, unzipped; those of a stream as they arrive."""
-    slow = is_stream(path) and not is_gzipped(path)
+    read = _read_arrived if is_stream(path) else _read_to_line_end
     try:
         with _open(path) as file:
-            while chunk := _read_arrived(file) if slow else file.read(BLOCK_BYTES):
+            while chunk := file.read(BLOCK_BYTES) if is_gzipped(path) else read(file):
                 yield chunk
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(
@@ -99,6 +136,15 @@ def _open(path: str) -> AbstractContextManager[Any]:
     if path == STANDARD_INPUT:
         return nullcontext(sys.stdin.buffer if sys.stdin else io.BytesIO())
     return gzip.open(path) if is_gzipped(path) else Path(path).open("rb")
+
+
+def _read_to_line_end(file: io.BufferedReader) -> bytes:
+    """A block and, if it is short, the rest of its last line, so that no text need be moved."""
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    more = len(file.readline(BLOCK_BYTES >> 6))
+    file.seek(start)
+    return file.read(BLOCK_BYTES + more)
 
 
 def _read_arrived(file: io.BufferedReader) -> bytes:
@@ -148,7 +194,7 @@ def whole_rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[B
     for block in blocks:
         if rest.text:
             block = Block(rest.text + block.text, rest.line)
-        if '"' not in block.text or (not rest.text and occurrences(block.text, '"') % 2 == 0):
+        if '"' not in block.text or (not rest.text and block.count('"') % 2 == 0):
             yield block
             continue
         end = _end_of_rows(block.text, separator)

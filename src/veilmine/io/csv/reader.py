@@ -1,4 +1,4 @@
-"""Reading CSV under a given layout: each block of whole rows is one call to Arrow's parser."""
+"""Reading CSV under a given layout: regular blocks by a kernel, and others by Arrow's parser."""
 
 import csv
 import io
@@ -19,7 +19,6 @@ from veilmine.io.csv.blocks import (
     Block,
     check_quotes,
     filled_width,
-    occurrences,
     records,
     whole_rows,
 )
@@ -28,6 +27,8 @@ from veilmine.io.options import ReadOptions
 
 NO_SEPARATOR = "\x1f"
 
+_LARGE = 1 << 21
+_TAIL = 1 << 12
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _EXTRA_SPACES = re.compile(r'("[^"]*")|^ +| +$|(?<= ) +', re.MULTILINE)
 
@@ -82,9 +83,11 @@ class TextTable:
             text = _EXTRA_SPACES.sub(r"\1", block.text) if self._separator == " " else block.text
             if "\u2212" in text:  # The typographic minus, as in numbers copied from a page.
                 text = re.sub(r"(?<!\w)\u2212(?=\d)", "-", text)
-            text = self._count_or_blank_empty_rows(text)
+            block, mark = block.with_text(text), self._separator
+            if len(self.names) == 1 or text.startswith(mark) or block.count(f"\n{mark}"):
+                block = block.with_text(text := self._count_or_blank_empty_rows(text))
             self.last_line = text[text.rfind("\n", 0, -1) + 1 : -1]
-            yield Block(text, block.line)
+            yield block
 
     def _count_or_blank_empty_rows(self, text: str) -> str:
         """Count the empty rows, or turn them into blank lines if they are to be skipped."""
@@ -104,34 +107,46 @@ class TextTable:
         for block in blocks:
             if held.text:
                 block = Block(held.text + block.text, held.line)
-            filled = len(block.text.rstrip(f" \t\n{self._separator}"))
+            blank, start = f" \t\n{self._separator}", max(len(block.text) - _TAIL, 0)
+            filled = len(block.text[start:].rstrip(blank))  # Spares a copy of the whole block.
+            filled = start + filled if filled else len(block.text.rstrip(blank))
             end = block.text.index("\n", filled) + 1 if filled else 0
             if block.text.endswith("\n```\n", 0, end):
                 end -= len("```\n")
             tail = block.text[end:]
             held = Block(tail, block.line_at(end) if tail else 0)
             if end:
-                yield Block(block.text[:end], block.line)
+                yield block.with_text(block.text[:end])
         if self._separator in held.text.replace(" ", ""):
             note(f"Left out the empty rows at the end of {self._name}, from line {held.line}.")
 
     def parse(self, block: Block, wanted: list[str]) -> pa.RecordBatch:
         """The wanted columns of one block, as trimmed text."""
+        if len(block.text) >= _LARGE and len(self.names) > 1:
+            from veilmine.io.csv.regular import regular_columns  # Small files need no kernels.
+
+            places = {name: place for place, name in enumerate(self.names)}
+            kinds = {places[name]: self._types[name] for name in wanted}
+            shape = block.lines, self._separator, len(self.names)
+            if columns := regular_columns(block.encoded, *shape, kinds):
+                return clean_batch(
+                    pa.RecordBatch.from_arrays(columns, wanted), self._options.missing
+                )
         batch, quoted = None, '"' in block.text
-        if not (quoted and f'{self._separator} "' in block.text):
+        if not (quoted and block.count(f'{self._separator} "')):
             with suppress(pa.ArrowInvalid):
-                batch = self._arrow_batch(block.text, wanted)
-        if quoted and (batch is None or batch.num_rows != occurrences(block.text, "\n")):
+                batch = self._arrow_batch(block, wanted)
+        if quoted and (batch is None or batch.num_rows != block.lines):
             check_quotes(block, self._separator, self._name)
         if batch is None:
             mended = io.StringIO()
             writer = csv.writer(mended, delimiter=self._separator, quoting=csv.QUOTE_ALL)
             writer.writerows(cells for _, cells in self._split_rows(block))
-            batch = self._arrow_batch(mended.getvalue(), wanted)
+            batch = self._arrow_batch(block.with_text(mended.getvalue()), wanted)
         return clean_batch(batch, self._options.missing)
 
-    def _arrow_batch(self, text: str, wanted: list[str]) -> pa.RecordBatch:
-        encoded = text.encode(errors="replace") or b"\n"
+    def _arrow_batch(self, block: Block, wanted: list[str]) -> pa.RecordBatch:
+        encoded = pa.py_buffer(block.encoded if block.text else b"\n")
         table = arrow_csv.read_csv(
             pa.BufferReader(encoded),
             arrow_csv.ReadOptions(
@@ -146,7 +161,10 @@ class TextTable:
                 column_types=self._types, include_columns=wanted, check_utf8=False
             ),
         )
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [
+            each.chunk(0) if each.num_chunks == 1 else each.combine_chunks()
+            for each in table.columns
+        ]
         return pa.RecordBatch.from_arrays(columns, names=wanted)
 
     @property

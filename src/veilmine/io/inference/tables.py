@@ -74,14 +74,18 @@ def read_delimited(
         warnings.warn_of_title(layout.first_line - any(layout.header), layout.title[0][1][0], name)
     if (block := next(table.blocks, None)) is None:
         return
-    first = table.parse(block, table.names)
-    padding = [] if options.columns else _find_padding(first, layout.header)
+    # Only a column without a name can be padding; otherwise no block need wait for the first.
+    early = [] if options.columns or all(layout.header) else [table.parse(block, table.names)]
+    padding = _find_padding(early[0], layout.header) if early else []
     picked = picker.pick([each for each in table.names if each not in padding], name)
     warnings.warn_of_header(layout, name)
+    table.blocks = table.blocks if early else chain([block], table.blocks)
+    batches = chain(early, table.batches(picked + padding, slow=slow))
+    first = next(batches)
     written = dict(zip(table.names, layout.header, strict=True))
     warnings.warn_of_labels(first.select(picked), written, name)
     marks = DecimalMarks(options, name)
-    for batch in chain([first], table.batches(picked + padding, slow=slow)):
+    for batch in chain([first], batches):
         for column in padding:
             if batch[column].null_count < batch.num_rows:
                 raise InputError(

@@ -105,6 +105,8 @@ def _warn_of_units(labels: pa.Array, column: str) -> None:
 
 def warn_of_spellings(labels: pa.Array, holder: str) -> None:
     spellings: dict[str, str] = {}
+    if pc.ascii_is_decimal(labels).true_count == len(labels):
+        return
     for label in labels.to_pylist() if len(labels) <= _MOST_LABELS else ():
         other = spellings.setdefault(name_key(label).removesuffix("."), label)
         if other != label and len(label) > 2:
