@@ -20,16 +20,19 @@ def day_shape(meter: str, day: datetime) -> list[tuple[float, float, float]]:
     return CHARGING if meter == "synthetic-c" and day.weekday() in (0, 3) else WORKDAY
 
 
+def load_at(hour: int, peaks: list[tuple[float, float, float]]) -> float:
+    return 0.25 + sum(
+        height * math.exp(-(((hour - at) / width) ** 2) / 2) for at, width, height in peaks
+    )
+
+
 def main() -> None:
     chance = random.Random(1)
     lines = ["time,meter,kwh"]
     for meter in ("synthetic-a", "synthetic-b", "synthetic-c"):
         for hours in range(8 * 7 * 24):
             time = datetime(2024, 1, 1) + timedelta(hours=hours)
-            load = 0.25 + sum(
-                height * math.exp(-(((time.hour - hour) / width) ** 2) / 2)
-                for hour, width, height in day_shape(meter, time)
-            )
+            load = load_at(time.hour, day_shape(meter, time))
             lines.append(f"{time:%Y-%m-%d %H:%M},{meter},{load * chance.gauss(1, 0.12):.2f}")
     Path(__file__).with_name("meter.csv").write_text("\n".join(lines) + "\n")
 
