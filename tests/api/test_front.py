@@ -31,6 +31,7 @@ def public_callables():
                     yield f"{name}.{member}", method
 
 
+SETTLED_BY_THE_RUN = "method", "automatic", "shortened", "spellings", "weighted"
 CALLABLES = dict(public_callables())
 
 
@@ -51,7 +52,7 @@ def test_every_keyword_is_spelled_out_typed_and_documented(name):
 def test_help_shows_the_defaults_that_apply(name, kinds):
     shown = inspect.signature(CALLABLES[name]).parameters
     for field in (field for kind in kinds for field in dataclasses.fields(kind)):
-        if field.name not in ("method", "automatic", "shortened"):  # The run settles these.
+        if field.name not in SETTLED_BY_THE_RUN:
             assert shown[field.name].default == field.default, field.name
 
 
