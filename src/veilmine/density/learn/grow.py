@@ -1,6 +1,6 @@
 """Growing chains of trees from a count source, one level of a tree at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -32,11 +32,13 @@ def grow(
     rows: float | None = None,
     evidence: float | None = None,
     only: int | None = None,
+    kept: Mapping[tuple[int, int], Tree] | None = None,
 ) -> Density:
     """Equally weighted chains. The settings decide the `rule` and the `orders`, unless given.
 
     The counts stand for `rows` rows (by default one each), and splits are judged as if on
     `evidence` independent ones (by default `rows`). `only` names the one chain to grow.
+    Trees that are `kept`, by chain and target, are taken as they are.
     """
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())
@@ -50,13 +52,19 @@ def grow(
     limits = rule.limits(total / (evidence or rows), total)
     plans = tree_plans(domain, source, totals, orders)
     cells = min(MAX_LEAF_CELLS, MAX_CHAIN_CELLS // len(domain))
-    growers = [[_Grower(plan, limits, rule, cells) for plan in chain] for chain in plans]
-    every = [grower for chain in growers for grower in chain]
+    trees = dict(kept or {})
+    growers = {
+        (at, plan.target.column): _Grower(plan, limits, rule, cells)
+        for at, chain in enumerate(plans)
+        for plan in chain
+        if (at, plan.target.column) not in trees
+    }
     # The largest trees go first, so that no core is left with one at the end.
-    source.answer(sorted(every, key=lambda grower: -len(grower.plan.predictors)))
+    source.answer(sorted(growers.values(), key=lambda grower: -len(grower.plan.predictors)))
+    trees |= {key: grower.tree(rows / total) for key, grower in growers.items()}
     return Density(
         domain,
-        tuple(tuple(grower.tree(rows / total) for grower in chain) for chain in growers),
+        tuple(tuple(trees[at, target] for target in order) for at, order in enumerate(orders)),
         np.full(len(orders), 1 / len(orders)),
         rows,
         shrinkage=0.0 if rule.hoeffding else rule.shrinkage,

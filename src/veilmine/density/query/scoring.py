@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine._runtime.compiled import kernel
-from veilmine._runtime.threads import parallel_map
+from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density, FlatChain
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints
@@ -83,6 +83,7 @@ def _cells(layout: FlatChain, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
     sizes = np.array(rows.sizes)
     step = max(_CHUNK_CELLS // len(rows.sizes), 256)
     for start in range(0, len(rows), step):
+        check_stop()
         codes = rows.dense(start, start + step)
         cells = np.empty((len(layout.targets), len(codes)), np.int32)
         moving = np.empty(len(codes), np.int32)

@@ -22,21 +22,25 @@ from veilmine.density.density import Density
 from veilmine.density.guarantee import TCloseness
 from veilmine.density.learn.grow import grow, grow_last
 from veilmine.density.learn.local_counts import LocalCounts
-from veilmine.density.learn.split import SplitRule
+from veilmine.density.learn.replay import PARTICLES_A_ROW
+from veilmine.density.learn.split import SplitRule, is_wide
 from veilmine.density.model import Model, as_model, model_of, release_settings
+from veilmine.density.query.expansion import expand
 from veilmine.density.query.inference import expanded
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Codes, Floats, Indexes
+from veilmine.io.arrow import Codes, Floats
 from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
+from veilmine.privacy.closeness.other_columns import refit_chains, renumber_columns
 
 MAX_LEAVES = 2048
 MAX_CELLS = 1 << 18
 
+_MANY_ROWS = 1 << 18
 # Groups aim a little inside t, since the release's overall distribution is computed from a sample.
 _AIM = 0.98
 # Mixed into every group alike, so that no row is impossible. Undoing it gives back only the groups.
@@ -107,20 +111,26 @@ def _release(
     order: list[str] | None,
     least: int,
 ) -> tuple[Density, list[str] | None]:
-    expansion = expanded(density)
-    assert isinstance(expansion.rows, DenseRows)
-    domain, rows = pool_rare_values(density, expansion.rows, least)
+    rows, scattered = _particles(density)
+    domain, recodings = pool_rare_values(density, least)
+    codes = np.array([recoding[own] for recoding, own in zip(recodings, rows.codes, strict=True)])
+    rows = DenseRows(codes, domain.sizes, rows.weights)
     if order is not None:
         order = _drop_pooled_labels(
             order, density.domain.columns[targets[0]], domain.columns[targets[0]]
         )
     others = [at for at in range(len(domain)) if at not in targets]
+    known, plain = Domain(tuple(domain.columns[at] for at in others)), rows.project(others)
     # The rows are smooth already, so trees copy them as closely as the group size allows.
     rule = SplitRule(significance=1, min_leaf=least)
-    known = Domain(tuple(domain.columns[at] for at in others))
-    leading = grow(known, LocalCounts(rows.project(others)), settings, rule=rule, rows=density.rows)
+    if scattered:  # These rows hold the noise of a draw, which a split must stand out from.
+        noise = density.rows / int(rows.weights.sum())
+        rule = replace(rule, corrected=True, sufficient=0, noise=noise)
+        leading = refit_chains(density, others, recodings, known, plain, rule)
+    else:
+        leading = grow(known, LocalCounts(plain), settings, rule=rule, rows=density.rows)
     chains = [
-        tuple(_smooth_tree(_renumber_columns(each, others)) for each in chain)
+        tuple(_smooth_tree(renumber_columns(each, others)) for each in chain)
         for chain in leading.chains
     ]
 
@@ -151,6 +161,16 @@ def _release(
         limit = min(0.95 * limit, limit - 1e-4)
 
 
+def _particles(density: Density) -> tuple[DenseRows, bool]:
+    """Rows that stand for the density, and whether they scatter too widely to grow every tree on."""
+    rows = expanded(density).rows
+    scattered = len(rows) > _MANY_ROWS or is_wide(density.domain)
+    if len(rows) > (enough := max(round(PARTICLES_A_ROW * density.rows), _MANY_ROWS)):
+        rows = expand(density, enough, [7]).rows
+    assert isinstance(rows, DenseRows)
+    return rows, scattered
+
+
 def _drop_pooled_labels(order: list[str], old: Column, new: Column) -> list[str]:
     """The order without pooled labels, which a release must not name."""
     if old.bins is not None and new.bins is not None and old.bins.edges != new.bins.edges:
@@ -173,7 +193,7 @@ def _joint_tree(
     source = LocalCounts(DenseRows(codes, (*known.sizes, cells), rows.weights))
     rule = replace(rule, max_leaves=min(MAX_LEAVES, MAX_CELLS // cells))
     tree = grow_last(Domain((*known.columns, joint)), source, rule, size)
-    return _renumber_columns(tree, [*others, LEAF]), tree.counts
+    return renumber_columns(tree, [*others, LEAF]), tree.counts
 
 
 def _smooth_shares(sums: Floats) -> Floats:
@@ -185,12 +205,6 @@ def _smooth_shares(sums: Floats) -> Floats:
     return mixed
 
 
-def _renumber_columns(tree: Tree, places: list[int]) -> Tree:
-    """The tree in a domain where column `i` is at `places[i]`."""
-    column: Indexes = np.array([*places, LEAF], np.int32)[tree.column]
-    return replace(tree, target=places[tree.target], column=column)
-
-
 def _smooth_tree(tree: Tree) -> Tree:
     """Smoothing goes into the counts, as the density's own would alter the sensitive trees too."""
     overall = tree.counts.sum(axis=0) / tree.counts.sum()
@@ -199,18 +213,16 @@ def _smooth_tree(tree: Tree) -> Tree:
     return replace(tree, counts=mixed * tree.counts.sum(axis=1, keepdims=True))
 
 
-def pool_rare_values(density: Density, rows: DenseRows, least: float) -> tuple[Domain, DenseRows]:
-    """The density's domain with nothing rarer than `least` rows, and its `rows` in that domain.
+def pool_rare_values(density: Density, least: float) -> tuple[Domain, tuple[Codes, ...]]:
+    """The density's domain with nothing rarer than `least` rows, and each old code's new one.
 
     Rare values are generalised so that no label in a release points to someone.
     """
     pairs = zip(density.domain.columns, density.totals, strict=True)
-    columns, lookups = zip(
+    columns, recodings = zip(
         *(_pool_column(*each, least * (1 - 1e-9)) for each in pairs), strict=True
     )
-    domain = Domain(columns)
-    codes = np.array([lookup[own] for lookup, own in zip(lookups, rows.codes, strict=True)])
-    return domain, DenseRows(codes, domain.sizes, rows.weights)
+    return Domain(columns), recodings
 
 
 def _pool_column(old: Column, totals: Floats, least: float) -> tuple[Column, Codes]:
