@@ -12,6 +12,7 @@ NAMES = (
     "private_shapes",
     "speed",
     "wide",
+    "wide_models",
     "reading",
     "databases",
     "motifs",

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
+from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.rows import Rows
@@ -12,6 +14,7 @@ from veilmine.density.density import Density, FlatChain
 from veilmine.io.arrow import Codes, Floats, Indexes, Ints
 
 _CHUNK_CELLS = 1 << 15
+_TASK_CELLS = 1 << 22
 
 
 def log_density(density: Density, rows: Rows) -> Floats:
@@ -39,7 +42,7 @@ def chain_scores(density: Density, rows: Rows) -> Floats:
             leaves[:, ~tree.counts.any(axis=0)] = unseen
         logs = np.append(logs, unseen)
         scores = np.empty(len(rows))
-        for chunk, cells in _cells(layout, rows):
+        for chunk, cells in _cells(layout, rows, 0, len(rows)):
             scores[chunk] = logs[cells].sum(axis=0)
         return scores
 
@@ -58,13 +61,21 @@ def with_rows(density: Density, rows: Rows) -> Density:
 def leaf_counts(density: Density, rows: Rows) -> list[Floats]:
     """For each chain, the weight of these rows in every cell of every leaf, as in its layout."""
 
-    def count(layout: FlatChain) -> Floats:
+    def count(task: tuple[int, int]) -> Floats:
+        layout, start = density.layouts[task[0]], task[1]
         counts = np.zeros(len(layout.probabilities))
-        for chunk, cells in _cells(layout, rows):
+        for chunk, cells in _cells(layout, rows, start, min(start + step, len(rows))):
             _add_rows(cells, rows.weights[chunk], counts)
         return counts
 
-    return list(parallel_map(count, density.layouts))
+    step = max(_TASK_CELLS // len(rows.sizes), 1)
+    tasks = list(product(range(len(density.chains)), range(0, len(rows), step)))
+    totals = [np.zeros(len(layout.probabilities)) for layout in density.layouts]
+    with progress.task("Counting rows into leaves", len(tasks)) as advance:
+        for (chain, _), counts in zip(tasks, parallel_map(count, tasks), strict=True):
+            totals[chain] += counts
+            advance(1)
+    return totals
 
 
 def with_counts(density: Density, counts: Sequence[Floats], rows: float) -> Density:
@@ -79,16 +90,16 @@ def with_counts(density: Density, counts: Sequence[Floats], rows: float) -> Dens
     return replace(density, chains=chains, rows=float(rows))
 
 
-def _cells(layout: FlatChain, rows: Rows) -> Iterator[tuple[slice, Indexes]]:
+def _cells(layout: FlatChain, rows: Rows, first: int, last: int) -> Iterator[tuple[slice, Indexes]]:
     sizes = np.array(rows.sizes)
     step = max(_CHUNK_CELLS // len(rows.sizes), 256)
-    for start in range(0, len(rows), step):
+    for start in range(first, last, step):
         check_stop()
-        codes = rows.dense(start, start + step)
+        codes = rows.dense(start, stop := min(start + step, last))
         cells = np.empty((len(layout.targets), len(codes)), np.int32)
         moving = np.empty(len(codes), np.int32)
         _find_cells(codes, layout.targets, layout.roots, layout.nodes, sizes, moving, cells)
-        yield slice(start, start + step), cells
+        yield slice(start, stop), cells
 
 
 @kernel

@@ -10,9 +10,9 @@ from veilmine.density.density import Density
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.plan import MAX_FEATURES
 from veilmine.density.model import Model, as_model
-from veilmine.density.query.inference import expanded
 from veilmine.errors import InputError
 from veilmine.io.arrow import Floats
+from veilmine.privacy.closeness.particles import particles_of
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
 
 
 def _pair_supports(density: Density, items: list[str]) -> Floats:
-    domain, rows = density.domain, expanded(density).rows
+    domain, rows = density.domain, particles_of(density).rows
     features = np.array([domain.starts[domain.items[i][0]] + domain.items[i][1] for i in items])
     places = np.argsort(np.argsort(features))
     counts = LocalCounts(rows).pairs(np.sort(features))[np.ix_(places, places)]

@@ -25,19 +25,22 @@ def group_leaves(counts: Floats, distance: Distance, limit: float) -> Ints:
     """
     groups, sums = np.arange(len(counts)), counts.copy()
     alive = np.ones(len(counts), np.bool_)
-    beyond = np.maximum(distance(_shares(sums)) - limit, 0)
+    weights, shares = sums.sum(axis=1), _shares(sums)
+    beyond = np.maximum(distance(shares) - limit, 0)
     while beyond.any() and alive.sum() > 1:
         worst = int(np.argmax(beyond))
         alive[worst] = False
         others = np.flatnonzero(alive)
-        own, theirs = sums[worst], sums[others]
-        size, sizes = own.sum(), theirs.sum(axis=1)
-        after = np.maximum(distance(_shares(theirs + own)) - limit, 0)
+        own, size, sizes = sums[worst], weights[worst], weights[others]
+        joined = (sums.take(others, axis=0) + own) / (size + sizes)[:, None]
+        after = np.maximum(distance(joined) - limit, 0)
         relief = size * beyond[worst] + sizes * beyond[others] - (size + sizes) * after
-        change = size * sizes / (size + sizes) * ((_shares(theirs) - own / size) ** 2).sum(axis=1)
+        gaps = shares.take(others, axis=0) - shares[worst]
+        change = size * sizes / (size + sizes) * np.einsum("ij,ij->i", gaps, gaps)
         best = int(np.argmax(relief / (change + 1e-12)))
         partner = others[best]
         sums[partner] += own
+        weights[partner], shares[partner] = size + sizes[best], joined[best]
         beyond[partner], beyond[worst] = after[best], 0
         groups[groups == worst] = partner
     numbers: Ints = np.unique(groups, return_inverse=True)[1]

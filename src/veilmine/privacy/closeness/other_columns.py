@@ -1,7 +1,7 @@
-"""The chains of a t-close release for the columns that are not sensitive.
+"""The chains of a wide t-close release for the columns that are not sensitive.
 
-They are fitted to rows expanded from the model, with the sensitive columns left out. Every count
-in them comes from those rows: none is copied from the model.
+Growing all their trees would take minutes, so each chain of the model lends the shapes of its own.
+It is fitted to rows expanded from itself alone, since the other orders would blur it.
 """
 
 from collections.abc import Sequence
@@ -9,17 +9,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine._runtime.threads import thread_count
+from veilmine._runtime import progress
 from veilmine.data.domain import Domain
-from veilmine.data.rows import DenseRows
-from veilmine.density.density import Density
+from veilmine.data.rows import DenseRows, Rows
+from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule
+from veilmine.density.query.expansion import expand
+from veilmine.density.query.inference import particle_budget
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import Settings
-from veilmine.density.trees import LEAF, Tree
+from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.io.arrow import Codes, Indexes
+
+_PARTICLES_A_ROW = 8
+_FEWEST_PARTICLES = 1 << 16
 
 
 def renumber_columns(tree: Tree, places: Sequence[int]) -> Tree:
@@ -28,55 +33,68 @@ def renumber_columns(tree: Tree, places: Sequence[int]) -> Tree:
     return replace(tree, target=places[tree.target], column=column)
 
 
-def refit_chains(
-    density: Density,
-    others: list[int],
-    recodings: Sequence[Codes],
-    known: Domain,
-    rows: DenseRows,
-    rule: SplitRule,
-) -> Density:
-    """The density's chains for the `known` columns, which are at `others` in its domain.
+def recode(rows: Rows, domain: Domain, recodings: Sequence[Codes]) -> DenseRows:
+    """The rows of a table in another `domain`, given each old code's new one."""
+    assert isinstance(rows, DenseRows)
+    codes = np.array([new.take(old) for new, old in zip(recodings, rows.codes, strict=True)])
+    return DenseRows(codes, domain.sizes, rows.weights)
 
-    A tree that tests none but those keeps its shape, less any leaf under the rule's least, and only
-    the rest grow anew. `recodings` take each column's codes to those of the `rows`.
+
+def refit_chains(
+    density: Density, domain: Domain, recodings: Sequence[Codes], others: list[int], rule: SplitRule
+) -> Density:
+    """The density's chains, over the columns at `others` of the `domain` that it is recoded to.
+
+    A tree that tests none but those keeps its shape, less any leaf under the rule's least, and is
+    counted afresh. The rest grow anew.
     """
-    places = np.full(len(density.domain), -1)
-    places[others] = np.arange(len(others))
-    numbers, codes = places.tolist(), np.concatenate(recodings).astype(np.int32)
+    known = Domain(tuple(domain.columns[at] for at in others))
+    places = {column: at for at, column in enumerate(others)}
+    numbers = [places.get(column, LEAF) for column in range(len(domain))]
+    codes = np.concatenate(recodings).astype(np.int32)
+    most = particle_budget(density) // 2
+    count = int(np.clip(_PARTICLES_A_ROW * density.rows, _FEWEST_PARTICLES, most))
+    rule = replace(rule, noise=density.rows / count)
 
     def shape_of(tree: Tree) -> Tree:
         tested = np.where(tree.column == LEAF, 0, density.domain.starts[tree.column] + tree.value)
-        blank = np.ones((len(tree.counts), known.sizes[numbers[tree.target]]))
+        blank = np.ones((len(tree.counts), domain.sizes[tree.target]))
         return renumber_columns(replace(tree, value=codes[tested], counts=blank), numbers)
 
-    def counted(trees: list[Tree]) -> list[Tree]:
-        # Counting needs no order among the trees, so any runs of them serve as chains.
-        step = max(-(-len(trees) // thread_count()), 1)
-        runs = tuple(tuple(trees[at : at + step]) for at in range(0, len(trees), step))
-        shapes = Density(known, runs, np.ones(len(runs)), density.rows)
-        scale = density.rows / int(rows.weights.sum())
-        found = with_counts(shapes, [each * scale for each in leaf_counts(shapes, rows)], 1)
-        return [tree for run in found.chains for tree in run]
+    def refit(at: int) -> Density:
+        alone = replace(density, chains=(density.chains[at],), weights=np.ones(1))
+        rows = recode(expand(alone, count, [8, at]).rows, domain, recodings).project(others)
+        trees = [tree for tree in alone.chains[0] if tree.target in places]
+        shapes = tuple(shape_of(tree) for tree in trees if places.keys() >= set(tree.predictors))
+        kept = _counted(shapes, known, rows, density.rows)
+        light = (tree for tree in kept if tree.counts.sum(axis=1).min() < rule.min_leaf)
+        pruned = tuple(prune(tree, rule.min_leaf) for tree in light)
+        kept += _counted(pruned, known, rows, density.rows)
+        return grow(
+            known,
+            LocalCounts(rows),
+            Settings(),
+            rule=rule,
+            orders=[[places[tree.target] for tree in trees]],
+            rows=density.rows,
+            kept={(0, tree.target): tree for tree in kept},
+        )
 
-    chains = [[tree for tree in chain if numbers[tree.target] >= 0] for chain in density.chains]
-    shapes = {
-        (at, numbers[tree.target]): shape_of(tree)
-        for at, chain in enumerate(chains)
-        for tree in chain
-        if all(numbers[column] >= 0 for column in tree.predictors)
-    }
-    kept = dict(zip(shapes, counted([*shapes.values()]), strict=True))
-    light = {
-        key: prune(tree, rule.min_leaf)
-        for key, tree in kept.items()
-        if tree.counts.sum(axis=1).min() < rule.min_leaf
-    }
-    kept.update(zip(light, counted([*light.values()]), strict=True))
-    orders = [[numbers[tree.target] for tree in chain] for chain in chains]
-    return grow(
-        known, LocalCounts(rows), Settings(), rule=rule, orders=orders, rows=density.rows, kept=kept
-    )
+    parts = []
+    with progress.task("Refitting chains", len(density.chains)) as advance:
+        for at in range(len(density.chains)):
+            parts.append(refit(at))
+            advance(1)
+    return mix_densities(parts)
+
+
+def _counted(trees: Chain, domain: Domain, rows: DenseRows, size: float) -> Chain:
+    """The trees with the counts of these rows, which stand for `size` rows."""
+    if not trees:
+        return ()
+    shapes = Density(domain, (trees,), np.ones(1), size)
+    counts = leaf_counts(shapes, rows)[0] * (size / int(rows.weights.sum()))
+    return with_counts(shapes, [counts], size).chains[0]
 
 
 def prune(tree: Tree, least: float) -> Tree:

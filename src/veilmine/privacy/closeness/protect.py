@@ -22,11 +22,8 @@ from veilmine.density.density import Density
 from veilmine.density.guarantee import TCloseness
 from veilmine.density.learn.grow import grow, grow_last
 from veilmine.density.learn.local_counts import LocalCounts
-from veilmine.density.learn.replay import PARTICLES_A_ROW
 from veilmine.density.learn.split import SplitRule, is_wide
 from veilmine.density.model import Model, as_model, model_of, release_settings
-from veilmine.density.query.expansion import expand
-from veilmine.density.query.inference import expanded
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
@@ -35,12 +32,12 @@ from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
-from veilmine.privacy.closeness.other_columns import refit_chains, renumber_columns
+from veilmine.privacy.closeness.other_columns import recode, refit_chains, renumber_columns
+from veilmine.privacy.closeness.particles import particles_of
 
 MAX_LEAVES = 2048
 MAX_CELLS = 1 << 18
 
-_MANY_ROWS = 1 << 18
 # Groups aim a little inside t, since the release's overall distribution is computed from a sample.
 _AIM = 0.98
 # Mixed into every group alike, so that no row is impossible. Undoing it gives back only the groups.
@@ -111,24 +108,24 @@ def _release(
     order: list[str] | None,
     least: int,
 ) -> tuple[Density, list[str] | None]:
-    rows, scattered = _particles(density)
+    particles = particles_of(density)
     domain, recodings = pool_rare_values(density, least)
-    codes = np.array([recoding[own] for recoding, own in zip(recodings, rows.codes, strict=True)])
-    rows = DenseRows(codes, domain.sizes, rows.weights)
+    rows = recode(particles.rows, domain, recodings)
     if order is not None:
         order = _drop_pooled_labels(
             order, density.domain.columns[targets[0]], domain.columns[targets[0]]
         )
     others = [at for at in range(len(domain)) if at not in targets]
-    known, plain = Domain(tuple(domain.columns[at] for at in others)), rows.project(others)
+    known = Domain(tuple(domain.columns[at] for at in others))
     # The rows are smooth already, so trees copy them as closely as the group size allows.
     rule = SplitRule(significance=1, min_leaf=least)
-    if scattered:  # These rows hold the noise of a draw, which a split must stand out from.
-        noise = density.rows / int(rows.weights.sum())
-        rule = replace(rule, corrected=True, sufficient=0, noise=noise)
-        leading = refit_chains(density, others, recodings, known, plain, rule)
+    if particles.noise:  # A split must stand out from the chance of their draw.
+        rule = replace(rule, corrected=True, sufficient=0, noise=particles.noise)
+    if particles.noise and is_wide(known):
+        leading = refit_chains(density, domain, recodings, others, rule)
     else:
-        leading = grow(known, LocalCounts(plain), settings, rule=rule, rows=density.rows)
+        source = LocalCounts(rows.project(others))
+        leading = grow(known, source, settings, rule=rule, rows=density.rows)
     chains = [
         tuple(_smooth_tree(renumber_columns(each, others)) for each in chain)
         for chain in leading.chains
@@ -159,16 +156,6 @@ def _release(
                 )
             return release, order
         limit = min(0.95 * limit, limit - 1e-4)
-
-
-def _particles(density: Density) -> tuple[DenseRows, bool]:
-    """Rows that stand for the density, and whether they scatter too widely to grow every tree on."""
-    rows = expanded(density).rows
-    scattered = len(rows) > _MANY_ROWS or is_wide(density.domain)
-    if len(rows) > (enough := max(round(PARTICLES_A_ROW * density.rows), _MANY_ROWS)):
-        rows = expand(density, enough, [7]).rows
-    assert isinstance(rows, DenseRows)
-    return rows, scattered
 
 
 def _drop_pooled_labels(order: list[str], old: Column, new: Column) -> list[str]:

@@ -1,0 +1,35 @@
+"""The rows, expanded from a model, that a release is fitted to and compared on."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from veilmine.data.rows import Rows
+from veilmine.density.density import Density
+from veilmine.density.learn.replay import PARTICLES_A_ROW
+from veilmine.density.query.expansion import expand
+from veilmine.density.query.inference import expanded, particle_budget
+
+_FEWEST = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Particles:
+    rows: Rows
+    noise: float
+    """Their variance as a share of that of the model's rows; 0 if they mostly stay in groups."""
+
+
+_drawn: WeakKeyDictionary[Density, Particles] = WeakKeyDictionary()
+
+
+def particles_of(density: Density) -> Particles:
+    """Those that miners count in, unless most are distinct: then a few for each of the rows."""
+    if density not in _drawn:
+        budget = particle_budget(density)
+        count = min(max(round(PARTICLES_A_ROW * density.rows), _FEWEST), budget)
+        rows = expanded(density).rows if count == budget else expand(density, count, [7]).rows
+        if 2 * len(rows) > count:
+            _drawn[density] = Particles(rows, density.rows / count)
+        else:
+            _drawn[density] = Particles(expanded(density).rows, 0.0)
+    return _drawn[density]
