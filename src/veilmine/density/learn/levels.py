@@ -128,7 +128,7 @@ def grow_item_tree(
     spans, sums = np.empty((2 * len(leaves), 2), np.int64), np.empty(2, np.int64)
     spans[0, 0], spans[0, 1] = 0, len(marks)
     counted = np.empty((1, 2 * predictors, 2), np.int64)
-    _count_marks(marks, weights, spans[0], counted[0])
+    _count_marks(marks, weights, np.int64(0), len(marks), counted[0])
     parents, sides, made = counted[:0], np.empty(len(leaves), np.int32), 0
     while True:
         new = max(2 * len(parents), 1)
@@ -158,11 +158,12 @@ def grow_item_tree(
             for field in range(4):
                 splits[made, field] = level[at, field]
             node, child, side = level[at, 0], 2 * made + 1, level[at, 3]
-            middle = _partition_marks(marks, weights, spans[node], level[at, 1], level[at, 2])
-            spans[child, 0], spans[child, 1] = spans[node, 0], middle
-            spans[child + 1, 0], spans[child + 1, 1] = middle, spans[node, 1]
+            start, stop = spans[node, 0], spans[node, 1]
+            middle = _move_forward(marks, weights, start, stop, level[at, 1], 1 ^ level[at, 2] ^ side)
+            spans[child + side, 0], spans[child + side, 1] = start, middle
+            spans[child + 1 - side, 0], spans[child + 1 - side, 1] = middle, stop
             spans[node, 0], sides[taken] = -1, side
-            _count_marks(marks, weights, spans[child + side], counted[taken])
+            _count_marks(marks, weights, start, middle, counted[taken])
             made, taken = made + 1, taken + 1
         if found == 0 or found >= room:
             break
@@ -187,24 +188,23 @@ def _rank(gains: Floats, count: int, own: int) -> int:
 
 
 @kernel
-def _partition_marks(marks: Ints, weights: Ints, span: Ints, predictor: int, slot: int) -> int:
-    """Move the rows of a span that are in this slot to its front, and return where they end."""
-    middle = np.uint64(span[0])
-    for row in range(np.uint64(span[0]), np.uint64(span[1])):
-        # Swapping every row spares a branch that could not be predicted.
-        mark, weight = marks[row], weights[row]
-        marks[row], weights[row] = marks[middle], weights[middle]
-        marks[middle], weights[middle] = mark, weight
-        middle += np.uint64((mark >> predictor & 1) ^ slot)
+def _move_forward(marks: Ints, weights: Ints, start: int, stop: int, bit: int, value: int) -> int:
+    """Move the few rows in which a bit has this value to the front, and return where they end."""
+    middle, tested, wanted = np.uint64(start), 1 << bit, value << bit
+    for row in range(np.uint64(start), np.uint64(stop)):
+        if marks[row] & tested == wanted:
+            marks[row], marks[middle] = marks[middle], marks[row]
+            weights[row], weights[middle] = weights[middle], weights[row]
+            middle += np.uint64(1)
     return np.int64(middle)  # type: ignore[return-value]
 
 
 @kernel
-def _count_marks(marks: Ints, weights: Ints, span: Ints, histogram: Ints) -> None:
+def _count_marks(marks: Ints, weights: Ints, start: int, stop: int, histogram: Ints) -> None:
     predictors, total, firsts = len(histogram) // 2, 0, 0
     for slot in range(0, len(histogram), 2):
         histogram[slot, 0], histogram[slot, 1] = 0, 0
-    for row in range(np.uint64(span[0]), np.uint64(span[1])):
+    for row in range(np.uint64(start), np.uint64(stop)):
         first, weight = marks[row] >> predictors, weights[row]
         total, firsts = total + weight, firsts + first * weight
         left = marks[row] ^ first << predictors

@@ -35,7 +35,7 @@ class TreeCounter:
         self._slots = np.empty((len(rows), len(columns)), np.uint8)
         _find_slots(np.ascontiguousarray(rows.codes), columns, lookups, self._slots)
         self._order = np.arange(len(rows), dtype=np.int32)
-        self._spare = np.empty_like(self._order)
+        self._spare = np.empty_like(self._order), np.empty(len(rows), np.int8)
         self._spans = np.array([[0, len(rows)]], np.int64)
         self._split: list[Indexes] = []
 
@@ -47,7 +47,7 @@ class TreeCounter:
             children = np.empty((2 * len(question.splits), 2), np.int64)
             spans = np.empty((len(question.splits), 2), np.int64)
             _partition(
-                self._slots, self._order, self._spare, self._spans, question.splits, children, spans
+                self._slots, self._order, *self._spare, self._spans, question.splits, children, spans
             )
             self._spans = np.concatenate([self._spans, children])
             self._split.append(question.splits[:, 0])
@@ -101,8 +101,10 @@ class _ItemRows:
     def __init__(self, rows: SparseRows) -> None:
         self._rows, self._total = len(rows), int(rows.weights.sum())
         self._weights = rows.weights if np.ptp(rows.weights) else rows.weights[:1]
-        self._holders = np.concatenate(rows.holders, dtype=np.int32)
-        self._starts = starts_of([len(each) for each in rows.holders])
+        # Narrow keys are sorted by radix.
+        by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.width)), stable=True)
+        self._holders = rows.owners.astype(np.uint32)[by_item]
+        self._starts = starts_of(np.bincount(rows.items, minlength=rows.width))
 
     def grow(self, grower: GrowingTree) -> None:
         plan = grower.plan
@@ -139,7 +141,7 @@ def _probe(rows: int) -> tuple[Ints, Ints]:
 
 @kernel
 def _mark_groups(
-    starts: Ints, holders: Indexes, weights: Ints, rows: int, total: int, items: Ints
+    starts: Ints, holders: NDArray[np.uint32], weights: Ints, rows: int, total: int, items: Ints
 ) -> tuple[Ints, Ints]:
     """The distinct rows of some items, with a bit for each item, and their weights.
 
@@ -152,19 +154,22 @@ def _mark_groups(
     marks, sums = np.empty(most, np.int64), np.empty(most, np.int64)
     successors, sources = np.empty(most, np.uint32), np.empty(most, np.uint32)
     groups, stride = np.zeros(rows, np.uint32), np.uint32(len(weights) > 1)
+    held = np.empty(rows, np.uint32)
     marks[0], sums[0], successors[0], made = 0, total, 0, 1
     for bit in range(len(items)):
-        first = made
-        for at in range(np.uint64(starts[items[bit]]), np.uint64(starts[items[bit] + 1])):
-            row = np.uint32(holders[at])
-            old = groups[row]
-            new = successors[old]
+        first, own = made, holders[starts[items[bit]] : starts[items[bit] + 1]]
+        # Apart, these loops can fetch many rows at once.
+        for at in range(len(own)):
+            held[at] = groups[own[at]]
+        for at in range(len(own)):
+            new = successors[held[at]]
             if new < first:
-                new = successors[old] = np.uint32(made)
-                sums[new], sources[new] = 0, old
+                new = successors[held[at]] = np.uint32(made)
+                sums[new], sources[new] = 0, held[at]
                 made += 1
-            groups[row] = new
-            sums[new] += weights[row * stride]
+            groups[own[at]] = held[at] = new
+        for at in range(len(own)):
+            sums[held[at]] += weights[own[at] * stride]
         for group in range(first, made):
             marks[group], successors[group] = marks[sources[group]] | 1 << bit, 0
             sums[sources[group]] -= sums[group]
@@ -191,6 +196,7 @@ def _partition(
     slots: NDArray[np.uint8],
     order: Indexes,
     spare: Indexes,
+    sides: NDArray[np.int8],
     spans: Ints,
     splits: Indexes,
     children: Ints,
@@ -200,14 +206,14 @@ def _partition(
         start, stop = spans[splits[split, 0], 0], spans[splits[split, 0], 1]
         predictor, slot = splits[split, 1], splits[split, 2]
         middle, others = start, 0
-        for at in range(start, stop):
+        for at in range(np.uint64(start), np.uint64(stop)):
+            # Apart from the writing, this loop can fetch many rows at once.
+            sides[at] = slots[np.uint64(order[at]), predictor] == slot
+        for at in range(np.uint64(start), np.uint64(stop)):
             # Writing to both sides spares a branch that could not be predicted.
-            row = order[at]
-            equal = int(slots[row, predictor] == slot)
-            order[middle] = row
-            spare[others] = row
-            middle += equal
-            others += 1 - equal
+            order[np.uint64(middle)] = spare[np.uint64(others)] = order[at]
+            middle += sides[at]
+            others += 1 - sides[at]
         for at in range(others):
             order[middle + at] = spare[at]
         children[2 * split, 0], children[2 * split, 1] = start, middle
