@@ -80,6 +80,8 @@ def choose_splits(
                     gain += _term(cell, terms) + _term(sums[target] - cell, terms)
                 if gain > own:
                     own, own_slot, own_count = gain, slot - starts[predictor], count
+                if starts[predictor + 1] - starts[predictor] == 2 and own < best - 1e-6:
+                    break  # The other slot makes the same cut.
             candidates += min(tried, starts[predictor + 1] - starts[predictor] - 1)
             runner_up = max(runner_up, min(own, best))
             if own > best:
