@@ -7,14 +7,19 @@ import subprocess
 import sys
 import threading
 
+import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import veilmine as vm
 from tests.density import naive
 from veilmine.cluster.client import local_cluster
+from veilmine.cluster.surveys import Survey, summarise
+from veilmine.cluster.tables import learn_on_cluster
+from veilmine.data.tally import tally_of
 
 
 @pytest.fixture(scope="module")
@@ -131,3 +136,21 @@ def test_a_frame_can_be_learned_twice_in_a_process_without_a_cluster():
         "print(vm.learn(frame).rows, vm.learn(frame).rows)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"200", b"200"]
+
+
+def test_parts_past_the_buffer_and_within_it_keep_every_value(table, tmp_path):
+    paths = [tmp_path / "large.parquet", tmp_path / "small.parquet"]
+    table.to_parquet(paths[0])
+    table[:3].assign(c0="once").to_parquet(paths[1])
+    with dask.config.set(scheduler="synchronous"):
+        model = learn_on_cluster(paths, None, None, buffer_rows=2500, chains=1)
+    assert model.rows == len(table) + 3
+    assert model.density.totals[0][model.density.domain.columns[0].codes["once"]] == 3
+
+
+def test_a_summary_keeps_the_totals_of_a_survey_in_few_rows(table):
+    tally = tally_of(pa.RecordBatch.from_pandas(table)).collapsed()
+    summary = summarise(Survey(tally, len(table))).tally
+    assert len(summary.weights) < 100 and summary.weights.sum() == len(table)
+    for column in range(table.shape[1]):
+        assert np.array_equal(summary.totals(column), tally.totals(column))

@@ -135,10 +135,16 @@ def spread(make: Callable[[int], Any], count: int, client: Any) -> list[Any]:
 
 def reduced(function: Callable[..., Any], results: Sequence[Any], **fixed: Any) -> Any:
     """`function(*results)` as a tree of tasks, whose shape does not depend on the workers."""
-    while len(results) > 1:
+    first, *others = last = partly_reduced(function, results, **fixed)
+    return task(function, *last, **fixed) if others else first
+
+
+def partly_reduced(function: Callable[..., Any], results: Sequence[Any], **fixed: Any) -> list[Any]:
+    """The few inputs of the last task of `reduced`, which would have to run alone."""
+    while len(results) > FAN_IN:
         groups = [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)]
         results = [task(function, *group, **fixed) if group[1:] else group[0] for group in groups]
-    return results[0]
+    return list(results)
 
 
 def computed(result: Any, client: Any) -> Any:

@@ -1,11 +1,9 @@
 """Learning a model on Dask. Workers read, grow and count; the client sees only trees and counts.
 
-Workers pass surveys among themselves: bounded summaries of rows that add up. While the distinct
-rows fit one buffer, a survey holds them all. Past that it holds a uniform sample to grow trees on,
-and the values of every column, so that none is lost.
+The last few surveys are never pooled by one worker: the domain follows from their margins, and each
+is then coded where it lies.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -17,9 +15,20 @@ from veilmine.cluster.client import (
     connected,
     constant,
     is_dask_frame,
+    partly_reduced,
     reduced,
     spread,
     task,
+)
+from veilmine.cluster.surveys import (
+    Survey,
+    SurveyPlan,
+    combine,
+    fit_margins,
+    has_rows,
+    summarise,
+    survey,
+    thin_tally,
 )
 from veilmine.data.coding import (
     WEIGHTLESS,
@@ -27,21 +36,19 @@ from veilmine.data.coding import (
     stated_columns,
     tally_batch,
 )
-from veilmine.data.domain import Column, Domain
+from veilmine.data.domain import Domain
 from veilmine.data.encoding import encode
-from veilmine.data.rows import Rows
-from veilmine.data.tally import TableTally, Tally, joined, reweighted
-from veilmine.data.weights import WeightedRows
+from veilmine.data.rows import DenseRows, Rows, stacked
+from veilmine.data.tally import TableTally, joined, reweighted
+from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density, mix_densities
 from veilmine.density.learn.common_domain import Pool
 from veilmine.density.learn.replay import PARTICLES_A_ROW
-from veilmine.density.learn.stream import fills_buffer
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.model import Model, merge, model_of, settings_for
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
-from veilmine.density.settings import LearnKeywords, Settings
-from veilmine.density.trees import Tree
+from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.inference.tables import read_table
@@ -54,46 +61,25 @@ from veilmine.io.source import TableSource
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
-    """What every worker needs to survey its part."""
-
-    settings: Settings
-    options: ReadOptions
-    declared: Mapping[str, Column]
-
-
-@dataclass(frozen=True, eq=False)
-class Survey:
-    """A bounded summary of some rows: all of them, or a uniform sample and the margins."""
-
-    tally: Tally | None = None
-    rows: int = 0
-    halvings: int = 0
-    """Each row is in the tally with probability 2 ** -halvings."""
-    margins: tuple[Density, ...] = ()
-    """Once rows are left out: densities of independent columns that together cover all rows."""
-    warnings: tuple[str, ...] = ()
-
-    def pool(self, plan: _Plan) -> Pool:
-        """The pool of values from which the domain is decided."""
-        if self.halvings:
-            return Pool([(margins, 1.0) for margins in self.margins]).in_effective_rows()
-        return Pool([], self.tally, declared=plan.declared).in_effective_rows()
-
-
-@dataclass(frozen=True, eq=False)
 class _Outline:
-    """All that the client learns of a survey."""
+    """All that the client learns of the surveys."""
 
     domain: Domain
     unmodelled: dict[str, float]
     rows: int
-    sampled: bool
+    halvings: int
+    """Those of the sample on which trees are grown."""
     left_out: tuple[str, ...]
     warnings: tuple[str, ...]
     weighted: WeightedRows | None
-    surveyed: float
-    """The rows, or the effective rows, on which trees are grown."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Coded:
+    """The rows of a survey in the domain, and their weights if a column gives them."""
+
+    rows: Rows
+    row_weights: RowWeights | None
 
 
 def learn_on_cluster(
@@ -113,12 +99,13 @@ def learn_on_cluster(
         names = tuple(n for n in names if not find_name(n, as_texts(options.row_weight)))
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
-        plan = _Plan(settings, options, declared)
-        whole = reduced(combine, [task(survey, part, plan=plan) for part in parts], plan=plan)
-        outline = task(_outline, whole, plan=plan)
-        rows = task(_encode_rows, whole, outline)
+        plan = SurveyPlan(settings, options, declared)
+        surveys = [task(survey, part, plan=plan) for part in parts]
+        surveys = partly_reduced(combine, surveys, plan=plan)
+        outline = task(_outline, *(task(summarise, each) for each in surveys), plan=plan)
+        coded = [task(_encode_rows, each, outline, plan=plan) for each in surveys]
         chains = spread(
-            lambda at: task(_grow_chain, rows, outline, plan=plan, chain=at),
+            lambda at: task(_grow_chain, outline, *coded, plan=plan, chain=at),
             settings.chains,
             client,
         )
@@ -126,7 +113,7 @@ def learn_on_cluster(
         density = replace(
             mix_densities(grown), unmodelled=outline.unmodelled, weighted=outline.weighted
         )
-        if outline.sampled:
+        if outline.halvings:
             trees = constant(density)
             counts = [task(_count_leaves, part, trees, options=options) for part in parts]
             summed, size = computed(reduced(_sum_counts, counts), client), float(outline.rows)
@@ -165,32 +152,45 @@ def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
     return TableSource(paths).partitions(names)
 
 
-def _outline(whole: Survey, *, plan: _Plan) -> _Outline:
-    if whole.tally is None:
+def _outline(*summaries: Survey, plan: SurveyPlan) -> _Outline:
+    held = [(each.tally, each.margins) for each in summaries if each.tally is not None]
+    if not held:
         raise InputError(WEIGHTLESS if plan.options.row_weight else "The data has no rows.")
+    halvings, first = max(each.halvings for each in summaries), held[0][0]
     with held_warnings() as warnings:
-        pool = whole.pool(plan)
+        if halvings:
+            exact = [tally for tally, margins in held if not margins]
+            fitted = [each for _, margins in held for each in margins]
+            fitted += [fit_margins(joined(exact), plan)] if exact else []
+            pool = Pool([(each, 1.0) for each in fitted])
+        else:
+            pool = Pool([], joined([tally for tally, _ in held]), declared=plan.declared)
+        pool = pool.in_effective_rows()
         domain, unmodelled = pool.domain(plan.settings)
-    names = whole.tally.names if isinstance(whole.tally, TableTally) else ()
+    names = first.names if isinstance(first, TableTally) else ()
     left_out = tuple(name for name in names if name not in domain.names)
-    messages = tuple(dict.fromkeys((*whole.warnings, *warnings)))
-    own, sampled = whole.tally.row_weights, bool(whole.halvings)
-    size = own.whole.effective if own else float(whole.tally.weights.sum())
+    messages = [message for each in summaries for message in each.warnings] + warnings
+    rows = sum(each.rows for each in summaries)
     return _Outline(
-        domain, unmodelled, whole.rows, sampled, left_out, messages, pool.weighted, size
+        domain, unmodelled, rows, halvings, left_out, tuple(dict.fromkeys(messages)), pool.weighted
     )
 
 
-def _encode_rows(whole: Survey, outline: _Outline) -> Rows:
-    assert whole.tally is not None
-    rows = encode(whole.tally, outline.domain)
-    if (own := whole.tally.row_weights) is None:
-        return rows
-    return rows.reweighted(apportion(own.sums[1], round(outline.surveyed * PARTICLES_A_ROW)))
+def _encode_rows(part: Survey, outline: _Outline, *, plan: SurveyPlan) -> _Coded | None:
+    tally = thin_tally(part, outline.halvings, plan)
+    return None if tally is None else _Coded(encode(tally, outline.domain), tally.row_weights)
 
 
-def _grow_chain(rows: Rows, outline: _Outline, *, plan: _Plan, chain: int) -> Density:
-    size = outline.surveyed
+def _grow_chain(outline: _Outline, *coded: _Coded | None, plan: SurveyPlan, chain: int) -> Density:
+    parts = [each for each in coded if each is not None]
+    rows = stacked([each.rows for each in parts])
+    size = float(rows.weights.sum())
+    if weighted := [each.row_weights for each in parts if each.row_weights is not None]:
+        own = RowWeights(weighted[0].column, np.hstack([each.sums for each in weighted]))
+        size = own.whole.effective
+        rows = rows.reweighted(apportion(own.sums[1], round(size * PARTICLES_A_ROW)))
+    if len(parts) > 1 and isinstance(rows, DenseRows):
+        rows = rows.project(range(len(rows.sizes)))
     return grow_on(rows, outline.domain, plan.settings, size=size, evidence=size, only=chain)
 
 
@@ -210,79 +210,3 @@ def _count_leaves(part: Any, density: Density, *, options: ReadOptions) -> list[
 
 def _sum_counts(*parts: list[Floats]) -> list[Floats]:
     return [np.sum(chain, axis=0) for chain in zip(*parts, strict=True)]
-
-
-def has_rows(part: Any) -> bool:
-    """Whether a part is anything but an empty frame, as a filter may leave one."""
-    return not getattr(part, "empty", False)
-
-
-def survey(part: Any, *, plan: _Plan) -> Survey:
-    """Read one part of the data."""
-    done, fresh = Survey(), []
-    with held_warnings() as warnings:
-        for batch in read_rows(part, plan.options) if has_rows(part) else ():
-            fresh.append(Survey(tally_batch(batch).collapsed(), len(batch)))
-            if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
-                done, fresh = combine(done, *fresh, plan=plan), []
-    return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
-
-
-def combine(*surveys: Survey, plan: _Plan) -> Survey:
-    with held_warnings() as warnings:
-        whole = _join_surveys([each for each in surveys if each.rows], plan)
-        while whole.tally is not None and _exceeds_buffer([whole.tally], plan):
-            whole = _thin_survey(whole, whole.halvings + 1, plan)
-    messages = [message for each in surveys for message in each.warnings] + warnings
-    return replace(whole, warnings=tuple(dict.fromkeys(messages)))
-
-
-def _join_surveys(surveys: list[Survey], plan: _Plan) -> Survey:
-    if len(surveys) < 2:
-        return surveys[0] if surveys else Survey()
-    if exact := [each for each in surveys if not each.halvings]:
-        surveys = [each for each in surveys if each.halvings] + [_stack_surveys(exact)]
-    halvings = max(each.halvings for each in surveys)
-    return _stack_surveys([_thin_survey(each, halvings, plan) for each in surveys])
-
-
-def _stack_surveys(surveys: list[Survey]) -> Survey:
-    if len(surveys) == 1:
-        return surveys[0]
-    return Survey(
-        joined([each.tally for each in surveys if each.tally is not None]).collapsed(),
-        sum(each.rows for each in surveys),
-        surveys[0].halvings,
-        tuple(margins for each in surveys for margins in each.margins),
-    )
-
-
-def _thin_survey(whole: Survey, halvings: int, plan: _Plan) -> Survey:
-    if whole.tally is None or halvings == whole.halvings:
-        return whole
-    weights = whole.tally.weights
-    rng = np.random.default_rng([plan.settings.seed, 7, whole.rows, len(weights), halvings])
-    kept = rng.binomial(weights, 0.5 ** (halvings - whole.halvings))
-    if not kept.any():
-        kept[0] = 1
-    margins = whole.margins or (_fit_margins(whole.tally, plan),)
-    own = whole.tally.row_weights
-    thinned = replace(whole.tally, row_weights=own and own.scaled(kept / weights))
-    return Survey(reweighted(thinned, kept).pruned(), whole.rows, halvings, margins)
-
-
-def _fit_margins(tally: Tally, plan: _Plan) -> Density:
-    pool = Pool([], tally, declared=plan.declared).in_effective_rows()
-    assert pool.tally is not None
-    domain, unmodelled = pool.domain(plan.settings)
-    totals = np.split(encode(pool.tally, domain).totals() / pool.unit, domain.starts[1:-1])
-    chain = tuple(Tree.stump(at, counts) for at, counts in enumerate(totals))
-    return Density(
-        domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled, weighted=pool.weighted
-    )
-
-
-def _exceeds_buffer(tallies: list[Tally], plan: _Plan) -> bool:
-    if (most := plan.settings.buffer_rows) is not None:
-        return sum(len(tally.weights) for tally in tallies) > most
-    return fills_buffer(tallies)

@@ -130,7 +130,7 @@ def grow_item_tree(
     spans, sums = np.empty((2 * len(leaves), 2), np.int64), np.empty(2, np.int64)
     spans[0, 0], spans[0, 1] = 0, len(marks)
     counted = np.empty((1, 2 * predictors, 2), np.int64)
-    _count_marks(marks, weights, np.int64(0), len(marks), counted[0])
+    _count_marks(marks, weights, spans[0, 0], spans[0, 1], counted[0])
     parents, sides, made = counted[:0], np.empty(len(leaves), np.int32), 0
     while True:
         new = max(2 * len(parents), 1)

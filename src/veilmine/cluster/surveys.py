@@ -1,0 +1,149 @@
+"""Surveys: the bounded summaries of rows that Dask workers pass among themselves, and add up.
+
+While the distinct rows fit one buffer, a survey holds them all. Past that it holds a uniform sample
+to grow trees on, and the values of every column, so that none is lost.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from veilmine.data.coding import (
+    read_rows,
+    tally_batch,
+)
+from veilmine.data.domain import Column
+from veilmine.data.encoding import encode
+from veilmine.data.tally import TableTally, Tally, joined, reweighted
+from veilmine.density.density import Density
+from veilmine.density.learn.common_domain import Pool
+from veilmine.density.learn.stream import fills_buffer
+from veilmine.density.settings import Settings
+from veilmine.density.trees import Tree
+from veilmine.errors import held_warnings
+from veilmine.io.options import ReadOptions
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyPlan:
+    """What every worker needs to survey its part."""
+
+    settings: Settings
+    options: ReadOptions
+    declared: Mapping[str, Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A bounded summary of some rows: all of them, or a uniform sample and the margins."""
+
+    tally: Tally | None = None
+    rows: int = 0
+    halvings: int = 0
+    """Each row is in the tally with probability 2 ** -halvings."""
+    margins: tuple[Density, ...] = ()
+    """Once rows are left out: densities of independent columns that together cover all rows."""
+    warnings: tuple[str, ...] = ()
+
+
+def has_rows(part: Any) -> bool:
+    """Whether a part is anything but an empty frame, as a filter may leave one."""
+    return not getattr(part, "empty", False)
+
+
+def survey(part: Any, *, plan: SurveyPlan) -> Survey:
+    """Read one part of the data."""
+    done, fresh = Survey(), []
+    with held_warnings() as warnings:
+        for batch in read_rows(part, plan.options) if has_rows(part) else ():
+            fresh.append(Survey(tally_batch(batch).collapsed(), len(batch)))
+            if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
+                done, fresh = combine(done, *fresh, plan=plan), []
+    return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
+
+
+def combine(*surveys: Survey, plan: SurveyPlan) -> Survey:
+    with held_warnings() as warnings:
+        whole = _join_surveys([each for each in surveys if each.rows], plan)
+        while whole.tally is not None and _exceeds_buffer([whole.tally], plan):
+            whole = _thin_survey(whole, whole.halvings + 1, plan)
+    messages = [message for each in surveys for message in each.warnings] + warnings
+    return replace(whole, warnings=tuple(dict.fromkeys(messages)))
+
+
+def _join_surveys(surveys: list[Survey], plan: SurveyPlan) -> Survey:
+    if len(surveys) < 2:
+        return surveys[0] if surveys else Survey()
+    if exact := [each for each in surveys if not each.halvings]:
+        surveys = [each for each in surveys if each.halvings] + [_stack_surveys(exact)]
+    halvings = max(each.halvings for each in surveys)
+    return _stack_surveys([_thin_survey(each, halvings, plan) for each in surveys])
+
+
+def _stack_surveys(surveys: list[Survey]) -> Survey:
+    if len(surveys) == 1:
+        return surveys[0]
+    return Survey(
+        joined([each.tally for each in surveys if each.tally is not None]).collapsed(),
+        sum(each.rows for each in surveys),
+        surveys[0].halvings,
+        tuple(margins for each in surveys for margins in each.margins),
+    )
+
+
+def _thin_survey(whole: Survey, halvings: int, plan: SurveyPlan) -> Survey:
+    if whole.tally is None or halvings == whole.halvings:
+        return whole
+    margins = whole.margins or (fit_margins(whole.tally, plan),)
+    return Survey(thin_tally(whole, halvings, plan), whole.rows, halvings, margins)
+
+
+def thin_tally(whole: Survey, halvings: int, plan: SurveyPlan) -> Tally | None:
+    if whole.tally is None or halvings == whole.halvings:
+        return whole.tally
+    weights = whole.tally.weights
+    rng = np.random.default_rng([plan.settings.seed, 7, whole.rows, len(weights), halvings])
+    kept = rng.binomial(weights, 0.5 ** (halvings - whole.halvings))
+    if not kept.any():
+        kept[0] = 1
+    own = whole.tally.row_weights
+    thinned = replace(whole.tally, row_weights=own and own.scaled(kept / weights))
+    return reweighted(thinned, kept).pruned()
+
+
+def fit_margins(tally: Tally, plan: SurveyPlan) -> Density:
+    pool = Pool([], _with_same_totals(tally), declared=plan.declared).in_effective_rows()
+    assert pool.tally is not None
+    domain, unmodelled = pool.domain(plan.settings)
+    totals = np.split(encode(pool.tally, domain).totals() / pool.unit, domain.starts[1:-1])
+    chain = tuple(Tree.stump(at, counts) for at, counts in enumerate(totals))
+    return Density(
+        domain, (chain,), np.ones(1), pool.rows, unmodelled=unmodelled, weighted=pool.weighted
+    )
+
+
+def _exceeds_buffer(tallies: list[Tally], plan: SurveyPlan) -> bool:
+    if (most := plan.settings.buffer_rows) is not None:
+        return sum(len(tally.weights) for tally in tallies) > most
+    return fills_buffer(tallies)
+
+
+def summarise(whole: Survey) -> Survey:
+    """The survey with only as many rows as it takes to keep the totals of every value."""
+    return replace(whole, tally=whole.tally and _with_same_totals(whole.tally))
+
+
+def _with_same_totals(tally: Tally) -> Tally:
+    """Few rows in place of many: each column is sorted by itself, and equal rows are collapsed."""
+    if not isinstance(tally, TableTally) or tally.row_weights is not None:
+        return tally
+    if sum(map(len, tally.values)) > len(tally.weights):
+        return tally
+    # Where the run of each value ends, after that of the empty cells.
+    runs = [np.bincount(own + 1, tally.weights).astype(np.int64).cumsum() for own in tally.places]
+    ends = np.unique(np.concatenate(runs))
+    ends = ends[ends > 0]
+    places = tuple((np.searchsorted(own, ends) - 1).astype(np.int32) for own in runs)
+    return replace(tally, places=places, weights=np.diff(ends, prepend=0))
