@@ -178,28 +178,47 @@ def start(folder: Path) -> None:
 
 
 def dask(folder: Path) -> None:
+    from distributed import Client, get_task_stream
+
     from veilmine.cluster.client import local_cluster
 
-    def timed(path: Path, workers: int) -> tuple[float, vm.Model]:
-        with local_cluster(workers) as cluster:
-            address = cluster.scheduler_address
-            vm.learn(adult_like(folder, 5), scheduler=address)  # Loads the workers' modules.
-            began = time.perf_counter()
-            model = vm.learn(path, scheduler=address)
-            return time.perf_counter() - began, model
+    def timed(path: Path, workers: int) -> tuple[float, float, vm.Model]:
+        """The seconds, the share of them that no further worker could shorten, and the model."""
+        with local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as client:
+            vm.learn(adult_like(folder, 5), scheduler=client)  # Loads the workers' modules.
+            with get_task_stream(client) as stream:
+                began = time.perf_counter()
+                model = vm.learn(path, scheduler=client)
+                seconds = time.perf_counter() - began
+        shared = sum(
+            span["stop"] - span["start"]
+            for task in stream.data
+            if not str(task["key"]).startswith(("partitions", "outline", "sum_counts"))
+            for span in task["startstops"]
+        )
+        return seconds, 1 - shared / seconds, model
 
     def rows() -> Iterator[Sequence[object]]:
         for path in (adult_like(folder, 50), poker(folder, 10)):
             # In turn, so that drift hits both alike.
             rounds = [(timed(path, 1), timed(path, 2)) for _ in range(RUNS + 2)]
-            one, two = (median(seconds for seconds, _ in own) for own in zip(*rounds, strict=True))
-            model = rounds[-1][1][1]
+            one, two = (median(each[0] for each in own) for own in zip(*rounds, strict=True))
+            serial, model = median(alone[1] for alone, _ in rounds), rounds[-1][1][2]
             true = supports(path, 0.01, method="apriori")
             scores = (f"{f1(supports(each, 0.01), true):.4f}" for each in (model, path))
-            yield path.stem, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", *scores
+            yield (
+                path.stem,
+                f"{one:.2f}",
+                f"{two:.2f}",
+                f"{one / two:.2f}",
+                f"{serial:.0%}",
+                *scores,
+            )
 
-    header = ["Data, millions of rows", "One worker", "Two", "Speed-up", "F1", "F1 without Dask"]
-    table("Learning on one-thread Dask workers, seconds", header, rows())
+    header = ["Data, millions of rows", "One worker", "Two", "Speed-up", "Serial share"]
+    table(
+        "Learning on one-thread Dask workers, seconds", [*header, "F1", "F1 without Dask"], rows()
+    )
 
 
 if __name__ == "__main__":

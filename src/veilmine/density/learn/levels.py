@@ -161,7 +161,9 @@ def grow_item_tree(
                 splits[made, field] = level[at, field]
             node, child, side = level[at, 0], 2 * made + 1, level[at, 3]
             start, stop = spans[node, 0], spans[node, 1]
-            middle = _move_forward(marks, weights, start, stop, level[at, 1], 1 ^ level[at, 2] ^ side)
+            middle = _move_forward(
+                marks, weights, start, stop, level[at, 1], 1 ^ level[at, 2] ^ side
+            )
             spans[child + side, 0], spans[child + side, 1] = start, middle
             spans[child + 1 - side, 0], spans[child + 1 - side, 1] = middle, stop
             spans[node, 0], sides[taken] = -1, side

@@ -47,7 +47,13 @@ class TreeCounter:
             children = np.empty((2 * len(question.splits), 2), np.int64)
             spans = np.empty((len(question.splits), 2), np.int64)
             _partition(
-                self._slots, self._order, *self._spare, self._spans, question.splits, children, spans
+                self._slots,
+                self._order,
+                *self._spare,
+                self._spans,
+                question.splits,
+                children,
+                spans,
             )
             self._spans = np.concatenate([self._spans, children])
             self._split.append(question.splits[:, 0])

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
@@ -86,7 +87,12 @@ def _grow_chains(
 
     if not past or domain.baskets:
         return part(None)
-    return mix_densities(list(parallel_map(part, range(settings.chains))))
+    chains = []
+    with progress.task("Growing chains", settings.chains) as advance:
+        for chain in parallel_map(part, range(settings.chains)):
+            chains.append(chain)
+            advance(1)
+    return mix_densities(chains)
 
 
 def _forerunner(density: Density, chain: int | None) -> Density:
