@@ -261,7 +261,7 @@ def test_a_site_waits_for_a_relay_that_starts_later(hub):
     with hub.sites[1].serving(watcher=start_on_first_failure):
         assert problems(hub.sites[0])["bob"] is None
     assert lines == [
-        f"The relay {hub.url} cannot be reached (Connection refused). Trying again.",
+        f"The relay {hub.url} cannot be dialled (Connection refused). Trying again.",
         f"Connected to the relay {hub.url}.",
     ]
 
@@ -270,7 +270,7 @@ def test_a_relay_that_never_starts_is_named(hub, monkeypatch):
     monkeypatch.setattr(listening, "START_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(host_and_port(hub.listen))
-        with pytest.raises(vm.RefusedError, match=f"The relay {hub.url} cannot be reached"):
+        with pytest.raises(vm.RefusedError, match=f"The relay {hub.url} cannot be dialled"):
             hub.serve(hub.sites[0])
     assert hub.sites[0].log()[-1]["event"] == "failed"
 

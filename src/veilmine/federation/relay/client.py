@@ -216,7 +216,7 @@ async def _connect(address: str) -> ClientConnection:
         why = "no WebSocket answer; check the port, and ws:// against wss://"
     except (OSError, ValueError, ImportError) as error:
         why = cause_of(error)
-    raise RelayError(address, f"cannot be reached{' through the proxy' * bool(proxy)} ({why})")
+    raise RelayError(address, f"cannot be dialled{' through the proxy' * bool(proxy)} ({why})")
 
 
 @lru_cache(1)
