@@ -109,12 +109,8 @@ class _Grower:
         self.question = Question("splits", shape, splits) if len(splits) else self._last()
 
     def complete(self, splits: Indexes, counts: Ints) -> None:
-        self._levels, self._leaves, self._counts, self.question = (
-            [splits],
-            len(counts),
-            counts,
-            None,
-        )
+        self._levels, self._leaves = [splits], len(counts)
+        self._counts, self.question = counts, None
 
     def tree(self, scale: float) -> Tree:
         splits = np.concatenate([np.empty((0, 4), np.int32), *self._levels])

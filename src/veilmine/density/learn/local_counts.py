@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
-from veilmine.data.domain import PRESENT
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.density.learn.count_source import GrowingTree, Question, TreePlan
-from veilmine.density.learn.levels import entropy_terms, grow_item_tree
+from veilmine.density.learn.item_trees import grow_item_trees
 from veilmine.density.learn.pairs import pair_counts
 from veilmine.density.learn.split import MAX_PREDICTORS
-from veilmine.io.arrow import Codes, Indexes, Ints, starts_of
+from veilmine.io.arrow import Codes, Indexes, Ints
 
 
 class TreeCounter:
@@ -85,46 +84,21 @@ class LocalCounts:
 
     def answer(self, growers: Sequence[GrowingTree]) -> None:
         rows = self._rows
-        items = _ItemRows(rows) if isinstance(rows, SparseRows) else None
 
-        def complete(grower: GrowingTree) -> None:
-            if items is not None and grower.plan.predictors:
-                items.grow(grower)
-                return
+        def complete(grower: GrowingTree) -> int:
             counter = TreeCounter(rows, grower.plan)
             while grower.question is not None:
                 check_stop()
                 grower.receive(counter.count(grower.question))
+            return 1
 
         with progress.task("Growing trees", len(growers)) as advance:
-            for _ in parallel_map(complete, growers):
-                advance(1)
-
-
-class _ItemRows:
-    """Baskets by item, from which a tree takes only the few rows that hold any of its items."""
-
-    def __init__(self, rows: SparseRows) -> None:
-        self._rows, self._total = len(rows), int(rows.weights.sum())
-        self._weights = rows.weights if np.ptp(rows.weights) else rows.weights[:1]
-        # Narrow keys are sorted by radix.
-        by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.width)), stable=True)
-        self._holders = rows.owners.astype(np.uint32)[by_item]
-        self._starts = starts_of(np.bincount(rows.items, minlength=rows.width))
-
-    def grow(self, grower: GrowingTree) -> None:
-        plan = grower.plan
-        marks, weights = _mark_groups(
-            self._starts, self._holders, self._weights, self._rows, self._total, plan.columns
-        )
-        every = enumerate((*plan.predictors, plan.target))
-        marks ^= sum(1 << at for at, slots in every if slots.codes[0] != PRESENT)
-        splits = np.empty((grower.max_leaves, 4), np.int32)
-        leaves = np.empty((grower.max_leaves, 2), np.int64)
-        count = grow_item_tree(
-            marks, weights, len(plan.predictors), grower.limits, entropy_terms(), splits, leaves
-        )
-        grower.complete(splits[: count - 1].copy(), leaves[:count].take(plan.target.codes, axis=1))
+            if isinstance(rows, SparseRows):
+                splitting = [each for each in growers if each.plan.predictors]
+                for grown in grow_item_trees(rows, splitting):
+                    advance(grown)
+            for grown in parallel_map(complete, [each for each in growers if each.question]):
+                advance(grown)
 
 
 def _repeat_often(rows: DenseRows, columns: Ints) -> bool:
@@ -143,47 +117,6 @@ def _probe(rows: int) -> tuple[Ints, Ints]:
     rng = np.random.default_rng(0)
     drawn = rng.choice(rows, min(4 * math.isqrt(rows), rows), replace=False)
     return np.sort(drawn), rng.integers(1 << 40, size=MAX_PREDICTORS + 1)
-
-
-@kernel
-def _mark_groups(
-    starts: Ints, holders: NDArray[np.uint32], weights: Ints, rows: int, total: int, items: Ints
-) -> tuple[Ints, Ints]:
-    """The distinct rows of some items, with a bit for each item, and their weights.
-
-    All rows start in one group, and each item moves its holders on to new ones. `weights`
-    may be a single one for all rows.
-    """
-    most = 1
-    for item in items:
-        most += starts[item + 1] - starts[item]
-    marks, sums = np.empty(most, np.int64), np.empty(most, np.int64)
-    successors, sources = np.empty(most, np.uint32), np.empty(most, np.uint32)
-    groups, stride = np.zeros(rows, np.uint32), np.uint32(len(weights) > 1)
-    held = np.empty(rows, np.uint32)
-    marks[0], sums[0], successors[0], made = 0, total, 0, 1
-    for bit in range(len(items)):
-        first, own = made, holders[starts[items[bit]] : starts[items[bit] + 1]]
-        # Apart, these loops can fetch many rows at once.
-        for at in range(len(own)):
-            held[at] = groups[own[at]]
-        for at in range(len(own)):
-            new = successors[held[at]]
-            if new < first:
-                new = successors[held[at]] = np.uint32(made)
-                sums[new], sources[new] = 0, held[at]
-                made += 1
-            groups[own[at]] = held[at] = new
-        for at in range(len(own)):
-            sums[held[at]] += weights[own[at] * stride]
-        for group in range(first, made):
-            marks[group], successors[group] = marks[sources[group]] | 1 << bit, 0
-            sums[sources[group]] -= sums[group]
-    kept = 0
-    for group in range(made):
-        marks[kept], sums[kept] = marks[group], sums[group]
-        kept += sums[group] > 0
-    return marks[:kept], sums[:kept]
 
 
 @kernel

@@ -17,13 +17,18 @@ from veilmine.io.arrow import Codes
 from veilmine.io.cells import text_array
 
 PARTICLES_A_ROW = 16
-WIDE_PARTICLES_A_ROW = 4
-"""A wide table has too many distinct rows to list, so more would only lessen the noise a little."""
+WIDE_CELLS = 1 << 22
+"""A wide table gets fewer particles, down to two a row, rather than more cells than this.
+
+It has too many distinct rows to list, so more particles would only lessen the noise a little.
+"""
 
 
 def replay_size(density: Density) -> int:
-    each = WIDE_PARTICLES_A_ROW if is_wide(density.domain) else PARTICLES_A_ROW
-    return int(np.clip(each * density.rows, 1 << 14, particle_budget(density) // 2))
+    wanted = PARTICLES_A_ROW * density.rows
+    if is_wide(density.domain):
+        wanted = min(wanted, max(WIDE_CELLS / len(density.domain), 2 * density.rows))
+    return int(np.clip(wanted, 1 << 14, particle_budget(density) // 2))
 
 
 def replay(density: Density, domain: Domain, total: int, seed: Sequence[int]) -> Rows:
