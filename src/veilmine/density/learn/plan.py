@@ -12,6 +12,12 @@ from veilmine.density.learn.split import MAX_SLOTS
 from veilmine.io.arrow import Floats, Ints
 
 MAX_FEATURES = 2048
+LEAST_PREDICTORS = 16
+FAINT = 1e-4
+"""In nats a basket. An item that tells less is a predictor only among the `LEAST_PREDICTORS`.
+
+Such items are mostly common ones, which take the longest to count.
+"""
 
 
 def chain_orders(domain: Domain, chains: int, seed: int) -> list[list[int]]:
@@ -44,15 +50,19 @@ def tree_plans(
     slots = [_slots(at, counts) for at, counts in enumerate(np.split(totals, domain.starts[1:-1]))]
     varying = np.array([len(each) > 1 for each in slots])
     wide = varying.sum() > MAX_PREDICTORS + 1
-    closest = np.argsort(-_dependence(domain, source, totals, slots), stable=True) if wide else None
+    closeness = _dependence(domain, source, totals, slots) if wide else np.zeros((0, 0))
+    closest = np.argsort(-closeness, stable=True)
+    faint = 2 * FAINT * float(totals[: domain.sizes[0]].sum()) if domain.baskets else -np.inf
 
     def plans(order: Ints) -> Iterator[TreePlan]:
         steps = np.full(len(domain), len(order))
         steps[order] = np.where(varying[order], np.arange(len(order)), len(order))
         for step, target in enumerate(order.tolist()):
-            candidates = order if closest is None else closest[target]
-            earlier = steps[candidates]
-            chosen = np.sort(earlier[(earlier < step) & varying[target]][:MAX_PREDICTORS])
+            earlier = steps[closest[target] if wide else order]
+            chosen = earlier[(earlier < step) & varying[target]][:MAX_PREDICTORS]
+            if wide:
+                clear = np.count_nonzero(closeness[target, order[chosen]] > faint)
+                chosen = np.sort(chosen[: max(clear, LEAST_PREDICTORS)])
             predictors = tuple(map(slots.__getitem__, order[chosen].tolist()))
             yield TreePlan(slots[target], domain.sizes[target], predictors)
 
