@@ -30,6 +30,7 @@ class Cover:
     facts: Sequence[str]
     protection: Protection
     trust: str
+    sites: Sequence[str]
 
 
 def data_name(data: Any, *, private: bool = False) -> str | None:
@@ -54,6 +55,8 @@ def page(
     today, protection = date.today(), cover.protection
     day = f"{today.day} {MONTHS[today.month - 1]} {today.year}"
     heading = f"{cover.subject} in {cover.name or 'unnamed data'}"
+    pooled = [f"pooled over {', '.join(cover.sites)}"] * bool(cover.sites)
+    heading += f", at {len(cover.sites)} sites" * bool(cover.sites)
     title = f"{heading} · {day} · {protection.headline}"
     style = _asset("style", "report.css")
     script = None if data is None else _asset("script", *_SCRIPTS)
@@ -72,7 +75,7 @@ def page(
     )
     sections = [*sections, _protection_section(protection)]
     links = (tag("a", each.findtext("h2"), href=f"#{each.get('id')}") for each in sections)
-    facts = " · ".join([*cover.facts, f"page made on {day}"])
+    facts = " · ".join([*cover.facts, *pooled, f"page made on {day}"])
     banner = tag(
         f"aside.banner.{protection.grade}",
         tag("p.headline", protection.headline),

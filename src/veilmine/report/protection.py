@@ -11,7 +11,7 @@ from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED
 from veilmine.report.markup import listed
 
 # No standard sets these limits. They only choose the banner; its sentences follow the number.
-STRONG_EPSILON, MODERATE_EPSILON, WEAK_EPSILON = 1, 5, 10
+STRONG_EPSILON, MODERATE_EPSILON, WEAK_EPSILON = 1, 3, 10
 SMALL_DELTA = 1e-5
 MODERATE_T, WEAK_T = 0.3, 0.6
 
@@ -126,11 +126,14 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
     right = best_guess(epsilon, delta)
     how_often = f"at most {right} times in 100" if right < 100 else "up to every time"
     several = "appears under several ids" if unit == "person" else f"gave more than one {unit}"
+    beyond = f"Someone who {several} is protected less."
+    if unit == "window":
+        beyond = "A habit that repeats in one household's or person's series is not hidden."
     found = Protection(
         grade="formal",
         headline=f"Protected by differential privacy (epsilon {epsilon:g})",
         audience="Anyone whom the data's owner allows to see facts about the group as a whole. "
-        f"Someone who {several} is protected less.",
+        + beyond,
         allows=f"A reader who knows all the other data, and must guess whether one {unit} is in "
         f"it, can be right {how_often}. A coin is right 50 times.",
         statement=statement,
@@ -147,9 +150,6 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
             "Each further release of the same data adds to the privacy loss.",
         ],
     )
-    if unit == "window":
-        habits = "A habit that repeats in one household's or person's series is not hidden."
-        found = replace(found, audience=f"{found.audience} {habits}")
     large = f", delta {delta:g}" * (delta > SMALL_DELTA)
     if epsilon > MODERATE_EPSILON or large:
         how = "Next to no" if epsilon > WEAK_EPSILON else "Weak"
@@ -163,14 +163,14 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
             headline=f"Private counts (epsilon {epsilon:g}) of an unprotected list of patterns",
             audience="Only people who may have the list that was confirmed. The new figures have "
             "noise, but which patterns are listed can give away rows.",
+            allows=f"{found.allows} That holds for the new figures alone, not for the list.",
         )
     if epsilon > STRONG_EPSILON:
         found = replace(
             found,
             grade="partial",
             headline=f"Protected by differential privacy, but loosely (epsilon {epsilon:g})",
-            audience=f"People who have agreed not to look for individuals. Someone who {several} "
-            "is protected less still.",
+            audience=f"People who have agreed not to look for individuals. {beyond}",
         )
     if stated.get("noise") == "shared":
         count = stated.get("max_colluders", 1)

@@ -246,7 +246,7 @@ def test_a_filter_prints_all_its_rules_and_nothing_else(page):
     assert total > 30 and len(sheets) > 1
     assert " ".join(sheets).count("sex=male") == total
     assert all(sheet.startswith(page.browser.title) for sheet in sheets)
-    assert "Filter: If male" in sheets[0]
+    assert "Filter: If male" in sheets[0] and "If Then Support" in sheets[1]
     assert not re.search("Findings|Itemsets|Dependence|Download", " ".join(sheets))
     assert len(page.rows("rules")) == 15
 

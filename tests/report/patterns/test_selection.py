@@ -55,3 +55,10 @@ def test_the_default_page_of_groceries_shows_no_single_basket(written, shared_da
     supports = {each.items[0]: each.support for each in items}
     named = re.findall(r'scope="row" title="([^"]+)"', page)
     assert named and min(supports[name] for name in named) >= 0.01
+
+
+def test_two_names_for_one_thing_do_not_lead(written):
+    grades = ["low", "high"] * 300
+    jobs = [grade if at % 3 else "none" for at, grade in enumerate(grades)]
+    page = written({"grade": grades, "code": [grade[0] for grade in grades], "job": jobs})
+    assert findings(page)[0][1].startswith("job=")

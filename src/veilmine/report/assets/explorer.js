@@ -34,7 +34,9 @@ function explore(section) {
 
   function fill(start, end) {
     const shown = kept.slice(start, end);
-    const lines = shown.map((row) => element("tr", row === chosen ? "chosen" : "", ...headers.map((each) => cell(each, row))));
+    const lines = shown.map((row) =>
+      element("tr", row === chosen ? "chosen" : "", ...headers.map((each) => cell(each, row))),
+    );
     find("tbody").replaceChildren(...lines);
     const among = kept.length < rows.length ? ` that match, among ${whole(rows.length)}` : "";
     count.value = kept.length
@@ -65,7 +67,8 @@ function explore(section) {
     order = wanted;
     const { name, rising } = order ?? {};
     for (const header of headers) {
-      header.ariaSort = header.dataset.column === name ? (rising ? "ascending" : "descending") : null;
+      header.ariaSort =
+        header.dataset.column === name ? (rising ? "ascending" : "descending") : null;
     }
     const key = name in sides ? (row) => setRanks()[sides[name][row]] : (row) => figures[name][row];
     sorted = order ? [...rows].sort((a, b) => (rising ? key(a) - key(b) : key(b) - key(a))) : rows;
@@ -113,8 +116,13 @@ function explore(section) {
   /** All rows that match, if they are asked for or few; else the page that is on screen. */
   function fillForPrint(asked) {
     if (kept.length <= (asked ? MOST_PRINTED : PRINTED_UNASKED)) fill(0, kept.length);
-    else count.value += `. The rest are not printed. The table's Print button takes up to ${whole(MOST_PRINTED)}, and Download CSV all.`;
-    const set = fields.filter(isSet).map((field) => `${field.labels[0].textContent} ${field.type === "checkbox" ? "" : field.value}`.trim());
+    else
+      count.value += `. The rest are not printed. The table's Print button takes up to ${whole(MOST_PRINTED)}, and Download CSV all.`;
+    const set = fields
+      .filter(isSet)
+      .map((field) =>
+        `${field.labels[0].textContent} ${field.type === "checkbox" ? "" : field.value}`.trim(),
+      );
     told.textContent = set.length ? `Filter: ${set.join("; ")}` : "";
   }
 
@@ -143,7 +151,8 @@ function explore(section) {
   };
 
   const left = [find(".scope"), find(".cut")].map((each) => each?.textContent ?? "").join(" ");
-  find(".nothing").textContent = `The data may still have it, as this page holds only some ${section.id}. ${left}`;
+  find(".nothing").textContent =
+    `The data may still have it, as this page holds only some ${section.id}. ${left}`;
   for (const header of headers) {
     header.addEventListener("click", () => {
       const name = header.dataset.column;
@@ -152,15 +161,23 @@ function explore(section) {
     });
   }
   for (const field of fields) field.addEventListener("input", () => filter());
-  for (const button of [previous, next]) button.addEventListener("click", () => turn(page + Number(button.value)));
-  for (const [name, action] of Object.entries(actions)) find(`[name=${name}]`).addEventListener("click", action);
+  for (const button of [previous, next])
+    button.addEventListener("click", () => turn(page + Number(button.value)));
+  for (const [name, action] of Object.entries(actions))
+    find(`[name=${name}]`).addEventListener("click", action);
   size.addEventListener("change", () => turn(0));
   jump.addEventListener("change", () => turn(jump.value - 1));
   for (const name of ["input", "change", "click"]) section.addEventListener(name, remember);
   addEventListener("hashchange", remember);
   addEventListener("pageshow", (event) => event.persisted && restore());
   restore();
-  return { section, choose, fillForPrint, refill: () => filter(page), filtered: () => fields.some(isSet) };
+  return {
+    section,
+    choose,
+    fillForPrint,
+    refill: () => filter(page),
+    filtered: () => fields.some(isSet),
+  };
 }
 
 let toPrint = null;

@@ -6,11 +6,18 @@ const asText = (text) => (formula.test(text) && !plainNumber.test(text) ? `'${te
 /** A header and then the `rows` of `table`, as cells that no spreadsheet would run. */
 function cellsOf({ sides, figures }, rows) {
   const flags = ["significant", "altered"];
-  const numbers = ["support", "confidence", "lift"].flatMap((name) => [name, `${name}_low`, `${name}_high`]);
+  const numbers = ["support", "confidence", "lift"].flatMap((name) => [
+    name,
+    `${name}_low`,
+    `${name}_high`,
+  ]);
   const names = [...numbers, ...flags].filter((name) => name in figures);
   const text = (set) => asText(data.sets[set].map((item) => data.labels[item]).join(", "));
   const value = (name, own) => String(flags.includes(name) ? own === 1 : (own ?? ""));
-  const about = { ...(data.given && { given: asText(data.given) }), source: asText(document.title) };
+  const about = {
+    ...(data.given && { given: asText(data.given) }),
+    source: asText(document.title),
+  };
   return [
     [...Object.keys(sides), ...names, ...Object.keys(about)],
     ...rows.map((row) => [

@@ -37,7 +37,9 @@ function element(name, className, ...content) {
 
 /** The commas are text, so that items stay apart in whatever a reader selects and copies. */
 function chips(set) {
-  return data.sets[set].flatMap((item) => [", ", element("span", "item", data.labels[item])]).slice(1);
+  return data.sets[set]
+    .flatMap((item) => [", ", element("span", "item", data.labels[item])])
+    .slice(1);
 }
 
 let ranks;
@@ -73,12 +75,15 @@ const isSet = (field) => (field.type === "checkbox" ? field.checked : field.valu
 /** The tests that a row of `table` must pass for what is in one field. */
 function testsOf(field, { sides, figures }) {
   const { name, type, value } = field;
-  if (type === "checkbox") return [(row) => figures[name][row] !== Number("without" in field.dataset)];
+  if (type === "checkbox")
+    return [(row) => figures[name][row] !== Number("without" in field.dataset)];
   if (type === "number") {
     const least = Number(value);
     if (name in sides) return [(row) => data.sets[sides[name][row]].length >= least];
     // As shown, so that a filter of 100 keeps what reads 100.0%.
-    return [(row) => figures[name][row] !== null && Number(digits(name, figures[name][row])) >= least];
+    return [
+      (row) => figures[name][row] !== null && Number(digits(name, figures[name][row])) >= least,
+    ];
   }
   const columns = name.split(" ").map((side) => sides[side]);
   return (folded(value).match(/-?"[^"]+"|\S+/g) ?? []).map((term) => {

@@ -10,7 +10,10 @@ function scatter(figure, table, choose) {
   const placed = (row) => lift[row] > 0;
   const rules = [...lift.keys()].filter(placed);
   const extent = (column) =>
-    rules.reduce(([low, high], row) => [Math.min(low, column[row]), Math.max(high, column[row])], [Infinity, 0]);
+    rules.reduce(
+      ([low, high], row) => [Math.min(low, column[row]), Math.max(high, column[row])],
+      [Infinity, 0],
+    );
   const [rarest, commonest] = extent(support);
   const [leftmost, rightmost] = [rarest / 1.1, Math.min(commonest * 1.1, 1.02)];
   const lowest = Math.min(Math.floor(extent(confidence)[0] * 10 + 1e-4) / 10, 0.9);
@@ -123,7 +126,10 @@ function scatter(figure, table, choose) {
     let [found, least] = [null, 12];
     for (const row of drawn) {
       const [left, top] = centre(row);
-      const apart = Math.max(Math.hypot(box.left + left - clientX, box.top + top - clientY), radius);
+      const apart = Math.max(
+        Math.hypot(box.left + left - clientX, box.top + top - clientY),
+        radius,
+      );
       if (apart <= least) [found, least] = [row, apart];
     }
     return found;
@@ -154,7 +160,12 @@ function scatter(figure, table, choose) {
     if (row !== null) choose(row);
   });
   canvas.addEventListener("keydown", (event) => {
-    const moves = { ArrowLeft: [support, -1], ArrowRight: [support, 1], ArrowDown: [confidence, -1], ArrowUp: [confidence, 1] };
+    const moves = {
+      ArrowLeft: [support, -1],
+      ArrowRight: [support, 1],
+      ArrowDown: [confidence, -1],
+      ArrowUp: [confidence, 1],
+    };
     if (event.key in moves && drawn.length) {
       const [column, step] = moves[event.key];
       const order = [...drawn].sort((a, b) => column[a] - column[b]);

@@ -30,8 +30,8 @@ _SIGNIFICANT = (
 _ALTERED = " An “altered” figure was changed on purpose, and can be far from the truth."
 
 
-def explorer(name: str, listing: Listing) -> Element:
-    """The section of "rules" or of "itemsets"."""
+def explorer(name: str, listing: Listing, caveats: str) -> Element:
+    """The section of "rules" or of "itemsets", which ends with what its columns mean."""
     title, tested = name.capitalize(), "significant" in listing.figures
     if not len(listing):
         return section(
@@ -65,7 +65,7 @@ def explorer(name: str, listing: Listing) -> Element:
             tag("p.nothing", hidden=""),
             _pager(),
         ),
-        tag("p.note", meaning + _ALTERED * bool(listing.flags("altered").any())),
+        tag("p.note", meaning + _ALTERED * bool(listing.flags("altered").any()), " ", caveats),
     )
 
 

@@ -12,6 +12,7 @@ MOST_FINDINGS = 6
 MOST_ITEMS = 3
 _FEWEST_FINDINGS = 3
 _MOST_MENTIONS = 2
+_SAME_THING = 0.99
 _MOST_CANDIDATES = 20_000
 
 
@@ -28,6 +29,9 @@ def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = (
     fit = figures.get("significant", lift > 1) & ~rules.flags("altered") & rules.improving()
     sizes = np.array([len(left) + 2 * len(right) - 2 for left, right in patterns])
     weights = np.sqrt(figures["support"]) * np.log(np.maximum(lift, 1 + 1e-6)) / sizes
+    # Sides that always come together are mostly two names for one thing, so they come last.
+    reverse = figures["support"] * figures["lift"] / np.maximum(figures["confidence"], 1e-12)
+    weights[np.minimum(reverse, figures["confidence"]) > _SAME_THING] *= 1e-6
     order = [row for row in np.argsort(-weights, kind="stable").tolist() if fit[row]]
     rows = {patterns[row]: row for row in order}
     places = {name: place for place, name in enumerate(columns)}

@@ -10,7 +10,7 @@ from veilmine.report.markup import Content, counted, percent, percent_range, sec
 from veilmine.report.patterns.contents import Contents, Listing
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
-from veilmine.report.patterns.trust import has_ranges, is_exact, trust
+from veilmine.report.patterns.trust import has_ranges, is_exact, range_caveats, trust
 from veilmine.report.protection import table_protection
 
 Label = Callable[[str], str]
@@ -28,16 +28,18 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
         facts=_facts(contents, label),
         protection=protection,
         trust=trust(contents),
+        sites=contents.sites,
     )
     tables = {"rules": contents.rules, "itemsets": contents.itemsets}
     present = {key: listing for key, listing in tables.items() if listing is not None}
-    sections = [explorer(key, listing) for key, listing in present.items()]
+    sections = [explorer(key, listing, range_caveats(contents)) for key, listing in present.items()]
     if contents.findings is not None and contents.rules is not None:
         sections.insert(0, _findings(contents, contents.findings, contents.rules, label))
     if contents.dependence is not None:
         sections.append(contents.dependence)
-    only = " and ".join(" or ".join(map(label, texts)) for texts in contents.given)
-    return page(cover, sections, {**explorer_data(present, label), "given": only})
+    return page(
+        cover, sections, {**explorer_data(present, label), "given": _evidence(contents, label)}
+    )
 
 
 def _facts(contents: Contents, label: Label) -> list[str]:
@@ -50,14 +52,15 @@ def _facts(contents: Contents, label: Label) -> list[str]:
         facts = [f"Counted with noise in {rows}"]
     else:
         facts = [f"Estimated from a model of {rows}"]
-    if contents.sites:
-        facts.append(f"pooled over {', '.join(contents.sites)}")
     if contents.weight is not None:
         facts.append(f"weighted by {contents.weight}")
     if contents.given:
-        given = (" or ".join(map(label, texts)) for texts in contents.given)
-        facts.append(f"only where {' and '.join(given)}")
+        facts.append(f"only where {_evidence(contents, label)}")
     return facts
+
+
+def _evidence(contents: Contents, label: Label) -> str:
+    return " and ".join(" or ".join(map(label, texts)) for texts in contents.given)
 
 
 def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
@@ -108,11 +111,12 @@ def _sentence(findings: Listing, at: int, label: Label, who: str, row: int | Non
 
     own = {name: float(column[at]) for name, column in findings.figures.items()}
     left, right = findings.patterns()[at]
-    notes = [f"{percent(own['support'])} of all have both."]
-    if own.get("lift_low", math.nan) >= 0 and own["confidence_low"] >= 0:
+    note = f"{percent(own['support'])} have both."
+    if "lift_low" in own and all(map(math.isfinite, own.values())):
         low, high = math.floor(own["lift_low"] * 100), math.ceil(own["lift_high"] * 100)
         share = percent_range(own["confidence_low"], own["confidence_high"])
-        notes.insert(0, f"Likely {share}, and {low / 100:.2f} to {high / 100:.2f} times.")
+        both = percent_range(own["support_low"], own["support_high"])
+        note = f"Likely {share}, and {low / 100:.2f} to {high / 100:.2f} times; {both} have both."
     link = tag("button.link", "Show in the table", type="button", value=row)
     return tag(
         "li",
@@ -122,5 +126,5 @@ def _sentence(findings: Listing, at: int, label: Label, who: str, row: int | Non
             [" have ", items(right), f", against {percent(own['confidence'] / own['lift'])} "],
             ["overall: ", tag("strong", f"{own['lift']:.2f} times"), " as often."],
         ),
-        tag("p.note", " ".join(notes), " ", None if row is None else link),
+        tag("p.note", note, " ", None if row is None else link),
     )

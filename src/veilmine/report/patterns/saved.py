@@ -70,8 +70,8 @@ def saved_contents(saved: Saved) -> Contents:
         how = "from an earlier search, counted afresh"
     listing = replace(
         listing,
-        scope=f"{counted(len(every), noun[:-1])} {how}. This is a saved list, which other limits "
-        "of the search may have shortened.",
+        scope=f"{counted(len(every), noun[:-1])} {how}. This is a saved list, so it lacks "
+        "whatever the search's other limits left out.",
         cut=f"{len(every) - MOST_ROWS:,} of these {len(every):,} {noun} are cut: the page holds "
         f"the first {MOST_ROWS:,}. Sorting shows the highest of those here, not of all."
         if len(every) > MOST_ROWS

@@ -15,9 +15,19 @@ def is_exact(contents: Contents) -> bool:
 
 
 def has_ranges(contents: Contents) -> bool:
+    """Whether any figure has an interval."""
     tables = filter(None, (contents.rules, contents.itemsets))
     lows = (each.figures["support_low"] for each in tables if "support_low" in each.figures)
     return any((low >= 0).any() for low in lows)
+
+
+def range_caveats(contents: Contents) -> str:
+    """What the intervals do not allow for, if there are any."""
+    root = contents.guarantee and root_guarantee(contents.guarantee)
+    by_person = root and root["kind"] == "differential-privacy" and root["unit"] == "person"
+    several = " Unless it was allowed for, people with several rows make the ranges too narrow."
+    ranking = "Ranges are 95% intervals. The top of a ranking errs high, as chance raised it most."
+    return f"{ranking}{several * (not by_person)}" * has_ranges(contents)
 
 
 def trust(contents: Contents) -> str:
@@ -39,7 +49,8 @@ def trust(contents: Contents) -> str:
         )
     else:
         origin = "The figures hold random noise, on purpose."
-        if root["kind"] == "differential-privacy" and (error := root.get("support_error")):
+        error = root.get("support_error") if root["kind"] == "differential-privacy" else None
+        if error and not contents.given:  # Among fewer rows it is larger.
             origin += f" A small share can be off by about {points(error)}, and others by more."
     if has_ranges(contents):
         error_text = f"The range under {whose} {_RANGE}"
@@ -48,7 +59,7 @@ def trust(contents: Contents) -> str:
     elif contents.saved:
         error_text = "The saved result has no ranges, so any one figure may be far off."
     else:
-        error_text = "This release does not record its error, so any one figure may be far off."
+        error_text = "This release records no more of its error, so any one figure may be far off."
     search = (
         "If the same rows suggested these patterns, luck in those rows is counted again."
         if contents.method == "confirm"

@@ -27,7 +27,6 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
     facts = [
         counted(len(motifs), "pattern"),
         "about " * bool(motifs.guarantee) + counted(motifs.windows, "window"),
-        *[f"pooled over {', '.join(sites)}"] * bool(sites),
         *(f"seen {each}" for each in (period(placed) if placed else ())),
     ]
     cover = Cover(
@@ -36,6 +35,7 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
         facts=facts,
         protection=series_protection(motifs.guarantee, motifs.protection, "motifs", sites),
         trust=_trust(motifs),
+        sites=sites,
     )
     words = [pattern.word for pattern in motifs]
     when = [when_section(placed, motifs.parameters, words)] if placed else []
@@ -108,7 +108,8 @@ def _card(
         notes.append(f"Noise in that count allows {percent_range(*ends)}.")
     if (pattern.series_count or 0) > 1:
         notes.append(f"In {pattern.series_count:,} series.")
-    notes.append(f"Density {pattern.density:.3g}.")
+    if motifs.parameters.radius > 1:
+        notes.append(f"Density {percent(pattern.density)}.")
     drawn = "Letters" if mean is None else "Mean" + " and letters (dashed)" * (levels is not None)
     style = f"line.{colour}" if mean is None else "letters"
     share = percent(min(pattern.count / windows, 1))

@@ -38,13 +38,14 @@ def shape_page(shapes: Shapes, name: str | None = None) -> bytes:
         facts.append(f"{about}{counted(shapes.windows, noun)}{length}{readings}")
     elif shapes.series is not None:
         facts.append(f"about {shapes.series:,} series")
-    facts += [f"pooled over {', '.join(sites)}"] * bool(sites) + (period(placed) if placed else [])
+    facts += period(placed) if placed else []
     cover = Cover(
         subject="Typical shapes" if noun == "window" else f"Typical {noun}s",
         name=name,
         facts=facts,
         protection=series_protection(shapes.guarantee, shapes.protection, "shapes", sites),
         trust=_trust(shapes),
+        sites=sites,
     )
     sections = [_shapes(shapes, placed)]
     if shapes.unusual is not None:

@@ -48,7 +48,7 @@ def period(placed: Placed) -> list[str]:
 
 
 def when_section(placed: Placed, asked: WindowParameters, names: Sequence[str]) -> Element:
-    """A calendar for each series and year if there are few, and otherwise counts over time."""
+    """A calendar for each series and year if there are few, and otherwise shares over time."""
     daily = placed.dated and asked.window == "1d" and asked.step in (None, "1d")
     years = _days(placed.at).astype("datetime64[Y]").astype(np.int64) + 1970
     sheets = np.unique(np.column_stack([placed.lanes, years]), axis=0).tolist()
@@ -59,7 +59,10 @@ def when_section(placed: Placed, asked: WindowParameters, names: Sequence[str]) 
             for lane, year in sheets
         ]
     else:
-        lead, charts = "How many windows of each kind start in each period.", [_over_time(placed)]
+        lead, charts = (
+            "The share of each kind among those that start in each period.",
+            [_over_time(placed)],
+        )
     labels = {**dict(enumerate(names)), FURTHER: "further ones", UNUSUAL: "unusual"}
     legend = (
         tag(f"span.kind{each}", tag("span.swatch"), labels[each])
@@ -95,14 +98,13 @@ def _year(placed: Placed, own: Flags, lane: int, year: int) -> Element:
 
 
 def _over_time(placed: Placed) -> Element:
-    starts, ranks = np.unique(placed.at, return_inverse=True)
+    starts = np.unique(placed.at)
     steps = min(len(starts), _MOST_STEPS)
-    if steps < len(starts):
-        ranks = ((placed.at - starts[0]) / (np.ptp(starts) + 1.0) * steps).astype(np.int64)
+    columns = ((placed.at - starts[0]) / (np.ptp(starts) + 1.0) * steps).astype(np.int64)
     counts = np.zeros((UNUSUAL + 1, steps))
-    np.add.at(counts, (placed.kinds, ranks.clip(max=steps - 1)), 1)
-    left, most = 40, counts.sum(axis=0).max()
-    heights, width = counts * 110 / most, (WIDTH - left) / steps
+    np.add.at(counts, (placed.kinds, columns.clip(max=steps - 1)), 1)
+    left = 34
+    heights, width = counts * 110 / counts.sum(axis=0).clip(1), (WIDTH - left) / steps
     tops = 118 - heights.cumsum(axis=0)
     ends = _days(starts[[0, -1]]) if placed.dated else [f"reading {n:,}" for n in starts[[0, -1]]]
     return chart(
@@ -119,6 +121,6 @@ def _over_time(placed: Placed) -> Element:
             for each, up in enumerate(heights)
             if up.any()
         ),
-        [text(f"{most:,.0f}", left - 4, 14, "end"), text("0", left - 4, 118, "end")],
+        [text("100%", left - 4, 14, "end"), text("0", left - 4, 118, "end")],
         [text(str(ends[0]), left, 130, "start"), text(str(ends[1]), WIDTH, 130, "end")],
     )
