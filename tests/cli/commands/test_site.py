@@ -82,6 +82,12 @@ def test_the_report(serving, private):
     page = Path("report.html").read_text()
     assert "north, east, São Paulo" in page and "added up under masks" in page
     assert ("Protected by differential privacy" in page) == bool(private)
+    assert "Recurring shapes in load, at 3 sites" in page
+    copy = max(Path(serving[1], "results").glob("*.json"), key=lambda path: path.stat().st_mtime)
+    assert run(["report", str(copy), "--name", "load", "-o", "copy.html"]) == 0
+    page = Path("copy.html").read_text()
+    assert "in load, at 3 sites" in page and "pooled over north, east, São Paulo" in page
+    assert ("known to several sites" in page) == bool(private)
 
 
 def test_learn(serving, capsys, examples):
