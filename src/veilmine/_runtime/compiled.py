@@ -5,10 +5,12 @@ keeps its callees in its own file and takes settings as arguments.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from veilmine._runtime import progress
@@ -35,9 +37,31 @@ def lean_kernel(function: F) -> F:
 def _compile(function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return cast(F, numba.njit(**options)(function))
+    if (cache := getattr(compiled, "_cache", None)) is not None:
+        load = cache.load_overload
+        cache.load_overload = lambda signature, context: load(signature, _LoadingContext(context))
+    return cast(F, compiled)
+
+
+class _LoadingContext:
+    """numba's target context, as far as loading a cached kernel needs it.
+
+    Its own `refresh` imports all that compiling could need, half of SciPy included, which is a
+    third of a short command. Compiled code needs only the symbols of the runtime and of hashing.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def refresh(self) -> None:
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(self._context)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
 
 
 if TYPE_CHECKING:

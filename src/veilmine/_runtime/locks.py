@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from veilmine.errors import InputError, RefusedError
 
 LOCK_SECONDS = 60
@@ -15,6 +13,8 @@ LOCK_SECONDS = 60
 @contextmanager
 def locked(path: str | os.PathLike[str], what: str) -> Iterator[None]:
     """Hold `path.lock`, a file of its own, as `path` gets replaced. A thread may nest this."""
+    from filelock import FileLock, Timeout  # Slow to import, and most runs lock nothing.
+
     lock = FileLock(f"{os.path.realpath(path)}.lock", is_singleton=True)
     try:
         lock.acquire(timeout=LOCK_SECONDS)

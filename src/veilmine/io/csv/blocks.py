@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
@@ -43,8 +42,8 @@ class Block:
     line: int
 
     @cached_property
-    def encoded(self) -> NDArray[np.uint8]:
-        return np.frombuffer(self.text.encode(errors="replace"), np.uint8)
+    def encoded(self) -> bytes:
+        return self.text.encode(errors="replace")
 
     @cached_property
     def lines(self) -> int:
@@ -54,9 +53,9 @@ class Block:
         """How often a short text occurs."""
         if not all(character in self.text for character in ascii_text):
             return 0
-        total, width = 0, len(ascii_text)
-        for start in range(0, len(self.encoded) - width + 1, _SCAN_BYTES):
-            part = self.encoded[start : start + _SCAN_BYTES + width - 1]
+        total, width, codes = 0, len(ascii_text), np.frombuffer(self.encoded, np.uint8)
+        for start in range(0, len(codes) - width + 1, _SCAN_BYTES):
+            part = codes[start : start + _SCAN_BYTES + width - 1]
             size = len(part) - width + 1
             found = (part[at : at + size] == code for at, code in enumerate(ascii_text.encode()))
             total += int(np.count_nonzero(reduce(np.logical_and, found)))
@@ -106,7 +105,7 @@ def _with_line_feeds(text: str) -> str:
     if not (returns := block.count("\r")):
         return text
     if returns == block.count("\r\n"):
-        return block.encoded.tobytes().replace(b"\r", b"").decode()
+        return block.encoded.replace(b"\r", b"").decode()
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

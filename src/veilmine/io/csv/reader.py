@@ -146,7 +146,7 @@ class TextTable:
         return clean_batch(batch, self._options.missing)
 
     def _arrow_batch(self, block: Block, wanted: list[str]) -> pa.RecordBatch:
-        encoded = pa.py_buffer(block.encoded if block.text else b"\n")
+        encoded = block.encoded or b"\n"
         table = arrow_csv.read_csv(
             pa.BufferReader(encoded),
             arrow_csv.ReadOptions(

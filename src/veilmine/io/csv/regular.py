@@ -25,7 +25,7 @@ _MIX, _OTHER_MIX = -0x61C8864680B583EB, -0x3D4D51C2D82B14B1
 
 
 def regular_columns(
-    text: Bytes, lines: int, separator: str, width: int, wanted: Mapping[int, pa.DataType]
+    text: bytes, lines: int, separator: str, width: int, wanted: Mapping[int, pa.DataType]
 ) -> list[pa.Array] | None:
     """The `wanted` columns, by place, as strings or dictionaries; None unless the rows are regular.
 
@@ -33,8 +33,13 @@ def regular_columns(
     """
     if not lines * width <= len(text) < 1 << 30:
         return None
-    padded = np.concatenate([text, np.zeros(_STEP, np.uint8)])  # Kernels read past a cell's end.
-    ends = np.empty(lines * width + 1 + _STEP, np.int32)
+    # Arrow's pool uses its memory again, where NumPy would ask the system for fresh pages.
+    padded = np.frombuffer(pa.allocate_buffer(len(text) + _STEP), np.uint8)
+    padded[:-_STEP], padded[-_STEP:] = (
+        np.frombuffer(text, np.uint8),
+        0,
+    )  # Kernels read past the end.
+    ends = np.frombuffer(pa.allocate_buffer(4 * (lines * width + 1 + _STEP)), np.int32)
     if not _find_ends(padded, ord(separator), lines, width, ends):
         return None
     table = np.zeros(1 << (2 * lines).bit_length(), np.int32)
