@@ -1,15 +1,39 @@
 """Finding the equal rows among columns of integer codes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from veilmine._runtime.compiled import kernel
 from veilmine.io.arrow import Indexes, Ints
 
-_CHUNK = 1 << 15
+_CHUNK = 1 << 16
+_AHEAD = 8
+
+if TYPE_CHECKING:
+
+    def _prefetch(array: NDArray[Any], at: int) -> None: ...
+
+else:
+
+    @intrinsic
+    def _prefetch(typing_context, array, at):
+        """Start to load `array.flat[at]` into the cache. A place out of bounds does no harm."""
+
+        def hint(context, builder, signature, arguments):
+            start = context.make_array(array)(context, builder, arguments[0]).data
+            pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+            kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+            place = builder.bitcast(builder.gep(start, [arguments[1]]), pointer)
+            function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+            builder.call(function, [place, number(0), number(3), number(1)])
+
+        return types.void(array, types.int64), hint
 
 
 def collapse(
@@ -70,13 +94,21 @@ def distinct_keys(keys: Ints, weights: Ints, span: int) -> tuple[Indexes, Ints]:
 
 
 @kernel
+def _slot(key: int, shift: int) -> int:
+    return int(np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(shift)))
+
+
+@kernel
 def _group_keys(
     keys: Ints, weights: Ints, table: Indexes, shift: int, first: Indexes, groups: Ints
 ) -> int:
     found = 0
     for row in range(len(keys)):
+        if row + 2 * _AHEAD < len(keys):  # Waiting for memory is most of the time otherwise.
+            _prefetch(table, _slot(keys[row + 2 * _AHEAD], shift))
+            _prefetch(groups, 2 * table[_slot(keys[row + _AHEAD], shift)] - 2)
         key = keys[row]
-        at = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(shift))
+        at = _slot(key, shift)
         while table[at] != 0 and groups[table[at] - 1, 0] != key:
             at = (at + 1) & (len(table) - 1)
         group = table[at] - 1

@@ -44,7 +44,7 @@ class TableTally:
         values, places = [], []
         for column in range(len(parts[0].names)):
             distinct, moves = _unify_values([part.values[column] for part in parts])
-            moved = [move[part.places[column]] for part, move in zip(parts, moves, strict=True)]
+            moved = list(map(_move_places, (part.places[column] for part in parts), moves))
             values.append(distinct)
             places.append(np.concatenate(moved))
         weights = np.concatenate([part.weights for part in parts])
@@ -55,7 +55,8 @@ class TableTally:
         first, weights = collapse(self.places, sizes, self.weights)
         if len(first) == len(self.weights):
             return self
-        places = tuple(places.take(first) for places in self.places)
+        kept = first.astype(np.intp)  # `take` would convert them for each column.
+        places = tuple(places.take(kept, mode="clip") for places in self.places)
         own = self.row_weights and self.row_weights.grouped(group_numbers(self.places, sizes))
         return TableTally(self.names, self.values, places, weights, own)
 
@@ -181,6 +182,12 @@ def _factorise_column(cells: pa.Array) -> tuple[pa.Array, Indexes]:
     if not pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_encode()
     return cells.dictionary, numbers_of(cells.indices.cast(pa.int32()), null=-1)
+
+
+def _move_places(places: Indexes, move: Indexes) -> Indexes:
+    """The first of several tallies, often the largest, mostly keeps its places."""
+    stays = np.array_equal(move[:-1], np.arange(len(move) - 1))
+    return places if stays else move.take(places, mode="wrap")
 
 
 def _unify_values(arrays: list[pa.Array]) -> tuple[pa.Array, list[Indexes]]:
