@@ -11,6 +11,7 @@ NAMES = (
     "private_baskets",
     "private_shapes",
     "speed",
+    "exact",
     "wide",
     "wide_models",
     "reading",

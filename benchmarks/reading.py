@@ -1,21 +1,27 @@
 """Reading nine text columns from Parquet, CSV and a folder, as ratios to pandas in the same run.
 
-    python benchmarks/reading.py [--quick]
+    python -m benchmarks.reading [--quick]
 
-The rows are synthetic: 10 million in Parquet, and a tenth as many in CSV. The folder has
-Hive partitions of a million rows, and is read at two sizes to show that memory stays flat.
+The rows are synthetic. The folder has Hive partitions of a million rows, and is read at two sizes
+to show that memory stays flat. "adult" is that data set's CSV over and over, with its numbers and
+Windows line ends. Imports are not timed. A process's first read of a large CSV file also loads
+numba, as any mining does, so the best of three later reads is given too.
 """
 
 import argparse
+import gzip
 import subprocess
 import sys
 import tempfile
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
+
+from benchmarks.datasets import ADULT
 
 GROUP_ROWS = 1_000_000
 READERS = {
@@ -29,10 +35,13 @@ READERS = {
 PROGRAM = """
 import re, sys, time
 {}
-path, start = sys.argv[1], time.perf_counter()
-rows = {}
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(rows, time.perf_counter() - start, int(peak) / 1024)
+path, times, peaks = sys.argv[1], [], []
+for _ in range(4):
+    start = time.perf_counter()
+    rows = {}
+    times.append(time.perf_counter() - start)
+    peaks.append(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(rows, times[0], min(times[1:]), int(peaks[0]) / 1024)
 """
 
 
@@ -53,30 +62,41 @@ def write_folder(path: Path, rows: int) -> None:
         write(partition / "part-0.parquet", min(GROUP_ROWS, rows - start))
 
 
-def measure(reader: str, path: Path, rows: int) -> tuple[float, float]:
-    """Seconds and peak megabytes, in a process of its own."""
+def write_adult(path: Path, rows: int) -> None:
+    header, *lines = gzip.decompress(ADULT.read_bytes()).splitlines()
+    path.write_bytes(b"\r\n".join([header, *islice(cycle(lines), rows), b""]))
+
+
+def measure(reader: str, path: Path, rows: int) -> list[float]:
+    """Seconds at first, seconds later, and peak megabytes, in a process of its own."""
     program = PROGRAM.format(*READERS[reader])
-    found, seconds, peak = subprocess.check_output([sys.executable, "-c", program, path]).split()
+    found, *figures = subprocess.check_output([sys.executable, "-c", program, path]).split()
     assert int(found) == rows
-    return float(seconds), float(peak)
+    return list(map(float, figures))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true")
     rows = 200_000 if parser.parse_args().quick else 10_000_000
-    print("| File | Rows | Seconds | Peak MB | pandas: time | pandas: memory |")
-    print("|---|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        sizes = (("parquet", rows), ("csv", rows // 10), ("folder", rows // 5), ("folder", rows))
-        for kind, count in sizes:
-            path = Path(folder) / f"{kind}-{count}.{'csv' if kind == 'csv' else 'parquet'}"
-            (write_folder if kind == "folder" else write)(path, count)
-            (seconds, peak), (peer_seconds, peer_peak) = (measure(r, path, count) for r in READERS)
-            print(
-                f"| {kind} | {count:,} | {seconds:.2f} | {peak:.0f} "
-                f"| {peer_seconds / seconds:.1f}x | {peer_peak / peak:.1f}x |"
-            )
+    print("| File | Rows | First read, s | Later, s | Peak MB | pandas: first | later | memory |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    files = (
+        ("parquet", "parquet", write, rows),
+        ("csv", "csv", write, rows // 10),
+        ("csv", "csv", write, rows // 2),
+        ("adult", "csv", write_adult, rows // 5),
+        ("folder", "parquet", write_folder, rows // 5),
+        ("folder", "parquet", write_folder, rows),
+    )
+    for kind, extension, make, count in files:
+        with tempfile.TemporaryDirectory() as folder:
+            make(path := Path(folder) / f"{kind}.{extension}", count)
+            if extension == "csv":
+                measure("veilmine", path, count)  # Compiles the kernels, if none are cached.
+            own, peer = (measure(reader, path, count) for reader in READERS)
+        ratios = " | ".join(f"{theirs / ours:.1f}x" for ours, theirs in zip(own, peer, strict=True))
+        print(f"| {kind} | {count:,} | {own[0]:.2f} | {own[1]:.2f} | {own[2]:.0f} | {ratios} |")
 
 
 if __name__ == "__main__":

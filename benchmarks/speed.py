@@ -95,13 +95,17 @@ def peers(folder: Path) -> None:
     def rows() -> Iterator[Sequence[object]]:
         for millions, names in ((5, list(PEERS)), (50, list(PEERS)[:1])):
             path, output = adult_like(folder, millions), folder / "itemsets.json"
-            line = "itemsets", path, "--method", "ison", "--min-support", 0.01, "-o", output
+            line = "itemsets", path, "--min-support", 0.01, "-o", output
             own, size = veilmine(*line, runs=RUNS + 2), f"{millions * MILLION:,}"
+            default = json.loads(output.read_text())
+            yield size, f"Veilmine ({default['method']})", len(default["itemsets"]), *cells(own), 1
+            model = veilmine(*line, "--method", "ison", runs=RUNS)
             found = {
                 frozenset(each["items"]) for each in json.loads(output.read_text())["itemsets"]
             }
             score = f1(found, supports(path, 0.01, method="apriori"))
-            yield size, f"Veilmine (F1 {score:.3f})", len(found), *cells(own), 1
+            name, ratio = f"`--method ison` (F1 {score:.3f})", model.seconds / own.seconds
+            yield size, name, len(found), *cells(model), f"{ratio:.2f}"
             for name in names:
                 run = python(PEERS[name], path, runs=RUNS if name in list(PEERS)[:2] else 1)
                 yield size, name, int(run.output), *cells(run), f"{run.seconds / own.seconds:.2f}"

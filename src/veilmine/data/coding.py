@@ -235,8 +235,9 @@ def encode_weighted(
     """`encode_all`, and what each distinct row has of any row weights."""
     batches = read_rows(data, options, None if domain is None else domain.baskets)
     tally = tally_all(batches, None if domain is None or domain.baskets else domain.names)
-    domain = domain_of(tally, options) if domain is None else domain
-    return domain, encode(tally, domain), tally.row_weights
+    with progress.task("Coding rows", 1):
+        domain = domain_of(tally, options) if domain is None else domain
+        return domain, encode(tally, domain), tally.row_weights
 
 
 def tally_all(
@@ -250,4 +251,5 @@ def tally_all(
             parts = [joined(parts).collapsed()]
     if not parts:
         raise InputError(WEIGHTLESS)
-    return in_fixed_point(joined(parts).collapsed())
+    with progress.task("Collapsing equal rows", 1):
+        return in_fixed_point(joined(parts).collapsed())

@@ -10,10 +10,12 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import check_stop
 from veilmine.io.arrow import Indexes, Ints
 
 _CHUNK = 1 << 16
 _AHEAD = 8
+_ROWS_A_CALL = 1 << 21
 
 if TYPE_CHECKING:
 
@@ -89,7 +91,11 @@ def distinct_keys(keys: Ints, weights: Ints, span: int) -> tuple[Indexes, Ints]:
     most = min(len(keys), span)
     bits = max(most + most // 2, 2).bit_length()
     first, groups = np.empty(most, np.int32), np.empty((most, 2), np.int64)
-    found = _group_keys(keys, weights, np.zeros(1 << bits, np.int32), 64 - bits, first, groups)
+    table, found = np.zeros(1 << bits, np.int32), 0
+    for start in range(0, len(keys), _ROWS_A_CALL):
+        check_stop()
+        stop = min(start + _ROWS_A_CALL, len(keys))
+        found = _group_keys(keys, weights, start, stop, table, 64 - bits, first, groups, found)
     return first[:found], groups[:found, 1].copy()
 
 
@@ -100,10 +106,17 @@ def _slot(key: int, shift: int) -> int:
 
 @kernel
 def _group_keys(
-    keys: Ints, weights: Ints, table: Indexes, shift: int, first: Indexes, groups: Ints
+    keys: Ints,
+    weights: Ints,
+    start: int,
+    stop: int,
+    table: Indexes,
+    shift: int,
+    first: Indexes,
+    groups: Ints,
+    found: int,
 ) -> int:
-    found = 0
-    for row in range(len(keys)):
+    for row in range(start, stop):
         if row + 2 * _AHEAD < len(keys):  # Waiting for memory is most of the time otherwise.
             _prefetch(table, _slot(keys[row + 2 * _AHEAD], shift))
             _prefetch(groups, 2 * table[_slot(keys[row + _AHEAD], shift)] - 2)

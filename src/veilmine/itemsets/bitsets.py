@@ -29,6 +29,7 @@ _BLOCK = 1024
 # Listing the non-zero words pays once they are under one in so many.
 _SPARSE = 4
 _WORDS_A_TASK = 1 << 24
+_BASKETS_A_CALL = 1 << 16
 
 if TYPE_CHECKING:
 
@@ -121,7 +122,9 @@ def _of_baskets(rows: SparseRows, item_of: Indexes, absent: int) -> Bitsets:
     weights[bare] = 0
     weights[bare[:1]] = rows.weights[bare].sum()
     found, layout = _blank(weights, absent)
-    _mark_baskets(starts, items[items < absent], layout, found.bits)
+    items = items[items < absent]
+    for first in range(0, len(layout), _BASKETS_A_CALL):
+        _mark_baskets(starts, items, layout[: first + _BASKETS_A_CALL], first, found.bits)
     return found
 
 
@@ -151,8 +154,8 @@ def _mark_column(codes: Codes, layout: Indexes, items: Indexes, bits: Ints) -> N
 
 
 @kernel
-def _mark_baskets(starts: Ints, items: Indexes, layout: Indexes, bits: Ints) -> None:
-    for place in range(len(layout)):
+def _mark_baskets(starts: Ints, items: Indexes, layout: Indexes, first: int, bits: Ints) -> None:
+    for place in range(first, len(layout)):
         if layout[place] >= 0:
             for entry in range(starts[layout[place]], starts[layout[place] + 1]):
                 bits[items[entry], place >> 6] |= 1 << (place & 63)

@@ -168,10 +168,10 @@ class Miner:
 
     def mine(self, support: float, limit: int = MAX_ITEMSETS) -> Counted:
         """The itemsets in no order; under `top`, the best ones and perhaps some more."""
-        numbers, parts = self.items.numbers, list[Counted]()
-        anchors = {frozenset(spans) for spans in itertools.product(*self._required)}
-        count, longest = self.index.count, self.request.max_len or len(self.items)
         with progress.task("Mining itemsets") as advance:
+            numbers, parts = self.items.numbers, list[Counted]()
+            anchors = {frozenset(spans) for spans in itertools.product(*self._required)}
+            count, longest = self.index.count, self.request.max_len or len(self.items)
             for anchor in sorted(sorted(numbers[span] for span in spans) for spans in anchors):
                 if len(set(self.items.columns[anchor])) == len(anchor) <= longest:
                     room = longest - len(anchor)

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, TypeAlias, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime import progress
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
@@ -68,18 +69,28 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def write_rows(rows: TableOrBatches, file: BinaryIO, format: str) -> None:
     """Write to an open file in one of `TABLE_FORMATS`."""
+    batches = batches_of(rows)
+    if isinstance(rows, pa.Table) and len(rows) > _BATCH_ROWS:
+        batches = _with_progress(batches, len(rows))
     if format == "parquet":
-        _write_parquet(batches_of(rows), file)
+        _write_parquet(batches, file)
     elif format in ("csv", "tsv"):
-        _write_delimited(batches_of(rows), file, "," if format == "csv" else "\t")
+        _write_delimited(batches, file, "," if format == "csv" else "\t")
     elif format == "jsonl":
-        for batch in batches_of(rows):
+        for batch in batches:
             file.write("".join(f"{json_text(row)}\n" for row in batch.to_pylist()).encode())
     else:
         file.write(b"[")
-        for place, batch in enumerate(filter(len, batches_of(rows))):
+        for place, batch in enumerate(filter(len, batches)):
             file.write(((", " if place else "") + json_text(batch.to_pylist())[1:-1]).encode())
         file.write(b"]\n")
+
+
+def _with_progress(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    with progress.task("Writing rows", rows) as advance:
+        for batch in batches:
+            yield batch
+            advance(len(batch))
 
 
 def batches_of(rows: TableOrBatches) -> Iterator[pa.RecordBatch]:
@@ -95,11 +106,28 @@ def batches_of(rows: TableOrBatches) -> Iterator[pa.RecordBatch]:
 
 def json_text(document: object) -> str:
     """Strict JSON on one line: infinity and NaN become null."""
+    if isinstance(document, list) and len(document) > _BATCH_ROWS:
+        return _long_list_text(document)
+    if isinstance(document, dict) and any(
+        isinstance(value, list) and len(value) > _BATCH_ROWS for value in document.values()
+    ):
+        keys = (json_text({key: 0})[1:-2] for key in document)
+        return f"{{{', '.join(map(str.__add__, keys, map(json_text, document.values())))}}}"
     try:
         text = json.dumps(document, ensure_ascii=False, allow_nan=False, default=_plain)
     except ValueError:
         text = json.dumps(_finite(document), ensure_ascii=False, default=_plain)
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _long_list_text(values: list[object]) -> str:
+    """In pieces, since the encoder does not hear Ctrl-C."""
+    pieces = []
+    with progress.task("Writing JSON", len(values)) as advance:
+        for start in range(0, len(values), _BATCH_ROWS):
+            pieces.append(json_text(part := values[start : start + _BATCH_ROWS])[1:-1])
+            advance(len(part))
+    return f"[{', '.join(pieces)}]"
 
 
 def _plain(value: Any) -> object:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from veilmine._runtime import progress
 from veilmine.errors import import_extra
 from veilmine.io.arrow import arrow_numbers, starts_of
 from veilmine.io.cells import text_array
@@ -18,6 +19,8 @@ from veilmine.itemsets.sets import PAD, Sets, lengths_of
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+
+_ROWS_AT_ONCE = 1 << 16
 
 
 class Tabular(Displayed):
@@ -72,9 +75,13 @@ class Tabular(Displayed):
         return names_in(sets, self._item_names)
 
     def _plain_rows(self) -> list[dict[str, Any]]:
-        columns = self._columns()
-        lists = [self._plain(values) for values in columns.values()]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+        columns, rows = self._columns(), list[dict[str, Any]]()
+        with progress.task("Listing results", len(self)) as advance:
+            for start in range(0, len(self), _ROWS_AT_ONCE):
+                lists = [self._plain(each[start:][:_ROWS_AT_ONCE]) for each in columns.values()]
+                rows += [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+                advance(len(rows) - start)
+        return rows
 
     def _plain(self, values: NDArray[Any]) -> Sequence[Any]:
         if values.ndim == 2:

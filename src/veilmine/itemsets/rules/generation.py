@@ -62,7 +62,8 @@ class RuleGenerator:
 
     def best(self, rules: Ints) -> Ints:
         """The wanted ones among these rules, best first."""
-        ranked = self._ranked(self._reduced(rules))
+        with progress.task("Ranking rules", 1):
+            ranked = self._ranked(self._reduced(rules))
         self.cut += len(ranked) - len(ranked[: self.request.top])
         return ranked[: self.request.top]
 

@@ -1,0 +1,28 @@
+"""Cached kernels load without the modules that only compiling needs."""
+
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import sys
+import numpy as np
+from veilmine._runtime.compiled import kernel
+
+@kernel
+def distinct(values):
+    seen = {}
+    for value in values:
+        seen[value] = 1
+    return len(seen), np.sort(values)[0]
+
+print(*distinct(np.array([3.0, 1.0, 3.0])), "numba.np.linalg" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_a_second_process_loads_a_kernel_without_the_compiler(tmp_path):
+    (script := tmp_path / "program.py").write_text(PROGRAM)
+    runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert runs == ["2 1.0 True\n", "2 1.0 False\n"]
