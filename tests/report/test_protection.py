@@ -59,4 +59,6 @@ def test_errors_are_in_the_units_of_the_figures(said, shown):
 def test_a_pooled_result_names_its_sites_and_their_caveat():
     found = protection(PRIVATE | {"noise": "full"}, sites=["north", "east"])
     assert "several sites is protected less" in found.allows and "north, east" in found.covered[-1]
+    assert "several sites" in protection(PRIVATE | {"noise": "full"}).allows
+    assert "several sites" not in protection(PRIVATE).allows
     assert "no formal guarantee" in protection(None, sites=["north", "east"]).headline

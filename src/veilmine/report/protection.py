@@ -232,6 +232,10 @@ def _close(stated: TCloseness, statement: str) -> Protection:
 
 
 def _with_sites(found: Protection, sites: Sequence[str], stated: Guarantee | None) -> Protection:
+    # A model from several sites names none of them, but its guarantee says which noise they added.
+    if stated is not None and (sites or "noise" in root_guarantee(stated)):
+        twice = "Someone known to several sites is protected less."
+        found = replace(found, allows=f"{found.allows} {twice}")
     if not sites:
         return found
     pooled = (
@@ -244,8 +248,7 @@ def _with_sites(found: Protection, sites: Sequence[str], stated: Guarantee | Non
     )
     found = replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
     if stated is not None:
-        twice = "Someone known to several sites is protected less."
-        return replace(found, allows=f"{found.allows} {twice}")
+        return found
     return replace(
         found,
         headline="Pooled by a secure sum; no formal guarantee for the result",
