@@ -90,6 +90,13 @@ class TableSource:
         """What messages call the data."""
         return ", ".join(map(source_name, named_paths(self.data) or ())) or frames.IN_MEMORY
 
+    @property
+    def is_collection(self) -> bool:
+        """Whether the data holds rows or parts, rather than being files, a frame or a database."""
+        data = self.data
+        whole = paths_of(data) or frames.is_frame(data) or is_database(data)
+        return not whole and frames.is_collection(data)
+
     def parts(self) -> Iterator[Any]:
         """The data in order, each part a `TableFile`, a `RowStream` or a frame."""
         data = self.data
@@ -129,7 +136,7 @@ class TableSource:
             return not is_stream(data.path) and data.holds_lists(options)
         if frames.is_frame(data):
             return frames.is_basket_frame(data, options)
-        if isinstance(data, Mapping) or not frames.is_collection(data):
+        if isinstance(data, Mapping) or is_database(data) or not frames.is_collection(data):
             return False
         first = first_element(data)
         if frames.is_row(first):

@@ -15,7 +15,6 @@ from veilmine.errors import InputError
 from veilmine.io.addresses import is_connection, is_cursor
 from veilmine.io.fixed.records import below, decoded
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import paths_of
 from veilmine.io.readers import frames
 from veilmine.io.readers.excel import Workbook, sheet_rows
 from veilmine.io.readers.files import TableFile
@@ -35,7 +34,7 @@ def parts_of(source: TableSource, is_batch: Callable[[Any], bool]) -> Iterator[A
     An iterator may also yield file names and plain Python batches. `is_batch` tells the batches.
     """
     data = source.data
-    if paths_of(data) or frames.is_frame(data) or not frames.is_collection(data):
+    if not source.is_collection:
         yield from source.parts()
         return
     elements = [data] if isinstance(data, Mapping) else data

@@ -17,7 +17,6 @@ from veilmine.io.numbers import parse_numbers
 from veilmine.io.options import ReadOptions
 from veilmine.io.paths import first_element, is_stream, paths_of
 from veilmine.io.readers import basket_arrays as arrays
-from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource
 
@@ -88,7 +87,7 @@ def read_weighted(data: Any, options: ReadOptions) -> Iterator[WeightedBatch]:
 
 
 def _holds_bare_lists(data: Any) -> bool:
-    if paths_of(data) or frames.is_frame(data) or not frames.is_collection(data):
+    if not TableSource(data).is_collection:
         return False
     return not isinstance(data, Mapping) and isinstance(first_element(data), list | tuple | set)
 

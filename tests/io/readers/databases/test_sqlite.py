@@ -31,6 +31,11 @@ def test_a_cursor_is_a_table_to_a_private_run(connection):
     assert private_cells(cursor, ["b", "a"]) == {"b": ["2"], "a": ["tea"]}
 
 
+def test_a_cursor_may_have_row_weights(connection):
+    cursor = connection.execute("SELECT 'tea' AS a, 3 AS w UNION ALL SELECT 'jam', 1")
+    assert vm.frequent_itemsets(cursor, row_weight="w", min_support=0.5)[0].support == 0.75
+
+
 @pytest.mark.parametrize("read", [read_series, read_fixed_series])
 def test_a_cursor_and_a_connection_hold_series(connection, read):
     query = "SELECT time || '' AS time, kwh FROM meter LIMIT 48"
