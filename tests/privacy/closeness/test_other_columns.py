@@ -21,15 +21,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:At this t")
 
 
 @pytest.fixture
-def as_if_wide(monkeypatch):
-    """Small tables take the path of wide ones, so that every row can be scored."""
+def scattered(monkeypatch):
+    """Small tables, of which every row can be scored, take the path of wide ones."""
     module = importlib.import_module("veilmine.privacy.closeness.protect")
 
     def drawn(density):
         return Particles(expand(density, 1 << 15, [0]).rows, density.rows / (1 << 15))
 
     monkeypatch.setattr(module, "particles_of", drawn)
-    monkeypatch.setattr(module, "is_wide", lambda domain: True)
 
 
 def leading_trees(release, sensitive):
@@ -43,7 +42,7 @@ def leading_trees(release, sensitive):
     st.sampled_from([10, 60]),
 )
 @settings(max_examples=12)
-def test_reused_trees_keep_t_and_the_group_size(as_if_wide, tmp_path, table, sensitive, t, least):
+def test_reused_trees_keep_t_and_the_group_size(scattered, tmp_path, table, sensitive, t, least):
     model = vm.learn(table, chains=2)
     vm.protect(model, sensitive=sensitive, t=t, min_group=least).save(tmp_path / "r.vmine")
     release = vm.load(tmp_path / "r.vmine")
@@ -54,7 +53,7 @@ def test_reused_trees_keep_t_and_the_group_size(as_if_wide, tmp_path, table, sen
         assert tree.counts.sum() == pytest.approx(len(table))
 
 
-def test_reused_trees_follow_their_values_through_pooling(as_if_wide, tmp_path):
+def test_reused_trees_follow_their_values_through_pooling(scattered, tmp_path):
     table = naive.random_table(5, [4, 4, 4, 3], 4000)
     table.loc[:2, ["c0", "c1"]] = "Aardvark"
     model = vm.learn(table)

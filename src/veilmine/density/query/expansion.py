@@ -28,6 +28,8 @@ Likelihoods = Mapping[int, Floats]
 _PIECE_CELLS = 1 << 24
 # Groups pay while the likely rows of a chain, times its steps, are under so many a particle.
 _GROUP_STEPS = 8
+# Groups that last until so few steps from the end are worth their precision.
+_LAST_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +182,7 @@ class _Walk:
             return float((counts * np.log(np.maximum(counts, 1e-300))).sum())
 
         entropy = 0.0
-        for tree in self.trees:
+        for tree in self.trees[:-_LAST_STEPS]:
             sizes = tree.counts.sum(axis=1)
             entropy += (spread(sizes) - spread(tree.counts)) / float(sizes.sum())
             if entropy > math.log(particles * _GROUP_STEPS / len(self.trees)):

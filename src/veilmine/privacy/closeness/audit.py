@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime import progress
 from veilmine.checks import keywords
 from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.collapse import group_numbers
@@ -82,7 +83,8 @@ def _model_findings(
     if not as_promised or ordered is not None:
         asked = order_of(columns, ordered)
         as_promised, order = as_promised and asked == order, asked
-    exposure = exposure_of(model.density, targets, ranks_of(columns[0], order))
+    with progress.task("Auditing"):
+        exposure = exposure_of(model.density, targets, ranks_of(columns[0], order))
     found = exposure.findings(Domain(tuple(columns)))
     return {
         "source": "model" if guarantee is None else "release",
@@ -136,7 +138,11 @@ def table_findings(
 
     step = max(_CELLS_AT_ONCE // width, 1)
     bounds = [(first, min(first + step, len(sizes))) for first in range(0, len(sizes), step)]
-    distances = np.concatenate([distance(shares(*each)) for each in bounds])
+    distances = np.empty(len(sizes))
+    with progress.task("Auditing", len(bounds)) as advance:
+        for first, stop in bounds:
+            distances[first:stop] = distance(shares(first, stop))
+            advance(1)
     worst = np.lexsort((-sizes, -distances.round(9)))[:WORST_SHOWN]
 
     def evidence(place: int) -> list[str]:

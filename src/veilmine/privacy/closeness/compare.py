@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime import progress
 from veilmine.checks import whole_number
 from veilmine.density.density import Density
 from veilmine.density.learn.local_counts import LocalCounts
@@ -31,7 +32,8 @@ def compare(
     if not shared:
         raise InputError("The two models have no item in common.")
     items = sorted(shared, key=lambda item: -counts[item])[:MAX_FEATURES]
-    was, now = _pair_supports(before, items), _pair_supports(after, items)
+    with progress.task("Comparing supports"):
+        was, now = _pair_supports(before, items), _pair_supports(after, items)
     firsts, seconds = np.nonzero(np.triu((was > 0) | (now > 0)))
     moves = np.abs(now - was)[firsts, seconds]
     stated = new.guarantee

@@ -1,6 +1,6 @@
-"""The chains of a wide t-close release for the columns that are not sensitive.
+"""The chains of a t-close release for the other columns, where few rows repeat.
 
-Growing all their trees would take minutes, so each chain of the model lends the shapes of its own.
+Growing all their trees can take minutes, so each chain of the model lends the shapes of its own.
 It is fitted to rows expanded from itself alone, since the other orders would blur it.
 """
 

@@ -22,7 +22,7 @@ from veilmine.density.density import Density
 from veilmine.density.guarantee import TCloseness
 from veilmine.density.learn.grow import grow, grow_last
 from veilmine.density.learn.local_counts import LocalCounts
-from veilmine.density.learn.split import SplitRule, is_wide
+from veilmine.density.learn.split import SplitRule
 from veilmine.density.model import Model, as_model, model_of, release_settings
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
@@ -119,9 +119,9 @@ def _release(
     known = Domain(tuple(domain.columns[at] for at in others))
     # The rows are smooth already, so trees copy them as closely as the group size allows.
     rule = SplitRule(significance=1, min_leaf=least)
-    if particles.noise:  # A split must stand out from the chance of their draw.
+    if particles.noise:
+        # These are mostly distinct, and a split must stand out from the chance of their draw.
         rule = replace(rule, corrected=True, sufficient=0, noise=particles.noise)
-    if particles.noise and is_wide(known):
         leading = refit_chains(density, domain, recodings, others, rule)
     else:
         source = LocalCounts(rows.project(others))
