@@ -11,12 +11,13 @@ from typer import Argument, Option
 
 from veilmine.cli.command import comma_separated, command, subcommands
 from veilmine.cli.commands.learn import Target, check_target, save_model
-from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy, RunColumns
+from veilmine.cli.commands.motifs import MotifOptions, MotifOutput, MotifPrivacy
 from veilmine.cli.commands.shapes import ShapeOptions, ShapeOutput, ShapePrivacy
 from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.options.mining import show
 from veilmine.cli.options.privacy import Privacy
 from veilmine.cli.options.reading import CutsOption, parse_bins, parse_cuts
+from veilmine.cli.options.series import RunColumns
 from veilmine.cli.output import Output
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import Settings

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 from typer import Option
@@ -11,7 +11,15 @@ from veilmine.cli.command import command
 from veilmine.cli.options.learning import Scheduler
 from veilmine.cli.options.privacy import Privacy, check_spared
 from veilmine.cli.options.reading import Data, FileReading
-from veilmine.cli.output import Output, emit
+from veilmine.cli.options.series import (
+    Offset,
+    PageOutput,
+    SearchOptions,
+    SeriesColumns,
+    Step,
+    Window,
+)
+from veilmine.cli.output import emit
 from veilmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,23 +27,11 @@ if TYPE_CHECKING:
     from veilmine.series.parameters import MotifParameters
 
 
-def parse_bounds(text: str) -> tuple[float, float]:
-    """The two numbers of `--bounds`."""
-    try:
-        low, high = map(float, text.split(","))
-    except ValueError:
-        raise InputError(f"--bounds must be LO,HI, such as 0,500, not {text!r}.") from None
-    return low, high
-
-
 @dataclass(frozen=True, kw_only=True)
-class MotifOptions:
+class MotifOptions(SearchOptions):
     """What to search for."""
 
-    window: Annotated[
-        str | None,
-        Option(metavar="N|DURATION", help="Readings, or 1d, 1w, ... Leave out for suggestions."),
-    ] = None
+    window: Window = None
     word: Annotated[
         int | None, Option(metavar="W", help="Letters a window: each is a segment's mean.")
     ] = None
@@ -50,12 +46,8 @@ class MotifOptions:
     ] = "triangle"
     top: Annotated[int, Option(metavar="K", help="The most patterns to list.")] = 5
     min_count: Annotated[int, Option(metavar="N", help="The fewest windows in a pattern.")] = 2
-    step: Annotated[
-        str | None, Option(metavar="N|DURATION", help="Between windows. Default: the window.")
-    ] = None
-    offset: Annotated[
-        int, Option(metavar="N", help="Readings to skip at the start of each series.")
-    ] = 0
+    step: Step = None
+    offset: Offset = 0
     normalize: Annotated[
         str, Option(metavar="global|series|window", help="Whose mean and deviation to use.")
     ] = "global"
@@ -72,13 +64,6 @@ class MotifOptions:
         int | None, Option(metavar="N", help="Count only the first N windows of each series.")
     ] = None
 
-    def keywords(self) -> dict[str, Any]:
-        """For `find_motifs`. Options that were not given are left out."""
-        keywords = {name: value for name, value in asdict(self).items() if value is not None}
-        if self.bounds is not None:
-            keywords["bounds"] = parse_bounds(self.bounds)
-        return keywords
-
     def parameters(self) -> "MotifParameters":
         """For commands that have no data at hand to suggest a window from."""
         from veilmine.series.parameters import MotifParameters
@@ -86,62 +71,6 @@ class MotifOptions:
         if self.window is None or self.word is None:
             raise InputError("Give --window and --word, such as --window 1d --word 6.")
         return MotifParameters(**self.keywords())
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunColumns:
-    """How a table becomes series, as far as a federated run may say."""
-
-    value: Annotated[
-        str | None,
-        Option(metavar="COL", help="The readings, or several: A,B. Default: found."),
-    ] = None
-    time: Annotated[
-        str | None, Option(metavar="COL", help="The timestamps, or DATE,TIME. Default: found.")
-    ] = None
-    no_time: Annotated[
-        bool, Option("--no-time", help="Ignore timestamps: rows are in order and evenly spaced.")
-    ] = False
-    series_id: Annotated[
-        str | None, Option(metavar="COL", help="Tells series apart. Default: one for each file.")
-    ] = None
-    date_order: Annotated[
-        str | None, Option(metavar="dmy|mdy|ymd", help="How to read dates such as 01/02/2024.")
-    ] = None
-    timezone: Annotated[
-        str | None,
-        Option(metavar="ZONE", help="Convert zoned timestamps to this clock, as in Europe/Paris."),
-    ] = None
-
-    def keywords(self) -> dict[str, Any]:
-        """For a library function's `**reading`."""
-        keywords = asdict(self)
-        if keywords.pop("no_time"):
-            if self.time is not None:
-                raise InputError("--no-time contradicts --time. Leave one out.")
-            keywords["time"] = False
-        return keywords
-
-
-@dataclass(frozen=True, kw_only=True)
-class SeriesColumns(RunColumns):
-    """How a table becomes series."""
-
-    wide: Annotated[
-        bool, Option("--wide", help="Each column of readings is a series: a column a meter.")
-    ] = False
-    resample: Annotated[
-        str | None, Option(metavar="DURATION", help="Average the readings to 30min, 1h, ...")
-    ] = None
-    fill_gaps: Annotated[
-        str | None,
-        Option(metavar="N|DURATION", help="Bridge gaps up to this long by a line; 0 for none."),
-    ] = None
-
-    def keywords(self) -> dict[str, Any]:
-        """For a library function's `**reading`."""
-        unset = [name for name in ("wide", "resample", "fill_gaps") if not getattr(self, name)]
-        return {name: value for name, value in super().keywords().items() if name not in unset}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,11 +84,6 @@ class MotifPrivacy(Privacy):
             help="What --epsilon hides. Default: window. A series is cut to --max-windows.",
         ),
     ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class PageOutput(Output):
-    extra_formats = ("html",)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,16 +2,23 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 from typer import Option
 
 from veilmine.cli.command import command
-from veilmine.cli.commands.motifs import PageOutput, SeriesColumns, parse_bounds
 from veilmine.cli.options.learning import Scheduler
 from veilmine.cli.options.privacy import Privacy, check_spared
 from veilmine.cli.options.reading import Data, FileReading
+from veilmine.cli.options.series import (
+    Offset,
+    PageOutput,
+    SearchOptions,
+    SeriesColumns,
+    Step,
+    Window,
+)
 from veilmine.cli.output import emit
 from veilmine.errors import InputError
 
@@ -20,22 +27,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShapeOptions:
+class ShapeOptions(SearchOptions):
     """What to search for."""
 
-    window: Annotated[
-        str | None,
-        Option(metavar="N|DURATION", help="Readings, or 1d, 1w, ... Leave out for suggestions."),
-    ] = None
+    window: Window = None
     top: Annotated[
         int | None, Option(metavar="K", help="How many shapes to find. Default: chosen.")
     ] = None
-    step: Annotated[
-        str | None, Option(metavar="N|DURATION", help="Between windows. Default: the window.")
-    ] = None
-    offset: Annotated[
-        int, Option(metavar="N", help="Readings to skip at the start of each series.")
-    ] = 0
+    step: Step = None
+    offset: Offset = 0
     normalize: Annotated[
         str, Option(metavar="window|series|global", help="Whose mean and deviation to use.")
     ] = "window"
@@ -45,13 +45,6 @@ class ShapeOptions:
     max_windows: Annotated[
         int | None, Option(metavar="N", help="Use only the first N windows of each series.")
     ] = None
-
-    def keywords(self) -> dict[str, Any]:
-        """For `find_shapes`. Options that were not given are left out."""
-        keywords = {name: value for name, value in asdict(self).items() if value is not None}
-        if self.bounds is not None:
-            keywords["bounds"] = parse_bounds(self.bounds)
-        return keywords
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.command import comma_separated, command, subcommands
-from veilmine.cli.commands.motifs import SeriesColumns
 from veilmine.cli.options.reading import Data, Reading
+from veilmine.cli.options.series import SeriesColumns
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError
