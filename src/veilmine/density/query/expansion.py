@@ -132,6 +132,8 @@ def _reach(density: Density, chain: int, steps: list[int], likelihoods: Likeliho
         tree = density.chains[chain][step]
         possible = tree.counts.sum(axis=0) * likelihoods.get(tree.target, 1.0)
         groups *= max(int(np.count_nonzero(possible)), 1)
+        if groups >> 63:  # More than there can be particles.
+            break
     return groups
 
 
