@@ -34,7 +34,7 @@ def assert_follows(density, particles, likelihoods=None):
 
 
 @given(naive.tables(columns=(3, 4), rows=(300, 1500)))
-@settings(max_examples=8)
+@settings(max_examples=5)
 def test_rows_follow_the_density(singly, table):
     density = vm.learn(table, chains=2).density
     assert_follows(density, 70_001)

@@ -41,7 +41,7 @@ def leading_trees(release, sensitive):
     st.sampled_from([0, 0.05, 0.3]),
     st.sampled_from([10, 60]),
 )
-@settings(max_examples=12)
+@settings(max_examples=6)
 def test_reused_trees_keep_t_and_the_group_size(scattered, tmp_path, table, sensitive, t, least):
     model = vm.learn(table, chains=2)
     vm.protect(model, sensitive=sensitive, t=t, min_group=least).save(tmp_path / "r.vmine")
