@@ -31,7 +31,7 @@ def public_callables():
                     yield f"{name}.{member}", method
 
 
-SETTLED_BY_THE_RUN = "method", "automatic", "shortened", "spellings", "weighted"
+SETTLED_BY_THE_RUN = "method", "automatic", "shortened", "spellings", "weighted", "header_names"
 CALLABLES = dict(public_callables())
 
 

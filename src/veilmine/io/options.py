@@ -61,6 +61,11 @@ class ReadOptions:
     drop: Sequence[str] = ()
     header: bool | None = True
     """False names the columns c1, c2, ...; None does so if the first row holds a number."""
+    header_names: Sequence[str] | None = None
+    """For a private run, the names that mark the header, if the columns asked for must not.
+
+    Whoever chooses those names could otherwise have a row taken for the header.
+    """
     separator: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None

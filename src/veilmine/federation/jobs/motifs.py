@@ -158,6 +158,13 @@ class ExactMotifJob(MotifJob):
         return PrivacyLevels.of(self._asked, self._scaling, findings)
 
 
+def check_series_choice(columns: messages.ColumnChoice, dataset: Dataset, policy: Policy) -> None:
+    """Refuse a private run that would choose the unit of a site that protects whole series."""
+    chosen = (columns.series_id or columns.value) and not dataset.fixes_columns
+    if chosen and "window" not in policy.privacy_units:
+        raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
+
+
 class PrivateMotifJob(MotifJob):
     """A site's word counts with the full noise, or with its part of shared noise."""
 
@@ -172,9 +179,7 @@ class PrivateMotifJob(MotifJob):
         except InputError as error:
             raise PolicyError(str(error)) from None
         asked = self._search.parameters
-        chosen = (columns.series_id or columns.value) and not dataset.fixes_columns
-        if chosen and "window" not in policy.privacy_units:
-            raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
+        check_series_choice(columns, dataset, policy)
         levels = PrivacyLevels.of(asked, asked.public_scaling, None)
         policy.check_level(levels.run if levels else None)
         self._account = Account(folder, dataset.name, policy, *msgspec.structs.astuple(noise))
@@ -210,10 +215,6 @@ class PrivateMotifJob(MotifJob):
         patterns = assemble(asked, asked.public_scaling, WordCounts(), centres, None).patterns
         assert stated.guarantee is not None
         guarantee = SiteNoise(sites, self._shared).stated_in(stated.guarantee)
-        guarantee["not_covered"] = [
-            *guarantee.get("not_covered", ()),
-            "That a site shares this data set, and its unit, are public.",
-        ]
         return replace(
             stated,
             patterns=patterns,

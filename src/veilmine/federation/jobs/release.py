@@ -22,7 +22,13 @@ from veilmine.federation.jobs.rows.private import (
     read_bounded,
     run_unit,
 )
-from veilmine.federation.jobs.table import Learned, chosen_fields, field_names, model_bytes
+from veilmine.federation.jobs.table import (
+    Learned,
+    chosen_fields,
+    field_names,
+    model_bytes,
+    without_person,
+)
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -35,7 +41,7 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
 from veilmine.io.arrow import Indexes
-from veilmine.io.names import find_name, match_name
+from veilmine.io.names import match_name
 from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.privacy.dp import release
 from veilmine.privacy.dp.baskets.learner import private_baskets
@@ -104,7 +110,8 @@ class ReleaseJob(NoisySumJob[messages.ReleaseRequest, Rows]):
                 assert isinstance(inner, MarginalsQuery)
                 _check_marginals(inner, (2,) * len(items))
             case HeldHistogram(sets, edges):
-                require(edges.ndim == 1 and len(edges) <= 1000)
+                # Searching edges out of order could let one basket move the class of the next.
+                require(edges.ndim == 1 and len(edges) <= 1000 and np.all(edges[:-1] < edges[1:]))
                 _check_itemsets(sets, width)
             case ItemsetCounts(sets, bound):
                 require(1 <= bound <= MAX_CELLS)
@@ -154,9 +161,7 @@ def learn_release(
     if baskets:
         release.refuse_for_baskets(choice)
     agreed = release.public_schema(ReadOptions(schema=schema))
-    person = [shared.agreed_person or ""]
-    fields = [each for each in agreed.fields if not find_name(each.name, person)]
-    document = replace(agreed, fields=tuple(fields)).to_document()
+    document = without_person(agreed, shared).to_document()
     if not baskets:
         document = chosen_fields(document, choice, shared)
     noise, most = run_unit(shared, budget, max_rows)

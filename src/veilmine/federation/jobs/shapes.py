@@ -11,7 +11,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.errors import InputError, RefusedError, held_warnings, warn
-from veilmine.federation.jobs.motifs import interval_of
+from veilmine.federation.jobs.motifs import check_series_choice, interval_of
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
@@ -86,14 +86,11 @@ class PrivateShapeJob(NoisySumJob[messages.ShapeRequest, UnitWindows], ShapeJob)
 
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         super().check_request(dataset, policy)
-        columns = self.request.columns
         try:
             self._search = PrivateShapes(self._asked, self.noise.unit, self._variables)
         except InputError as error:
             raise PolicyError(str(error)) from None
-        chosen = (columns.series_id or columns.value) and not dataset.fixes_columns
-        if chosen and "window" not in policy.privacy_units:
-            raise PolicyError("Its policy protects whole series, so a run may not say what one is.")
+        check_series_choice(self.request.columns, dataset, policy)
 
     def read(self, dataset: Dataset, policy: Policy) -> BoundedRows[UnitWindows]:
         return BoundedRows(self._search.read(dataset.paths(), self._options))

@@ -18,7 +18,7 @@ from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.cells import spellings_of
-from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.schema.domain import public_domain, with_cuts
 from veilmine.density.learn import count_source
 from veilmine.density.learn.count_source import GrowingTree, Slots, TreePlan
@@ -27,6 +27,7 @@ from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
+from veilmine.federation.jobs.rows.private import check_shared
 from veilmine.federation.jobs.rows.schema_fit import read_fitting
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
@@ -39,6 +40,7 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_WORDS, Policy, PolicyError
 from veilmine.io.arrow import Ints
+from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions, SchemaSource
 
 MAX_TREES = 36
@@ -72,6 +74,8 @@ class TableJob(Job[messages.TableRequest]):
             self._domain = domain_of(self.request)
         except InputError as error:
             raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
+        for name in self._domain.names:
+            check_shared(name, dataset)
         options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
         files = dataset.files_with_rows(options)
         domain = self._domain
@@ -243,7 +247,7 @@ def field_names(schema: dict[str, Any]) -> str:
 
 def chosen_fields(source: SchemaSource, choice: ReadOptions, shared: Dataset) -> dict[str, Any]:
     """Unless the run chooses columns, they are those of the schema that this site shares."""
-    schema = with_cuts(read_schema(source), choice.cuts)
+    schema = with_cuts(without_person(read_schema(source), shared), choice.cuts)
     if not (choice.columns or choice.drop):
         kept, dropped = (
             [*filter(schema.field, map(shared.local_names.agreed, shared.reading.get(key, ())))]
@@ -253,6 +257,12 @@ def chosen_fields(source: SchemaSource, choice: ReadOptions, shared: Dataset) ->
     by_name = {field.name: field for field in schema.fields}
     names = public_domain(schema, choice).names
     return replace(schema, fields=tuple(by_name[name] for name in names)).to_document()
+
+
+def without_person(schema: Schema, shared: Dataset) -> Schema:
+    """Return the schema less this site's column of persons, which no run may learn."""
+    person = [shared.agreed_person or ""]
+    return replace(schema, fields=tuple(f for f in schema.fields if not find_name(f.name, person)))
 
 
 def _shapes_that_fit(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:

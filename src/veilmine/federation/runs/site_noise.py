@@ -68,4 +68,6 @@ class SiteNoise:
         stated["summary"] += (
             f" {self.statement()} A {whom} known to several sites is protected less: {cost}."
         )
+        public = "That a site shares this data set, and its unit, are public."
+        stated["not_covered"] = [*guarantee.get("not_covered", ()), public]
         return stated

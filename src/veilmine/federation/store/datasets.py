@@ -1,9 +1,9 @@
 """A shared data set: which files it is, how they are read, and which version of them this is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -40,6 +40,8 @@ class Dataset(Record, frozen=True):
     max_rows: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)] | None = None
     """The most rows that one person counts as, whatever a run asks for."""
     local_names: LocalNames = msgspec.field(default_factory=LocalNames)
+    header: tuple[str, ...] = ()
+    """The names that the files' header had when they were shared. Private runs find it by them."""
 
     def __post_init__(self) -> None:
         SeriesOptions.of(**self.reading)
@@ -81,6 +83,7 @@ class Dataset(Record, frozen=True):
         files = list(dict.fromkeys(str(Path(path).absolute()) for path in named or ()))
         try:
             fields = {"name": name, "files": files, "reading": given, **described}
+            fields["header"] = [] if _are_baskets(reading) else _header_in(paths, options)
             return msgspec.convert(msgspec.to_builtins(fields), cls)
         except (msgspec.ValidationError, TypeError) as error:
             raise InputError(f"Cannot share {name}: {error}.") from None
@@ -94,6 +97,11 @@ class Dataset(Record, frozen=True):
     def holds_baskets(self) -> bool:
         """Only the owner may say so: a table that is read as baskets would show all its columns."""
         return _are_baskets(self.reading)
+
+    @property
+    def row_unit(self) -> Literal["person", "basket", "row"]:
+        """What a private run on a table or baskets protects."""
+        return "person" if self.person else "basket" if self.holds_baskets else "row"
 
     @property
     def agreed_person(self) -> str | None:
@@ -114,7 +122,9 @@ class Dataset(Record, frozen=True):
         if self.fixes_columns:
             chosen = {key: value for key, value in chosen.items() if key not in SERIES_COLUMNS}
         own = {key: self._local(value) for key, value in chosen.items() if key in SERIES_COLUMNS}
-        return SeriesOptions.of(**{**chosen, **own, **self.reading})
+        # Without a header on record, only the owner's own flags may mark one.
+        marking = self.header or (None if self.fixes_columns else ())
+        return SeriesOptions.of(**{**chosen, **own, **self.reading}, header_names=marking)
 
     def person_bound(self, asked: int) -> int:
         """Return the rows that a person counts as here, in a run whose noise covers `asked`."""
@@ -122,7 +132,8 @@ class Dataset(Record, frozen=True):
 
     def table_keywords(self) -> dict[str, Any]:
         known = ReadKeywords.__annotations__
-        return {key: value for key, value in self.reading.items() if key in known}
+        keywords = {key: value for key, value in self.reading.items() if key in known}
+        return keywords | {"header_names": None if self.holds_baskets else self.header}
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
         """Return the files that are not empty: a site that has nothing yet may take part."""
@@ -168,6 +179,16 @@ class Dataset(Record, frozen=True):
 
 def _are_baskets(reading: Mapping[str, Any]) -> bool:
     return bool(reading.get("baskets") or reading.get("item"))
+
+
+def _header_in(paths: Iterable[str], options: ReadOptions) -> list[str]:
+    """Return the header of the first file that can be read. Runs report the others."""
+    from veilmine.io.inference.tables import header_of
+
+    for path in paths:
+        with suppress(InputError), held_warnings():
+            return header_of(path, options)
+    return []
 
 
 DATASET = Format(

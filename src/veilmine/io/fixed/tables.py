@@ -153,14 +153,15 @@ def _read_text(file: TableFile, picker: Expected, options: ReadOptions) -> Batch
         places = [int(each[1:]) - 1 for each in names]
         return read_rows(blocks, separator, places, max(places) + 1, options)
     head, blocks = head_of(blocks)
-    header = None if head.startswith('{"') else find_header(head, blocks, picker.names, separator)
+    marking = picker.names if options.header_names is None else options.header_names
+    header = None if head.startswith('{"') else find_header(head, blocks, marking, separator)
     if header is not None:
         places = [header.names.index(each) for each in picker.pick(header.names, name)]
         return read_rows(header.rows, header.separator, places, len(header.names), options)
     # Standard input has no extension to go by.
     if re.search(r'^\{"', head, re.MULTILINE) or not head.strip():
         return _read_json(blocks, picker.settled(name))
-    raise no_header_error(name, picker.names)
+    raise no_header_error(name, marking)
 
 
 def _read_json(blocks: Iterable[str], names: Sequence[str]) -> Batches:

@@ -109,6 +109,14 @@ def locate_row(path: str, options: ReadOptions, row: int) -> str:
     return f"{source_name(path)}, " + (f"row {row + 1}" if line is None else f"line {line}")
 
 
+def header_of(path: str, options: ReadOptions) -> list[str]:
+    """The names in the header of a delimited file; none for any other file."""
+    if not (file := table_file(path)).is_text:
+        return []
+    blocks, is_json, options = open_text(file, options)
+    return [] if is_json else [*filter(None, _open_table(blocks, options, path).layout.header)]
+
+
 def _open_table(blocks: Iterator[Block], options: ReadOptions, name: str) -> TextTable:
     head = split_head(blocks, 1 if options.header is False else 2, options.skip_rows)
     layout = find_layout(head, options, name)

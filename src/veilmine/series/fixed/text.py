@@ -59,7 +59,8 @@ def _header(
     """The line with the names that flags give, or else the first line, if that is not data."""
     if options.reading.header is False:
         return None
-    named = [name for name in flagged_names(options) if not _PLACE.fullmatch(name)]
+    if (named := options.reading.header_names) is None:
+        named = [name for name in flagged_names(options) if not _PLACE.fullmatch(name)]
     if named and (header := find_header(head, blocks, named, mark)):
         return header
     if (first := find_header(head, blocks, (), mark)) is None:

@@ -92,3 +92,18 @@ def test_the_command_checks_baskets_and_series(alone, tmp_path, capsys, examples
     capsys.readouterr()
     assert run([*asked, "--format", "json"]) == 0
     assert {each["interval"] for each in json.loads(capsys.readouterr().out)["series"]} == {"2h"}
+
+
+def test_check_takes_a_site_with_no_rows_yet(alone):
+    assert alone("").check("rows", schema=SCHEMA)["problems"] == []
+
+
+def test_check_names_a_unit_that_the_policy_lacks(alone):
+    site = alone("scan,kg\nclear,70\n")
+    set_policy(site, privacy_units='["window"]')
+    assert 'Add "row" to privacy_units' in site.check("rows", schema=SCHEMA)["problems"][0]
+
+
+def test_check_suspects_baskets_that_were_shared_as_a_table(alone):
+    items = {"fields": [{"name": "item", "constraints": {"enum": ["tea", "jam"]}}]}
+    assert "--baskets" in alone("tea,jam\njam,tea\n").check("rows", schema=items)["problems"][-1]

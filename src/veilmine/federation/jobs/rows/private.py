@@ -18,7 +18,7 @@ from veilmine.federation.runs.site_noise import BoundedRows
 from veilmine.federation.store.datasets import MAX_ROWS, Dataset
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.names import find_name
+from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.bounded_rows import basket_rows, row_unit, table_rows
@@ -35,7 +35,7 @@ def run_unit(
             "'veilmine site share --person'."
         )
     asked = (shared.max_rows or 1) if max_rows is None else max_rows
-    unit = "person" if shared.person else "basket" if shared.holds_baskets else "row"
+    unit = shared.row_unit
     noise = None if budget is None else messages.Noise(budget.epsilon, budget.delta, unit)
     return noise, whole_number("--max-rows", asked, 1, MAX_ROWS)
 
@@ -54,7 +54,8 @@ def check_unit(dataset: Dataset, noise: messages.Noise, max_rows: int, *, basket
 def is_shared(name: str, dataset: Dataset) -> bool:
     """Return whether a column is neither left out, nor renamed, nor the one that names persons."""
     options, local = ReadOptions(**dataset.table_keywords()), dataset.local_names.local(name)
-    if local is None or find_name(local, [*options.drop, *filter(None, [dataset.person])]):
+    withheld = map(name_key, [*options.drop, *filter(None, [dataset.person])])
+    if local is None or name_key(local) in withheld:
         return False
     return not options.columns or find_name(local, options.columns) is not None
 

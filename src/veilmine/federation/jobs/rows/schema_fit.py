@@ -85,7 +85,9 @@ def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict
     """Return what `veilmine site check` prints of a table or baskets."""
     schema = read_schema(source)
     options = ReadOptions(**dataset.table_keywords(), schema=schema.to_document())
-    tally = tally_all(read_batches(*for_exact_run(dataset, dataset.paths(), options)))
+    if not (files := dataset.files_with_rows(options)):
+        return {"rows": 0, "columns": [], "missing": [], "problems": []}
+    tally = tally_all(read_batches(*for_exact_run(dataset, files, options)))
     lacking: list[str] = []
     if isinstance(tally, BasketTally):
         domain = public_items(schema, options)
@@ -95,12 +97,15 @@ def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict
         lacking = [n for n in names if not (find_name(n, tally.names) and is_shared(n, dataset))]
         problems = [f"It has or shares no column {name!r}." for name in lacking]
         if len(lacking) == len(names):
+            problems += ["If it holds baskets, share it with --baskets."] * (len(names) == 1)
             return _described(tally, [], lacking, problems)
         domain = public_domain(schema, ReadOptions(drop=lacking))
         fits = _column_fits(tally, schema, domain)
     limit = policy.max_outside_schema
     problems += [f"Outside the schema are {each}." for each in fits if each.share > limit]
     problems += _private_misreads(dataset, options, domain, fits)
+    if (unit := dataset.row_unit) not in policy.privacy_units and not dataset.allow_exact_counts:
+        problems.append(f'No run can use it. Add "{unit}" to privacy_units in site.toml.')
     return _described(tally, fits, lacking, problems)
 
 

@@ -110,7 +110,10 @@ class PrivateShapes:
         guarantee: DifferentialPrivacy = {
             **stated,
             "summary": " ".join([stated["summary"], *self._how_to_read(patterns)]),
-            "not_covered": not_covered(self.unit, by_clock=asked.by_clock),
+            "not_covered": [
+                *not_covered(self.unit, by_clock=asked.by_clock),
+                *stated.get("not_covered", ()),
+            ],
         }
         if kept:
             guarantee["count_error"] = kept[0].count_error
