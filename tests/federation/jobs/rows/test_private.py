@@ -67,7 +67,7 @@ def test_no_exact_run_learns_the_column_of_persons(share):
     sites, files = share(allow_exact_counts=True)
     sites[1].share("rows", files[1], allow_exact_counts=True, person="who")
     with pytest.raises(vm.RefusedError, match="does not share 'who'"):
-        sites[0].learn("rows", schema=schema_of("who", values=["p1", "p2"]))
+        sites[0].learn("rows", schema=schema_of("who", values=[f"p{n}" for n in range(2000)]))
 
 
 def test_classes_that_do_not_rise_are_refused(serve, monkeypatch):
