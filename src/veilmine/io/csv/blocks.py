@@ -51,15 +51,8 @@ class Block:
 
     def count(self, ascii_text: str) -> int:
         """How often a short text occurs."""
-        if not all(character in self.text for character in ascii_text):
-            return 0
-        total, width, codes = 0, len(ascii_text), np.frombuffer(self.encoded, np.uint8)
-        for start in range(0, len(codes) - width + 1, _SCAN_BYTES):
-            part = codes[start : start + _SCAN_BYTES + width - 1]
-            size = len(part) - width + 1
-            found = (part[at : at + size] == code for at, code in enumerate(ascii_text.encode()))
-            total += int(np.count_nonzero(reduce(np.logical_and, found)))
-        return total
+        possible = all(character in self.text for character in ascii_text)
+        return _count(self.encoded, ascii_text.encode()) if possible else 0
 
     def with_text(self, text: str) -> "Block":
         return self if text is self.text else Block(text, self.line)
@@ -77,13 +70,20 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
     name, line, rest = source_name(path), 1, ""
     decoder = codecs.getincrementaldecoder(encoding)()
     for chunk in chain(read_chunks(path), [b""]):
+        whole = encoding == "utf-8" and line > 1 and not rest and not decoder.getstate()[0]
+        if whole and chunk.endswith(b"\n") and chunk.isascii():
+            yield (block := _ascii_block(chunk, line))
+            line += block.lines
+            continue
         try:
             text = rest + decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
             line += chunk.count(b"\n", 0, getattr(error, "start", 0))
             raise _not_text_error(f"{name}, line {line}", encoding) from None
         held = "\r" if chunk and text.endswith("\r") else ""  # Its line feed may come next.
-        text = _with_line_feeds(text.removesuffix(held))
+        text = text.removesuffix(held)
+        if "\r" in text:
+            text = _with_line_feeds(text.encode(errors="replace")).decode()
         if line == 1:
             text = text.removeprefix("\ufeff")
             if text.count("\0", 0, 400) > max(4, len(text[:400]) // 4):
@@ -99,14 +99,30 @@ def text_blocks(path: str, encoding: str) -> Iterator[Block]:
             line += block.lines
 
 
-def _with_line_feeds(text: str) -> str:
+def _ascii_block(lines: bytes, line: int) -> Block:
+    """The block of whole ASCII lines, which keeps their bytes and so spares three copies."""
+    encoded = _with_line_feeds(lines) if b"\r" in lines else lines
+    block = Block(encoded.decode(), line)
+    vars(block)["encoded"] = encoded
+    return block
+
+
+def _with_line_feeds(encoded: bytes) -> bytes:
     """Every line end as a line feed. Deleting a byte is ten times as fast as replacing a pair."""
-    block = Block(text, 0)
-    if not (returns := block.count("\r")):
-        return text
-    if returns == block.count("\r\n"):
-        return block.encoded.replace(b"\r", b"").decode()
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    without_returns = encoded.replace(b"\r", b"")
+    if len(encoded) - len(without_returns) == _count(encoded, b"\r\n"):
+        return without_returns
+    return encoded.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _count(encoded: bytes, wanted: bytes) -> int:
+    total, width, codes = 0, len(wanted), np.frombuffer(encoded, np.uint8)
+    for start in range(0, len(codes) - width + 1, _SCAN_BYTES):
+        part = codes[start : start + _SCAN_BYTES + width - 1]
+        size = len(part) - width + 1
+        found = (part[at : at + size] == code for at, code in enumerate(wanted))
+        total += int(np.count_nonzero(reduce(np.logical_and, found)))
+    return total
 
 
 def _not_text_error(where: str, encoding: str) -> InputError:

@@ -155,6 +155,22 @@ def _part(text: Bytes, at: int, stop: int) -> int:
 
 
 @lean_kernel
+def _hash(text: Bytes, at: int, stop: int) -> int:
+    mixed = 0
+    while at < stop:
+        mixed, at = (mixed ^ mixed >> 29) * _OTHER_MIX + _part(text, at, stop), at + 8
+    return mixed
+
+
+@lean_kernel
+def _recurs(text: Bytes, at: int, stop: int, moved: int) -> bool:
+    """Whether the bytes from `at` to `stop` also stand `moved` places away."""
+    while at < stop and _part(text, at, stop) == _part(text, at + moved, stop + moved):
+        at += 8
+    return at >= stop
+
+
+@lean_kernel
 def _code_column(
     text: Bytes,
     ends: Indexes,
@@ -169,30 +185,28 @@ def _code_column(
     `table`, for hashing, is all zeros before and after. `keys` has the first 16 bytes of each
     distinct cell, and its slot.
     """
-    found, shift = 0, np.uint64(64 - _lowest_bit(len(table)))
+    found, shift, one = 0, np.uint64(64 - _lowest_bit(len(table))), np.uint64(1)
     for row in range(len(codes)):
         start, stop = _cell(text, ends, row * width)
         first, second = _part(text, start, stop), _part(text, start + 8, stop)
-        mixed = first * _MIX + second * _OTHER_MIX
-        for at in range(start + 16, stop, 8):
-            mixed = (mixed ^ mixed >> 29) * _OTHER_MIX + _part(text, at, stop)
-        slot = np.int64(np.uint64((mixed ^ mixed >> 29) * _MIX + (stop - start) * _MIX) >> shift)
-        while table[np.uint64(slot)]:
-            code = np.uint32(table[np.uint64(slot)] - 1)
-            moved = bounds[2 * code] - start
+        mixed = first * _MIX + second * _OTHER_MIX + (stop - start)
+        if stop - start > 16:
+            mixed += _hash(text, start + 16, stop)
+        slot = np.uint64((mixed ^ mixed >> 29) * _MIX) >> shift
+        while table[slot]:
+            code = np.uint64(np.uint32(table[slot] - 1))
+            moved = bounds[code + code] - start
             differs = (keys[code, 0] ^ first) | (keys[code, 1] ^ second)
-            if not differs | (bounds[2 * code + 1] - moved - stop):
-                for at in range(start + 16, stop, 8):
-                    differs |= _part(text, at, stop) ^ _part(text, at + moved, stop + moved)
-                if not differs:
-                    break
-            slot = (slot + 1) & (len(table) - 1)
+            differs |= bounds[code + code + one] - moved - stop
+            if not differs and (stop - start <= 16 or _recurs(text, start + 16, stop, moved)):
+                break
+            slot = (slot + one) & np.uint64(len(table) - 1)
         else:
             keys[found, 0], keys[found, 1], keys[found, 2] = first, second, slot
             bounds[2 * found], bounds[2 * found + 1] = start, stop
             found += 1
             table[slot] = found
-        codes[row] = table[np.uint64(slot)] - 1
+        codes[row] = table[slot] - 1
     for entry in range(found):
         table[keys[entry, 2]] = 0
     return found
