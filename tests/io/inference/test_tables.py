@@ -205,7 +205,7 @@ def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
         (CLEAN.encode("utf-16"), "t.csv", "encoding="),
         (CLEAN.encode("utf-16-le"), "t.csv", "encoding="),
         (bytes(range(256)), "t.bin", "binary"),
-        (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "t.csv.gz", "cut short"),
         (CLEAN, "t.csv.gz", "not gzipped"),
         (CLEAN, "t.vmine", "is a model"),
         (CLEAN, "t.xls", "not supported"),
