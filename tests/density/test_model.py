@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.density import naive
-from veilmine.density.learn.update import exponentiated_gradient
+from veilmine.density.online.update import exponentiated_gradient
 
 VARIANTS = [{}, {"chains": 1}, {"weights": "learned"}, {"split": "hoeffding"}, {"buffer_rows": 300}]
 

@@ -15,8 +15,8 @@ from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io import source
 from veilmine.io.csv.reader import CsvLayout, TextTable
 from veilmine.io.inference.tables import read_table
+from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import peekable
 from veilmine.io.readers import frames, parquet
 from veilmine.io.source import TableSource
 

@@ -104,7 +104,7 @@ def test_threads_and_small_buffers_change_nothing(search, kind, monkeypatch):
 def test_sparse_rows_need_no_bitsets_of_every_item(monkeypatch):
     rows = [[f"a{n}", f"b{n}"] for n in range(100)] * 2
     assert len(association_rules(rows, min_count=2, kind="closed")) == 200
-    monkeypatch.setattr("veilmine.itemsets.bitsets.MAX_BYTES", 0)
+    monkeypatch.setattr("veilmine.itemsets.indexes.bitsets.MAX_BYTES", 0)
     assert len(exact(rows, min_count=2, kind="maximal")) == 100
     assert len(association_rules(rows, min_count=2)) == 200
 

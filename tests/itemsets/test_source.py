@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import veilmine as vm
-from veilmine.density.learn import stream
+from veilmine.density.online import stream
 
 
 def method_of(result):

@@ -10,8 +10,8 @@ import numpy as np
 from veilmine.checks import keywords
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
+from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadKeywords, ReadOptions
-from veilmine.io.paths import paths_of
 from veilmine.itemsets.confirmation.coded_items import are_baskets
 from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
 from veilmine.itemsets.confirmation.exact import count_exactly

@@ -33,10 +33,10 @@ from veilmine.data.schema.domain import with_missing
 from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
 from veilmine.errors import InputError, warn
-from veilmine.io.addresses import is_database
 from veilmine.io.inference.weights import WeightedBatch
+from veilmine.io.locations.addresses import is_database
+from veilmine.io.locations.paths import is_stream, paths_of
 from veilmine.io.options import ReadKeywords
-from veilmine.io.paths import is_stream, paths_of
 from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, check_support

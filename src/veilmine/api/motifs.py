@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack
 from veilmine.checks import keywords, real_number
 from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
-from veilmine.io.paths import paths_of
+from veilmine.io.locations.paths import paths_of
 from veilmine.privacy.dp.budget import Budget
 from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet

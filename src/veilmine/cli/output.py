@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 from typer import Option
 
 from veilmine.errors import InputError, warn
-from veilmine.io.formats import TABLE_FORMATS, check_writable, format_of
+from veilmine.io.locations.formats import TABLE_FORMATS, check_writable, format_of
 from veilmine.io.output.escaping import escape_controls
 
 if TYPE_CHECKING:

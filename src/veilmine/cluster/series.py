@@ -9,8 +9,8 @@ from typing import Any
 
 from veilmine.cluster.client import computed, constant, is_dask_frame, task
 from veilmine.errors import InputError, held_warnings
+from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.io.names import listing
-from veilmine.io.paths import paths_of, shared_paths
 from veilmine.io.source import TableSource
 from veilmine.series.fixed.source import fixed_pieces
 from veilmine.series.inference.rows import pieces_of

@@ -18,8 +18,8 @@ from veilmine.data.domain import Column
 from veilmine.data.encoding import encode
 from veilmine.data.tally import TableTally, Tally, joined, reweighted
 from veilmine.density.density import Density
-from veilmine.density.learn.common_domain import Pool
-from veilmine.density.learn.stream import fills_buffer
+from veilmine.density.online.common_domain import Pool
+from veilmine.density.online.stream import fills_buffer
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 from veilmine.errors import held_warnings

@@ -42,10 +42,10 @@ from veilmine.data.rows import DenseRows, Rows, stacked
 from veilmine.data.tally import TableTally, joined, reweighted
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density, mix_densities
-from veilmine.density.learn.common_domain import Pool
-from veilmine.density.learn.replay import PARTICLES_A_ROW
 from veilmine.density.learn.subsample import grow_on
 from veilmine.density.model import Model, merge, model_of, settings_for
+from veilmine.density.online.common_domain import Pool
+from veilmine.density.online.replay import PARTICLES_A_ROW
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords
@@ -53,9 +53,9 @@ from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Floats
 from veilmine.io.inference.tables import read_table
 from veilmine.io.inference.weights import with_weight_column
+from veilmine.io.locations.paths import shared_paths
 from veilmine.io.names import chosen_names, distinct_names, find_name
 from veilmine.io.options import ReadOptions, as_texts
-from veilmine.io.paths import shared_paths
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource
 

@@ -31,9 +31,9 @@ from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets
 from veilmine.io.inference.tables import read_table
 from veilmine.io.inference.weights import WeightedBatch, read_weighted
+from veilmine.io.locations.paths import peekable
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
-from veilmine.io.paths import peekable
 from veilmine.io.source import TableSource
 
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray

@@ -12,10 +12,10 @@ import pyarrow as pa
 from veilmine.checks import keywords, whole_number
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
-from veilmine.density.learn.checkpoints import Checkpoints
-from veilmine.density.learn.single_rows import MOST_HELD, SingleRows
-from veilmine.density.learn.stream import Stream, configured, read_into
 from veilmine.density.marginals import marginal_density
+from veilmine.density.online.checkpoints import Checkpoints
+from veilmine.density.online.single_rows import MOST_HELD, SingleRows
+from veilmine.density.online.stream import Stream, configured, read_into
 from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
 from veilmine.density.query.row_scores import lowest_scores, score_data

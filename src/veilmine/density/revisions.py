@@ -9,7 +9,7 @@ from pathlib import Path
 
 from veilmine._runtime.locks import locked
 from veilmine.errors import RefusedError
-from veilmine.io.formats import check_writable
+from veilmine.io.locations.formats import check_writable
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from veilmine.density.guarantee import Guarantee
-from veilmine.density.learn.stream import Stream
+from veilmine.density.online.stream import Stream
 from veilmine.density.query.description import describe_columns
 
 

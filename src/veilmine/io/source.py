@@ -12,13 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from veilmine.errors import InputError, NoRowsError, warn
-from veilmine.io.addresses import Address, is_database
 from veilmine.io.cells import clean_batch
-from veilmine.io.folders import partition_of
-from veilmine.io.formats import format_of
-from veilmine.io.names import ColumnPicker, find_name
-from veilmine.io.options import ReadOptions
-from veilmine.io.paths import (
+from veilmine.io.locations.addresses import Address, is_database
+from veilmine.io.locations.folders import partition_of
+from veilmine.io.locations.formats import format_of
+from veilmine.io.locations.paths import (
     check_readable,
     first_element,
     is_stream,
@@ -27,6 +25,8 @@ from veilmine.io.paths import (
     shared_paths,
     source_name,
 )
+from veilmine.io.names import ColumnPicker, find_name
+from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
 from veilmine.io.readers.databases.table import DatabaseTable
 from veilmine.io.readers.excel import Workbook

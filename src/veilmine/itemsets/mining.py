@@ -12,7 +12,8 @@ from veilmine._runtime import progress
 from veilmine.data.items import Span, named_spans
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
+from veilmine.itemsets.indexes.occurrences import Occurrences, SparseIndex
 from veilmine.itemsets.items import Items, frequent_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
@@ -20,9 +21,8 @@ from veilmine.itemsets.miners.depth_first import Roots, depth_first
 from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
-from veilmine.itemsets.occurrences import Occurrences, SparseIndex
+from veilmine.itemsets.miners.search import MAX_ITEMSETS, MostFrequent, Search
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
-from veilmine.itemsets.search import MAX_ITEMSETS, MostFrequent, Search
 from veilmine.itemsets.sets import (
     PAD,
     Counted,

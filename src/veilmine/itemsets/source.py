@@ -17,8 +17,8 @@ from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, root_guarantee
-from veilmine.density.learn.stream import Stream, configured, read_into
 from veilmine.density.model import Model, is_model_file, learn, load, model_of
+from veilmine.density.online.stream import Stream, configured, read_into
 from veilmine.density.query.evidence import evidence_of
 from veilmine.density.query.inference import Posterior, expanded
 from veilmine.density.settings import ModelKeywords, Settings
@@ -26,10 +26,10 @@ from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import Ints
+from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, name_key
 from veilmine.io.options import ReadKeywords, ReadOptions
-from veilmine.io.paths import paths_of
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request

@@ -9,10 +9,10 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import Ints
+from veilmine.itemsets.miners.search import TooManyItemsets
 from veilmine.itemsets.mining import Miner
 from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request
-from veilmine.itemsets.search import TooManyItemsets
 from veilmine.itemsets.sets import Sets
 from veilmine.itemsets.source import MiningSource
 

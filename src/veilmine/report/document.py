@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from veilmine.io.addresses import Address
+from veilmine.io.locations.addresses import Address
+from veilmine.io.locations.paths import named_paths, source_name
 from veilmine.io.output.writing import json_text
-from veilmine.io.paths import named_paths, source_name
 from veilmine.report.markup import listed, section, tag, terms
 from veilmine.report.protection import Protection
 from veilmine.series.shapes.calendar import MONTHS

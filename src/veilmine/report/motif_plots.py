@@ -9,7 +9,7 @@ import numpy as np
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
-from veilmine.io.formats import check_writable
+from veilmine.io.locations.formats import check_writable
 from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, microseconds
 from veilmine.series.motifs.notation import figure as spelled
 from veilmine.series.motifs.notation import letter_levels

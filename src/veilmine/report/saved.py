@@ -12,8 +12,8 @@ import msgspec
 
 from veilmine.density.guarantee import Guarantee, Statement, root_guarantee
 from veilmine.errors import InputError
-from veilmine.io.formats import format_of, is_gzipped
-from veilmine.io.paths import is_stream, paths_of
+from veilmine.io.locations.formats import format_of, is_gzipped
+from veilmine.io.locations.paths import is_stream, paths_of
 
 T = TypeVar("T")
 Saved: TypeAlias = Mapping[str, msgspec.Raw]

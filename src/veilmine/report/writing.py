@@ -9,7 +9,7 @@ from veilmine.api.itemsets import RuleKeywords
 from veilmine.checks import keywords
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
-from veilmine.io.formats import check_writable, format_of
+from veilmine.io.locations.formats import check_writable, format_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import json_text, open_output
 from veilmine.itemsets.request import Request, RuleRequest

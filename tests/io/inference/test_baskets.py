@@ -14,9 +14,9 @@ from tests.io.fixed.test_baskets import baskets as private_baskets
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
 from veilmine.io.inference.baskets import read_baskets
+from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import write_table
-from veilmine.io.paths import peekable
 from veilmine.io.source import TableSource
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")

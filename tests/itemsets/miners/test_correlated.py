@@ -3,7 +3,7 @@ import pytest
 
 from tests.itemsets import naive
 from veilmine.api.itemsets import frequent_itemsets
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
 
 
 def chi_square(held, classes):

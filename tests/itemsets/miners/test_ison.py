@@ -17,7 +17,7 @@ from veilmine.errors import InputError, VeilmineWarning
 from veilmine.itemsets.items import Items, names_in
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.ison import ison, path_itemsets
-from veilmine.itemsets.search import Search
+from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import pad_itemsets, tidy
 
 

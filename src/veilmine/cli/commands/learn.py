@@ -16,7 +16,7 @@ from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.terminal import tell
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError
-from veilmine.io.formats import check_writable
+from veilmine.io.locations.formats import check_writable
 
 if TYPE_CHECKING:
     from veilmine.density.model import Model

@@ -1,1 +1,1 @@
-"""Growing chains of trees from counts, and updating them from a stream (MiDEO)."""
+"""Growing chains of trees from counts (MiDEO)."""

@@ -13,10 +13,16 @@ from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.addresses import refuse_databases
+from veilmine.io.locations.addresses import refuse_databases
+from veilmine.io.locations.paths import (
+    check_readable,
+    dataset_files,
+    is_stream,
+    named_paths,
+    paths_of,
+)
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadKeywords, ReadOptions
-from veilmine.io.paths import check_readable, dataset_files, is_stream, named_paths, paths_of
 from veilmine.series.read.series_options import SeriesOptions
 
 SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})

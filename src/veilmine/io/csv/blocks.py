@@ -22,8 +22,8 @@ import numpy as np
 
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
-from veilmine.io.formats import is_gzipped
-from veilmine.io.paths import STANDARD_INPUT, is_stream, source_name
+from veilmine.io.locations.formats import is_gzipped
+from veilmine.io.locations.paths import STANDARD_INPUT, is_stream, source_name
 
 BLOCK_BYTES = 1 << 23
 LONGEST_ROW = 1 << 24

@@ -31,7 +31,7 @@ from veilmine.io.fixed.values import (
     json_value,
     text_of,
 )
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
 from veilmine.io.names import ColumnPicker, chosen_names, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import basket_arrays as arrays

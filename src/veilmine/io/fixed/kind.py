@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from veilmine.errors import InputError
+from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import distinct_names, find_name, name_key
-from veilmine.io.paths import paths_of
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TypedFile
 from veilmine.io.readers.jsonl import JsonFile

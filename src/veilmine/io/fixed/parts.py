@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veilmine.errors import InputError
-from veilmine.io.addresses import is_connection, is_cursor
 from veilmine.io.fixed.records import below, decoded
+from veilmine.io.locations.addresses import is_connection, is_cursor
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
 from veilmine.io.readers.excel import Workbook, sheet_rows

@@ -19,7 +19,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of, starts_of
 from veilmine.io.cells import text_array
 from veilmine.io.csv.blocks import read_chunks
-from veilmine.io.paths import source_name
+from veilmine.io.locations.paths import source_name
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma also turns up inside numbers and names."""

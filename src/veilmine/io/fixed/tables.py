@@ -24,10 +24,10 @@ from veilmine.io.fixed.parts import (
     text_of_file,
 )
 from veilmine.io.fixed.values import cleaned, column_of, json_value, text_of
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
+from veilmine.io.locations.paths import source_name
 from veilmine.io.names import ColumnPicker, find_name, listing
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import source_name
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import Batches, TableFile, TypedFile
 from veilmine.io.readers.hive import PartitionPicker

@@ -32,9 +32,9 @@ from veilmine.io.inference.matrices import (
 )
 from veilmine.io.inference.tables import open_text, read_delimited, read_table, read_text
 from veilmine.io.inference.warnings import warn_of_spellings
+from veilmine.io.locations.paths import source_name
 from veilmine.io.names import ColumnPicker, name_key
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import source_name
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.frames import in_chunks

@@ -14,9 +14,9 @@ from veilmine.io.csv.reader import TextTable
 from veilmine.io.inference import warnings
 from veilmine.io.inference.decimal_marks import DecimalMarks
 from veilmine.io.inference.layout import find_layout
+from veilmine.io.locations.paths import is_stream, source_name
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import is_stream, source_name
 from veilmine.io.readers.files import Batches, TableFile
 from veilmine.io.readers.frames import record_batches
 from veilmine.io.readers.jsonl import JsonFile, json_values

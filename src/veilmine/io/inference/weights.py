@@ -12,10 +12,10 @@ from veilmine.errors import InputError, held_warnings
 from veilmine.io.arrow import Floats, arrow_numbers, flags_of, numbers_of
 from veilmine.io.inference.matrices import ColumnBaskets
 from veilmine.io.inference.tables import locate_row, read_table, read_text
+from veilmine.io.locations.paths import first_element, is_stream, paths_of
 from veilmine.io.names import find_name, match_name, name_key
 from veilmine.io.numbers import parse_numbers
 from veilmine.io.options import ReadOptions
-from veilmine.io.paths import first_element, is_stream, paths_of
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource

@@ -16,7 +16,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
-from veilmine.io.formats import TABLE_FORMATS, format_of, is_gzipped
+from veilmine.io.locations.formats import TABLE_FORMATS, format_of, is_gzipped
 
 TableOrBatches: TypeAlias = pa.Table | pa.RecordBatch | Iterable[pa.Table | pa.RecordBatch]
 Writers: TypeAlias = Mapping[str, Callable[[BinaryIO], object]]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, text_blocks
-from veilmine.io.folders import partition_of
+from veilmine.io.locations.folders import partition_of
 from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.objects import canonical_number

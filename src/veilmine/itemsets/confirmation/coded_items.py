@@ -29,8 +29,8 @@ from veilmine.io.arrow import Flags, Ints
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
-from veilmine.itemsets.bitsets import Bitsets
 from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, dictionary_order
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from veilmine.io.arrow import Ints
-from veilmine.itemsets.search import Search
+from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import (
     Counted,
     Sets,

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from veilmine.io.arrow import Flags, Floats, Ints
-from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.search import Admit
+from veilmine.itemsets.indexes.bitsets import Bitsets
+from veilmine.itemsets.miners.search import Admit
 from veilmine.itemsets.sets import Sets, empty_sets
 
 MAX_CLASSES = 100

@@ -17,9 +17,9 @@ import numpy as np
 from veilmine._runtime.compiled import lean_kernel
 from veilmine._runtime.threads import check_stop, parallel_map, thread_count
 from veilmine.io.arrow import Indexes, Ints
-from veilmine.itemsets.bitsets import Bitsets, Places, popcount
-from veilmine.itemsets.occurrences import Occurrences
-from veilmine.itemsets.search import Search, TooManyItemsets
+from veilmine.itemsets.indexes.bitsets import Bitsets, Places, popcount
+from veilmine.itemsets.indexes.occurrences import Occurrences
+from veilmine.itemsets.miners.search import Search, TooManyItemsets
 from veilmine.itemsets.sets import Counted, distinct, empty_sets, pad_itemsets, stack_counted
 
 _ALL, _CLOSED, _MAXIMAL = range(3)

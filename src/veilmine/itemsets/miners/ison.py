@@ -13,7 +13,7 @@ from veilmine.data.domain import EMPTY, PRESENT
 from veilmine.density.density import Density
 from veilmine.io.arrow import Indexes, Ints, starts_of
 from veilmine.itemsets.items import Items
-from veilmine.itemsets.search import Search
+from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import (
     PAD,
     Counted,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from veilmine.io.arrow import Ints
-from veilmine.itemsets.bitsets import Bitsets
-from veilmine.itemsets.search import Search
+from veilmine.itemsets.indexes.bitsets import Bitsets
+from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import PAD, Counted, distinct, stack, tidy
 
 # After each item of a candidate, the chance that it gets no more.

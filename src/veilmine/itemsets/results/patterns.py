@@ -8,12 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.readable import with_intervals
 from veilmine.itemsets.results.result import Origin, Result
 from veilmine.itemsets.results.subset_counts import SubsetCounts
-from veilmine.itemsets.search import Count
 from veilmine.itemsets.sets import Sets
 from veilmine.itemsets.statistics.figures import among_all_rows
 from veilmine.itemsets.statistics.significance import CORRECTION

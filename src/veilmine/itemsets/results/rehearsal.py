@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from veilmine.data.rows import Rows
 from veilmine.io.arrow import Flags, Floats
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Result

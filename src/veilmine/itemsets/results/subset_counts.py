@@ -6,7 +6,7 @@ import numpy as np
 
 from veilmine.errors import InputError
 from veilmine.io.arrow import Ints
-from veilmine.itemsets.search import Count
+from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.sets import PAD, Sets, dictionary_order, pad_itemsets
 
 MOST_SUBSETS = 200_000

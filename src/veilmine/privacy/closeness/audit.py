@@ -21,9 +21,9 @@ from veilmine.density.guarantee import root_guarantee
 from veilmine.density.model import Model, as_model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.inference.time_scales import scale_of
+from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import find_name
 from veilmine.io.options import ColumnNames, ReadKeywords, ReadOptions, as_texts
-from veilmine.io.paths import paths_of
 from veilmine.itemsets.source import warn_unused
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.model_audit import (

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density
-from veilmine.density.learn.replay import PARTICLES_A_ROW
+from veilmine.density.online.replay import PARTICLES_A_ROW
 from veilmine.density.query.expansion import expand
 from veilmine.density.query.inference import expanded, particle_budget
 

@@ -17,7 +17,7 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Fields, ForeignError, Format, Record
 from veilmine._runtime.locks import locked
 from veilmine.errors import InputError, RefusedError
-from veilmine.io.formats import check_writable
+from veilmine.io.locations.formats import check_writable
 from veilmine.privacy.dp.budget import Budget, Cost
 
 

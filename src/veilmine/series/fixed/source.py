@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError, warn
-from veilmine.io.addresses import is_database
 from veilmine.io.arrow import arrow_numbers, flags_of
 from veilmine.io.fixed.header import head_of
 from veilmine.io.fixed.parts import (
@@ -23,8 +22,9 @@ from veilmine.io.fixed.parts import (
 )
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.fixed.values import id_texts, json_value
+from veilmine.io.locations.addresses import is_database
+from veilmine.io.locations.paths import paths_of, source_name
 from veilmine.io.names import chosen_names, distinct_names, find_name
-from veilmine.io.paths import paths_of, source_name
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile

@@ -13,10 +13,10 @@ from veilmine.io.cells import STRAY, clean_column, text_array
 from veilmine.io.fixed import records as grammar
 from veilmine.io.fixed.header import Header, find_header
 from veilmine.io.fixed.tables import Expected, read_rows
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
+from veilmine.io.locations.paths import source_name
 from veilmine.io.names import chosen_names, find_name
 from veilmine.io.numbers import is_number
-from veilmine.io.paths import source_name
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.hive import PartitionPicker
 from veilmine.series.fixed.columns import Cells, columns_by_header, flagged_names, text_schema

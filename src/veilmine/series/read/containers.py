@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.errors import InputError
-from veilmine.io.addresses import is_database
+from veilmine.io.locations.addresses import is_database
 from veilmine.io.names import distinct_names, name_key
 from veilmine.series.read.columns import HOUR_NAMES, INDEX_ID, is_time_name
 from veilmine.series.read.series_options import SeriesOptions

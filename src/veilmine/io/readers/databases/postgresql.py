@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from veilmine.errors import InputError, import_extra
-from veilmine.io.addresses import BAD_ADDRESS
 from veilmine.io.cells import is_list
+from veilmine.io.locations.addresses import BAD_ADDRESS
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.databases.rows import Rows, cells_of, rows_at_once, text_columns
 from veilmine.io.readers.databases.statements import Listed, relation

@@ -9,8 +9,8 @@ from typing import Any, Self
 import pyarrow as pa
 
 from veilmine.errors import InputError, VeilmineError
-from veilmine.io.addresses import Address, is_cursor
 from veilmine.io.cells import is_list
+from veilmine.io.locations.addresses import Address, is_cursor
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.databases import postgresql

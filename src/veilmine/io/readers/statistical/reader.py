@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from veilmine.errors import InputError, import_extra
 from veilmine.io.arrow import numbers_of
-from veilmine.io.formats import is_gzipped
+from veilmine.io.locations.formats import is_gzipped
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import Batches, Clean, ReadText, TypedFile

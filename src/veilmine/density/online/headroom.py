@@ -16,7 +16,7 @@ from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, Column, Domain
 from veilmine.data.infer import Profile, identifies, is_quantity
 from veilmine.data.tally import BasketTally, TableTally, Tally
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
-from veilmine.density.learn.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool, pooled_counts
+from veilmine.density.online.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool, pooled_counts
 from veilmine.density.settings import Settings
 from veilmine.io.arrow import Floats
 from veilmine.io.times.scales import Scale

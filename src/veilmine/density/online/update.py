@@ -16,12 +16,12 @@ from veilmine.data.domain import Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows, stacked
 from veilmine.density.density import Density, mix_densities
-from veilmine.density.learn.common_domain import Pool
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
-from veilmine.density.learn.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.learn.split import rule_for
 from veilmine.density.learn.subsample import grow_on
+from veilmine.density.online.common_domain import Pool
+from veilmine.density.online.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import chain_scores, log_density, with_rows
 from veilmine.density.settings import Settings

@@ -3,7 +3,7 @@ import pytest
 
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows, SparseRows
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD, dictionary_order, tidy
 
@@ -12,7 +12,7 @@ from veilmine.itemsets.sets import PAD, dictionary_order, tidy
 @pytest.mark.parametrize("sparse", [False, True])
 def test_counts_are_sums_of_weights_over_many_words_and_digits(sparse, threads, monkeypatch):
     monkeypatch.setenv("VEILMINE_THREADS", threads)
-    monkeypatch.setattr("veilmine.itemsets.bitsets._WORDS_A_TASK", 1)
+    monkeypatch.setattr("veilmine.itemsets.indexes.bitsets._WORDS_A_TASK", 1)
     rng = np.random.default_rng(0)
     held = rng.random((20, 9000)) < np.linspace(0.01, 0.9, 20)[:, None]
     weights = rng.integers(1, 2**40, 9000)

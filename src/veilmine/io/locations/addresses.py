@@ -8,7 +8,7 @@ from typing import Literal, Self
 from urllib.parse import unquote
 
 from veilmine.errors import InputError
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
 
 _SQLITE_EXTENSIONS = ("db", "db3", "sqlite", "sqlite3")
 # SQLAlchemy adds its driver to the scheme, and `Path` leaves one slash of several.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import veilmine as vm
-from veilmine.io.paths import paths_of
+from veilmine.io.locations.paths import paths_of
 
 SECRET = "hunter2"
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextvars import copy_context
 
-from veilmine.density.learn.stream import Stream
+from veilmine.density.online.stream import Stream
 from veilmine.errors import InputError, VeilmineError, warn
 
 # However often a save is asked for, saving takes at most a fifth of the time.

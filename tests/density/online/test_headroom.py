@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import veilmine as vm
-from veilmine.density.learn.common_domain import Pool
+from veilmine.density.online.common_domain import Pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 
@@ -55,7 +55,7 @@ def test_a_bad_single_row_costs_no_other(options, good, bad, message):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_whatever_is_accepted_can_be_learned(seed, monkeypatch):
-    for module in ("data.infer", "density.learn.headroom"):
+    for module in ("data.infer", "density.online.headroom"):
         monkeypatch.setattr(f"veilmine.{module}.MAX_CATEGORIES", 600)
     rng = random.Random(seed)
     draw = [

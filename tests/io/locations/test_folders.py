@@ -16,7 +16,7 @@ from tests.io.stores import cells, itemsets, private_cells, survey
 from veilmine.errors import InputError
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.paths import paths_of, shared_paths
+from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series

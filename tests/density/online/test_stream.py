@@ -55,7 +55,7 @@ def test_a_half_life_halves_the_past():
 
 
 def test_mature_trees_are_kept_on_a_steady_stream_and_regrown_after_a_change(monkeypatch):
-    monkeypatch.setattr("veilmine.density.learn.update.MATURE_ROWS", 40_000)
+    monkeypatch.setattr("veilmine.density.online.update.MATURE_ROWS", 40_000)
     steady = naive.random_table(0, [3, 3, 3], 100_000)
     first = vm.learn(steady[:50_000])
     second = vm.learn(steady[50_000:], update=first)

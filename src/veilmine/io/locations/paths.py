@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from veilmine.errors import InputError
-from veilmine.io.addresses import Address, as_address, is_cursor, refuse_databases
-from veilmine.io.folders import files_in, partition_of
-from veilmine.io.formats import format_of
+from veilmine.io.locations.addresses import Address, as_address, is_cursor, refuse_databases
+from veilmine.io.locations.folders import files_in, partition_of
+from veilmine.io.locations.formats import format_of
 
 STANDARD_INPUT = "-"
 _NOT_READ = {"xls", "xlsb", "ods", "numbers", "zip", "bz2", "xz", "zst", "npy", "pdf"}

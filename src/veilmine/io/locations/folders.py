@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from veilmine.errors import InputError
-from veilmine.io.formats import format_of
+from veilmine.io.locations.formats import format_of
 
 _WILDCARD = re.compile(r"[*?[]")
 _BOOKKEEPING = re.compile(r"\..*|_[^=]*|~\$.*|.*(\.lock|\.crc|\.tmp|~)", re.IGNORECASE)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.density.learn.headroom import ITEMS, PLAIN_NUMBER, Headroom
+from veilmine.density.online.headroom import ITEMS, PLAIN_NUMBER, Headroom
 
 MOST_HELD = 4096
 

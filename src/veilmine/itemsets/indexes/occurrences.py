@@ -13,7 +13,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.io.arrow import Indexes, Ints, starts_of
-from veilmine.itemsets.bitsets import Bitsets
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, batches
 

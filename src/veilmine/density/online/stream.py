@@ -32,9 +32,9 @@ from veilmine.data.schema.domain import stated_cuts, with_missing
 from veilmine.data.tally import TableTally, Tally, in_fixed_point, joined, reweighted
 from veilmine.data.weights import RowWeights
 from veilmine.density.density import Density
-from veilmine.density.learn.common_domain import Pool
-from veilmine.density.learn.headroom import Headroom
-from veilmine.density.learn.update import update_density
+from veilmine.density.online.common_domain import Pool
+from veilmine.density.online.headroom import Headroom
+from veilmine.density.online.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.inference.weights import WeightedBatch

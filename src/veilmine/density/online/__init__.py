@@ -1,0 +1,1 @@
+"""Learning from a stream: updating, merging and forgetting (MiDEO)."""

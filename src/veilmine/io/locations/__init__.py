@@ -1,0 +1,1 @@
+"""Where data lies: paths, folders, database addresses, and the format that a name tells."""
