@@ -7,8 +7,7 @@ import numpy as np
 
 from veilmine.data.domain import Domain
 from veilmine.density.learn.count_source import CountSource, Slots, TreePlan
-from veilmine.density.learn.split import MAX_PREDICTORS as MAX_PREDICTORS
-from veilmine.density.learn.split import MAX_SLOTS
+from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
 from veilmine.io.arrow import Floats, Ints
 
 MAX_FEATURES = 2048
@@ -18,6 +17,8 @@ FAINT = 1e-4
 
 Such items are mostly common ones, which take the longest to count.
 """
+MANY_BASKETS = 20_000
+"""Fewer baskets are soon counted, and keep their faint predictors."""
 
 
 def chain_orders(domain: Domain, chains: int, seed: int) -> list[list[int]]:
@@ -52,7 +53,8 @@ def tree_plans(
     wide = varying.sum() > MAX_PREDICTORS + 1
     closeness = _dependence(domain, source, totals, slots) if wide else np.zeros((0, 0))
     closest = np.argsort(-closeness, stable=True)
-    faint = 2 * FAINT * float(totals[: domain.sizes[0]].sum()) if domain.baskets else -np.inf
+    rows = float(totals[: domain.sizes[0]].sum())
+    faint = 2 * FAINT * rows if domain.baskets and rows >= MANY_BASKETS else -np.inf
 
     def plans(order: Ints) -> Iterator[TreePlan]:
         steps = np.full(len(domain), len(order))

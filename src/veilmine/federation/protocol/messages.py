@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from veilmine._runtime.documents import Record
-from veilmine.density.learn.plan import MAX_FEATURES, MAX_PREDICTORS
-from veilmine.density.learn.split import MAX_SLOTS
+from veilmine.density.learn.plan import MAX_FEATURES
+from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
 from veilmine.errors import RefusedError
 from veilmine.federation.store.documents import Digest, Label, Name
 from veilmine.federation.store.policy import MAX_SITES
