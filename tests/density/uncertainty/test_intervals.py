@@ -92,3 +92,9 @@ def test_a_rule_whose_antecedent_may_not_exist_is_not_significant():
     sure, unsure = figures.p_values()
     assert sure < 1e-9 and unsure > 0.1
     assert figures.lift().low[0] > 4 and figures.lift().low[1] == 0
+
+
+def test_a_lift_that_noise_all_but_hides_may_be_as_high_as_its_sides_allow():
+    noise = np.diag([0.009**2, 0.003**2, 0.003**2, 0])
+    found = Figures(np.array([[0.0225, 0.05, 0.05, 1]]), 5000, noise[None])
+    assert 20 < found.lift().high[0] < 25

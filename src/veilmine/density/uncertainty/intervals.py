@@ -19,6 +19,8 @@ from veilmine.io.arrow import Floats
 Z = 1.959963984540054
 _TAIL = 0.025
 _TINY = 1e-100
+_SKEW = 3.0
+"""An error as large as the lift itself reaches this many times further above it."""
 
 
 class Interval(NamedTuple):
@@ -69,9 +71,13 @@ class Figures:
         extra = Z**2 * self._variance([1 / (left * right), -lift / left, -lift / right, lift])
         below = np.sqrt((np.minimum(steps, 0) ** 2).sum(axis=0) + extra)
         # A ratio errs further up than down, and smoothing pulls a high lift down.
-        skew = 1 + np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 1.5) / 4
-        above = np.sqrt((np.maximum(steps, 0) ** 2).sum(axis=0) + extra * skew**2)
-        return Interval(np.maximum(lift - below, 0) * ~(self._absent > _TAIL), lift + above)
+        skew = 1 + _SKEW * np.minimum(extra / np.maximum(lift**2, _TINY), 1)
+        sampled = (np.maximum(steps, 0) ** 2).sum(axis=0)
+        high = np.minimum(lift + np.sqrt(sampled + extra * skew**2), self._highest_lift())
+        return Interval(
+            np.maximum(lift - below, 0) * ~(self._absent > _TAIL),
+            np.maximum(high, lift + np.sqrt(sampled)),
+        )
 
     def p_values(self) -> Floats:
         """One-sided, for a lift above 1: Fisher's exact test, weakened by any further error."""
@@ -97,18 +103,30 @@ class Figures:
 
         A side that may hold in no row at all leaves no lift to speak of.
         """
-        _, left, right = self._shares()
         if self.covariance is None:
-            return np.zeros(len(left))
+            return np.zeros(len(self.estimates))
         from scipy.special import ndtr
 
-        none, one = np.zeros_like(left), np.ones_like(left)
-        scores = [
-            left / np.sqrt(self._variance([none, one, none, -left]) + _TINY),
-            right / np.sqrt(self._variance([none, none, one, -right]) + _TINY),
-        ]
-        absent: Floats = ndtr(-np.min(scores, axis=0))
+        scores = self._shares()[1:] / np.sqrt(self._side_variances + _TINY)
+        absent: Floats = ndtr(-scores.min(axis=0))
         return absent
+
+    @cached_property
+    def _side_variances(self) -> Floats:
+        """Of the shares of the antecedent and the consequent, beyond sampling."""
+        _, left, right = self._shares()
+        none, one = np.zeros_like(left), np.ones_like(left)
+        return np.array(
+            [self._variance([none, one, none, -left]), self._variance([none, none, one, -right])]
+        )
+
+    def _highest_lift(self) -> Floats:
+        """The lift of a rule whose rarer side implies the other, at that other's lower bound."""
+        sides = self._shares()[1:]
+        sampled = (sides - _wilson(sides, self.draws).low) ** 2
+        least = sides - np.sqrt(sampled + Z**2 * self._side_variances)
+        highest: Floats = 1 / np.maximum(least.max(axis=0), _TINY)
+        return highest
 
     def _shares(self) -> Floats:
         shares: Floats = np.clip(self.estimates[:, :-1] / self._base[:, None], 0, 1).T
