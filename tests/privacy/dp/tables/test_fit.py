@@ -92,3 +92,10 @@ def test_a_void_code_gets_no_rows(truth):
     assert cell_shares(model, SIZES, [(1,)]) @ [[0, 1], [0, 1], [1, 1]] == pytest.approx(
         [0, 1], abs=1e-4
     )
+
+
+def test_a_fit_converges_however_heavy_the_noise_is_said_to_be(truth):
+    measured = measurements(truth, rows=100_000, sigma=1000)
+    start = initial_classes(measured, 32, 0.3, np.random.default_rng(1))
+    model = fit_classes(start, Targets.of(measured), 0.0, 500, NONE_VOID)
+    assert whole_table(*model) == pytest.approx(truth, abs=1e-3)

@@ -21,17 +21,22 @@ _WEIGHT_RATE = 0.02
 _LEAST_LOG = -13.0
 # A gradient below this, in chi-square a row, is not scaled up to a full step.
 _FAINT = 0.01
+# Below this information all gradients are faint, so the limit shrinks with them.
+_AMPLE = 100.0
 _STEPS_A_CALL = 25
 
 
 class Targets(NamedTuple):
-    """Measured marginals as the kernels take them: shares of `rows`, and their precisions."""
+    """Measured marginals as the kernels take them: shares of the rows, and their precisions.
+
+    A gradient below `faint` gets less than a full step.
+    """
 
     starts: Ints
     cliques: Ints
     shares: Singles
     precisions: Singles
-    rows: float
+    faint: float
 
     @classmethod
     def of(cls, measured: Measurements, shifts: Floats | float = 0) -> "Targets":
@@ -40,7 +45,8 @@ class Targets(NamedTuple):
         shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
         precisions = ((rows / sigmas) ** 2).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
-        return cls(starts, cliques, shares, precisions, rows)
+        faint = _FAINT * rows * min(measured.information / _AMPLE, 1)
+        return cls(starts, cliques, shares, precisions, faint)
 
 
 def initial_classes(
@@ -209,7 +215,7 @@ def _descend(
 ) -> None:
     """One step of Adam for each of `rates`, on the logits of every column in every class."""
     starts, classes, sums = targets.starts, len(weights), np.empty_like(weights)
-    faint = np.float32(_FAINT * targets.rows)
+    faint = np.float32(targets.faint)
     for rate in rates:
         loss_gradient(targets, penalty, weights, shares, logs, gradient)
         for column in range(len(starts) - 1):

@@ -41,6 +41,10 @@ from veilmine.privacy.dp.tables.pooled_codes import PooledCodes, pool_codes
 from veilmine.privacy.dp.tables.selection import choose_cliques
 
 COLUMNS_SHARE = 0.05
+RECOUNT_SHARE = 0.1
+"""For counting the columns again, where the noise is so heavy that they decide most supports."""
+HEAVY_NOISE = 50.0
+"""The noise is heavy below so many rows to the variance of one count that has the whole budget."""
 TARGET_SHARE = 0.8
 """Of what the pairs cost, the part for those with the target."""
 ROUNDS = 7
@@ -72,9 +76,9 @@ def private_table(
     """
     rng = np.random.default_rng([settings.seed, 8])
     with progress.task("Measuring under noise", ROUNDS + 5) as advance:
-        pools, fitter = _measure_columns(sums, domain, target, share, filled or {}, rng)
+        counts, sigma, left = _count_columns(sums, domain, target, share)
+        pools, fitter = _pool_columns(domain, counts, sigma, target, filled or {}, rng)
         if len(domain) > 1:
-            left = share * (1 - COLUMNS_SHARE)
             _measure_dependence(sums, pools, fitter, target, left, advance)
         recipes = fitter.best_recipes()
         advance(1)
@@ -103,27 +107,41 @@ def pair_sigma(sums: NoisySums[DenseRows], columns: int, target: int | None, sha
     return sums.sigma(share * _pairs_share(pairs, target) * part)
 
 
-def _measure_columns(
-    sums: NoisySums[DenseRows],
+def _count_columns(
+    sums: NoisySums[DenseRows], domain: Domain, target: int | None, share: float
+) -> tuple[list[Floats], float, float]:
+    """Every column's noisy counts, their deviation, and what is left of the `share`."""
+    whole, measured = [np.arange(size) for size in domain.sizes], Measurements(tuple(domain.sizes))
+    parts: dict[Clique, float] = {(column,): 1 for column in range(len(domain))}
+
+    def count(spent: float) -> float:
+        for each in measure_marginals(sums, whole, parts, spent):
+            measured.add(*each)
+        return spent
+
+    left = share - count(share * (COLUMNS_SHARE if whole[1:] else 1))
+    if whole[1:] and target is None and measured.rows < HEAVY_NOISE * sums.sigma(share) ** 2:
+        left -= count(share * RECOUNT_SHARE)
+    return list(measured.counts.values()), float(measured.precisions[0,][0] ** -0.5), left
+
+
+def _pool_columns(
     domain: Domain,
+    counts: Sequence[Floats],
+    sigma: float,
     target: int | None,
-    share: float,
     filled: Mapping[int, Ints],
     rng: np.random.Generator,
 ) -> tuple[list[PooledCodes], Fitter]:
-    """Count every column's codes, and pool those that do not rise above the noise."""
-    whole = [np.arange(size) for size in domain.sizes]
-    parts: dict[Clique, float] = {(column,): 1 for column in range(len(domain))}
-    margins = measure_marginals(sums, whole, parts, share * (COLUMNS_SHARE if whole[1:] else 1))
-    counts, sigma = [counts for _, counts, _ in margins], math.sqrt(margins[0][2])
+    """Pool the codes whose counts do not rise above the noise, and start a fit from the rest."""
     _warn_of_misfit(domain, counts, sigma)
     for column, own in zip(domain.columns, counts, strict=True):
         hint_at_crowded_bin(column, own, 5 * sigma)
     pools = pool_codes(domain, counts, sigma, target, filled)
     measured = Measurements(tuple(pool.size for pool in pools))
-    for clique, pool in zip(parts, pools, strict=True):
+    for at, pool in enumerate(pools):
         variances = sigma**2 * np.bincount(pool.lookup).astype(np.float64)
-        measured.add(clique, np.bincount(pool.lookup, pool.counts).astype(np.float64), variances)
+        measured.add((at,), np.bincount(pool.lookup, pool.counts).astype(np.float64), variances)
     return pools, Fitter(measured, np.concatenate([pool.void for pool in pools]), rng)
 
 

@@ -74,6 +74,11 @@ class Measurements:
         weights = [1 / np.sum(1 / each) for each in self.precisions.values()]
         return max(float(np.average(sums, weights=weights)), 1)
 
+    @property
+    def information(self) -> float:
+        """The rows over the variance that one count would have with all the budget spent so far."""
+        return self.rows * float(sum(each.max() for each in self.precisions.values()))
+
 
 def cell_count(sizes: Sequence[int], clique: Clique) -> int:
     """The number of cells in a marginal."""
