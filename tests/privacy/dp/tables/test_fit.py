@@ -17,7 +17,7 @@ from veilmine.privacy.dp.tables.fit import (
 from veilmine.privacy.dp.tables.marginals import Measurements
 
 SIZES = (2, 3, 4, 2)
-CLIQUES = [(0,), (1,), (2,), (3,), (0, 2), (1, 2, 3), (0, 1, 2, 3)]
+CLIQUES = [(0,), (1,), (2,), (3,), (0, 2), (1, 2, 3), (2, 3), (0, 1), (0, 1, 2, 3)]
 NONE_VOID = np.zeros(sum(SIZES), bool)
 
 

@@ -176,7 +176,13 @@ def loss_gradient(
             out[k] = np.float32(penalty) * weights[k] * own[k] * (own_logs[k] - overall)
             by_weight[k] += out[k]
     done, ones = 0, np.ones_like(weights)
+    pair_starts = np.full((len(starts) - 1, len(starts) - 1), -1)
     for clique in targets.cliques:
+        if clique[0] == 2:
+            one, other = clique[1], clique[2]
+            pair_starts[one, other] = done
+            done += (starts[one + 1] - starts[one]) * (starts[other + 1] - starts[other])
+            continue
         # A marginal is the product of two matrices, one for each half of its columns.
         left, right = _halves(starts, clique)
         rows, columns = (
@@ -198,6 +204,47 @@ def loss_gradient(
                 by_column[row, k] *= columns[row, k]
         _add_pulls(starts, left, by_row, gradient)
         _add_pulls(starts, right, by_column, gradient)
+    for column in range(len(starts) - 2):
+        _add_pair_pulls(targets, column, pair_starts[column], weights, shares, gradient)
+
+
+@vector_kernel
+def _add_pair_pulls(
+    targets: Targets,
+    column: int,
+    pair_starts: Ints,
+    weights: Singles,
+    shares: Singles,
+    gradient: Singles,
+) -> None:
+    """Add the gradient of all pairs of `column` with a later one, side by side in one product.
+
+    `pair_starts` has each pair's first cell in `targets`, or -1 if it was not measured.
+    """
+    starts, by_weight = targets.starts, gradient[-1]
+    first, end = starts[column], starts[column + 1]
+    rows, later = shares[first:end] * weights, shares[end:]
+    misses = rows @ later.T
+    for other in range(column + 1, len(starts) - 1):
+        at, low, high = pair_starts[other], starts[other] - end, starts[other + 1] - end
+        if at < 0:
+            misses[:, low:high] = 0
+            continue
+        for row in range(len(rows)):
+            for code in range(low, high):
+                misses[row, code] = (misses[row, code] - targets.shares[at]) * targets.precisions[
+                    at
+                ]
+                at += 1
+    by_row, by_later = misses @ later, misses.T @ rows
+    for row in range(len(rows)):
+        for k in range(len(weights)):
+            gradient[first + row, k] += by_row[row, k] * rows[row, k]
+            by_weight[k] += by_row[row, k] * rows[row, k]
+    for code in range(len(later)):
+        out, pull, own = gradient[end + code], by_later[code], later[code]
+        for k in range(len(weights)):
+            out[k] += pull[k] * own[k]
 
 
 @vector_kernel
