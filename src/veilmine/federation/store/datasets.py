@@ -13,13 +13,12 @@ from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.locations.addresses import refuse_databases
 from veilmine.io.locations.paths import (
     check_readable,
     dataset_files,
-    is_stream,
     named_paths,
     paths_of,
+    rereadable_files,
 )
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadKeywords, ReadOptions
@@ -71,14 +70,11 @@ class Dataset(Record, frozen=True):
         checked_name("data set", name)
         described["local_names"] = LocalNames.of(rename, recode, baskets=_are_baskets(reading))
         named = named_paths(data) or dataset_files(data)
-        paths = paths_of(named)
-        refuse_databases(paths, "A site cannot tell when the rows of a database have changed.")
-        for path in paths or ():
-            check_readable(path)
-        if paths is None or any(map(is_stream, paths)):
-            raise InputError(
-                "A site reads its data anew for each run. Save it, and share the file."
-            )
+        paths = rereadable_files(
+            paths_of(named),
+            if_database="A site cannot tell when the rows of a database have changed.",
+            otherwise="A site reads its data anew for each run. Save it, and share the file.",
+        )
         options = SeriesOptions.of(**reading).reading
         if options.row_weight is not None:
             raise InputError("Sites count every row as one, so they cannot take --row-weight.")

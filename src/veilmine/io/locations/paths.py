@@ -79,16 +79,23 @@ def dataset_files(data: Any) -> list[str] | None:
 
 def shared_paths(data: Any) -> list[str]:
     """The files that `data` names, spelled so that other processes can open them."""
-    paths = paths_of(data) or dataset_files(data)
-    refuse_databases(paths, "With --scheduler, workers read files, and not a database.")
+    paths = rereadable_files(
+        paths_of(data) or dataset_files(data),
+        if_database="With --scheduler, workers read files, and not a database.",
+        otherwise="--scheduler needs files or a Dask frame, which workers can read for themselves. "
+        "Save the data as Parquet first.",
+    )
+    return [str(Path(path).absolute()) for path in paths]
+
+
+def rereadable_files(paths: list[str] | None, *, if_database: str, otherwise: str) -> list[str]:
+    """`paths`, if all are files that can be read again; the keywords word the refusals."""
+    refuse_databases(paths, if_database)
     for path in paths or ():
         check_readable(path)
     if paths is None or any(map(is_stream, paths)):
-        raise InputError(
-            "--scheduler needs files or a Dask frame, which workers can read for themselves. "
-            "Save the data as Parquet first."
-        )
-    return [str(Path(path).absolute()) for path in paths]
+        raise InputError(otherwise)
+    return paths
 
 
 def source_name(path: str) -> str:
