@@ -21,7 +21,7 @@ _WEIGHT_RATE = 0.02
 _LEAST_LOG = -13.0
 # A gradient below this, in chi-square a row, is not scaled up to a full step.
 _FAINT = 0.01
-# Below this information all gradients are faint, so the limit shrinks with them.
+# Where the rows times the total precision are less, all gradients are faint, so the limit shrinks.
 _AMPLE = 100.0
 _STEPS_A_CALL = 25
 
@@ -45,7 +45,7 @@ class Targets(NamedTuple):
         shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
         precisions = ((rows / sigmas) ** 2).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
-        faint = _FAINT * rows * min(measured.information / _AMPLE, 1)
+        faint = _FAINT * rows * min(rows * measured.total_precision / _AMPLE, 1)
         return cls(starts, cliques, shares, precisions, faint)
 
 
@@ -222,6 +222,7 @@ def _add_pair_pulls(
     `pair_starts` has each pair's first cell in `targets`, or -1 if it was not measured.
     """
     starts, by_weight = targets.starts, gradient[-1]
+    wanted, precisions = targets.shares, targets.precisions
     first, end = starts[column], starts[column + 1]
     rows, later = shares[first:end] * weights, shares[end:]
     misses = rows @ later.T
@@ -232,9 +233,7 @@ def _add_pair_pulls(
             continue
         for row in range(len(rows)):
             for code in range(low, high):
-                misses[row, code] = (misses[row, code] - targets.shares[at]) * targets.precisions[
-                    at
-                ]
+                misses[row, code] = (misses[row, code] - wanted[at]) * precisions[at]
                 at += 1
     by_row, by_later = misses @ later, misses.T @ rows
     for row in range(len(rows)):

@@ -114,14 +114,16 @@ def _count_columns(
     whole, measured = [np.arange(size) for size in domain.sizes], Measurements(tuple(domain.sizes))
     parts: dict[Clique, float] = {(column,): 1 for column in range(len(domain))}
 
-    def count(spent: float) -> float:
+    def count(spent: float) -> None:
         for each in measure_marginals(sums, whole, parts, spent):
             measured.add(*each)
-        return spent
 
-    left = share - count(share * (COLUMNS_SHARE if whole[1:] else 1))
+    first = share * (COLUMNS_SHARE if whole[1:] else 1)
+    count(first)
+    left = share - first
     if whole[1:] and target is None and measured.rows < HEAVY_NOISE * sums.sigma(share) ** 2:
-        left -= count(share * RECOUNT_SHARE)
+        count(share * RECOUNT_SHARE)
+        left -= share * RECOUNT_SHARE
     return list(measured.counts.values()), float(measured.precisions[0,][0] ** -0.5), left
 
 

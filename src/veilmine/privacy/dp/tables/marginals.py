@@ -75,9 +75,9 @@ class Measurements:
         return max(float(np.average(sums, weights=weights)), 1)
 
     @property
-    def information(self) -> float:
-        """The rows over the variance that one count would have with all the budget spent so far."""
-        return self.rows * float(sum(each.max() for each in self.precisions.values()))
+    def total_precision(self) -> float:
+        """The precision that one count would have with all the budget spent so far."""
+        return float(sum(each.max() for each in self.precisions.values()))
 
 
 def cell_count(sizes: Sequence[int], clique: Clique) -> int:
