@@ -4,32 +4,30 @@ import warnings
 import pytest
 
 import veilmine as vm
-from veilmine.errors import warn, with_keywords
+from veilmine.errors import warn
 
 
 @pytest.mark.parametrize(
     ("written", "read"),
     [
-        ("Lower --min-support.", "Lower min_support=."),
-        ("Use --method apriori, or --top 5.", 'Use method="apriori", or top=5.'),
-        ("The file's first row: add --no-header.", "The file's first row: add header=False."),
-        ("Try --with ITEM or --prune.", "Try with_items=ITEM or prune=True."),
-        ("Try --kind closed|maximal", 'Try kind="closed" or "maximal"'),
-        ("Try --window 1d or --window 1,440.", 'Try window="1d" or window=1,440.'),
-        ("At --epsilon 1e-05, add --decimal ','; ok", "At epsilon=1e-05, add decimal=','; ok"),
-        ("Unknown 'a --top 3' in --drop.", "Unknown 'a --top 3' in drop=."),
-        ('Unknown "it\'s --top" in --timezone UTC.', 'Unknown "it\'s --top" in timezone="UTC".'),
-        ("`veilmine learn --seed 0.1`; or --seed", "`veilmine learn --seed 0.1`; or seed="),
-        (
-            "Run veilmine learn a.csv --seed 1. Or --top",
-            "Run veilmine learn a.csv --seed 1. Or top=",
-        ),
-        ("No a/--top/b, --top.csv or my --top 5 list.csv.", None),
-        (r"Unknown 'a\' \" --top'.", None),
+        ("Lower `--min-support`.", "Lower min_support=."),
+        ("Use `--method apriori`, or `--top 5`.", 'Use method="apriori", or top=5.'),
+        ("The first row: add `--no-header`.", "The first row: add header=False."),
+        ("Try `--with ITEM` or `--wide`.", "Try with_items=ITEM or wide=True."),
+        ("Try `--kind closed|maximal`", 'Try kind="closed" or "maximal"'),
+        ("Try `--window 1d` or `--window 1,440`.", 'Try window="1d" or window=1,440.'),
+        ("At `--epsilon 1e-05`, add `--decimal ','`", "At epsilon=1e-05, add decimal=','"),
+        ("Unknown 'a --top 3' in `--drop`.", "Unknown 'a --top 3' in drop=."),
+        ("Run `veilmine learn --seed 1` on my --top 5 list.csv.", None),
     ],
 )
-def test_flags_are_read_as_keywords_and_the_users_text_is_kept(written, read):
-    assert with_keywords(written) == (read or written)
+def test_marked_options_are_read_as_keywords_and_other_text_is_kept(written, read):
+    assert str(vm.InputError(written)) == (read or written)
+
+
+def test_an_error_carries_the_options_that_it_names():
+    error = vm.InputError("Lower `--min-support 0.1`, or add `--no-header` to '--top'.")
+    assert error.options == ("min_support", "header")
 
 
 def test_the_library_speaks_of_keywords_and_the_command_of_flags(veilmine, tmp_path):
@@ -47,6 +45,6 @@ def test_a_filter_matches_the_warning_as_it_is_shown():
     with warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always")
         warnings.filterwarnings("ignore", "Add header=False")
-        warn("Add --no-header.")
-        warn("Add --baskets.")
+        warn("Add `--no-header`.")
+        warn("Add `--baskets`.")
     assert [str(each.message) for each in told] == ["Add baskets=True."]

@@ -1,7 +1,7 @@
 """The exceptions and the warning of Veilmine. Every message names the cause and the fix.
 
-Messages are written with the command's flags. Inside the package they stay so, and can be quoted,
-logged, sent from a worker or a site, and printed by the command. Any other reader gets keywords.
+A message marks each option that it names with backticks, as in "Lower `--min-support`" or "Try
+`--method poet`". The command prints those as flags, and `str` gives them as the library's keywords.
 """
 
 import os
@@ -16,19 +16,12 @@ from pathlib import Path
 from typing import Any
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
-_SWITCHES = ("baskets", "prune", "ranges", "replace", "skip-empty-rows", "tradeoff")
-_KEYWORDS = {"no-header": "header=False", "no-time": "time=False", "unordered": "ordered=False"}
-_KEYWORDS |= {flag: f"{flag.replace('-', '_')}=True" for flag in _SWITCHES}
-_FLAG = re.compile(
-    r"""(?<!\w)(?P<quote>['"`])(?:\\.|.)*?(?P=quote) | “.*?”  # Quoted text is left alone,
-    | (?<!\S)veilmine\ [a-z](?:[^.,;]|\.\w)*  # as is a command line,
-    | (?<![^\s(])--(?P<flag>[a-z]+(?:-[a-z]+)*)(?![\w/\\=-])
-      (?![^.,;:'"`]*\.[a-z]{2})  # and a part of a file's name.
-      (?:\ (?: (?P<code>'[^']*' | (?:-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?|(?!UTC)[A-Z]+)(?<!,)\b)
-        | (?P<text>(?:\d\w+|ison|poet|apriori|moment|closed|maximal|global|series|window|learned
-          |dmy|mdy|ymd|space|local|UTC|cp1252|utf-16)\b(?:\|\w+)*)))?""",
-    re.VERBOSE,
-)
+_OPTION = re.compile(r"`--(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<value>[^`]+))?`")
+_LITERAL = re.compile(r"""['"].*|-?\d[\d,]*(\.\d+)?(e[-+]\d+)?|(?!UTC)[A-Z]+""")
+_KEYWORDS = {"with": "with_items", "unordered": "no_ordered"}
+SWITCHES = {"baskets", "intervals", "prune", "ranges", "replace", "significant", "skip_empty_rows"}
+SWITCHES |= {"ordered", "tradeoff", "wide"}
+"""The keywords whose flags take no value."""
 _PASSWORD = re.compile(
     r"""((?:\w\w:/+|(?i:postgres)\w*/+)[^\s:/@]*:)(?!PASSWORD@).*(?=@)
     | ((?i:password|pwd)=)(?:'[^']*'|[^\s&;]+)""",
@@ -41,32 +34,50 @@ def without_passwords(message: str) -> str:
     return _PASSWORD.sub(r"\1\2***", message)
 
 
+def with_flags(message: str) -> str:
+    """The message for a user of the command."""
+    return _OPTION.sub(lambda option: option[0][1:-1], message)
+
+
 def with_keywords(message: str) -> str:
     """The message for a caller of the library: `--method poet` becomes `method="poet"`."""
 
-    def keyword(found: re.Match[str]) -> str:
-        if not (flag := found["flag"]):
-            return found[0]
-        if flag in _KEYWORDS:
-            return found[0].replace(f"--{flag}", _KEYWORDS[flag], 1)
-        texts = " or ".join(f'"{text}"' for text in (found["text"] or "").split("|") if text)
-        name = "with_items" if flag == "with" else flag.replace("-", "_")
-        return f"{name}={found['code'] or texts}"
+    def keyword(option: re.Match[str]) -> str:
+        name, value = _keyword(option), option["value"]
+        if name.startswith("no_"):
+            return f"{name[3:]}=False"
+        if value is None:
+            return f"{name}={'True' if name in SWITCHES else ''}"
+        if not _LITERAL.fullmatch(value):
+            value = " or ".join(f'"{each}"' for each in value.split("|"))
+        return f"{name}={value}"
 
-    return _FLAG.sub(keyword, message)
+    return _OPTION.sub(keyword, message)
+
+
+def _keyword(option: re.Match[str]) -> str:
+    return _KEYWORDS.get(option["name"], option["name"].replace("-", "_"))
+
+
+def as_written(error: BaseException | str) -> str:
+    """The message of any exception with its options still marked, to quote or to pass on."""
+    return Exception.__str__(error) if isinstance(error, _Message) else str(error)
 
 
 class _Message(Exception):
-    """Text that has flags when the package reads it, and keywords when anyone else does."""
+    """Text that names options, and holds no password."""
 
     def __init__(self, *parts: object) -> None:
         super().__init__(*(without_passwords(p) if isinstance(p, str) else p for p in parts))
 
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The keywords that the message names, in its order."""
+        named = map(_keyword, _OPTION.finditer(as_written(self)))
+        return tuple(dict.fromkeys(name.removeprefix("no_") for name in named))
+
     def __str__(self) -> str:
-        written, reader = super().__str__(), sys._getframe().f_back
-        file = reader.f_code.co_filename if reader else ""
-        # From this file, it is `warnings` that asks, to match the user's filters.
-        return written if file.startswith(_PACKAGE) and file != __file__ else with_keywords(written)
+        return with_keywords(as_written(self))
 
 
 class VeilmineError(_Message):

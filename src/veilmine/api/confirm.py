@@ -55,7 +55,9 @@ def confirm(
         read_patterns(result) if budget is None else read_patterns(result, private.MAX_PATTERNS)
     )
     if significant and not patterns.of_rules:
-        raise InputError("--significant is for rules, and the result lists itemsets. Leave it out.")
+        raise InputError(
+            "`--significant` is for rules, and the result lists itemsets. Leave it out."
+        )
     if isinstance(data, Model) or any(map(is_model_file, paths_of(data) or ())):
         raise InputError("confirm counts rows, and a model holds none. Name the data.")
     if reading.baskets is None and are_baskets(patterns):

@@ -32,7 +32,7 @@ from veilmine.data.rows import stacked
 from veilmine.data.schema.domain import with_missing
 from veilmine.density.model import learn
 from veilmine.density.settings import ModelKeywords
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import is_stream, paths_of
@@ -106,7 +106,8 @@ def evaluate(
         chosen = methods != METHODS or np.atleast_1d(windows).tolist() != [DEFAULT_WINDOW]
         if chosen or slides is not None or draws is not None:
             raise InputError(
-                "With --epsilon one release is scored. Leave out --method, --window and --draws."
+                "With `--epsilon` one release is scored. Leave out `--method`, `--window` and "
+                "`--draws`."
             )
         data, rest = _rereadable(data, options)
         return _rehearse(data, budget, supports, max_len, bounds, rest)
@@ -116,10 +117,10 @@ def evaluate(
     requests: dict[str, Request] = {}
     weighted = options.get("row_weight") is not None
     if weighted and methods == METHODS:
-        warn("Left out moment, which cannot take --row-weight.")
+        warn("Left out moment, which cannot take `--row-weight`.")
         methods = [name for name in METHODS if name != "moment"]
     for name in [methods] if isinstance(methods, str) else methods:
-        method = choice("--method", name, METHODS)
+        method = choice("`--method`", name, METHODS)
         for window in np.atleast_1d(windows).tolist() if method == "moment" else [None]:
             label = f"moment {window}" if window and np.size(windows) > 1 else method
             drawn = draws if method == "poet" else None
@@ -179,7 +180,7 @@ def evaluate(
                     found, whole, mining = exact if request == base else run(request, support)
                     scores.append(compare(label, found, exact[0], whole, mining))
                 except InputError as error:
-                    warn(f"Left out {label} at support {support:g}. {error}")
+                    warn(f"Left out {label} at support {support:g}. {as_written(error)}")
                 advance(1)
     own = exact_source[0].weighted
     return Evaluation(round(own.rows) if own else exact_source[0].total, scores, own)
@@ -227,7 +228,7 @@ def _rehearse(
         except InputError as error:
             if support == supports[-1] and not scores:
                 raise
-            warn(f"Left out support {support:g}. {error}")
+            warn(f"Left out support {support:g}. {as_written(error)}")
         else:
             scores.append(compare("ison", found, true, learning + mining, mining))
             trust.append(trust_in(found, rules, rows))

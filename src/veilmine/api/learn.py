@@ -58,8 +58,8 @@ def learn(
 
         if is_dask_frame(data) or any(each is not None for each in (update, checkpoint, scheduler)):
             raise InputError(
-                "A private release is made at once, on one machine. With --epsilon, leave out "
-                "--update, --checkpoint, --scheduler and Dask frames."
+                "A private release is made at once, on one machine. With `--epsilon`, leave out "
+                "`--update`, `--checkpoint`, `--scheduler` and Dask frames."
             )
         settings, reading = working.settings_for(None, options)
         density, guarantee = learn_privately(
@@ -67,14 +67,14 @@ def learn(
         )
         return working.model_of(density, settings, guarantee=guarantee)
     if target is not None:
-        warn("Not used, as a model without --epsilon has no budget to direct: --target.")
+        warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < checkpoint_seconds < math.inf:
         raise InputError(
             f"Checkpoints need a positive number of seconds, not {checkpoint_seconds}."
         )
     on_dask = scheduler is not None or is_dask_frame(data)
     if on_dask and checkpoint is not None:
-        raise InputError("A run on Dask makes no checkpoints. Leave out --checkpoint.")
+        raise InputError("A run on Dask makes no checkpoints. Leave out `--checkpoint`.")
     with updating(checkpoint):
         start = None if update is None else working.as_model(update)
         if on_dask:

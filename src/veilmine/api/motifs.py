@@ -65,15 +65,15 @@ def find_motifs(
     budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit, ledger=ledger)
     if budget and (min_privacy is not None or tradeoff):
         raise InputError(
-            "--min-privacy and --tradeoff look at the readings without noise. Leave them out, or "
-            "leave out --epsilon."
+            "`--min-privacy` and `--tradeoff` look at the readings without noise. Leave them out, "
+            "or leave out `--epsilon`."
         )
     on_dask = scheduler is not None or is_dask_frame(data)
     if window is None:
         raise window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
     if word is None:
         raise InputError(
-            "Give --word: how many letters describe a window, such as 6. For typical and unusual "
+            "Give `--word`: how many letters describe a window, such as 6. For typical and unusual "
             "days, which need no word, use 'veilmine shapes' (in Python, find_shapes)."
         )
     asked["window"] = window
@@ -95,7 +95,7 @@ def find_motifs(
         rule = date_rule(any_day_order=search.reading(options).any_day_order)
         return replace(found, protection=f"{found.protection} {rule}")
     if min_privacy is not None:
-        real_number("--min-privacy", min_privacy, above=True)
+        real_number("`--min-privacy`", min_privacy, above=True)
         if alphabet is None:
             parameters = replace(parameters, alphabet=largest_alphabet(word, MAX_ALPHABET))
     opened: AbstractContextManager[WordSource]
@@ -119,7 +119,7 @@ def window_wanted(windows: list[int | str] | None) -> InputError:
     if windows is None:
         advice = "Use the length of the shapes you expect, such as 1d"
     elif windows:
-        advice = "From the series' periods, try " + " or ".join(f"--window {w}" for w in windows)
+        advice = "From the series' periods, try " + " or ".join(f"`--window {w}`" for w in windows)
     else:
         advice = "The series shows no clear period, so use the length of the shapes you expect"
-    return InputError(f"Give --window: a number of readings, or a duration. {advice}.")
+    return InputError(f"Give `--window`: a number of readings, or a duration. {advice}.")

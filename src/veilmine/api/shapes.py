@@ -63,7 +63,7 @@ def find_shapes(
 
         if on_dask:
             raise InputError(
-                "Private shapes are learned on one machine. Leave out --scheduler, and give "
+                "Private shapes are learned on one machine. Leave out `--scheduler`, and give "
                 "files or a frame in memory."
             )
         unit = "window" if privacy_unit is None else privacy_unit
@@ -73,8 +73,8 @@ def find_shapes(
 
         if parameters.step is not None:
             raise InputError(
-                "Aligned motifs are found on one machine. Leave out --step, or leave out "
-                "--scheduler and give files or a frame in memory."
+                "Aligned motifs are found on one machine. Leave out `--step`, or leave out "
+                "`--scheduler` and give files or a frame in memory."
             )
         with cluster_tracks(
             data, scheduler, options.filling_short_gaps(parameters.window), parameters

@@ -19,7 +19,7 @@ from typer.core import TyperGroup
 from veilmine._runtime import progress
 from veilmine.cli import commands
 from veilmine.cli.terminal import TerminalDisplay, tell
-from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning
+from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning, as_written
 from veilmine.io.output.escaping import escape_controls
 
 _ORDER = (
@@ -90,7 +90,7 @@ def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
         tell(_usage_message(error))
         return 2
     except VeilmineError as error:
-        tell(f"Error: {error}")
+        tell(f"Error: {as_written(error)}")
         return 3 if isinstance(error, RefusedError) else 2
     except (KeyboardInterrupt, typer.Abort) as stop:
         tell("Stopped.")
@@ -121,9 +121,9 @@ def _show_warnings_once() -> None:
     shown: set[str] = set()
 
     def show(message: Warning | str, *origin: object, **more: object) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            tell(f"Warning: {escape_controls(str(message))}")
+        if as_written(message) not in shown:
+            shown.add(as_written(message))
+            tell(f"Warning: {escape_controls(as_written(message))}")
 
     warnings.simplefilter("always", VeilmineWarning)
     warnings.showwarning = show

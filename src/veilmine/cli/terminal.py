@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from veilmine._runtime.progress import Advance
-from veilmine.errors import without_passwords
+from veilmine.errors import with_flags, without_passwords
 from veilmine.io.output.escaping import escape_controls
 
 if TYPE_CHECKING:
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 def tell(message: str) -> None:
     """Print on standard error; the work does not depend on anybody listening."""
+    text = without_passwords(with_flags(message))
     with suppress(OSError):
-        print(escape_controls(without_passwords(message), keep="\n"), file=sys.stderr, flush=True)
+        print(escape_controls(text, keep="\n"), file=sys.stderr, flush=True)
 
 
 class TerminalDisplay:

@@ -32,7 +32,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    distributed = import_extra("distributed", "--scheduler", "cluster")
+    distributed = import_extra("distributed", "`--scheduler`", "cluster")
     with ExitStack() as stack:
         if isinstance(scheduler, distributed.Client):
             client = scheduler
@@ -77,11 +77,11 @@ def _client(address: Any) -> Any:
     except OSError:
         raise RefusedError(
             f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} s. Check the "
-            "address, or use --scheduler local."
+            "address, or use `--scheduler local`."
         ) from None
     except (TypeError, ValueError):
         raise InputError(
-            f"--scheduler takes 'local' or an address such as tcp://HOST:8786, not {address!r}."
+            f"`--scheduler` takes 'local' or an address such as tcp://HOST:8786, not {address!r}."
         ) from None
 
 

@@ -146,7 +146,7 @@ def _read_file(*, table: Table, plan: _Plan, alone: bool) -> Held:
 def _of_one_file(piece: Piece) -> Piece:
     """The piece, unless its series may go on in a file that another worker reads."""
     if (roles := piece.columns) and (roles.wide or roles.series_id):
-        flag = "--wide" if roles.wide else f"--series-id {roles.series_id}"
+        flag = "`--wide`" if roles.wide else f"`--series-id {roles.series_id}`"
         raise InputError(f"These files hold several series each. On a cluster, add {flag}.")
     return piece
 
@@ -193,7 +193,7 @@ def _join_outlines(outlines: list[Outline]) -> Outline:
         if chosen.setdefault(title, columns) != columns:
             raise InputError(
                 f"One part of {title} seems to hold its series in {listing(chosen[title])}, and "
-                f"another in {listing(columns)}. Name the columns with --value and --time."
+                f"another in {listing(columns)}. Name the columns with `--value` and `--time`."
             )
     return Outline(
         tuple(dict.fromkeys(message for each in outlines for message in each.warnings)),

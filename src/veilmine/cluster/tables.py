@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats
 from veilmine.cluster.client import (
     computed,
     connected,
@@ -50,7 +51,6 @@ from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.arrow import Floats
 from veilmine.io.inference.tables import read_table
 from veilmine.io.inference.weights import with_weight_column
 from veilmine.io.locations.paths import shared_paths
@@ -89,8 +89,8 @@ def learn_on_cluster(
     settings, reading = settings_for(start, keywords)
     if settings.half_life or settings.weights == "learned":
         raise InputError(
-            "--half-life and --weights learned need the rows in order, so they work on one machine "
-            "only. Leave out --scheduler."
+            "`--half-life` and `--weights learned` need the rows in order, so they work on one "
+            "machine only. Leave out `--scheduler`."
         )
     options = settings.reading(reading)
     options = with_weight_column(replace(options, row_weight=settings.row_weight))

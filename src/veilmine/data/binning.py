@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.io.times.scales import Scale, joint_scale
 
 SUMMARY_LEVELS = 256

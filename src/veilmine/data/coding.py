@@ -39,15 +39,15 @@ from veilmine.io.source import TableSource
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray
 
 UNSEEN_CODE = np.iinfo(np.uint16).max
-WEIGHTLESS = "There is no row with a --row-weight above 0."
+WEIGHTLESS = "There is no row with a `--row-weight` above 0."
 
 
 def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -> Iterator[Batch]:
     """`read_rows` for callers that count every row as one."""
     if options.row_weight is not None:
         raise InputError(
-            "--row-weight is for learning, mining and `confirm`, and has no meaning here. Leave it "
-            "out, and name its column in --drop if that should not be read."
+            "`--row-weight` is for learning, mining and `confirm`, and has no meaning here. Leave "
+            "it out, and name its column in `--drop` if that should not be read."
         )
     return read_rows(data, options, baskets)
 
@@ -114,10 +114,12 @@ def stated_columns(
     names: Sequence[str], options: ReadOptions
 ) -> tuple[dict[str, Column], set[str]]:
     """The columns that the schema settles, and the names of those that are not to be binned."""
-    categorical = {match_name(name, names, option="--categorical") for name in options.categorical}
+    categorical = {
+        match_name(name, names, option="`--categorical`") for name in options.categorical
+    }
     for cut in options.cuts or ():
-        if match_name(cut, names, option="--cuts") in categorical:
-            raise InputError(f"Column {cut!r} is in both --cuts and --categorical. Choose one.")
+        if match_name(cut, names, option="`--cuts`") in categorical:
+            raise InputError(f"Column {cut!r} is in both `--cuts` and `--categorical`. Choose one.")
     declared = {}
     if options.schema is not None:
         schema = with_cuts(read_schema(options.schema), options.cuts)
@@ -173,11 +175,11 @@ def profiles_of(
         if len(left_out) == len(found):
             raise InputError(
                 f"Every column looks like names or ids: {listing(left_out)}. If these are baskets, "
-                "add --baskets; to keep a column as it is, name it in --categorical."
+                "add `--baskets`; to keep a column as it is, name it in `--categorical`."
             )
         warn(
             f"Left out, as the values look like names or ids: {listing(left_out)}. "
-            "To keep such a column, name it in --categorical."
+            "To keep such a column, name it in `--categorical`."
         )
     return {name: each for name, each in found.items() if each is not None}
 

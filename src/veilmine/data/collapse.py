@@ -9,9 +9,9 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Indexes, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop
-from veilmine.io.arrow import Indexes, Ints
 
 _CHUNK = 1 << 16
 _AHEAD = 8

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.data.binning import Bins
 from veilmine.errors import InputError
-from veilmine.io.arrow import Ints, starts_of
 from veilmine.io.names import match_name
 from veilmine.io.times.scales import Scale
 
@@ -19,7 +19,7 @@ MAX_CATEGORIES = 5_000
 def too_many_categories(name: str, count: int) -> InputError:
     return InputError(
         f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES:,}. Leave it out "
-        "with --drop, or group its values first."
+        "with `--drop`, or group its values first."
     )
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.cutting import bins_of, check_cuts
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
 from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
 from veilmine.io.inference.time_scales import scale_of, warn_of_date_order
 from veilmine.io.options import MAX_UNBINNED, BinCount
@@ -121,7 +121,7 @@ def pooled_column(
     if coded and spread.whole and not (scale or cuts or current):
         warn(
             f"Column {name!r} is cut into ranges as a quantity, but its name suggests ids or "
-            "codes. If so, name it in --categorical or --drop."
+            "codes. If so, name it in `--categorical` or `--drop`."
         )
     texts = [text for text in chosen(labels, ~numeric).to_pylist() if text not in cut.labels]
     if new := sorted(
@@ -130,7 +130,7 @@ def pooled_column(
         warn(
             f"Column {name!r} holds {'times' if scale else 'numbers'} and also text, such as "
             f"{new[0]!r}, which is kept as a "
-            "value beside the bins. If it marks a missing value, name it with --missing."
+            "value beside the bins. If it marks a missing value, name it with `--missing`."
         )
     return Column(name, _order_categories(name, texts), cut)
 

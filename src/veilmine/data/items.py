@@ -7,11 +7,11 @@ from itertools import combinations, takewhile
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats
 from veilmine.data.binning import number_text
 from veilmine.data.domain import EMPTY, PRESENT, Column, Domain
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Floats
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import MAX_UNBINNED
@@ -123,7 +123,8 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
             return [(index, codes[0], codes[-1])]
     raise InputError(
         f"{option} takes a column or an item, not the comparison {text!r}. Name a value, a bin or "
-        f"a run of bins, as in {column.name}=[30,50), or keep only the matching rows with --given."
+        f"a run of bins, as in {column.name}=[30,50), or keep only the matching rows with "
+        "`--given`."
     )
 
 

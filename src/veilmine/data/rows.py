@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Codes, Flags, Indexes, Ints, starts_of
 from veilmine.data.collapse import collapse
 from veilmine.data.domain import PRESENT
-from veilmine.io.arrow import Codes, Flags, Indexes, Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine.data.collapse import collapse, group_numbers
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.rows import SparseRows, stacked
 from veilmine.data.values import chosen, texts_of
 from veilmine.data.weights import RowWeights
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Indexes, Ints, numbers_of, starts_of
+from veilmine.io.arrow import numbers_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class TableTally:
         if batch.num_columns > MAX_COLUMNS:
             raise InputError(
                 f"The table has {batch.num_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
-                "Choose some with --columns, or read one-hot data as baskets."
+                "Choose some with `--columns`, or read one-hot data as baskets."
             )
         values, places = zip(*map(_factorise_column, batch.columns), strict=True)
         return cls(tuple(batch.schema.names), values, places, weights)

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.domain import OTHER, Column
-from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.numbers import parse_numbers
 from veilmine.io.times.scales import Scale, duration_texts

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine._runtime.arrays import Flags, Floats, Ints
 
 _TOTAL_BITS = 44
 

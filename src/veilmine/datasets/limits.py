@@ -6,5 +6,5 @@ MAX_ROWS = 50_000_000
 
 
 def check_run(rows: int, seed: int) -> None:
-    whole_number("--rows", rows, 1, MAX_ROWS)
-    whole_number("--seed", seed, 0)
+    whole_number("`--rows`", rows, 1, MAX_ROWS)
+    whole_number("`--seed`", seed, 0)

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.datasets.limits import check_run
-from veilmine.io.arrow import Floats, Indexes, Ints, arrow_numbers, starts_of
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 
 MAX_ITEMS = 100_000
@@ -80,10 +81,10 @@ def generate_quest(
         seed: The same one gives the same rows.
     """
     check_run(rows, seed)
-    whole_number("--items", items, 1, MAX_ITEMS if baskets else MAX_COLUMNS)
-    whole_number("--patterns", patterns, 1, MAX_PATTERNS)
-    real_number("--transaction-length", transaction_length, 1, MAX_LENGTH)
-    real_number("--pattern-length", pattern_length, 1, MAX_LENGTH)
+    whole_number("`--items`", items, 1, MAX_ITEMS if baskets else MAX_COLUMNS)
+    whole_number("`--patterns`", patterns, 1, MAX_PATTERNS)
+    real_number("`--transaction-length`", transaction_length, 1, MAX_LENGTH)
+    real_number("`--pattern-length`", pattern_length, 1, MAX_LENGTH)
     rng = np.random.default_rng(seed)
     pool = Patterns.drawn(patterns, items, pattern_length, rng)
     return _batches(rows, items, transaction_length, pool, baskets, rng)

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine.data.domain import Domain
 from veilmine.data.rows import SparseRows
 from veilmine.data.weights import WeightedRows
 from veilmine.density.trees import LEAF, Chain
 from veilmine.density.uncertainty.events import Uncertainty
-from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)

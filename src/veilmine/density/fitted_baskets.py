@@ -10,9 +10,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
+from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine.data.domain import Domain
 from veilmine.data.rows import SparseRows
-from veilmine.io.arrow import Floats, Ints, starts_of
 
 TOTAL_WEIGHT = 1 << 22
 

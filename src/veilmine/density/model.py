@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats
 from veilmine.checks import keywords, whole_number
 from veilmine.density.density import Density
 from veilmine.density.guarantee import Guarantee, derive_guarantee
@@ -27,7 +28,6 @@ from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.density.summary import describe_model
 from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 NO_GUARANTEE = (

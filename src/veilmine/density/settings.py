@@ -63,23 +63,23 @@ class Settings:
             "cuts": reading.cuts,
             "categorical": reading.categorical,
             "missing": reading.missing,
-            "chains": whole_number("--chains", self.chains, 1, MAX_CHAINS),
-            "seed": whole_number("--seed", self.seed, 0),
-            "split": choice("--split", self.split, get_args(Split)),
-            "weights": choice("--weights", self.weights, get_args(Weights)),
+            "chains": whole_number("`--chains`", self.chains, 1, MAX_CHAINS),
+            "seed": whole_number("`--seed`", self.seed, 0),
+            "split": choice("`--split`", self.split, get_args(Split)),
+            "weights": choice("`--weights`", self.weights, get_args(Weights)),
         }
         if self.row_weight is not None and self.weights == "learned":
             raise InputError(
-                "--weights learned holds back rows of equal weight, so it cannot be used with "
-                "--row-weight. Leave it out."
+                "`--weights learned` holds back rows of equal weight, so it cannot be used with "
+                "`--row-weight`. Leave it out."
             )
         if self.buffer_rows is not None:
-            checked["buffer_rows"] = whole_number("--buffer-rows", self.buffer_rows, 1, 10**9)
+            checked["buffer_rows"] = whole_number("`--buffer-rows`", self.buffer_rows, 1, 10**9)
         if self.half_life is not None:
-            checked["half_life"] = real_number("--half-life", self.half_life, 1)
+            checked["half_life"] = real_number("`--half-life`", self.half_life, 1)
         if self.min_support is not None:
             checked["min_support"] = real_number(
-                "--min-support", self.min_support, 0, 1, above=True
+                "`--min-support`", self.min_support, 0, 1, above=True
             )
         for name, value in checked.items():
             object.__setattr__(self, name, value)

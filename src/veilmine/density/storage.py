@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from veilmine._runtime.arrays import starts_of
 from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
@@ -29,7 +30,6 @@ from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets, StoredItemsets
 from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
-from veilmine.io.arrow import starts_of
 from veilmine.io.options import MAX_BINS
 from veilmine.io.times.scales import Scale
 
@@ -190,7 +190,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         **added,
     }
     if len(members[_DOCUMENT]) > MODEL.limit or len(members[_COUNTS]) >= MAX_ARRAY_BYTES:
-        raise InputError("The model is too large for a file. Use fewer --chains or --columns.")
+        raise InputError("The model is too large for a file. Use fewer `--chains` or `--columns`.")
     with atomic_write(path, private=True) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so equal models give equal files.

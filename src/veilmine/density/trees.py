@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Indexes
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats, Indexes
 
 LEAF = -1
 

@@ -14,7 +14,7 @@ import msgspec
 
 from veilmine.checks import keywords, real_number
 from veilmine.density.settings import Settings, Split
-from veilmine.errors import InputError, RefusedError, warn
+from veilmine.errors import InputError, RefusedError, as_written, warn
 from veilmine.federation import TIMEOUT
 from veilmine.federation.keywords import (
     MotifRunKeywords,
@@ -74,7 +74,7 @@ class Site:
             relay: In place of `address`, the ws:// or wss:// URL of a relay. No port is opened.
         """
         if relay is not None and listen is not None:
-            raise InputError("A site with a relay listens nowhere. Leave out --listen.")
+            raise InputError("A site with a relay listens nowhere. Leave out `--listen`.")
         identity = Identity.generate(name, choose_address(address, relay))
         Folder.create(folder, identity, listen or address or "")
         return cls(folder)
@@ -156,7 +156,7 @@ class Site:
             recode: For a column, the agreed spelling of its values: {"sex": {"w": "female"}}.
         """
         if max_rows is not None and person is None:
-            raise InputError("--max-rows bounds the rows of a person. Name them in --person.")
+            raise InputError("`--max-rows` bounds the rows of a person. Name them in `--person`.")
         shared = Dataset.of(
             dataset,
             data,
@@ -195,7 +195,7 @@ class Site:
         """
         shared, before = self._folder.dataset(dataset), self._folder.history(dataset).scope
         if not sites and before is None:
-            raise InputError(f"{dataset} has not answered yet. Name its group with --sites.")
+            raise InputError(f"{dataset} has not answered yet. Name its group with `--sites`.")
         names = [sites] if isinstance(sites, str) else sites or list(before.group if before else ())
         group = [self._card, *self._trusted_cards([name for name in names if name != self.name])]
         scope = Scope.of(group, shared.fingerprint())
@@ -241,7 +241,7 @@ class Site:
             try:
                 spending = self._describe_spending(name, self._folder.history(name))
             except InputError as error:  # It stops the runs on this data set alone.
-                warn(str(error))
+                warn(as_written(error))
                 continue
             policy = msgspec.to_builtins(policies.policy_of(name))
             own = {
@@ -260,7 +260,7 @@ class Site:
         """Return which partners answer within `timeout` seconds, and each data set's budget."""
         from veilmine.federation.runs.status import status
 
-        return status(self._folder, real_number("--timeout", timeout, 0.1, 3600))
+        return status(self._folder, real_number("`--timeout`", timeout, 0.1, 3600))
 
     def rekey(self, *, lost: bool = False) -> str:
         """Replace the site's key and card, keep all else, and return the new fingerprint.
@@ -487,5 +487,5 @@ def _check_distinct(card: Card, other: Card, path: _Path, replaces: bool) -> Non
     if other.name.casefold() == card.name.casefold() and not replaces:
         raise RefusedError(
             f"{path} has another key than the card that this site has for {other.name}. If that "
-            "site has made new keys, compare fingerprints with its owner and add --replace."
+            "site has made new keys, compare fingerprints with its owner and add `--replace`."
         )

@@ -1,21 +1,16 @@
-"""Array types, and moving arrays between Arrow and NumPy.
+"""Moving arrays between Arrow and NumPy.
 
 Arrow's own conversions import pandas when it is installed, which takes longer than learning a
 small table, so these go through the buffers.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Codes = NDArray[np.uint16]
-Indexes = NDArray[np.int32]
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from veilmine._runtime.arrays import Flags
 
 
 def numbers_of(array: pa.Array, *, null: float = 0) -> NDArray[Any]:
@@ -42,10 +37,3 @@ def arrow_numbers(values: NDArray[Any], *, valid: Flags | None = None) -> pa.Arr
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     data = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
-
-
-def starts_of(lengths: Sequence[int] | NDArray[Any]) -> Ints:
-    """Where each of several runs laid end to end starts, and at the end their total length."""
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts

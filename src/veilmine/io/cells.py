@@ -45,7 +45,7 @@ def _plain_column(column: pa.Array, field: pa.Field) -> pa.Array:
     if extension in ("pandas.period", "pandas.interval") or pa.types.is_interval(kind):
         raise InputError(
             f"Column {field.name!r} has the type {extension or kind}, which is not read. "
-            "Store it as text, or leave it out with --drop."
+            "Store it as text, or leave it out with `--drop`."
         )
     if isinstance(column, pa.ExtensionArray):
         column, kind = column.storage, kind.storage_type
@@ -75,7 +75,7 @@ def clean_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.RecordBatch
             columns.append(clean_column(column, missing))
         except pa.ArrowInvalid:
             raise InputError(
-                f"Column {name!r} holds bytes that are not text. Leave it out with --drop."
+                f"Column {name!r} holds bytes that are not text. Leave it out with `--drop`."
             ) from None
     return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
 

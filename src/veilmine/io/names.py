@@ -40,11 +40,11 @@ def listing(names: Sequence[str], between: str = ", ") -> str:
 
 def chosen_names(names: Sequence[str], options: ReadOptions) -> list[str]:
     """The columns that `columns` and `drop` leave."""
-    kept = [match_name(name, names, option="--columns") for name in options.columns] or names
-    dropped = {match_name(name, names, option="--drop") for name in options.drop}
+    kept = [match_name(name, names, option="`--columns`") for name in options.columns] or names
+    dropped = {match_name(name, names, option="`--drop`") for name in options.drop}
     chosen = [name for name in dict.fromkeys(kept) if name not in dropped]
     if not chosen:
-        raise InputError("No column is left to read. Check --columns and --drop.")
+        raise InputError("No column is left to read. Check `--columns` and `--drop`.")
     return chosen
 
 
@@ -66,14 +66,14 @@ class ColumnPicker:
         if lacking:
             raise InputError(
                 f"Columns differ: {source} lacks {listing(lacking)}, which earlier rows have. "
-                "Choose the common ones with --columns."
+                "Choose the common ones with `--columns`."
             )
         known = {*found, *(find_name(name, available) for name in self._options.drop)}
         extra = [name for name in available if name not in known]
         if extra and not self._options.columns:
             raise InputError(
                 f"Columns differ: {source} has {listing(extra)}, which earlier rows lack. "
-                "Choose the common ones with --columns."
+                "Choose the common ones with `--columns`."
             )
         return [name for name in found if name is not None]
 

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.io.arrow import Floats, flags_of, numbers_of
+from veilmine._runtime.arrays import Floats
+from veilmine.io.arrow import flags_of, numbers_of
 
 SYMBOLS = "[$€£¥₹₩%]"
 SPACE = "[ \xa0\u202f]?"

@@ -99,28 +99,28 @@ class ReadOptions:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
         except (LookupError, TypeError, ValueError):
             raise InputError(
-                f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252, latin-1 or utf-16."
+                f"Unknown `--encoding {self.encoding!r}`. Try utf-8, cp1252, latin-1 or utf-16."
             ) from None
         if not isinstance(self.table, str | None) or not isinstance(self.query, str | None):
-            raise InputError("--table and --query must be text.")
+            raise InputError("`--table` and `--query` must be text.")
         if self.table is not None and self.query is not None:
-            raise InputError("Give --table or --query, not both.")
+            raise InputError("Give `--table` or `--query`, not both.")
         if self.decimal is not None:
-            choice("--decimal", self.decimal, (".", ","))
+            choice("`--decimal`", self.decimal, (".", ","))
         if self.skip_rows is not None:
-            whole_number("--skip-rows", self.skip_rows, 0, 10**6)
+            whole_number("`--skip-rows`", self.skip_rows, 0, 10**6)
         if not isinstance(self.bins, str):
-            object.__setattr__(self, "bins", whole_number("--bins", self.bins, 2, MAX_BINS))
+            object.__setattr__(self, "bins", whole_number("`--bins`", self.bins, 2, MAX_BINS))
         elif self.bins != "auto":
-            raise InputError(f"--bins must be a whole number or auto, not {self.bins!r}.")
+            raise InputError(f"`--bins` must be a whole number or auto, not {self.bins!r}.")
         if not isinstance(self.cuts, Mapping | None):
             raise InputError('cuts must give each column its numbers, as in {"age": [18, 65]}.')
         given = (self.cuts or {}).items()
-        cuts = {str(name): cut_points(own, f"--cuts of {name!r}") for name, own in given}
+        cuts = {str(name): cut_points(own, f"`--cuts` of {name!r}") for name, own in given}
         object.__setattr__(self, "cuts", cuts or None)
         if (self.basket_id is None) != (self.item is None):
             raise InputError(
-                "--basket-id and --item go together: name the column that tells baskets apart "
+                "`--basket-id` and `--item` go together: name the column that tells baskets apart "
                 "and the column that holds the items."
             )
         if self.baskets is False and self.item is not None:
@@ -129,7 +129,7 @@ class ReadOptions:
 
 def refuse_cuts_of_baskets(options: ReadOptions) -> None:
     if options.cuts:
-        raise InputError("--cuts is for the numbers of a table, and baskets have none. Drop it.")
+        raise InputError("`--cuts` is for the numbers of a table, and baskets have none. Drop it.")
 
 
 def cut_points(given: Any, what: str) -> tuple[float, ...]:
@@ -167,6 +167,6 @@ def _separator(given: str) -> str:
     separator = _SEPARATOR_NAMES.get(str(given).lower(), str(given))
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         raise InputError(
-            f"--separator must be one character such as ';', or 'tab' or 'space', not {given!r}."
+            f"`--separator` must be one character such as ';', or 'tab' or 'space', not {given!r}."
         )
     return separator

@@ -68,8 +68,8 @@ def table_file(path: str, options: ReadOptions | None = None) -> TableFile:
     check_readable(path)
     if options is not None and (options.table, options.query) != (None, None):
         raise InputError(
-            f"--table and --query read a database, and {source_name(path)} is not known as one. "
-            "Name a SQLite file as sqlite:///FILE, or a server as postgresql://HOST/DATABASE."
+            f"`--table` and `--query` read a database, and {source_name(path)} is not known as "
+            "one. Name a SQLite file as sqlite:///FILE, or a server as postgresql://HOST/DATABASE."
         )
     return FORMATS.get(format_of(path), TableFile)(path).under(options or ReadOptions())
 
@@ -160,7 +160,7 @@ class TableSource:
                 warn(f"{source_name(part.path)} has no rows.")
         if not total and not isinstance(self.data, TableFile):
             has_header = paths and self.options.header and not is_database(paths[0])
-            hint = " If its only line is data, add --no-header." if has_header else ""
+            hint = " If its only line is data, add `--no-header`." if has_header else ""
             raise NoRowsError(f"The table is empty: {self.name} has no rows.{hint}")
 
     def partitions(self, names: tuple[str, ...] = ()) -> list[TableFile]:

@@ -78,7 +78,7 @@ def _why(found: MinedItemsets) -> str:
     if (target := found.miner.request.target) is not None:
         share = outcome_of(source, target).share
         if share < found.support and found.miner.for_rules:
-            return f"--target {target} is in only {share:.3g} of the rows; lower --min-support."
+            return f"`--target {target}` is in only {share:.3g} of the rows; lower `--min-support`."
     weights = source.item_weights
     for place in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
         column = int(np.searchsorted(source.domain.starts, place, side="right")) - 1
@@ -86,9 +86,9 @@ def _why(found: MinedItemsets) -> str:
         if not source.offers((column, code, code)):
             continue
         if weights[place] >= found.miner.min_count(found.support):
-            return "Some items do, so lower --min-support or loosen the other constraints."
+            return "Some items do, so lower `--min-support` or loosen the other constraints."
         return (
             f"The highest support is {weights[place] / source.total:.4g}, of "
-            f"{source.domain.item(column, code)!r}; lower --min-support."
+            f"{source.domain.item(column, code)!r}; lower `--min-support`."
         )
     return "The rows hold no items."

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import Domain
 from veilmine.data.items import Span, runs_of_codes, span_name
-from veilmine.io.arrow import Ints
 from veilmine.itemsets.sets import PAD, Sets, pad_itemsets, tidy
 
 # A wider range is true of most rows, and so says little and joins nearly every itemset.

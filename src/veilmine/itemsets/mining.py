@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine.data.items import Span, named_spans
 from veilmine.errors import InputError
-from veilmine.io.arrow import Ints
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.indexes.occurrences import Occurrences, SparseIndex
 from veilmine.itemsets.items import Items, frequent_spans
@@ -63,19 +63,21 @@ class Miner:
     def _target(self) -> list[Span]:
         if self.request.target is None:
             return []
-        spans = named_spans(self.source.domain, self.request.target, "--target")
+        spans = named_spans(self.source.domain, self.request.target, "`--target`")
         if self.for_rules:
             return self._frequent(spans)
         if len(spans) > MAX_CLASSES:
             raise InputError(
-                f"--target has {len(spans):,} values, and at most {MAX_CLASSES} can be classes. "
+                f"`--target` has {len(spans):,} values, and at most {MAX_CLASSES} can be classes. "
                 "Name one of them, as COLUMN=VALUE."
             )
         return spans
 
     @cached_property
     def _named(self) -> list[list[Span]]:
-        return [named_spans(self.source.domain, text, "--with") for text in self.request.with_items]
+        return [
+            named_spans(self.source.domain, text, "`--with`") for text in self.request.with_items
+        ]
 
     @cached_property
     def _ranged(self) -> set[int]:
@@ -96,7 +98,7 @@ class Miner:
             named.append(self._target)
         required = [self._frequent(spans) for spans in named]
         if math.prod(map(len, required)) > _MOST_ANCHORS:
-            raise InputError("--with names too many columns. Name their values, as COLUMN=VALUE.")
+            raise InputError("`--with` names too many columns. Name their values, as COLUMN=VALUE.")
         return required
 
     def _frequent(self, spans: list[Span]) -> list[Span]:

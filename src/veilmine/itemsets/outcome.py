@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 
 def outcome_of(source: MiningSource, target: str) -> Outcome:
     """The item that `target` names, or the rarest value of that column, strays aside."""
-    spans = named_spans(source.domain, target, "--target")
+    spans = named_spans(source.domain, target, "`--target`")
     shares = {span: source.weight(span) / source.total for span in spans}
     held = [span for span in spans if shares[span]] or spans
     usual = [span for span in held if shares[span] >= _STRAY]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
 from veilmine.checks import choice, real_number, whole_number
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 
 T = TypeVar("T")
 Method = Literal["ison", "poet", "apriori", "moment"]
@@ -50,8 +50,8 @@ class Request:
     intervals: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "method", choice("--method", self.method, METHODS))
-        object.__setattr__(self, "kind", choice("--kind", self.kind, KINDS))
+        object.__setattr__(self, "method", choice("`--method`", self.method, METHODS))
+        object.__setattr__(self, "kind", choice("`--kind`", self.kind, KINDS))
         wanted = [self.with_items] if isinstance(self.with_items, str) else self.with_items or ()
         object.__setattr__(self, "with_items", tuple(map(str, wanted)))
         if self.target is not None:
@@ -59,30 +59,34 @@ class Request:
         if self.min_support is not None:
             check_support(self.min_support)
             if self.min_count is not None:
-                raise InputError("--min-support and --min-count say the same thing. Give one.")
+                raise InputError("`--min-support` and `--min-count` say the same thing. Give one.")
         for name in ("min_count", "top", "max_len", "window", "draws", "seed"):
             if (value := getattr(self, name)) is not None:
                 most = MAX_DRAWS if name == "draws" else 10**15
-                whole_number(f"--{name.replace('_', '-')}", value, int(name != "seed"), most)
+                whole_number(f"`--{name.replace('_', '-')}`", value, int(name != "seed"), most)
         if self.tolerance is not None:
-            real_number("--tolerance", self.tolerance, 0, 0.5)
+            real_number("`--tolerance`", self.tolerance, 0, 0.5)
         self._check_method()
 
     def _check_method(self) -> None:
         if self.window is not None and self.method != "moment":
-            raise InputError("--window is for --method moment. Add that, or leave --window out.")
+            raise InputError(
+                "`--window` is for `--method moment`. Add that, or leave `--window` out."
+            )
         if self.draws is not None and self.method != "poet":
-            raise InputError("--draws is for --method poet. Add that, or leave --draws out.")
+            raise InputError("`--draws` is for `--method poet`. Add that, or leave `--draws` out.")
         if self.method == "poet" and self.kind != "all":
-            raise InputError(f"POEt cannot tell which itemsets are {self.kind}. Use --method ison.")
+            raise InputError(
+                f"POEt cannot tell which itemsets are {self.kind}. Use `--method ison`."
+            )
         if self.method == "moment" and (self.ranges or self.tolerance):
-            option = "--ranges" if self.ranges else "--tolerance"
-            raise InputError(f"Moment does not take {option}. Use --method apriori.")
+            option = "`--ranges`" if self.ranges else "`--tolerance`"
+            raise InputError(f"Moment does not take {option}. Use `--method apriori`.")
 
     def check_correlation(self) -> None:
         """For itemsets, where a target needs counts that are below the threshold."""
         if self.target is not None and self.method == "moment":
-            raise InputError("Moment cannot rank itemsets by --target. Use --method apriori.")
+            raise InputError("Moment cannot rank itemsets by `--target`. Use `--method apriori`.")
 
     def counting(self) -> "Request":
         """The request for rows that are at hand."""
@@ -94,16 +98,16 @@ class Request:
         kinds = {"all": "closed|maximal", "closed": "maximal"}.get(self.kind)
         return self.advice(
             {
-                "--max-len N": self.max_len is None,
-                "--top K": cuts_by_top and self.top is None,
-                "--with ITEM": not self.with_items,
-                f"--kind {kinds}": kinds is not None and self.method != "poet",
+                "`--max-len N`": self.max_len is None,
+                "`--top K`": cuts_by_top and self.top is None,
+                "`--with ITEM`": not self.with_items,
+                f"`--kind {kinds}`": kinds is not None and self.method != "poet",
             }
         )
 
     def advice(self, unused: Mapping[str, bool], threshold: str = "") -> str:
         """To raise the support or another `threshold`, or to add one of the `unused` options."""
-        raised = "--min-support" if self.min_count is None else "--min-count"
+        raised = "`--min-support`" if self.min_count is None else "`--min-count`"
         raised += f" or {threshold}" * bool(threshold)
         options = [option for option, free in unused.items() if free]
         listed = " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
@@ -139,12 +143,12 @@ class RuleRequest:
 
     def __post_init__(self) -> None:
         if self.min_confidence is not None:
-            real_number("--min-confidence", self.min_confidence, 0, 1)
+            real_number("`--min-confidence`", self.min_confidence, 0, 1)
         if self.min_lift is not None:
-            real_number("--min-lift", self.min_lift, 0, math.inf)
+            real_number("`--min-lift`", self.min_lift, 0, math.inf)
         if self.top is not None:
-            whole_number("--top", self.top, 1, 10**15)
-        object.__setattr__(self, "sort_by", choice("--sort-by", self.sort_by, ORDERS))
+            whole_number("`--top`", self.top, 1, 10**15)
+        object.__setattr__(self, "sort_by", choice("`--sort-by`", self.sort_by, ORDERS))
 
     @property
     def confidence(self) -> float:
@@ -169,7 +173,7 @@ def take_request(options: dict[str, Any]) -> Request:
 def check_support(support: Any) -> None:
     """Refuse a support that is not a share, and say how to write a percentage or a count."""
     try:
-        real_number("--min-support", support, 0, 1, above=True)
+        real_number("`--min-support`", support, 0, 1, above=True)
     except InputError as error:
-        advice = "For 5% of the rows write 0.05; for a number of them use --min-count."
-        raise InputError(f"{error} {advice}") from None
+        advice = "For 5% of the rows write 0.05; for a number of them use `--min-count`."
+        raise InputError(f"{as_written(error)} {advice}") from None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Flags, Indexes, Ints, starts_of
+from veilmine._runtime.arrays import Flags, Indexes, Ints, starts_of
 
 Sets = NDArray[np.int32]
 Counted = tuple[Sets, Ints]

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine.data.coding import encode_in_order, encode_weighted
 from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.items import Span, named_spans
@@ -25,7 +26,6 @@ from veilmine.density.settings import ModelKeywords, Settings
 from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.arrow import Ints
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, name_key
 from veilmine.io.options import ReadKeywords, ReadOptions
@@ -106,7 +106,7 @@ class MiningSource:
         stated = None if self.guarantee is None else root_guarantee(self.guarantee)
         if stated is None or stated["kind"] != "differential-privacy":
             return 0.0
-        column = target and self.domain.names[named_spans(self.domain, target, "--target")[0][0]]
+        column = target and self.domain.names[named_spans(self.domain, target, "`--target`")[0][0]]
         if column and column == stated.get("target"):
             return stated.get("target_error", 0.0) / self.share
         return stated.get("support_error", 0.0) / self.share
@@ -137,8 +137,8 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
     if isinstance(source, Model) or (paths and is_model_file(paths[0])):
         if request.exact:
             raise InputError(
-                f"--method {request.method} counts rows, and a model holds none. "
-                "Name the data, or use --method ison."
+                f"`--method {request.method}` counts rows, and a model holds none. "
+                "Name the data, or use `--method ison`."
             )
         model = source if isinstance(source, Model) else load(paths[0])
         used = {"columns", "drop", "seed", "baskets", "separator", "encoding"}
@@ -176,7 +176,7 @@ def _counted_if_held(data: Any, request: Request, settings: Mapping[str, Any]) -
     if held is None:
         progress.note(
             "The distinct rows do not fit the buffer, so supports are estimated from a model. "
-            "--method apriori counts them, in more memory."
+            "`--method apriori` counts them, in more memory."
         )
     else:
         with suppress(NeedsModel):
@@ -184,7 +184,7 @@ def _counted_if_held(data: Any, request: Request, settings: Mapping[str, Any]) -
             for message in messages:
                 warn(message)
             return replace(counted, unlearned=stream)
-        progress.note("--given is soft or cuts through a bin, so supports come from a model.")
+        progress.note("`--given` is soft or cuts through a bin, so supports come from a model.")
     return of_model(model_of(stream.density(), stream.settings), request.given)
 
 
@@ -192,12 +192,13 @@ def require_weighable(request: Request) -> None:
     """Refuse what counts in rows of equal weight."""
     if request.method == "moment":
         raise InputError(
-            "--method moment slides over rows of equal weight, so it cannot take --row-weight. "
-            "Use --method apriori, or --half-life."
+            "`--method moment` slides over rows of equal weight, so it cannot take `--row-weight`. "
+            "Use `--method apriori`, or `--half-life`."
         )
     if request.min_count is not None:
         raise InputError(
-            "With --row-weight, --min-count could mean rows or their weight. Give --min-support."
+            "With `--row-weight`, `--min-count` could mean rows or their weight. Give "
+            "`--min-support`."
         )
 
 
@@ -212,10 +213,10 @@ def warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None
     defaults = {**asdict(Settings()), **asdict(ReadOptions())}
     unused = [name for name in options if name not in used and options[name] != defaults.get(name)]
     if "row_weight" in unused:
-        raise InputError(f"--row-weight cannot apply, as {reason}. Give it to `veilmine learn`.")
+        raise InputError(f"`--row-weight` cannot apply, as {reason}. Give it to `veilmine learn`.")
     if unused:
         flags = ["no-header" if name == "header" else name.replace("_", "-") for name in unused]
-        warn(f"Not used, as {reason}: {', '.join(f'--{flag}' for flag in flags)}.")
+        warn(f"Not used, as {reason}: {', '.join(f'`--{flag}`' for flag in flags)}.")
 
 
 def of_model(model: Model, given: Any = ()) -> MiningSource:
@@ -224,7 +225,7 @@ def of_model(model: Model, given: Any = ()) -> MiningSource:
         rows, kind = round(density.rows), "effective " if density.weighted else ""
         warn(
             f"With {rows} {kind}row{'s' * (rows != 1)}, the data is too small to estimate "
-            "a density from. For exact results, run --method apriori on the data."
+            "a density from. For exact results, run `--method apriori` on the data."
         )
     expansion = expanded(density, given)
     return MiningSource(
@@ -248,8 +249,8 @@ def of_rows(
     allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
     if evidence.soft or any(np.any((each > 0) & (each < 1)) for each in allowed.values()):
         raise NeedsModel(
-            "For an exact method, --given must name whole values or bins, with no probability. "
-            "Use --method ison, or a range from bin edge to bin edge."
+            "For an exact method, `--given` must name whole values or bins, with no probability. "
+            "Use `--method ison`, or a range from bin edge to bin edge."
         )
     for column, shares in allowed.items():
         if isinstance(rows, DenseRows):
@@ -260,7 +261,7 @@ def of_rows(
         rows = rows.reweighted(rows.weights * (shares[codes] > 0))
         weights = weights and weights.where(shares[codes] > 0)
         if not len(rows):
-            raise InputError("The evidence is impossible: no row matches it. Check --given.")
+            raise InputError("The evidence is impossible: no row matches it. Check `--given`.")
     stream = None
     if request.method == "moment":
         start = max(len(rows) - (request.window or DEFAULT_WINDOW), 0)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Ints
 from veilmine.itemsets.miners.search import TooManyItemsets
 from veilmine.itemsets.mining import Miner
 from veilmine.itemsets.outcome import outcome_of
@@ -71,11 +71,11 @@ def find_itemsets(
         source, request, limit, for_rules=for_rules
     )
     _warn_if_in_noise(source, request.target, found.support)
-    chosen = f"No threshold was given, so this is at --min-support {found.support:g}"
+    chosen = f"No threshold was given, so this is at `--min-support {found.support:g}`"
     if found.miner.request.shortened:
         chosen += (
-            f" --max-len {found.miner.request.max_len}: there are over {limit:,} itemsets with "
-            "longer ones. For those, give --min-support"
+            f" `--max-len {found.miner.request.max_len}`: there are over {limit:,} itemsets with "
+            "longer ones. For those, give `--min-support`"
         )
     progress.note(f"{chosen}.")
     return found
@@ -139,7 +139,7 @@ def _warn_if_in_noise(source: MiningSource, target: str | None, support: float) 
         warn(
             f"A support of {support:.3g} is within this release's noise, which moves a small "
             f"support by up to {noise:.2g}, so the rarer results may be noise alone. "
-            "Raise --min-support above that."
+            "Raise `--min-support` above that."
         )
 
 
@@ -162,7 +162,7 @@ def _most_frequent(source: MiningSource, request: Request, top: int) -> MinedIte
             return found
         if support == least:
             if source.floor * source.size >= 1:
-                raise _below_floor(source, f"--top {top}", source.floor / 2)
+                raise _below_floor(source, f"`--top {top}`", source.floor / 2)
             return found
         # Under `top`, a search for all itemsets raises its own threshold, so overshooting is cheap.
         support *= 0.25 if request.kind == "all" else 0.7
@@ -172,6 +172,6 @@ def _below_floor(source: MiningSource, asked: str, support: float) -> InputError
     return InputError(
         f"{asked} reaches items too rare for this model, which is complete only above a support "
         f"of {source.floor:.3g}. Ask for less, or learn it again with "
-        f"`veilmine learn --min-support {support * source.share:.3g}`; on data, --method apriori "
+        f"`veilmine learn --min-support {support * source.share:.3g}`; on data, `--method apriori` "
         "has no such limit."
     )

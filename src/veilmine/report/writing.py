@@ -78,6 +78,6 @@ def _refuse_options(options: Mapping[str, Any]) -> None:
         if value not in (None, [], defaults.get(option)) and option != "intervals":
             flag = {"with_items": "with", "header": "no-header"}.get(option, option)
             raise InputError(
-                f"This result is already found, so --{flag.replace('_', '-')} is of no use. "
+                f"This result is already found, so `--{flag.replace('_', '-')}` is of no use. "
                 "Leave it out, or report on the model or the data."
             )

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.parameters import MAX_READING, Scaling
 
 _UNIT = 1074
@@ -50,7 +50,7 @@ def measure(values: Floats, name: str) -> tuple[Moments, float, float]:
     if count and max(-low, high) > MAX_READING:
         raise InputError(
             f"Series {name!r} holds {max(low, high, key=abs):g}, past the limit of "
-            f"{MAX_READING:g}. If that marks a missing reading, name it with --missing."
+            f"{MAX_READING:g}. If that marks a missing reading, name it with `--missing`."
         )
     total, squares = (
         sum(int(row[place]) << place for place in np.flatnonzero(row != 0).tolist()) for row in bins

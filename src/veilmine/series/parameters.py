@@ -86,39 +86,40 @@ class MotifParameters:
 
     def __post_init__(self) -> None:
         settled = {
-            "window": checked_length("--window", self.window),
-            "step": checked_length("--step", self.window if self.step is None else self.step),
-            "word": whole_number("--word", self.word, 1, MAX_COUNT),
-            "alphabet": whole_number("--alphabet", self.alphabet, 1, MAX_ALPHABET),
-            "radius": real_number("--radius", self.radius, 1 / MAX_READING, MAX_READING),
-            "top": whole_number("--top", self.top, 1, MAX_COUNT),
-            "min_count": whole_number("--min-count", self.min_count, 1, MAX_COUNT),
-            "offset": whole_number("--offset", self.offset, 0, MAX_COUNT),
+            "window": checked_length("`--window`", self.window),
+            "step": checked_length("`--step`", self.window if self.step is None else self.step),
+            "word": whole_number("`--word`", self.word, 1, MAX_COUNT),
+            "alphabet": whole_number("`--alphabet`", self.alphabet, 1, MAX_ALPHABET),
+            "radius": real_number("`--radius`", self.radius, 1 / MAX_READING, MAX_READING),
+            "top": whole_number("`--top`", self.top, 1, MAX_COUNT),
+            "min_count": whole_number("`--min-count`", self.min_count, 1, MAX_COUNT),
+            "offset": whole_number("`--offset`", self.offset, 0, MAX_COUNT),
             "bounds": None if self.bounds is None else checked_bounds(self.bounds),
-            "normalize": choice("--normalize", self.normalize, NORMALIZATIONS),
-            "kernel": choice("--kernel", self.kernel, KERNELS),
+            "normalize": choice("`--normalize`", self.normalize, NORMALIZATIONS),
+            "kernel": choice("`--kernel`", self.kernel, KERNELS),
         }
         if self.max_windows is not None:
-            settled["max_windows"] = whole_number("--max-windows", self.max_windows, 1, MAX_COUNT)
+            settled["max_windows"] = whole_number("`--max-windows`", self.max_windows, 1, MAX_COUNT)
         if (self.center is None) != (self.scale is None):
-            raise InputError("--center and --scale go together. Give both or neither.")
+            raise InputError("`--center` and `--scale` go together. Give both or neither.")
         if self.center is not None:
             if settled["normalize"] != "global":
                 raise InputError(
-                    f"--center and --scale replace --normalize {self.normalize}. Give only one."
+                    f"`--center` and `--scale` replace `--normalize {self.normalize}`. Give only "
+                    "one."
                 )
-            settled["center"] = real_number("--center", self.center, -MAX_READING, MAX_READING)
-            settled["scale"] = real_number("--scale", self.scale, 1 / MAX_READING, MAX_READING)
+            settled["center"] = real_number("`--center`", self.center, -MAX_READING, MAX_READING)
+            settled["scale"] = real_number("`--scale`", self.scale, 1 / MAX_READING, MAX_READING)
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         if isinstance(self.window, int) and self.word > self.window:
             raise InputError(
-                f"--word {self.word} is longer than --window {self.window}: each letter needs at "
-                "least one reading. Shorten the word or lengthen the window."
+                f"`--word {self.word}` is longer than `--window {self.window}`: each letter needs "
+                "at least one reading. Shorten the word or lengthen the window."
             )
         if self.word > MAX_WORD or self.word_space > MAX_WORD_SPACE:
             raise InputError(
-                f"--word {self.word} with --alphabet {self.alphabet} is past the limit of "
+                f"`--word {self.word}` with `--alphabet {self.alphabet}` is past the limit of "
                 f"{MAX_WORD} letters and 2^63 possible words. Lower one of them."
             )
 
@@ -179,8 +180,8 @@ def checked_length(flag: str, value: Any) -> int | str:
 
 def checked_bounds(value: Any) -> tuple[float, float]:
     if not isinstance(value, tuple | list) or len(value) != 2:
-        raise InputError(f"--bounds must be two numbers, LO,HI, not {value!r}.")
-    low, high = (real_number("--bounds", bound, -MAX_READING, MAX_READING) for bound in value)
+        raise InputError(f"`--bounds` must be two numbers, LO,HI, not {value!r}.")
+    low, high = (real_number("`--bounds`", bound, -MAX_READING, MAX_READING) for bound in value)
     if low >= high:
-        raise InputError(f"--bounds must be LO,HI with LO below HI, not {low:g},{high:g}.")
+        raise InputError(f"`--bounds` must be LO,HI with LO below HI, not {low:g},{high:g}.")
     return low, high

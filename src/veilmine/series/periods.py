@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.io.times.durations import DAY, HOUR, WEEK, spell_duration
 from veilmine.series.read.readings import Series
 

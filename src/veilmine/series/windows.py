@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.io.arrow import Ints, starts_of
+from veilmine._runtime.arrays import Ints, starts_of
+from veilmine.errors import as_written
 from veilmine.io.times.durations import DAY, WEEK, microseconds
 from veilmine.series.parameters import MotifParameters, WindowParameters
 from veilmine.series.read.readings import Series
@@ -54,7 +55,7 @@ def place_windows(series: Series, parameters: WindowParameters) -> Placement:
     try:
         return _place(series, parameters)
     except _UnfitError as error:
-        problem = f"Series {series.name!r} {error}."
+        problem = f"Series {series.name!r} {as_written(error)}."
         return Placement(1, 1, np.empty(0, np.int64), np.zeros(1, np.int64), problem=problem)
 
 
@@ -62,17 +63,17 @@ def _place(series: Series, parameters: WindowParameters) -> Placement:
     offset, timeline = parameters.offset, series.timeline
     if len(series) < 2 and parameters.window != len(series):
         raise _UnfitError(f"has {'one reading' if len(series) else 'no readings'}: too few")
-    window = _in_readings("--window", parameters.window, series)
-    step = _in_readings("--step", parameters.step or parameters.window, series)
+    window = _in_readings("`--window`", parameters.window, series)
+    step = _in_readings("`--step`", parameters.step or parameters.window, series)
     if isinstance(parameters, MotifParameters) and window < parameters.word:
         raise _UnfitError(
             f"has {window} readings in {parameters.window}, fewer than the {parameters.word} "
-            "letters of --word. Shorten the word or lengthen the window"
+            "letters of `--word`. Shorten the word or lengthen the window"
         )
     if len(series) - offset < window:
         raise _UnfitError(
             f"has {len(series):,} readings, shorter than the window of {window:,}"
-            + (f" after --offset {offset:,}. Lower either" if offset else ". Lower --window")
+            + (f" after `--offset {offset:,}`. Lower either" if offset else ". Lower `--window`")
         )
     positions = timeline.positions if timeline else np.zeros(1, np.int64)
     slots = timeline.slots if timeline else positions
@@ -90,7 +91,7 @@ def _place(series: Series, parameters: WindowParameters) -> Placement:
     if possible <= 0 and not counts.any():
         raise _UnfitError(
             f"ends before one whole window of {parameters.window}, which starts at midnight "
-            "(on Monday for weeks). Lower --window, or give it as a number of readings"
+            "(on Monday for weeks). Lower `--window`, or give it as a number of readings"
         )
     skipped = max(0, possible - int(counts.sum()))
     return Placement(window, step, firsts[counts > 0], starts_of(counts[counts > 0]), skipped)
@@ -101,7 +102,7 @@ def _in_readings(flag: str, length: int | str, series: Series) -> int:
         return length
     if series.timeline is None or not series.timeline.clock:
         raise _UnfitError(
-            f"has no timestamps, which {flag} {length} needs. Name their column with --time, or "
+            f"has no timestamps, which {flag} {length} needs. Name their column with `--time`, or "
             f"give {flag} as a number of readings"
         )
     readings, rest = divmod(microseconds(length), series.timeline.interval)

@@ -176,7 +176,7 @@ def test_a_site_that_answers_but_never_finishes_is_named():
     network = Network(NAMES)
     network.hung.add("dee")
     assert outcome(network) == ""
-    assert network.initiator.left_out == {"dee": "dee was still working after 60 s (--patience)."}
+    assert network.initiator.left_out == {"dee": "dee was still working after 60 s (`--patience`)."}
     check_totals(network)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from veilmine.data.schema.spelling import FALSE_VALUES, TRUE_VALUES, Spelling, composed
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 from veilmine.io.names import find_name
 from veilmine.io.options import SchemaSource, cut_points
 from veilmine.io.times.scales import KINDS, Scale
@@ -177,7 +177,7 @@ def read_schema(source: SchemaSource | Schema) -> Schema:
     try:
         return _parse_schema(source if isinstance(source, Mapping) else _load_json(Path(source)))
     except InputError as error:
-        raise InputError(f"{name} cannot be used: {error}") from None
+        raise InputError(f"{name} cannot be used: {as_written(error)}") from None
 
 
 def _load_json(path: Path) -> object:
@@ -233,7 +233,7 @@ def _parse_field(entry: _Entry) -> Field:
     if entry.delimiter is not None or entry.item_type is not None:
         raise InputError(
             f"{where} has a delimiter or an itemType, but a cell is read as one value, not a list. "
-            "Remove those keys, or read the lists with --baskets."
+            "Remove those keys, or read the lists with `--baskets`."
         )
     kind = entry.type or ("number" if bounded or cuts else "string")
     listed = constraints.get("enum", entry.categories)

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Bins
 from veilmine.data.cutting import check_cuts, edges_around, round_edge
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain, too_many_categories
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
 from veilmine.io.names import chosen_names, find_name, listing, match_name
 from veilmine.io.options import DEFAULT_BINS, MAX_UNBINNED, BinCount, Cuts, ReadOptions
@@ -119,7 +119,7 @@ def hint_at_crowded_bin(column: Column, counts: Floats, margin: float = 0) -> No
     if binned.max() - margin > max(0.6 * binned.sum(), 100):
         warn(
             f"Most rows of {column.name!r} fall in one of its equal bins, "
-            f"{column.labels[int(binned.argmax())]}. Try --bins auto, or --cuts."
+            f"{column.labels[int(binned.argmax())]}. Try `--bins auto`, or `--cuts`."
         )
 
 
@@ -128,12 +128,12 @@ def public_domain(schema: Schema, options: ReadOptions) -> Domain:
     names = chosen_names([field.name for field in schema.fields], options)
     fields = {field.name: field for field in with_cuts(schema, options.cuts).fields}
     for name in options.cuts or ():
-        match_name(name, names, option="--cuts")
+        match_name(name, names, option="`--cuts`")
     columns = {name: declared_column(fields[name], options.bins) for name in names}
     if vague := [name for name, column in columns.items() if column is None]:
         raise InputError(
             f"The schema gives neither constraints.enum nor a minimum and maximum for "
-            f"{listing(vague)}. Add them, or leave those columns out with --drop."
+            f"{listing(vague)}. Add them, or leave those columns out with `--drop`."
         )
     return Domain(tuple(column for column in columns.values() if column is not None))
 
@@ -156,8 +156,8 @@ def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOption
     weight = schema.field(options.row_weight) if schema and options.row_weight else None
     if weight and (weight.spelling.has_marks or any(weight.spelling.missing_values or ())):
         raise InputError(
-            f"The --row-weight field {weight.name!r} cannot have its own decimalChar, groupChar, "
-            "bareNumber or missingValues. Use --decimal and --missing."
+            f"The `--row-weight` field {weight.name!r} cannot have its own decimalChar, groupChar, "
+            "bareNumber or missingValues. Use `--decimal` and `--missing`."
         )
     missing = dict.fromkeys(filter(None, (*options.missing, *tokens, *declared)))
     return replace(options, missing=tuple(missing))

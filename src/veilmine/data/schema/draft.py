@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats
 from veilmine.checks import keywords
 from veilmine.data.binning import Spread
 from veilmine.data.coding import read_batches, stated_columns, tally_all
@@ -26,7 +27,6 @@ from veilmine.data.schema.spelling import Spelling
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import chosen, numbers_in, texts_of
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import MAX_BINS, MAX_UNBINNED, BinCount, ReadKeywords, ReadOptions
@@ -63,7 +63,7 @@ def draft_schema(
         found = {options.item or "item": _draft_enum(options.item or "item", tally.values, totals)}
     else:
         categorical = stated_columns(tally.names, options)[1]
-        who = None if person is None else match_name(person, tally.names, option="--person")
+        who = None if person is None else match_name(person, tally.names, option="`--person`")
         found = {
             name: _draft_field(tally, at, who, name in categorical, options)
             for at, name in enumerate(tally.names)

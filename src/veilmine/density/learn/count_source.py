@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Indexes, Ints
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.density import Density
 from veilmine.density.learn.count_source import CountSource, Question, TreePlan
@@ -13,7 +14,6 @@ from veilmine.density.learn.plan import basket_orders, chain_orders, tree_plans
 from veilmine.density.learn.split import SplitRule, rule_for
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Tree
-from veilmine.io.arrow import Floats, Indexes, Ints
 
 # Memory bounds for one tree: the histograms of a level, and the counts of its leaves.
 MAX_LEVEL_CELLS = 1 << 23

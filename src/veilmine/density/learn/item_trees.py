@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.domain import PRESENT
 from veilmine.data.rows import SparseRows
 from veilmine.density.learn.count_source import GrowingTree
 from veilmine.density.learn.levels import entropy_terms, grow_item_tree
-from veilmine.io.arrow import Ints, starts_of
 
 _BATCH = 16
 """Trees to a task: one alone is hardly more work than handing it to a thread."""

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats, Indexes, Ints
 
 
 @cache

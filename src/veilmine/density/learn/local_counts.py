@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Codes, Indexes, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows
@@ -15,7 +16,6 @@ from veilmine.density.learn.count_source import GrowingTree, Question, TreePlan
 from veilmine.density.learn.item_trees import grow_item_trees
 from veilmine.density.learn.pairs import pair_counts
 from veilmine.density.learn.split import MAX_PREDICTORS
-from veilmine.io.arrow import Codes, Indexes, Ints
 
 
 class TreeCounter:

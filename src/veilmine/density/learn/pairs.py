@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel, popcount
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.domain import PRESENT
 from veilmine.data.rows import DenseRows, Rows, SparseRows
-from veilmine.io.arrow import Indexes, Ints, starts_of
 
 _BLOCK_ROWS = 1 << 13
 

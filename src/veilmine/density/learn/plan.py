@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.learn.count_source import CountSource, Slots, TreePlan
 from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
-from veilmine.io.arrow import Floats, Ints
 
 MAX_FEATURES = 2048
 LEAST_PREDICTORS = 16

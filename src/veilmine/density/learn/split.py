@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.domain import Domain
 from veilmine.density.settings import Settings
-from veilmine.io.arrow import Floats
 
 MAX_SLOTS = 100
 MAX_PREDICTORS = 32

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density
@@ -15,7 +16,6 @@ from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule, rule_for
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import Settings
-from veilmine.io.arrow import Ints
 
 SAMPLE_ROWS = 1 << 17
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 
 from veilmine.density.online.stream import Stream
-from veilmine.errors import InputError, VeilmineError, warn
+from veilmine.errors import InputError, VeilmineError, as_written, warn
 
 # However often a save is asked for, saving takes at most a fifth of the time.
 _REST = 4
@@ -39,7 +39,7 @@ class Checkpoints:
                 saver.join()
             self._save(end)
         except VeilmineError as error:
-            error.args = (f"{error} {self._account(earlier)}",)
+            error.args = (f"{as_written(error)} {self._account(earlier)}",)
             raise
         except BaseException as error:
             error.add_note(self._account(earlier))
@@ -61,7 +61,7 @@ class Checkpoints:
                 try:
                     self._save(state)
                 except InputError as error:
-                    warn(f"A checkpoint was skipped. {error}")
+                    warn(f"A checkpoint was skipped. {as_written(error)}")
                 tried, pause = state, max(self._seconds, _REST * (time.monotonic() - started))
 
     def _account(self, earlier: int) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.coding import hint_at_crowded_bins, profiles_of
 from veilmine.data.domain import MAX_COLUMNS, OTHER, Column, Domain
 from veilmine.data.infer import FREQUENT_ROWS, Profile, identifies, natural_order, pooled_column
@@ -17,7 +18,6 @@ from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats
 from veilmine.io.cells import text_array
 
 DEFAULT_SUPPORT = 0.002
@@ -198,8 +198,8 @@ class Pool:
         elif needed > MAX_COLUMNS:
             raise InputError(
                 f"{needed:,} items reach a support of {settings.min_support:g}, and a model holds "
-                f"{MAX_COLUMNS:,} at most. Use a --min-support above "
-                f"{-ranked[MAX_COLUMNS][0] / self.rows:.3g}, or --method apriori on the data."
+                f"{MAX_COLUMNS:,} at most. Use a `--min-support` above "
+                f"{-ranked[MAX_COLUMNS][0] / self.rows:.3g}, or `--method apriori` on the data."
             )
         kept = max(needed, LEAST_ITEMS)
         domain = Domain.of_items(list(natural_order([name for _, name in ranked[:kept]])))

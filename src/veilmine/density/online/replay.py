@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Codes
 from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.values import codes_of
@@ -13,7 +14,6 @@ from veilmine.density.learn.split import is_wide
 from veilmine.density.query.expansion import apportion, expand
 from veilmine.density.query.inference import particle_budget
 from veilmine.density.trees import Tree
-from veilmine.io.arrow import Codes
 from veilmine.io.cells import text_array
 
 PARTICLES_A_ROW = 16

@@ -196,7 +196,7 @@ class Stream:
             settings = replace(self.settings, categorical=sorted(categorical))
             return replace(self, settings=settings, declared=declared, block=block)
         for name, cuts in (options.cuts or {}).items():
-            name = match_name(name, names, option="--cuts")
+            name = match_name(name, names, option="`--cuts`")
             learned = self.learned.domain.columns if self.learned else ()
             for column in (*learned, *self.declared.values()):
                 edges = column.bins.edges if column.bins else ()
@@ -298,7 +298,7 @@ def _require_same_weights(ours: str | None, theirs: str | None) -> None:
         first, second = (f"weighted by {c!r}" if c else "without weights" for c in (ours, theirs))
         raise InputError(
             f"A model cannot mix rows {first} and rows {second}. Learn them all with the same "
-            "--row-weight."
+            "`--row-weight`."
         )
 
 
@@ -309,7 +309,7 @@ def _respell_columns(density: Density, names: list[str], left_out: tuple[str, ..
     if odd := odd + [name for name in names if not find_name(name, own)]:
         raise InputError(
             f"Models to merge need the same columns, but only some have {listing(odd)}. "
-            "Learn them with the same --columns."
+            "Learn them with the same `--columns`."
         )
     columns = [replace(c, name=find_name(c.name, names) or c.name) for c in density.domain.columns]
     return replace(density, domain=Domain(tuple(columns)))

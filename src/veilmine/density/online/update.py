@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
@@ -25,7 +26,6 @@ from veilmine.density.online.replay import PARTICLES_A_ROW, replay, replay_size
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import chain_scores, log_density, with_rows
 from veilmine.density.settings import Settings
-from veilmine.io.arrow import Floats
 
 MAX_STEPS = 1 << 18
 

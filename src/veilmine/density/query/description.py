@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.density.density import Density
 from veilmine.density.trees import LEAF, Tree
-from veilmine.io.arrow import Floats
 
 
 def describe_columns(density: Density) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags
 from veilmine.data.domain import EMPTY, PRESENT
 from veilmine.data.items import (
     Condition,
@@ -19,7 +20,6 @@ from veilmine.data.items import (
 )
 from veilmine.density.density import Density
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags
 from veilmine.io.names import listing
 
 Statements = str | Iterable[str] | Mapping[str, Any] | None
@@ -119,5 +119,5 @@ def _refuse_unmodelled(density: Density, name: str) -> None:
         support = density.unmodelled[name] / density.rows
         raise InputError(
             f"The item {name!r} (support {support:.2g}) is too rare to be in this model. "
-            "Learn it again with a --min-support below that."
+            "Learn it again with a `--min-support` below that."
         )

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Codes, Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
@@ -20,7 +21,6 @@ from veilmine.density.density import Density, FlatChain
 from veilmine.density.fitted_baskets import agreement, picked
 from veilmine.density.query.single_particles import BitChain
 from veilmine.density.trees import Chain
-from veilmine.io.arrow import Codes, Floats, Indexes, Ints, starts_of
 
 Likelihoods = Mapping[int, Floats]
 """For some columns, how well each code agrees with the evidence."""

@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density
 from veilmine.density.query.evidence import Evidence, Statements, evidence_of
 from veilmine.density.query.expansion import Likelihoods, apportion, expand, reach
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 
 EXACT_REACH = 1 << 17
 """Up to this many combinations a chain are enumerated."""
@@ -93,7 +93,9 @@ class Posterior:
         """The likelihoods of the items and the evidence together."""
         asked = evidence_of(self.density, items)
         if asked.soft or not asked:
-            raise InputError("Ask for one or more items; a probability after @ belongs in --given.")
+            raise InputError(
+                "Ask for one or more items; a probability after @ belongs in `--given`."
+            )
         return self._likelihoods(self.evidence & asked, self._soft_factors)
 
     def probability_of(self, likelihoods: Likelihoods) -> Estimate:

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.coding import UNSEEN_CODE, encode_batches
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
 from veilmine.density.query.scoring import log_density
 from veilmine.errors import warn
-from veilmine.io.arrow import Floats, arrow_numbers
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.options import ReadOptions
 
 

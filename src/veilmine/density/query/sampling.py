@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Codes, Ints
 from veilmine.data.binning import number_text
 from veilmine.data.domain import EMPTY, Column
 from veilmine.data.items import Condition
@@ -12,7 +13,7 @@ from veilmine.data.rows import SparseRows
 from veilmine.data.values import numbers_in
 from veilmine.density.query.expansion import expand
 from veilmine.density.query.inference import Posterior, possible
-from veilmine.io.arrow import Codes, Ints, arrow_numbers
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 
 _BATCH_CELLS = 1 << 22

@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Codes, Floats, Indexes, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.rows import Rows
 from veilmine.density.density import Density, FlatChain
-from veilmine.io.arrow import Codes, Floats, Indexes, Ints
 
 _CHUNK_CELLS = 1 << 15
 _TASK_CELLS = 1 << 22

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Codes, Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel, popcount
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.density.density import FlatChain
-from veilmine.io.arrow import Codes, Floats, Indexes, Ints, starts_of
 
 _MOST_PARTICLES = 1 << 15
 _MOST_CELLS = 1 << 24

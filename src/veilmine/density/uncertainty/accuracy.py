@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags, Floats
 from veilmine.density.uncertainty.events import Events, Uncertainty
 from veilmine.density.uncertainty.intervals import Figures
-from veilmine.io.arrow import Flags, Floats
 
 Conditions = Sequence[tuple[int, Floats]]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Floats
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.density.density import Density
 from veilmine.density.query.expansion import expand
 from veilmine.density.query.inference import particle_budget
 from veilmine.density.uncertainty.accuracy import Conditions
 from veilmine.density.uncertainty.events import Events
-from veilmine.io.arrow import Floats
 
 DESIGN_EFFECT = 1.5
 """Dependence too weak to pass a split's test is flattened, an error of the order of sampling's."""

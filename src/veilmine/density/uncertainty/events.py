@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 
 
 class Events(NamedTuple):

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats
 
 
 def fisher_p_values(tables: Floats) -> Floats:

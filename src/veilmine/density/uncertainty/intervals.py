@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.density.uncertainty.fisher import fisher_p_values
-from veilmine.io.arrow import Floats
 
 Z = 1.959963984540054
 _TAIL = 0.025

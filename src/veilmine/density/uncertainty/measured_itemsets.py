@@ -14,10 +14,10 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
+from veilmine._runtime.arrays import Floats, Indexes
 from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.io.arrow import Floats, Indexes
 
 Itemset = tuple[int, ...]
 

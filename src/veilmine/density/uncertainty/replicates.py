@@ -14,11 +14,11 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
-from veilmine.io.arrow import Floats, Ints, starts_of
 
 WIDENING = 1.4
 """Replicates share the blind spots of their model, and are few. See `benchmarks.trust`."""

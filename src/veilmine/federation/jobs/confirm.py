@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Ints
 from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.tally import TableTally
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.jobs.rows.exact import for_exact_run
 from veilmine.federation.jobs.rows.private import (
     check_shared,
@@ -36,7 +37,6 @@ from veilmine.federation.runs.site_noise import BoundedRows
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
-from veilmine.io.arrow import Ints
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.io.output.writing import json_text
@@ -74,7 +74,9 @@ class ConfirmJob(Job[messages.ConfirmRequest]):
             if self.request.schema is not None:
                 read_schema(self.request.schema)
         except InputError as error:
-            raise ProtocolError(f"a request that cannot be used: {str(error)[:300]}") from None
+            raise ProtocolError(
+                f"a request that cannot be used: {as_written(error)[:300]}"
+            ) from None
 
     def _stored(self, measured: Measurement, pool: Pool) -> tuple[Confirmed, bytes]:
         found: Confirmed
@@ -92,11 +94,12 @@ class ExactConfirmJob(ConfirmJob):
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         if not dataset.allow_exact_counts:
             raise PolicyError(
-                "Without --epsilon, confirming shows exact pooled counts, small ones included, and "
-                "its owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
+                "Without `--epsilon`, confirming shows exact pooled counts, small ones included, "
+                "and its owner has not agreed to that: see 'veilmine site share "
+                "--allow-exact-counts'."
             )
         if dataset.person is not None and dataset.holds_baskets:
-            raise PolicyError("It shares baskets by person, which only --epsilon can confirm.")
+            raise PolicyError("It shares baskets by person, which only `--epsilon` can confirm.")
         super().check_request(dataset, policy)
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
@@ -169,7 +172,7 @@ class PrivateConfirmJob(NoisySumJob[messages.ConfirmRequest, ListedRows], Confir
         try:
             items = private.public_coded_items(self.patterns, schema, public, baskets=self._baskets)
         except InputError as error:
-            raise PolicyError(str(error)) from None
+            raise PolicyError(as_written(error)) from None
         for column in {test.column for test in [*items.tests, *items.given]}:
             check_shared(items.domain.names[column], dataset)
         self._items = items
@@ -243,11 +246,13 @@ def confirm(
     """Start a run that counts the patterns in all sites' rows, and send the result to each."""
     patterns, shared = _read_list(result, noisy=budget is not None), folder.dataset(dataset)
     if significant and not patterns.of_rules:
-        raise InputError("--significant is for rules, and the result lists itemsets. Leave it out.")
+        raise InputError(
+            "`--significant` is for rules, and the result lists itemsets. Leave it out."
+        )
     baskets, (noise, most) = shared.holds_baskets, run_unit(shared, budget, max_rows)
     if budget:
         if schema is None:
-            raise InputError("--epsilon needs --schema: public categories, bounds or items.")
+            raise InputError("`--epsilon` needs `--schema`: public categories, bounds or items.")
         options = ReadOptions(schema=schema)
         private.public_coded_items(patterns, public_schema(options), options, baskets=baskets)
         if not patterns.private:

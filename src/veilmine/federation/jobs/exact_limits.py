@@ -52,7 +52,7 @@ class ExactLimits:
             return
         if self._options.fill_gaps:
             raise PolicyError(
-                f"It is shared with --fill-gaps, so a letter may stand for one reading. {_ALLOW}"
+                f"It is shared with `--fill-gaps`, so a letter may stand for one reading. {_ALLOW}"
             )
         own = dataset.series_options({k: v for k, v in chosen.items() if k not in SERIES_COLUMNS})
         if own != self._options:
@@ -85,13 +85,14 @@ def check_parameters(asked: MotifParameters) -> None:
     if asked.step != asked.window:
         raise PolicyError(
             "Windows that overlap or skip readings can show the order of the readings. Leave out "
-            f"--step. {_ALLOW}"
+            f"`--step`. {_ALLOW}"
         )
     if asked.max_windows is not None:
-        raise PolicyError(f"--max-windows singles out windows. Leave it out. {_ALLOW}")
+        raise PolicyError(f"`--max-windows` singles out windows. Leave it out. {_ALLOW}")
     if asked.alphabet > MAX_LEVELS:
         raise PolicyError(
-            f"More than {MAX_LEVELS} levels come close to the readings. Lower --alphabet. {_ALLOW}"
+            f"More than {MAX_LEVELS} levels come close to the readings. Lower `--alphabet`. "
+            f"{_ALLOW}"
         )
     if isinstance(asked.window, int):
         _check_window(asked, asked.window)
@@ -110,8 +111,9 @@ def _check_columns(files: Sequence[str], own: SeriesOptions, asked: SeriesOption
                 same = False
         if not same:
             raise PolicyError(
-                "A run may not pick its own columns with --value, --time or --series-id. Its owner "
-                "can name them in 'veilmine site share', or add --allow-exact-counts there."
+                "A run may not pick its own columns with `--value`, `--time` or `--series-id`. "
+                "Its owner can name them in 'veilmine site share', or add `--allow-exact-counts` "
+                "there."
             )
 
 
@@ -134,12 +136,12 @@ def _with_grid(history: History, grid: Grid, read: SeriesReader) -> History:
     for earlier in {each.window: each for each in history.grids}.values():
         if earlier.start != grid.start:
             raise PolicyError(
-                "It has answered with another --offset, --date-order or --timezone, and shifted "
-                f"windows can show the order of the readings. {_AFRESH}"
+                "It has answered with another `--offset`, `--date-order` or `--timezone`, and "
+                f"shifted windows can show the order of the readings. {_AFRESH}"
             )
         if earlier.window != grid.window and not _grids_nest(earlier, grid, read):
             raise PolicyError(
-                f"It has answered with --window {earlier.window}, and windows that overlap those "
+                f"It has answered with `--window {earlier.window}`, and windows that overlap those "
                 f"in part can show the order of the readings. Take a multiple or an equal part of "
                 f"that window. {_AFRESH}"
             )
@@ -148,7 +150,7 @@ def _with_grid(history: History, grid: Grid, read: SeriesReader) -> History:
     if round(bits, 9) > MAX_BITS_PER_READING:
         raise PolicyError(
             f"The words of this run and its earlier ones would have over {MAX_BITS_PER_READING} "
-            f"bits for each reading. Repeat an earlier run, or lower --word. {_AFRESH}"
+            f"bits for each reading. Repeat an earlier run, or lower `--word`. {_AFRESH}"
         )
     return history.with_grids(grids)
 
@@ -166,11 +168,11 @@ def _with_scaling(history: History, scaling: Scaling) -> History:
 def _check_window(asked: MotifParameters, readings: int) -> None:
     if readings < MIN_READINGS_PER_LETTER * asked.word:
         raise PolicyError(
-            f"A letter would stand for fewer than {MIN_READINGS_PER_LETTER} readings. Lower --word "
-            f"or lengthen --window. {_ALLOW}"
+            f"A letter would stand for fewer than {MIN_READINGS_PER_LETTER} readings. Lower "
+            f"`--word` or lengthen `--window`. {_ALLOW}"
         )
     if asked.offset >= readings:
-        raise PolicyError(f"Skipping a whole window singles it out. Lower --offset. {_ALLOW}")
+        raise PolicyError(f"Skipping a whole window singles it out. Lower `--offset`. {_ALLOW}")
 
 
 def _grids_nest(one: Grid, other: Grid, read: SeriesReader) -> bool:

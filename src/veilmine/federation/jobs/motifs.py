@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.jobs import exact_limits
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
@@ -177,7 +177,7 @@ class PrivateMotifJob(MotifJob):
         try:
             self._search = PrivateSearch(_check_parameters(self.request, policy), noise.unit)
         except InputError as error:
-            raise PolicyError(str(error)) from None
+            raise PolicyError(as_written(error)) from None
         asked = self._search.parameters
         check_series_choice(columns, dataset, policy)
         levels = PrivacyLevels.of(asked, asked.public_scaling, None)
@@ -253,10 +253,10 @@ def _check_parameters(request: messages.MotifRequest, policy: Policy) -> MotifPa
     try:
         asked = MotifParameters.from_dict(request.parameters)
     except InputError as error:
-        raise ProtocolError(f"parameters that cannot be used: {str(error)[:300]}") from None
+        raise ProtocolError(f"parameters that cannot be used: {as_written(error)[:300]}") from None
     if asked.word_space > policy.max_words:
         raise PolicyError(
-            f"--word {asked.word} with --alphabet {asked.alphabet} makes {asked.word_space:,} "
+            f"`--word {asked.word}` with `--alphabet {asked.alphabet}` makes {asked.word_space:,} "
             f"possible words, and it takes up to {policy.max_words:,} (max_words). Lower either."
         )
     return asked

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Indexes
 from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, public_items, with_missing
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.private import (
     check_shared,
     check_unit,
@@ -40,7 +41,6 @@ from veilmine.federation.runs.site_noise import BoundedRows
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
-from veilmine.io.arrow import Indexes
 from veilmine.io.names import match_name
 from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.privacy.dp import release
@@ -91,7 +91,9 @@ class ReleaseJob(NoisySumJob[messages.ReleaseRequest, Rows]):
             if not self.request.baskets:
                 self.domain = release.coded_domain(self.domain, _options_of(self.request))
         except InputError as error:
-            raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
+            raise ProtocolError(
+                f"a schema that cannot be used: {as_written(error)[:300]}"
+            ) from None
         for name in () if self.domain.baskets else self.domain.names:
             check_shared(name, dataset)
 
@@ -169,7 +171,7 @@ def learn_release(
     request = messages.ReleaseRequest(document, settings.bins, baskets, most, noise)
     domain, aim = _domain_of(request), None
     if target is not None and baskets:
-        aim = domain.names.index(match_name(target, domain.names, option="--target"))
+        aim = domain.names.index(match_name(target, domain.names, option="`--target`"))
     elif target is not None:
         aim = release.target_column(domain, target)
     settings = replace(settings, missing=with_missing(ReadOptions(schema=document)).missing)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 from veilmine.federation.store.datasets import Dataset
 from veilmine.series.read.series_source import read_series
 
@@ -12,7 +12,7 @@ def describe_series(dataset: Dataset) -> dict[str, Any]:
     try:
         series = read_series(dataset.paths(), dataset.series_options({}), by_clock=False)
     except InputError as error:
-        raise InputError(f"{error} For a table or baskets, give --schema.") from None
+        raise InputError(f"{as_written(error)} For a table or baskets, give `--schema`.") from None
     listed = [
         {
             "name": each.name,
@@ -22,5 +22,5 @@ def describe_series(dataset: Dataset) -> dict[str, Any]:
         for each in series
     ]
     intervals = {each.timeline.spacing for each in series if each.timeline and len(each) > 2}
-    differ = f"Its series have several intervals: {', '.join(sorted(intervals))}. See --resample."
+    differ = f"Its series have several intervals: {', '.join(sorted(intervals))}. See `--resample`."
     return {"series": listed, "problems": [differ] * (len(intervals) > 1)}

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.errors import InputError, RefusedError, held_warnings, warn
+from veilmine.errors import InputError, RefusedError, as_written, held_warnings, warn
 from veilmine.federation.jobs.motifs import check_series_choice, interval_of
 from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
@@ -60,7 +60,9 @@ class ShapeJob(Job[messages.ShapeRequest]):
         try:
             self._asked = _checked(ShapeParameters(**self.request.parameters), self.private)
         except (InputError, TypeError) as error:
-            raise ProtocolError(f"parameters that cannot be used: {str(error)[:300]}") from None
+            raise ProtocolError(
+                f"parameters that cannot be used: {as_written(error)[:300]}"
+            ) from None
         if policy.min_privacy_level:
             raise PolicyError(
                 "Shapes have no privacy level, and it asks for one (min_privacy_level)."
@@ -69,7 +71,7 @@ class ShapeJob(Job[messages.ShapeRequest]):
         self._variables = _variables_of(self._options)
         if (own := len(self._variables) or 1) != self.request.variables:
             raise PolicyError(
-                f"Its shapes have {own} variables, not {self.request.variables} (--value)."
+                f"Its shapes have {own} variables, not {self.request.variables} (`--value`)."
             )
 
     def _stored(self, found: Shapes, pool: Pool) -> tuple[Shapes, bytes]:
@@ -89,7 +91,7 @@ class PrivateShapeJob(NoisySumJob[messages.ShapeRequest, UnitWindows], ShapeJob)
         try:
             self._search = PrivateShapes(self._asked, self.noise.unit, self._variables)
         except InputError as error:
-            raise PolicyError(str(error)) from None
+            raise PolicyError(as_written(error)) from None
         check_series_choice(self.request.columns, dataset, policy)
 
     def read(self, dataset: Dataset, policy: Policy) -> BoundedRows[UnitWindows]:
@@ -128,8 +130,9 @@ class ExactShapeJob(ShapeJob):
     def check_request(self, dataset: Dataset, policy: Policy) -> None:
         if not dataset.allow_exact_counts:
             raise PolicyError(
-                "Without --epsilon, shapes come from exact sums that can show single windows, and "
-                "its owner has not agreed to that: see 'veilmine site share --allow-exact-counts'."
+                "Without `--epsilon`, shapes come from exact sums that can show single windows, "
+                "and its owner has not agreed to that: see 'veilmine site share "
+                "--allow-exact-counts'."
             )
         super().check_request(dataset, policy)
 
@@ -148,7 +151,7 @@ class ExactShapeJob(ShapeJob):
         if any(len(track.starts) for track in self._tracks):
             self._size = common_extent([Extent.of(each) for each in self._tracks], asked).window
         if self._size > MAX_READINGS:
-            raise PolicyError(f"Sites take a --window of at most {MAX_READINGS:,} readings.")
+            raise PolicyError(f"Sites take a `--window` of at most {MAX_READINGS:,} readings.")
         self._windows = track_windows(self._tracks, self._cutting)
         self._questions, self._forms = 0, np.empty((0, 0))
         return messages.Join(bool(len(self._windows.sizes)), interval_of(series))
@@ -249,11 +252,11 @@ def shape_job(request: messages.ShapeRequest) -> ExactShapeJob | PrivateShapeJob
 
 def _checked(asked: ShapeParameters, private: bool) -> ShapeParameters:
     if asked.step is not None:
-        raise InputError("Sites pool windows that lie side by side. Leave out --step.")
+        raise InputError("Sites pool windows that lie side by side. Leave out `--step`.")
     if asked.normalize == "global" and not private:
         raise InputError(
-            "Across sites, --normalize global needs --epsilon and --bounds. Without those, use "
-            "--normalize window or series."
+            "Across sites, `--normalize global` needs `--epsilon` and `--bounds`. Without those, "
+            "use `--normalize window` or series."
         )
     return asked
 

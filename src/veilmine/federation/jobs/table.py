@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
@@ -26,7 +27,7 @@ from veilmine.density.learn.grow import MAX_LEAF_CELLS, grow
 from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.private import check_shared
 from veilmine.federation.jobs.rows.schema_fit import read_fitting
 from veilmine.federation.keywords import RunKeywords
@@ -39,7 +40,6 @@ from veilmine.federation.runs.session import Session, session
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_WORDS, Policy, PolicyError
-from veilmine.io.arrow import Ints
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions, SchemaSource
 
@@ -64,16 +64,18 @@ class TableJob(Job[messages.TableRequest]):
             raise PolicyError(
                 "Learning shows the initiator exact pooled counts, small ones included, and its "
                 "owner has not agreed to that: see 'veilmine site share --allow-exact-counts', "
-                "or add --epsilon."
+                "or add `--epsilon`."
             )
         if dataset.holds_baskets:
-            raise PolicyError("It shares baskets, which sites learn only with --epsilon.")
+            raise PolicyError("It shares baskets, which sites learn only with `--epsilon`.")
 
     def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
         try:
             self._domain = domain_of(self.request)
         except InputError as error:
-            raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
+            raise ProtocolError(
+                f"a schema that cannot be used: {as_written(error)[:300]}"
+            ) from None
         for name in self._domain.names:
             check_shared(name, dataset)
         options = ReadOptions(**dataset.table_keywords(), schema=self.request.schema)
@@ -216,7 +218,7 @@ def learn(
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
     if settings.bins == "auto":
-        raise InputError("Sites find bins together only with --epsilon. Give that, or --cuts.")
+        raise InputError("Sites find bins together only with `--epsilon`. Give that, or `--cuts`.")
     chosen = chosen_fields(schema, choice, folder.dataset(dataset))
     cuts = any(each.cuts or each.apart or each.text_values for each in read_schema(chosen).fields)
     request = messages.TableRequest(chosen, settings.bins, cuts or None)
@@ -235,7 +237,7 @@ def model_bytes(model: Model, folder: Folder) -> bytes:
         model.save(file := Path(scratch, "model.vmine"))
         content = file.read_bytes()
     if len(content) > MAX_PAYLOAD:
-        raise InputError("The model is too large to send. Use fewer --chains or --columns.")
+        raise InputError("The model is too large to send. Use fewer `--chains` or `--columns`.")
     return content
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from veilmine.errors import RefusedError
+from veilmine.errors import RefusedError, as_written
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.keys import KeyAgreement
 from veilmine.federation.protocol.machine import Action, Dial, Machine, Participant, Script
@@ -240,7 +240,7 @@ class Initiator(Machine):
         try:
             return (yield from self._work(function, *arguments))
         except PolicyError as refusal:
-            own = f"This site, {self._identity.name}, will not go on. {refusal}"
+            own = f"This site, {self._identity.name}, will not go on. {as_written(refusal)}"
             raise RefusedError("\n".join([*self.left_out.values(), own])) from None
 
     def _gather(self, kind: type[T]) -> Script[tuple[dict[str, T], dict[str, str]]]:
@@ -264,7 +264,7 @@ class Initiator(Machine):
         now, timeout, known = self._clock(), self._proposal.timeout, len(self._lost)
         if now - began > self._patience:
             for name in late:
-                self._lost[name] = f"was still working after {self._patience:g} s (--patience)"
+                self._lost[name] = f"was still working after {self._patience:g} s (`--patience`)"
         elif now - self._moved > timeout:
             for name in late:
                 self._lost[name] = f"{fault} within {timeout:g} s"

@@ -69,7 +69,7 @@ async def start_relay(
         server = await serve(relay.handle, host, port, **settings)
     except (OSError, UnicodeError) as error:
         why = getattr(error, "strerror", error)
-        raise InputError(f"Cannot listen on {listen}: {why}. Choose another --listen.") from None
+        raise InputError(f"Cannot listen on {listen}: {why}. Choose another `--listen`.") from None
     relay.upkeep = asyncio.create_task(relay.keep_up(server))
     return relay
 
@@ -285,7 +285,7 @@ async def _close(connection: ServerConnection, code: int) -> None:
 def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
     if certificate is None:
         if key is not None:
-            raise InputError("--key belongs to a certificate. Add --certificate.")
+            raise InputError("`--key` belongs to a certificate. Add `--certificate`.")
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
@@ -293,7 +293,7 @@ def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext |
     except OSError as error:
         why = "" if isinstance(error, ssl.SSLError) else f" ({error.strerror})"
         raise InputError(
-            f"Cannot use the certificate {certificate}{why}. Give its chain as --certificate and "
-            "its unencrypted key as --key, both in PEM."
+            f"Cannot use the certificate {certificate}{why}. Give its chain as `--certificate` and "
+            "its unencrypted key as `--key`, both in PEM."
         ) from None
     return context

@@ -169,7 +169,7 @@ class SiteParticipant:
             policy.check_initiator(self._initiator)
         dataset = self._find_dataset()
         if policy.require_dp and not self.job.private:
-            raise PolicyError("Its policy allows only runs with --epsilon (require_dp).")
+            raise PolicyError("Its policy allows only runs with `--epsilon` (require_dp).")
         if proposal.shared_noise:
             policy.check_shared_noise()
         self.job.check_request(dataset, policy)
@@ -218,7 +218,7 @@ class SiteParticipant:
         ):
             if own != theirs:
                 own, theirs = (repr(text) if text else "not given" for text in (own, theirs))
-                raise PolicyError(f"Its {what} is {own}, and the run's is {theirs} (--{what}).")
+                raise PolicyError(f"Its {what} is {own}, and the run's is {theirs} (`--{what}`).")
         return dataset
 
     def _check_roster(self, roster: messages.Roster) -> list[Card]:

@@ -9,7 +9,7 @@ from threading import Thread
 from typing import Any
 
 from veilmine._runtime.progress import unobserved
-from veilmine.errors import InputError, VeilmineError
+from veilmine.errors import InputError, VeilmineError, as_written
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.net.listening import Stopper, listen_at_relay, listen_on_port
 from veilmine.federation.net.transport import (
@@ -56,7 +56,7 @@ def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
             address = card.address if card.relayed or not listen else listen
             stop = asyncio.run_coroutine_threadsafe(site.listen(address), loop).result()
         except VeilmineError as error:
-            log.record(folder.log_file, "failed", detail=str(error))
+            log.record(folder.log_file, "failed", detail=as_written(error))
             raise
         try:
             yield address
@@ -94,9 +94,9 @@ class _Server:
             await self._route(identity, connection)
             return
         except BrokenError as error:
-            self._log_refusal(f"{caller} {error}.")
+            self._log_refusal(f"{caller} {as_written(error)}.")
         except (VeilmineError, OSError) as error:
-            self._log_refusal(f"{caller} could not be served. {error}")
+            self._log_refusal(f"{caller} could not be served. {as_written(error)}")
         except asyncio.CancelledError:
             pass  # It is this site's own doing, and asyncio would report it as a fault.
         stream.writer.transport.abort()
@@ -137,7 +137,7 @@ class _Server:
         except TimeoutError:
             reason = f"{name} sent nothing."
         except ProtocolError as error:
-            reason = f"{name} sent {error}."
+            reason = f"{name} sent {as_written(error)}."
         self._log_refusal(reason)
         connection.send(Letter(Decline.of(reason)))
         await connection.close()
@@ -166,9 +166,9 @@ class _Server:
         except PolicyError as refusal:
             event, detail = "declined", str(refusal)
         except DismissedError as error:
-            event, detail = "ended", str(error)
+            event, detail = "ended", as_written(error)
         except Exception as error:
-            detail = str(error) if isinstance(error, VeilmineError) else repr(error)
+            detail = as_written(error) if isinstance(error, VeilmineError) else repr(error)
         finally:
             del self._runs[member]
             self._watcher(

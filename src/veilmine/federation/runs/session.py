@@ -15,7 +15,7 @@ import msgspec
 from veilmine._runtime import progress
 from veilmine._runtime.documents import Format
 from veilmine.checks import real_number
-from veilmine.errors import InputError, RefusedError, warn
+from veilmine.errors import InputError, RefusedError, as_written, warn
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.net.transport import silent_relays
@@ -102,7 +102,7 @@ class Session(Generic[J]):
         """Return what a private run that lost these sites has cost, and how the rest can go on."""
         rest = [name for name in self.participant.sites[1:] if name not in failed]
         again = (
-            f"The rest can run again, at the full cost, with --sites {','.join(rest)}."
+            f"The rest can run again, at the full cost, with `--sites {','.join(rest)}`."
             if len(rest) >= 2
             else "A run needs three sites, so try again when the others are back."
         )
@@ -152,8 +152,8 @@ def session(
     shared_noise: bool = False,
 ) -> Iterator[Session[J]]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
-    timeout = real_number("--timeout", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
-    patience = real_number("--patience", patience, 0, math.inf, above=True)
+    timeout = real_number("`--timeout`", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
+    patience = real_number("`--patience`", patience, 0, math.inf, above=True)
     shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
     proposal = messages.Propose(
@@ -164,10 +164,12 @@ def session(
         sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
         proposal = Format(messages.Propose, "proposal").parse(sent)
     except (ValueError, TypeError) as error:
-        raise InputError(f"This run cannot be proposed: {error}. Ask for less.") from None
+        raise InputError(
+            f"This run cannot be proposed: {as_written(error)}. Ask for less."
+        ) from None
     job = make_job(proposal.job)
     if shared_noise and not job.private:
-        raise InputError("--shared-noise needs --epsilon: an exact run has no noise to share.")
+        raise InputError("`--shared-noise` needs `--epsilon`: an exact run has no noise to share.")
     with background_loop() as loop, _naming_relays(partners, loop):
         run = Session(folder, proposal, job, partners, patience, loop)
         event, detail = "failed", "It was stopped."
@@ -176,7 +178,7 @@ def session(
             yield run
             event, detail = "done", f"The result is in {run.participant.result_file}."
         except Exception as error:
-            detail = str(error)
+            detail = as_written(error)
             if isinstance(error, DropoutError) and job.private:
                 detail = "\n".join(error.failures.values())
                 raise RefusedError(f"{detail}\n{run.advice_without(error.failures)}") from None
@@ -194,10 +196,10 @@ def _naming_relays(partners: Sequence[Card], loop: asyncio.AbstractEventLoop) ->
     try:
         yield
     except RefusedError as error:
-        unnamed = {c.address for c in partners if c.relayed and c.address not in str(error)}
+        unnamed = {c.address for c in partners if c.relayed and c.address not in as_written(error)}
         if silent := asyncio.run_coroutine_threadsafe(silent_relays(unnamed), loop).result():
             lines = (f"The relay {address} does not answer." for address in silent)
-            raise RefusedError("\n".join([*lines, str(error)])) from None
+            raise RefusedError("\n".join([*lines, as_written(error)])) from None
         raise
 
 
@@ -206,7 +208,7 @@ def _choose_partners(folder: Folder, dataset: str, names: Sequence[str]) -> list
     chosen = {names} if isinstance(names, str) else set(names) - {folder.card().name}
     if unknown := chosen - trusted.keys():
         raise InputError(
-            f"--sites names {min(unknown)!r:.60}, which this site does not trust. It trusts "
+            f"`--sites` names {min(unknown)!r:.60}, which this site does not trust. It trusts "
             f"{', '.join(trusted) or 'none'}."
         )
     cards = [c for name, c in trusted.items() if (name in chosen if names else policy.admits(name))]
@@ -216,5 +218,5 @@ def _choose_partners(folder: Folder, dataset: str, names: Sequence[str]) -> list
             "each could subtract its own counts from the sum. Add cards with 'veilmine site trust'."
         )
     if len(cards) >= MAX_SITES:
-        raise InputError(f"A run takes up to {MAX_SITES} sites. Choose some with --sites.")
+        raise InputError(f"A run takes up to {MAX_SITES} sites. Choose some with `--sites`.")
     return cards

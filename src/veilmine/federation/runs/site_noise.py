@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from veilmine._runtime.arrays import Ints
 from veilmine.density.guarantee import DifferentialPrivacy
-from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, SumQuery
 from veilmine.privacy.dp.shared_noise import SharedNoise

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from veilmine.errors import InputError, RefusedError
+from veilmine.errors import InputError, RefusedError, as_written
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
@@ -22,7 +22,7 @@ class Account:
         try:
             self.asked = Budget(epsilon, delta)
         except InputError as error:
-            raise PolicyError(str(error)) from None
+            raise PolicyError(as_written(error)) from None
         self._folder, self._unit = folder, unit
         self._total = Budget(policy.total_epsilon, policy.total_delta)
         self._ledger = folder.ledger_file(dataset)
@@ -66,7 +66,7 @@ class Account:
         charges = self._charges()
         if charges and charges[0]["unit"] != self._unit:
             unit = charges[0]["unit"]
-            fix = f"Use --privacy-unit {unit}" if unit in _OF_SERIES else f"It protects a {unit}"
+            fix = f"Use `--privacy-unit {unit}`" if unit in _OF_SERIES else f"It protects a {unit}"
             raise PolicyError(f"Its ledger counts in another unit. {fix}.")
         unpaid = PolicyError(
             f"Its privacy budget cannot pay for {self.asked} (total_epsilon). Ask for less."
@@ -94,7 +94,7 @@ def _check_unit(unit: str, dataset: Dataset, policy: Policy) -> None:
     if unit in policy.privacy_units:
         return
     if unit in _OF_SERIES:
-        raise PolicyError(f"Its policy does not allow --privacy-unit {unit} (privacy_units).")
+        raise PolicyError(f"Its policy does not allow `--privacy-unit {unit}` (privacy_units).")
     raise PolicyError(
         f"Its policy allows no run that protects one {unit} (privacy_units). Its owner can add "
         f'"{unit}" to that list in site.toml.'

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from veilmine._runtime.documents import Format, Record
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.store import documents
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import PolicyError
@@ -60,7 +60,7 @@ class Approvals:
             try:
                 held.append(self._read(path))
             except InputError as error:
-                warn(str(error))
+                warn(as_written(error))
         return sorted(filter(None, held), key=lambda each: each.time)
 
     def hold(self, asked: HeldRequest) -> None:

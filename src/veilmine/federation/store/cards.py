@@ -42,7 +42,7 @@ def choose_address(address: str | None, relay: str | None) -> str:
     """Return what a card says of where its site is: HOST:PORT, or the URL of its relay."""
     if address is not None and relay is None:
         if is_relay(address):
-            raise InputError(f"{address[:80]!r} is the address of a relay. Give it as --relay.")
+            raise InputError(f"{address[:80]!r} is the address of a relay. Give it as `--relay`.")
         host_and_port(address)
         return address
     if relay is not None and address is None:
@@ -50,7 +50,7 @@ def choose_address(address: str | None, relay: str | None) -> str:
         _check_relay(relay := scheme.lower() + separator + rest)
         return relay
     raise InputError(
-        "Give either --address, where partners reach this site, or --relay, to only dial out."
+        "Give either `--address`, where partners reach this site, or `--relay`, to only dial out."
     )
 
 
@@ -172,7 +172,9 @@ class Identity:
     def successor(self) -> "Identity":
         """Return the same site with a new key, on a card that this key has signed for."""
         if len(self.card.handovers) >= MAX_HANDOVERS:
-            raise InputError(f"A card holds {MAX_HANDOVERS} earlier keys. Start anew with --lost.")
+            raise InputError(
+                f"A card holds {MAX_HANDOVERS} earlier keys. Start anew with `--lost`."
+            )
         new = self.generate(self.name, self.card.address)
         terms = _handover_terms(self.name, self.card.key, new.card.key)
         signatures = self.sign("handover", terms), new.sign("handover", terms)

@@ -9,7 +9,7 @@ import msgspec
 
 from veilmine._runtime.documents import Format, Record
 from veilmine.data.schema.domain import with_missing
-from veilmine.errors import InputError, NoRowsError, held_warnings
+from veilmine.errors import InputError, NoRowsError, as_written, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError
@@ -53,7 +53,7 @@ class Dataset(Record, frozen=True):
         local = self.local_names.local(self.agreed_person or "")
         if self.person and not self.holds_baskets and not find_name(self.person, [local or ""]):
             raise InputError(
-                f"--rename gives the name of --person {self.person!r} to another column."
+                f"`--rename` gives the name of `--person {self.person!r}` to another column."
             )
 
     @classmethod
@@ -77,7 +77,7 @@ class Dataset(Record, frozen=True):
         )
         options = SeriesOptions.of(**reading).reading
         if options.row_weight is not None:
-            raise InputError("Sites count every row as one, so they cannot take --row-weight.")
+            raise InputError("Sites count every row as one, so they cannot take `--row-weight`.")
         # A run brings its own schema, so all that counts of this one is what it calls missing.
         kept = {**reading, "schema": None, "missing": with_missing(options).missing}
         unsaid = ReadOptions(header=None)
@@ -88,7 +88,7 @@ class Dataset(Record, frozen=True):
             fields["header"] = [] if _are_baskets(reading) else _header_in(paths, options)
             return msgspec.convert(msgspec.to_builtins(fields), cls)
         except (msgspec.ValidationError, TypeError) as error:
-            raise InputError(f"Cannot share {name}: {error}.") from None
+            raise InputError(f"Cannot share {name}: {as_written(error)}.") from None
 
     @property
     def fixes_columns(self) -> bool:

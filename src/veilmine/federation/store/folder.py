@@ -13,7 +13,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port, write_card
 from veilmine.federation.store.datasets import DATASET, Dataset
@@ -129,7 +129,7 @@ class Folder:
             try:
                 shared[name] = self.dataset(name)
             except InputError as error:
-                warn(str(error))
+                warn(as_written(error))
         return shared
 
     def dataset(self, name: str) -> Dataset:

@@ -26,12 +26,12 @@ class LocalNames(Record, frozen=True):
         """Return the checked keywords of `Site.share`. `recode` may use either name of a column."""
         names = _texts(rename or {}, 'rename must map local names to agreed ones: {"sexe": "sex"}.')
         if not all([*names, *names.values()]):
-            raise InputError("--rename needs a name on both sides. --drop leaves a column out.")
+            raise InputError("`--rename` needs a name on both sides. `--drop` leaves a column out.")
         if baskets and recode:
-            raise InputError("--recode is for the values of a table. For items, use --rename.")
+            raise InputError("`--recode` is for the values of a table. For items, use `--rename`.")
         for side in () if baskets else (names, names.values()):
             if len(set(map(name_key, side))) < len(names):
-                raise InputError("--rename names a column twice. Give each column one name.")
+                raise InputError("`--rename` names a column twice. Give each column one name.")
         wrong = 'recode must map each column\'s values to agreed ones: {"sex": {"w": "female"}}.'
         if not isinstance(recode or {}, Mapping):
             raise InputError(wrong)

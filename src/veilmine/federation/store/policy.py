@@ -140,13 +140,13 @@ class Policy(Record, frozen=True):
     def check_shared_noise(self) -> None:
         if not self.allow_shared_noise:
             raise PolicyError(
-                "Its policy does not allow --shared-noise (allow_shared_noise). Leave it out."
+                "Its policy does not allow `--shared-noise` (allow_shared_noise). Leave it out."
             )
 
     def check_level(self, level: float | None) -> None:
         """Refuse a privacy level that is too low or unknown (None), without telling it."""
         if self.min_privacy_level and (level is None or level < self.min_privacy_level):
-            fix = "Give --center and --scale" if level is None else "Try a smaller --alphabet"
+            fix = "Give `--center` and `--scale`" if level is None else "Try a smaller `--alphabet`"
             raise PolicyError(
                 f"The run does not reach the privacy level of {self.min_privacy_level:g} that its "
                 f"policy asks for (min_privacy_level). {fix}."

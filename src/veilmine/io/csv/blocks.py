@@ -127,8 +127,8 @@ def _count(encoded: bytes, wanted: bytes) -> int:
 
 def _not_text_error(where: str, encoding: str) -> InputError:
     return InputError(
-        f"{where} is not {encoding} text. Name the file's encoding, as in --encoding cp1252 or "
-        "--encoding utf-16. If it is binary, its name must end in .gz, .parquet or .xlsx."
+        f"{where} is not {encoding} text. Name the file's encoding, as in `--encoding cp1252` or "
+        "`--encoding utf-16`. If it is binary, its name must end in .gz, .parquet or .xlsx."
     )
 
 

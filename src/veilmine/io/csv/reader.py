@@ -186,6 +186,6 @@ class TextTable:
         split = "" if self._separator == NO_SEPARATOR else f" when split at {self._separator!r}"
         return InputError(
             f"{self._name}, line {line} has {found} cell{'s' * (found != 1)}{split}, but the table "
-            f"has {expected} columns. Mend the row, or see --separator and --skip-rows; "
-            "for one basket a line, add --baskets."
+            f"has {expected} columns. Mend the row, or see `--separator` and `--skip-rows`; "
+            "for one basket a line, add `--baskets`."
         )

@@ -14,8 +14,9 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Indexes, Ints
 from veilmine._runtime.compiled import lean_kernel
-from veilmine.io.arrow import Indexes, Ints, arrow_numbers
+from veilmine.io.arrow import arrow_numbers
 
 Bytes = NDArray[np.uint8]
 

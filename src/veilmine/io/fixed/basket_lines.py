@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine._runtime.arrays import Flags, Ints
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import STRAY, clean_column, text_array
 from veilmine.io.csv.blocks import filled_width
 from veilmine.io.csv.reader import NO_SEPARATOR

@@ -76,7 +76,7 @@ def _is_batch(element: Any) -> bool:
 
 def _read_long(source: TableSource, basket_id: str, item: str) -> Iterator[pa.ListArray]:
     if name_key(item) == name_key(basket_id):
-        raise InputError("--basket-id and --item must name different columns.")
+        raise InputError("`--basket-id` and `--item` must name different columns.")
     owned = (
         pa.RecordBatch.from_arrays([id_texts(batch[0]), batch[1]], names=[basket_id, item])
         for batch in fixed_batches(source, [basket_id, item])
@@ -179,7 +179,9 @@ def of_columns(batch: pa.RecordBatch, items: PublicItems, missing: Sequence[str]
                 lists.append(Pairs(owners, cleaned(texts, missing)))
                 listed |= flags_of(part.is_valid()) | (column.type != OBJECTS)
             elif pa.types.is_nested(part.type):
-                raise InputError(f"Column {name!r} holds nested values. Leave it out with --drop.")
+                raise InputError(
+                    f"Column {name!r} holds nested values. Leave it out with `--drop`."
+                )
             else:
                 texts = cleaned(part, missing)
                 filled = flags_of(texts if pa.types.is_boolean(texts.type) else texts.is_valid())

@@ -67,6 +67,6 @@ def no_header_error(name: str, expected: Sequence[str]) -> InputError:
     """The error for a file without the header. It quotes no line, as that could be a row."""
     return InputError(
         f"{name} has no header{f' with {listing(expected)}' if expected else ''} in its first "
-        f"{_LONGEST_TITLE} lines. Check the names, or see --separator, --encoding, --skip-rows and "
-        "--no-header; for one basket a line, add --baskets."
+        f"{_LONGEST_TITLE} lines. Check the names, or see `--separator`, `--encoding`, "
+        "`--skip-rows` and `--no-header`; for one basket a line, add `--baskets`."
     )

@@ -43,6 +43,6 @@ def holds_baskets(source: TableSource, listed: Sequence[str], fields: int) -> bo
         return fields == 1 and of_items
     raise InputError(
         f"The schema's one field, {listed[0]!r}, could be a column or the items of baskets, and a "
-        "private run does not look at rows to tell. For baskets add --baskets. For "
-        f"a table add --columns {listed[0]!r}."
+        "private run does not look at rows to tell. For baskets add `--baskets`. For "
+        f"a table add `--columns {listed[0]!r}`."
     )

@@ -96,7 +96,7 @@ def _read_owned_long(
     source: TableSource, person: str, basket_id: str, item: str
 ) -> Iterator[tuple[pa.Array, pa.ListArray]]:
     if name_key(item) in (name_key(basket_id), name_key(person)):
-        raise InputError("--item must name another column than --basket-id and --person.")
+        raise InputError("`--item` must name another column than `--basket-id` and `--person`.")
     names = (
         [basket_id, item] if name_key(person) == name_key(basket_id) else [basket_id, item, person]
     )

@@ -62,7 +62,7 @@ def refuse_dicts_of_lists(elements: Iterable[Any], is_batch: Callable[[Any], boo
     plain = (isinstance(e, Mapping) and not is_dict_of_arrays(e) and is_batch(e) for e in elements)
     if next(plain, False) and all(plain):
         raise InputError(
-            "With --epsilon an element of a list is one row, but these are dicts of columns. "
+            "With `--epsilon` an element of a list is one row, but these are dicts of columns. "
             "If each is a part of the table, pass iter(parts), or make each a frame."
         )
 

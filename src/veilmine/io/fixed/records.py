@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Flags, Ints, starts_of
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of, starts_of
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.csv.blocks import read_chunks
 from veilmine.io.locations.paths import source_name
@@ -41,7 +42,7 @@ def decoded(path: str, encoding: str) -> Iterator[str]:
             text = rest + decoder.decode(chunk, final=not chunk).replace("\ufeff", "")
         except UnicodeError:
             raise InputError(
-                f"{source_name(path)} lacks the byte-order mark of {encoding}. Check --encoding."
+                f"{source_name(path)} lacks the byte-order mark of {encoding}. Check `--encoding`."
             ) from None
         if text and not chunk and not text.endswith("\n"):
             text += "\n"

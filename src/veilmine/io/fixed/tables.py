@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
-from veilmine.io.arrow import Ints, arrow_numbers
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import STRAY, text_array
 from veilmine.io.csv.reader import NO_SEPARATOR
 from veilmine.io.fixed import records as grammar
@@ -57,7 +58,7 @@ class Expected(ColumnPicker):
     def settled(self, source: str) -> list[str]:
         """The names, for rows that have no header to choose from."""
         if not self.names:
-            raise InputError(f"With --epsilon, name the columns to read: {source} has no header.")
+            raise InputError(f"With `--epsilon`, name the columns to read: {source} has no header.")
         return self.pick(self.names, source)
 
 
@@ -82,7 +83,7 @@ def fixed_batches(
         if nested := [field.name for field in batch.schema if pa.types.is_nested(field.type)]:
             raise InputError(
                 f"Column {nested[0]!r} holds lists or objects, not single values. "
-                "Leave it out with --drop, or read it with --baskets."
+                "Leave it out with `--drop`, or read it with `--baskets`."
             )
         columns = [cleaned(column, options.missing) for column in batch.columns]
         return pa.RecordBatch.from_arrays(columns, names=picker.names)
@@ -148,7 +149,9 @@ def _read_text(file: TableFile, picker: Expected, options: ReadOptions) -> Batch
     by_place = bool(picker.names) and all(map(_PLACE.fullmatch, picker.names))
     if options.header is False or (options.header is None and by_place):
         if not all(map(_PLACE.fullmatch, names := picker.settled(name))):
-            raise InputError(f"With --no-header the columns are c1, c2, ..., not {listing(names)}.")
+            raise InputError(
+                f"With `--no-header` the columns are c1, c2, ..., not {listing(names)}."
+            )
         separator = separator or ("\t" if format_of(file.path) == "tsv" else None)
         places = [int(each[1:]) - 1 for each in names]
         return read_rows(blocks, separator, places, max(places) + 1, options)

@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.io.cells import STRAY, text_array
 from veilmine.io.csv.blocks import Block, check_quotes, records, split_head, whole_rows
 from veilmine.io.inference.layout import (
@@ -119,13 +119,15 @@ def _read_long(
 ) -> Iterator[pa.ListArray]:
     pair = (basket_id, item)
     if name_key(item) == name_key(basket_id):
-        raise InputError("--basket-id and --item must name different columns.")
+        raise InputError("`--basket-id` and `--item` must name different columns.")
     try:
         yield from arrays.from_long_table(
             read_table(data, replace(options, columns=pair, drop=(), categorical=pair))
         )
     except InputError as error:
-        raise InputError(str(error).replace("in --columns", "in --basket-id or --item")) from None
+        raise InputError(
+            as_written(error).replace("in `--columns`", "in `--basket-id` or `--item`")
+        ) from None
 
 
 def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Iterator[pa.Array]:
@@ -157,8 +159,8 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
         return
     if options.columns or options.drop:
         raise InputError(
-            "One basket a line has no columns for --columns or --drop. To leave an item out, "
-            "name it with --missing."
+            "One basket a line has no columns for `--columns` or `--drop`. To leave an item out, "
+            "name it with `--missing`."
         )
     if not numbered and options.skip_rows is None:
         _warn_of_header(rows, head, name)
@@ -167,7 +169,7 @@ def _read_lines(blocks: Iterator[Block], options: ReadOptions, name: str) -> Ite
         if separator == " " and options.separator is None and "," in text:
             raise InputError(
                 f"{name}, line {Block(text, block.line).line_at(text.index(','))} has a comma, "
-                "but the lines above were split at spaces. Name the --separator."
+                "but the lines above were split at spaces. Name the `--separator`."
             )
         baskets = _split_lines(Block(text, block.line), separator, inner, options, name)
         if block.line == head.line and not numbered:
@@ -189,7 +191,7 @@ def _is_matrix(rows: list[list[str]], options: ReadOptions, name: str) -> bool:
     if options.header is not False:
         raise InputError(
             f"{name} looks like a matrix of flags or quantities with no header. Name the items in "
-            "a first line, or add --no-header. If the numbers are items, add --skip-rows 0."
+            "a first line, or add `--no-header`. If the numbers are items, add `--skip-rows 0`."
         )
     return True
 
@@ -230,7 +232,7 @@ def _warn_of_header(rows: list[list[str]], head: Block, name: str) -> None:
     if first.isdisjoint(holders) and (unusual or all(map(_NUMBERED_NAME.fullmatch, first))):
         warn(
             f"The first line of {name} is read as a basket, but its items do not recur. If it is "
-            "a title or a header, add --skip-rows 1; if not, --skip-rows 0 ends this warning."
+            "a title or a header, add `--skip-rows 1`; if not, `--skip-rows 0` ends this warning."
         )
 
 

@@ -70,7 +70,7 @@ class DecimalMarks:
                 raise InputError(
                     f"In {self._name}, {unsure[0].as_py()!r} in column {column!r} may hold a "
                     "decimal mark or a thousands separator. Name the decimal mark with "
-                    "--decimal ',' or --decimal '.', or keep the text with --categorical."
+                    "`--decimal ','` or `--decimal '.'`, or keep the text with `--categorical`."
                 )
         return mark
 

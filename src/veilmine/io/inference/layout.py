@@ -136,8 +136,8 @@ def _is_column_of_decimals(lines: list[str], options: ReadOptions, name: str) ->
         return options.decimal == ","
     if options.header is None and len(split) == len(lines):
         raise InputError(
-            f"In {name}, {split[0]!r} may be one number or two. For one, add --decimal ','; "
-            "for two, add --separator ','."
+            f"In {name}, {split[0]!r} may be one number or two. For one, add `--decimal ','`; "
+            "for two, add `--separator ','`."
         )
     return "," not in lines[0] or (options.header is None and len(split) < len(lines))
 

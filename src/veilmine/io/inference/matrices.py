@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Floats
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats, arrow_numbers, numbers_of
+from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import is_list, text_array
 from veilmine.io.csv.blocks import filled_width
 from veilmine.io.names import listing
@@ -127,10 +128,10 @@ class ColumnBaskets:
     def _of_lists(self, batch: pa.RecordBatch) -> pa.Array:
         field, *others = (field for field in batch.schema if pa.types.is_nested(field.type))
         if others:
-            raise InputError("Several columns could hold the baskets. Choose one with --columns.")
+            raise InputError("Several columns could hold the baskets. Choose one with `--columns`.")
         if not is_list(field.type):
             raise InputError(
-                f"Column {field.name!r} holds objects, not lists. Leave it out with --drop."
+                f"Column {field.name!r} holds objects, not lists. Leave it out with `--drop`."
             )
         baskets = arrays.from_list_array(batch[field.name], self._missing)
         if self._is_matrix is None:
@@ -168,7 +169,7 @@ def _holds_matrix(batch: pa.RecordBatch, *, expected: bool) -> bool:
     if never_absent:
         raise InputError(
             f"Column {never_absent[0]!r} is not one-hot: it holds numbers, but is never 0 or empty "
-            "as a quantity would be. Leave it out with --drop. If the cells are the numbers of "
+            "as a quantity would be. Leave it out with `--drop`. If the cells are the numbers of "
             "items, name the columns item1, item2, ..."
         )
     warn(f"Read {listing(quantities)} as quantities: a basket holds the item where it is above 0.")
@@ -178,8 +179,8 @@ def _holds_matrix(batch: pa.RecordBatch, *, expected: bool) -> bool:
 def _not_one_hot_error(name: str) -> InputError:
     return InputError(
         f"Column {name!r} is not one-hot: it holds values besides True, False, 0 and positive "
-        "numbers. Leave it out with --drop, or name a mark of absence with --missing. For one "
-        "item a row, give --basket-id and --item."
+        "numbers. Leave it out with `--drop`, or name a mark of absence with `--missing`. For one "
+        "item a row, give `--basket-id` and `--item`."
     )
 
 

@@ -28,10 +28,10 @@ def read_table(data: Any, options: ReadOptions) -> Batches:
     for batch in TableSource(data, options).batches(read_text):
         for field in batch.schema:
             if pa.types.is_nested(field.type):
-                hint = ", or read it with --baskets" if is_list(field.type) else ""
+                hint = ", or read it with `--baskets`" if is_list(field.type) else ""
                 raise InputError(
                     f"Column {field.name!r} holds lists or objects, not single values. "
-                    f"Leave it out with --drop{hint}."
+                    f"Leave it out with `--drop`{hint}."
                 )
         yield batch
 
@@ -90,7 +90,7 @@ def read_delimited(
             if batch[column].null_count < batch.num_rows:
                 raise InputError(
                     f"Column {column} of {name} has no name and starts out empty, but holds "
-                    "values later. Name it in the header, or choose columns with --columns."
+                    "values later. Name it in the header, or choose columns with `--columns`."
                 )
         yield marks.rewrite(batch.select(picked))
     warnings.warn_of_totals_and_empty_rows(table, name)

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Floats
 from veilmine.errors import warn
-from veilmine.io.arrow import Floats, arrow_numbers
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.times.scales import DAY_SECONDS, Scale
 
 _SAMPLE = 2_000
@@ -26,7 +27,7 @@ def warn_of_date_order(name: str, values: pa.Array) -> None:
     if len(_fitting_scales(values)) > 1:
         warn(
             f"Column {name!r} is not read as dates, as it is unclear whether the day or the month "
-            'comes first. In --schema, give it "type": "date" and "format": "%d/%m/%Y" or '
+            'comes first. In `--schema`, give it "type": "date" and "format": "%d/%m/%Y" or '
             '"%m/%d/%Y"; or write the dates as 2024-12-31.'
         )
 

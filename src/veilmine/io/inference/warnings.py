@@ -27,7 +27,7 @@ _MOST_LABELS = 1000
 def warn_of_title(line: int, text: str, name: str) -> None:
     warn(
         f"Skipped the title of {name} ({text[:60]!r}) and read from line {line}. "
-        "If that is wrong, give the number of lines above the table with --skip-rows."
+        "If that is wrong, give the number of lines above the table with `--skip-rows`."
     )
 
 
@@ -38,18 +38,20 @@ def warn_of_header(layout: CsvLayout, name: str) -> None:
     if not names:
         return
     if 2 * sum(map(is_number, names)) > len(names):
-        warn(f"The header of {name} is numbers. If its first row is data, add --no-header.")
+        warn(f"The header of {name} is numbers. If its first row is data, add `--no-header`.")
     elif len(header) == 1 and _has_even_words([header, *layout.sample]):
-        warn(f"{name} is read as one column. If spaces separate its cells, add --separator space.")
+        warn(
+            f"{name} is read as one column. If spaces separate its cells, add `--separator space`."
+        )
     elif _has_text_above_numbers(layout.sample):
         warn(
             f"The first row of {name} has text above its numbers, and is read as data. If it "
-            "holds units, delete it; if it holds the column names, pass --skip-rows."
+            "holds units, delete it; if it holds the column names, pass `--skip-rows`."
         )
     elif "" in header[1 : filled_width(header)]:
         warn(
             f"The header of {name} has blank names; such columns are called c2, c3, ... by their "
-            "place. If the names are on a later line, pass --skip-rows."
+            "place. If the names are on a later line, pass `--skip-rows`."
         )
 
 
@@ -83,7 +85,7 @@ def warn_of_labels(batch: pa.RecordBatch, header: dict[str, str], name: str) -> 
     if 3 * len(recurring) >= batch.num_columns:
         warn(
             f"The column names of {name} recur as values ({listing(recurring[:3])}). "
-            "If its first row is data, add --no-header."
+            "If its first row is data, add `--no-header`."
         )
 
 
@@ -99,7 +101,7 @@ def _warn_of_units(labels: pa.Array, column: str) -> None:
     elif len(symbols) > 1 and np.isfinite(parse_amounts(labels)).mean() > 0.5:
         warn(
             f"Column {column!r} mixes {listing(symbols)}, and its numbers are read as if in one "
-            "unit. Convert them, or keep the text with --categorical."
+            "unit. Convert them, or keep the text with `--categorical`."
         )
 
 
@@ -127,5 +129,5 @@ def warn_of_totals_and_empty_rows(table: TextTable, name: str) -> None:
         what, kind = ("empty row", "rows of no items") if wide else ("blank line", "missing values")
         warn(
             f"{name} has {count} {what}{'s' * (count > 1)}; these count as {kind}. "
-            "To leave them out, add --skip-empty-rows."
+            "To leave them out, add `--skip-empty-rows`."
         )

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.errors import InputError, held_warnings
-from veilmine.io.arrow import Floats, arrow_numbers, flags_of, numbers_of
+from veilmine._runtime.arrays import Floats
+from veilmine.errors import InputError, as_written, held_warnings
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.inference.matrices import ColumnBaskets
 from veilmine.io.inference.tables import locate_row, read_table, read_text
 from veilmine.io.locations.paths import first_element, is_stream, paths_of
@@ -66,7 +67,7 @@ def read_weighted(data: Any, options: ReadOptions) -> Iterator[WeightedBatch]:
         unweighted = replace(options, drop=(*options.drop, column))
         baskets = TableSource(data, unweighted).holds_baskets()
         if baskets and options.item is None and _holds_bare_lists(data):
-            raise InputError("Lists of items have no column for --row-weight. Give a frame.")
+            raise InputError("Lists of items have no column for `--row-weight`. Give a frame.")
         if options.basket_id is not None and options.item is not None:
             batches = _read_long(data, options, options.basket_id, options.item, column)
         else:
@@ -79,9 +80,11 @@ def read_weighted(data: Any, options: ReadOptions) -> Iterator[WeightedBatch]:
             if len(batch):
                 yield batch
     except InputError as error:
-        for option in ("--columns", "--drop"):
+        for option in ("`--columns`", "`--drop`"):
             error.args = (
-                str(error).replace(f"{column!r} in {option}", f"{column!r} in --row-weight"),
+                as_written(error).replace(
+                    f"{column!r} in {option}", f"{column!r} in `--row-weight`"
+                ),
             )
         raise
 
@@ -100,7 +103,7 @@ def _read_rows(
     for batch in (
         TableSource(data, options).batches(read_text) if baskets else read_table(data, options)
     ):
-        name = match_name(column, batch.schema.names, option="--row-weight")
+        name = match_name(column, batch.schema.names, option="`--row-weight`")
         weights = _parse_weights(batch[name])
         if len(bad := np.flatnonzero(np.isnan(weights))):
             cell = batch[name][int(bad[0])].as_py()
@@ -108,7 +111,7 @@ def _read_rows(
         before += len(batch)
         rows = batch.drop_columns([name])
         if not rows.num_columns:
-            raise InputError(f"No column is left to read besides the --row-weight, {name!r}.")
+            raise InputError(f"No column is left to read besides the `--row-weight`, {name!r}.")
         yield WeightedBatch(_baskets_of(rows, columns, options) if baskets else rows, name, weights)
 
 
@@ -125,7 +128,7 @@ def _read_long(
 ) -> Iterator[WeightedBatch]:
     """Baskets from one item a row. All the rows of a basket state its weight."""
     if len({name_key(name) for name in (basket_id, item, column)}) < 3:
-        raise InputError("--basket-id, --item and --row-weight must name different columns.")
+        raise InputError("`--basket-id`, `--item` and `--row-weight` must name different columns.")
     pair = (basket_id, item)
     options = replace(options, columns=(*pair, column), drop=(), categorical=pair)
     parts = list(_read_rows(data, options, column))
@@ -137,7 +140,8 @@ def _read_long(
     if len(odd := np.flatnonzero(stated != weights[owners])):
         raise InputError(
             f"Basket {ids[int(named[odd[0]])].as_py()!r:.60} has both {weights[owners[odd[0]]]:g} "
-            f"and {stated[odd[0]]:g} in {column!r}. With --row-weight, all its rows need the same."
+            f"and {stated[odd[0]]:g} in {column!r}. With `--row-weight`, all its rows need the "
+            "same."
         )
     start = 0
     for baskets in arrays.from_long_table(part.rows for part in parts):
@@ -174,8 +178,8 @@ def _locate(data: Any, options: ReadOptions, column: str, row: int) -> str:
 
 def _bad_weight(place: str, column: str, cell: object) -> InputError:
     found = "empty" if cell is None else f"{str(cell)[:60]!r}"
-    hint = " For blank rows, add --skip-empty-rows." * (cell is None)
+    hint = " For blank rows, add `--skip-empty-rows`." * (cell is None)
     return InputError(
-        f"{place}: the --row-weight {column!r} is {found}. A weight is 0, which leaves its row "
+        f"{place}: the `--row-weight {column!r}` is {found}. A weight is 0, which leaves its row "
         f"out, or a positive number from {1 / _LARGEST:g} to {_LARGEST:g}.{hint}"
     )

@@ -81,8 +81,8 @@ def shared_paths(data: Any) -> list[str]:
     """The files that `data` names, spelled so that other processes can open them."""
     paths = rereadable_files(
         paths_of(data) or dataset_files(data),
-        if_database="With --scheduler, workers read files, and not a database.",
-        otherwise="--scheduler needs files or a Dask frame, which workers can read for themselves. "
+        if_database="With `--scheduler`, workers read files, and not a database.",
+        otherwise="`--scheduler` needs files or a Dask frame, which workers can read themselves. "
         "Save the data as Parquet first.",
     )
     return [str(Path(path).absolute()) for path in paths]

@@ -107,7 +107,7 @@ def from_long_table(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.ListArray]
         ids.append(item_texts(batch.column(0)).dictionary_encode())
         items.append(item_texts(batch.column(1)).dictionary_encode())
     if orphans:
-        warn(f"Left out {orphans} row{'s' * (orphans > 1)} with an empty --basket-id.")
+        warn(f"Left out {orphans} row{'s' * (orphans > 1)} with an empty `--basket-id`.")
     basket, item = (pa.chunked_array(each).combine_chunks() for each in (ids, items))
     del ids, items
     owners = numbers_of(basket.indices.filter(item.is_valid()))

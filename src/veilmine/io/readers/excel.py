@@ -88,10 +88,10 @@ def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
 
 def _sheet_name(book: Any, wanted: str | None, path: str) -> str:
     if wanted is not None:
-        return match_name(wanted, book.sheetnames, option="--sheet", what="sheet")
+        return match_name(wanted, book.sheetnames, option="`--sheet`", what="sheet")
     names: list[str] = [each.title for each in book.worksheets if each.sheet_state == "visible"]
     if len(names) > 1:
-        warn(f"Read the first sheet of {path}. Choose among {listing(names)} with --sheet.")
+        warn(f"Read the first sheet of {path}. Choose among {listing(names)} with `--sheet`.")
     return names[0]
 
 

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from veilmine.errors import InputError
-from veilmine.io.arrow import arrow_numbers, starts_of
+from veilmine._runtime.arrays import starts_of
+from veilmine.errors import InputError, as_written
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import is_list, plain_batch, text_array
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
@@ -115,7 +116,7 @@ def _converted(columns: Iterable[Any], names: list[str], convert: Convert) -> pa
         try:
             arrays.append(convert(values))
         except InputError as error:
-            raise InputError(f"Column {name!r} cannot be read. {error}") from None
+            raise InputError(f"Column {name!r} cannot be read. {as_written(error)}") from None
     return pa.RecordBatch.from_arrays(arrays, names=names)
 
 

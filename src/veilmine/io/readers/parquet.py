@@ -33,7 +33,7 @@ class ParquetFile(TypedFile):
         columns = [stored[name] for name in picker.pick(names, self.path)]
         if any(schema.names.count(column) > 1 for column in columns):
             raise InputError(
-                f"{self.path} has two columns of one name. Leave them out with --drop."
+                f"{self.path} has two columns of one name. Leave them out with `--drop`."
             )
         kinds = (getattr(kind, "storage_type", kind) for kind in schema.types)
         nested = {

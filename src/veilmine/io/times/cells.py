@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from veilmine.io.arrow import Ints, flags_of, numbers_of
+from veilmine._runtime.arrays import Ints
+from veilmine.io.arrow import flags_of, numbers_of
 from veilmine.io.times.date_formats import DATE_ORDERS, readings_of_date
 from veilmine.io.times.durations import DAY, SECOND
 from veilmine.io.times.timestamps import (

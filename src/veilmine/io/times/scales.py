@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.io.arrow import Floats, arrow_numbers, flags_of, numbers_of
+from veilmine._runtime.arrays import Floats
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.times.cells import NO_TIME, typed_times, written_times
 from veilmine.io.times.durations import SECOND, parse_duration, spell_duration

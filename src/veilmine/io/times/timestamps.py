@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.times.date_formats import time_of_day, utc_offset
 from veilmine.io.times.durations import HOUR
@@ -110,4 +111,4 @@ def check_zone(zone: str) -> None:
     try:
         stamps_at(np.zeros(1, np.int64), zone)
     except (pa.ArrowException, TypeError):
-        raise InputError(f"Unknown --timezone {zone!r}. Name one such as Europe/Paris.") from None
+        raise InputError(f"Unknown `--timezone {zone!r}`. Name one such as Europe/Paris.") from None

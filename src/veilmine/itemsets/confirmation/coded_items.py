@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.binning import Bins
 from veilmine.data.domain import (
     EMPTY,
@@ -25,7 +26,6 @@ from veilmine.data.items import is_comparison, parse_float, range_of, scale_of_r
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Ints
 from veilmine.io.cells import text_array
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
@@ -134,7 +134,7 @@ def table_items(
     for text in [*patterns.names, *(text for texts in patterns.given for text in texts)]:
         if not is_comparison(text):
             raise InputError(
-                f"The item {text[:60]!r} names no column. If the data is baskets, add --baskets."
+                f"The item {text[:60]!r} names no column. If the data is baskets, add `--baskets`."
             )
         at, sign, operand = split_item(header, text, where)
         stated.setdefault(names[at], {})[text] = sign, operand
@@ -167,7 +167,7 @@ def _refuse_soft(text: str, known: Sequence[str]) -> None:
     if at and 0 <= parse_float(probability) <= 1 and text not in known:
         raise InputError(
             f"The result was mined under soft evidence, {text[:60]!r}, and rows cannot be counted "
-            "under that. Mine it again with a --given that has no probability."
+            "under that. Mine it again with a `--given` that has no probability."
         )
 
 
@@ -184,7 +184,7 @@ def _cut_column(
         if declared is None:
             raise InputError(
                 f"The item '{name}={OTHER}' stands for the values that a schema does not list, or "
-                "for rare ones. Name that schema in --schema, or mine with --without that item."
+                "for rare ones. Name that schema in `--schema`, or mine with `--without` that item."
             )
         listed = declared.labels[:-1]
     asked = [*stated, *(("=", label) for label in listed)]

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.accuracy import Accuracy
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.cells import text_array
 from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.coding import read_rows, stated_columns, tally_all
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
@@ -33,7 +33,7 @@ def count_exactly(
     """The exact counts of the patterns in the data."""
     tally = tally_all(read_rows(data, options))
     if isinstance(tally, BasketTally) and person is not None:
-        raise InputError("--person is for tables. Join each person's items into one basket.")
+        raise InputError("`--person` is for tables. Join each person's items into one basket.")
     items = _items_in(tally, patterns, options)
     rows = encode(tally, items.domain)
     sets, places = patterns.distinct
@@ -62,7 +62,7 @@ def exact_terms(
     """
     items = _items_in(tally, patterns, options)
     if person is not None and find_name(person, items.domain.names):
-        raise InputError(f"The result has items of {person!r}, which is the --person column.")
+        raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
     rows, (sets, places) = encode(tally, items.domain), patterns.distinct
     counts = items.count(rows, sets)
     people, products = counts[0], _with_total(counts[places], counts[0])[:, _overlaps(places)]
@@ -112,7 +112,7 @@ def _items_in(
 def _matching_rows(patterns: PatternList, counts: Ints) -> int:
     if not counts[0]:
         given = listing([" or ".join(texts) for texts in patterns.given])
-        raise InputError(f"The result was mined under --given {given}, which no row matches.")
+        raise InputError(f"The result was mined under `--given {given}`, which no row matches.")
     return int(counts[0])
 
 
@@ -152,11 +152,11 @@ def _check_held(patterns: PatternList, counts: Ints) -> None:
 
 def _persons(tally: TableTally, column: str) -> Ints:
     """A number for each row's person."""
-    at = tally.names.index(match_name(column, tally.names, option="--person"))
+    at = tally.names.index(match_name(column, tally.names, option="`--person`"))
     if (tally.places[at] < 0).any():
         raise InputError(
             f"Some rows name no person in {tally.names[at]!r}, so it is unknown which of them "
-            "belong together. Fill them in or remove them; for blank rows, add --skip-empty-rows."
+            "belong together. Fill them in or remove them; for blank rows, add `--skip-empty-rows`."
         )
     return tally.places[at].astype(np.int64)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.weights import WeightedRows
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.intervals import Figures
-from veilmine.io.arrow import Flags, Floats, Ints
 
 FAMILY_ERROR_RATE = 0.05
 FIGURES = ("support", "confidence", "lift", "p_values")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.itemsets.confirmation.coded_items import CodedItems
 from veilmine.itemsets.sets import Sets
 

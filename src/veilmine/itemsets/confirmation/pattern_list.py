@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.sets import PAD, Sets, empty_sets, pad_itemsets, stack, tidy
 
@@ -24,7 +24,7 @@ LIST_NOT_COVERED = "The list of patterns and its earlier figures."
 _Item = Annotated[str, msgspec.Meta(min_length=1)]
 _Items = Annotated[list[_Item], msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1.000001)]
-_FEWER = "Save fewer with --top, --prune or a higher --min-support."
+_FEWER = "Save fewer with `--top`, `--prune` or a higher `--min-support`."
 
 
 class _Itemset(msgspec.Struct):

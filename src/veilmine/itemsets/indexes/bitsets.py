@@ -12,12 +12,12 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Codes, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.collapse import collapse
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.errors import InputError
-from veilmine.io.arrow import Codes, Indexes, Ints, starts_of
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets
 
@@ -139,7 +139,7 @@ def _blank(weights: Ints, items: int) -> tuple[Bitsets, Indexes]:
     if items * len(layout) // 8 > MAX_BYTES:
         raise InputError(
             f"{items:,} frequent items over {len(weights):,} distinct rows need more than "
-            f"{MAX_BYTES >> 30} GB. Raise --min-support."
+            f"{MAX_BYTES >> 30} GB. Raise `--min-support`."
         )
     bits = np.zeros((items + 2, len(layout) // 64), np.int64)  # One row takes the absent codes.
     bits[-1] = np.packbits(layout >= 0, bitorder="little").view("<i8")

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import DenseRows, Rows, SparseRows
-from veilmine.io.arrow import Indexes, Ints, starts_of
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, batches

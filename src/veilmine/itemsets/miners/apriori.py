@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import (
     Counted,

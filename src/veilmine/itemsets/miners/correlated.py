@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.miners.search import Admit
 from veilmine.itemsets.sets import Sets, empty_sets

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Indexes, Ints
 from veilmine._runtime.compiled import lean_kernel
 from veilmine._runtime.threads import check_stop, parallel_map, thread_count
-from veilmine.io.arrow import Indexes, Ints
 from veilmine.itemsets.indexes.bitsets import Bitsets, Places, popcount
 from veilmine.itemsets.indexes.occurrences import Occurrences
 from veilmine.itemsets.miners.search import Search, TooManyItemsets

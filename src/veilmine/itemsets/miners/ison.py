@@ -7,11 +7,11 @@ frequent siblings, and those meet in the round after the later of them is found.
 
 import numpy as np
 
+from veilmine._runtime.arrays import Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.collapse import collapse
 from veilmine.data.domain import EMPTY, PRESENT
 from veilmine.density.density import Density
-from veilmine.io.arrow import Indexes, Ints, starts_of
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.sets import (

@@ -16,9 +16,9 @@ fill in a gateway that has just opened.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from veilmine._runtime.arrays import Flags, Indexes, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Indexes, Ints
 from veilmine.itemsets.sets import PAD, Counted, Sets, stack, tidy
 
 MAX_CELLS = 1 << 27
@@ -83,7 +83,7 @@ class Moment:
         if 2 * self._held.size > MAX_CELLS:
             raise InputError(
                 f"Moment's tree outgrew {size:,} itemsets over {len(self._bits):,} items. "
-                "Raise --min-support or widen --window."
+                "Raise `--min-support` or widen `--window`."
             )
         self._nodes, self._held, self._links = (
             np.vstack([part, np.zeros_like(part)])

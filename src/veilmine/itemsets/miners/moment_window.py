@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.data.rows import DenseRows, Rows, SparseRows
-from veilmine.io.arrow import Ints, starts_of
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.moment import Moment
 from veilmine.itemsets.sets import Counted, Sets, pad_itemsets, renumber_items, tidy

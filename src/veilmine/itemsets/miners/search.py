@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine._runtime.progress import Advance
 from veilmine.errors import InputError
-from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.sets import Sets, lengths_of, singles
 
 MAX_ITEMSETS = 2_000_000

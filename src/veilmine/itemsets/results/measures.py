@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 
 
 def rule_measures(joint: Ints, antecedent: Ints, consequent: Ints, total: int) -> dict[str, Floats]:

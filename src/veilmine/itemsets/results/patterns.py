@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures

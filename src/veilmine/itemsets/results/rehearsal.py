@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags, Floats
 from veilmine.data.rows import Rows
-from veilmine.io.arrow import Flags, Floats
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.patterns import Itemsets, Rules

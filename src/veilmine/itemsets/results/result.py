@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.domain import Domain
 from veilmine.data.weights import WeightedRows
 from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
-from veilmine.io.arrow import Flags, Ints
 from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Ints
 from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.sets import PAD, Sets, dictionary_order, pad_itemsets
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import starts_of
 from veilmine.errors import import_extra
-from veilmine.io.arrow import arrow_numbers, starts_of
+from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.output.text_table import Displayed, TextTable
 from veilmine.itemsets.items import names_in

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.items import named_spans
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Flags, Ints
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
@@ -76,19 +76,19 @@ def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
     except TooManyRules:
         request, reducible = origin.request, not wanted.significant
         unused = {
-            "--max-len N": request.max_len is None,
-            "--target COLUMN": request.target is None,
-            "--top K": reducible and wanted.top is None,
-            "--prune": reducible and not wanted.prune,
+            "`--max-len N`": request.max_len is None,
+            "`--target COLUMN`": request.target is None,
+            "`--top K`": reducible and wanted.top is None,
+            "`--prune`": reducible and not wanted.prune,
         }
-        advice = request.advice(unused, "--min-confidence")
+        advice = request.advice(unused, "`--min-confidence`")
         raise InputError(f"These itemsets give too many rules to list. {advice}") from None
 
 
 def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest) -> Rules:
     request, numbers, targets = origin.request, origin.items.numbers, None
     if request.target is not None:
-        spans = named_spans(origin.domain, request.target, "--target")
+        spans = named_spans(origin.domain, request.target, "`--target`")
         targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
     splitter = RuleGenerator(table, origin.items, wanted, request.slack, request.equal_within)
     tests = RuleTests(origin, table, SearchSpace(origin.items, targets))
@@ -122,17 +122,17 @@ def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
     if splitter.highest_lift:
         return (
             f"No rule reaches a lift of {splitter.request.min_lift:g}. The highest is "
-            f"{splitter.highest_lift:.4g}; lower --min-lift."
+            f"{splitter.highest_lift:.4g}; lower `--min-lift`."
         )
     if splitter.highest_confidence:
         return (
             f"No rule reaches a confidence of {splitter.request.confidence:g}. The highest is "
-            f"{splitter.highest_confidence:.4g}; lower --min-confidence or --min-support."
+            f"{splitter.highest_confidence:.4g}; lower `--min-confidence` or `--min-support`."
         )
     single = origin.request.max_len == 1
     return (
         f"No rule reaches a support of {origin.min_support:.4g}: a rule needs two items that are "
-        f"frequent together. {'Raise --max-len' if single else 'Lower --min-support'}."
+        f"frequent together. {'Raise `--max-len`' if single else 'Lower `--min-support`'}."
     )
 
 

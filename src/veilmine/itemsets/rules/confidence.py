@@ -37,9 +37,9 @@ def suited_to_outcome(found: MinedItemsets, wanted: RuleRequest) -> RuleRequest:
         f"hold, reaches a confidence of {DEFAULT_CONFIDENCE:g}"
     )
     if request.min_support is None and request.min_count is None and outcome.values <= 2:
-        progress.note(f"{lack}, so this is at --min-confidence {lower:g} --min-lift 1.")
+        progress.note(f"{lack}, so this is at `--min-confidence {lower:g}` `--min-lift 1`.")
         return replace(wanted, min_confidence=lower, min_lift=1.0)
-    warn(f"{lack}. For a rare outcome, go by lift: --min-lift {TELLING_LIFT:g}.")
+    warn(f"{lack}. For a rare outcome, go by lift: `--min-lift {TELLING_LIFT:g}`.")
     return wanted
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import RuleRequest
 from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules

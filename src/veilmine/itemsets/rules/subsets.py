@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.itemsets.miners.search import MAX_ITEMSETS, Count
 from veilmine.itemsets.sets import PAD, Sets, dictionary_order, empty_sets, find, stack, tidy
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.density.uncertainty.accuracy import UNRECORDED
-from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import PAD
@@ -48,12 +48,13 @@ class RuleTests:
         if figures.altered(np.unique(candidates[:, 0])).all():
             return (
                 "No rule can be called significant: t-closeness altered them all on purpose. "
-                "Save them without --significant, and count them on data with `veilmine confirm`."
+                "Save them without `--significant`, and count them on data with `veilmine confirm`."
             )
         return (
             f"No rule is significant, of {len(candidates):,} that reach the thresholds. Rules with "
-            "more support (--min-support) or fewer items are easier to establish. Or save a short "
-            "list without --significant, and count it on other rows with `veilmine confirm`."
+            "more support (`--min-support`) or fewer items are easier to establish. Or save a "
+            "short list without `--significant`, and count it on other rows with "
+            "`veilmine confirm`."
         )
 
     @property

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.accuracy import Accuracy, Conditions
 from veilmine.density.uncertainty.intervals import Figures
-from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD, Sets
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Floats, Ints
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, lengths_of
 

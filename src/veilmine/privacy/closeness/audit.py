@@ -123,7 +123,7 @@ def table_findings(
     if len(sizes) * width > MAX_TABLE_CELLS:
         raise InputError(
             f"{len(sizes):,} groups by {width:,} sensitive values are too many to audit. Name the "
-            "columns that a reader could know, and the sensitive ones, in --columns."
+            "columns that a reader could know, and the sensitive ones, in `--columns`."
         )
     distance = Distance(np.bincount(cells, tally.weights, width) / sizes.sum(), ranked)
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats
 from veilmine.checks import whole_number
 from veilmine.density.density import Density
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.plan import MAX_FEATURES
 from veilmine.density.model import Model, as_model
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats
 from veilmine.privacy.closeness.particles import particles_of
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import OTHER, Column
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.cells import text_array
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import match_name
@@ -51,9 +51,9 @@ class Distance:
 def ranking(ordered: Ordered, order: Sequence[str | float] | None) -> Ordered:
     """What the keywords `ordered` and `order` ask for together."""
     if order is not None and ordered is False:
-        raise InputError("--order contradicts --unordered. Leave one out.")
+        raise InputError("`--order` contradicts `--unordered`. Leave one out.")
     if order is not None and ordered is not None and ordered is not True:
-        raise InputError("Both --ordered and --order list values. Leave one out.")
+        raise InputError("Both `--ordered` and `--order` list values. Leave one out.")
     return ordered if order is None else as_texts(order)
 
 
@@ -65,7 +65,7 @@ def order_of(columns: Sequence[Column], ordered: Ordered) -> list[str] | None:
     if len(columns) > 1:
         raise InputError(
             "Several sensitive columns are measured together by total variation, which is never "
-            "less than a distance along an order. Leave out --ordered and --order."
+            "less than a distance along an order. Leave out `--ordered` and `--order`."
         )
     if ordered is not None and ordered is not True:
         named = [ordered] if isinstance(ordered, str) else map(str, ordered)
@@ -81,7 +81,7 @@ def order_of(columns: Sequence[Column], ordered: Ordered) -> list[str] | None:
         return [label for label in column.labels if label != OTHER]
     raise InputError(
         f"Column {column.name!r} holds no numbers, so its order is unknown. List its values from "
-        "low to high in --order."
+        "low to high in `--order`."
     )
 
 

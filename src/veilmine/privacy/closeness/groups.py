@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.density.density import Density
 from veilmine.density.trees import LEAF, Chain, Tree
-from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.closeness.distance import Distance
 
 _Node = tuple[int, int, "_Node", "_Node"] | Floats

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from veilmine._runtime.arrays import Codes, Flags, Floats, Ints
 from veilmine.data.coding import UNSEEN_CODE
 from veilmine.data.domain import Domain
 from veilmine.data.items import item_text
@@ -16,7 +17,6 @@ from veilmine.density.query.inference import STANDARD_ERRORS, Expansion, expande
 from veilmine.density.query.scoring import leaf_counts, log_density
 from veilmine.density.trees import Chain
 from veilmine.errors import InputError
-from veilmine.io.arrow import Codes, Flags, Floats, Ints
 from veilmine.io.names import match_name
 from veilmine.io.options import ColumnNames, as_texts
 from veilmine.privacy.closeness.distance import Distance
@@ -76,12 +76,14 @@ class Exposure:
 def sensitive_columns(domain: Domain, sensitive: ColumnNames) -> list[int]:
     if domain.baskets:
         raise InputError(
-            "t-closeness is for the columns of a table. Release baskets with learn --epsilon."
+            "t-closeness is for the columns of a table. Release baskets with learn `--epsilon`."
         )
     names, asked = domain.names, as_texts(sensitive)
-    found = dict.fromkeys(match_name(name, names, option="--sensitive") for name in asked)
+    found = dict.fromkeys(match_name(name, names, option="`--sensitive`") for name in asked)
     if not 0 < len(found) < len(names):
-        raise InputError("--sensitive must name at least one column, and leave at least one other.")
+        raise InputError(
+            "`--sensitive` must name at least one column, and leave at least one other."
+        )
     places = [names.index(name) for name in found]
     if (cells := math.prod(domain.sizes[at] for at in places)) > MAX_COMBINATIONS:
         raise InputError(

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Codes, Indexes
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.density.density import Density, mix_densities
@@ -21,7 +22,6 @@ from veilmine.density.query.inference import particle_budget
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
-from veilmine.io.arrow import Codes, Indexes
 
 _PARTICLES_A_ROW = 8
 _FEWEST_PARTICLES = 1 << 16

@@ -15,6 +15,7 @@ from functools import reduce
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Codes, Floats
 from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import EMPTY, OTHER, Column, Domain
 from veilmine.data.rows import DenseRows
@@ -27,7 +28,6 @@ from veilmine.density.model import Model, as_model, model_of, release_settings
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Codes, Floats
 from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
@@ -65,8 +65,8 @@ def protect(
         min_group: Values and leaves that weigh less than this many rows in the model are pooled.
             A leaf may still match fewer real rows.
     """
-    t = real_number("--t", t, 0, 1)
-    least = whole_number("--min-group", min_group, 1, 10**9)
+    t = real_number("`--t`", t, 0, 1)
+    least = whole_number("`--min-group`", min_group, 1, 10**9)
     source = as_model(model)
     if source.guarantee is not None:
         raise InputError("This is a release already. Protect the working model instead.")
@@ -76,7 +76,7 @@ def protect(
     if density.rows < least:
         raise InputError(
             f"The model has {round(density.rows)} {'effective ' * bool(density.weighted)}rows, "
-            f"fewer than one group of {least}. Lower --min-group."
+            f"fewer than one group of {least}. Lower `--min-group`."
         )
     with progress.task("Protecting"):
         release, ranks = _release(density, settings, targets, t, ranks, least)
@@ -152,7 +152,7 @@ def _release(
             if len(sums) == 1 < len(counts) and t > 0:
                 warn(
                     "At this t the sensitive columns no longer depend on any other. If one gives "
-                    f"them away, as {domain.names[tree.column[0]]!r} may, add it to --sensitive."
+                    f"them away, as {domain.names[tree.column[0]]!r} may, add it to `--sensitive`."
                 )
             return release, order
         limit = min(0.95 * limit, limit - 1e-4)

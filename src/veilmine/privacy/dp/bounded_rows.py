@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode, encode_baskets
@@ -23,7 +24,7 @@ from veilmine.data.schema.document import read_schema
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints, numbers_of, starts_of
+from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.fixed.baskets import fixed_baskets
 from veilmine.io.fixed.owned_baskets import owned_baskets
@@ -72,8 +73,9 @@ def weight_bound(options: ReadOptions) -> float | None:
     )
     if field is None or field.maximum is None or not 0 < field.maximum < np.inf:
         raise InputError(
-            f"With --epsilon, the --row-weight {options.row_weight!r} needs a public bound. Give "
-            'its field in --schema a "maximum" above 0; a greater weight counts as that.'
+            f"With `--epsilon`, the `--row-weight {options.row_weight!r}` needs a public bound. "
+            "Give "
+            'its field in `--schema` a "maximum" above 0; a greater weight counts as that.'
         )
     return field.maximum
 
@@ -88,7 +90,7 @@ def table_rows(
     bound, unit = weight_bound(options), row_unit(options, person)
     weight = [] if options.row_weight is None else [options.row_weight]
     if any(find_name(name, [*domain.names, *filter(None, [person])]) for name in weight):
-        raise InputError(f"The --row-weight {weight[0]!r} cannot also be mined or name persons.")
+        raise InputError(f"The `--row-weight {weight[0]!r}` cannot also be mined or name persons.")
     names = [*domain.names, *weight, *filter(None, [person])]
     shares = [np.empty(0)]
     batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)

@@ -62,12 +62,12 @@ class Budget:
         epsilon, delta = _number(self.epsilon), _number(self.delta)
         if not MIN_EPSILON <= epsilon < math.inf:
             raise InputError(
-                f"--epsilon must be a finite number of at least {MIN_EPSILON:g}, such as 1, "
+                f"`--epsilon` must be a finite number of at least {MIN_EPSILON:g}, such as 1, "
                 f"not {self.epsilon!r}."
             )
         if not MIN_DELTA <= delta < 1:
             raise InputError(
-                f"--delta must be at least {MIN_DELTA:g} and below 1, not {self.delta!r}. Choose "
+                f"`--delta` must be at least {MIN_DELTA:g} and below 1, not {self.delta!r}. Choose "
                 f"it far below one over the number of people, such as {DEFAULT_DELTA:g}."
             )
         object.__setattr__(self, "epsilon", epsilon)
@@ -83,8 +83,8 @@ class Budget:
             return cls(epsilon, DEFAULT_DELTA if delta is None else delta)
         for name, value in {"delta": delta, **others}.items():
             if value is not None:
-                option = f"--{name.replace('_', '-')}"
-                raise InputError(f"{option} belongs to differential privacy. Add --epsilon.")
+                option = f"`--{name.replace('_', '-')}`"
+                raise InputError(f"{option} belongs to differential privacy. Add `--epsilon`.")
         return None
 
     @property

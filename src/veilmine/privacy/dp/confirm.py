@@ -57,16 +57,18 @@ def count_privately(
     columns = len(schema.fields) + (person is not None)
     baskets = holds_baskets(TableSource(data, options), listed, columns)
     if baskets and (person is not None or max_rows is not None):
-        raise InputError("--person is for tables. Join each person's items into one basket.")
+        raise InputError("`--person` is for tables. Join each person's items into one basket.")
     if baskets:
         refuse_for_baskets(options)
     weight_bound(options)
     if person is None and max_rows is not None:
-        raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
-    most = whole_number("--max-rows", 1 if max_rows is None else max_rows, 1, 10**6)
+        raise InputError(
+            "`--max-rows` bounds the rows of a person. Name their column in `--person`."
+        )
+    most = whole_number("`--max-rows`", 1 if max_rows is None else max_rows, 1, 10**6)
     items = public_coded_items(patterns, schema, options, baskets=baskets)
     if person is not None and find_name(person, items.domain.names):
-        raise InputError(f"The result has items of {person!r}, which is the --person column.")
+        raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
     unit = "basket" if baskets else "row" if person is None else "person"
     spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
     sums: NoisySums[Any]

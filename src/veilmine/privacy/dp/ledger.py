@@ -139,7 +139,7 @@ def _way_out(total: Budget, spent: Cost, asked: Budget, cost: Cost) -> str:
     if left and not Cost(delta=spent.delta + cost.delta).within(total.limit):
         delta = total.delta * (1 - spent.delta / total.limit.delta)
         return f"This run uses up delta too, of which {max(delta, 0):.2g} is left."
-    return f"At most --epsilon {left:g} is left." if left else "Its budget is spent."
+    return f"At most `--epsilon {left:g}` is left." if left else "Its budget is spent."
 
 
 def epsilon_left(total: Budget, spent: Cost, asked: Budget) -> float:

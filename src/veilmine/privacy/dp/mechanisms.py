@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
-from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.budget import Budget, Cost, opendp
 from veilmine.privacy.dp.ledger import Ledger, charge
 from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
@@ -142,7 +142,7 @@ class Spending:
         possible = range(most_each + 1, most_each + 3 + math.ceil(40 * sigma))
         if not enough(possible[-1]):
             raise InputError(
-                f"--delta {self.budget.delta:g} is too small for OpenDP to bound the chance that "
+                f"`--delta {self.budget.delta:g}` is too small for OpenDP to bound the chance that "
                 "a rare count passes its threshold. Raise it."
             )
         threshold = possible[bisect_left(possible, True, key=enough)]

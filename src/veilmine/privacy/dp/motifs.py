@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
@@ -61,13 +61,13 @@ class PrivateSearch:
         check_unit(self.unit, asked)
         if asked.normalize == "global" and asked.public_scaling is None:
             raise InputError(
-                "The mean and deviation of all readings would leak. With --epsilon, use "
-                "--normalize window, or give a public --center and --scale."
+                "The mean and deviation of all readings would leak. With `--epsilon`, use "
+                "`--normalize window`, or give a public `--center` and `--scale`."
             )
         if self.unit == "series" and asked.max_windows is None:
             object.__setattr__(self, "parameters", replace(asked, max_windows=DEFAULT_MAX_WINDOWS))
         if self.sensitivity.total > MAX_UNIT_WINDOWS:
-            fix = "Raise --step" if self.unit == "window" else "Lower --max-windows"
+            fix = "Raise `--step`" if self.unit == "window" else "Lower `--max-windows`"
             raise InputError(
                 f"One {self.unit} could change over {MAX_UNIT_WINDOWS:,} windows, and the noise "
                 f"to hide that would drown every pattern. {fix}."
@@ -181,7 +181,8 @@ class PrivateSearch:
             f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. "
             f"{date_rule(any_day_order=self.within_days)} More data, a shorter "
             "--word or a larger --epsilon lets more through. Unreadable cells and short series "
-            "are passed over in silence; a run without --epsilon, for your own eyes, reports them."
+            "are passed over in silence; a run without --epsilon, for your own eyes, reports "
+            "them."
         )
         return replace(
             found,

@@ -7,7 +7,7 @@ up, so the units may be in this process or spread over sites.
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 U = TypeVar("U")

@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.rows import Rows
-from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.itemsets.confirmation.coded_items import CodedItems
 from veilmine.itemsets.confirmation.overlap import column_choices, heaviest_overlap, possible_rows
 from veilmine.itemsets.confirmation.pattern_list import PatternList

@@ -51,8 +51,10 @@ def learn_privately(
     """A density that depends on the rows through noisy counts alone, and its guarantee."""
     options = with_missing(options)
     if person is None and max_rows is not None:
-        raise InputError("--max-rows bounds the rows of a person. Name their column in --person.")
-    most = whole_number("--max-rows", 1 if max_rows is None else max_rows, 1, 10**6)
+        raise InputError(
+            "`--max-rows` bounds the rows of a person. Name their column in `--person`."
+        )
+    most = whole_number("`--max-rows`", 1 if max_rows is None else max_rows, 1, 10**6)
     source = TableSource(data, options)
     unlisted = options.schema is None and holds_baskets(source, [], 0)
     schema = None if unlisted else public_schema(options)
@@ -121,20 +123,25 @@ def check_settings(settings: Settings, max_items: int | None, *, baskets: bool) 
     """Refuse the options that mean nothing for a private release of baskets, or of a table."""
     for name in _NOT_FOR_RELEASES:
         if getattr(settings, name) != getattr(Settings, name):
-            raise InputError(f"--{name.replace('_', '-')} has no meaning with --epsilon. Drop it.")
-    for name, value in {"--max-items": max_items, "--min-support": settings.min_support}.items():
+            raise InputError(
+                f"`--{name.replace('_', '-')}` has no meaning with `--epsilon`. Drop it."
+            )
+    for name, value in {
+        "`--max-items`": max_items,
+        "`--min-support`": settings.min_support,
+    }.items():
         if value is not None and not baskets:
-            raise InputError(f"{name} is for baskets. Add --baskets, or leave it out.")
+            raise InputError(f"{name} is for baskets. Add `--baskets`, or leave it out.")
     if max_items is not None:
-        whole_number("--max-items", max_items, 1, 10**6)
+        whole_number("`--max-items`", max_items, 1, 10**6)
 
 
 def check_width(domain: Domain) -> Domain:
     """The domain, unless it has too many columns for a private release."""
     if len(domain) > MAX_COLUMNS:
         raise InputError(
-            f"With --epsilon a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
-            "Choose some with --columns."
+            f"With `--epsilon` a table may have {MAX_COLUMNS} columns, not {len(domain):,}. "
+            "Choose some with `--columns`."
         )
     return domain
 
@@ -161,14 +168,14 @@ def state_error(guarantee: DifferentialPrivacy, error: float, remarks: str) -> N
 def target_column(domain: Domain, target: str) -> int:
     """The place of the column that `--target` names, alone or in an item."""
     name = target if find_name(target, domain.names) else target.partition("=")[0]
-    return domain.names.index(match_name(name, domain.names, option="--target"))
+    return domain.names.index(match_name(name, domain.names, option="`--target`"))
 
 
 def refuse_for_baskets(options: ReadOptions) -> None:
     """Refuse the options that a private run takes for tables alone."""
     refuse_cuts_of_baskets(options)
     if options.row_weight is not None:
-        raise InputError("With --epsilon, --row-weight is for tables. Give each item a column.")
+        raise InputError("With `--epsilon`, `--row-weight` is for tables. Give each item a column.")
 
 
 def state_weights(guarantee: DifferentialPrivacy, options: ReadOptions) -> str:
@@ -202,9 +209,9 @@ def _lists_items(schema: Schema, source: TableSource, person: str | None) -> boo
 def public_schema(options: ReadOptions) -> Schema:
     if options.schema is None:
         raise InputError(
-            "--epsilon needs --schema: categories, bounds and items that are public, and not read "
-            "from the rows. `veilmine schema` drafts one to review. With --baskets, the items can "
-            "be found under noise instead."
+            "`--epsilon` needs `--schema`: categories, bounds and items that are public, and not "
+            "read from the rows. `veilmine schema` drafts one to review. With `--baskets`, the "
+            "items can be found under noise instead."
         )
     schema = read_schema(options.schema)
     if schema.draft:

@@ -11,19 +11,19 @@ UNITS = ("window", "series")
 def check_unit(unit: str, asked: MotifParameters | ShapeParameters) -> None:
     """Refuse an unknown unit, and what would let one window's readings change windows elsewhere."""
     if unit not in UNITS:
-        raise InputError(f"--privacy-unit must be window or series, not {unit!r}.")
+        raise InputError(f"`--privacy-unit` must be window or series, not {unit!r}.")
     mixed = asked.step is not None and type(asked.window) is not type(asked.step)
     conflicts = {
-        "--normalize series": asked.normalize == "series",
-        "--max-windows": asked.max_windows is not None,
-        "--offset with a duration": asked.by_clock and asked.offset,
-        "a duration for only one of --window and --step": mixed,
+        "`--normalize series`": asked.normalize == "series",
+        "`--max-windows`": asked.max_windows is not None,
+        "`--offset` with a duration": asked.by_clock and asked.offset,
+        "a duration for only one of `--window` and `--step`": mixed,
     }
     for option, given in conflicts.items():
         if given and unit == "window":
             raise InputError(
-                f"--privacy-unit window cannot take {option}: one window would then change many "
-                "others. Change that, or use --privacy-unit series."
+                f"`--privacy-unit window` cannot take {option}: one window would then change many "
+                "others. Change that, or use `--privacy-unit series`."
             )
 
 
@@ -40,6 +40,6 @@ def not_covered(unit: str, *, by_clock: bool) -> list[str]:
     if unit == "window" and not by_clock:
         limits.append(
             "Windows are cut by position, so adding or losing part of one moves the later "
-            "ones, as an unreadable or repeated time does. A duration for --window does not."
+            "ones, as an unreadable or repeated time does. A duration for `--window` does not."
         )
     return limits

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags
 from veilmine.density.guarantee import Guarantee
-from veilmine.io.arrow import Flags
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
 from veilmine.itemsets.rules.generation import find_improving_rules
 from veilmine.itemsets.sets import pad_itemsets, tidy

@@ -4,9 +4,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.density.density import Density
 from veilmine.density.query.description import dependence
-from veilmine.io.arrow import Floats
 from veilmine.itemsets.source import MiningSource
 from veilmine.report.markup import percent, section, table, tag
 from veilmine.report.patterns.contents import threshold

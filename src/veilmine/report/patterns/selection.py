@@ -33,12 +33,12 @@ def select(data: Any, options: Mapping[str, Any]) -> Contents:
     """`options` are those of `association_rules`, but that `top` only cuts the tables."""
     rest = dict(options)
     most, target = rest.pop("top", None), rest.pop("target", None)
-    most = MOST_ROWS if most is None else whole_number("--top", most, 1, MOST_ROWS)
+    most = MOST_ROWS if most is None else whole_number("`--top`", most, 1, MOST_ROWS)
     asked = replace(take_options(RuleRequest, rest), top=most)
     request = take_request(rest)
     source = open_source(data, request, rest)
     if target is not None:  # Required, since the most frequent itemsets might all lack it.
-        named_spans(source.domain, target, "--target")
+        named_spans(source.domain, target, "`--target`")
         request = replace(request, with_items=tuple(dict.fromkeys([*request.with_items, target])))
     unasked = request.min_support is None and request.min_count is None and request.kind == "all"
     found = _at_default(source, request, target) if unasked else find_itemsets(source, request)

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.report.markup import Content, tag
 from veilmine.report.motif_plots import curve_points, window_span
 from veilmine.report.shapes.calendar import FURTHER, UNUSUAL

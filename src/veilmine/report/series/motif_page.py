@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.io.arrow import Floats
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import counted, percent, percent_range, section, table, tag, terms
 from veilmine.report.protection import series_protection

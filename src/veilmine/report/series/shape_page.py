@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, table, tag
 from veilmine.report.protection import series_protection

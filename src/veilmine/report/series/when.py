@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Flags, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.io.times.durations import DAY, WEEK, microseconds
 from veilmine.report.markup import section, tag
 from veilmine.report.motif_plots import short_label

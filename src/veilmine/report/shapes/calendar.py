@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.io.times.durations import DAY, microseconds
 from veilmine.report.motif_plots import COLOURS, short_label
 from veilmine.series.motifs.findings import Sightings

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.report.motif_plots import curve_points, save_picture, short_label, window_span
 from veilmine.report.shapes.calendar import SHAPE_COLOURS, draw_calendar
 from veilmine.series.shapes.calendar import spell_time

@@ -17,8 +17,8 @@ from veilmine.series.read.layouts import are_meters, day_rows, day_slots, words_
 from veilmine.series.read.series_options import SeriesOptions
 
 NO_CLOCK = (
-    "A duration needs timestamps. Name their column with --time, or give --window and --step as "
-    "numbers of readings."
+    "A duration needs timestamps. Name their column with `--time`, or give `--window` and "
+    "`--step` as numbers of readings."
 )
 
 _DATES = {"date", "datum", "fecha"}
@@ -57,7 +57,7 @@ def columns_by_header(
         if dates:
             raise InputError(
                 f"The header of {source} does not tell a row for each day from a column for each "
-                f"meter. For days, call the column {dates[0]!r} 'date'; for meters, add --wide."
+                f"meter. For days, call the column {dates[0]!r} 'date'; for meters, add `--wide`."
             )
     if not times and options.time is not False and (values or len(free) > 1):
         times = _time_columns(header, free, source, needed=by_clock)
@@ -85,7 +85,7 @@ def columns_by_header(
     if unused and not times and options.time is not False and not options.value and not quiet:
         warn(
             f"No column of {source} is named like a time, so {values[0]!r} is taken in row order. "
-            f"If {listing(unused, ' or ')} matters, name it with --time or --series-id."
+            f"If {listing(unused, ' or ')} matters, name it with `--time` or `--series-id`."
         )
     return ColumnRoles(values, times, series_id, unused, wide)
 
@@ -151,7 +151,7 @@ def _time_columns(header: pa.Schema, names: list[str], source: str, *, needed: b
         return dates + clocks
     if len(found) > 1:
         raise InputError(
-            f"{source} may have several columns of times: {listing(found)}. Choose with --time."
+            f"{source} may have several columns of times: {listing(found)}. Choose with `--time`."
         )
     return found
 
@@ -169,8 +169,8 @@ def _value_column(header: pa.Schema, names: list[str], source: str) -> list[str]
             return found
     raise InputError(
         f"The header of {source} does not tell which column holds the readings, and a private "
-        "run does not look at the rows. Name it with --value (and any others with --time and "
-        "--series-id). If each column is a series, add --wide."
+        "run does not look at the rows. Name it with `--value` (and any others with `--time` and "
+        "`--series-id`). If each column is a series, add `--wide`."
     )
 
 

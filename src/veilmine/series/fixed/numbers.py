@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.io.arrow import Floats, arrow_numbers, numbers_of
+from veilmine._runtime.arrays import Floats
+from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.numbers import parse_numbers, plain_numbers
 
 

@@ -32,7 +32,9 @@ from veilmine.series.read.series_options import SeriesOptions
 def object_cells(objects: Iterable[Any], options: SeriesOptions, *, by_clock: bool) -> Cells:
     """A row for each object. No record says whether the others have times, so the flags do."""
     if options.wide and not options.value:
-        raise InputError("Records have no header to list the columns of --wide. Add --value A,B.")
+        raise InputError(
+            "Records have no header to list the columns of `--wide`. Add `--value A`,B."
+        )
     timed = by_clock or bool(split_names(options.time) or options.resample)
     values = split_names(options.value) or ["value"]
     roles = ColumnRoles(values, ["date", "time"] * timed, options.series_id, [], options.wide)

@@ -66,7 +66,7 @@ def fixed_pieces(
     if options.timezone is not None:
         check_zone(options.timezone)
     if (options.resample or options.fill_gaps) and options.privacy_unit is None:
-        raise InputError("This private run takes neither --resample nor --fill-gaps.")
+        raise InputError("This private run takes neither `--resample` nor `--fill-gaps`.")
     cells = _cells_of(part, name, options, by_clock=by_clock)
     if cells.roles.slots:  # A row's date stands as it is written.
         options, by_clock = replace(options, timezone=None), True
@@ -168,7 +168,7 @@ def _text_cells(file: TableFile, options: SeriesOptions, *, by_clock: bool) -> C
     if not isinstance(file, JsonFile) and not (file.path == "-" and head.startswith('{"')):
         return text_cells(file, head, blocks, options, by_clock=by_clock)
     if not by_clock and options.time is None:
-        warn("JSON Lines have no header, so rows are taken in order. To sort them, add --time.")
+        warn("JSON Lines have no header, so rows are taken in order. To sort them, add `--time`.")
     lines = (line for text in blocks for line in text.split("\n") if line.strip())
     return object_cells(map(json_value, lines), options, by_clock=by_clock)
 

@@ -45,7 +45,7 @@ def text_cells(
     names = chosen_names([*header.names, *stated], reading)
     roles = columns_by_header(text_schema(names), options, name, by_clock=by_clock)
     if len(header.names) == 1 and " " in names[0] and not options.value:
-        warn(f"Took the first line of {name} to name its one column. Past a title, --skip-rows.")
+        warn(f"Took the first line of {name} to name its one column. Past a title, `--skip-rows`.")
     own = PartitionPicker(Expected(roles.used, None), partition)
     places = [header.names.index(each) for each in own.pick(header.names, name)]
     rows = read_rows(header.rows, header.separator, places, len(header.names), reading)
@@ -102,7 +102,9 @@ def _without_header(
     if (options.wide and not options.value) or (
         options.resample and not (by_clock or options.time)
     ):
-        raise InputError(f"{name} has no header. Name its columns, as in --time c1 --value c2,c3.")
+        raise InputError(
+            f"{name} has no header. Name its columns, as in `--time` c1 `--value` c2,c3."
+        )
     flagged = [*flagged_names(options), *reading.columns, *reading.drop]
     if not flagged and not by_clock:
         lines = (_bare_readings(text, separator, marks, options) for text in blocks)

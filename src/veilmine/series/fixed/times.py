@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.times.cells import EITHER_ORDER, NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import DAY, SECOND
 from veilmine.io.times.timestamps import (
@@ -23,7 +24,7 @@ _UNIX_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1.0), (1e17, 1e-3))
 
 
 def date_rule(*, any_day_order: bool) -> str:
-    """What a run without `--date-order` says of dates that end in their year."""
+    """What a run without --date-order says of dates that end in their year."""
     if any_day_order:
         return (
             "Dates such as 01/02/2024 are read day first where both orders fit (with --timezone, "

@@ -50,19 +50,20 @@ def choose_columns(batch: pa.RecordBatch, options: SeriesOptions, source: str) -
                 wide = True
                 warn(
                     f"Each of the {len(values):,} columns from {values[0]!r} to {values[-1]!r} is "
-                    "read as a series. Add --wide to end this warning, or choose with --value."
+                    "read as a series. Add `--wide` to end this warning, or choose with `--value`."
                 )
         if not values or (len(values) > 1 and not wide):
-            each = " If each column is a series, add --wide." * (len(values) > 1)
+            each = " If each column is a series, add `--wide`." * (len(values) > 1)
             raise InputError(
-                f"Cannot tell which column of {source} holds the readings. Name it with --value "
-                f"(and any others with --time and --series-id); there are: {listing(names)}.{each}"
+                f"Cannot tell which column of {source} holds the readings. Name it with `--value` "
+                "(and any others with `--time` and `--series-id`); there are: "
+                f"{listing(names)}.{each}"
             )
     unused = [name for name in free if name not in values]
     if unused and not times and options.time is not False and not options.value:
         warn(
             f"{source} has no timestamps that were recognised, so {values[0]!r} is taken in row "
-            f"order. If {listing(unused, ' or ')} matters, name it with --time or --series-id."
+            f"order. If {listing(unused, ' or ')} matters, name it with `--time` or `--series-id`."
         )
     return ColumnRoles(values, times, series_id, unused, wide)
 
@@ -75,8 +76,8 @@ def _check_bare_readings(batch: pa.RecordBatch, options: SeriesOptions, source: 
     unsure = not others and options.reading.header is None
     if unsure and (first in options.reading.missing or NO_READING.fullmatch(first)):
         raise InputError(
-            f"{source} starts with {first!r}. If that is a missing reading, add --no-header and "
-            "name it with --missing; if it is the column's name, give it as --value."
+            f"{source} starts with {first!r}. If that is a missing reading, add `--no-header` and "
+            "name it with `--missing`; if it is the column's name, give it as `--value`."
         )
 
 
@@ -94,7 +95,7 @@ def _find_times(batch: pa.RecordBatch, names: list[str], source: str) -> list[st
             return dated
     if len(dated) > 1:
         raise InputError(
-            f"{source} has several columns of times: {listing(dated)}. Choose one with --time."
+            f"{source} has several columns of times: {listing(dated)}. Choose one with `--time`."
         )
     return dated
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.values import numbers_in, texts_of
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints, arrow_numbers, flags_of, numbers_of
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.inference.tables import read_table
 from veilmine.io.names import name_key
 from veilmine.io.times.timestamps import check_zone, join_date_and_time
@@ -74,7 +75,7 @@ def _parse_rows(
         except pa.ArrowException as error:
             raise InputError(
                 f"{locate(first)}: column {name!r} holds {batch[name].type}, which does not fit. "
-                "Check --value, --time and --series-id."
+                "Check `--value`, `--time` and `--series-id`."
             ) from error
         return ParsedRows(values, stamps, ids)
 
@@ -132,8 +133,8 @@ def _parse_readings(cells: pa.Array) -> Floats:
     wrong = np.isnan(numbers) & flags_of(texts.is_valid()) & ~spelled
     if wrong.any():
         row = int(np.argmax(wrong))
-        advice = "If it marks a missing reading, name it with --missing"
+        advice = "If it marks a missing reading, name it with `--missing`"
         if flags_of(pc.match_substring_regex(texts[row : row + 1], r"^[+-]?\d[\d.,' ]*\d$"))[0]:
-            advice = "Name the decimal mark with --decimal"
+            advice = "Name the decimal mark with `--decimal`"
         raise BadCellError(wrong, f"is not a number. {advice}")
     return numbers

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.values import numbers_in
 from veilmine.errors import warn
-from veilmine.io.arrow import Flags, Floats, Ints, arrow_numbers, numbers_of
+from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.times.date_formats import DATE_ORDERS, readings_of_date
 from veilmine.io.times.durations import DAY, SECOND
 from veilmine.io.times.timestamps import (
@@ -77,7 +78,7 @@ class TimestampReader:
         if self._zone is None:
             return stamps
         if stamps.offsets is None:
-            warn("--timezone changes nothing: the timestamps name no zone to convert from.")
+            warn("`--timezone` changes nothing: the timestamps name no zone to convert from.")
             return stamps
         instants = arrow_numbers(stamps.wall - stamps.offsets)
         return _from_arrow(instants.cast(pa.timestamp("us", self._zone)))
@@ -145,14 +146,14 @@ class TimestampReader:
         readings = [readings_of_date(text) for text in texts]
         _check_cells(
             np.array([bool(reading) for reading in readings])[rows],
-            "is not a timestamp. Write it like 2024-01-31 13:00, or use --no-time",
+            "is not a timestamp. Write it like 2024-01-31 13:00, or use `--no-time`",
         )
         for text, reading in zip(texts, readings, strict=True):
             orders = [order for order in self._orders if order in reading]
             if not orders:
                 fit = np.array([not each.keys().isdisjoint(self._orders) for each in readings])
                 raise BadCellError(
-                    ~fit[rows], f"is no date in the order {self._orders[0]}. Check --date-order"
+                    ~fit[rows], f"is no date in the order {self._orders[0]}. Check `--date-order`"
                 )
             if len(orders) > 1 and len(set(reading.values())) > 1 and "-" not in text.split()[0]:
                 # A two-digit year leads only in dates that are written with hyphens.
@@ -160,7 +161,7 @@ class TimestampReader:
             self._orders = orders
         for index, reading in enumerate(readings):
             if len({reading[order] for order in self._orders}) > 1:
-                flags = " or ".join(f"--date-order {order}" for order in self._orders)
+                flags = " or ".join(f"`--date-order {order}`" for order in self._orders)
                 raise AmbiguousDateError(
                     rows == index,
                     f"is ambiguous, and no other row tells the day from the month. Add {flags}",

@@ -110,12 +110,14 @@ def _check_usable(findings: Findings) -> None:
     if longest is None:
         raise InputError("The data holds no series. Pass readings, a table or a file.")
     if not longest.readings and findings.total("unplaced"):
-        raise InputError("No row has both a time and a series id. Check --time and --series-id.")
+        raise InputError(
+            "No row has both a time and a series id. Check `--time` and `--series-id`."
+        )
     if all(facts.problem for facts in findings.series):
         others = " No other series has a window either." * (len(findings.series) > 1)
         raise InputError(f"{longest.problem}{others}")
     if findings.range is None:
-        raise InputError(f"Every reading of series {longest.name!r} is missing. Check --value.")
+        raise InputError(f"Every reading of series {longest.name!r} is missing. Check `--value`.")
 
 
 def _choose_alphabet(
@@ -128,7 +130,7 @@ def _choose_alphabet(
             return candidate
         widest = max(widest, reached)
     raise InputError(
-        f"No alphabet meets --min-privacy {level:g}: the highest level is {figure(widest)}. "
+        f"No alphabet meets `--min-privacy {level:g}`: the highest level is {figure(widest)}. "
         "Ask for less."
     )
 

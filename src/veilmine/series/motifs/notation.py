@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.series.words.sax import medians
 
 _BARS = "▁▂▃▄▅▆▇█"

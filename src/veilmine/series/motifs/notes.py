@@ -11,7 +11,7 @@ _CLEANING = {
     "repeated": "Averaged {n:,} repeated timestamp{s}{where}.",
     "unplaced": "Skipped {n:,} row{s} with no time or series id.",
     "filled": "Filled {n:,} missing reading{s} in short gaps by a straight line{where}.",
-    "unfilled": "Filled no gap{where}: without timestamps, give --fill-gaps as a number.",
+    "unfilled": "Filled no gap{where}: without timestamps, give `--fill-gaps` as a number.",
     "missing": "Found {n:,} missing reading{s} (empty, NaN or infinite){where}.",
     "gaps": "Found {n:,} gap{s} or irregular step{s} in time{where}.",
     "skipped": "Skipped {n:,} window{s} with a gap or a missing reading{where}.",
@@ -31,7 +31,7 @@ def cleaning_notes(findings: Findings, parameters: WindowParameters) -> list[str
             )
     readings = sum(facts.readings for facts in everyone)
     if findings.total("may_hold_several") and findings.total("repeated") > readings / 20:
-        notes.append("If the table holds several series, name their column with --series-id.")
+        notes.append("If the table holds several series, name their column with `--series-id`.")
     if problems := [facts.problem for facts in everyone if facts.problem]:
         others = f" {len(problems) - 1:,} more series gave no window." * (len(problems) > 1)
         notes.append(problems[0] + others)
@@ -39,11 +39,11 @@ def cleaning_notes(findings: Findings, parameters: WindowParameters) -> list[str
     if len(spacings) > 1 and isinstance(parameters.window, int):
         notes.append(
             f"The series have different intervals ({listing(spacings)}), so their windows cover "
-            "different lengths of time. Give --window as a duration."
+            "different lengths of time. Give `--window` as a duration."
         )
     bounds, seen = parameters.bounds, findings.range
     if bounds and seen and (seen[0] < bounds[0] or seen[1] > bounds[1]):
-        notes.append(f"Readings run from {seen[0]:g} to {seen[1]:g}, beyond --bounds.")
+        notes.append(f"Readings run from {seen[0]:g} to {seen[1]:g}, beyond `--bounds`.")
     return notes
 
 
@@ -61,7 +61,7 @@ def unlike_scales(findings: Findings, parameters: MotifParameters) -> list[str]:
     return [
         f"Columns of unlike scales are pooled: {one.name!r} runs from {one.low:g} to {one.high:g}, "
         f"and {other.name!r} from {other.low:g} to {other.high:g}, so words mostly tell the "
-        "columns apart. Add --normalize series, or use 'veilmine shapes' for a joint shape."
+        "columns apart. Add `--normalize series`, or use 'veilmine shapes' for a joint shape."
     ]
 
 
@@ -74,8 +74,8 @@ def why_fewer(
     if words.total == 0:
         if findings and findings.total("skipped") > findings.total("flat"):
             return (
-                "No window is free of gaps and missing readings. Try a shorter --window, or "
-                "--no-time to take the rows as evenly spaced."
+                "No window is free of gaps and missing readings. Try a shorter `--window`, or "
+                "`--no-time` to take the rows as evenly spaced."
             )
         if findings and findings.total("flat"):
             return "The readings do not vary, so there is no shape to find."
@@ -89,9 +89,9 @@ def why_fewer(
     )
     if recurring > found:
         return (
-            f"{facts}, but a pattern must also beat every word within --radius "
+            f"{facts}, but a pattern must also beat every word within `--radius` "
             f"{parameters.radius:g}. A radius below 1 lists every word that recurs."
         )
     if recurring == distinct:
-        return f"{facts}. A longer --word or a larger --alphabet tells more shapes apart."
-    return f"{facts}. A shorter --word or a smaller --alphabet makes more of them recur."
+        return f"{facts}. A longer `--word` or a larger `--alphabet` tells more shapes apart."
+    return f"{facts}. A shorter `--word` or a smaller `--alphabet` makes more of them recur."

@@ -41,14 +41,16 @@ def is_time_name(name: str) -> bool:
 
 def named_columns(names: list[str], options: SeriesOptions) -> ColumnRoles:
     """The roles that `options` give; all other columns are `unused`."""
-    values = _match_columns(options.value, names, "--value")
-    times = [] if isinstance(options.time, bool) else _match_columns(options.time, names, "--time")
+    values = _match_columns(options.value, names, "`--value`")
+    times = (
+        [] if isinstance(options.time, bool) else _match_columns(options.time, names, "`--time`")
+    )
     series_id = INDEX_ID if INDEX_ID in names else None
     if options.series_id is not None:
-        series_id = match_name(str(options.series_id), names, option="--series-id")
+        series_id = match_name(str(options.series_id), names, option="`--series-id`")
     named = [*values, *times, series_id]
     if len(set(named)) < len(named):
-        raise InputError("--value, --time and --series-id must name different columns.")
+        raise InputError("`--value`, `--time` and `--series-id` must name different columns.")
     free = [name for name in names if name not in named]
     return ColumnRoles(values, times, series_id, free, options.wide)
 

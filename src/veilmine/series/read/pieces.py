@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from veilmine.io.arrow import Floats, Ints, arrow_numbers, numbers_of
+from veilmine._runtime.arrays import Floats, Ints
+from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.times.durations import DAY
 from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.columns import ColumnRoles

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.times.durations import HOUR
 from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.spool import Spool, Spooled, StoredArray
@@ -48,7 +48,7 @@ class SeriesBuilder:
         if self._kind and self._kind[0] != kind[0]:
             raise InputError(
                 "The tables are timed in different ways. Give all of them timestamps, or add "
-                "--no-time."
+                "`--no-time`."
             )
         if self._kind not in (None, kind):
             raise InputError(
@@ -106,7 +106,7 @@ class SeriesBuilder:
         if self._by_clock and np.ptp(offsets) > HOUR:
             raise InputError(
                 f"The timestamps of series {self._name!r} are in several time zones, so a day has "
-                "no one midnight. Choose the clock with --timezone, such as --timezone UTC."
+                "no one midnight. Choose the clock with `--timezone`, such as `--timezone UTC`."
             )
         order = np.lexsort((offsets, times))
         return times[order], offsets[order]

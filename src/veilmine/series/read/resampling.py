@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.times.durations import microseconds
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
@@ -33,13 +33,13 @@ def _resampled(series: Series, options: SeriesOptions, spool: Spool) -> Series:
     timeline, interval = series.timeline, microseconds(str(options.resample))
     if timeline is None or not timeline.clock:
         raise InputError(
-            f"Series {series.name!r} has no timestamps, which --resample needs. Name their column "
-            "with --time."
+            f"Series {series.name!r} has no timestamps, which `--resample` needs. Name their "
+            "column with `--time`."
         )
     too_fine = len(series) > 1 and interval < (1 - SLACK) * timeline.interval
     if too_fine and options.privacy_unit is None:
         raise InputError(
-            f"Series {series.name!r} has a reading every {timeline.spacing}, and --resample "
+            f"Series {series.name!r} has a reading every {timeline.spacing}, and `--resample` "
             f"{options.resample} would invent readings between them. Choose a longer one."
         )
     return _stored(series, _means(series, timeline, interval), interval, spool)

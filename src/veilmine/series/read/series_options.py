@@ -70,15 +70,17 @@ class SeriesOptions:
 
     def __post_init__(self) -> None:
         if self.date_order is not None:
-            order = choice("--date-order", self.date_order, DATE_ORDERS)
+            order = choice("`--date-order`", self.date_order, DATE_ORDERS)
             object.__setattr__(self, "date_order", order)
         if self.resample is not None:
-            object.__setattr__(self, "resample", _duration("--resample", self.resample, ""))
+            object.__setattr__(self, "resample", _duration("`--resample`", self.resample, ""))
             if self.time is False:
-                raise InputError("--resample needs timestamps. Leave it out, or --no-time.")
+                raise InputError("`--resample` needs timestamps. Leave it out, or `--no-time`.")
         if (gap := self.fill_gaps) is not None:
             counted = str(gap).isdecimal() and len(str(gap)) < 10
-            gap = int(gap) if counted else _duration("--fill-gaps", gap, "a number of readings or ")
+            gap = (
+                int(gap) if counted else _duration("`--fill-gaps`", gap, "a number of readings or ")
+            )
             object.__setattr__(self, "fill_gaps", gap)
 
     def filling_short_gaps(self, window: int | str) -> Self:
@@ -94,15 +96,15 @@ class SeriesOptions:
         """The options for a private run, unless they would carry readings between its units."""
         if unit == "window" and self.fill_gaps:
             raise InputError(
-                "--privacy-unit window cannot take --fill-gaps: a gap is filled from readings "
-                "that may lie in another window. Leave it out, or use --privacy-unit series."
+                "`--privacy-unit window` cannot take `--fill-gaps`: a gap is filled from readings "
+                "that may lie in another window. Leave it out, or use `--privacy-unit series`."
             )
         if unit == "window" and self.resample is not None:
             interval, lengths = microseconds(self.resample), (window, step or window)
             if any(isinstance(each, int) or microseconds(each) % interval for each in lengths):
                 raise InputError(
-                    "With --privacy-unit window, --window and --step must be durations and "
-                    f"multiples of --resample {self.resample}, or a mean would mix two windows."
+                    "With `--privacy-unit window`, `--window` and `--step` must be durations and "
+                    f"multiples of `--resample {self.resample}`, or a mean would mix two windows."
                 )
         return replace(self, privacy_unit=unit)
 

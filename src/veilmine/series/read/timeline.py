@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, spell_duration
 from veilmine.io.times.timestamps import TICK
 from veilmine.series.read.spool import StoredArray

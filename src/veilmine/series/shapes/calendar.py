@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Flags, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.io.times.durations import DAY, HOUR, WEEK
 from veilmine.series.motifs.findings import Sightings
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.io.times.durations import microseconds, parse_duration
 from veilmine.series.motifs.findings import Findings, SeriesFacts, Sightings
 from veilmine.series.motifs.notes import cleaning_notes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import vector_kernel
-from veilmine.io.arrow import Floats, Ints
 
 MOST_CHOSEN = 12
 LEAST_GAIN = 0.02  # Of the variance, for a further centre to be chosen.

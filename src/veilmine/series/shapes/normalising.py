@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats
 from veilmine._runtime.compiled import vector_kernel
-from veilmine.io.arrow import Flags, Floats
 from veilmine.series.parameters import Scaling
 
 _FLAT = 1e-12  # A deviation up to this share of the mean comes from rounding.

@@ -45,23 +45,23 @@ class ShapeParameters:
     max_windows: int | None = None
 
     def __post_init__(self) -> None:
-        window = checked_length("--window", self.window)
-        step = None if self.step is None else checked_length("--step", self.step)
+        window = checked_length("`--window`", self.window)
+        step = None if self.step is None else checked_length("`--step`", self.step)
         settled = {
             "window": window,
             "step": None if step == window else step,
-            "offset": whole_number("--offset", self.offset, 0, MAX_COUNT),
-            "normalize": choice("--normalize", self.normalize, NORMALIZATIONS),
+            "offset": whole_number("`--offset`", self.offset, 0, MAX_COUNT),
+            "normalize": choice("`--normalize`", self.normalize, NORMALIZATIONS),
             "bounds": None if self.bounds is None else checked_bounds(self.bounds),
         }
         if self.top is not None:
-            settled["top"] = whole_number("--top", self.top, 1, MAX_SHAPES)
+            settled["top"] = whole_number("`--top`", self.top, 1, MAX_SHAPES)
         if self.max_windows is not None:
-            settled["max_windows"] = whole_number("--max-windows", self.max_windows, 1, MAX_COUNT)
+            settled["max_windows"] = whole_number("`--max-windows`", self.max_windows, 1, MAX_COUNT)
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         if window == 1:
-            raise InputError("A window of one reading has no shape. Lengthen --window.")
+            raise InputError("A window of one reading has no shape. Lengthen `--window`.")
 
     @property
     def by_clock(self) -> bool:

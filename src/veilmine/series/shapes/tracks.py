@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.names import name_key
 from veilmine.series.exact_sums import Moments, measure
 from veilmine.series.motifs.findings import SeriesFacts, Sightings
@@ -139,7 +139,7 @@ def lay_tracks(
         if len({len(each) for each in own}) > 1:
             raise InputError(
                 f"The variables of series {name!r} have readings at different times, so they make "
-                "no joint shape. Give one column to --value."
+                "no joint shape. Give one column to `--value`."
             )
         tracks.append(Track(name, tuple(own), place_windows(own[0], parameters)))
     return tracks
@@ -170,13 +170,13 @@ def common_extent(extents: Sequence[Extent], parameters: ShapeParameters) -> Ext
             raise InputError(
                 f"A window of {parameters.window} has {first.window:,} readings in series "
                 f"{first.name!r} and {other.window:,} in {other.name!r}. Bring them to one rate "
-                "with --resample."
+                "with `--resample`."
             )
         if other.variables != first.variables:
             raise InputError(f"Series {first.name!r} and {other.name!r} differ in their variables.")
     if first.window < 2:
         raise InputError(
             f"A window of {parameters.window} holds one reading, which has no shape. Lengthen "
-            "--window."
+            "`--window`."
         )
     return first

@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats
 from veilmine.errors import InputError, warn
-from veilmine.io.arrow import Floats
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import SeriesFacts
 from veilmine.series.shapes import passes
@@ -67,8 +67,8 @@ def typical_shapes(
     extent = common_extent([each.extent for each in surveys], parameters)
     if not (windows := sum(each.windows for each in surveys)):
         raise InputError(
-            "No window is free of gaps and missing readings. Try a shorter --window, or --no-time "
-            "to take the rows as evenly spaced."
+            "No window is free of gaps and missing readings. Try a shorter `--window`, or "
+            "`--no-time` to take the rows as evenly spaced."
         )
     scalings = None
     if parameters.normalize == "global":

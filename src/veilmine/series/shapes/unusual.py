@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.shapes.kmeans import Nearest
 
 UNUSUAL = 3.5

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.words.kernels import KERNELS
 from veilmine.series.words.word_counts import Letters, WordCounts, letters_of
@@ -131,8 +131,8 @@ class _Density:
                 break
         if depth >= 0:
             raise InputError(
-                f"--radius {asked.radius:g} reaches too many words around the "
-                f"{len(words.codes):,} that were seen. Lower --radius, --word or --alphabet, "
+                f"`--radius {asked.radius:g}` reaches too many words around the "
+                f"{len(words.codes):,} that were seen. Lower `--radius`, `--word` or `--alphabet`, "
                 "or use 'veilmine shapes'."
             )
         return listed[0, :size], listed[1, :size], listed[2, :size], scores[:size]

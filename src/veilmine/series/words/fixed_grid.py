@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.io.times.durations import microseconds
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.readings import Series

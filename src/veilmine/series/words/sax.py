@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.parameters import Scaling
 
 BROKEN = -1  # The code of a window with a missing reading,

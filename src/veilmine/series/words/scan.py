@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
-from veilmine.io.arrow import Flags, Floats, Ints
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.read.readings import Series
 from veilmine.series.windows import Placement

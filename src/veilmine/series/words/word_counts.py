@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 
 Letters = NDArray[np.uint8]
 

@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from veilmine._runtime.arrays import starts_of
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.io.arrow import starts_of
 from veilmine.privacy.dp.tables.fit import (
     Targets,
     cell_shares,

@@ -31,13 +31,13 @@ def run_unit(
     """Return the noise and the rows a unit to ask for, by the initiator's own data set."""
     if max_rows is not None and shared.person is None:
         raise InputError(
-            "--max-rows bounds the rows of a person. Each owner names their column in "
+            "`--max-rows` bounds the rows of a person. Each owner names their column in "
             "'veilmine site share --person'."
         )
     asked = (shared.max_rows or 1) if max_rows is None else max_rows
     unit = shared.row_unit
     noise = None if budget is None else messages.Noise(budget.epsilon, budget.delta, unit)
-    return noise, whole_number("--max-rows", asked, 1, MAX_ROWS)
+    return noise, whole_number("`--max-rows`", asked, 1, MAX_ROWS)
 
 
 def check_unit(dataset: Dataset, noise: messages.Noise, max_rows: int, *, baskets: bool) -> None:

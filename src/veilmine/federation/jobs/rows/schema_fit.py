@@ -15,7 +15,7 @@ from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.schema.domain import declared_column, public_domain, public_items
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import codes_of, numbers_in, texts_of
-from veilmine.errors import InputError
+from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.exact import for_exact_run
 from veilmine.federation.jobs.rows.private import is_shared, read_bounded
 from veilmine.federation.store.datasets import MAX_ROWS, Dataset
@@ -76,8 +76,8 @@ def _check_fit(tally: TableTally, schema: Schema, domain: Domain, policy: Policy
     if misfits := [str(each) for each in fits if each.share > policy.max_outside_schema]:
         raise InputError(
             f"The run's schema does not fit this site's data. Outside its categories or bounds "
-            f"are {'; '.join(misfits)}. See 'veilmine site check'. Correct the spelling (--recode) "
-            "or the unit, or the schema, or raise max_outside_schema in site.toml."
+            f"are {'; '.join(misfits)}. See 'veilmine site check'. Correct the spelling "
+            "(`--recode`) or the unit, or the schema, or raise max_outside_schema in site.toml."
         )
 
 
@@ -97,7 +97,7 @@ def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict
         lacking = [n for n in names if not (find_name(n, tally.names) and is_shared(n, dataset))]
         problems = [f"It has or shares no column {name!r}." for name in lacking]
         if len(lacking) == len(names):
-            problems += ["If it holds baskets, share it with --baskets."] * (len(names) == 1)
+            problems += ["If it holds baskets, share it with `--baskets`."] * (len(names) == 1)
             return _described(tally, [], lacking, problems)
         domain = public_domain(schema, ReadOptions(drop=lacking))
         fits = _column_fits(tally, schema, domain)
@@ -156,7 +156,7 @@ def _private_misreads(
         whole = msgspec.structs.replace(dataset, max_rows=None)
         held = read_bounded(whole, options.schema, domain, MAX_ROWS)
     except InputError as error:
-        return [f"A run with --epsilon cannot read it. {error}"]
+        return [f"A run with `--epsilon` cannot read it. {as_written(error)}"]
     totals = np.split(held.rows.totals() / held.row_weight, domain.starts[1:-1])
     if domain.baskets:
         kept = [sum(each[1] for each in totals)]
@@ -164,8 +164,8 @@ def _private_misreads(
         pairs = zip(totals, domain.columns, strict=True)
         kept = [own[1:].sum() - own[column.codes[OTHER]] for own, column in pairs]
     return [
-        f"A run with --epsilon guesses no layout, and would lose {lost / fit.filled:.0%} more of "
-        f"{fit.name}. Share it with --separator or --decimal, and name a person in every row."
+        f"A run with `--epsilon` guesses no layout, and would lose {lost / fit.filled:.0%} more of "
+        f"{fit.name}. Share it with `--separator` or `--decimal`, and name a person in every row."
         for fit, count in zip(fits, kept, strict=True)
         if (lost := fit.filled - fit.unknown - count) > 0.01 * fit.filled
     ]

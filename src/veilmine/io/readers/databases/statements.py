@@ -36,11 +36,12 @@ def relation(options: ReadOptions, catalogue: Callable[[], Iterable[Listed]]) ->
         raise InputError("The database has no tables. Check the address.")
     if options.table is None:
         raise InputError(
-            f"Say what to read with --table NAME or --query SQL. There are: {listing([*usual])}."
+            "Say what to read with `--table NAME` or `--query SQL`. There are: "
+            f"{listing([*usual])}."
         )
     spelled = {spelling: each for each in tables for spelling in _spellings(each)} | usual
     found = find_name(options.table, [*spelled])
-    table = spelled[found or match_name(options.table, [*usual], option="--table", what="table")]
+    table = spelled[found or match_name(options.table, [*usual], option="`--table`", what="table")]
     return f"{quoted(table.schema)}.{quoted(table.name)}"
 
 

@@ -71,7 +71,9 @@ class DatabaseTable(TypedFile):
         database, options = self.database, self.options
         if is_cursor(database):
             if options.table is not None or options.query is not None:
-                raise InputError("A cursor has its rows already. Leave out --table and --query.")
+                raise InputError(
+                    "A cursor has its rows already. Leave out `--table` and `--query`."
+                )
             return cursor_rows(database)
         if own := isinstance(database, Address):
             connect = sqlite.connect if database.kind == "sqlite" else postgresql.connect
@@ -94,4 +96,4 @@ class DatabaseTable(TypedFile):
         reason = said.split("ERROR:", 1)[-1].strip().partition("\n")[0][:300].rstrip(".")
         if self.options.query is None:
             return f"Cannot read {self.path}: {reason}."
-        return f"Cannot read {self.path}: {reason}. Check --query: one SELECT that only reads."
+        return f"Cannot read {self.path}: {reason}. Check `--query`: one SELECT that only reads."

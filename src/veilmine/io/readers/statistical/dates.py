@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from veilmine.io.arrow import Floats, arrow_numbers
+from veilmine._runtime.arrays import Floats
+from veilmine.io.arrow import arrow_numbers
 
 _DAY = 86_400
 _STATA_AND_SAS = -3653 * _DAY  # 1 January 1960

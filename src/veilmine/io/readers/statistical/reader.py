@@ -93,7 +93,7 @@ class StatisticalFile(TypedFile):
         except (library.ReadstatError, library.PyreadstatError, UnicodeError, OSError) as error:
             if isinstance(error, UnicodeError) or "encoding" in str(error):
                 raise InputError(
-                    f"Cannot decode the text in {self.path}. Name its --encoding, such as cp1252."
+                    f"Cannot decode the text in {self.path}. Name its `--encoding`, such as cp1252."
                 ) from None
             raise self._unreadable(str(error)) from None
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Indexes
 from veilmine.data.rows import SparseRows
-from veilmine.io.arrow import Floats, Indexes
 from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, ItemsetCounts
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 

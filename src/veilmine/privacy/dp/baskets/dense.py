@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, SparseRows
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 from veilmine.density.uncertainty.replicates import Replicates
-from veilmine.io.arrow import Floats, Ints
 from veilmine.privacy.dp.baskets.queries import OfItemTable
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums, SumQuery

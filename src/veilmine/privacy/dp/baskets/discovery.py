@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Ints
 from veilmine.data.rows import SparseRows
 from veilmine.density.fitted_baskets import rising
-from veilmine.io.arrow import Ints
 from veilmine.privacy.dp.baskets.queries import WHOLE, scaled_down
 from veilmine.privacy.dp.mechanisms import Spending
 

@@ -11,11 +11,11 @@ from itertools import combinations
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import SparseRows, stacked
 from veilmine.density.fitted_baskets import TOTAL_WEIGHT, rising
 from veilmine.density.query.expansion import apportion
-from veilmine.io.arrow import Floats, Indexes, Ints, starts_of
 from veilmine.privacy.dp.baskets.holdings import holdings
 
 # An itemset at the lowest support lies in about so many baskets.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from veilmine._runtime.arrays import Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import SparseRows
-from veilmine.io.arrow import Indexes, Ints, starts_of
 
 _BASKETS_AT_ONCE = 1 << 13
 

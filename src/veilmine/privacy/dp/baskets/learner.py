@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import MAX_COLUMNS, Domain
 from veilmine.data.rows import SparseRows
 from veilmine.density.density import Density
@@ -19,7 +20,6 @@ from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.density.uncertainty.intervals import Z
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
 from veilmine.errors import warn
-from veilmine.io.arrow import Ints
 from veilmine.itemsets.sets import renumber_items, stack, tidy
 from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
 from veilmine.privacy.dp.baskets.fit import fit_baskets

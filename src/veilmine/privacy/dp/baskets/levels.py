@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from veilmine.io.arrow import Flags, Floats, Indexes, Ints
+from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints
 from veilmine.privacy.dp.baskets.counting import Counts
 from veilmine.privacy.dp.baskets.shrinkage import shrunk
 

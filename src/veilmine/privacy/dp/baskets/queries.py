@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Indexes, Ints
 from veilmine.data.rows import DenseRows, SparseRows
-from veilmine.io.arrow import Indexes, Ints
 from veilmine.privacy.dp.baskets.holdings import holdings
 from veilmine.privacy.dp.noisy_sums import SumQuery
 

@@ -43,7 +43,7 @@ def release_baskets(
 ) -> BasketRelease:
     """Spend the whole budget. Without public `items`, a part of it finds them."""
     if items is not None and target is not None:
-        target = match_name(target, items.names, option="--target")
+        target = match_name(target, items.names, option="`--target`")
     with unobserved():
         read = basket_rows(data, options, items, person, max_rows)
     rows, share, remarks = read.rows, 1.0, ""
@@ -52,8 +52,8 @@ def release_baskets(
         if not len(found.items):
             raise InputError(
                 "No item is in enough baskets to be found under this budget, which is spent. "
-                "List the items in a public --schema, raise --epsilon, or check how the file is "
-                "read with a run that is not private."
+                "List the items in a public `--schema`, raise `--epsilon`, or check how the file "
+                "is read with a run that is not private."
             )
         numbers = np.full(rows.width, -1)
         numbers[found.items] = np.arange(len(found.items))
@@ -91,5 +91,5 @@ def state_baskets(guarantee: DifferentialPrivacy, learned: PrivateBaskets) -> st
 def _place_of(target: str | None, names: Sequence[str]) -> int | None:
     name = None if target is None else find_name(target, names)
     if target is not None and name is None:
-        warn(f"Not used, as {target!r} is not among the items that were found: --target.")
+        warn(f"Not used, as {target!r} is not among the items that were found: `--target`.")
     return None if name is None else names.index(name)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Indexes
 from veilmine.data.rows import SparseRows
-from veilmine.io.arrow import Flags, Floats, Indexes
 from veilmine.itemsets.sets import stack
 from veilmine.privacy.dp.baskets.counting import Counts, count_itemsets
 from veilmine.privacy.dp.baskets.levels import Level

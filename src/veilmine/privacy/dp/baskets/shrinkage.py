@@ -7,7 +7,7 @@ posterior allows for selection: an itemset that noise alone put at the top is pu
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 
 _RATIOS = 1.25 ** np.arange(-16, 36)
 _WIDTH = 0.15

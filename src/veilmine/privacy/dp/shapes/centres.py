@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.shapes.queries import WHOLE, Centres, Offsets
 from veilmine.privacy.dp.shapes.windows import MAX_NORMALIZED, ONE, UnitWindows

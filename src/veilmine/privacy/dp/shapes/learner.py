@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.io.arrow import Floats
+from veilmine._runtime.arrays import Floats
 from veilmine.io.times.durations import microseconds
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.shapes.centres import CentreSearch, Curves

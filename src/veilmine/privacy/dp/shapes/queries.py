@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.privacy.dp.shapes.windows import MAX_NORMALIZED, MAX_WAVES, ONE, UnitWindows
 from veilmine.series.shapes.parameters import MAX_SHAPES
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats
 from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
@@ -39,21 +39,21 @@ class PrivateShapes:
         asked = self.parameters
         if asked.step is not None:
             raise InputError(
-                "Private shapes are of windows that lie side by side. Leave out --step, or use "
-                "motifs, which takes it with --epsilon."
+                "Private shapes are of windows that lie side by side. Leave out `--step`, or use "
+                "motifs, which takes it with `--epsilon`."
             )
         if asked.by_clock and asked.offset:
-            raise InputError("With --epsilon, the clock places a duration. Leave out --offset.")
+            raise InputError("With `--epsilon`, the clock places a duration. Leave out `--offset`.")
         check_unit(self.unit, asked)
         if isinstance(asked.window, int) and asked.window > MAX_READINGS:
-            raise InputError(f"With --epsilon, --window is at most {MAX_READINGS:,} readings.")
+            raise InputError(f"With `--epsilon`, `--window` is at most {MAX_READINGS:,} readings.")
         if asked.normalize == "global" and asked.bounds is None:
             raise InputError(
-                "The mean and deviation of all readings would leak. With --epsilon, use "
-                "--normalize window, or give public --bounds."
+                "The mean and deviation of all readings would leak. With `--epsilon`, use "
+                "`--normalize window`, or give public `--bounds`."
             )
         if any(": " in name for name in self.variables):
-            raise InputError("With --epsilon, joint columns cannot have ': ' in their names.")
+            raise InputError("With `--epsilon`, joint columns cannot have ': ' in their names.")
 
     @property
     def cutting(self) -> Cutting:

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.arrow import Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.io.times.durations import microseconds
 from veilmine.series.parameters import MAX_READING, Scaling
 from veilmine.series.read.readings import Series

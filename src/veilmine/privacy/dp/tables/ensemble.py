@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.io.arrow import Flags, Floats
 from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
 from veilmine.privacy.dp.tables.marginals import Measurements
 from veilmine.privacy.dp.tables.selection import NARROW

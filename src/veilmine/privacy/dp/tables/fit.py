@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Ints, starts_of
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
-from veilmine.io.arrow import Flags, Floats, Ints, starts_of
 from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
 
 _RATE = 0.2

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.binning import Bins
 from veilmine.data.cutting import edges_around
-from veilmine.io.arrow import Floats, Ints
 
 DECADES = 7
 """How far below the size of its bounds a grid still has numbers of two digits."""

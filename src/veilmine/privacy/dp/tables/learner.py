@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import OTHER, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema.domain import hint_at_crowded_bin
@@ -25,7 +26,6 @@ from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.density.uncertainty.replicates import WIDENING, Replicates
 from veilmine.errors import warn
-from veilmine.io.arrow import Floats, Ints
 from veilmine.io.names import listing
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.ensemble import (
@@ -161,7 +161,7 @@ def _warn_of_misfit(domain: Domain, counts: Sequence[Floats], sigma: float) -> N
     ]:
         warn(
             f"By the noisy counts, many values of {listing(strays)} are not in the schema and "
-            f"became {OTHER}. Check their spelling, and --encoding."
+            f"became {OTHER}. Check their spelling, and `--encoding`."
         )
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine.data.rows import DenseRows
-from veilmine.io.arrow import Floats, Ints, starts_of
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
 Clique = tuple[int, ...]

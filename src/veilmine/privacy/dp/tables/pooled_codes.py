@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.domain import EMPTY, Domain
-from veilmine.io.arrow import Flags, Floats, Ints
 
 MAX_KEPT = 63
 MAX_PAIR_CELLS = 200_000

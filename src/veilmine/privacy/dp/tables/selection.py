@@ -9,9 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, starts_of
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.io.arrow import Floats, starts_of
 from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct
 
-from veilmine.io.arrow import Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.series.shapes.aligned.outlines import Outlines, outline_size
 from veilmine.series.shapes.aligned.spacing import Flags, Singles, least_spacing, matches, near
 

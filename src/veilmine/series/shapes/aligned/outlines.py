@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Floats, Ints, starts_of
 from veilmine.series.shapes.aligned.spacing import Flags, Singles
 
 POINTS = 64

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.results import occurrences_in
 from veilmine.series.parameters import MAX_COUNT
@@ -90,7 +90,7 @@ def aligned_shapes(
 
 def _no_window(parameters: ShapeParameters) -> InputError:
     return InputError(
-        f"Every window of {parameters.window} has a gap or a missing reading. Lower --window."
+        f"Every window of {parameters.window} has a gap or a missing reading. Lower `--window`."
     )
 
 
@@ -145,7 +145,9 @@ def _why_fewer(found: Alignment, top: int | None) -> str | None:
     if found.flat == found.windows:
         return "Every window is flat, so none has a shape."
     if not found.patterns:
-        return "No stretch of this length recurs more closely than by chance. Try another --window."
+        return (
+            "No stretch of this length recurs more closely than by chance. Try another `--window`."
+        )
     if top and len(found.patterns) < top:
         return f"Fewer than the {top} shapes asked for: nothing recurs in the readings left."
     return None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.threads import parallel_map
-from veilmine.io.arrow import Floats, Ints
 from veilmine.series.shapes.aligned.centres import Centre, find_centres, seed_rows
 from veilmine.series.shapes.aligned.outlines import Outlines, SlidingWindows, Stretch
 from veilmine.series.shapes.aligned.spacing import dips, keep_apart, least_spacing, near

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.io.arrow import Ints
 
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
