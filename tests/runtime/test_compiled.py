@@ -1,5 +1,6 @@
 """Cached kernels load without the modules that only compiling needs."""
 
+import os
 import subprocess
 import sys
 
@@ -26,3 +27,15 @@ def test_a_second_process_loads_a_kernel_without_the_compiler(tmp_path):
     (script := tmp_path / "program.py").write_text(PROGRAM)
     runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
     assert runs == ["2 1.0 True\n", "2 1.0 False\n"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["nbi", "nbc"])
+def test_an_emptied_cache_file_is_written_again(tmp_path, part):
+    (script := tmp_path / "program.py").write_text(PROGRAM.replace("np.sort(values)", "values"))
+    env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
+    subprocess.check_output([sys.executable, script], env=env)
+    (file,) = tmp_path.rglob(f"*.{part}")
+    file.write_bytes(b"")
+    assert subprocess.check_output([sys.executable, script], env=env).startswith(b"2 3.0")
+    assert file.stat().st_size > 100

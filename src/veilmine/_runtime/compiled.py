@@ -5,6 +5,7 @@ keeps its callees in its own file and takes settings as arguments.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -41,9 +42,30 @@ def _compile(function: F, **options: Any) -> F:
     except RuntimeError:  # No cache folder is writable.
         return cast(F, numba.njit(**options)(function))
     if (cache := getattr(compiled, "_cache", None)) is not None:
-        load = cache.load_overload
-        cache.load_overload = lambda signature, context: load(signature, _LoadingContext(context))
+        compiled._cache = _Cache(cache)
     return cast(F, compiled)
+
+
+class _Cache:
+    """numba's cache of one kernel. A damaged or full one costs a compilation, never the run."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return self._cache.load_overload(signature, _LoadingContext(context))
+        except Exception:  # Unpickling a damaged file may raise anything.
+            with suppress(OSError):
+                self._cache.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            self._cache.save_overload(signature, compiled)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
 
 
 class _LoadingContext:

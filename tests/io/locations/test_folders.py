@@ -61,7 +61,11 @@ def test_folders_and_patterns_give_their_data_files_in_order(tmp_path):
         (["_SUCCESS"], ".", "no data file"),
         (["a.csv"], "*.tsv", "no file matches"),
         (["a.csv", "a.parquet"], ".", "several formats"),
-        (["a.parquet", "_delta_log/0.json"], ".", "deleted rows"),
+        *(
+            (["t/data/y=1/a.parquet", f"t/{log}"], named, "deleted rows")
+            for log in ("_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/1.commit")
+            for named in (".", "t/*", "**/*.parquet", "t/data", "t/data/y=1/a.parquet")
+        ),
     ],
 )
 def test_what_is_not_one_table_is_refused(tmp_path, files, named, message):

@@ -11,6 +11,7 @@ import pytest
 
 import veilmine as vm
 from tests.io.readers.test_objects import check
+from tests.io.stores import cells
 from veilmine.errors import InputError
 from veilmine.io.fixed.tables import fixed_batches
 from veilmine.io.inference.tables import read_table
@@ -115,3 +116,11 @@ def test_every_encoding_is_read(tmp_path, encoding, values, version):
 def test_every_list_type_holds_baskets(kind):
     lists = pa.array([["x"], ["ab", "cd"], None, ["cd"]], kind(pa.string()))
     check(pa.table({"items": lists[1:]}), [["ab", "cd"], [], ["cd"]])
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_the_timestamps_of_spark_and_hive_keep_their_year(tmp_path, store_schema):
+    rows = [{"until": dt.datetime(year, 12, 31)} for year in (1, 2024, 9999)]
+    written = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "t.parquet", **written)
+    assert cells(tmp_path / "t.parquet") == rows

@@ -126,3 +126,52 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(InputError, match=r"pip install .*\[stats\]"):
         cells(path)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "town"), [("euc-kr", "부산"), ("shift_jis", "京都"), ("mac_roman", "Köln")]
+)
+def test_any_spelling_of_an_encoding_reaches_the_decoder(tmp_path, encoding, town):
+    saved(tmp_path, "xpt", pd.DataFrame({"town": ["Koln"]}))
+    path = tmp_path / "survey.xpt"
+    path.write_bytes(path.read_bytes().replace(b"Koln", town.encode(encoding)))
+    assert cells(path, encoding=encoding) == [{"town": town}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "display", "number", "day"),
+    [
+        ("dta", "%tw", 64 * 52 + 9, datetime.date(2024, 3, 4)),
+        ("dta", "%tw", -1, datetime.date(1959, 12, 24)),
+        *(
+            ("xpt", display, 23_439, datetime.date(2024, 3, 4))
+            for display in ("YEAR4.", "QTR1.", "MONNAME9.", "DOWNAME.", "WEEKV5.", "DEUDFDE9.")
+        ),
+        ("xpt", "DTYEAR4.", 23_439 * 86_400, datetime.datetime(2024, 3, 4)),
+    ],
+)
+def test_a_format_that_shows_part_of_a_date_marks_a_date(tmp_path, kind, display, number, day):
+    frame = pd.DataFrame({"seen": [float(number)]})
+    assert cells(saved(tmp_path, kind, frame, variable_format={"seen": display})) == [{"seen": day}]
+
+
+def test_a_scale_with_labelled_ends_has_the_numbers_between(tmp_path):
+    frame = pd.DataFrame({"pain": [0, 2, 5], "vote": [1, 2, 9]})
+    labels = {"pain": {0: "none", 5: "worst"}, "vote": {1: "yes", 2: "no", 9: "refused"}}
+    path = saved(tmp_path, "sav", frame, variable_value_labels=labels)
+    assert [row["pain"] for row in cells(path)] == ["none", "2", "worst"]
+    book = {"pain": ("none", "1", "2", "3", "4", "worst"), "vote": ("yes", "no", "refused")}
+    assert TableSource(path).code_book() == book
+
+
+def test_a_labelled_date_is_a_date_unless_it_is_declared_missing(tmp_path):
+    first = (datetime.date(2020, 1, 1) - datetime.date(1582, 10, 14)).days * 86_400.0
+    path = saved(
+        tmp_path,
+        "sav",
+        pd.DataFrame({"seen": [first, first + 86_400]}),
+        variable_format={"seen": "DATE11"},
+        variable_value_labels={"seen": {first: "unknown", first + 86_400: "opening day"}},
+        missing_ranges={"seen": [first]},
+    )
+    assert [row["seen"] for row in cells(path)] == [None, datetime.date(2020, 1, 2)]

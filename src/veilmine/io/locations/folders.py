@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,6 +16,8 @@ _COMPANION = re.compile(
     r"|.*\.(md|pdf|docx?|html?|png|jpe?g|svg|log|py|r|do|sas|sps|sas7bcat|vmine)",
     re.IGNORECASE,
 )
+_VERSIONED = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+"""Tables whose log says which rows of their files count, each with what marks its folder."""
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -29,11 +31,13 @@ def files_in(path: str) -> list[str]:
     try:
         if is_pattern(path):
             found = list(_matches(Path(path)))
+            _refuse_versioned(found)
             if not found:
                 raise InputError(f"Cannot read {path[:500]}: no file matches. Check the path.")
         elif os.path.isdir(path):  # noqa: PTH112 (`Path` raises for a long text.)
             found = _folder_files(Path(path))
         else:
+            _refuse_versioned([Path(path)])
             return [path]
     except OSError as error:
         where = str(error.filename or path)[:500]
@@ -67,6 +71,7 @@ def _matches(pattern: Path) -> Iterator[Path]:
 
 def _folder_files(folder: Path) -> list[Path]:
     files = list(_walk(folder, set()))
+    _refuse_versioned(files)
     formats = sorted({format_of(file) for file in files})
     if not files:
         raise InputError(f"{str(folder)!r} is a folder with no data file in it. Check the path.")
@@ -79,15 +84,22 @@ def _folder_files(folder: Path) -> list[Path]:
     return files
 
 
+def _refuse_versioned(files: Iterable[Path]) -> None:
+    """Refuse the data files of a `_VERSIONED` table, however they were reached."""
+    stored = [os.path.realpath(file) for file in files if format_of(file) == "parquet"]
+    for folder in sorted({folder for file in stored for folder in Path(file).parents}):
+        for kind, mark in _VERSIONED.items():
+            if any(folder.glob(mark)):
+                raise InputError(
+                    f"{folder} is a table of {kind}, whose files also hold deleted rows. Export "
+                    "it to another folder, or pass the frame that its own library reads."
+                )
+
+
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:  # A link may lead back up.
         return
     seen.add(folder.resolve())
-    if (folder / "_delta_log").is_dir():
-        raise InputError(
-            f"{folder} is a Delta Lake table, whose files also hold deleted rows. "
-            "Export it as Parquet."
-        )
     for entry in sorted(folder.iterdir()):
         if _BOOKKEEPING.fullmatch(entry.name):
             continue

@@ -3,9 +3,10 @@
 import csv
 import datetime
 import io
+import re
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,10 @@ from veilmine.io.readers.files import TableFile
 
 _BLOCK_ROWS = 1 << 14
 _WIDEST_GAP = 100
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c\b([^<>]*)>\s*<(?:\w+:)?f\b(?:[^<>]*/>|[^<]*<[^<>]*>)\s*(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
+)
 
 
 class Workbook(TableFile):
@@ -63,7 +68,7 @@ def _warn_of_far_cell(path: str, row: int, column: int) -> None:
 
 
 def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
-    """Each row's cells as text, without the empty ones at its end."""
+    """Each row's cells as the sheet shows them, without the empty ones at its end."""
     import openpyxl
 
     try:
@@ -73,8 +78,8 @@ def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
         try:
             cells = book[_sheet_name(book, sheet, path)]
             cells.reset_dimensions()  # Some programs write a wrong size.
-            for row in cells.iter_rows():
-                texts = [_format_cell(cell) for cell in row]
+            rows = ([_format_cell(cell) for cell in row] for row in cells.iter_rows())
+            for texts in _unmerged(rows, _scan(book, cells, path)):
                 yield texts[: filled_width(texts)]
         finally:
             book.close()
@@ -84,6 +89,55 @@ def sheet_rows(path: str, sheet: str | None) -> Iterator[list[str]]:
         raise InputError(
             f"Cannot read {path} as an xlsx workbook ({error}). Save it again, without a password."
         ) from None
+
+
+def _scan(book: Any, sheet: Any, path: str) -> list[tuple[int, int, int, int]]:
+    """The merged ranges, each as left, top, right, bottom. A formula with no result is refused.
+
+    openpyxl shows neither while it streams, and the ranges stand below the last row.
+    """
+    from openpyxl.utils import range_boundaries
+
+    # XlsxWriter saves 0 as every result, and asks for a calculation.
+    stale = any(
+        b'fullCalcOnLoad="1"' in book._archive.read(name)
+        for name in book._archive.namelist()
+        if name.endswith("/workbook.xml")
+    )
+    merged, rest = set(), b""
+    with sheet._get_source() as xml:
+        while more := xml.read(1 << 20):
+            text = rest + more
+            whole = text.rfind(b"row>") + 1 if len(more) == 1 << 20 else len(text)
+            text, rest = text[:whole], text[whole:]
+            merged.update(_MERGED.findall(text))
+            for cell, result in _FORMULA.findall(text) if b"f>" in text else ():
+                if (stale and result == b"0") or not (result or b't="str"' in cell):
+                    place = b"".join(re.findall(rb'\br="(\w+)"', cell)).decode()
+                    raise InputError(
+                        f"The formula in cell {place} of {path} has no saved result. Open the "
+                        "workbook in a spreadsheet program, and save it again."
+                    )
+        merged.update(_MERGED.findall(rest))
+    return [range_boundaries(each.decode()) for each in merged]
+
+
+def _unmerged(
+    rows: Iterable[list[str]], ranges: list[tuple[int, int, int, int]]
+) -> Iterator[list[str]]:
+    """The rows with a merged cell's text in each of its places; a title keeps to its first."""
+    waiting = sorted(ranges, key=lambda each: -each[1])
+    current: list[tuple[int, int, int, str]] = []
+    for number, cells in enumerate(rows, 1):
+        current = [each for each in current if number <= each[2]]
+        while waiting and waiting[-1][1] == number:
+            left, _, right, bottom = waiting.pop()
+            current.append((left, right, bottom, "".join(cells[left - 1 : left])))
+        for left, right, _, text in current:
+            cells += [""] * (right - len(cells))
+            alone = len(current) == 1 and not any(cells[: left - 1] + cells[right:])
+            cells[left - 1 : right] = [text] + ["" if alone else text] * (right - left)
+        yield cells
 
 
 def _sheet_name(book: Any, wanted: str | None, path: str) -> str:

@@ -108,6 +108,7 @@ def _group_runs(metadata: Any, groups: Sequence[int], rows: int) -> list[list[in
 def _open(path: str, **keywords: Any) -> Iterator[Any]:
     import pyarrow.parquet as pq  # Slow to import, and text files do not need it.
 
+    keywords["coerce_int96_timestamp_unit"] = "us"  # Nanoseconds reach only from 1677 to 2262.
     try:
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, **keywords) as file:
             yield file

@@ -113,3 +113,10 @@ def test_a_connection_lost_part_way_leaves_the_output(postgres, veilmine):
     printed = veilmine(f'itemsets {postgres.address()} --query "{query}" -o out.csv', code=2).err
     assert printed.startswith("Error: The connection to the PostgreSQL database was lost")
     assert printed.count("\n") == 1 and output.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("style", ["sql_standard", "postgres_verbose", "iso_8601"])
+def test_an_interval_does_not_depend_on_the_servers_style(postgres, style):
+    address = f"{postgres.address()}?options=-cIntervalStyle%3D{style}"
+    found = cells(address, query="SELECT interval '1 day 2 hours' AS stay")
+    assert found == {"stay": ["1 day 02:00:00"]}

@@ -1,11 +1,12 @@
 import sqlite3
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 import veilmine as vm
 from tests.io.readers.databases.cells import cells, itemsets, private_cells
+from veilmine.io.readers.databases.sqlite import read_only_uri
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series
@@ -93,3 +94,10 @@ def test_text_named_db_is_still_text(tmp_path):
 def test_a_cursor_without_a_result_is_refused(connection):
     with pytest.raises(vm.InputError, match="Execute a SELECT"):
         cells(connection.cursor())
+
+
+def test_the_uri_of_a_windows_share_names_no_host(sqlite_file):
+    assert read_only_uri(PureWindowsPath(r"C:\a b\c.db")) == "file:///C:/a%20b/c.db?mode=ro"
+    share = read_only_uri(PureWindowsPath(f"/{sqlite_file}"))  # Two slashes: \\server\share\...
+    with closing(sqlite3.connect(share, uri=True)) as connection:
+        assert connection.execute("SELECT count(*) FROM patients").fetchone() == (5000,)

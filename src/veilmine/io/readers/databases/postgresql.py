@@ -18,6 +18,8 @@ _BATCH_BYTES = 1 << 22
 _SETTINGS = {
     "transaction_read_only": "on",
     "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "bytea_output": "hex",
     "extra_float_digits": "1",
     "synchronize_seqscans": "off",  # Or a scan joins another in the middle of the table.
 }

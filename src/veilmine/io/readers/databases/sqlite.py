@@ -1,10 +1,12 @@
 """Reading SQLite with Python's own driver, which gives each cell in the type that it has."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 
@@ -21,8 +23,13 @@ def connect(path: str) -> sqlite3.Connection:
             f"Cannot read {path[:500]}: there is no such file. A path from the root takes four "
             "slashes, as in sqlite:////data/file.db."
         )
-    uri = f"{Path(path).absolute().as_uri()}?mode=ro"
-    return sqlite3.connect(uri, uri=True, check_same_thread=False)
+    return sqlite3.connect(read_only_uri(Path(path).absolute()), uri=True, check_same_thread=False)
+
+
+def read_only_uri(path: PurePath) -> str:
+    """The URI of an absolute path. SQLite takes no host, so a Windows share stays in the path."""
+    written = path.as_posix()
+    return f"file://{'/' * (written[0] != '/')}{quote(os.fsencode(written), '/:')}?mode=ro"
 
 
 def is_sqlite(connection: object) -> bool:

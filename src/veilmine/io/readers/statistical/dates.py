@@ -24,15 +24,19 @@ class Clock(NamedTuple):
     """In seconds since 1970."""
     seconds: float = 1
     months: int = 0
+    weekly: bool = False
+    """Stata's weeks, of which each year has 52, from 1 January on."""
 
     def times(self, numbers: Floats) -> pa.Array:
         """Each number as a time; null if it is NaN or outside the years 1 to 9999."""
         valid = np.abs(numbers) < (1e6 if self.months else 1e15)
         numbers = np.where(valid, numbers, 0)
         if self.months:
-            months = np.floor(numbers).astype(np.int64) * self.months
+            steps, weeks = np.divmod(np.floor(numbers).astype(np.int64), 52 if self.weekly else 1)
+            months = steps * self.months
             first = np.datetime64(self.origin, "s").astype("M8[M]")
             seconds = (first + months.astype("m8[M]")).astype("M8[s]").astype(np.float64)
+            seconds += weeks * 7 * _DAY
         else:
             seconds = numbers * self.seconds + self.origin
         valid &= (seconds >= _YEAR_1) & (seconds < _YEAR_10000)
@@ -48,6 +52,7 @@ _CLOCKS = {
     "Stata": {
         r"%-?t?d.*": Clock(_DATE, _STATA_AND_SAS, _DAY),
         r"%-?tc.*": Clock(_STAMP, _STATA_AND_SAS, 1e-3),
+        r"%-?tw.*": Clock(_DATE, _STATA_AND_SAS, months=12, weekly=True),
         r"%-?tm.*": Clock(_DATE, _STATA_AND_SAS, months=1),
         r"%-?tq.*": Clock(_DATE, _STATA_AND_SAS, months=3),
         r"%-?th.*": Clock(_DATE, _STATA_AND_SAS, months=6),
@@ -58,12 +63,16 @@ _CLOCKS = {
         r"[DM]?TIME": Clock(_DURATION, 0),
     },
     "SAS": {
-        r"DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQ)[BCDNPS]?|MONYY|YYMON|JULIAN|(WEEK|WORD)DAT[EX]"
-        r"|(E|B|IS)8601DA|NLDATE|EURDFDE": Clock(_DATE, _STATA_AND_SAS, _DAY),
-        r"DATETIME|DATEAMPM|MDYAMPM|DTDATE|NLDATM|(E|B|IS)8601D[NTXZ]": Clock(
-            _STAMP, _STATA_AND_SAS
+        # Whatever part of it a format shows, such as the year or the weekday, a date is stored.
+        r"DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|(WEEK|WORD)DAT[EX]"
+        r"|YEAR|QTRR?|MONTH|MONNAME|(YY)?WEEK[UVW]|(WEEK|JUL)?DAY|DOWNAME|JULIAN|PDJUL[GI]"
+        r"|H(EB)?DATE|MINGUO|NENGO|(E|B|IS)8601DA|NLDATE\w*"
+        r"|[A-Z]{3}DF(D[DEN]|DWN|M[NY]|W[DK]X)": Clock(_DATE, _STATA_AND_SAS, _DAY),
+        r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|WEEKV|YEAR|YYQC)|NLDATM\w*|[A-Z]{3}DFDT"
+        r"|(E|B|IS)8601(D[NTXZ]|LX)": Clock(_STAMP, _STATA_AND_SAS),
+        r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|NLTIM(E|AP)|(E|B|IS)8601(T[MXZ]|LZ)": Clock(
+            _DURATION, 0
         ),
-        r"TIME|TIMEAMPM|TOD|HHMM|MMSS|(E|B|IS)8601TM": Clock(_DURATION, 0),
     },
 }
 

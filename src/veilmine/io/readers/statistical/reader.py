@@ -1,6 +1,7 @@
 """Reading Stata, SPSS and SAS files through pyreadstat, a chunk of rows at a time."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,6 +19,8 @@ from veilmine.io.readers.frames import batch_rows
 from veilmine.io.readers.statistical.variables import Variable, variables_of
 
 _XPORT_RECORD = 80
+_ICONV_NAMES = {"utf-8-sig": "utf-8", "mac-roman": "macintosh", "mac-latin2": "mac-centraleurope"}
+"""ReadStat decodes with iconv, which spells most other encodings as Python does, with hyphens."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,10 @@ class StatisticalFile(TypedFile):
     """The function of pyreadstat that reads the format."""
 
     def under(self, options: ReadOptions) -> Self:
-        # iconv knows ISO-8859-1 by that spelling, where Python says iso8859-1.
-        named = options.encoding.replace("iso8859", "iso-8859")
-        return self if named == "utf-8" else replace(self, encoding=named)
+        if (named := options.encoding) == "utf-8":
+            return self
+        spelled = re.sub(r"^iso(?=\d)", "iso-", named.replace("_", "-"))
+        return replace(self, encoding=_ICONV_NAMES.get(named, spelled))
 
     def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
         for batch in super().batches(picker, options, read_text):
@@ -91,7 +95,7 @@ class StatisticalFile(TypedFile):
         try:
             return read(self.path, output_format="dict", encoding=self.encoding, **keywords)
         except (library.ReadstatError, library.PyreadstatError, UnicodeError, OSError) as error:
-            if isinstance(error, UnicodeError) or "encoding" in str(error):
+            if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
                 raise InputError(
                     f"Cannot decode the text in {self.path}. Name its `--encoding`, such as cp1252."
                 ) from None

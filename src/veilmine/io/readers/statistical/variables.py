@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import pyarrow as pa
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import STRAY, text_array
 from veilmine.io.readers.statistical.dates import Clock, clock_of
+
+_LONGEST_SCALE = 10
 
 
 class Variable(NamedTuple):
@@ -65,10 +68,22 @@ def variables_of(metadata: Any, program: str, formats: Mapping[str, Any]) -> lis
         missing = metadata.missing_ranges.get(name, ())
         labels = {
             code: unicodedata.normalize("NFC", label).strip(STRAY)
-            for code, label in written.items()
+            for code, label in ({} if clock else written).items()
             # In a column of numbers, a code that is text is a missing value such as `.a`.
             if isinstance(code, str) == is_text and code == code and label.strip(STRAY)
             if not any(span["lo"] <= code <= span["hi"] for span in missing)
         }
-        found.append(Variable(name, storage, {} if clock else dict(sorted(labels.items())), clock))
+        between = [] if is_text else _between(labels)
+        labels |= {n: str(n) for n in between if not any(s["lo"] <= n <= s["hi"] for s in missing)}
+        found.append(Variable(name, storage, dict(sorted(labels.items())), clock))
     return found
+
+
+def _between(labels: Mapping[Any, str]) -> list[int]:
+    """The points of a scale that has labels only at its ends, or at some points too.
+
+    After a run of labelled codes, as in 1, 2 and 9 for "refused", a gap is no part of a scale.
+    """
+    codes = sorted(int(code) for code in labels if float(code).is_integer())
+    gaps = [(low, high) for low, high in pairwise(codes) if low - 1 not in labels]
+    return [n for low, high in gaps if high - low <= _LONGEST_SCALE for n in range(low + 1, high)]
