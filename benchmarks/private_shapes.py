@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 
 from benchmarks.datasets import FOLDER
 from benchmarks.measuring import table
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
@@ -59,8 +60,8 @@ def measure(name: str, runs: int) -> list[list[object]]:
         scores, curves, shares = [], [], []
         for _ in range(runs):
             budget = Budget(Budget(1).epsilon_of(Budget(1).limit.rho / count))
-            spending = Spending(budget, unit=unit, purpose="shapes")
-            found = search.release(LocalSums(rows, spending), spending.guarantee())
+            spending = Spending(budget, unit=Unit(unit), purpose="shapes")
+            found = search.release(LocalSums(rows, spending), spending.privacy())
             forms = np.array([each.form for each in found])
             scores.append(data.explained(forms))
             if not found.patterns:

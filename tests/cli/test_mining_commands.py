@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.guarantee.test_privacy import private
 from veilmine.cli.main import run
 from veilmine.density.model import learn, model_of
 from veilmine.density.settings import Settings
@@ -63,8 +64,8 @@ def test_a_terminal_gets_the_start_of_a_long_table(cli, monkeypatch):
 
 
 def test_a_release_passes_its_guarantee_on(cli):
-    guarantee = {"kind": "test", "summary": "Protected, for the sake of a test."}
-    model_of(learn("t.csv").density, Settings(), guarantee=guarantee).save("r.vmine")
+    guarantee = (privacy := private()).to_dict()
+    model_of(learn("t.csv").density, Settings(), privacy=privacy).save("r.vmine")
     printed = cli("itemsets r.vmine --top 2")
     assert guarantee["summary"] in printed.out
     assert "no formal" not in printed.err

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private
 from veilmine.density.revisions import updating
 
 TABLE = pd.DataFrame({"ward": ["east", "west"] * 60, "shift": "day"})
@@ -81,7 +82,6 @@ def test_a_stream_that_fails_before_a_checkpoint_says_so(path, veilmine):
 @posix
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
 def test_a_replaced_model_or_ledger_keeps_its_mode(path, mode):
-    from veilmine.privacy.dp.budget import Budget, Cost
     from veilmine.privacy.dp.ledger import charge
 
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
@@ -91,7 +91,7 @@ def test_a_replaced_model_or_ledger_keeps_its_mode(path, mode):
         os.chown(file, -1, group)
         Path(file).chmod(mode)
     vm.learn(TABLE, update=path).save(path)
-    charge(ledger, Budget(1, 1e-9), Cost(0.01, 0), purpose="learn", unit="row")
+    charge(ledger, private(0.5).runs[0])
     for found in map(os.stat, (path, ledger)):
         assert (stat.S_IMODE(found.st_mode), found.st_gid) == (mode, group)
 

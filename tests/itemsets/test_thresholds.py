@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import veilmine as vm
-from veilmine.density.guarantee import derive_guarantee
+from tests.guarantee.test_privacy import private
 from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
 
@@ -56,11 +56,10 @@ def test_a_report_follows_the_outcome_too(visits, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("wrap", [dict, derive_guarantee])
-def test_on_a_release_the_support_stays_above_the_noise(model, wrap):
-    stated = {"kind": "differential-privacy", "summary": "Private.", "unit": "row"}
-    stated |= {"epsilon": 1.0, "delta": 1e-9, "rho": 0.01, "support_error": 0.03}
-    release = model_of(model.density, Settings(), guarantee=wrap(stated))
+@pytest.mark.parametrize("derived", [False, True])
+def test_on_a_release_the_support_stays_above_the_noise(model, derived):
+    stated = private(support_error=0.03, derived=derived)
+    release = model_of(model.density, Settings(), privacy=stated)
     assert vm.frequent_itemsets(release).min_support == 0.04
     assert vm.association_rules(release, target="a=v2").min_support == 0.04
     assert vm.frequent_itemsets(release, given="d=v0").min_support == 0.06

@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED
+from tests.guarantee.test_privacy import private
+from veilmine.guarantee.privacy import EXACT_LIST, Privacy
 from veilmine.report.protection import best_guess, table_protection
 
 PRIVATE = {"kind": "differential-privacy", "summary": "Private.", "unit": "row"}
@@ -14,7 +15,9 @@ CLOSE |= {"order": None, "min_group": 10}
 
 
 def protection(stated, **options):
-    return table_protection(stated, exact=False, baskets=False, **options)
+    return table_protection(
+        stated and Privacy.from_dict(stated), exact=False, baskets=False, **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -23,9 +26,9 @@ def protection(stated, **options):
         (PRIVATE, "formal", "Protected by differential privacy (epsilon 1)", "at most 74 times"),
         (PRIVATE | {"epsilon": 3}, "partial", "but loosely", "at most 96 times"),
         (PRIVATE | {"epsilon": 8}, "none", "Weak protection", "up to every time"),
-        (PRIVATE | {"epsilon": 1000}, "none", "Next to no protection", "up to every time"),
+        (PRIVATE | {"epsilon": 1000}, "none", "not meaningful", "up to every time"),
         (PRIVATE | {"delta": 0.1}, "none", "delta 0.1", "at most 76 times"),
-        (PRIVATE | {"not_covered": [LIST_NOT_COVERED]}, "none", "unprotected list", "74 times"),
+        (PRIVATE | {"not_covered": [EXACT_LIST]}, "none", "unprotected list", "74 times"),
         (PRIVATE | {"noise": "shared", "max_colluders": 1}, "partial", "if the sites", "no two"),
         (CLOSE, "partial", "Protected by t-closeness", "at most 30% likely"),
         (CLOSE | {"order": ["a", "b"]}, "partial", "for diagnosis only", "can move by more"),
@@ -44,16 +47,9 @@ def test_the_best_guess_is_that_against_randomised_response_rounded_up(epsilon):
     assert 0 <= best_guess(epsilon, 0) - 100 * math.exp(epsilon) / (1 + math.exp(epsilon)) < 1
 
 
-@pytest.mark.parametrize(
-    ("said", "shown"),
-    [
-        ("A small support may be off by about 0.022 and", "about 2.2 percentage points and"),
-        ("Noise alone moves a measured support by up to 0.01, 19", "up to 1 percentage point, 19"),
-        ("Itemsets were measured down to a support of 5e-05.", "a support of 0.005%."),
-    ],
-)
-def test_errors_are_in_the_units_of_the_figures(said, shown):
-    assert shown in protection(PRIVATE | {"summary": said}).statement
+def test_errors_are_in_the_units_of_the_figures():
+    said = protection(private(support_error=0.022, min_support=5e-5).to_dict()).statement
+    assert "about 2.2 percentage points and" in said and "a support of 0.005%." in said
 
 
 def test_a_pooled_result_names_its_sites_and_their_caveat():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private
 from veilmine.cli.main import run
 from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
@@ -54,16 +55,8 @@ def test_the_page_of_a_private_release_holds_only_public_labels(written, patient
     ("unit", "caveat"), [("basket", "gave more than one basket"), ("person", "under several ids")]
 )
 def test_the_caveat_fits_the_unit_of_privacy(written, model, unit, caveat):
-    stated = {"kind": "differential-privacy", "summary": "Private.", "unit": unit}
-    stated |= {"epsilon": 1.0, "delta": 1e-9, "rho": 0.01}
-    assert caveat in written(model_of(model.density, Settings(), guarantee=stated), min_support=0.3)
-
-
-def test_a_guarantee_is_quoted_with_what_it_leaves_open(written, model):
-    stated = {"kind": "new", "summary": "Safe <enough>.", "not_covered": ["The weather."]}
-    page = written(model_of(model.density, Settings(), guarantee=stated), min_support=0.3)
-    assert "does not know" in page and 'class="protection none"' in page
-    assert "Safe &lt;enough&gt;." in page and "<li>The weather.</li>" in page
+    stated = private(unit=unit)
+    assert caveat in written(model_of(model.density, Settings(), privacy=stated), min_support=0.3)
 
 
 def test_a_dropped_column_is_nowhere_on_the_page(written, model):

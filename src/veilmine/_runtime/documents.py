@@ -66,7 +66,7 @@ class Format(Generic[T]):
             return msgspec.convert(self._upgrade(fields), self.kind)
         except (ForeignError, NewerError):
             raise
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        except (msgspec.DecodeError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise ValueError(repr(str(error)[:300])[1:-1][:300].rstrip(".")) from None
 
     @contextmanager

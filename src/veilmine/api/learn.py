@@ -62,10 +62,10 @@ def learn(
                 "`--update`, `--checkpoint`, `--scheduler` and Dask frames."
             )
         settings, reading = working.settings_for(None, options)
-        density, guarantee = learn_privately(
+        density, privacy = learn_privately(
             data, budget, settings, ReadOptions(**reading), target=target, **bounds
         )
-        return working.model_of(density, settings, guarantee=guarantee)
+        return working.model_of(density, settings, privacy=privacy)
     if target is not None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < checkpoint_seconds < math.inf:

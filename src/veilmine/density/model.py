@@ -12,7 +12,6 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Floats
 from veilmine.checks import keywords, whole_number
 from veilmine.density.density import Density
-from veilmine.density.guarantee import Guarantee, derive_guarantee
 from veilmine.density.marginals import marginal_density
 from veilmine.density.online.checkpoints import Checkpoints
 from veilmine.density.online.single_rows import MOST_HELD, SingleRows
@@ -28,6 +27,7 @@ from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.density.summary import describe_model
 from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.options import ReadKeywords, ReadOptions
 
 NO_GUARANTEE = (
@@ -47,14 +47,14 @@ class Model:
     def __init__(self, **options: Unpack[LearnKeywords]) -> None:
         """An empty working model, which will learn with these options."""
         self._stream, self._reading = configured(Stream(Settings()), options)
-        self._guarantee: Guarantee | None = None
+        self._privacy: Privacy | None = None
         self._single_rows = SingleRows()
         self._revisions: dict[str, Revision] = {}
         self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         stream = self._settled().flushed
-        return {"_stream": stream, "_reading": self._reading, "_guarantee": self._guarantee}
+        return {"_stream": stream, "_reading": self._reading, "_privacy": self._privacy}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(Model()), **state)
@@ -63,13 +63,18 @@ class Model:
         if not self._settled().seen:
             return "<veilmine.Model: empty>"
         kind = "items" if self.density.domain.baskets else "columns"
-        protection = self._guarantee["kind"] if self._guarantee else "no formal guarantee"
+        protection = self._privacy.kind if self._privacy else "no formal guarantee"
         return f"<veilmine.Model: {self.rows:,} rows, {len(self.columns)} {kind}, {protection}>"
 
     @property
     def guarantee(self) -> Guarantee | None:
         """What protects a release, with a `kind` and a `summary`; None for a working model."""
-        return self._guarantee
+        return guarantee_of(self._privacy)
+
+    @property
+    def privacy(self) -> Privacy | None:
+        """For Veilmine's own modules; not part of the stable interface."""
+        return self._privacy
 
     @property
     def rows(self) -> int:
@@ -127,7 +132,7 @@ class Model:
 
     def query(self, items: Statements, *, given: Statements = None) -> Estimate:
         """The probability of the `items`, `given` some evidence, with its 95% interval."""
-        return answer(Posterior.given(self.density, given), self._guarantee, items)
+        return answer(Posterior.given(self.density, given), self._privacy, items)
 
     def sample(self, n: int, *, given: Statements = None, seed: int = 0) -> pa.Table:
         """Synthetic rows as an Arrow table; baskets are its one column, `items`.
@@ -163,12 +168,12 @@ class Model:
         """A new model of the `columns`, or of all but those to `drop`. The rest are summed out."""
         settings = self._settled().settings
         density = marginal_density(self.density, ReadOptions(columns=columns, drop=drop), settings)
-        guarantee = derive_guarantee(self._guarantee) if self._guarantee else None
-        return model_of(density, settings, guarantee=guarantee)
+        privacy = self._privacy and replace(self._privacy, derived=True)
+        return model_of(density, settings, privacy=privacy)
 
     def describe(self) -> dict[str, Any]:
         """What `veilmine inspect` shows, as plain values."""
-        return describe_model(self._settled().flushed, self._guarantee)
+        return describe_model(self._settled().flushed, self.guarantee)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, atomically. A new file is readable by its owner alone.
@@ -176,7 +181,7 @@ class Model:
         A model that was read from `path` and has learned since never replaces a later update.
         """
         if os.path.realpath(path) not in self._revisions:
-            _save(self._settled(), self._guarantee, path)
+            _save(self._settled(), self._privacy, path)
             return
         with self._lock, updating(path):
             stream, known = self._settled(), self._revisions[os.path.realpath(path)]
@@ -188,7 +193,7 @@ class Model:
                 raise lost_update(path)
 
     def _save_revision(self, stream: Stream, path: str | os.PathLike[str]) -> None:
-        _save(stream, self._guarantee, path)
+        _save(stream, self._privacy, path)
         self._revisions[os.path.realpath(path)] = Revision(digest_of(path), stream.seen, True)
 
     def _settled(self) -> Stream:
@@ -201,7 +206,7 @@ class Model:
         return self._stream
 
     def _require_working(self, action: str) -> None:
-        if self._guarantee is not None:
+        if self._privacy is not None:
             raise InputError(
                 f"A release cannot {action}, as its guarantee would no longer hold. Use the "
                 "working model or the data, and make a new release."
@@ -240,7 +245,7 @@ def learn(
 def load(path: str | os.PathLike[str]) -> Model:
     """Open the model or release that is saved at `path`."""
     digest, stored = digest_of(path), read_model(path)
-    model = model_of(stored.density, stored.settings, stored.left_out, guarantee=stored.guarantee)
+    model = model_of(stored.density, stored.settings, stored.left_out, privacy=stored.privacy)
     model._stream = replace(model._stream, seen=stored.seen)
     model._revisions[os.path.realpath(path)] = Revision(digest, stored.seen)
     return model
@@ -274,14 +279,14 @@ def model_of(
     settings: Settings,
     left_out: tuple[str, ...] = (),
     *,
-    guarantee: Guarantee | None = None,
+    privacy: Privacy | None = None,
 ) -> Model:
-    """A model around a finished density; with a guarantee, a release."""
+    """A model around a finished density; with `privacy`, a release."""
     model = Model()
     model._stream = Stream(
         settings, density, max(round((density.weighted or density).rows), 1), left_out
     )
-    model._guarantee = guarantee
+    model._privacy = privacy
     return model
 
 
@@ -306,6 +311,6 @@ def settings_for(start: Model | None, given: Mapping[str, Any]) -> tuple[Setting
     return stream.settings, reading
 
 
-def _save(stream: Stream, guarantee: Guarantee | None, path: str | os.PathLike[str]) -> None:
+def _save(stream: Stream, privacy: Privacy | None, path: str | os.PathLike[str]) -> None:
     density, left_out = stream.density(), stream.flushed.left_out
-    write_model(StoredModel(density, stream.settings, stream.seen, left_out, guarantee), path)
+    write_model(StoredModel(density, stream.settings, stream.seen, left_out, privacy), path)

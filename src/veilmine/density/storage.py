@@ -24,12 +24,12 @@ from veilmine.data.schema.document import read_schema
 from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.fitted_baskets import StoredBaskets, restore_baskets, store_baskets
-from veilmine.density.guarantee import Guarantee
 from veilmine.density.settings import MAX_CHAINS, Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets, StoredItemsets
 from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy, guarantee_of
 from veilmine.io.options import MAX_BINS
 from veilmine.io.times.scales import Scale
 
@@ -123,7 +123,7 @@ class StoredModel:
     settings: Settings
     seen: int
     left_out: tuple[str, ...]
-    guarantee: Guarantee | None
+    privacy: Privacy | None
 
 
 def is_model_file(path: object) -> bool:
@@ -158,7 +158,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "format": MODEL.tag,
         # Older releases can read a file that needs nothing of version 2.
         "version": 2 if newer or "cuts" in settings or settings["bins"] == "auto" else 1,
-        "guarantee": stored.guarantee,
+        "guarantee": guarantee_of(stored.privacy),
         "settings": settings,
         "seen": stored.seen,
         "left_out": stored.left_out,
@@ -260,15 +260,13 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
         content = _member(archive, _BASKETS, sizes.size)
         density = replace(density, fitted_baskets=restore_baskets(sizes, content, domain))
     "".join(document.left_out).encode()  # JSON can spell half of a character.
-    guarantee: Any = document.guarantee  # Kept as written, with any keys of later versions.
-    if guarantee is not None:
-        require(all(type(guarantee[key]) is str for key in ("kind", "summary")), "bad guarantee")
+    privacy = None if document.guarantee is None else Privacy.from_dict(document.guarantee)
     settings = Settings(**msgspec.structs.asdict(document.settings))
     agree = (settings.row_weight is None) == (density.weighted is None)
-    require(agree or guarantee is not None, "bad row weights")
+    require(agree or privacy is not None, "bad row weights")
     if settings.spellings is not None:
         read_schema(settings.spellings)
-    return StoredModel(density, settings, document.seen, document.left_out, guarantee)
+    return StoredModel(density, settings, document.seen, document.left_out, privacy)
 
 
 def _store_column(column: Column) -> _Column:

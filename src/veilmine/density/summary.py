@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from veilmine.density.guarantee import Guarantee
 from veilmine.density.online.stream import Stream
 from veilmine.density.query.description import describe_columns
+from veilmine.guarantee.privacy import Guarantee
 
 
 def describe_model(stream: Stream, guarantee: Guarantee | None) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def origin_of(found: MinedItemsets) -> Origin:
         size=source.size,
         total=source.total,
         min_support=float(found.support),
-        guarantee=source.guarantee,
+        privacy=source.privacy,
         accuracy=source.accuracy,
         weighted=source.weighted,
     )

@@ -17,7 +17,6 @@ from veilmine.data.items import Span, named_spans
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
-from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.density.model import Model, is_model_file, learn, load, model_of
 from veilmine.density.online.stream import Stream, configured, read_into
 from veilmine.density.query.evidence import evidence_of
@@ -26,6 +25,7 @@ from veilmine.density.settings import ModelKeywords, Settings
 from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, name_key
 from veilmine.io.options import ReadKeywords, ReadOptions
@@ -60,7 +60,7 @@ class MiningSource:
     hidden: frozenset[int] = frozenset()
     """The columns of a model that were not asked for."""
     density: Density | None = None
-    guarantee: Guarantee | None = None
+    privacy: Privacy | None = None
     accuracy: Accuracy | None = None
     """None for exact counts, which err by sampling alone."""
     stream: Rows | None = None
@@ -103,13 +103,12 @@ class MiningSource:
 
     def noise(self, target: str | None) -> float:
         """How far a private release may be off in a small support, or in one with a `target`."""
-        stated = None if self.guarantee is None else root_guarantee(self.guarantee)
-        if stated is None or stated["kind"] != "differential-privacy":
+        if (stated := self.privacy) is None:
             return 0.0
         column = target and self.domain.names[named_spans(self.domain, target, "`--target`")[0][0]]
-        if column and column == stated.get("target"):
-            return stated.get("target_error", 0.0) / self.share
-        return stated.get("support_error", 0.0) / self.share
+        if column and column == stated.target:
+            return (stated.target_error or 0.0) / self.share
+        return (stated.support_error or 0.0) / self.share
 
     def learned(self) -> Density | None:
         """The density, learned now if the rows were counted by default."""
@@ -235,8 +234,8 @@ def of_model(model: Model, given: Any = ()) -> MiningSource:
         share=expansion.share,
         conditioned=frozenset(evidence_of(density, given).hard),
         density=density,
-        guarantee=model.guarantee,
-        accuracy=accuracy_of(Posterior(density, evidence_of(density, given)), model.guarantee),
+        privacy=model.privacy,
+        accuracy=accuracy_of(Posterior(density, evidence_of(density, given)), model.privacy),
         weighted=density.weighted and density.weighted.part(expansion.share),
     )
 

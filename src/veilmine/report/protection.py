@@ -1,18 +1,15 @@
 """What protects a page, in plain words: who may have it, and what epsilon or t allows."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from veilmine.density.guarantee import DifferentialPrivacy, Guarantee, TCloseness, root_guarantee
-from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED
+from veilmine.guarantee.privacy import MAX_DELTA, Closeness, Privacy
 from veilmine.report.markup import listed
 
 # No standard sets these limits. They only choose the banner; its sentences follow the number.
 STRONG_EPSILON, MODERATE_EPSILON, WEAK_EPSILON = 1, 3, 10
-SMALL_DELTA = 1e-5
 MODERATE_T, WEAK_T = 0.3, 0.6
 
 
@@ -32,15 +29,14 @@ class Protection:
 _AS_THE_DATA = "Only people who may see the data itself."
 _FROM_THE_RELEASE = "Everything on this page was computed from the release alone."
 _DIFFERENCING = "No noise was added. Two pages on nearly the same data can reveal what differs."
-_SHARE = re.compile(r"(off by about|support by up to|a support of) (\d+(?:\.\d+)?(?:e-\d+)?)")
 
 
 def table_protection(
-    guarantee: Guarantee | None, *, exact: bool, baskets: bool, sites: Sequence[str] = ()
+    privacy: Privacy | None, *, exact: bool, baskets: bool, sites: Sequence[str] = ()
 ) -> Protection:
     """For itemsets and rules, which are `exact` if they were counted in the rows."""
-    if guarantee is not None:
-        return _with_sites(_of_release(guarantee), sites, guarantee)
+    if privacy is not None:
+        return _with_sites(_of_release(privacy), sites, privacy)
     close = "" if baskets else "“veilmine protect” (t-closeness) or "
     found = Protection(
         audience="Only people who may see a table of counts of this data. A rare pattern can "
@@ -61,11 +57,11 @@ def table_protection(
 
 
 def series_protection(
-    guarantee: Guarantee | None, statement: str, command: str, sites: Sequence[str]
+    privacy: Privacy | None, statement: str, command: str, sites: Sequence[str]
 ) -> Protection:
     """For motifs or shapes that `command` found, and whose own words are `statement`."""
-    if guarantee is not None:
-        return _with_sites(_of_release(guarantee, statement), sites, guarantee)
+    if privacy is not None:
+        return _with_sites(_of_release(privacy), sites, privacy)
     whose = "this site's readings, and the pooled counts" if sites else "the readings"
     found = Protection(
         audience=f"Only people who may see {whose}. The page shows real curves, and in which "
@@ -82,28 +78,15 @@ def series_protection(
     return _with_sites(found, sites, None)
 
 
-def _of_release(guarantee: Guarantee, statement: str = "") -> Protection:
-    root = root_guarantee(guarantee)
-    statement = _SHARE.sub(_as_percentage, statement or guarantee["summary"])
-    if root["kind"] == "differential-privacy":
-        found = _private(root, statement)
-    elif root["kind"] == "t-closeness":
-        found = _close(root, statement)
-    else:
-        found = Protection(
-            headline="A guarantee that this version of Veilmine does not know",
-            audience="Only people who may have the release. Ask whoever made it.",
-            statement=statement,
-            covered=[_FROM_THE_RELEASE],
-            open=["The statement above is quoted from the release, and was not checked."],
-        )
-    return replace(found, open=[*found.open, *root.get("not_covered", ())])
-
-
-def _as_percentage(found: re.Match[str]) -> str:
-    """A guarantee gives supports as fractions, and a page as percentages."""
-    share = float(found[2])
-    return f"{found[1]} {f'{share * 100:.3g}%' if found[1].endswith('of') else points(share)}"
+def _of_release(privacy: Privacy) -> Protection:
+    statement = privacy.wording(lambda share: f"{share * 100:.3g}%", points)
+    close = privacy.closeness
+    found = _private(privacy, statement) if close is None else _close(close, statement)
+    return replace(
+        found,
+        allows=" ".join([found.allows, *privacy.caveats]),
+        open=[*privacy.caveats, *found.open, *privacy.left_open],
+    )
 
 
 def points(share: float) -> str:
@@ -121,8 +104,8 @@ def best_guess(epsilon: float, delta: float) -> int:
     return min(math.ceil(100 * (1 + delta * odds) / (1 + odds) - 1e-6), 100)
 
 
-def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
-    unit, epsilon, delta = stated["unit"], stated["epsilon"], stated["delta"]
+def _private(stated: Privacy, statement: str) -> Protection:
+    unit, epsilon, delta = stated.unit, stated.epsilon, stated.delta
     right = best_guess(epsilon, delta)
     how_often = f"at most {right} times in 100" if right < 100 else "up to every time"
     several = "appears under several ids" if unit == "person" else f"gave more than one {unit}"
@@ -150,13 +133,15 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
             "Each further release of the same data adds to the privacy loss.",
         ],
     )
-    large = f", delta {delta:g}" * (delta > SMALL_DELTA)
+    large = f", delta {delta:g}" * (delta > MAX_DELTA)
     if epsilon > MODERATE_EPSILON or large:
         how = "Next to no" if epsilon > WEAK_EPSILON else "Weak"
         headline = f"{how} protection: differential privacy at epsilon {epsilon:g}{large}"
+        if not stated.meaningful:
+            headline = f"The protection is not meaningful at epsilon {epsilon:g}{large}"
         audience = f"{_AS_THE_DATA} This setting promises too little to hand the page on."
         return replace(found, grade="none", headline=headline, audience=audience)
-    if LIST_NOT_COVERED in stated.get("not_covered", ()):
+    if stated.exact:
         return replace(
             found,
             grade="none",
@@ -172,8 +157,8 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
             headline=f"Protected by differential privacy, but loosely (epsilon {epsilon:g})",
             audience=f"People who have agreed not to look for individuals. {beyond}",
         )
-    if stated.get("noise") == "shared":
-        count = stated.get("max_colluders", 1)
+    if stated.noise == "shared":
+        count = stated.max_colluders or 1
         who = "no two sites" if count == 1 else f"no more than {count} sites"
         condition = (
             f"The sites shared the noise, so this holds only if {who} pool what they know, and "
@@ -188,9 +173,9 @@ def _private(stated: DifferentialPrivacy, statement: str) -> Protection:
     return found
 
 
-def _close(stated: TCloseness, statement: str) -> Protection:
-    t, names = stated["t"], listed(stated["sensitive"])
-    if stated["order"] is None:
+def _close(stated: Closeness, statement: str) -> Protection:
+    t, names = stated.t, listed(stated.sensitive)
+    if stated.order is None:
         example = f"can seem at most {10 + t * 100:.3g}% likely" if t < 0.9 else "can seem certain"
         shift = (
             f"moves the chance of any value of {names} by at most {points(t)}. A value that 10% "
@@ -231,9 +216,9 @@ def _close(stated: TCloseness, statement: str) -> Protection:
     )
 
 
-def _with_sites(found: Protection, sites: Sequence[str], stated: Guarantee | None) -> Protection:
+def _with_sites(found: Protection, sites: Sequence[str], stated: Privacy | None) -> Protection:
     # A model from several sites names none of them, but its guarantee says which noise they added.
-    if stated is not None and (sites or "noise" in root_guarantee(stated)):
+    if stated is not None and (sites or stated.noise):
         twice = "Someone known to several sites is protected less."
         found = replace(found, allows=f"{found.allows} {twice}")
     if not sites:

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
 
-from veilmine.density.guarantee import Guarantee, Statement, root_guarantee
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Guarantee, Privacy
 from veilmine.io.locations.formats import format_of, is_gzipped
 from veilmine.io.locations.paths import is_stream, paths_of
 
@@ -59,13 +59,9 @@ def decoded(saved: Saved, kind: type[T]) -> T:
     return msgspec.json.decode(msgspec.json.encode(saved), type=kind)
 
 
-def checked_guarantee(stated: Any) -> Guarantee | None:
-    """A result's `guarantee`, once it is known to have the keys of its kind."""
-    if stated is not None:
-        msgspec.convert(stated, Statement)
-        root_guarantee(stated)
-    guarantee: Guarantee | None = stated
-    return guarantee
+def privacy_of(stated: Guarantee | None) -> Privacy | None:
+    """The value of a result's `guarantee`."""
+    return None if stated is None else Privacy.from_dict(stated)
 
 
 @contextmanager

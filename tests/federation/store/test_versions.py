@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private
 from veilmine.density import storage
 from veilmine.density.settings import Settings
 from veilmine.federation.protocol.channel import WIRE
@@ -20,7 +21,6 @@ from veilmine.federation.store.datasets import DATASET
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import HISTORY, request_digest
 from veilmine.federation.store.policy import POLICY
-from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.ledger import LEDGER, charge
 from veilmine.series.parameters import MotifParameters
 
@@ -65,7 +65,7 @@ def test_an_upgraded_ledger_keeps_its_charges(monkeypatch, tmp_path):
     ledger = vm.Ledger(shutil.copy(SAMPLES / "ledger-1.json", tmp_path))
     before = ledger.describe()["charges"]
     raise_version(monkeypatch, LEDGER, lambda fields: fields | {"epsilon": 99.0})
-    charge(ledger, Budget(0.1), Cost(1e-4), purpose="caf\udce9", unit=before[0]["unit"])
+    charge(ledger, private(0.1, before[0]["unit"], purpose="caf\udce9").runs[0])
     assert json.loads(Path(ledger).read_text())["version"] == 2
     assert (ledger.describe()["epsilon"], ledger.describe()["charges"][:-1]) == (99, before)
 

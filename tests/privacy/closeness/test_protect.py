@@ -95,7 +95,7 @@ def test_an_audit_catches_a_release_that_only_claims_its_t(veilmine):
     model = vm.learn(telling())
     honest, loose = (vm.protect(model, sensitive="ill", t=t) for t in (0.2, 0.6))
     for density in (loose.density, model.density):
-        model_of(density, Settings(), guarantee=honest.guarantee).save("forged.vmine")
+        model_of(density, Settings(), privacy=honest.privacy).save("forged.vmine")
         found = json.loads(veilmine("audit forged.vmine --format json", code=3).out)
         assert found["holds"] is False
         assert found["t"] > 0.4

@@ -1,29 +1,35 @@
 """The ledger: charged first, never overspent, and whole after a crash."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.damage import damaged_bytes, damaged_documents
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 
+ONE = np.ones(1, np.int64)
 LEARN = "learn t.csv --schema s.json --ledger l.json"
 SPENDER = """
 import os, sys, veilmine as vm
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 if sys.argv[2] == "crash":
     os.fsync = lambda descriptor: os._exit(9)
 try:
     while True:
-        Spending(Budget(0.3), unit="row", purpose="test", ledger=sys.argv[1]).pay()
+        Spending(Budget(0.3), unit=Unit("row"), purpose="test", ledger=sys.argv[1]).pay()
         print("paid", flush=True)
 except vm.RefusedError:
     pass
@@ -64,9 +70,9 @@ def test_the_charge_comes_after_reading_and_before_the_result(veilmine, ledger, 
 
 
 def test_units_are_not_mixed(ledger):
-    Spending(Budget(0.1), unit="row", purpose="test", ledger=ledger).pay()
+    Spending(Budget(0.1), unit=Unit("row"), purpose="test", ledger=ledger).pay()
     with pytest.raises(vm.RefusedError, match="one unit"):
-        Spending(Budget(0.1), unit="person", purpose="test", ledger=ledger)
+        Spending(Budget(0.1), unit=Unit("person"), purpose="test", ledger=ledger)
 
 
 def test_runs_at_once_and_a_crash_neither_lose_nor_overspend(ledger):
@@ -91,3 +97,48 @@ def test_damage_never_changes_the_balance(tmp_path, data):
         assert vm.Ledger(tmp_path / "l.json").describe() == vm.Ledger(sample).describe()
     except vm.InputError as error:
         assert "l.json" in str(error)
+
+
+def test_a_ledger_keeps_to_the_column_of_its_unit(tmp_path):
+    path = shutil.copy(Path(__file__).parents[2] / "samples" / "ledger-1.json", tmp_path)
+    Spending(Budget(0.1), unit=Unit("row"), purpose="", ledger=path).pay()
+    ledger = vm.Ledger.create(tmp_path / "new", epsilon=1, delta=1e-9)
+    for column in ("patient", "Patient"):
+        Spending(Budget(0.1), unit=Unit("person", column), purpose="", ledger=ledger).pay()
+    with pytest.raises(vm.RefusedError, match=r"by patient.*by visit"):
+        Spending(Budget(0.1), unit=Unit("person", "visit"), purpose="", ledger=ledger)
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_every_link_to_a_ledger_has_the_one_budget(ledger, link):
+    link("l.json", "other.json")
+    for path in ("other.json", "l.json"):
+        Spending(Budget(0.6), unit=Unit("row"), purpose="", ledger=path).pay()
+    for path in ("other.json", "l.json"):
+        with pytest.raises(vm.RefusedError):
+            Spending(Budget(0.6), unit=Unit("row"), purpose="", ledger=path)
+
+
+def test_what_is_offered_can_be_spent_on_runs_that_find_their_items(veilmine):
+    ledger = vm.Ledger.create("l.json", epsilon=2, delta=1e-9)
+    baskets = [["tea", "jam"], ["tea"]] * 2000
+    vm.learn(baskets, baskets=True, epsilon=1, ledger=ledger)
+    vm.learn(baskets, baskets=True, epsilon=ledger.describe()["epsilon_left"], ledger=ledger)
+    assert 1.99 < ledger.describe()["epsilon_spent"] <= 2
+
+
+def test_a_run_that_stops_after_the_part_charged_apart_keeps_the_rest(ledger):
+    def start(epsilon):
+        spending = Spending(Budget(epsilon), unit=Unit("row"), purpose="", ledger=ledger)
+        with spending.apart(0.1):
+            spending.thresholded(ONE, ONE, most_keys=200, most_each=1, l2=1, share=0.1)
+            with pytest.raises(RuntimeError):
+                spending.gaussian(ONE, sensitivity=1, share=0.01)
+        return spending
+
+    start(1)
+    left = ledger.describe()["epsilon_left"]
+    assert 0.94 < left < 0.96
+    start(left).gaussian(ONE, sensitivity=1, share=0.9)
+    stopped, finished = ledger.describe()["charges"]
+    assert stopped["rho"] == pytest.approx(Budget(1).limit.rho / 10) and finished["epsilon"] == left

@@ -1,13 +1,20 @@
 import math
 
 import numpy as np
+import pytest
 
-from veilmine.privacy.dp.budget import Budget
+from veilmine.guarantee.provenance import Unit
+from veilmine.privacy.dp.budget import Budget, opendp
 from veilmine.privacy.dp.mechanisms import Spending
 
 
+@pytest.fixture(autouse=True)
+def large_deltas(monkeypatch):
+    monkeypatch.setattr("veilmine.privacy.dp.budget.MAX_DELTA", 1)
+
+
 def thresholded(counts):
-    spending = Spending(Budget(4, 0.05), unit="window", purpose="test", thresholds=True)
+    spending = Spending(Budget(4, 0.05), unit=Unit("window"), purpose="test")
     keys = np.arange(len(counts))
     passed = spending.thresholded(keys, counts, most_keys=1, most_each=1, l2=1, share=1)
     return passed, spending.costs[0].delta
@@ -16,11 +23,24 @@ def thresholded(counts):
 def test_a_lone_count_is_released_no_more_often_than_the_charged_delta():
     trials = 20_000
     passed, delta = thresholded(np.ones(trials, np.int64))
-    # About 17 are allowed for; OpenDP's own threshold lets about 90 through. Even at the full
-    # delta, chance would exceed this bound in fewer than one run of 100 million.
-    assert len(passed.keys) <= trials * delta + 7 * math.sqrt(trials * delta) < 50
+    # Even at the full delta, chance would exceed this bound in fewer than one run of 100 million.
+    assert len(passed.keys) <= trials * delta + 7 * math.sqrt(trials * delta)
 
 
 def test_the_stated_threshold_is_the_least_count_released():
     passed, _ = thresholded(np.arange(1, 11).repeat(100))
     assert passed.counts.min() == passed.threshold
+
+
+def test_the_threshold_is_the_least_whose_delta_opendp_finds_small_enough():
+    spending = Spending(Budget(1), unit=Unit("row"), purpose="")
+    none = np.zeros(0, np.int64)
+    passed = spending.thresholded(none, none, most_keys=20, most_each=1, l2=20**0.5, share=0.1)
+    dp, whole = opendp(), opendp().domains.atom_domain(T="i64")
+    metric = dp.metrics.l02inf_distance(dp.metrics.absolute_distance(T="f64"))
+    space = dp.domains.map_domain(whole, whole), metric
+    lower, chosen = (
+        dp.measurements.make_gaussian_threshold(*space, passed.sigma, at).map((20, 20**0.5, 1.0))[1]
+        for at in (passed.threshold - 2, passed.threshold - 1)
+    )
+    assert chosen <= spending.costs[0].delta < lower

@@ -18,6 +18,7 @@ import veilmine as vm
 from benchmarks import datasets
 from tests.density import naive
 from tests.privacy.closeness.test_protect import content_of
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
@@ -161,7 +162,9 @@ def test_the_mechanisms_spend_the_budget_and_no_more(monkeypatch, data, options)
 
 
 def test_the_noise_is_there_and_as_large_as_stated():
-    noisy = Spending(Budget(1), unit="row", purpose="").gaussian(np.zeros(5000, int), sensitivity=3)
+    noisy = Spending(Budget(1), unit=Unit("row"), purpose="").gaussian(
+        np.zeros(5000, int), sensitivity=3
+    )
     assert noisy.sigma == pytest.approx(3 / math.sqrt(2 * Budget(1).limit.rho))
     assert noisy.counts.std() == pytest.approx(noisy.sigma, rel=0.06)
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
 
 
 def spending_of(shared, epsilon=1):
-    spending = Spending(Budget(epsilon), unit="row", purpose="test")
+    spending = Spending(Budget(epsilon), unit=Unit("row"), purpose="test")
     spending.shared = shared
     return spending
 

@@ -4,32 +4,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import STANDARD_ERRORS, Estimate, Posterior
 from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.density.uncertainty.chains import ChainUncertainty
 from veilmine.density.uncertainty.intervals import Z
+from veilmine.guarantee.privacy import Privacy
 
 
-def accuracy_of(posterior: Posterior, guarantee: Guarantee | None) -> Accuracy:
-    """How far the figures of a density with this guarantee may be off, given the evidence."""
-    density, root = posterior.density, guarantee and root_guarantee(guarantee)
+def accuracy_of(posterior: Posterior, privacy: Privacy | None) -> Accuracy:
+    """How far the figures of a density with this protection may be off, given the evidence."""
+    density = posterior.density
     given = posterior.likelihoods, posterior.mass.probability, _blur(posterior)
-    if root and root["kind"] != "t-closeness":
+    if privacy and privacy.noisy:
         return Accuracy(density.uncertainty, *given, covers="sampling, the model and the noise")
-    sensitive = root["sensitive"] if root else []
+    sensitive = privacy.closeness.sensitive if privacy and privacy.closeness else ()
     altered = frozenset(at for at, name in enumerate(density.domain.names) if name in sensitive)
     return Accuracy(ChainUncertainty(density), *given, altered, "sampling and the model")
 
 
-def answer(posterior: Posterior, guarantee: Guarantee | None, items: Statements) -> Estimate:
+def answer(posterior: Posterior, privacy: Privacy | None, items: Statements) -> Estimate:
     """The probability of the items, with its interval.
 
     A model knows nothing of where in a bin its rows lie. So if the items cut through a bin, the
     interval runs from that without the bin to that with all of it.
     """
-    asked, accuracy = posterior.asked(items), accuracy_of(posterior, guarantee)
+    asked, accuracy = posterior.asked(items), accuracy_of(posterior, privacy)
     estimate = posterior.probability_of(asked)
     # Each column's condition as a share of what the evidence leaves of it.
     evidence = {at: posterior.likelihoods.get(at, np.ones(len(each))) for at, each in asked.items()}

@@ -48,7 +48,7 @@ from veilmine.privacy.dp import confirm as private
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query, query_with, weights_of
-from veilmine.privacy.dp.release import public_schema, shares_of
+from veilmine.privacy.dp.release import public_schema
 
 Confirmed = ConfirmedItemsets | ConfirmedRules
 Weights = tuple[tuple[int, ...], ...]
@@ -200,14 +200,10 @@ class PrivateConfirmJob(NoisySumJob[messages.ConfirmRequest, ListedRows], Confir
         values = _sums_in(result, payload, "<f8", len(query.sets))
         sigma = self.site_noise.total_sigma(self.spending.sigma(most)) * query.norm
         measured = private.measurement_of(self.patterns, query, NoisySum(values, sigma), most)
-        guarantee = self.guarantee()
-        if self.noise.unit != "basket":
-            guarantee["max_rows"] = most
-        if self.noise.unit == "person":
-            guarantee["summary"] += shares_of(most, "baskets" if self._baskets else "rows")
-        if not self.patterns.private:
-            private.exclude_list(guarantee)
-        return self._stored(replace(measured, guarantee=guarantee), pool)
+        bound = None if self.noise.unit == "basket" else most
+        privacy = replace(self.privacy(), baskets=self._baskets, max_rows=bound)
+        privacy = private.with_list(privacy, self.patterns)
+        return self._stored(replace(measured, privacy=privacy), pool)
 
 
 def confirm_job(request: messages.ConfirmRequest) -> ExactConfirmJob | PrivateConfirmJob:

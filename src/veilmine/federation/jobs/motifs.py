@@ -26,6 +26,7 @@ from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.output.writing import json_text
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
@@ -196,7 +197,7 @@ class PrivateMotifJob(MotifJob):
     def count(self, question: messages.SumQuestion) -> Words:
         if not isinstance(question, messages.WordsQuestion) or self._spending is not None:
             raise out_of_turn(question)
-        self._spending = self._account.pay(self._purpose)
+        self._spending = self._account.pay(self._purpose, self.run_id)
         self.paid, self._spending.shared = self._spending.budget, self._shared
         return self._search.noisy_vector(self._words, self._spending)
 
@@ -214,14 +215,16 @@ class PrivateMotifJob(MotifJob):
         centres = _decode_centres(result, asked)
         patterns = assemble(asked, asked.public_scaling, WordCounts(), centres, None).patterns
         assert stated.guarantee is not None
-        guarantee = SiteNoise(sites, self._shared).stated_in(stated.guarantee)
+        privacy = SiteNoise(sites, self._shared).stated_in(
+            Privacy.from_dict(stated.guarantee), "motifs"
+        )
         return replace(
             stated,
             patterns=patterns,
             windows=result.windows,
             why_fewer=result.why_fewer,
-            protection=guarantee["summary"],
-            extra={"guarantee": guarantee},
+            protection=privacy.summary,
+            extra={"guarantee": privacy.to_dict()},
         )
 
 

@@ -51,7 +51,7 @@ from veilmine.privacy.dp.baskets.queries import (
     ItemsetCounts,
     OfItemTable,
 )
-from veilmine.privacy.dp.baskets.release import state_baskets
+from veilmine.privacy.dp.baskets.release import of_baskets
 from veilmine.privacy.dp.baskets.search import MAX_LENGTH
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery, cell_count
@@ -188,20 +188,11 @@ def _learn(
     target: int | None,
     max_items: int | None,
 ) -> Model:
-    sums, guarantee = PooledSums[Any](run), run.job.guarantee()
-    most, by_person = run.job.request.max_rows, run.job.noise.unit == "person"
-    remarks = release.shares_of(most, "baskets" if domain.baskets else "rows") * by_person
-    if by_person or not domain.baskets:
-        guarantee["max_rows"] = most
+    sums, privacy, most = PooledSums[Any](run), run.job.privacy(), run.job.request.max_rows
     if domain.baskets:
         found = private_baskets(
             sums, domain, settings, target=target, max_items=max_items, max_rows=most
         )
-        density, error = found.density, found.support_error
-        remarks += state_baskets(guarantee, found)
-    else:
-        options = _options_of(run.job.request)
-        density, error, aimed = release.binned_table(sums, domain, options, settings, target, most)
-        remarks += release.state_target(guarantee, domain, target, aimed)
-    release.state_error(guarantee, error, remarks)
-    return model_of(density, settings, guarantee=guarantee)
+        return model_of(found.density, settings, privacy=of_baskets(privacy, found, most))
+    table = release.binned_table(sums, domain, _options_of(run.job.request), settings, target, most)
+    return model_of(table.density, settings, privacy=release.of_table(privacy, table, target, most))

@@ -113,7 +113,7 @@ class PrivateShapeJob(NoisySumJob[messages.ShapeRequest, UnitWindows], ShapeJob)
         sizes = {(self.request.variables, size) for size in possible_sizes(self._asked.window)}
         if not all(curve.shape in sizes and np.isfinite(curve).all() for curve in curves):
             raise ProtocolError("shapes that are not of this run's windows")
-        return self._stored(self._search.result(found, self.guarantee()), pool)
+        return self._stored(self._search.result(found, self.privacy()), pool)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class Job(ABC, Generic[R_co]):
     result_suffix = "json"
     paid: Budget | None = None
     """What this site's ledger has been charged for the run."""
+    run_id: str | None = None
+    """What every site calls the run, in ledgers and provenance."""
 
     def __init__(self, request: R_co) -> None:
         self.request = request

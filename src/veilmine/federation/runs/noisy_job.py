@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Generic, TypeVar
 from msgspec.structs import astuple
 
 from veilmine._runtime.progress import unobserved
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -20,6 +19,7 @@ from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
+from veilmine.guarantee.privacy import Privacy
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
 from veilmine.privacy.dp.shared_noise import SharedNoise
@@ -73,7 +73,7 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
         self._account = Account(folder, dataset.name, policy, *astuple(self.noise))
         self._label = f"{self.purpose} for {run}"
         self._shares: list[float] = []
-        self.spending = Spending(self._account.asked, unit=self.noise.unit, purpose=self._label)
+        self.spending = Spending(self._account.asked, unit=self._account.unit, purpose=self._label)
         with unobserved():
             self.held = self.read(dataset, policy)
         # Whether there are rows depends on the rows, so it is not told.
@@ -97,16 +97,16 @@ class NoisySumJob(Job[R_co], Generic[R_co, U]):
         query = typed_query(question.query, self.queries)
         self.check_query(query)
         if not self._shares:
-            self.spending = self._account.pay(self._label)
+            self.spending = self._account.pay(self._label, self.run_id)
             self.paid, self.spending.shared = self.spending.budget, self.site_noise.shared
         self._shares.append(question.share)
         term = self.site_noise.term(self.held, self.spending, query, question.share)
         self.answer_shape = term.shape
         return term.ravel()
 
-    def guarantee(self) -> DifferentialPrivacy:
+    def privacy(self) -> Privacy:
         """Return what every result of this run states. A job adds what is its own."""
-        return self.site_noise.stated_in(self.spending.guarantee())
+        return self.site_noise.stated_in(self.spending.privacy(), self.purpose)
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,6 +96,7 @@ class SiteParticipant:
             self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
         with dataset.pinned() as self._data:
             label = f"{self._initiator}, run {proposal.run}{noise}"
+            self.job.run_id = proposal.run
             self._join = self.job.prepare(dataset, policy, self._folder, label)
         if proposal.shared_noise:
             self._join = replace(self._join, colluders=policy.colluders)

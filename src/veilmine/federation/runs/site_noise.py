@@ -1,11 +1,12 @@
 """How much noise each site of a private run adds, and how much their total then has."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
 from veilmine._runtime.arrays import Ints
-from veilmine.density.guarantee import DifferentialPrivacy
+from veilmine.guarantee.privacy import Privacy
+from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, SumQuery
 from veilmine.privacy.dp.shared_noise import SharedNoise
@@ -42,32 +43,11 @@ class SiteNoise:
         """Return the deviation of the total's noise, where each site's is `each`."""
         return each * math.sqrt(self.sites)
 
-    def statement(self) -> str:
-        """Return what the guarantee says of this noise."""
+    def stated_in(self, privacy: Privacy, purpose: str) -> Privacy:
+        """Return one site's privacy as every site states it, with which noise was used."""
+        delta = Budget(privacy.epsilon, privacy.delta).limit.delta
+        run = replace(privacy.runs[0], purpose=purpose, column=None, threshold_delta=delta)
+        privacy = replace(privacy, column=None, runs=(run,))
         if self.shared is None:
-            return "Each site added the full noise, so this holds however many collude."
-        colluders = self.shared.colluders
-        who = (
-            "no two sites pool what they know"
-            if colluders == 1
-            else f"at most {colluders} sites collude, the initiator included"
-        )
-        return (
-            f"The {self.sites} sites shared the noise, so this holds only if {who}, and every "
-            "other site added its part and keeps it secret."
-        )
-
-    def stated_in(self, guarantee: DifferentialPrivacy) -> DifferentialPrivacy:
-        """Return one machine's guarantee, with which noise was used and what that rests on."""
-        unit, stated = guarantee["unit"], guarantee.copy()
-        whom = "person" if unit == "person" else f"person or {unit}"
-        stated["noise"], cost = "full", "the costs at those sites add up"
-        if self.shared:
-            stated["noise"], stated["max_colluders"] = "shared", self.shared.colluders
-            cost = "at k sites, epsilon is about k times as large"
-        stated["summary"] += (
-            f" {self.statement()} A {whom} known to several sites is protected less: {cost}."
-        )
-        public = "That a site shares this data set, and its unit, are public."
-        stated["not_covered"] = [*guarantee.get("not_covered", ()), public]
-        return stated
+            return replace(privacy, noise="full")
+        return replace(privacy, noise="shared", max_colluders=self.shared.colluders)

@@ -14,7 +14,7 @@ from veilmine.federation.store.cards import Card, Identity
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
 from veilmine.privacy.dp.budget import Budget, Cost
-from veilmine.privacy.dp.ledger import Ledger, epsilon_left
+from veilmine.privacy.dp.ledger import Balance, Ledger
 
 
 def status(folder: Folder, timeout: float) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _budget(folder: Folder, dataset: str, policy: Policy) -> dict[str, Any]:
         ledger = Ledger(file).describe()
         total = min(total, Budget(ledger["epsilon"], ledger["delta"]), key=lambda b: b.limit.rho)
         cost = Cost.total(Cost(charge["rho"]) for charge in ledger["charges"])
-        spent, left = ledger["epsilon_spent"], epsilon_left(total, cost, total)
+        spent, left = ledger["epsilon_spent"], Balance(total, cost).epsilon_left(total.delta)
     used = len(folder.history(dataset).exact_jobs)
     return {
         "name": dataset,

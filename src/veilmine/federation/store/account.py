@@ -6,6 +6,7 @@ from veilmine.errors import InputError, RefusedError, as_written
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.mechanisms import Spending
@@ -17,13 +18,14 @@ class Account:
     """One run's claim on the budget. Making it checks that the run can be paid for."""
 
     def __init__(
-        self, folder: Folder, dataset: str, policy: Policy, epsilon: float, delta: float, unit: str
+        self, folder: Folder, dataset: str, policy: Policy, epsilon: float, delta: float, unit: Any
     ) -> None:
         try:
-            self.asked = Budget(epsilon, delta)
+            self.asked = Budget(epsilon, delta).checked()
         except InputError as error:
             raise PolicyError(as_written(error)) from None
         self._folder, self._unit = folder, unit
+        self.unit = Unit(unit, folder.dataset(dataset).person)
         self._total = Budget(policy.total_epsilon, policy.total_delta)
         self._ledger = folder.ledger_file(dataset)
         _check_unit(unit, folder.dataset(dataset), policy)
@@ -45,12 +47,12 @@ class Account:
             f"{then:.3g} of {self._total.epsilon:g}"
         )
 
-    def pay(self, purpose: str) -> Spending:
+    def pay(self, purpose: str, run_id: str | None) -> Spending:
         with self._folder.lock():
             if not self._ledger.exists():
                 self._ledger.parent.mkdir(0o700, exist_ok=True)
                 Ledger.create(self._ledger, epsilon=self._total.epsilon, delta=self._total.delta)
-            spending = self._spending(purpose)
+            spending = self._spending(purpose, run_id)
             spending.pay()
         return spending
 
@@ -61,7 +63,7 @@ class Account:
     def _rho_of(charges: list[dict[str, Any]]) -> float:
         return float(sum(charge["rho"] for charge in charges))
 
-    def _spending(self, purpose: str) -> Spending:
+    def _spending(self, purpose: str, run_id: str | None = None) -> Spending:
         ledger = self._ledger if self._ledger.exists() else None
         charges = self._charges()
         if charges and charges[0]["unit"] != self._unit:
@@ -75,7 +77,9 @@ class Account:
         if not Cost(rho).within(self._total.limit):
             raise unpaid
         try:
-            return Spending(self.asked, unit=self._unit, purpose=purpose, ledger=ledger)
+            return Spending(
+                self.asked, unit=self.unit, purpose=purpose, ledger=ledger, run_id=run_id
+            )
         except RefusedError as error:  # The ledger's own message has its path.
             raise unpaid from error
 

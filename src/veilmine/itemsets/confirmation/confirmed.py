@@ -66,9 +66,9 @@ class _Confirmed(Result[Any]):
             f"{count:,} saved {self._noun.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
             f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
             *self._weight_notes(),
-            *([self.guarantee["summary"]] if self.guarantee else []),
+            *([self.privacy.summary] if self.privacy else []),
             f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
-            _NOISY if self.guarantee and self._patterns.private else _EXACT,
+            _NOISY if self.privacy and self._patterns.private else _EXACT,
         ]
         return "\n".join(lines) if count else f"The result lists no {self._noun} to count."
 
@@ -144,7 +144,7 @@ def _origin(patterns: PatternList, measured: Measurement) -> Origin:
         size=measured.total,
         total=max(measured.total, 1),
         min_support=patterns.min_support,
-        guarantee=measured.guarantee,
+        privacy=measured.privacy,
         accuracy=Accuracy(None),
         weighted=measured.weighted,
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.weights import WeightedRows
-from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.intervals import Figures
+from veilmine.guarantee.privacy import Privacy
 
 FAMILY_ERROR_RATE = 0.05
 FIGURES = ("support", "confidence", "lift", "p_values")
@@ -34,7 +34,7 @@ class Measurement:
     baskets: bool = False
     covers: str = "sampling"
     noise: Floats | None = None
-    guarantee: Guarantee | None = None
+    privacy: Privacy | None = None
     weighted: WeightedRows | None = None
 
     def figures(self, name: str, patterns: Ints) -> Figures:

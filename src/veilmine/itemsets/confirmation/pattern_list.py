@@ -13,13 +13,13 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy, guarantee_of
 from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.sets import PAD, Sets, empty_sets, pad_itemsets, stack, tidy
 
 MAX_PATTERNS = 100_000
 MAX_LENGTH = 100
 MAX_BYTES = 1 << 27
-LIST_NOT_COVERED = "The list of patterns and its earlier figures."
 
 _Item = Annotated[str, msgspec.Meta(min_length=1)]
 _Items = Annotated[list[_Item], msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
@@ -62,7 +62,7 @@ class PatternList:
         earlier: The saved support of each pattern, and for rules the confidence and lift.
         given: The evidence that they were mined under. A row meets one statement of every entry.
         min_support: The threshold that they were mined at.
-        private: Whether they come from a result under differential privacy.
+        privacy: What protects the result that they come from.
     """
 
     of_rules: bool
@@ -71,7 +71,12 @@ class PatternList:
     earlier: Mapping[str, Floats]
     given: Sequence[Sequence[str]]
     min_support: float
-    private: bool
+    privacy: Privacy | None
+
+    @property
+    def private(self) -> bool:
+        """Whether nothing but noisy answers went into the list."""
+        return self.privacy is not None and self.privacy.noisy and not self.privacy.exact
 
     def __len__(self) -> int:
         return len(self.earlier["support"])
@@ -95,7 +100,7 @@ class PatternList:
         ]
         return {
             "min_support": self.min_support,
-            "guarantee": {"kind": "differential-privacy"} if self.private else None,
+            "guarantee": guarantee_of(self.privacy),
             "given": [list(each) for each in self.given],
             "rules" if self.of_rules else "itemsets": listed,
         }
@@ -114,7 +119,8 @@ def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
             saved = msgspec.json.decode(_content(result), type=_Document)
         if (saved.itemsets is None) == (saved.rules is None):
             raise msgspec.ValidationError("it needs one list, of `itemsets` or of `rules`")
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        privacy = None if saved.guarantee is None else Privacy.from_dict(saved.guarantee)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(
             f"{name} is damaged, or is not the JSON of itemsets or rules: {str(error)[:200]}. "
             "Write it with `veilmine rules ... -o RESULT.json`, or `veilmine itemsets`."
@@ -137,7 +143,7 @@ def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
         earlier={key: np.array([getattr(each, key) for each in listed], float) for key in figures},
         given=[[each] if isinstance(each, str) else each for each in saved.given],
         min_support=saved.min_support,
-        private=_is_private(saved.guarantee),
+        privacy=privacy,
     )
 
 
@@ -162,11 +168,3 @@ def _content(path: Any) -> bytes:
 def _check_count(name: str, count: int, most: int) -> None:
     if count > most:
         raise InputError(f"{name} lists {count:,} patterns, and the limit is {most:,}. {_FEWER}")
-
-
-def _is_private(stated: Any) -> bool:
-    while isinstance(stated, dict) and stated.get("kind") == "derived":
-        stated = stated.get("source")
-    if not isinstance(stated, dict) or LIST_NOT_COVERED in str(stated.get("not_covered")):
-        return False
-    return stated.get("kind") == "differential-privacy"

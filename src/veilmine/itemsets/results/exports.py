@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints
-from veilmine.density.guarantee import Guarantee
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Guarantee
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import Writers, json_text
 from veilmine.itemsets.items import names_in

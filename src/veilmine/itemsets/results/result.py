@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.domain import Domain
 from veilmine.data.weights import WeightedRows
-from veilmine.density.guarantee import Guarantee
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
+from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.output.writing import save_result
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
@@ -37,7 +37,7 @@ class Origin:
     size: float
     total: int
     min_support: float
-    guarantee: Guarantee | None
+    privacy: Privacy | None
     accuracy: Accuracy | None = None
     """None for exact counts of `size` independent rows."""
     weighted: WeightedRows | None = None
@@ -77,7 +77,11 @@ class Result(Tabular, Generic[T]):
     @property
     def guarantee(self) -> Guarantee | None:
         """That of the release that was mined; None if there is no formal guarantee."""
-        return self._origin.guarantee
+        return guarantee_of(self.privacy)
+
+    @property
+    def privacy(self) -> Privacy | None:
+        return self._origin.privacy
 
     @abstractmethod
     def _records(self, part: slice) -> list[T]: ...
@@ -91,7 +95,7 @@ class Result(Tabular, Generic[T]):
     @property
     def _shows_intervals(self) -> bool:
         """A person who reads a release's figures gets their intervals unasked."""
-        return self._origin.request.intervals or self.guarantee is not None
+        return self._origin.request.intervals or self.privacy is not None
 
     @property
     def _figures(self) -> PatternFigures:
@@ -128,7 +132,7 @@ class Result(Tabular, Generic[T]):
             **({"weighted": own.to_dict()} if (own := self._origin.weighted) else {}),
             "method": self._origin.request.method,
             "min_support": self.min_support,
-            "guarantee": None if self.guarantee is None else dict(self.guarantee),
+            "guarantee": self.guarantee,
             **({"given": self._given()} if self._origin.request.given else {}),
             self._noun: self._plain_rows(),
         }
@@ -160,7 +164,7 @@ class Result(Tabular, Generic[T]):
             heading += f" Each has at most {request.max_len} item{'s' * (request.max_len != 1)}."
         if request.kind == "closed" and request.equal_within:
             heading += f" Supports within {request.equal_within * 100:g}% count as equal."
-        summary = [self.guarantee["summary"]] if self.guarantee else []
+        summary = [self.privacy.summary] if self.privacy else []
         return "\n".join([heading, *self._weight_notes(), *summary, *self._notes()])
 
     def _thresholds(self) -> str:

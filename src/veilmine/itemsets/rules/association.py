@@ -102,7 +102,7 @@ def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
         rules = splitter.best(candidates)
         if request.intervals:
             significant = tests.flags(rules, candidates)
-        elif origin.guarantee is not None:  # Only a person who reads them needs these.
+        elif origin.privacy is not None:  # Only a person who reads them needs these.
             significant = partial(tests.flags, rules, candidates)
     if len(wholes) and not len(rules):
         warn(
@@ -138,9 +138,9 @@ def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
 
 def _noise_hint(origin: Origin) -> str:
     """A private release shows no rule where its noise hides one, which is no finding."""
-    stated = origin.guarantee
-    if stated is None or stated["kind"] != "differential-privacy":
+    stated = origin.privacy
+    if stated is None or not stated.noisy:
         return ""
-    aimed = "target" in stated or origin.request.target is None
+    aimed = stated.target is not None or origin.request.target is None
     advice = "" if aimed else " A release from `veilmine learn --target` sees more of one column."
     return f" Noise flattens rules, so this does not show that the data has none.{advice}"

@@ -25,7 +25,7 @@ class RuleTests:
         """Those with a lift above 1; if `productive`, they also beat each rule one item simpler."""
         figures, groups = self._figures, among_all_rows(rules)
         p_values = figures.p_values(groups)
-        if figures.accuracy.uncertainty is not None and self.origin.guarantee is not None:
+        if figures.accuracy.uncertainty is not None and self.origin.privacy is not None:
             sampling = figures.sampling_p_values(groups)
             p_values = self.space.joint_p_values(self.table.sets, rules, sampling, p_values)
         kept = self.space.significant(self.table.sets, rules, p_values)

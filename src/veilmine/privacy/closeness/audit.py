@@ -17,7 +17,6 @@ from veilmine.data.infer import is_quantity
 from veilmine.data.items import item_text
 from veilmine.data.tally import TableTally
 from veilmine.data.values import texts_of
-from veilmine.density.guarantee import root_guarantee
 from veilmine.density.model import Model, as_model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.inference.time_scales import scale_of
@@ -72,11 +71,11 @@ def _model_findings(
     model: Model, sensitive: str | Sequence[str], ordered: Ordered
 ) -> dict[str, Any]:
     domain, guarantee = model.density.domain, model.guarantee
-    promised: list[str] = []
+    promised: tuple[str, ...] = ()
     limit, order = math.inf, None
-    if guarantee is not None and guarantee["kind"] == "t-closeness":
-        root_guarantee(guarantee)  # Refuses a damaged one.
-        promised, limit, order = guarantee["sensitive"], guarantee["t"], guarantee["order"]
+    if model.privacy and not model.privacy.derived and (close := model.privacy.closeness):
+        promised, limit = close.sensitive, close.t
+        order = None if close.order is None else list(close.order)
     targets = sensitive_columns(domain, sensitive or promised)
     columns = [domain.columns[at] for at in targets]
     as_promised = {column.name for column in columns} == set(promised)

@@ -36,8 +36,7 @@ def compare(
         was, now = _pair_supports(before, items), _pair_supports(after, items)
     firsts, seconds = np.nonzero(np.triu((was > 0) | (now > 0)))
     moves = np.abs(now - was)[firsts, seconds]
-    stated = new.guarantee
-    named = stated["sensitive"] if stated and stated["kind"] == "t-closeness" else []
+    named = new.privacy.closeness.sensitive if new.privacy and new.privacy.closeness else ()
     secret = np.array([before.domain.names[before.domain.items[i][0]] in named for i in items])
     plain = ~(secret[firsts] | secret[seconds])
     return {

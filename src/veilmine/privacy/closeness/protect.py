@@ -20,7 +20,6 @@ from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import EMPTY, OTHER, Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
-from veilmine.density.guarantee import TCloseness
 from veilmine.density.learn.grow import grow, grow_last
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.learn.split import SplitRule
@@ -28,6 +27,7 @@ from veilmine.density.model import Model, as_model, model_of, release_settings
 from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.privacy import Closeness, Privacy
 from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
 from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
@@ -68,7 +68,7 @@ def protect(
     t = real_number("`--t`", t, 0, 1)
     least = whole_number("`--min-group`", min_group, 1, 10**9)
     source = as_model(model)
-    if source.guarantee is not None:
+    if source.privacy is not None:
         raise InputError("This is a release already. Protect the working model instead.")
     density, settings = source.density, release_settings(source)
     targets = sensitive_columns(density.domain, sensitive)
@@ -79,25 +79,22 @@ def protect(
             f"fewer than one group of {least}. Lower `--min-group`."
         )
     with progress.task("Protecting"):
-        release, ranks = _release(density, settings, targets, t, ranks, least)
-    names = [release.domain.names[at] for at in targets]
-    measure = Distance(np.ones(1), ranks_of(release.domain.columns[targets[0]], ranks)).name
-    guarantee: TCloseness = {
-        "kind": "t-closeness",
-        "summary": f"t-close at t = {t:g} ({measure}) for {', '.join(names)}. This does not "
-        "hide who is in the data, nor hold across several releases.",
-        "t": t,
-        "sensitive": names,
-        "order": ranks,
-        "min_group": least,
-    }
+        release, ranks, caveats = _release(density, settings, targets, t, ranks, least)
+    for caveat in caveats:
+        warn(f"{caveat} Add such a column to `--sensitive`.")
     if density.weighted is not None:
         release = replace(release, weighted=density.weighted)
-        guarantee["summary"] += (
-            f" Distances and group sizes are weighted by {density.weighted.column}, so a group of "
-            f"heavy rows may hold fewer than {least} people."
+        caveats += (
+            f"Distances and group sizes are weighted by {density.weighted.column}, so a group of "
+            f"heavy rows may hold fewer than {least} people.",
         )
-    return model_of(release, settings, guarantee=guarantee)
+    closeness = Closeness(
+        t=t,
+        sensitive=tuple(release.domain.names[at] for at in targets),
+        order=None if ranks is None else tuple(ranks),
+        min_group=least,
+    )
+    return model_of(release, settings, privacy=Privacy(closeness=closeness, caveats=caveats))
 
 
 def _release(
@@ -107,7 +104,8 @@ def _release(
     t: float,
     order: list[str] | None,
     least: int,
-) -> tuple[Density, list[str] | None]:
+) -> tuple[Density, list[str] | None, tuple[str, ...]]:
+    """The t-close density, the order of what is left of its ranks, and any caveat."""
     particles = particles_of(density)
     domain, recodings = pool_rare_values(density, least)
     rows = recode(particles.rows, domain, recodings)
@@ -149,12 +147,14 @@ def _release(
         # The auditor's own computation decides, not the search above.
         found = exposure_of(release, targets, distance.ranked)
         if found.exact and found.distances.max() + found.error <= t + 1e-12:
-            if len(sums) == 1 < len(counts) and t > 0:
-                warn(
-                    "At this t the sensitive columns no longer depend on any other. If one gives "
-                    f"them away, as {domain.names[tree.column[0]]!r} may, add it to `--sensitive`."
-                )
-            return release, order
+            if not len(sums) == 1 < len(counts):
+                return release, order, ()
+            caveat = (
+                "Here the sensitive columns no longer depend on any other, but in the data "
+                f"{domain.names[tree.column[0]]!r} may give them away to a reader who knows the "
+                "link, and it is not protected."
+            )
+            return release, order, (caveat,) * (t > 0)
         limit = min(0.95 * limit, limit - 1e-4)
 
 

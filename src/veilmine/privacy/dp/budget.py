@@ -7,11 +7,13 @@ import math
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
 from veilmine.errors import InputError, import_extra
+from veilmine.guarantee.privacy import MAX_DELTA
 
 DEFAULT_DELTA = 1e-9
 MIN_EPSILON = 1e-6
@@ -80,12 +82,21 @@ class Budget:
     def asked(cls, epsilon: float | None, delta: float | None, **others: object) -> "Budget | None":
         """The budget of a call's keywords, if any; `others` make sense only with one."""
         if epsilon is not None:
-            return cls(epsilon, DEFAULT_DELTA if delta is None else delta)
+            return cls(epsilon, DEFAULT_DELTA if delta is None else delta).checked()
         for name, value in {"delta": delta, **others}.items():
             if value is not None:
                 option = f"`--{name.replace('_', '-')}`"
                 raise InputError(f"{option} belongs to differential privacy. Add `--epsilon`.")
         return None
+
+    def checked(self) -> "Budget":
+        """This budget, if it may be asked for. One that an earlier version stored may be laxer."""
+        if self.delta > MAX_DELTA:
+            raise InputError(
+                f"`--delta` is the chance that the guarantee fails outright, and may be at most "
+                f"{MAX_DELTA:g}, not {self.delta:g}. Leave it out for {DEFAULT_DELTA:g}."
+            )
+        return self
 
     @property
     def limit(self) -> Cost:
@@ -94,8 +105,20 @@ class Budget:
 
     def epsilon_of(self, rho: float) -> float:
         """The epsilon that spending `rho` comes to at this budget's delta."""
-        profile = _conversion().map(math.sqrt(2 * rho))
-        return float(profile.epsilon(self.delta * (1 - _THRESHOLD_SHARE)))
+        delta = self.delta * (1 - _THRESHOLD_SHARE)
+        if rho > _MAX_RHO:  # The looser bound of Bun and Steinke.
+            return rho + 2 * math.sqrt(-rho * math.log(delta))
+        return float(_conversion().map(math.sqrt(2 * rho)).epsilon(delta))
+
+    def stating(self, cost: Cost) -> tuple[float, float]:
+        """The epsilon and delta of a `cost`, rounded up: at this budget's delta, if that does."""
+        delta = max(self.delta, self.delta * (1 - _THRESHOLD_SHARE) + cost.delta)
+        return _rounded_up(self.epsilon_of(cost.rho)), _rounded_up(delta)
+
+
+def _rounded_up(number: float) -> float:
+    """To four digits. The allowance is far less than what `Spending` leaves unspent."""
+    return float(Context(4, ROUND_CEILING).create_decimal_from_float(number * (1 - 1e-12)))
 
 
 @lru_cache(64)

@@ -17,21 +17,23 @@ from veilmine.checks import whole_number
 from veilmine.data.domain import Column
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, public_items, with_missing
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.privacy import EXACT_LIST, Privacy
+from veilmine.guarantee.provenance import Unit
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
 from veilmine.itemsets.confirmation.measurement import Measurement
-from veilmine.itemsets.confirmation.pattern_list import LIST_NOT_COVERED, PatternList
+from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums, weight_bound
 from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
-from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, shares_of, state_weights
+from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, with_weights
 
 MAX_PATTERNS = 10_000
 OPEN_LIST = (
@@ -69,7 +71,8 @@ def count_privately(
     items = public_coded_items(patterns, schema, options, baskets=baskets)
     if person is not None and find_name(person, items.domain.names):
         raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
-    unit = "basket" if baskets else "row" if person is None else "person"
+    unit = Unit("basket", options.basket_id) if baskets else Unit("row")
+    unit = unit if person is None else Unit("person", person)
     spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
     sums: NoisySums[Any]
     if baskets:
@@ -77,21 +80,19 @@ def count_privately(
             sums = LocalSums(basket_rows(data, options, items.domain).rows, spending)
     else:
         sums = table_sums(data, options, items.domain, person, most, spending)
-    measured, guarantee = measure_patterns(patterns, items, sums, most), spending.guarantee()
+    measured, privacy = measure_patterns(patterns, items, sums, most), spending.privacy()
     if not baskets:
-        guarantee["max_rows"] = most
-        guarantee["summary"] += "" if person is None else shares_of(most)
-        guarantee["summary"] += state_weights(guarantee, options)
+        privacy = replace(with_weights(privacy, options), max_rows=most)
     if not patterns.private:
-        exclude_list(guarantee)
         warn(OPEN_LIST)
-    return replace(measured, guarantee=guarantee)
+    return replace(measured, privacy=with_list(privacy, patterns))
 
 
-def exclude_list(guarantee: DifferentialPrivacy) -> None:
-    """Enter in the guarantee that it does not cover the list."""
-    guarantee["not_covered"] = [*guarantee.get("not_covered", ()), LIST_NOT_COVERED]
-    guarantee["summary"] += " That covers the new counts, not the list or its earlier figures."
+def with_list(own: Privacy, patterns: PatternList) -> Privacy:
+    """That of new counts together with the list and its earlier figures, which are printed too."""
+    if patterns.privacy is None or not patterns.privacy.noisy:
+        return replace(own, exact=(EXACT_LIST,))
+    return composed(own, patterns.privacy)
 
 
 def public_coded_items(

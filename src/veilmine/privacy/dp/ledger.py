@@ -4,12 +4,13 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
@@ -17,24 +18,17 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Fields, ForeignError, Format, Record
 from veilmine._runtime.locks import locked
 from veilmine.errors import InputError, RefusedError
+from veilmine.guarantee.provenance import Period, Run
 from veilmine.io.locations.formats import check_writable
 from veilmine.privacy.dp.budget import Budget, Cost
+from veilmine.privacy.dp.composition import worst_cost
 
 
-class Charge(Record, frozen=True):
-    """One run: what it asked for, and what that costs in zCDP."""
+@dataclass(frozen=True, kw_only=True)
+class Charge(Run):
+    """A run as a ledger holds it. One from version 1 has no `id`, and its `column` is unknown."""
 
     time: str
-    purpose: str
-    unit: str
-    epsilon: float
-    delta: float
-    rho: Annotated[float, msgspec.Meta(ge=0)]
-    threshold_delta: Annotated[float, msgspec.Meta(ge=0)]
-
-    @property
-    def cost(self) -> Cost:
-        return Cost(self.rho, self.threshold_delta)
 
 
 class _Document(Record, frozen=True):
@@ -52,11 +46,40 @@ LEDGER = Format(
     _Document,
     "ledger",
     "veilmine-ledger",
-    version=1,
+    version=2,
+    upgrades={1: lambda old: {**old, "charges": [{**each, "id": ""} for each in old["charges"]]}},
     limit=1 << 26,
     verify=_verify_checksum,
     damaged="The ledger {path} is damaged or was edited, so what was spent is unknown.",
 )
+
+
+@dataclass(frozen=True)
+class Balance:
+    """A `total`, and the most that any one unit has `spent` of it."""
+
+    total: Budget
+    spent: Cost
+
+    def allows(self, cost: Cost) -> bool:
+        return Cost.total([self.spent, cost]).within(self.total.limit)
+
+    def epsilon_left(self, delta: float) -> float:
+        """The largest epsilon, to three digits, that a run at this `delta` can be paid for."""
+        rho = self.total.limit.rho - self.spent.rho
+        if rho < self.total.limit.rho * 1e-6:
+            return 0.0
+        if not self.spent.rho and delta == self.total.delta:
+            return self.total.epsilon
+        epsilon = Budget(1, delta).epsilon_of(rho)
+        step = 10.0 ** (math.floor(math.log10(epsilon or 1)) - 2)
+        return float(f"{epsilon // step * step:.6g}")
+
+    def delta_for(self, rho: float) -> float:
+        """The delta for the thresholds of a run that costs `rho`, so that delta lasts as long."""
+        limit = self.total.limit
+        left = max(limit.delta - self.spent.delta, 0) / max(limit.rho - self.spent.rho, rho)
+        return rho * min(limit.delta / limit.rho, left)
 
 
 class Ledger:
@@ -79,22 +102,25 @@ class Ledger:
         with _locked(path):
             if Path(path).exists():
                 raise InputError(f"{path} exists, and a ledger never starts over. Name a new file.")
-            _write(path, total, [])
+            _write(path, total.checked(), [])
         return cls(path)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, period: str | None = None) -> dict[str, Any]:
         """The total, the epsilon spent, the most that one more run may ask, and the charges.
 
-        Both epsilons are at the total's delta. They add up to more than the total, since runs
+        Both epsilons are at the total's delta, for the unit that has paid most; with a `period`,
+        `COLUMN=FROM,TO`, the most within it. They add up to more than the total, since runs
         compose better than by adding epsilons.
         """
         total, charges = self._read()
-        spent = Cost.total(charge.cost for charge in charges)
+        within = None if period is None else Period.parse(period)
+        balance = Balance(total, worst_cost(charges, within))
         return {
             "epsilon": total.epsilon,
             "delta": total.delta,
-            "epsilon_spent": _rounded(total.epsilon_of(spent.rho)),
-            "epsilon_left": epsilon_left(total, spent, total),
+            **({} if within is None else {"period": str(within)}),
+            "epsilon_spent": float(f"{total.epsilon_of(balance.spent.rho):.6g}"),
+            "epsilon_left": balance.epsilon_left(total.delta),
             "charges": msgspec.to_builtins(charges),
         }
 
@@ -109,60 +135,62 @@ class Ledger:
             return Budget(stored.epsilon, stored.delta), stored.charges
 
 
-def charge(
-    ledger: Ledger, asked: Budget, cost: Cost, *, purpose: str, unit: str, dry: bool = False
-) -> None:
-    """Record a run for good, or refuse it. A `dry` charge only checks that there is room."""
+def balance_of(ledger: Ledger, period: Period | None = None) -> Balance:
+    """What a run on this `period`, or on all rows, would find."""
+    total, charges = ledger._read()
+    return Balance(total, worst_cost(charges, period))
+
+
+def charge(ledger: Ledger, run: Run, *, paid: Charge | None = None, dry: bool = False) -> Charge:
+    """Record a run for good, or refuse it. A `dry` charge only checks that there is room.
+
+    It takes the place of the part of the same run that was `paid` before.
+    """
     with _locked(ledger):
         total, charges = ledger._read()
-        if charges and charges[0].unit != unit:
+        if paid in charges:
+            charges.remove(paid)
+        _check_unit(ledger, run, charges)
+        balance = Balance(total, worst_cost(charges, run.period))
+        if not balance.allows(Cost(run.rho, run.threshold_delta)):
+            left = balance.epsilon_left(run.delta)
+            where = "" if run.period is None else f" for {run.period}"
             raise RefusedError(
-                f"The ledger {os.fspath(ledger)} protects a {charges[0].unit}, and this run "
-                f"a {unit}; such costs do not add up. Keep to one unit."
+                f"The ledger {os.fspath(ledger)} cannot pay for {Budget(run.epsilon, run.delta)} "
+                f"out of its total of {total}. "
+                + (f"At most `--epsilon {left:g}` is left" if left else "Its budget is spent")
+                + f"{where}."
             )
-        spent = Cost.total(each.cost for each in charges)
-        if not Cost.total([spent, cost]).within(total.limit):
-            raise RefusedError(
-                f"The ledger {os.fspath(ledger)} cannot pay for {asked} out of its total of "
-                f"{total}. {_way_out(total, spent, asked, cost)}"
-            )
+        entry = Charge(**vars(run), time=datetime.now(UTC).isoformat(timespec="seconds"))
         if not dry:
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            charges.append(
-                Charge(now, purpose, unit, asked.epsilon, asked.delta, cost.rho, cost.delta)
+            _write(ledger, total, [*charges, entry])
+        return entry
+
+
+def _check_unit(ledger: Ledger, run: Run, charges: Sequence[Charge]) -> None:
+    for earlier in charges:
+        if earlier.unit != run.unit or (earlier.id and earlier.protects.key != run.protects.key):
+            raise RefusedError(
+                f"The ledger {os.fspath(ledger)} protects a {earlier.protects}, and this run "
+                f"a {run.protects}; such costs do not add up. Keep to one unit."
             )
-            _write(ledger, total, charges)
-
-
-def _way_out(total: Budget, spent: Cost, asked: Budget, cost: Cost) -> str:
-    left = epsilon_left(total, spent, asked)
-    if left and not Cost(delta=spent.delta + cost.delta).within(total.limit):
-        delta = total.delta * (1 - spent.delta / total.limit.delta)
-        return f"This run uses up delta too, of which {max(delta, 0):.2g} is left."
-    return f"At most `--epsilon {left:g}` is left." if left else "Its budget is spent."
-
-
-def epsilon_left(total: Budget, spent: Cost, asked: Budget) -> float:
-    """The largest epsilon, to three digits, that a run at the delta of `asked` can be paid for."""
-    rho = total.limit.rho - spent.rho
-    if rho < total.limit.rho * 1e-6:
-        return 0.0
-    if not spent.rho and asked.delta == total.delta:
-        return total.epsilon
-    epsilon = asked.epsilon_of(rho)
-    step = 10.0 ** (math.floor(math.log10(epsilon or 1)) - 2)
-    return _rounded(epsilon // step * step)
-
-
-def _rounded(epsilon: float) -> float:
-    return float(f"{epsilon:.6g}")
 
 
 @contextmanager
 def _locked(path: str | os.PathLike[str]) -> Iterator[None]:
     check_writable(os.fspath(path))
-    with locked(path, "ledger"):
+    with locked(path, "ledger"), ExitStack() as stack:
+        if _has_hard_links(path):  # Each name has a lock of its own, so lock the file too.
+            if sys.platform == "win32":
+                raise InputError(f"The ledger {os.fspath(path)} has hard links. Keep one name.")
+            import fcntl
+
+            fcntl.flock(stack.enter_context(Path(path).open("r+b")), fcntl.LOCK_EX)
         yield
+
+
+def _has_hard_links(path: str | os.PathLike[str]) -> bool:
+    return Path(path).is_file() and Path(path).stat().st_nlink > 1
 
 
 def _write(path: str | os.PathLike[str], total: Budget, charges: list[Charge]) -> None:
@@ -172,9 +200,19 @@ def _write(path: str | os.PathLike[str], total: Budget, charges: list[Charge]) -
         **asdict(total),
         "charges": msgspec.to_builtins(charges),
     }
-    text = json.dumps({**document, "sha256": _checksum(document)}, indent=1)
-    with atomic_write(os.fspath(path)) as file:
-        file.write(f"{text}\n".encode())
+    content = json.dumps({**document, "sha256": _checksum(document)}, indent=1).encode() + b"\n"
+    if not _has_hard_links(path):
+        with atomic_write(os.fspath(path)) as file:
+            file.write(content)
+        return
+    # A new file would leave the other names the old budget. Spaces claim the room first, so that a
+    # full disk does no harm.
+    old = Path(path).read_bytes()
+    for version in (old.ljust(len(content)), content.ljust(len(old))):
+        with Path(path).open("r+b") as file:
+            file.write(version)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _checksum(document: dict[str, Any]) -> str:

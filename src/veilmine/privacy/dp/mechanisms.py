@@ -1,13 +1,15 @@
 """The mechanisms, all OpenDP's, and the account of what one run spends on them.
 
 Noise is never seeded. A caller states a sensitivity and a share of the budget; the cost that is
-counted is the one that OpenDP reports for the mechanism, or under shared noise that of the sum.
+counted is the rho that OpenDP reports for the mechanism, or under shared noise that of the sum.
 """
 
 import math
 import os
-from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,11 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
-from veilmine.density.guarantee import DifferentialPrivacy
-from veilmine.errors import InputError
+from veilmine.errors import RefusedError
+from veilmine.guarantee.privacy import Privacy
+from veilmine.guarantee.provenance import Period, Run, Unit, new_run_id
 from veilmine.privacy.dp.budget import Budget, Cost, opendp
-from veilmine.privacy.dp.ledger import Ledger, charge
+from veilmine.privacy.dp.ledger import Charge, Ledger, balance_of, charge
 from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
 
 # Left unspent, so that shares that add up to 1 stay within the budget after rounding.
@@ -45,10 +48,11 @@ class Survivors:
 
 
 class Spending:
-    """One run's budget. Making it checks the ledger; the first mechanism charges it in full.
+    """One run's budget. Making it checks the ledger; the first mechanism charges it.
 
     So a run that fails while reading costs nothing, and no noisy value exists uncharged. `unit`
-    is what neighbours differ by. Only a run that declares `thresholds` may use `thresholded`.
+    is what neighbours differ by. With a `period`, the caller must read only the units within it,
+    placed by a rule that is the same in every run.
 
     With `shared` set, `gaussian` adds only this site's part of the noise. Its counts are then not
     private by themselves, and may leave only inside the masked sum of that whole group.
@@ -58,40 +62,70 @@ class Spending:
         self,
         budget: Budget,
         *,
-        unit: str,
+        unit: Unit,
         purpose: str,
         ledger: str | os.PathLike[str] | None = None,
-        thresholds: bool = False,
+        period: Period | None = None,
+        run_id: str | None = None,
     ) -> None:
-        self.budget = budget
-        self.unit = unit
-        self.limit = budget.limit if thresholds else replace(budget.limit, delta=0.0)
+        self.budget, self.unit, self.limit = budget.checked(), unit, budget.limit
         self.costs: list[Cost] = []
         self.shared: SharedNoise | None = None
-        self._purpose = purpose
-        self._unpaid = None if ledger is None else Ledger(ledger)
-        self._charge(dry=True)
+        self._ledger = None if ledger is None else Ledger(ledger)
+        if self._ledger is not None:
+            due = balance_of(self._ledger, period).delta_for(self.limit.rho)
+            self.limit = replace(self.limit, delta=min(self.limit.delta, due))
+        self.run = Run(
+            id=run_id or new_run_id(),
+            purpose=purpose,
+            unit=unit.name,
+            column=unit.column,
+            period=period,
+            epsilon=budget.epsilon,
+            delta=budget.delta,
+            rho=self.limit.rho,
+            threshold_delta=self.limit.delta,
+        )
+        self._due = self.run
+        self._paid: Charge | None = None
+        if self._ledger is not None:
+            charge(self._ledger, self.run, dry=True)
 
     @property
     def left(self) -> float:
         """The share of the budget that is not spent yet."""
         return 1 - Cost.total(self.costs).rho / (self.limit.rho * _MARGIN)
 
+    @contextmanager
+    def apart(self, share: float) -> Iterator[None]:
+        """Charge only this first `share` of the budget for the mechanisms of the block.
+
+        A run that stops before it has used one outside the block keeps the rest.
+        """
+        cost = Cost(self.limit.rho * share, self.limit.delta * share)
+        epsilon = min(self.budget.stating(cost)[0], self.budget.epsilon)
+        self._due = replace(self.run, epsilon=epsilon, rho=cost.rho, threshold_delta=cost.delta)
+        try:
+            yield
+        finally:
+            self._due = self.run
+
     def pay(self) -> None:
         """Charge the ledger now, unless that has been done."""
-        self._charge(dry=False)
-        self._unpaid = None
+        if self._ledger is not None and (self._paid is None or self._paid.rho < self._due.rho):
+            self._paid = charge(self._ledger, self._due, paid=self._paid)
 
-    def guarantee(self) -> DifferentialPrivacy:
-        """What every result under differential privacy states."""
-        return {
-            "kind": "differential-privacy",
-            "summary": f"Differentially private at {self.budget}, for one {self.unit}.",
-            "epsilon": self.budget.epsilon,
-            "delta": self.budget.delta,
-            "rho": self.limit.rho,
-            "unit": self.unit,
-        }
+    def privacy(self) -> Privacy:
+        """What protects everything that is computed from this run's noisy answers."""
+        run = self.run
+        return Privacy(
+            epsilon=run.epsilon,
+            delta=run.delta,
+            rho=run.rho,
+            unit=run.unit,
+            column=run.column,
+            runs=(run,),
+        )
 
     def sigma(self, sensitivity: float, share: float = 1.0) -> float:
         """The scale of the Gaussian noise that is added here for a share, at an L2 sensitivity."""
@@ -120,34 +154,36 @@ class Spending:
         return Noisy(flat.reshape(counts.shape), sigma)
 
     def thresholded(
-        self, keys: Ints, counts: Ints, *, most_keys: int, most_each: int, l2: float, share: float
+        self,
+        keys: Ints,
+        counts: Ints,
+        *,
+        most_keys: int,
+        most_each: int,
+        l2: float,
+        share: float,
+        delta_share: float | None = None,
     ) -> Survivors:
         """Noise on the positive counts of distinct keys that are not public; low ones are dropped.
 
         One unit changes at most `most_keys` counts, each by at most `most_each`, and all by at
-        most `l2`. This spends all the delta that the budget sets aside.
+        most `l2`. Of the delta for thresholds this takes `delta_share`, by default `share`.
         """
         dp, sigma = opendp(), self._full_sigma(l2, share)
+        delta = self.limit.delta * (delta_share or share) * _MARGIN
+        if not delta > 0:
+            raise RefusedError(
+                "The ledger has no delta left for finding values under noise. Give a `--schema` "
+                "that lists them."
+            )
+        # Whole noise exceeds m no more often than continuous noise does (Canonne, Kamath and
+        # Steinke, Proposition 25). OpenDP's delta is that too, but never below 1e-16 a key.
+        threshold = most_each + math.ceil(-sigma * NormalDist().inv_cdf(delta / most_keys))
         whole = dp.domains.atom_domain(T="i64")
         metric = dp.metrics.l02inf_distance(dp.metrics.absolute_distance(T="f64"))
         space = dp.domains.map_domain(whole, whole), metric
-        distance = most_keys, float(l2), float(most_each)
-
-        def with_threshold(threshold: int) -> Any:
-            return dp.measurements.make_gaussian_threshold(*space, sigma, threshold)
-
-        def enough(threshold: int) -> bool:
-            return bool(with_threshold(threshold).map(distance)[1] <= self.limit.delta * _MARGIN)
-
-        possible = range(most_each + 1, most_each + 3 + math.ceil(40 * sigma))
-        if not enough(possible[-1]):
-            raise InputError(
-                f"`--delta {self.budget.delta:g}` is too small for OpenDP to bound the chance that "
-                "a rare count passes its threshold. Raise it."
-            )
-        threshold = possible[bisect_left(possible, True, key=enough)]
-        mechanism = with_threshold(threshold)
-        self._spend(Cost(*mechanism.map(distance)))
+        mechanism = dp.measurements.make_gaussian_threshold(*space, sigma, threshold)
+        self._spend(Cost(mechanism.map((most_keys, float(l2), float(most_each)))[0], delta))
         passed = mechanism(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
         # OpenDP 0.16.0 also releases a count that equals the threshold, while its delta covers
         # only those above (https://github.com/opendp/opendp/issues/2922).
@@ -160,15 +196,12 @@ class Spending:
         return sensitivity / math.sqrt(2 * self.limit.rho * share * _MARGIN)
 
     def _spend(self, cost: Cost) -> None:
-        if not Cost.total([*self.costs, cost]).within(self.limit):
+        if not Cost.total([*self.costs, cost]).within(
+            Cost(self._due.rho, self._due.threshold_delta)
+        ):
             raise RuntimeError("The mechanisms of this run would cost more than its budget.")
         self.pay()
         self.costs.append(cost)
-
-    def _charge(self, *, dry: bool) -> None:
-        if self._unpaid is not None:
-            run = self._unpaid, self.budget, self.limit
-            charge(*run, purpose=self._purpose, unit=self.unit, dry=dry)
 
 
 def _vectors() -> Any:

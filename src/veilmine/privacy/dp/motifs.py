@@ -16,8 +16,9 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.threads import parallel_map
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
@@ -99,8 +100,7 @@ class PrivateSearch:
 
     def spending(self, budget: Budget, ledger: str | os.PathLike[str] | None = None) -> Spending:
         """The account that `release` needs. Making it checks the ledger."""
-        sparse = self.parameters.word_space > MAX_DENSE_WORDS
-        return Spending(budget, unit=self.unit, purpose="motifs", ledger=ledger, thresholds=sparse)
+        return Spending(budget, unit=Unit(self.unit), purpose="motifs", ledger=ledger)
 
     def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
         """The exact, bounded counts of `data`. No message depends on the readings."""
@@ -131,7 +131,7 @@ class PrivateSearch:
         )
         noisy = WordCounts(passed.keys, passed.counts)
         windows = int(self._noisy_total(words, spending)[0])
-        return self._result(noisy, windows, passed.sigma, passed.threshold, spending.guarantee())
+        return self._result(noisy, windows, passed.sigma, passed.threshold, spending.privacy())
 
     def noisy_vector(self, words: WordCounts, spending: Spending) -> Ints:
         """A noisy count, perhaps negative, of each possible word and last of all windows.
@@ -148,7 +148,7 @@ class PrivateSearch:
         counts = vector[:-1]
         floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
         noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0))
-        return self._result(noisy, int(vector[-1]), sigma, floor, spending.guarantee())
+        return self._result(noisy, int(vector[-1]), sigma, floor, spending.privacy())
 
     def _noisy_total(self, words: WordCounts, spending: Spending) -> Ints:
         total = np.array([words.total])
@@ -156,7 +156,7 @@ class PrivateSearch:
         return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
 
     def _result(
-        self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: DifferentialPrivacy
+        self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: Privacy
     ) -> Motifs:
         asked, windows = self.parameters, max(windows, noisy.total)
         centres = [
@@ -164,18 +164,18 @@ class PrivateSearch:
             for centre in find_centres(noisy, asked)
         ]
         found = assemble(asked, asked.public_scaling, noisy, centres, None)
-        cap = f" Its first {asked.max_windows:,} windows count." if asked.max_windows else ""
-        summary = (
-            f"{stated['summary']}{cap} Each word's count has noise of deviation {sigma:.3g}, and "
-            f"counts below {floor:,} are left out."
+        cap = [f"Its first {asked.max_windows:,} windows count."] if asked.max_windows else []
+        noise = (
+            f"Each word's count has noise of deviation {sigma:.3g}, and counts below {floor:,} "
+            "are left out."
         )
-        guarantee: DifferentialPrivacy = {
-            **stated,
-            "summary": summary,
-            "count_error": sigma,
-            "count_floor": floor,
-            "not_covered": not_covered(self.unit, by_clock=asked.by_clock),
-        }
+        privacy = replace(
+            stated,
+            remarks=(*cap, noise),
+            count_error=sigma,
+            count_floor=floor,
+            not_covered=not_covered(self.unit, by_clock=asked.by_clock),
+        )
         fewer = (
             f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
             f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. "
@@ -188,8 +188,8 @@ class PrivateSearch:
             found,
             windows=windows,
             why_fewer=found.why_fewer and fewer,
-            protection=summary,
-            extra={"guarantee": guarantee},
+            protection=privacy.summary,
+            extra={"guarantee": privacy.to_dict()},
         )
 
 

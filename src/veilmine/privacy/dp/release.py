@@ -16,9 +16,10 @@ from veilmine.data.schema.domain import (
     with_missing,
 )
 from veilmine.density.density import Density
-from veilmine.density.guarantee import DifferentialPrivacy, Guarantee
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.privacy import Privacy
+from veilmine.guarantee.provenance import Unit
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions, refuse_cuts_of_baskets
@@ -47,8 +48,8 @@ def learn_privately(
     max_rows: int | None,
     max_items: int | None,
     target: str | None,
-) -> tuple[Density, Guarantee]:
-    """A density that depends on the rows through noisy counts alone, and its guarantee."""
+) -> tuple[Density, Privacy]:
+    """A density that depends on the rows through noisy counts alone, and what protects it."""
     options = with_missing(options)
     if person is None and max_rows is not None:
         raise InputError(
@@ -62,29 +63,20 @@ def learn_privately(
         refuse_for_baskets(options)
         check_settings(settings, max_items, baskets=True)
         items = None if schema is None else public_items(*_without(person, schema, options))
-        unit = "basket" if person is None else "person"
-        spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger, thresholds=unlisted)
-        bounds: Any = {"person": person, "max_rows": most, "max_items": max_items, "target": target}
-        density, guarantee, error, cut = release_baskets(
-            data, options, items, settings, spending, **bounds
-        )
-        cut = ("" if person is None else shares_of(most, "baskets")) + cut
-    else:
-        check_settings(settings, max_items, baskets=False)
-        weight_bound(options)
-        schema, chosen = _without(options.row_weight, *_without(person, schema, options))
-        domain = check_width(public_domain(schema, chosen))
-        aim = None if target is None else target_column(domain, target)
-        unit = "row" if person is None else "person"
+        unit = Unit("basket", options.basket_id) if person is None else Unit("person", person)
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
-        sums = table_sums(data, options, coded_domain(domain, options), person, most, spending)
-        density, error, target_error = binned_table(sums, domain, options, settings, aim, most)
-        guarantee = spending.guarantee()
-        guarantee["max_rows"], cut = most, "" if person is None else shares_of(most)
-        cut += state_weights(guarantee, options)
-        cut += state_target(guarantee, domain, aim, target_error)
-    state_error(guarantee, error, cut)
-    return density, guarantee
+        bounds: Any = {"person": person, "max_rows": most, "max_items": max_items, "target": target}
+        return release_baskets(data, options, items, settings, spending, **bounds)
+    check_settings(settings, max_items, baskets=False)
+    weight_bound(options)
+    schema, chosen = _without(options.row_weight, *_without(person, schema, options))
+    domain = check_width(public_domain(schema, chosen))
+    aim = None if target is None else target_column(domain, target)
+    unit = Unit("row") if person is None else Unit("person", person)
+    spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
+    sums = table_sums(data, options, coded_domain(domain, options), person, most, spending)
+    table = binned_table(sums, domain, options, settings, aim, most)
+    return table.density, of_table(with_weights(spending.privacy(), options), table, aim, most)
 
 
 def coded_domain(declared: Domain, options: ReadOptions) -> Domain:
@@ -146,23 +138,12 @@ def check_width(domain: Domain) -> Domain:
     return domain
 
 
-def state_target(
-    guarantee: DifferentialPrivacy, domain: Domain, target: int | None, error: float
-) -> str:
-    """Enter any target column in the guarantee, and return what its summary should say of it."""
-    if target is None:
-        return ""
-    guarantee["target"], guarantee["target_error"] = domain.names[target], error
-    return f" Most of the budget went to what goes with {domain.names[target]}."
-
-
-def state_error(guarantee: DifferentialPrivacy, error: float, remarks: str) -> None:
-    """Finish the guarantee with the `remarks`, and with the error of a small support."""
-    guarantee["support_error"] = error
-    guarantee["summary"] += (
-        f"{remarks} A small support may be off by about {error:.2g} and a large one by more; each "
-        "figure's interval gives its whole error."
-    )
+def of_table(privacy: Privacy, table: PrivateTable, target: int | None, max_rows: int) -> Privacy:
+    """A run's privacy, with the bound and the errors of the table that it learned."""
+    density, error, target_error = table
+    if target is not None:
+        privacy = replace(privacy, target=density.domain.names[target], target_error=target_error)
+    return replace(privacy, max_rows=max_rows, support_error=error)
 
 
 def target_column(domain: Domain, target: str) -> int:
@@ -178,26 +159,15 @@ def refuse_for_baskets(options: ReadOptions) -> None:
         raise InputError("With `--epsilon`, `--row-weight` is for tables. Give each item a column.")
 
 
-def state_weights(guarantee: DifferentialPrivacy, options: ReadOptions) -> str:
-    """Enter any row weight in the guarantee, and return what its summary should say of it.
+def with_weights(privacy: Privacy, options: ReadOptions) -> Privacy:
+    """A run's privacy, with any row weight and its bound.
 
     Noisy totals are then sums of weights over their bound. That is never more than Kish's effective
     number, since no weight's square exceeds the weight times the bound, so intervals can use it.
     """
-    if options.row_weight is None or (bound := weight_bound(options)) is None:
-        return ""
-    guarantee["row_weight"], guarantee["max_weight"] = options.row_weight, bound
-    return (
-        f" Figures are weighted by {options.row_weight}, capped at {bound:g}; the number of rows "
-        f"is their total weight over {bound:g}."
-    )
-
-
-def shares_of(most: int, rows: str = "rows") -> str:
-    """What the supports of a release by person are shares of."""
-    if most == 1:
-        return f" Supports are shares of people, each spread evenly over their {rows}."
-    return f" Supports are shares of {rows}, but all {rows} of one person count as {most} at most."
+    if options.row_weight is None:
+        return privacy
+    return replace(privacy, row_weight=options.row_weight, max_weight=weight_bound(options))
 
 
 def _lists_items(schema: Schema, source: TableSource, person: str | None) -> bool:

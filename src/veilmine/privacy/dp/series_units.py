@@ -34,7 +34,7 @@ def within_days(window: int | str, step: int | str | None) -> bool:
     return microseconds(window) <= microseconds(step) and DAY % microseconds(step) == 0
 
 
-def not_covered(unit: str, *, by_clock: bool) -> list[str]:
+def not_covered(unit: str, *, by_clock: bool) -> tuple[str, ...]:
     """The limits that a guarantee for this unit states."""
     limits = ["The layout of the files is taken as public."]
     if unit == "window" and not by_clock:
@@ -42,4 +42,4 @@ def not_covered(unit: str, *, by_clock: bool) -> list[str]:
             "Windows are cut by position, so adding or losing part of one moves the later "
             "ones, as an unreadable or repeated time does. A duration for `--window` does not."
         )
-    return limits
+    return tuple(limits)

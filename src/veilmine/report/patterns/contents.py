@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags
-from veilmine.density.guarantee import Guarantee
+from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
 from veilmine.itemsets.rules.generation import find_improving_rules
 from veilmine.itemsets.sets import pad_itemsets, tidy
@@ -82,7 +82,7 @@ class Contents:
     rows: int
     method: str
     baskets: bool
-    guarantee: Guarantee | None
+    privacy: Privacy | None
     weight: str | None
     given: Sequence[Sequence[str]]
     rules: Listing | None

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element
 
-from veilmine.density.guarantee import root_guarantee
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, tag
 from veilmine.report.patterns.contents import Contents, Listing
@@ -20,7 +19,7 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
     """One self-contained page about the data called `name`."""
     label: Label = str if contents.baskets else item_label
     protection = table_protection(
-        contents.guarantee, exact=is_exact(contents), baskets=contents.baskets, sites=contents.sites
+        contents.privacy, exact=is_exact(contents), baskets=contents.baskets, sites=contents.sites
     )
     cover = Cover(
         subject="Confirmed patterns" if contents.method == "confirm" else "Patterns",
@@ -43,8 +42,7 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
 
 
 def _facts(contents: Contents, label: Label) -> list[str]:
-    root = contents.guarantee and root_guarantee(contents.guarantee)
-    about = "about " * bool(root and root["kind"] != "t-closeness")
+    about = "about " * bool(contents.privacy and contents.privacy.noisy)
     rows = about + counted(contents.rows, "basket" if contents.baskets else "row")
     if is_exact(contents):
         facts = [f"Counted in {'the last ' * (contents.method == 'moment')}{rows}"]
@@ -98,7 +96,7 @@ def _why_none(contents: Contents, rules: Listing) -> str:
         return "None: the error of these figures is unknown, so no rule can be told from chance."
     which = "short " * (not contents.saved) + "unaltered " * bool(altered.any())
     error = " and error" * (not is_exact(contents))
-    hidden = ", as protection hides links" * (contents.guarantee is not None)
+    hidden = ", as protection hides links" * (contents.privacy is not None)
     return (
         f"None: no {which}rule can be told from chance{error}. That does not show that the data "
         f"has none{hidden}."

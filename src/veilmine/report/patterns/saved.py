@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.data.items import is_comparison
-from veilmine.density.guarantee import Guarantee, root_guarantee
 from veilmine.density.uncertainty.intervals import Figures
+from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.request import EXACT_METHODS
 from veilmine.report.markup import counted
 from veilmine.report.patterns.contents import MEASURES, MOST_ROWS, Contents, Listing, threshold
 from veilmine.report.patterns.findings import choose_findings
-from veilmine.report.saved import Count, Saved, Share, checked_guarantee, decoded
+from veilmine.report.saved import Count, Saved, Share, decoded, privacy_of
 
 _Ratio = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 
@@ -57,12 +57,12 @@ def saved_contents(saved: Saved) -> Contents:
     """The result's own list, in its order, with what its file lets one say of its error."""
     noun = "rules" if "rules" in saved else "itemsets"
     facts = decoded({key: value for key, value in saved.items() if key != noun}, _Facts)
-    guarantee = checked_guarantee(facts.guarantee)
+    privacy = privacy_of(facts.guarantee)
     every = msgspec.json.decode(saved[noun], type=list[msgspec.Raw])
     rows = msgspec.json.decode(msgspec.json.encode(every[:MOST_ROWS]))
     patterns = read_patterns({"min_support": facts.min_support, "given": facts.given, noun: rows})
-    listing = _listing(patterns, msgspec.convert(rows, list[_Optional]), guarantee)
-    if facts.method in EXACT_METHODS and guarantee is None and "support_low" not in listing.figures:
+    listing = _listing(patterns, msgspec.convert(rows, list[_Optional]), privacy)
+    if facts.method in EXACT_METHODS and privacy is None and "support_low" not in listing.figures:
         draws = facts.weighted.effective_rows if facts.weighted else facts.rows
         listing = replace(listing, figures={**listing.figures, **_sampling(patterns, draws)})
     how = f"with a support of {threshold(facts.min_support)} or more"
@@ -82,7 +82,7 @@ def saved_contents(saved: Saved) -> Contents:
         rows=facts.rows,
         method=facts.method,
         baskets=baskets,
-        guarantee=guarantee,
+        privacy=privacy,
         weight=facts.weighted.column if facts.weighted else None,
         given=patterns.given,
         rules=listing if patterns.of_rules else None,
@@ -93,7 +93,7 @@ def saved_contents(saved: Saved) -> Contents:
     )
 
 
-def _listing(patterns: PatternList, rows: list[_Optional], guarantee: Guarantee | None) -> Listing:
+def _listing(patterns: PatternList, rows: list[_Optional], privacy: Privacy | None) -> Listing:
     def column(name: str, kind: type = float) -> NDArray[Any]:
         return np.array([getattr(row, name) for row in rows], kind)
 
@@ -111,11 +111,10 @@ def _listing(patterns: PatternList, rows: list[_Optional], guarantee: Guarantee 
     if any(row.significant is not None for row in rows):
         figures["significant"] = column("significant", bool)
     listing = Listing(sides, figures)
-    root = guarantee and root_guarantee(guarantee)
-    if root and root["kind"] == "t-closeness":
+    if privacy and privacy.closeness:
         given = tuple(text for texts in patterns.given for text in texts)
         items = (sum(key, given) for key in listing.patterns())
-        signs = _beginnings(root["sensitive"])
+        signs = _beginnings(privacy.closeness.sensitive)
         marks = [any(item.startswith(signs) for item in each) for each in items]
         figures["altered"] = column("altered", bool) | np.array(marks, bool)
     return listing

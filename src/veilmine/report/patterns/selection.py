@@ -56,7 +56,7 @@ def select(data: Any, options: Mapping[str, Any]) -> Contents:
         rows=itemsets.rows,
         method=request.method,
         baskets=source.domain.baskets,
-        guarantee=source.guarantee,
+        privacy=source.privacy,
         weight=source.weighted.column if source.weighted else None,
         given=[[each] if isinstance(each, str) else each for each in given],
         rules=rules,

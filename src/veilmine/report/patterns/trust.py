@@ -1,6 +1,5 @@
 """How far to trust the figures of a page of itemsets and rules, in plain words."""
 
-from veilmine.density.guarantee import root_guarantee
 from veilmine.itemsets.request import EXACT_METHODS
 from veilmine.report.markup import listed
 from veilmine.report.patterns.contents import Contents
@@ -11,7 +10,7 @@ _RANGE = "is where the true one lies, 19 times in 20, in the population that the
 
 def is_exact(contents: Contents) -> bool:
     """Whether the figures were counted in rows, without noise."""
-    return contents.guarantee is None and contents.method in (*EXACT_METHODS, "confirm")
+    return contents.privacy is None and contents.method in (*EXACT_METHODS, "confirm")
 
 
 def has_ranges(contents: Contents) -> bool:
@@ -23,8 +22,7 @@ def has_ranges(contents: Contents) -> bool:
 
 def range_caveats(contents: Contents) -> str:
     """What the intervals do not allow for, if there are any."""
-    root = contents.guarantee and root_guarantee(contents.guarantee)
-    by_person = root and root["kind"] == "differential-privacy" and root["unit"] == "person"
+    by_person = contents.privacy and contents.privacy.unit == "person"
     several = " Unless it was allowed for, people with several rows make the ranges too narrow."
     ranking = "Ranges are 95% intervals. The top of a ranking errs high, as chance raised it most."
     return f"{ranking}{several * (not by_person)}" * has_ranges(contents)
@@ -32,29 +30,29 @@ def range_caveats(contents: Contents) -> str:
 
 def trust(contents: Contents) -> str:
     """Where the figures come from, and what is known of their error."""
-    root = contents.guarantee and root_guarantee(contents.guarantee)
+    privacy = contents.privacy
     whose = "each figure"
-    if root is None:
+    if privacy is None:
         origin = (
             "The figures are exact for this data."
             if is_exact(contents)
             else "The figures are estimates from a model of the data, not counts."
         )
-    elif root["kind"] == "t-closeness":
+    elif close := privacy.closeness:
         whose = "each other figure"
         origin = (
-            f"Every figure that involves {listed(root['sensitive'], 'or')} was changed on purpose, "
+            f"Every figure that involves {listed(close.sensitive, 'or')} was changed on purpose, "
             "and is marked “altered”. It can be far from the truth, or show a combination that "
             "nobody has, so do not act on it."
         )
     else:
         origin = "The figures hold random noise, on purpose."
-        error = root.get("support_error") if root["kind"] == "differential-privacy" else None
+        error = privacy.support_error
         if error and not contents.given:  # Among fewer rows it is larger.
             origin += f" A small share can be off by about {points(error)}, and others by more."
     if has_ranges(contents):
         error_text = f"The range under {whose} {_RANGE}"
-    elif not any((contents.rules, contents.itemsets)) or (root and root["kind"] == "t-closeness"):
+    elif not any((contents.rules, contents.itemsets)) or (privacy and privacy.closeness):
         error_text = ""
     elif contents.saved:
         error_text = "The saved result has no ranges, so any one figure may be far off."

@@ -9,6 +9,7 @@ from veilmine.density.uncertainty.intervals import Z
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import counted, percent, percent_range, section, table, tag, terms
 from veilmine.report.protection import series_protection
+from veilmine.report.saved import privacy_of
 from veilmine.report.series.charts import CurveAxes, kind
 from veilmine.report.series.when import calendar_bars, period, when_section
 from veilmine.report.shapes.calendar import place_windows
@@ -33,7 +34,9 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
         subject="Recurring shapes",
         name=name,
         facts=facts,
-        protection=series_protection(motifs.guarantee, motifs.protection, "motifs", sites),
+        protection=series_protection(
+            privacy_of(motifs.guarantee), motifs.protection, "motifs", sites
+        ),
         trust=_trust(motifs),
         sites=sites,
     )

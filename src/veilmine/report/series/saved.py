@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from veilmine.report.saved import Count, Saved, Share, checked_guarantee, decoded
+from veilmine.guarantee.privacy import guarantee_of
+from veilmine.report.saved import Count, Saved, Share, decoded, privacy_of
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.motifs.results import Motifs, Pattern, Tradeoff
@@ -97,7 +98,7 @@ def saved_series(saved: Saved) -> Motifs | Shapes:
 def _shared(saved: _Result, parameters: Any) -> dict[str, Any]:
     known = {k: v for k, v in saved.parameters.items() if k in parameters.__dataclass_fields__}
     extra = {key: getattr(saved, key) for key in ("sites", "faint")}
-    extra["guarantee"] = checked_guarantee(saved.guarantee)
+    extra["guarantee"] = guarantee_of(privacy_of(saved.guarantee))
     return {
         "parameters": parameters(**known),
         "extra": {key: value for key, value in extra.items() if value},

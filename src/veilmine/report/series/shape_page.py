@@ -9,6 +9,7 @@ from veilmine._runtime.arrays import Floats
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, table, tag
 from veilmine.report.protection import series_protection
+from veilmine.report.saved import privacy_of
 from veilmine.report.series.charts import CurveAxes, kind
 from veilmine.report.series.when import calendar_bars, period, when_section
 from veilmine.report.shapes.calendar import Placed, place_windows
@@ -43,7 +44,9 @@ def shape_page(shapes: Shapes, name: str | None = None) -> bytes:
         subject="Typical shapes" if noun == "window" else f"Typical {noun}s",
         name=name,
         facts=facts,
-        protection=series_protection(shapes.guarantee, shapes.protection, "shapes", sites),
+        protection=series_protection(
+            privacy_of(shapes.guarantee), shapes.protection, "shapes", sites
+        ),
         trust=_trust(shapes),
         sites=sites,
     )

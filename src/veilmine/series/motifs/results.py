@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError, import_extra
+from veilmine.guarantee.privacy import Guarantee
 from veilmine.io.output.text_table import Displayed, TextTable
 from veilmine.io.output.writing import save_result
 from veilmine.series.motifs.findings import Example, Sightings
@@ -112,7 +112,7 @@ class Motifs(Displayed):
         return None if self.privacy is None else self.privacy.run
 
     @property
-    def guarantee(self) -> DifferentialPrivacy | None:
+    def guarantee(self) -> Guarantee | None:
         """The formal guarantee, if there is one. All counts are then noisy."""
         return self.extra.get("guarantee")
 

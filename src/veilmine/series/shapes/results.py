@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.checks import choice
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import import_extra
+from veilmine.guarantee.privacy import Guarantee
 from veilmine.io.output.text_table import Displayed, TextTable
 from veilmine.io.output.writing import save_result
 from veilmine.series.motifs.findings import Sightings
@@ -126,7 +126,7 @@ class Shapes(Displayed):
     why_fewer: str | None = None
     skipped_windows: int | None = None
     notes: tuple[str, ...] | None = None
-    guarantee: DifferentialPrivacy | None = None
+    guarantee: Guarantee | None = None
     protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
     extra: Mapping[str, Any] = field(default_factory=dict)
 

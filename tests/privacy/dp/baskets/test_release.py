@@ -83,10 +83,10 @@ def test_finding_items_is_charged_and_never_shows_what_one_basket_holds(monkeypa
     costs, spend = [], Spending._spend
     monkeypatch.setattr(Spending, "_spend", lambda self, c: (costs.append(c), spend(self, c)))
     lone = [[f"lone{n}"] for n in range(300)]
-    release = vm.learn(BASKETS + lone, baskets=True, epsilon=50, delta=0.9)
+    release = vm.learn(BASKETS + lone, baskets=True, epsilon=50, delta=1e-5)
     assert set(release.columns) == set(NAMES)
-    assert Cost.total(costs).rho == pytest.approx(Budget(50, 0.9).limit.rho)
-    assert 0 < Cost.total(costs).delta <= 0.09
+    assert Cost.total(costs).rho == pytest.approx(Budget(50, 1e-5).limit.rho)
+    assert 0 < Cost.total(costs).delta <= 1e-6
 
 
 def test_membership_shows_without_noise_and_hides_with_it(monkeypatch):

@@ -42,7 +42,7 @@ def item_scores(units: SparseRows) -> Ints:
 
 
 def find_items(units: SparseRows, spending: Spending) -> FoundItems:
-    """Spend `DISCOVERY_SHARE` and the delta for thresholds. Items come in the order of names."""
+    """Spend `DISCOVERY_SHARE` of the budget. Items come in the order of names."""
     scores = item_scores(units)
     keys = np.flatnonzero(scores)
     passed = spending.thresholded(

@@ -1,16 +1,17 @@
 """A private release of baskets on one machine: reading them, and stating the guarantee."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Domain
 from veilmine.density.density import Density
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.baskets.discovery import DISCOVERY_SHARE, find_items
@@ -18,15 +19,6 @@ from veilmine.privacy.dp.baskets.learner import PrivateBaskets, private_baskets
 from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, basket_rows
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
-
-
-class BasketRelease(NamedTuple):
-    """A density, its guarantee so far, its support error, and what the summary should add."""
-
-    density: Density
-    guarantee: DifferentialPrivacy
-    support_error: float
-    remarks: str
 
 
 def release_baskets(
@@ -40,13 +32,13 @@ def release_baskets(
     max_rows: int,
     max_items: int | None,
     target: str | None,
-) -> BasketRelease:
+) -> tuple[Density, Privacy]:
     """Spend the whole budget. Without public `items`, a part of it finds them."""
     if items is not None and target is not None:
         target = match_name(target, items.names, option="`--target`")
     with unobserved():
         read = basket_rows(data, options, items, person, max_rows)
-    rows, share, remarks = read.rows, 1.0, ""
+    rows, share, privacy = read.rows, 1.0, spending.privacy()
     if items is None:
         found = find_items(read.units, spending)
         if not len(found.items):
@@ -59,10 +51,11 @@ def release_baskets(
         numbers[found.items] = np.arange(len(found.items))
         rows, share = rows.renumbered(numbers, len(found.items)), 1 - DISCOVERY_SHARE
         items = Domain.of_items([read.names[at] for at in found.items])
-        remarks = (
-            f" Items were found under noise: one needs about {found.threshold:.0f} {spending.unit}s"
-            f", times the square root of the items that each has."
+        remark = (
+            f"Items were found under noise: one needs about {found.threshold:.0f} "
+            f"{spending.unit.name}s, times the square root of the items that each has."
         )
+        privacy = replace(privacy, remarks=(remark,))
     learned = private_baskets(
         LocalSums(rows, spending, max_rows, 1 if person is None else ROW_WEIGHT),
         items,
@@ -72,20 +65,19 @@ def release_baskets(
         max_rows=max_rows,
         share=share,
     )
-    guarantee = spending.guarantee()
-    if person is not None:
-        guarantee["max_rows"] = max_rows
-    remarks += state_baskets(guarantee, learned)
-    return BasketRelease(learned.density, guarantee, learned.support_error, remarks)
+    return learned.density, of_baskets(privacy, learned, max_rows)
 
 
-def state_baskets(guarantee: DifferentialPrivacy, learned: PrivateBaskets) -> str:
-    """Enter the bounds that the learner used in the guarantee, and return a sentence on them."""
-    guarantee["max_items"] = int(learned.max_items)
-    if learned.lowest is None:
-        return ""
-    guarantee["min_support"] = learned.lowest
-    return f" Itemsets were measured down to a support of {learned.lowest:.2g}."
+def of_baskets(privacy: Privacy, learned: PrivateBaskets, max_rows: int) -> Privacy:
+    """A run's privacy, with the bounds and the error of the baskets that it learned."""
+    return replace(
+        privacy,
+        baskets=True,
+        max_rows=max_rows if privacy.unit == "person" else None,
+        max_items=int(learned.max_items),
+        min_support=learned.lowest,
+        support_error=learned.support_error,
+    )
 
 
 def _place_of(target: str | None, names: Sequence[str]) -> int | None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats
-from veilmine.density.guarantee import DifferentialPrivacy
 from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
@@ -81,8 +82,8 @@ class PrivateShapes:
         ledger: str | os.PathLike[str] | None = None,
     ) -> Shapes:
         """Check the ledger, read `data`, and spend the whole budget on it."""
-        spending = Spending(budget, unit=self.unit, purpose="shapes", ledger=ledger)
-        return self.release(LocalSums(self.read(data, options), spending), spending.guarantee())
+        spending = Spending(budget, unit=Unit(self.unit), purpose="shapes", ledger=ledger)
+        return self.release(LocalSums(self.read(data, options), spending), spending.privacy())
 
     def read(self, data: Any, options: SeriesOptions) -> UnitWindows:
         """The rows that the queries sum over. No message depends on the readings."""
@@ -92,7 +93,7 @@ class PrivateShapes:
             series = read_fixed_series(data, options, by_clock=self.parameters.by_clock)
             return cut_windows(series, self.cutting)
 
-    def release(self, sums: NoisySums[UnitWindows], stated: DifferentialPrivacy) -> Shapes:
+    def release(self, sums: NoisySums[UnitWindows], stated: Privacy) -> Shapes:
         """The result, from nothing but noisy sums and the guarantee of whoever answers them."""
         return self.result(self.learn(sums), stated)
 
@@ -101,22 +102,18 @@ class PrivateShapes:
         with progress.task("Learning shapes"):
             return learn_shapes(sums, self.cutting, self.parameters.top)
 
-    def result(self, found: NoisyShapes, stated: DifferentialPrivacy) -> Shapes:
+    def result(self, found: NoisyShapes, stated: Privacy) -> Shapes:
         """What was learned, as a result that states its guarantee."""
         asked = self.parameters
         kept = [each for each in found.shapes if asked.top or not each.faint]
         faint = [number for number, each in enumerate(kept, 1) if each.faint]
         patterns, units = tuple(map(_pattern, kept)), round(found.units) or None
-        guarantee: DifferentialPrivacy = {
-            **stated,
-            "summary": " ".join([stated["summary"], *self._how_to_read(patterns)]),
-            "not_covered": [
-                *not_covered(self.unit, by_clock=asked.by_clock),
-                *stated.get("not_covered", ()),
-            ],
-        }
-        if kept:
-            guarantee["count_error"] = kept[0].count_error
+        privacy = replace(
+            stated,
+            remarks=tuple(self._how_to_read(patterns)),
+            not_covered=not_covered(self.unit, by_clock=asked.by_clock),
+            count_error=kept[0].count_error if kept else None,
+        )
         return Shapes(
             patterns=patterns,
             windows=units if self.unit == "window" else None,
@@ -124,8 +121,8 @@ class PrivateShapes:
             parameters=asked,
             variables=self.variables,
             why_fewer=self._why_fewer(len(kept), len(found.shapes) - len(kept), faint),
-            guarantee=guarantee,
-            protection=guarantee["summary"],
+            guarantee=privacy.to_dict(),
+            protection=privacy.summary,
             extra={"faint": faint},
         )
 
