@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import veilmine as vm
 from veilmine.data.schema import document as schema
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.errors import InputError
@@ -101,3 +102,40 @@ def test_any_mapping_and_keys_of_no_use_are_accepted():
     field = MappingProxyType({"name": np.str_("a"), "constraints": limits, 7: object()})
     found = read_schema({"schema": {"fields": (field,), 7: None}})
     assert found == Schema((Field("a", "number", None, 1, 2.5),))
+
+
+def test_the_bounds_of_a_duration_are_no_constraint_when_written():
+    field = {"name": "a", "type": "duration", "constraints": {"maximum": "PT1H30M"}}
+    found = read_schema({"fields": [field]})
+    assert "constraints" not in found.to_document()["fields"][0]
+    assert read_schema(found.to_document()).fields[0].maximum == 5400
+
+
+def test_a_schema_selects_columns_unless_it_is_partial():
+    data = {"a": ["x"] * 50, "b": ["y"] * 50}
+    listed = {"fields": [{"name": "a"}]}
+    assert vm.learn(data, schema=listed).columns == ("a",)
+    assert vm.learn(data, schema=listed, drop="b").columns == ("a",)
+    assert vm.learn(data, schema=listed | {"fieldsMatch": "partial"}).columns == ("a", "b")
+
+
+def test_bounds_are_read_with_the_marks_of_their_field():
+    limits = {"minimum": "0,5", "maximum": "50.000"}
+    field = {"name": "a", "groupChar": ".", "decimalChar": ",", "constraints": limits}
+    (found,) = read_schema({"fields": [field]}).fields
+    assert (found.minimum, found.maximum) == (0.5, 50_000)
+
+
+@pytest.mark.parametrize(
+    ("keys", "given", "written"),
+    [
+        ({"type": "datetime"}, "2021-03-01", "2021-03-01T00:00:00"),
+        ({"type": "time"}, "08:30", "08:30:00"),
+        ({"type": "yearmonth"}, "2021-03", "2021-03"),
+        ({"type": "date", "format": "%d/%m/%Y"}, "2021-03-01", "01/03/2021"),
+    ],
+)
+def test_bounds_are_written_as_the_standard_asks(keys, given, written):
+    found = read_schema({"fields": [{"name": "a", "constraints": {"minimum": given}, **keys}]})
+    assert found.to_document()["fields"][0]["constraints"] == {"minimum": written}
+    assert read_schema(found.to_document()) == found

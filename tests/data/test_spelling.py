@@ -100,3 +100,18 @@ def test_a_saved_model_reads_further_rows_as_its_schema_said(tmp_path):
     model.learn_many({"v": ["Y", "-9"] * 100})
     assert model.probability("v=true") == pytest.approx(0.5, abs=0.01)
     assert model.probability("v=") == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"categories": ["120.0", "120.00", "V7"]},
+        {"categories": [{"value": "120.0", "label": "high"}, "V7"]},
+        {**AMOUNT, "textValues": ["120.0", "V7"]},
+    ],
+)
+def test_a_number_has_one_code_whether_or_not_a_text_row_makes_its_column_text(field):
+    schema = {"fields": [{"name": "v", **field}]}
+    typed = counts({"v": pa.array([120.0] * 4)}, schema=schema)
+    assert counts({"v": ["120.0"] * 4 + ["V7"]}, schema=schema) == typed | {"V7": 1}
+    assert typed["(other)"] == 0

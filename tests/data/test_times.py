@@ -110,7 +110,7 @@ def test_a_draft_reads_the_same_in_a_private_run(table):
     draft = vm.draft_schema(table, bins=4)
     field = draft["fields"][0]
     assert (field["type"], field["format"]) == ("date", "%d/%m/%Y")
-    assert field["constraints"] == {"minimum": "2021-01-01", "maximum": "2021-12-31"}
+    assert field["constraints"] == {"minimum": "01/01/2021", "maximum": "31/12/2021"}
     options = ReadOptions(schema=draft)
     domain = public_domain(read_schema(draft), options)
     odd = {"visit": [*table["visit"], "12/31/2021", "soon"], "drug": [*table["drug"], "", ""]}

@@ -11,7 +11,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.encoding import encode
-from veilmine.data.infer import Profile, identifies, natural_order, pooled_column
+from veilmine.data.infer import Profile, identifies, pooled_column
 from veilmine.data.rows import Rows
 from veilmine.data.schema.cells import as_written, respelled
 from veilmine.data.schema.document import Schema, read_schema
@@ -23,9 +23,10 @@ from veilmine.data.schema.domain import (
     stated_cuts,
     with_cuts,
     with_missing,
+    with_selection,
 )
 from veilmine.data.tally import BasketTally, TableTally, Tally, in_fixed_point, joined, tally_of
-from veilmine.data.values import codes_of
+from veilmine.data.values import codes_of, natural_order
 from veilmine.data.weights import RowWeights
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.baskets import read_baskets
@@ -71,6 +72,7 @@ def read_rows(
     schema = None if options.schema is None or read is read_baskets else read_schema(options.schema)
     if schema is not None:
         options = replace(options, categorical=as_written(schema, options.categorical))
+        options = options if options.baskets or options.item else with_selection(options)
     with progress.task("Reading rows") as advance:
         for batch in read(data, options):
             if not isinstance(cells_of(batch), pa.RecordBatch):

@@ -1,6 +1,5 @@
 """Deciding from its values what a column is: categories, a quantity to bin, or identifiers."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,18 +9,15 @@ import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Bins, Spread
+from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, PERSONAL_NAME
 from veilmine.data.cutting import bins_of, check_cuts
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
-from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
+from veilmine.data.values import chosen, natural_order, numbers_in, texts_of, zero_padded
 from veilmine.errors import InputError, warn
 from veilmine.io.cells import text_array
 from veilmine.io.inference.time_scales import scale_of, warn_of_date_order
 from veilmine.io.options import MAX_UNBINNED, BinCount
 from veilmine.io.times.scales import Scale
-
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn))$|[a-z](Id|ID|No)$")
-_PERSONAL_NAME = re.compile(r"(?i)(^|[^a-z])((sur|first|last|full|user)?_?name|e?mail|phone)$")
-_CODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|(zip|post|postal)?code|plz|fips|puma)\d?$")
 
 FREQUENT_ROWS, MOST_FREQUENT = 10, 1_000
 """In a column with a long tail: the rows that a value needs to be an item, and the most items."""
@@ -117,7 +113,7 @@ def pooled_column(
     current = next((column.bins for column in known if column.bins), None)
     spread = Spread.pooled(spreads)
     cut = Bins(tuple(cuts), spread) if cuts else bins_of(spread, bins, current)
-    coded = _IDENTIFIER_NAME.search(name) or _CODE_NAME.search(name)
+    coded = IDENTIFIER_NAME.search(name) or CODE_NAME.search(name)
     if coded and spread.whole and not (scale or cuts or current):
         warn(
             f"Column {name!r} is cut into ranges as a quantity, but its name suggests ids or "
@@ -173,8 +169,8 @@ def _has_frequent_codes(name: str, occurrences: Floats) -> bool:
     """Whether several values hold a good share of the rows, as no ids or names do."""
     if (
         len(occurrences) <= _LEAST_TAIL
-        or _IDENTIFIER_NAME.search(name)
-        or _PERSONAL_NAME.search(name)
+        or IDENTIFIER_NAME.search(name)
+        or PERSONAL_NAME.search(name)
     ):
         return False
     head = occurrences[occurrences >= max(FREQUENT_ROWS, _COMMON_SHARE * occurrences.sum())]
@@ -200,19 +196,12 @@ def identifies(name: str, values: pa.Array, occurrences: Floats) -> bool:
     low, high = numbers.min(), numbers.max()
     serial = distinct > MAX_UNBINNED and high - low < 1.2 * distinct
     one_width = low >= 1e7 and high < 10 * low
-    return bool(_IDENTIFIER_NAME.search(name) or (distinct == filled and (serial or one_width)))
+    return bool(IDENTIFIER_NAME.search(name) or (distinct == filled and (serial or one_width)))
 
 
 def is_quantity(values: pa.Array) -> bool:
     """Whether a column with these distinct values would be cut into bins."""
     return _parse_quantities(values, _scale_to_bin(values)) is not None
-
-
-def natural_order(labels: list[str]) -> tuple[str, ...]:
-    """Numbers by value, then text by code point, then `OTHER`."""
-    numbers = np.nan_to_num(numbers_in(text_array(labels)), nan=np.inf).tolist()
-    keyed = zip([label == OTHER for label in labels], numbers, labels, strict=True)
-    return tuple(label for _, _, label in sorted(keyed))
 
 
 def _order_categories(name: str, labels: list[str]) -> tuple[str, ...]:

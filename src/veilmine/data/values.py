@@ -57,6 +57,13 @@ def numbers_in(values: pa.Array, scale: Scale | None = None) -> Floats:
     return np.where(np.abs(numbers) < 1e300, numbers, np.nan) + 0.0
 
 
+def natural_order(labels: list[str]) -> tuple[str, ...]:
+    """Numbers by value, then text by code point, then `OTHER`."""
+    numbers = np.nan_to_num(numbers_in(text_array(labels)), nan=np.inf).tolist()
+    keyed = zip([label == OTHER for label in labels], numbers, labels, strict=True)
+    return tuple(label for _, _, label in sorted(keyed))
+
+
 def zero_padded(values: pa.Array) -> bool:
     """Whether some value is written like `007`, as codes are and quantities are not."""
     if not pa.types.is_string(values.type):
@@ -86,11 +93,19 @@ def _codes_by_number(values: pa.Array, column: Column) -> Ints:
     fallback = column.codes[OTHER] if column.closed or column.pooled else UNSEEN
     if column.pooled and column.bins is None and pa.types.is_string(values.type):
         return np.full(len(values), fallback)  # The codes 250.0 and 250.00 differ.
+    listed = _codes_of_numbers(column)
     if column.bins is None:
-        written = numbers_in(text_array(column.labels)).tolist()
-        codes = {number: code for code, number in enumerate(written, start=1)}
-        return np.array([codes.get(number, fallback) for number in numbers.tolist()], np.int64)
+        return np.array([listed.get(number, fallback) for number in numbers.tolist()], np.int64)
     found = column.bins.locate(numbers) + 1
+    for number, code in listed.items():
+        found[numbers == number] = code
     texts = texts_of(chosen(values, np.isnan(numbers))).to_pylist()
     found[np.isnan(numbers)] = [column.codes.get(text, fallback) for text in texts]
     return found
+
+
+def _codes_of_numbers(column: Column) -> dict[float, int]:
+    """The code of each category that is a number. The shortest spelling wins: 250.0, not 250.00."""
+    labels = sorted(column.categories, key=len, reverse=True)
+    pairs = zip(numbers_in(text_array(labels), column.scale).tolist(), labels, strict=True)
+    return {number: column.codes[label] for number, label in pairs if not np.isnan(number)}

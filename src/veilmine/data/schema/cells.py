@@ -39,7 +39,7 @@ def spellings_of(schema: Schema) -> dict[str, Any] | None:
         for field in schema.fields
         if field.spelling != Spelling() or field.labels or field.type == "boolean"
     )
-    return Schema(fields, schema.missing_values).to_document() if fields else None
+    return Schema(fields, schema.missing_values, partial=True).to_document() if fields else None
 
 
 def _is_respelled(field: Field) -> bool:
@@ -91,11 +91,12 @@ def _booleans(texts: list[str], field: Field, *, typed: bool) -> list[str]:
 
 
 def _labelled(texts: list[str], field: Field) -> list[str]:
+    """Each text's label. Failing its spelling, a number is known by its value."""
     labels = dict(field.labels)
-    if not field.numeric:
-        return [labels.get(text, text) for text in texts]
-    by_number = dict(
-        zip(numbers_in(text_array(list(labels))).tolist(), labels.values(), strict=True)
-    )
-    numbers = numbers_in(text_array(texts)).tolist()
-    return [by_number.get(number, text) for text, number in zip(texts, numbers, strict=True)]
+    listed = {*(field.enum or ())} - {*labels.values()}
+    known = zip(numbers_in(text_array(list(labels))).tolist(), labels.values(), strict=True)
+    by_number, numbers = dict(known), numbers_in(text_array(texts)).tolist()
+    return [
+        text if text in listed else labels.get(text) or by_number.get(number, text)
+        for text, number in zip(texts, numbers, strict=True)
+    ]

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,7 +15,7 @@ from veilmine.data.schema.spelling import FALSE_VALUES, TRUE_VALUES, Spelling, c
 from veilmine.errors import InputError, as_written
 from veilmine.io.names import find_name
 from veilmine.io.options import SchemaSource, cut_points
-from veilmine.io.times.scales import KINDS, Scale
+from veilmine.io.times.scales import DAY_SECONDS, KINDS, Scale
 
 MAX_BYTES = 1 << 24
 MAX_FIELDS = 100_000
@@ -22,6 +23,7 @@ MAX_VALUES = 1_000_000
 
 _DRAFT = "Read from the rows. Check that every value and bound is public, then remove this entry."
 _NUMERIC_TYPES = ("integer", "number", "year")
+_AS_CUTS = ("yearmonth", "duration")
 _Type = Literal[
     "string", "boolean", "any", "integer", "number", "year", "date", "time", "datetime",
     "yearmonth", "duration", "object", "array", "list", "geopoint", "geojson",
@@ -30,6 +32,7 @@ _PROBLEMS = {
     "fields": 'it needs a list of fields, as in {{"fields": [{{"name": "age"}}]}}.',
     "name": 'field {place} needs a "name".',
     "constraints": 'the "constraints" of {where} must be an object.',
+    "bounds": 'the "bounds" of {where} must be an object.',
     "type": "the type of {where} must be one of string, boolean, any, integer, number, year, or "
     "the like.",
     "decimalChar": "the decimalChar of {where} must be text.",
@@ -45,6 +48,7 @@ class _Document(msgspec.Struct, rename="camel"):
     fields: Annotated[list[Any], msgspec.Meta(min_length=1)]
     missing_values: Any = ("",)
     draft: Any = False
+    fields_match: Any = None
 
 
 class _Entry(msgspec.Struct, rename="camel"):
@@ -52,6 +56,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     constraints: dict[Any, Any] = {}
     type: _Type | msgspec.UnsetType = msgspec.UNSET
     categories: Any = None
+    bounds: dict[Any, Any] = {}
     cuts: Any = None
     apart: Any = None
     suggested: Any = False
@@ -109,10 +114,19 @@ class Field:
         return true, false
 
     def written(self, number: float) -> float | str:
-        """A bound or a cut as a schema has it."""
+        """A cut as a schema has it."""
         if (scale := self.scale) is None:
             return number if number % 1 else int(number)
         return scale.text(number)
+
+    def bound(self, number: float) -> float | str:
+        """A bound as the standard has it: in the field's format, or else in full ISO form."""
+        if self.scale is None or (self.type in _AS_CUTS and not self.spelling.format):
+            return self.written(number)
+        last = min(number, DAY_SECONDS - 1) if self.type == "time" else number
+        when = datetime.fromisoformat("1970-01-01") + timedelta(seconds=last)
+        plain = {"date": when.date(), "time": when.time()}.get(self.type, when).isoformat()
+        return when.strftime(self.spelling.format) if self.spelling.format else plain
 
     @property
     def numeric(self) -> bool:
@@ -127,6 +141,8 @@ class Schema:
     missing_values: tuple[str, ...] = ("",)
     draft: bool = False
     """Read from rows, and not reviewed yet."""
+    partial: bool = False
+    """Whether columns that it omits are read too."""
 
     def field(self, name: str) -> Field | None:
         """The field of that name, in any letter case."""
@@ -149,13 +165,14 @@ class Schema:
         """The JSON form, which `read_schema` turns back into an equal schema."""
         fields = []
         for field in self.fields:
-            bounds = {"minimum": field.minimum, "maximum": field.maximum}
-            limits = {key: at if at is None else field.written(at) for key, at in bounds.items()}
+            ends = {"minimum": field.minimum, "maximum": field.maximum}
+            limits = {key: field.bound(at) for key, at in ends.items() if at is not None}
             values = {label: value for value, label in field.labels}
-            listed = field.enum and [values.get(label, label) for label in field.enum]
-            constraints = {"enum": listed, **limits}
+            enum = {"enum": [values.get(each, each) for each in field.enum]} if field.enum else {}
+            own_key = field.type == "duration"  # `frictionless` refuses such a constraint.
             optional = {
-                "constraints": {key: at for key, at in constraints.items() if at is not None},
+                "constraints": enum if own_key else enum | limits,
+                "bounds": own_key and limits,
                 "cuts": list(map(field.written, field.cuts)),
                 "apart": list(map(field.written, field.apart)),
                 "suggested": field.suggested,
@@ -165,7 +182,9 @@ class Schema:
             given = {key: value for key, value in optional.items() if value}
             given |= json.loads(msgspec.json.encode(field.spelling))
             fields.append({"name": field.name, "type": field.type, **given})
-        document = {"fields": fields, "missingValues": list(self.missing_values)}
+        document: dict[str, Any] = {"fields": fields, "missingValues": list(self.missing_values)}
+        if self.partial:
+            document["fieldsMatch"] = "partial"
         return {"draft": _DRAFT, **document} if self.draft else document
 
 
@@ -220,11 +239,13 @@ def _parse_schema(given: object) -> Schema:
         if fields.setdefault(field.name, field) is not field:
             raise InputError(f"two fields are named {field.name!r:.60}. Remove one.")
     missing = _parse_values(document.missing_values, "missingValues")
-    return Schema(tuple(fields.values()), missing, bool(document.draft))
+    partial = document.fields_match == "partial"
+    return Schema(tuple(fields.values()), missing, bool(document.draft), partial)
 
 
 def _parse_field(entry: _Entry) -> Field:
-    name, constraints, where = entry.name, entry.constraints, f"field {entry.name!r:.60}"
+    name, where = entry.name, f"field {entry.name!r:.60}"
+    constraints = entry.bounds | entry.constraints
     cuts, apart = (
         () if given in (None, []) else cut_points(given, f'"{key}" of {where}')
         for key, given in (("cuts", entry.cuts), ("apart", entry.apart))
@@ -293,6 +314,8 @@ def _parse_labels(listed: Any, enum: tuple[str, ...], where: str) -> tuple[tuple
 
 def _parse_end(constraints: Mapping[str, Any], key: str, field: Field) -> float | None:
     value, what = constraints.get(key), f"the {key} of field {field.name!r:.60}"
+    if isinstance(value, str) and field.spelling.has_marks:
+        value = field.spelling.number_reader(".")(value) or value
     if value is None or (scale := field.scale) is None:
         return _parse_bound(value, what)
     if not math.isfinite(number := scale.number(field.spelling.date_text(str(value), scale))):

@@ -149,6 +149,24 @@ def public_items(schema: Schema, options: ReadOptions) -> Domain:
     return Domain.of_items(list(field.enum))
 
 
+def with_selection(options: ReadOptions) -> ReadOptions:
+    """The options for a table, of which a schema selects the columns unless `columns` does."""
+    if options.schema is None or options.columns or (schema := read_schema(options.schema)).partial:
+        return options
+    unread = [*options.drop, *filter(None, [options.row_weight])]
+    names = [field.name for field in schema.fields if not find_name(field.name, unread)]
+    if not names:
+        raise InputError("No column of the schema is left to read. Check `--drop`.")
+    return replace(options, columns=names)
+
+
+def without_selection(options: ReadOptions) -> ReadOptions:
+    """The options, with a schema that only says how to read the columns that it lists."""
+    if options.schema is None:
+        return options
+    return replace(options, schema=replace(read_schema(options.schema), partial=True).to_document())
+
+
 def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOptions:
     """The options, with these tokens and those of their schema also read as empty cells."""
     schema = None if options.schema is None else read_schema(options.schema)

@@ -20,12 +20,12 @@ from veilmine.data.cutting import (
     quantile_bins,
     round_edge,
 )
-from veilmine.data.infer import identifies, is_quantity, natural_order
+from veilmine.data.infer import identifies, is_quantity
 from veilmine.data.schema.document import Field, Schema
 from veilmine.data.schema.domain import cuts_of
 from veilmine.data.schema.spelling import Spelling
 from veilmine.data.tally import BasketTally, TableTally
-from veilmine.data.values import chosen, numbers_in, texts_of
+from veilmine.data.values import chosen, natural_order, numbers_in, texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name, listing, match_name

@@ -10,6 +10,7 @@ from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.coding import read_rows, stated_columns, tally_all
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
+from veilmine.data.schema.domain import without_selection
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
@@ -31,7 +32,7 @@ def count_exactly(
     patterns: PatternList, data: Any, options: ReadOptions, person: str | None
 ) -> Measurement:
     """The exact counts of the patterns in the data."""
-    tally = tally_all(read_rows(data, options))
+    tally = tally_all(read_rows(data, without_selection(options)))
     if isinstance(tally, BasketTally) and person is not None:
         raise InputError("`--person` is for tables. Join each person's items into one basket.")
     items = _items_in(tally, patterns, options)
