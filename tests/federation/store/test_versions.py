@@ -66,7 +66,7 @@ def test_an_upgraded_ledger_keeps_its_charges(monkeypatch, tmp_path):
     before = ledger.describe()["charges"]
     raise_version(monkeypatch, LEDGER, lambda fields: fields | {"epsilon": 99.0})
     charge(ledger, private(0.1, before[0]["unit"], purpose="caf\udce9").runs[0])
-    assert json.loads(Path(ledger).read_text())["version"] == 2
+    assert json.loads(Path(ledger).read_text())["version"] == 3
     assert (ledger.describe()["epsilon"], ledger.describe()["charges"][:-1]) == (99, before)
 
 

@@ -6,8 +6,6 @@ counted is the rho that OpenDP reports for the mechanism, or under shared noise 
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
@@ -48,7 +46,7 @@ class Survivors:
 
 
 class Spending:
-    """One run's budget. Making it checks the ledger; the first mechanism charges it.
+    """One run's budget. Making it checks the ledger; each mechanism is paid for beforehand.
 
     So a run that fails while reading costs nothing, and no noisy value exists uncharged. `unit`
     is what neighbours differ by. With a `period`, the caller must read only the units within it,
@@ -57,6 +55,9 @@ class Spending:
     With `shared` set, `gaussian` adds only this site's part of the noise. Its counts are then not
     private by themselves, and may leave only inside the masked sum of that whole group.
     """
+
+    first = 0.1
+    """The share that is charged apart. A run that stops within it keeps the rest of its budget."""
 
     def __init__(
         self,
@@ -86,7 +87,6 @@ class Spending:
             rho=self.limit.rho,
             threshold_delta=self.limit.delta,
         )
-        self._due = self.run
         self._paid: Charge | None = None
         if self._ledger is not None:
             charge(self._ledger, self.run, dry=True)
@@ -96,24 +96,9 @@ class Spending:
         """The share of the budget that is not spent yet."""
         return 1 - Cost.total(self.costs).rho / (self.limit.rho * _MARGIN)
 
-    @contextmanager
-    def apart(self, share: float) -> Iterator[None]:
-        """Charge only this first `share` of the budget for the mechanisms of the block.
-
-        A run that stops before it has used one outside the block keeps the rest.
-        """
-        cost = Cost(self.limit.rho * share, self.limit.delta * share)
-        epsilon = min(self.budget.stating(cost)[0], self.budget.epsilon)
-        self._due = replace(self.run, epsilon=epsilon, rho=cost.rho, threshold_delta=cost.delta)
-        try:
-            yield
-        finally:
-            self._due = self.run
-
     def pay(self) -> None:
-        """Charge the ledger now, unless that has been done."""
-        if self._ledger is not None and (self._paid is None or self._paid.rho < self._due.rho):
-            self._paid = charge(self._ledger, self._due, paid=self._paid)
+        """Charge the ledger for the whole run now, unless that has been done."""
+        self._pay(self.run)
 
     def privacy(self) -> Privacy:
         """What protects everything that is computed from this run's noisy answers."""
@@ -196,12 +181,20 @@ class Spending:
         return sensitivity / math.sqrt(2 * self.limit.rho * share * _MARGIN)
 
     def _spend(self, cost: Cost) -> None:
-        if not Cost.total([*self.costs, cost]).within(
-            Cost(self._due.rho, self._due.threshold_delta)
-        ):
+        spent = Cost.total([*self.costs, cost])
+        if not spent.within(self.limit):
             raise RuntimeError("The mechanisms of this run would cost more than its budget.")
-        self.pay()
+        part = Cost(self.limit.rho * self.first, self.limit.delta * self.first)
+        if not spent.within(part):
+            self.pay()
+        elif self._ledger is not None:
+            epsilon = min(self.budget.stating(part)[0], self.budget.epsilon)
+            self._pay(replace(self.run, epsilon=epsilon, rho=part.rho, threshold_delta=part.delta))
         self.costs.append(cost)
+
+    def _pay(self, due: Run) -> None:
+        if self._ledger is not None and (self._paid is None or self._paid.rho < due.rho):
+            self._paid = charge(self._ledger, due, paid=self._paid)
 
 
 def _vectors() -> Any:
