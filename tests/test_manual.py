@@ -16,6 +16,7 @@ import pytest
 import typer
 
 import veilmine as vm
+from tests.release.upgrade import UPGRADE_STEPS
 from veilmine.cli.main import build_app
 from veilmine.federation.demo import served
 
@@ -79,11 +80,15 @@ def check_printed(shown, out, err, *, noisy):
 @pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_in_order_and_print_what_is_shown(page, shell):
+    run_examples(page.read_text(), shell)
+
+
+def run_examples(text, shell):
     """Each `$` line of a `console` block is followed by what it prints."""
     scope = {"__name__": "__main__"}
-    for noisy, language, block in BLOCK.findall(page.read_text()):
+    for noisy, language, block in BLOCK.findall(text):
         if language == "python":
-            exec(compile(block, page.name, "exec"), scope)
+            exec(compile(block, "example", "exec"), scope)
         elif language == "sh":
             for line in block.replace("\\\n", "").splitlines():
                 shell(line if "pytest" not in line else "true")
@@ -91,6 +96,18 @@ def test_examples_run_in_order_and_print_what_is_shown(page, shell):
             for step in re.split(r"(?m)^\$ ", block.replace("\\\n", ""))[1:]:
                 line, _, shown = step.partition("\n")
                 check_printed(shown, *shell(line), noisy=bool(noisy))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
+@pytest.mark.parametrize("page", sorted(ROOT.glob("tests/release/*/*.md")), ids=lambda p: p.name)
+def test_the_last_releases_examples_run_after_the_upgrade_steps(page, shell):
+    """Each step is a pattern, its replacement, and words of the changelog that announce it."""
+    text = page.read_text()
+    for pattern, replacement, announced in UPGRADE_STEPS:
+        assert announced in (ROOT / "CHANGELOG.md").read_text()
+        text = re.sub(pattern, replacement, text)
+    run_examples(text, shell)
 
 
 def test_the_api_page_is_that_of_the_docstrings():

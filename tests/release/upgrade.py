@@ -1,0 +1,3 @@
+"""The changelog's upgrade steps, as edits to the examples of the last release's manual."""
+
+UPGRADE_STEPS = []
