@@ -15,6 +15,7 @@ from veilmine._runtime.arrays import Ints
 from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
+from veilmine.data.sums import SumQuery
 from veilmine.data.tally import TableTally
 from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.jobs.rows.exact import for_exact_run
@@ -143,11 +144,18 @@ class ListedRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PatternSums:
+class PatternSums(SumQuery[ListedRows]):
     """A `PatternQuery` as it is sent. Each site makes it anew, and checks the `norm`."""
 
     weights: Weights
-    norm: float
+    length: float
+
+    @property
+    def norm(self) -> float:
+        return self.length
+
+    def fits(self, rows: ListedRows) -> bool:
+        return True
 
     def total(self, rows: ListedRows) -> Ints:
         query = rows.query(self.weights)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from veilmine._runtime import progress
+from veilmine.data.sums import SumQuery
 from veilmine.errors import InputError, RefusedError, as_written, held_warnings, warn
 from veilmine.federation.jobs.motifs import check_series_choice, interval_of
 from veilmine.federation.keywords import RunKeywords
@@ -26,9 +27,9 @@ from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.io.output.writing import json_text
 from veilmine.privacy.dp.budget import Budget
-from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
+from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.shapes.learner import NoisyShapes, exact_centres, possible_sizes
-from veilmine.privacy.dp.shapes.queries import Centres, Offsets, Shares, SizeCounts, fits
+from veilmine.privacy.dp.shapes.queries import Centres, Offsets, Shares, SizeCounts
 from veilmine.privacy.dp.shapes.search import PrivateShapes
 from veilmine.privacy.dp.shapes.windows import (
     MAX_READINGS,
@@ -101,7 +102,7 @@ class PrivateShapeJob(NoisySumJob[messages.ShapeRequest, UnitWindows], ShapeJob)
         if isinstance(query, SizeCounts):
             require(query.sizes == possible_sizes(self._asked.window))
         else:
-            require(fits(query, self.request.variables))
+            require(query.fits(self.held.rows))
 
     def search(self, run: Session[Any]) -> bytes:
         """Ask for the sums, as the initiator, and return the payload of the result."""
@@ -166,10 +167,10 @@ class ExactShapeJob(ShapeJob):
                 return np.array([len(sizes), sizes.sum(), (sizes * sizes).sum()])
             case messages.ExactQuestion(plain):
                 query: Offsets | Shares = typed_query(plain, [Offsets, Shares])
-                require(fits(query, self.request.variables))
+                require(query.fits(self._windows))
                 return query.total(self._windows).ravel()
             case messages.SortingQuestion(centres, size):
-                require(fits(Shares(centres, False), self.request.variables))
+                require(Shares(centres, False).fits(self._windows))
                 require(2 <= size <= MAX_READINGS and self._size in (0, size))
                 return self._sort_windows(centres, size)
         raise out_of_turn(question)

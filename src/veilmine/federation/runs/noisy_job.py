@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from msgspec.structs import astuple
 
 from veilmine._runtime.progress import unobserved
+from veilmine.data.sums import SumQuery
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -21,7 +22,7 @@ from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
 from veilmine.guarantee.privacy import Privacy
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import NoisySum, SumQuery
+from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
 U = TypeVar("U")

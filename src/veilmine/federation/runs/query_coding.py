@@ -7,8 +7,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 import msgspec
 import numpy as np
 
+from veilmine.data.sums import SumQuery
 from veilmine.federation.protocol.messages import PlainQuery, ProtocolError
-from veilmine.privacy.dp.noisy_sums import SumQuery
 
 
 def plain_query(query: Any) -> PlainQuery:

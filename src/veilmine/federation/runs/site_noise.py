@@ -7,8 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 from veilmine._runtime.arrays import Ints
 from veilmine.guarantee.privacy import Privacy
 from veilmine.privacy.dp.budget import Budget
+from veilmine.data.sums import SumQuery
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, SumQuery
+from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
 U = TypeVar("U")

@@ -1,18 +1,28 @@
-"""Noisy sums over bounded units: all that a private learner may know of the data.
+"""`Sums`: all that a learner may know of the data.
 
-A learner sends a public query and gets back its sum over the units, with Gaussian noise. Sums add
-up, so the units may be in this process or spread over sites.
+A learner sends a public query and gets back its sum over the units, exact or with Gaussian noise.
+Sums add up, so the units may be in memory, on disk, on Dask workers or at several sites.
 """
 
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from functools import partial
+from operator import add
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
+from veilmine._runtime.progress import unobserved
+from veilmine.data.sums import Bounded, KeyQuery, SumQuery, View
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
+T = TypeVar("T")
 U = TypeVar("U")
+V = TypeVar("V")
 U_co = TypeVar("U_co", covariant=True)
-U_contra = TypeVar("U_contra", contravariant=True)
 
 
 class NoisySum(NamedTuple):
@@ -22,19 +32,20 @@ class NoisySum(NamedTuple):
     sigma: float
 
 
-class SumQuery(Protocol[U_contra]):
-    """A vector for each row. It is made from public values and earlier answers alone."""
+class Selected(NamedTuple):
+    """The keys, sorted, whose scores at some holder reached about `threshold`.
 
-    @property
-    def norm(self) -> float:
-        """The most that the vector of a row of weight 1 can measure, in L2."""
+    Their scores, with noise of deviation `sigma`, are told only where there is one holder.
+    """
 
-    def total(self, rows: U_contra) -> Ints:
-        """The exact, weighted sum of the rows' vectors."""
+    keys: list[str]
+    threshold: int
+    counts: dict[str, int] | None = None
+    sigma: float = 0.0
 
 
 class NoisySums(Protocol[U_co]):
-    """Whoever holds the rows, and a budget to answer from."""
+    """The part of `Sums` that most of a learner needs."""
 
     def sigma(self, share: float) -> float:
         """The deviation of the noise that this share of the budget buys for a query of norm 1."""
@@ -43,21 +54,82 @@ class NoisySums(Protocol[U_co]):
         """Spend a share of the budget on one query."""
 
 
-@dataclass(frozen=True, eq=False)
-class LocalSums(Generic[U]):
-    """Rows in this process. One unit's weights sum to at most `bound` rows of `row_weight` each.
+class Sums(ABC, Generic[U]):
+    """Units of type `U`, wherever they are.
 
-    By the triangle inequality, a unit then moves a total by at most that weight times the query's
-    norm. Nothing but OpenDP's noisy answers leaves this class.
+    Attributes:
+        spending: The budget of a private run. With None the sums are exact, and shares are ignored.
+        source: This machine's own data, of which a learner may use the header and the options.
+        sites: How many sites hold units.
     """
 
-    _rows: U
-    _spending: Spending
+    spending: Spending | None
+    source: Any
+    sites: int = 1
+
+    @abstractmethod
+    def view(self, step: View[U, V]) -> "Sums[V]":
+        """Return the sums over what the units become, which spend from the same budget."""
+
+    @abstractmethod
+    def sigma(self, share: float) -> float:
+        """Return the deviation of the noise that a share of the budget buys, at a norm of 1."""
+
+    @abstractmethod
+    def measure(self, query: SumQuery[U], share: float) -> NoisySum:
+        """Spend a share of the budget on one query, and return its sum in rows."""
+
+    @abstractmethod
+    def total(self, query: SumQuery[U]) -> Ints:
+        """Return a sum in whole numbers. Only an exact run may ask."""
+
+    @abstractmethod
+    def select(self, query: KeyQuery[U], share: float, delta_share: float = 1.0) -> Selected:
+        """Spend shares of the budget, and of its delta for thresholds, on finding common keys."""
+
+
+class Parts(ABC):
+    """Units in several parts, each of whole units, that need not be in this process's memory."""
+
+    @abstractmethod
+    def mapped(self, function: Callable[[Any], Any]) -> "Parts":
+        """Return the parts that the function makes of these."""
+
+    @abstractmethod
+    def added(self, function: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
+        """Return the sum of the function's values on the parts. There is always one part."""
+
+
+@dataclass(frozen=True, eq=False)
+class LocalSums(Sums[U]):
+    """The sums of one holder, whose `_rows` are in memory or are `Parts` of `Bounded` rows.
+
+    One unit's weights sum to at most `bound` rows of `row_weight` each, so by the triangle
+    inequality it moves a total by at most that weight times the query's norm. Parts are added
+    exactly, and noise once, here. Nothing else leaves this class in a private run.
+    """
+
+    _rows: U | Parts
+    spending: Spending | None
     bound: int = 1
     row_weight: int = 1
+    source: Any = None
+
+    @classmethod
+    def of(cls, source: U, spending: Spending | None) -> "LocalSums[U]":
+        """Return the sums over a source that has not been read yet."""
+        return cls(source, spending, source=source)
+
+    def view(self, step: View[U, V]) -> "LocalSums[V]":
+        apply = partial(_applied, step, quiet=self.spending is not None)
+        if isinstance(self._rows, Parts):
+            parts = self._rows.mapped(apply)
+            return LocalSums(parts, self.spending, *parts.added(_bounds, max), self.source)
+        made = apply(Bounded(self._rows, self.bound, self.row_weight))
+        return LocalSums(made.rows, self.spending, *_bounds(made), self.source)
 
     def sigma(self, share: float) -> float:
-        return self._spending.sigma(self.bound, share)
+        return self.spending.sigma(self.bound, share) if self.spending else 0.0
 
     def measure(self, query: SumQuery[U], share: float) -> NoisySum:
         noisy = self.measure_whole(query, share)
@@ -65,6 +137,56 @@ class LocalSums(Generic[U]):
 
     def measure_whole(self, query: SumQuery[U], share: float) -> Noisy:
         """Like `measure`, in whole numbers, of which `row_weight` make a row."""
+        total: Ints = self._added(query.total, add)
+        if self.spending is None:
+            return Noisy(total, 0.0)
         sensitivity = query.norm * self.bound * self.row_weight
-        total = query.total(self._rows)
-        return self._spending.gaussian(total, sensitivity=sensitivity, share=share)
+        return self.spending.gaussian(total, sensitivity=sensitivity, share=share)
+
+    def total(self, query: SumQuery[U]) -> Ints:
+        if self.spending is not None:
+            raise RuntimeError("A private run asked for an exact sum.")
+        return self.measure_whole(query, 1.0).counts
+
+    def select(self, query: KeyQuery[U], share: float, delta_share: float = 1.0) -> Selected:
+        # Taking the same off every score moves no two neighbours further apart.
+        scores, least = self._added(query.scores, _added_scores), query.least
+        keys = sorted(key for key, score in scores.items() if score > least)
+        if self.spending is None:
+            return Selected(keys, least + 1, {key: scores[key] for key in keys})
+        passed = self.spending.thresholded(
+            np.arange(len(keys)),
+            np.array([scores[key] - least for key in keys], np.int64),
+            most_keys=query.most_keys,
+            most_each=query.most_each,
+            l2=query.norm,
+            share=share,
+        )
+        found = [keys[at] for at in passed.keys.tolist()]
+        counts = dict(zip(found, (passed.counts + least).tolist(), strict=True))
+        return Selected(found, passed.threshold + least, counts, passed.sigma)
+
+    def _added(self, function: Callable[[U], T], add: Callable[[T, T], T]) -> T:
+        if isinstance(self._rows, Parts):
+            return self._rows.added(partial(_of_rows, function), add)
+        return function(self._rows)
+
+
+def _applied(step: View[U, V], held: Bounded[U], *, quiet: bool) -> Bounded[V]:
+    if quiet:  # Progress and warnings would tell of the rows.
+        with unobserved():
+            return _applied(step, held, quiet=False)
+    made = step.apply(held.rows)
+    return made if isinstance(made, Bounded) else Bounded(made, held.bound, held.row_weight)
+
+
+def _bounds(held: Bounded[Any]) -> tuple[int, int]:
+    return held.bound, held.row_weight
+
+
+def _of_rows(function: Callable[[U], T], held: Bounded[U]) -> T:
+    return function(held.rows)
+
+
+def _added_scores(first: Mapping[str, int], second: Mapping[str, int]) -> Mapping[str, int]:
+    return Counter(first) + Counter(second)

@@ -15,10 +15,11 @@ import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.rows import Rows
+from veilmine.data.sums import SumQuery
 from veilmine.itemsets.confirmation.coded_items import CodedItems
 from veilmine.itemsets.confirmation.overlap import column_choices, heaviest_overlap, possible_rows
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.sets import Sets
+from veilmine.itemsets.sets import PAD, Sets, tidy
 
 _UNIT = 64
 _MIXED_NORM = 4096
@@ -30,7 +31,7 @@ _ROUNDS = 25
 
 
 @dataclass(frozen=True, eq=False)
-class CellQuery:
+class CellQuery(SumQuery[Rows]):
     """A weighted count for each itemset, less the rows of the itemset `inside` it, if not -1.
 
     So an antecedent is counted with and without its consequent. An itemset that is inside another
@@ -48,6 +49,22 @@ class CellQuery:
         squares = self.weights**2
         squares[self.inside[self.inside >= 0]] = 0
         return _root(heaviest_overlap(column_choices(self.items, self.sets), squares))
+
+    def fits(self, rows: Rows) -> bool:
+        sets, inside, weights = self.sets, self.inside, self.weights
+        if not (
+            _are_listed(self.items, sets, rows) and inside.shape == weights.shape == (len(sets),)
+        ):
+            return False
+        outer = np.flatnonzero(inside != -1)
+        inner = inside[outer]
+        return bool(
+            0 < weights.min() <= weights.max() <= _MOST_WEIGHT
+            and np.all((inner >= 0) & (inner < len(sets)))
+            and len(np.union1d(inner, outer)) == 2 * len(outer)
+            and np.array_equal(weights[outer], weights[inner])
+            and all({*sets[a]} <= {*sets[b], PAD} for a, b in zip(outer, inner, strict=True))
+        )
 
     def total(self, rows: Rows) -> Ints:
         counts = self.items.count(rows, self.sets)
@@ -69,7 +86,7 @@ class CellQuery:
 
 
 @dataclass(frozen=True, eq=False)
-class MixedQuery:
+class MixedQuery(SumQuery[Rows]):
     """Sums of the itemsets' counts, each by a row of `mixing`: a matrix mechanism.
 
     It is for lists so short that every kind of row can be tried.
@@ -86,6 +103,15 @@ class MixedQuery:
             raise ValueError("The list allows too many kinds of row to mix its counts.")
         vectors = rows @ self.mixing.T.astype(np.float64)  # Whole and below 2**53, so exact.
         return _root(int((vectors**2).sum(axis=1).max()))
+
+    def fits(self, rows: Rows) -> bool:
+        return (
+            _are_listed(self.items, self.sets, rows)
+            and self.mixing.shape == (len(self.sets),) * 2
+            and len(self.sets) <= _MOST_MIXED
+            and -_MOST_WEIGHT <= self.mixing.min() <= self.mixing.max() <= _MOST_WEIGHT
+            and possible_rows(column_choices(self.items, self.sets), _MOST_KINDS_OF_ROW) is not None
+        )
 
     def total(self, rows: Rows) -> Ints:
         return self.mixing @ self.items.count(rows, self.sets)
@@ -148,6 +174,22 @@ def query_with(
     if possible_rows(column_choices(items, sets), _MOST_KINDS_OF_ROW) is None:
         return None
     return MixedQuery(items, sets, chosen)
+
+
+def _are_listed(items: CodedItems, sets: Sets, rows: Rows) -> bool:
+    """Return whether the items test the codes of these rows, and the itemsets hold only those."""
+    sizes = rows.sizes
+    return (
+        items.domain.sizes == sizes
+        and all(
+            0 <= test.column < len(sizes) and test.allowed.shape == (sizes[test.column],)
+            for test in (*items.tests, *items.given)
+        )
+        and sets.ndim == 2
+        and sets.size > 0
+        and PAD <= sets.min() <= sets.max() < len(items.tests)
+        and np.array_equal(tidy(sets), sets)
+    )
 
 
 def _cell_query(patterns: PatternList, items: CodedItems, weights: Ints) -> CellQuery:

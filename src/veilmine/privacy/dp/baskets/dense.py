@@ -7,13 +7,14 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows, SparseRows
+from veilmine.data.sums import SumQuery
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.privacy.dp.baskets.queries import OfItemTable
 from veilmine.privacy.dp.baskets.search import Search
-from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums, SumQuery
+from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.learner import private_table
 
 MAX_JOINT_ITEMS = 48

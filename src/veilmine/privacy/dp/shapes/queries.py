@@ -11,7 +11,14 @@ from itertools import pairwise
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
-from veilmine.privacy.dp.shapes.windows import MAX_NORMALIZED, MAX_WAVES, ONE, UnitWindows
+from veilmine.data.sums import SumQuery
+from veilmine.privacy.dp.shapes.windows import (
+    MAX_NORMALIZED,
+    MAX_READINGS,
+    MAX_WAVES,
+    ONE,
+    UnitWindows,
+)
 from veilmine.series.shapes.parameters import MAX_SHAPES
 
 WHOLE = 1 << 16
@@ -25,7 +32,7 @@ Centres = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
-class SizeCounts:
+class SizeCounts(SumQuery[UnitWindows]):
     """Units by the readings in their windows: the nearest of the rising `sizes`, by ratio.
 
     A unit shares `WHOLE` among its windows.
@@ -36,6 +43,10 @@ class SizeCounts:
     @property
     def norm(self) -> float:
         return WHOLE
+
+    def fits(self, rows: UnitWindows) -> bool:
+        rising = all(low < high for low, high in pairwise((0, *self.sizes, MAX_READINGS + 1)))
+        return rising and bool(self.sizes)
 
     def total(self, rows: UnitWindows) -> Ints:
         edges = [low * high for low, high in pairwise(self.sizes)]
@@ -48,7 +59,7 @@ class SizeCounts:
 
 
 @dataclass(frozen=True)
-class Offsets:
+class Offsets(SumQuery[UnitWindows]):
     """For each centre, the offsets from it of the windows that are nearest, and last their count.
 
     A window counts `weight`. A unit's mean vector is divided by its length or by `radius`,
@@ -63,6 +74,10 @@ class Offsets:
     def norm(self) -> float:
         return WHOLE
 
+    def fits(self, rows: UnitWindows) -> bool:
+        lengths = all(0 <= each <= _LONGEST for each in (self.weight, self.radius))
+        return lengths and are_centres(self.centres, rows.waves.shape[1])
+
     def total(self, rows: UnitWindows) -> Ints:
         centres = np.array(self.centres, np.float64)
 
@@ -75,7 +90,7 @@ class Offsets:
 
 
 @dataclass(frozen=True)
-class Shares:
+class Shares(SumQuery[UnitWindows]):
     """For each centre, the windows that are nearest, and with `levels` their means and deviations.
 
     A window counts `ONE`. A mean and a deviation within the bounds are a vector of at most `ONE`,
@@ -93,6 +108,9 @@ class Shares:
         """What a unit's mean vector is divided by."""
         return float(ONE * np.sqrt(1 + variables * self.levels))
 
+    def fits(self, rows: UnitWindows) -> bool:
+        return are_centres(self.centres, rows.waves.shape[1])
+
     def total(self, rows: UnitWindows) -> Ints:
         centres, variables = np.array(self.centres, np.float64), rows.waves.shape[1]
         width = 2 * variables * self.levels
@@ -105,18 +123,13 @@ class Shares:
         return _bounded_total(rows.units, terms, (len(centres), 1 + width), self.radius(variables))
 
 
-def fits(query: Offsets | Shares, variables: int) -> bool:
-    """Whether a query that was made elsewhere has the sizes and ranges that its sums rely on."""
-    if not 1 <= len(query.centres) <= MAX_SHAPES or len({*map(len, query.centres)}) > 1:
+def are_centres(centres: Centres, variables: int) -> bool:
+    """Return whether centres from elsewhere have the sizes and ranges that the sums rely on."""
+    if not 1 <= len(centres) <= MAX_SHAPES or len({*map(len, centres)}) > 1:
         return False
-    waves, rest = divmod(len(query.centres[0]), variables)
-    lengths = (query.weight, query.radius) if isinstance(query, Offsets) else ()
-    return (
-        1 <= waves <= MAX_WAVES
-        and not rest
-        and all(abs(each) <= MAX_NORMALIZED * ONE for centre in query.centres for each in centre)
-        and all(0 <= each <= _LONGEST for each in lengths)
-    )
+    waves, rest = divmod(len(centres[0]), variables)
+    inside = all(abs(each) <= MAX_NORMALIZED * ONE for centre in centres for each in centre)
+    return 1 <= waves <= MAX_WAVES and not rest and inside
 
 
 def _nearest(rows: UnitWindows, part: slice, centres: Floats) -> tuple[Ints, Floats]:

@@ -17,7 +17,8 @@ from veilmine.data.binning import Bins
 from veilmine.data.cutting import AUTO_HEAVY_SHARE, MOST_AUTO_BINS, edges_around, quantile_bins
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
-from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums, SumQuery
+from veilmine.data.sums import SumQuery
+from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.grid import Grid
 from veilmine.privacy.dp.tables.marginals import Clique, MarginalsQuery, measure_marginals
 

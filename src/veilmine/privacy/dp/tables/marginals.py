@@ -8,6 +8,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine.data.rows import DenseRows
+from veilmine.data.sums import MAX_CELLS, SumQuery
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
 Clique = tuple[int, ...]
@@ -18,7 +19,7 @@ _FINEST = 64
 
 
 @dataclass(frozen=True, eq=False)
-class MarginalsQuery:
+class MarginalsQuery(SumQuery[DenseRows]):
     """The counts of several marginals, end to end, each times its multiplier.
 
     Code `c` of a column is first replaced by `lookups[column][c]`. A row falls in exactly one cell
@@ -32,6 +33,19 @@ class MarginalsQuery:
     @property
     def norm(self) -> float:
         return math.nextafter(math.hypot(*self.multipliers), math.inf)
+
+    def fits(self, rows: DenseRows) -> bool:
+        lookups, cliques = self.lookups, self.cliques
+        if [each.shape for each in lookups] != [(size,) for size in rows.sizes]:
+            return False
+        pooled = [int(each.max()) + 1 for each in lookups]
+        return (
+            all(0 <= each.min() <= each.max() < len(each) for each in lookups)
+            and 0 < len(cliques) == len(self.multipliers)
+            and all(1 <= each <= 1024 for each in self.multipliers)
+            and all(0 < len(c) <= 32 and 0 <= min(c) <= max(c) < len(lookups) for c in cliques)
+            and sum(cell_count(pooled, clique) for clique in cliques) <= MAX_CELLS
+        )
 
     def total(self, rows: DenseRows) -> Ints:
         sizes = tuple(int(lookup.max()) + 1 for lookup in self.lookups)
