@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
 from veilmine._runtime.arrays import Ints
+from veilmine.data.sums import SumQuery
 from veilmine.guarantee.privacy import Privacy
 from veilmine.privacy.dp.budget import Budget
-from veilmine.data.sums import SumQuery
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.shared_noise import SharedNoise

@@ -84,7 +84,9 @@ class Sums(ABC, Generic[U]):
         """Return a sum in whole numbers. Only an exact run may ask."""
 
     @abstractmethod
-    def select(self, query: KeyQuery[U], share: float, delta_share: float = 1.0) -> Selected:
+    def select(
+        self, query: KeyQuery[U], share: float, delta_share: float | None = None
+    ) -> Selected:
         """Spend shares of the budget, and of its delta for thresholds, on finding common keys."""
 
 
@@ -148,7 +150,9 @@ class LocalSums(Sums[U]):
             raise RuntimeError("A private run asked for an exact sum.")
         return self.measure_whole(query, 1.0).counts
 
-    def select(self, query: KeyQuery[U], share: float, delta_share: float = 1.0) -> Selected:
+    def select(
+        self, query: KeyQuery[U], share: float, delta_share: float | None = None
+    ) -> Selected:
         # Taking the same off every score moves no two neighbours further apart.
         scores, least = self._added(query.scores, _added_scores), query.least
         keys = sorted(key for key, score in scores.items() if score > least)
@@ -161,6 +165,7 @@ class LocalSums(Sums[U]):
             most_each=query.most_each,
             l2=query.norm,
             share=share,
+            delta_share=delta_share,
         )
         found = [keys[at] for at in passed.keys.tolist()]
         counts = dict(zip(found, (passed.counts + least).tolist(), strict=True))
