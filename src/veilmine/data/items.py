@@ -13,7 +13,7 @@ from veilmine.data.domain import EMPTY, PRESENT, Column, Domain
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
-from veilmine.io.names import find_name, match_name
+from veilmine.io.names import find_name, match_name, name_key
 from veilmine.io.options import MAX_UNBINNED
 from veilmine.io.times.scales import Scale, scale_of_bound
 
@@ -104,6 +104,10 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
     if text in domain.items:
         index, code = domain.items[text]
         return [(index, code, code)]
+    if domain.baskets and not find_name(text, domain.names):
+        columns = (name.partition("=")[0] for name in domain.names)
+        if joined := [at for at, name in enumerate(columns) if name_key(name) == name_key(text)]:
+            return [(at, PRESENT, PRESENT) for at in joined]
     if domain.baskets or find_name(text, domain.names) or not _OPERATOR.search(text):
         what = "item" if domain.baskets else "column"
         index = domain.names.index(match_name(text, domain.names, option=option, what=what))

@@ -21,13 +21,14 @@ from veilmine.itemsets.miners.depth_first import Roots, depth_first
 from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
-from veilmine.itemsets.miners.search import MAX_ITEMSETS, MostFrequent, Search
+from veilmine.itemsets.miners.search import MAX_ITEMSETS, MostFrequent, Search, apart
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
 from veilmine.itemsets.sets import (
     PAD,
     Counted,
     Sets,
     add_items,
+    distinct,
     empty_sets,
     hold_all_items,
     renumber_items,
@@ -114,7 +115,11 @@ class Miner:
 
     @cached_property
     def items(self) -> Items:
-        return Items.of(self.source.domain, self._optional.union(self._target, *self._required))
+        return Items.of(
+            self.source.domain,
+            self._optional.union(self._target, *self._required),
+            self.source.groups,
+        )
 
     @cached_property
     def targets(self) -> list[int]:
@@ -130,7 +135,7 @@ class Miner:
             return source.bitsets(self.items)
         if request.kind == "all" and not (request.top or self._required):  # Before the long slide.
             count, longest = source.bitsets(self.items).count, request.max_len or len(self.items)
-            search = Search(count, self.items.columns, least, longest, advice=self._advice)
+            search = Search(count, self.items.extents, least, longest, advice=self._advice)
             search.refuse_explosion()
         return Window.after(source.stream, self.items, source.total, least)
 
@@ -177,7 +182,7 @@ class Miner:
             for anchor in sorted(sorted(numbers[span] for span in spans) for spans in anchors):
                 if len(set(self.items.columns[anchor])) == len(anchor) <= longest:
                     room = longest - len(anchor)
-                    search = Search(count, self.items.columns, self.min_count(support), room, limit)
+                    search = Search(count, self.items.extents, self.min_count(support), room, limit)
                     search.advance, search.found = advance, sum(len(sets) for sets, _ in parts)
                     search.kind, search.advice = self.request.kind, self._advice
                     parts.append(self._mine_around(anchor, search))
@@ -185,6 +190,12 @@ class Miner:
         if self.request.ranges and self.request.kind != "all":
             sets = self.items.narrowest(sets)
         kept = sets[:, 0] != PAD
+        if len(self.items.wider) and self.request.kind == "all":
+            kept &= ~self.items.restating(sets).any(axis=1)
+        elif len(self.items.wider):
+            sets = tidy(np.where(self.items.restating(sets), PAD, sets))
+            sets = sets[distinct(sets)]
+            counts, kept = count(sets), sets[:, 0] != PAD
         if sets.shape[1] > longest:
             kept &= sets[:, longest] == PAD
         for column in self._ranged:
@@ -222,7 +233,7 @@ class Miner:
         search = replace(
             search,
             count=lambda sets: count(renumber_items(sets, free)),
-            columns=self.items.columns[free],
+            extents=self.items.extents[free],
         )
         if request.top is not None and request.method != "poet":
             search.admit = MostFrequent(request.top)
@@ -239,7 +250,7 @@ class Miner:
     ) -> tuple[Ints, Ints]:
         """The frequent items that may join the `anchor`, rarest first, and their supports."""
         free = np.array(sorted(self.items.numbers[span] for span in self._optional), np.int64)
-        free = free[~np.isin(self.items.columns[free], self.items.columns[anchor])]
+        free = free[apart(self.items.extents, free[:, None], np.array(anchor, int)).all(axis=1)]
         supports = weigh(free)
         order = np.argsort(supports, kind="stable")[np.sort(supports) >= search.min_count]
         return free[order], supports[order]
@@ -255,9 +266,9 @@ class Miner:
         return self._descend(search, Roots(lists, free, supports, total), anchor)
 
     def _descend(self, search: Search, roots: Roots, anchor: list[int]) -> Counted:
-        search.columns = self.items.columns[roots.items]
-        if self.request.ranges and search.kind != "all":
-            search.max_len = len(roots.items)  # Nested ranges count as items until the end.
+        search.extents = self.items.extents[roots.items]
+        if (self.request.ranges or len(self.items.wider)) and search.kind != "all":
+            search.max_len = len(roots.items)  # Wider items count too, until the end.
         sets, counts = depth_first(search, roots, self.request.equal_within)
         return add_items(sets, anchor) if anchor else sets, counts
 

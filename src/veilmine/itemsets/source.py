@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine._runtime.arrays import Ints
+from veilmine._runtime.arrays import Flags, Indexes, Ints
 from veilmine.data.coding import encode_in_order, encode_weighted
-from veilmine.data.domain import PRESENT, Domain
+from veilmine.data.domain import EMPTY, OTHER, PRESENT, Domain
 from veilmine.data.items import Span, named_spans
-from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.model import Model, is_model_file, learn, load, model_of
@@ -27,15 +27,16 @@ from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.locations.paths import paths_of
-from veilmine.io.names import chosen_names, name_key
+from veilmine.io.names import chosen_names, find_name, name_key
 from veilmine.io.options import ReadKeywords, ReadOptions
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
-from veilmine.itemsets.miners.moment_window import row_range
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.itemsets.sets import PAD
 
 FEWEST_ROWS = 100
+# In a model of baskets, the values of one joined column may seem to overlap by so much.
+_OVERLAP = 0.1
 _OF_LEARNING = ModelKeywords.__annotations__.keys() - ReadKeywords.__annotations__.keys()
 
 # A model keeps its expanded rows, so mining it again skips these two steps.
@@ -47,8 +48,17 @@ class NeedsModel(InputError):
     """The evidence is soft or cuts through a bin, so no count of rows can answer for it."""
 
 
+class People(NamedTuple):
+    """The column that says whose row it is, and a number for the person of each row."""
+
+    column: str
+    numbers: Indexes
+
+
 @dataclass(frozen=True, eq=False)
 class MiningSource:
+    """Weighted rows in a domain, and what is known of their error."""
+
     domain: Domain
     rows: Rows
     size: float
@@ -58,7 +68,7 @@ class MiningSource:
     conditioned: frozenset[int] = frozenset()
     """The columns that the evidence is about."""
     hidden: frozenset[int] = frozenset()
-    """The columns of a model that were not asked for."""
+    """The columns that give no items."""
     density: Density | None = None
     privacy: Privacy | None = None
     accuracy: Accuracy | None = None
@@ -68,6 +78,12 @@ class MiningSource:
     unlearned: Stream | None = None
     """For data that is counted by default: its buffer, from which a model can still be learned."""
     weighted: WeightedRows | None = None
+    row_weights: RowWeights | None = None
+    people: People | None = None
+    groups: Mapping[Span, list[Span]] = field(default_factory=dict)
+    """For an item, the wider ones that it implies."""
+    empty_outcomes: int = 0
+    """The rows that were left out because their target is unknown."""
 
     @cached_property
     def total(self) -> int:
@@ -125,6 +141,103 @@ class MiningSource:
         """Whether an item belongs in results: one that the evidence makes certain says nothing."""
         certain = span[0] in self.conditioned and self.weight(span) == self.total
         return not certain and span[0] not in self.hidden
+
+    def holds(self, span: Span) -> Flags:
+        """Which rows hold an item."""
+        return _holds(self.rows, span)
+
+    def where(self, kept: Flags) -> "MiningSource":
+        """The source with only these rows."""
+        rows = self.rows.reweighted(self.rows.weights * kept)
+        part, weights = rows.weights.sum() / self.total, self.row_weights
+        weights = weights and weights.where(kept)
+        weighted = weights.whole if weights else self.weighted and self.weighted.part(part)
+        size = self.size * part if self.density else float(rows.weights.sum())
+        return replace(
+            self,
+            rows=rows,
+            size=weights.whole.effective if weights else size,
+            share=self.share * part,
+            weighted=weighted,
+            row_weights=weights,
+            people=self.people and self.people._replace(numbers=self.people.numbers[kept]),
+        )
+
+    def values_of(self, name: str, option: str) -> list[Span]:
+        """The values that divide the rows: a column's, empty included, or an item and its lack."""
+        spans = named_spans(self.domain, name, option)
+        column = spans[0][0]
+        if not self.domain.baskets and find_name(name, self.domain.names) is None:
+            raise InputError(f"{option} takes a column, such as {self.domain.names[column]!r}.")
+        if spans[-1][0] != column:
+            return spans
+        return [(column, code, code) for code in range(self.domain.sizes[column])]
+
+    def other_columns(self, items: Items) -> dict[str, list[Span]]:
+        """The `values_of` each column that is not hidden; for baskets, of each of the `items`."""
+        names = self.domain.names
+        shown = items.columns.tolist() if self.domain.baskets else range(len(names))
+        found = {}
+        for at in (at for at in shown if at not in self.hidden):
+            name, values = self._joined.get(at, (names[at], None))
+            found[name] = values or [(at, code, code) for code in range(self.domain.sizes[at])]
+        return found
+
+    def with_known(self, target: str) -> "MiningSource":
+        """The source without the rows whose outcome is empty, unless its column is a flag."""
+        spans = named_spans(self.domain, target, "`--target`")
+        at, source = spans[0][0], self
+        column = self.domain.columns[at]
+        values = [(at, 1, column.size - 1)]
+        if at in self._joined:
+            values = self._joined[at][1]
+            rivals = {span[0] for span in values} - {span[0] for span in spans}
+            source = replace(self, hidden=self.hidden | rivals)
+        elif len(set(column.labels) - {OTHER}) < 2:
+            return self
+        known = np.logical_or.reduce([self.holds(span) for span in values])
+        unknown = float(self.rows.weights[~known].sum()) / self.total
+        if not known.any() or unknown * self.size < 0.5 or unknown <= self.noise(target):
+            return source
+        source = source.where(known)
+        before, after = (
+            each.weighted.rows if each.weighted else each.size for each in (self, source)
+        )
+        if stream := self.stream:
+            held = np.logical_or.reduce([_holds(stream, span) for span in values])
+            stream = stream.reweighted(stream.weights * held)
+        if accuracy := self.accuracy:
+            filled = accuracy.evidence.get(at, 1.0) * (np.arange(column.size) != EMPTY)
+            evidence = {**accuracy.evidence, **({} if self.domain.baskets else {at: filled})}
+            accuracy = replace(accuracy, evidence=evidence, share=accuracy.share * (1 - unknown))
+        return replace(
+            source, stream=stream, accuracy=accuracy, empty_outcomes=round(before - after)
+        )
+
+    @cached_property
+    def _joined(self) -> dict[int, tuple[str, list[Span]]]:
+        """For a basket's item `COLUMN=value`, that column and its values, if a basket has one."""
+        columns: dict[str, list[Span]] = {}
+        for at, name in enumerate(self.domain.names if self.domain.baskets else ()):
+            if "=" in name:
+                columns.setdefault(name.partition("=")[0], []).append((at, PRESENT, PRESENT))
+        found: dict[int, tuple[str, list[Span]]] = {}
+        for name, values in columns.items():
+            assert isinstance(self.rows, SparseRows)
+            holders = np.concatenate([self.rows.holders[span[0]] for span in values])
+            several = self.rows.weights[np.bincount(holders, minlength=len(self.rows)) > 1].sum()
+            if len(values) > 1 and several <= _OVERLAP * self.total * (self.density is not None):
+                found |= {span[0]: (name, values) for span in values}
+        return found
+
+
+def _holds(rows: Rows, span: Span) -> Flags:
+    column, low, high = span
+    if isinstance(rows, DenseRows):
+        return np.asarray((rows.codes[column] >= low) & (rows.codes[column] <= high))
+    held = np.full(len(rows), low == EMPTY)
+    held[rows.holders[column]] = high == PRESENT
+    return held
 
 
 def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> MiningSource:
@@ -241,7 +354,11 @@ def of_model(model: Model, given: Any = ()) -> MiningSource:
 
 
 def of_rows(
-    domain: Domain, rows: Rows, request: Request, weights: RowWeights | None = None
+    domain: Domain,
+    rows: Rows,
+    request: Request,
+    weights: RowWeights | None = None,
+    people: People | None = None,
 ) -> MiningSource:
     """For Moment, the rows must be in order and each of weight 1."""
     evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
@@ -251,22 +368,17 @@ def of_rows(
             "For an exact method, `--given` must name whole values or bins, with no probability. "
             "Use `--method ison`, or a range from bin edge to bin edge."
         )
-    for column, shares in allowed.items():
-        if isinstance(rows, DenseRows):
-            codes = rows.codes[column]
-        else:
-            codes = np.zeros(len(rows), np.uint16)
-            codes[rows.owners[rows.items == column]] = PRESENT
-        rows = rows.reweighted(rows.weights * (shares[codes] > 0))
-        weights = weights and weights.where(shares[codes] > 0)
-        if not len(rows):
-            raise InputError("The evidence is impossible: no row matches it. Check `--given`.")
-    stream = None
-    if request.method == "moment":
-        start = max(len(rows) - (request.window or DEFAULT_WINDOW), 0)
-        stream, rows = rows, row_range(rows, start, len(rows))
     weighted = weights.whole if weights else None
     size = weighted.effective if weighted else float(rows.weights.sum())
-    return MiningSource(
-        domain, rows, size, conditioned=frozenset(allowed), stream=stream, weighted=weighted
-    )
+    source = MiningSource(domain, rows, size, weighted=weighted, row_weights=weights, people=people)
+    for column, shares in allowed.items():
+        codes = np.flatnonzero(shares).tolist()
+        kept = np.any([source.holds((column, code, code)) for code in codes], axis=0)
+        if not kept.any():
+            raise InputError("The evidence is impossible: no row matches it. Check `--given`.")
+        source = replace(source.where(kept), conditioned=frozenset(allowed))
+    if request.method != "moment":
+        return source
+    rows = source.rows
+    last = source.where(np.arange(len(rows)) >= len(rows) - (request.window or DEFAULT_WINDOW))
+    return replace(last, stream=rows)

@@ -46,9 +46,13 @@ def test_any_paths_lead_to_the_level_wise_result_and_nothing_is_counted_twice(
 
     numbers = np.array([naive.LETTERS.index(item) for path in paths for item in path])
     seeds = tidy(pad_itemsets(numbers, np.array([len(path) for path in paths])))
-    merged = result(*ison(Search(count, np.arange(7), least, longest), seeds))
+    merged = result(
+        *ison(Search(count, np.arange(7).repeat(2).reshape(-1, 2), least, longest), seeds)
+    )
     assert len(asked) == len(set(asked))
-    assert merged == result(*apriori(Search(count, np.arange(7), least, longest)))
+    assert merged == result(
+        *apriori(Search(count, np.arange(7).repeat(2).reshape(-1, 2), least, longest))
+    )
     assert dict(merged) == {k: n for k, n in counts.items() if n >= least and len(k) <= longest}
 
 

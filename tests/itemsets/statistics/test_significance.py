@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import veilmine as vm
-from veilmine.itemsets.items import Items
-from veilmine.itemsets.statistics.significance import SearchSpace, step_up
+from veilmine.itemsets.statistics.significance import step_up
 
 pytestmark = pytest.mark.filterwarnings("ignore:No rule is significant")
 BOUNDS = [f"{name}_{end}" for name in ("support", "confidence", "lift") for end in ("low", "high")]
@@ -106,12 +105,3 @@ def test_a_release_shows_intervals_unasked_but_only_to_a_reader(veilmine, exampl
     assert "95% intervals" in printed and "]  no  " in printed and " altered " in printed
     assert "lift_low" not in veilmine(f"{line} --format csv").out
     assert "95% intervals" in veilmine("itemsets t.vmine --top 3").out
-
-
-def test_a_long_rule_answers_for_a_models_error_as_one_item_does():
-    items = Items(tuple("abcd"), np.arange(4), np.ones(4, int), np.ones(4, int))
-    sets = np.array([[0, 1, 3], [0, 1, -1], [3, -1, -1]], np.int32)
-    rules = np.array([[0, 1, 2]] * 3)
-    sampling, whole = np.array([1e-9, 1e-9, 0.002]), np.array([0.003, 0.03, 0.003])
-    joint = SearchSpace(items, np.array([3])).joint_p_values(sets, rules, sampling, whole)
-    assert joint == pytest.approx([0.001, 0.03, 0.002])

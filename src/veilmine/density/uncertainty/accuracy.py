@@ -65,6 +65,14 @@ class Accuracy:
         altered = self.altered(conditions, members)[:, None, None]
         return Figures(estimates, draws, np.where(altered, np.nan, covariance))
 
+    def shares(self, conditions: Conditions, members: NDArray[np.int32], shares: Floats) -> Floats:
+        """The share of each event `members[event]` as measured, or else the model's `shares`."""
+        return shares
+
+    def antecedents(self, outcome: int) -> list[tuple[tuple[int, int], ...]] | None:
+        """The (column, code) of each antecedent that was measured against an outcome's column."""
+        return None
+
     def altered(self, conditions: Conditions, members: NDArray[np.int32]) -> Flags:
         """For each group, whether it or the evidence involves an altered column."""
         touches = np.array([*(column in self.altered_columns for column, _ in conditions), False])

@@ -1,4 +1,8 @@
-"""Fisher's exact test, one-sided, for many two-by-two tables at once."""
+"""Fisher's exact test, one-sided, for many two-by-two tables at once.
+
+`scipy.stats.hypergeom.sf` gives the same, but takes 50 to 300 times as long on tables of 5,000 to
+50,000 rows, and 0.7 s to import. A search for rules tests tens of thousands.
+"""
 
 import math
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from veilmine._runtime import progress
-from veilmine._runtime.arrays import Floats, Ints
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.coding import read_rows, stated_columns, tally_all
 from veilmine.data.encoding import encode
 from veilmine.data.rows import Rows
@@ -23,9 +22,11 @@ from veilmine.itemsets.confirmation.coded_items import (
     basket_items,
     table_items,
 )
-from veilmine.itemsets.confirmation.measurement import FIGURES, Measurement
+from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.sets import PAD, singles
+from veilmine.itemsets.indexes.row_index import RowIndex
+from veilmine.itemsets.sets import singles
+from veilmine.itemsets.statistics.people import design_effects, overlaps
 
 
 def count_exactly(
@@ -66,7 +67,10 @@ def exact_terms(
         raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
     rows, (sets, places) = encode(tally, items.domain), patterns.distinct
     counts = items.count(rows, sets)
-    people, products = counts[0], _with_total(counts[places], counts[0])[:, _overlaps(places)]
+    people, products = (
+        counts[0],
+        _with_total(counts[places], counts[0])[:, overlaps(places.shape[1] + 1)],
+    )
     if person is not None and isinstance(tally, TableTally):
         owners = _persons(tally, person)
         people = len(np.unique(owners[items.matching(rows)]))
@@ -121,25 +125,14 @@ def _by_person(
     found: Measurement, people: int, counts: Floats | Ints, size: float, products: Floats
 ) -> Measurement:
     """The measurement with, for each figure of each pattern, the rows over its design effect."""
-    effects = _design_effects(_with_total(counts, size), products)
-    draws = {name: size / each for name, each in zip(FIGURES, effects, strict=False)}
+    effects = design_effects(_with_total(counts, size), products)
+    draws = {name: size / each for name, each in effects.items()}
     covers = f"the sampling of {people:,} {'person' if people == 1 else 'people'}"
     return replace(found, draws=draws, covers=covers)
 
 
 def _with_total(counts: Floats | Ints, total: float) -> Floats:
     return np.column_stack([counts, np.full(len(counts), float(total))])
-
-
-def _overlaps(events: Floats | Ints) -> Ints:
-    """For any two of a pattern's events and all the rows, the one in which they overlap.
-
-    That is the whole pattern, unless they are the same or one is all the rows.
-    """
-    size = events.shape[1] + 1
-    overlap = np.zeros((size, size), np.int64)
-    overlap[-1] = overlap[:, -1] = overlap[np.diag_indices(size)] = np.arange(size)
-    return overlap
 
 
 def _check_held(patterns: PatternList, counts: Ints) -> None:
@@ -151,7 +144,7 @@ def _check_held(patterns: PatternList, counts: Ints) -> None:
         )
 
 
-def _persons(tally: TableTally, column: str) -> Ints:
+def _persons(tally: TableTally, column: str) -> Indexes:
     """A number for each row's person."""
     at = tally.names.index(match_name(column, tally.names, option="`--person`"))
     if (tally.places[at] < 0).any():
@@ -159,61 +152,17 @@ def _persons(tally: TableTally, column: str) -> Ints:
             f"Some rows name no person in {tally.names[at]!r}, so it is unknown which of them "
             "belong together. Fill them in or remove them; for blank rows, add `--skip-empty-rows`."
         )
-    return tally.places[at].astype(np.int64)
+    return tally.places[at]
 
 
 def _products(
-    patterns: PatternList, items: CodedItems, rows: Rows, persons: Ints, scale: float
+    patterns: PatternList, items: CodedItems, rows: Rows, persons: Indexes, scale: float
 ) -> Floats:
     """For each pattern, the products of a person's counts of its events and rows, over all people.
 
     `scale` turns the rows' weights into effective rows.
     """
-    weights = rows.weights * items.matching(rows) * scale
-    held = np.array([np.packbits(test.passed_by(rows)) for test in items.tests])
-    sizes = np.bincount(persons, weights)
-    width = 3 if patterns.of_rules else 1
-    products = np.empty((len(patterns), width + 1, width + 1))
-    with progress.task("Counting by person", len(patterns)) as advance:
-        for at, events in enumerate(patterns.sets.reshape(len(patterns), width, -1)):
-            bits = [np.bitwise_and.reduce(held[event[event != PAD]]) for event in events]
-            inside = [np.flatnonzero(np.unpackbits(each).view(np.bool_)) for each in bits]
-            own = [np.bincount(persons[each], weights[each], len(sizes)) for each in inside]
-            by_person = np.array([*own, sizes])
-            products[at] = by_person @ by_person.T
-            advance(1)
-    return products
-
-
-def _design_effects(counts: Floats, products: Floats) -> list[Floats]:
-    """A figure's cluster-robust variance over that of independent rows, and at least 1.
-
-    `products` sums over people the products of their counts. Few people show little of their own
-    spread, so the effect then leans towards its worst: that all of a person's rows are alike.
-    """
-    shares, size = counts / counts[:, -1:], counts.shape[1]
-    overlap = _overlaps(counts[:, :-1])
-
-    def effect(among: int, *slopes: Floats | float) -> Floats:
-        gradient = np.column_stack([each + np.zeros(len(counts)) for each in slopes])
-        robust, plain = (
-            np.einsum("pe,pef,pf->p", gradient, each, gradient)
-            for each in (products, counts[:, overlap])
-        )
-        rows = np.maximum(counts[:, among], 1)
-        worst = np.maximum(products[:, among, among] / rows, 1)
-        seen = np.divide(robust, plain, out=worst.copy(), where=plain > 1e-6)
-        leaning = np.minimum(2 * worst / rows, 1)
-        found: Floats = np.maximum(seen + leaning * np.maximum(worst - seen, 0), 1)
-        return found
-
-    if size == 2:
-        return [effect(-1, 1, -shares[:, 0])]
-    whole, left, right, _ = shares.T
-    confidence, reverse = whole / np.maximum(left, 1e-300), whole / np.maximum(right, 1e-300)
-    return [
-        effect(-1, 1, 0, 0, -whole),
-        effect(1, 1, -confidence, 0, 0),
-        effect(1, 1, -confidence, -reverse, whole),
-        effect(1, 1, -right, -left, 2 * left * right - whole),
-    ]
+    weights = np.asarray(rows.weights * items.matching(rows) * scale, float)
+    index = RowIndex.of((test.passed_by(rows) for test in items.tests), len(rows))
+    sets, places = patterns.distinct
+    return index.products(sets, np.column_stack([places, 0 * places[:, 0]]), weights, persons)

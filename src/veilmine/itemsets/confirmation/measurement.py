@@ -11,7 +11,6 @@ from veilmine.density.uncertainty.intervals import Figures
 from veilmine.guarantee.privacy import Privacy
 
 FAMILY_ERROR_RATE = 0.05
-FIGURES = ("support", "confidence", "lift", "p_values")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +20,7 @@ class Measurement:
     Attributes:
         counts: `[pattern, event]`: an itemset, or a rule's whole, antecedent and consequent.
         total: The rows that match the evidence.
-        draws: The independent draws that those rows are worth; or that for each of `FIGURES`, by
-            pattern.
+        draws: The independent draws that those rows are worth; or that for each figure, by pattern.
         covers: The sources of error that are allowed for, in words.
         noise: The covariance of each pattern's counts and then `total`; None if they are exact.
         weighted: The rows, if they have weights. Counts are then in proportion to those.
@@ -38,7 +36,7 @@ class Measurement:
     weighted: WeightedRows | None = None
 
     def figures(self, name: str, patterns: Ints) -> Figures:
-        """What gives one of `FIGURES` for these patterns."""
+        """What gives the figure of this name for these patterns."""
         total = max(self.total, 1)
         shares = np.column_stack([self.counts[patterns] / total, np.ones(len(patterns))])
         draws = self.draws[name][patterns] if isinstance(self.draws, Mapping) else self.draws

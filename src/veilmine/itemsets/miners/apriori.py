@@ -17,7 +17,7 @@ from veilmine.itemsets.sets import (
 
 def apriori(search: Search) -> Counted:
     """Every frequent itemset, by length."""
-    items, counts = search.test(singles(np.arange(len(search.columns))))
+    items, counts = search.test(singles(np.arange(len(search.extents))))
     levels = [(singles(items), counts)]
     subsets = np.zeros((len(items), 1), np.int64)
     while len(levels[-1][0]) > 1 and len(levels) < search.max_len:
@@ -32,11 +32,11 @@ def _next_level(search: Search, sets: Sets, subsets: Ints) -> tuple[Counted, Int
     `subsets[i, j]` is where itemset `i` without its item `j` is in the level below, so the last
     column is its prefix.
     """
-    width, prefixes, lasts = len(search.columns), subsets[:, -1], sets[:, -1]
+    width, prefixes, lasts = len(search.extents), subsets[:, -1], sets[:, -1]
     keys = prefixes * width + lasts
     found, links = [], []
     for left, right in batched_runs(np.arange(1, len(sets) + 1), group_ends(prefixes)):
-        apart = search.columns[lasts[left]] != search.columns[lasts[right]]
+        apart = search.apart(lasts[left], lasts[right])
         below = [right[apart], left[apart]]
         for dropped in reversed(range(sets.shape[1] - 1)):
             subset = find(keys, subsets[below[-1], dropped] * width + lasts[below[-2]])

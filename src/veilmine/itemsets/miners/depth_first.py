@@ -51,7 +51,7 @@ def depth_first(search: Search, roots: Roots, tolerance: float) -> Counted:
     """The itemsets of `search.kind`, in no order, with the empty one if it is of that kind.
 
     An itemset is closed if each item that keeps it frequent costs it more than `tolerance` of its
-    support. Only for "all" do the items of one of `search.columns` exclude each other.
+    support. Only for "all" do items exclude each other, by `search.extents`.
     """
     tolerance = float(tolerance) if search.kind == "closed" else 0.0
     found = _Job(search, roots, search.kind, tolerance).run()
@@ -116,7 +116,8 @@ class _Walk:
         search, size = job.search, len(job.roots.items)
         self._least = search.min_count - job.tolerance * search.min_count
         self._numbers = job.roots.items.astype(np.int32)
-        self._columns = search.columns if job.kind == "all" else np.arange(size)
+        own = np.arange(size).repeat(2).reshape(-1, 2)
+        self._extents = search.extents if job.kind == "all" else own
         self._all = np.arange(size, dtype=np.int32)
         self._scratch, self._state = np.zeros(size, np.int64), np.zeros(5, np.int64)
         self._path = np.empty(size, np.int32)
@@ -135,7 +136,7 @@ class _Walk:
         if len(digits) > self._stack[-1].shape[1]:
             self._stack = _new_stack(len(self._all), len(digits))
         rows = self._numbers if isinstance(index, Bitsets) else self._all
-        given = bits, digits, rows, items, self._numbers, self._columns, place
+        given = bits, digits, rows, items, self._numbers, self._extents, place
         asked = job.search.min_count, job.search.max_len, _KINDS[job.kind], job.tolerance
         state[_DEPTH] = -1
         while True:
@@ -226,7 +227,7 @@ def _search(
     rows: Indexes,
     items: Indexes,
     numbers: Indexes,
-    columns: Ints,
+    extents: Ints,
     root: int,
     min_count: int,
     max_len: int,
@@ -244,7 +245,7 @@ def _search(
 ) -> int:
     """Go on from `state`, or start at `root` if its depth is -1, as it is again at the end.
 
-    Candidate `c` has the bitset `bits[rows[c]]`, and is item `items[c]` of `numbers` and `columns`.
+    Candidate `c` has the bitset `bits[rows[c]]`, and is item `items[c]` of `numbers` and `extents`.
     Returns the number of words read.
     """
     depth, results, filled, work = state[_DEPTH], state[_RESULTS], state[_FILLED], 0
@@ -305,7 +306,8 @@ def _search(
         left_out, forced = kept, 0
         for at in range(after, end if kind != _ALL or length < max_len else 0):
             other = candidates[depth, at]
-            if columns[items[other]] == columns[items[last]]:
+            one, two = items[other], items[last]
+            if extents[one, 0] <= extents[two, 1] and extents[two, 0] <= extents[one, 1]:
                 continue
             support = _weigh(bits, rows[other], digits, places, words, below, size)
             if support < min_count - slack:

@@ -38,7 +38,7 @@ class _PrefixTree:
     """Node 0 is the empty itemset. A node's key is its parent's number and its last item."""
 
     def __init__(self, search: Search) -> None:
-        self.search, self.width = search, len(search.columns)
+        self.search, self.width = search, len(search.extents)
         self.sets, self.counts = empty_sets(1), np.zeros(1, np.int64)
         self.keys, self.lengths = np.full(1, -1), np.zeros(1, np.int64)
         self._found: list[tuple[Counted, Ints]] = []
@@ -105,7 +105,7 @@ def _round_zero(tree: _PrefixTree, paths: Sets) -> Ints:
 
 def _merge(tree: _PrefixTree, first_new: int, tried: Ints, *, all_pairs_known: bool) -> None:
     """Merge the nodes from `first_new` on with their siblings, leaving out what was `tried`."""
-    width, columns = tree.width, tree.search.columns
+    width = tree.width
     nodes = np.flatnonzero((tree.lengths > 0) & (tree.lengths < tree.search.max_len))
     active = np.zeros(len(tree), np.bool_)
     active[tree.keys[first_new:] // width] = True
@@ -116,7 +116,7 @@ def _merge(tree: _PrefixTree, first_new: int, tried: Ints, *, all_pairs_known: b
     pairs = tree.sets[tree.lengths == 2].astype(np.int64)
     pair_keys = np.sort(pairs[:, 0] * width + pairs[:, 1]) if len(pairs) else np.empty(0, np.int64)
     for left, right in batched_runs(np.arange(1, len(nodes) + 1), group_ends(parents)):
-        wanted = (new[left] | new[right]) & (columns[lasts[left]] != columns[lasts[right]])
+        wanted = (new[left] | new[right]) & tree.search.apart(lasts[left], lasts[right])
         left, right = left[wanted], right[wanted]
         keys = nodes[left] * width + lasts[right]
         if all_pairs_known:

@@ -24,7 +24,7 @@ def poet(search: Search, bitsets: Bitsets, items: Ints, *, draws: int, seed: int
         rows, held = np.nonzero((bits[places >> 6] >> (places & 63)[:, None]) & 1)
         held = held[np.argsort(rows + rng.random(len(rows)) / 2)]
         # Overlapping ranges may hold together, but an itemset has one item of a column.
-        cells = rows * (search.columns.max() + 1) + search.columns[held]
+        cells = rows * (search.extents.max() + 1) + search.extents[held, 0]
         first = np.sort(np.unique(cells, return_index=True)[1])
         rows, held = rows[first], held[first]
         ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine._runtime.progress import Advance
@@ -26,11 +28,11 @@ class TooManyItemsets(InputError):
 class Search:
     """The support function and the constraints that a miner works with.
 
-    Items are numbered from 0, rarest first; `columns[item]` tells which exclude each other.
+    Items are numbered from 0, rarest first; those whose `extents` overlap exclude each other.
     """
 
     count: Count
-    columns: Ints
+    extents: Ints
     min_count: int
     max_len: int
     limit: int = MAX_ITEMSETS
@@ -40,6 +42,10 @@ class Search:
     kind: str = "all"
     advice: str = ""
     """How to ask for less, for the message at the limit."""
+
+    def apart(self, items: NDArray[Any], others: NDArray[Any]) -> Flags:
+        """Which of these pairs of items may be in one itemset."""
+        return apart(self.extents, items, others)
 
     def too_many(self) -> TooManyItemsets:
         noun = "itemsets" if self.kind == "all" else f"{self.kind} itemsets"
@@ -62,9 +68,12 @@ class Search:
 
     def refuse_explosion(self) -> None:
         """Grow one long frequent itemset greedily: its subsets alone may be too many."""
-        if self.admit is not None or self._subsets(len(np.unique(self.columns))) <= self.limit:
+        if (
+            self.admit is not None
+            or self._subsets(len(np.unique(self.extents[:, 0]))) <= self.limit
+        ):
             return
-        sets = singles(np.arange(len(self.columns)))
+        sets = singles(np.arange(len(self.extents)))
         while len(sets) and self._subsets(sets.shape[1] - 1 + len(sets)) > self.limit:
             counts = self.count(sets)
             if counts.max() < self.min_count:
@@ -72,12 +81,19 @@ class Search:
             if self._subsets(sets.shape[1]) > self.limit:
                 raise self.too_many()
             best, rest = sets[counts.argmax()], sets[counts >= self.min_count, -1]
-            rest = rest[self.columns[rest] != self.columns[best[-1]]]
+            rest = rest[self.apart(rest, best[-1:])]
             sets = np.column_stack([np.tile(best, (len(rest), 1)), rest])
 
     def _subsets(self, length: int) -> int:
         longest = min(length, self.max_len, 64)
         return sum(math.comb(length, size) for size in range(1, longest + 1))
+
+
+def apart(extents: Ints, items: NDArray[Any], others: NDArray[Any]) -> Flags:
+    """Which of these pairs of items have `Items.extents` that do not overlap."""
+    first, last = extents.T
+    found: Flags = (last[items] < first[others]) | (last[others] < first[items])
+    return found
 
 
 class MostFrequent:

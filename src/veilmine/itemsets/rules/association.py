@@ -10,6 +10,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.items import named_spans
+from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.errors import InputError, warn
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
 from veilmine.itemsets.request import Request, RuleRequest
@@ -33,7 +34,7 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     origin = origin_of(found)
     order = dictionary_order(found.sets, lengths_of(found.sets))  # Threads find them in any order.
     sets, counts = found.sets.take(order, axis=0), found.counts[order]
-    table = SubsetTable(sets, counts, origin.total, found.miner.index.count)
+    table = SubsetTable(sets, counts, origin.total, found.miner.index.count, len(origin.items))
     return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
 
 
@@ -65,7 +66,9 @@ def rules_of_itemsets(
     mined = replace(mined, target=request.target, tolerance=tolerance, intervals=request.intervals)
     kept = itemsets._counts >= support * origin.total * (1 - mined.slack)
     kept &= lengths_of(itemsets._sets) <= (request.max_len or math.inf)
-    table = SubsetTable(itemsets._sets, itemsets._counts, origin.total, itemsets._count)
+    table = SubsetTable(
+        itemsets._sets, itemsets._counts, origin.total, itemsets._count, len(origin.items)
+    )
     origin = replace(origin, request=mined, min_support=support)
     return _rules(origin, table, np.flatnonzero(kept) + 1, wanted)
 
@@ -91,7 +94,7 @@ def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
         spans = named_spans(origin.domain, request.target, "`--target`")
         targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
     splitter = RuleGenerator(table, origin.items, wanted, request.slack, request.equal_within)
-    tests = RuleTests(origin, table, SearchSpace(origin.items, targets))
+    tests = RuleTests(origin, table, SearchSpace(origin.items, targets), None)
     significant: Flags | Callable[[], Flags] | None = None
     if wanted.significant:
         candidates = splitter.candidates(wholes, targets, reduce=False)
@@ -106,7 +109,7 @@ def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest
             significant = partial(tests.flags, rules, candidates)
     if len(wholes) and not len(rules):
         warn(
-            tests.why_none(candidates)
+            _why_not_significant(tests, candidates)
             if len(candidates)
             else _why_none(splitter, origin) + _noise_hint(origin)
         )
@@ -133,6 +136,22 @@ def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
     return (
         f"No rule reaches a support of {origin.min_support:.4g}: a rule needs two items that are "
         f"frequent together. {'Raise `--max-len`' if single else 'Lower `--min-support`'}."
+    )
+
+
+def _why_not_significant(tests: RuleTests, candidates: Ints) -> str:
+    figures = tests.figures
+    if figures.accuracy.uncertainty is None:
+        return f"No rule can be called significant. {UNRECORDED}"
+    if figures.altered(np.unique(candidates[:, 0])).all():
+        return (
+            "No rule can be called significant: t-closeness altered them all on purpose. "
+            "Save them with `--no-significant`, and count them on data with `veilmine confirm`."
+        )
+    return (
+        f"No rule is significant, of {len(candidates):,} that reach the thresholds. Rules with "
+        "more support (`--min-support`) or fewer items are easier to establish. Or save a short "
+        "list with `--no-significant`, and count it on other rows with `veilmine confirm`."
     )
 
 

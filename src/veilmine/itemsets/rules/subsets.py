@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmine._runtime.arrays import Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.itemsets.miners.search import MAX_ITEMSETS, Count
 from veilmine.itemsets.sets import PAD, Sets, dictionary_order, empty_sets, find, stack, tidy
 
@@ -18,10 +18,12 @@ class SubsetTable:
     goes wrong with a chance of about one in 10**13.
     """
 
-    def __init__(self, sets: Sets, counts: Ints, total: int, count: Count | None) -> None:
+    def __init__(
+        self, sets: Sets, counts: Ints, total: int, count: Count | None, items: int
+    ) -> None:
         self._count, self._given = count, len(sets)
         self.sets, self.counts = stack([empty_sets(1), sets]), np.append(total, counts)
-        marks = np.random.default_rng(0).integers(-(2**63), 2**63, int(sets.max(initial=0)) + 1)
+        marks = np.random.default_rng(0).integers(-(2**63), 2**63, items)
         self._marks = np.append(marks, 0)
         self._keys = np.zeros(len(self.sets), np.int64)
         for column in self.sets.T:
@@ -35,6 +37,17 @@ class SubsetTable:
     def including(self, entries: Ints, items: Ints) -> Ints:
         """The entry of each itemset with an item that it lacks."""
         return self._locate(self._keys[entries] + self._marks[items], entries, items)
+
+    def swapped(self, entries: Ints, items: Ints, others: Ints) -> Ints:
+        """The entry of each itemset with another item in place of one of its own, or -1."""
+        places = find(self._sorted, self._keys[entries] - self._marks[items] + self._marks[others])
+        return np.where(places < 0, -1, self._order[places])
+
+    def among(self, rules: Ints, others: Ints) -> Flags:
+        """Which `rules` are among the `others`, by the entries of their wholes and consequents."""
+        size = len(self.sets) + 1
+        found = np.isin(rules[:, 0] * size + rules[:, 2], others[:, 0] * size + others[:, 2])
+        return found & (rules >= 0).all(axis=1)
 
     def _index(self) -> None:
         self._order = np.argsort(self._keys)

@@ -9,7 +9,6 @@ from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, lengths_of
 
 FALSE_DISCOVERY_RATE = 0.05
-CLEAR_OF_ERROR = 0.005
 CORRECTION = "Benjamini-Hochberg at 5%, layered over all the rules that the search could find"
 
 
@@ -19,31 +18,23 @@ class SearchSpace:
 
     The rules with one consequent and one length of antecedent are a family. The families share
     out the false discovery rate, as the layers do in Webb's layered critical values, so that
-    their rates add up to no more than the whole.
+    their rates add up to no more than the whole. But if only so many rules were `measured`, they
+    are all one family.
     """
 
     items: Items
     targets: Ints | None
+    measured: int | None = None
 
     def significant(self, sets: Sets, rules: Ints, p_values: Floats) -> Flags:
         """A row of `rules` points into `sets`. A possible rule that is absent counts as p = 1."""
+        if self.measured is not None:
+            critical = np.full(len(rules), FALSE_DISCOVERY_RATE / max(self.measured, 1))
+            return step_up(p_values, critical, 0 * rules[:, 0])
         lengths = lengths_of(sets)
         left, right = lengths[rules[:, 1]], lengths[rules[:, 2]]
         families = rules[:, 2] * (sets.shape[1] + 1) + left
         return step_up(p_values, self._critical_values(left, right), families)
-
-    def joint_p_values(self, sets: Sets, rules: Ints, sampling: Floats, whole: Floats) -> Floats:
-        """One p-value from that of `sampling` alone and that of the `whole` error.
-
-        Chance can favour each possible rule anew, but a model's longer rules inherit their error
-        from the few things that it measured. So a rule that is clear of the whole error answers
-        for that as if its antecedent were one item, and for sampling in full.
-        """
-        lengths = lengths_of(sets)
-        left, right = lengths[rules[:, 1]], lengths[rules[:, 2]]
-        scale = self._critical_values(left, right) / self._critical_values(left * 0 + 1, right)
-        eased = np.where(whole <= CLEAR_OF_ERROR, whole * np.minimum(scale, 1), whole)
-        return np.maximum(sampling, eased)
 
     def _critical_values(self, left: Ints, right: Ints) -> Floats:
         """A family's share of the rate, over the number of its possible rules."""

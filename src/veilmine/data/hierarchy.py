@@ -1,0 +1,98 @@
+"""`Hierarchy`: items and their ever wider groups, from a public table."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmine._runtime.arrays import starts_of
+from veilmine.errors import InputError, as_written
+from veilmine.io.arrow import arrow_numbers, numbers_of
+from veilmine.io.cells import text_array
+from veilmine.io.inference.tables import read_table
+from veilmine.io.names import listing, match_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.basket_arrays import from_items, item_texts
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """A row for each item: the item, then its group in each of the other `columns`, or None.
+
+    With a `level`, an item is replaced by its value in that column. Without one, it is joined by
+    its groups, each as `COLUMN=value`. An item may have several rows.
+    """
+
+    columns: tuple[str, ...]
+    rows: Sequence[tuple[str | None, ...]]
+    level: int | None = None
+
+    @cached_property
+    def replacements(self) -> dict[str, list[str]]:
+        """The items that stand for each listed one."""
+        found: dict[str, list[str]] = {}
+        for row in self.rows:
+            found.setdefault(str(row[0]), []).extend(self._items_of(row))
+        return found
+
+    @property
+    def items(self) -> list[str]:
+        """Every item that a listed one can become: the public list of a private run."""
+        return list(dict.fromkeys(chain(*self.replacements.values())))
+
+    def groups_of(self, items: Iterable[str]) -> dict[str, list[str]]:
+        """For each of these items, those of them that are its groups."""
+        known, found = set(items), dict[str, list[str]]()
+        lines = {tuple(each for each in self._items_of(row) if each in known) for row in self.rows}
+        for item, group in sorted({pair for line in lines for pair in combinations(line, 2)}):
+            found.setdefault(item, []).append(group)
+        return found
+
+    def applied(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> pa.ListArray:
+        """The baskets with each item replaced, and each once. No basket affects another.
+
+        At a `level`, an item that is not listed is dropped, unless it is of a `joined` column.
+        """
+        coded, prefixes = baskets.flatten().dictionary_encode(), tuple(f"{c}=" for c in joined)
+        lists = [
+            self.replacements.get(item, [item] * (self.level is None or item.startswith(prefixes)))
+            for item in coded.dictionary.to_pylist()
+        ]
+        starts = arrow_numbers(starts_of([*map(len, lists)]).astype(np.int32))
+        each = pa.ListArray.from_arrays(starts, text_array([*chain(*lists)])).take(coded.indices)
+        owners = np.repeat(np.arange(len(baskets)), numbers_of(pc.list_value_length(baskets)))
+        owners = owners.repeat(numbers_of(pc.list_value_length(each)))
+        return from_items(owners, each.flatten(), len(baskets), ())
+
+    def _items_of(self, row: tuple[str | None, ...]) -> list[str]:
+        if self.level is not None:
+            return [*filter(None, [row[self.level]])]
+        named = zip(self.columns[1:], row[1:], strict=True)
+        return [str(row[0]), *(f"{column}={value}" for column, value in named if value)]
+
+
+def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
+    """The hierarchy in a file or a frame, whose first column holds the items; None for None."""
+    if source is None:
+        if level is not None:
+            raise InputError("`--level` names a column of a `--hierarchy`. Give that too.")
+        return None
+    try:
+        batches = list(read_table(source, ReadOptions()))
+    except InputError as error:
+        raise InputError(f"Cannot read the `--hierarchy`. {as_written(error)}") from None
+    columns = tuple(batches[0].schema.names)
+    if len(columns) < 2:
+        raise InputError(
+            "A `--hierarchy` needs a column of items and then their groups, not "
+            f"{listing(columns)}."
+        )
+    cells = ([item_texts(column).to_pylist() for column in batch.columns] for batch in batches)
+    rows = [row for each in cells for row in zip(*each, strict=True) if row[0] is not None]
+    at = None if level is None else columns.index(match_name(level, columns, option="`--level`"))
+    return Hierarchy(columns, list(dict.fromkeys(rows)), at)

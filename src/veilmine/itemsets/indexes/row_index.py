@@ -1,0 +1,165 @@
+"""`RowIndex`: which rows hold an itemset, for counts by stratum or person and to apply rules."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints, starts_of
+from veilmine._runtime.compiled import kernel, popcount
+from veilmine._runtime.threads import parallel_map
+from veilmine.itemsets.sets import Sets
+
+_ROWS_A_TASK = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class RowIndex:
+    """A bitset for each item, in the order of the rows. Item `PAD`, the last, marks every row."""
+
+    bits: Ints
+    rows: int
+
+    @classmethod
+    def of(cls, holds: Iterable[Flags], rows: int) -> "RowIndex":
+        """From each item's flag for every row; flags that are lacking are false."""
+        packed = [np.packbits(each, bitorder="little") for each in holds]
+        packed.append(np.packbits(np.ones(rows, np.bool_), bitorder="little"))
+        bits = np.zeros((len(packed), -(-rows // 64) * 8), np.uint8)
+        for own, each in zip(bits, packed, strict=True):
+            own[: len(each)] = each
+        return cls(bits.view("<i8"), rows)
+
+    def split(self, sets: Sets, weights: Ints, strata: Indexes, size: int) -> Ints:
+        """The weight of the rows that hold each itemset, as `[itemset, stratum]`."""
+        sets, counts = np.ascontiguousarray(sets), np.zeros((len(sets), size), np.int64)
+
+        def count(part: slice) -> None:
+            _split(sets[part], self.bits, weights, strata, *self._scratch(), counts[part])
+
+        list(parallel_map(count, self._tasks(len(sets))))
+        return counts
+
+    def products(self, sets: Sets, groups: Ints, weights: Floats, persons: Indexes) -> Floats:
+        """Over all persons, the summed products of their weights in two itemsets of a group.
+
+        A row of `groups` points into `sets`. The result is `[group, itemset, itemset]`.
+        """
+        order, size = np.lexsort(groups.T), groups.shape[1]  # Neighbours then share their work.
+        sets, groups = np.ascontiguousarray(sets), groups[order]
+        found = np.empty((len(groups), size, size))
+
+        def count(part: slice) -> None:
+            totals = np.zeros((size, int(persons.max(initial=0)) + 1))
+            own: list[Any] = [totals, np.empty(totals.shape, np.int32), np.zeros(size, np.int64)]
+            own += [*self._scratch(), found[part]]
+            _products(sets, groups[part], self.bits, weights, persons, *own)
+
+        list(parallel_map(count, self._tasks(len(groups))))
+        return found[np.argsort(order)]
+
+    def by_row(self, sets: Sets) -> tuple[Ints, Indexes]:
+        """The itemsets that each row holds, rising, as `places[starts[row]:starts[row + 1]]`."""
+        sets, words = np.ascontiguousarray(sets), np.ascontiguousarray(self.bits.T)
+        ends = np.zeros(self.rows, np.int64)
+        _by_row(sets, words, ends, np.empty(0, np.int32))
+        starts = starts_of(ends)
+        places = np.empty(starts[-1], np.int32)
+        _by_row(sets, words, starts[:-1].copy(), places)
+        return starts, places
+
+    def _scratch(self) -> tuple[Ints, Indexes]:
+        return np.empty(self.bits.shape[1], np.int64), np.empty(self.rows, np.int32)
+
+    def _tasks(self, count: int) -> list[slice]:
+        step = max(_ROWS_A_TASK // max(self.rows, 1), 16)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+
+@kernel
+def _lowest_bit(word: int) -> int:
+    return popcount((word & -word) - 1)
+
+
+@kernel
+def _holders(items: Indexes, bits: Ints, words: Ints, rows: Indexes) -> int:
+    """List in `rows` those that hold all the items, and return their number."""
+    for at in range(len(words)):
+        words[at] = bits[-1, at]
+    for item in items:
+        for at in range(len(words) if item >= 0 else 0):
+            words[at] &= bits[item, at]
+    count = 0
+    for at in range(len(words)):
+        word = words[at]
+        while word:
+            rows[np.uint64(count)] = 64 * at + _lowest_bit(word)
+            word, count = word & (word - 1), count + 1
+    return count
+
+
+@kernel
+def _split(
+    sets: Sets, bits: Ints, weights: Ints, strata: Indexes, words: Ints, rows: Indexes, counts: Ints
+) -> None:
+    for at in range(len(sets)):
+        for place in range(_holders(sets[at], bits, words, rows)):
+            row = np.uint64(rows[place])
+            counts[at, np.uint64(strata[row])] += weights[row]
+
+
+@kernel
+def _products(
+    sets: Sets,
+    groups: Ints,
+    bits: Ints,
+    weights: Floats,
+    persons: Indexes,
+    totals: Floats,
+    holders: Indexes,
+    sizes: Ints,
+    words: Ints,
+    rows: Indexes,
+    found: Floats,
+) -> None:
+    """`totals[event]` is each person's weight in it, and its first `sizes` `holders` have some."""
+    for at in range(len(groups)):
+        for event in range(len(sizes)):
+            if at and groups[at, event] == groups[at - 1, event]:
+                continue
+            for place in range(sizes[event]):
+                totals[event, holders[event, place]] = 0
+            sizes[event] = 0
+            for place in range(_holders(sets[groups[at, event]], bits, words, rows)):
+                person, weight = persons[rows[place]], weights[rows[place]]
+                if weight and not totals[event, person]:
+                    holders[event, sizes[event]] = person
+                    sizes[event] += 1
+                totals[event, person] += weight
+        for one in range(len(sizes)):
+            for other in range(one + 1):
+                same = at and groups[at, one] == groups[at - 1, one]
+                same = same and groups[at, other] == groups[at - 1, other]
+                total = found[at - 1, one, other] if same else 0.0
+                fewer = one if sizes[one] < sizes[other] else other
+                for place in range(0 if same else sizes[fewer]):
+                    person = holders[fewer, place]
+                    total += totals[one, person] * totals[other, person]
+                found[at, one, other] = found[at, other, one] = total
+
+
+@kernel
+def _by_row(sets: Sets, words: Ints, ends: Ints, places: Indexes) -> None:
+    """Advance each row's end by the itemsets that it holds; list them if there are `places`."""
+    for at in range(len(words)):
+        for number in range(len(sets)):
+            word = words[at, -1]
+            for item in sets[number]:
+                word &= words[at, item]
+            while word:
+                row = np.uint64(64 * at + _lowest_bit(word))
+                if len(places):
+                    places[np.uint64(ends[row])] = number
+                ends[row] += 1
+                word &= word - 1
