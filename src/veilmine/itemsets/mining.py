@@ -22,6 +22,7 @@ from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
 from veilmine.itemsets.miners.search import MAX_ITEMSETS, MostFrequent, Search, apart
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
 from veilmine.itemsets.sets import (
     PAD,
@@ -36,7 +37,6 @@ from veilmine.itemsets.sets import (
     stack_counted,
     tidy,
 )
-from veilmine.itemsets.source import MiningSource
 
 _MOST_ANCHORS = 10_000
 # Rows are sparse if, on average, they hold under this share of the frequent items.

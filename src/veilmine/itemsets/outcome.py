@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from veilmine.data.items import Span, named_spans
-from veilmine.itemsets.source import MiningSource
+from veilmine.itemsets.mining_source import MiningSource
 
 # Of a column's values, one in a smaller share of the rows is passed over as a stray.
 _STRAY = 0.01

@@ -11,10 +11,10 @@ from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError, warn
 from veilmine.itemsets.miners.search import TooManyItemsets
 from veilmine.itemsets.mining import Miner
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.sets import Sets
-from veilmine.itemsets.source import MiningSource
 
 LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The default support is the lowest on the ladder that gives no more itemsets than this.

@@ -13,6 +13,7 @@ from veilmine.data.items import named_spans
 from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.errors import InputError, warn
 from veilmine.itemsets.frequent import hint_if_empty, origin_of
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin
@@ -21,7 +22,6 @@ from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import dictionary_order, lengths_of
-from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.statistics.significance import SearchSpace
 from veilmine.itemsets.thresholds import find_itemsets
 

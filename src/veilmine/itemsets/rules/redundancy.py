@@ -6,9 +6,9 @@ from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import EMPTY
 from veilmine.data.items import Span
 from veilmine.data.rows import DenseRows
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import PAD, runs
-from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE, step_up
 
 _SAMPLED_ROWS = 400

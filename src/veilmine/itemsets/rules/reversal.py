@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.items import Span
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import renumber_items
-from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.statistics.figures import PatternFigures, among_all_rows
 from veilmine.itemsets.statistics.strata import Strata
 

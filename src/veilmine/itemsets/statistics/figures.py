@@ -15,8 +15,8 @@ from veilmine.density.uncertainty.accuracy import Accuracy, Conditions, Sampling
 from veilmine.density.uncertainty.intervals import Figures
 from veilmine.itemsets.indexes.row_index import RowIndex
 from veilmine.itemsets.items import Items
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.sets import Sets, empty_sets, stack
-from veilmine.itemsets.source import MiningSource
 from veilmine.itemsets.statistics.crosstabs import Crosstabs
 from veilmine.itemsets.statistics.people import design_effects
 from veilmine.itemsets.statistics.strata import Strata

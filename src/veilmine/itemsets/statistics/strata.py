@@ -9,7 +9,7 @@ from veilmine._runtime.arrays import Indexes
 from veilmine.data.items import Span
 from veilmine.data.rows import DenseRows
 from veilmine.errors import InputError
-from veilmine.itemsets.source import MiningSource
+from veilmine.itemsets.mining_source import MiningSource
 
 MAX_STRATA = 10_000
 

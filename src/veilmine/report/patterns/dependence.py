@@ -7,7 +7,7 @@ import numpy as np
 from veilmine._runtime.arrays import Floats
 from veilmine.density.density import Density
 from veilmine.density.query.description import dependence
-from veilmine.itemsets.source import MiningSource
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.report.markup import percent, section, table, tag
 from veilmine.report.patterns.contents import threshold
 

@@ -9,10 +9,11 @@ from veilmine.checks import whole_number
 from veilmine.data.items import named_spans
 from veilmine.errors import held_warnings
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest, take_options, take_request
 from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.source import MiningSource, open_source
+from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import (
     READABLE,
     MinedItemsets,
