@@ -59,6 +59,10 @@ class View(Portable, ABC, Generic[U_contra, V_co]):
     def apply(self, units: U_contra) -> V_co | Bounded[V_co]:
         """Return the new units. Unless they come `Bounded`, they keep the bounds of the old."""
 
+    def fits(self, units: U_contra) -> bool:
+        """Return whether a view from elsewhere may be applied, by what is public of the units."""
+        return True
+
     def needs(self) -> Sequence[str]:
         """Return the columns of a `Source` that are read, for a site to check that it has them."""
         return ()
@@ -115,4 +119,4 @@ def suits(asked: View[Any, Any] | Query[Any], rows: object) -> bool:
     """Return whether a view or query from elsewhere is meant for rows of this type, and fits."""
     method = asked.apply if isinstance(asked, View) else asked.fits
     meant = next(iter(get_type_hints(method).values()))
-    return isinstance(rows, meant) and (isinstance(asked, View) or asked.fits(rows))
+    return isinstance(rows, meant) and asked.fits(rows)

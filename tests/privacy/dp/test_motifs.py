@@ -13,7 +13,9 @@ import veilmine as vm
 from veilmine.cli.main import run
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
-from veilmine.privacy.dp.motifs import PrivateSearch
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
+from veilmine.privacy.dp.motifs import PrivateSearch, UnitWords, WordVector
+from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.series_units import UNITS
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.parameters import MotifParameters
@@ -134,11 +136,11 @@ def test_regular_series_give_the_ordinary_counts(window, step, monkeypatch):
 def test_every_word_gets_noise_of_the_stated_size():
     search = PrivateSearch(MotifParameters(window=6, word=6, normalize="window"))
     spending = search.spending(Budget(1))
-    vector = search.noisy_vector(WordCounts(), spending)
-    stated = search.from_vector(vector, spending).guarantee["count_error"]
-    assert vector[:-1].std() == pytest.approx(stated, rel=0.08) and 5 < stated < 7
+    sums = LocalSums(UnitWords(WordCounts(), search), search.spending(Budget(1)))
+    vector = sums.measure(WordVector(search), 0.9).values
+    stated = search.release(WordCounts(), spending).guarantee["count_error"]
+    assert vector.std() == pytest.approx(stated, rel=0.08) and 5 < stated < 7
     assert spending.left == pytest.approx(0, abs=1e-6)
-    assert search.from_vector(vector, spending, sites=4).guarantee["count_error"] == 2 * stated
 
 
 @pytest.mark.parametrize("alphabet", [4, 20], ids=["every word", "thresholded"])
@@ -157,7 +159,9 @@ def test_counts_differ_between_runs_and_a_rare_word_is_hidden(alphabet):
 def test_all_output_is_a_function_of_the_noisy_counts(output, tmp_path, capsys, monkeypatch):
     fixed = np.zeros(4**4 + 1, np.int64)
     fixed[[27, 228, -1]] = 300, 100, 410
-    monkeypatch.setattr(PrivateSearch, "noisy_vector", lambda *_: fixed)
+    monkeypatch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0" * 16)
+    answers = {4**4: Noisy(fixed[:-1], 6.0), 1: Noisy(fixed[-1:], 9.0)}
+    monkeypatch.setattr(Spending, "gaussian", lambda _, counts, **__: answers[len(counts)])
     dirty = [[9e200, 1, 2, 3], ["oops", "", "nan", 1], [5, 5, 5, 5], *[DOWN] * 7]
     files = write_days(tmp_path / "a.csv", [UP] * 50), write_days(tmp_path / "b.csv", dirty)
     with open(files[1], "a") as file:  # noqa: PTH123

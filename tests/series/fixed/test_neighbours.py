@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from veilmine.cli.main import run
 from veilmine.cluster.motifs import bounded_words
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.motifs import PrivateSearch
 from veilmine.privacy.dp.series_units import UNITS
 from veilmine.series.parameters import MotifParameters
@@ -254,10 +255,7 @@ def test_one_more_series_among_several(holder, folder, data, place):
     ],
 )
 def test_an_odd_row_changes_no_output(spelling, flags, odd, unit, tmp_path, capsys, monkeypatch):
-    def exact(search, words, _):
-        return np.append(1000 * words.to_vector(search.parameters.word_space), words.total)
-
-    monkeypatch.setattr(PrivateSearch, "noisy_vector", exact)
+    monkeypatch.setattr(Spending, "gaussian", lambda _, counts, **__: Noisy(1000 * counts, 6.0))
     rows, seen = days(spelling), []
     if flags:
         rows = [[*row[:2], row[2].replace(".", ","), ""] for row in rows]

@@ -7,7 +7,8 @@ Why `--row-weight` keeps the bound. It multiplies what a row would weigh anyway 
 was multiplied. So no row or person weighs more than without it, and none affects another's weight.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine._runtime.progress import unobserved
 from veilmine.data.domain import Column, Domain
 from veilmine.data.encoding import encode, encode_baskets
-from veilmine.data.rows import DenseRows, SparseRows, stacked
+from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
 from veilmine.data.schema.cells import respelled
 from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import with_missing
+from veilmine.data.sums import Bounded, Source, View
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
@@ -37,10 +40,39 @@ from veilmine.io.source import TableSource
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 
+MAX_ROWS = 10**6
 ROW_WEIGHT = 1 << 12
 """What a whole row weighs where rows belong to persons, so that parts of a row are integers."""
 _WEIGHT_STEPS = 1 << 6
 """How much finer those parts are under `--row-weight`, where most rows are far below the bound."""
+
+
+@dataclass(frozen=True, eq=False)
+class CodedRows(View[Source, Rows]):
+    """A source's rows or baskets in a public `domain`, with each person bounded to `max_rows`."""
+
+    domain: Domain
+    schema: dict[str, Any] | None
+    max_rows: int
+
+    def needs(self) -> Sequence[str]:
+        return () if self.domain.baskets else self.domain.names
+
+    def fits(self, units: Source) -> bool:
+        most = 1 if units.person is None else MAX_ROWS
+        return 1 <= self.max_rows <= most and max(self.domain.sizes, default=0) < 1 << 16
+
+    def apply(self, units: Source) -> Bounded[Rows]:
+        options, person = with_missing(replace(units.options, schema=self.schema)), units.person
+        read = (
+            units.data,
+            options,
+            self.domain,
+            person,
+            min(self.max_rows, units.max_rows or MAX_ROWS),
+        )
+        rows = basket_rows(*read).rows if self.domain.baskets else table_rows(*read)
+        return Bounded(rows, self.max_rows, row_unit(options, person))
 
 
 def table_sums(

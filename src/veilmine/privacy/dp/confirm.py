@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from veilmine._runtime.progress import unobserved
 from veilmine.checks import whole_number
 from veilmine.data.domain import Column
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, public_items, with_missing
+from veilmine.data.sums import Source
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import EXACT_LIST, Privacy
 from veilmine.guarantee.provenance import Unit
@@ -27,11 +27,11 @@ from veilmine.io.source import TableSource
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.privacy.dp.bounded_rows import basket_rows, table_sums, weight_bound
+from veilmine.privacy.dp.bounded_rows import CodedRows, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums
+from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums, Sums
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
 from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, with_weights
 
@@ -68,21 +68,27 @@ def count_privately(
             "`--max-rows` bounds the rows of a person. Name their column in `--person`."
         )
     most = whole_number("`--max-rows`", 1 if max_rows is None else max_rows, 1, 10**6)
-    items = public_coded_items(patterns, schema, options, baskets=baskets)
-    if person is not None and find_name(person, items.domain.names):
-        raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
     unit = Unit("basket", options.basket_id) if baskets else Unit("row")
     unit = unit if person is None else Unit("person", person)
     spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
-    sums: NoisySums[Any]
-    if baskets:
-        with unobserved():
-            sums = LocalSums(basket_rows(data, options, items.domain).rows, spending)
-    else:
-        sums = table_sums(data, options, items.domain, person, most, spending)
-    measured, privacy = measure_patterns(patterns, items, sums, most), spending.privacy()
-    if not baskets:
-        privacy = replace(with_weights(privacy, options), max_rows=most)
+    sums = LocalSums.of(Source(data, options, person), spending)
+    return measure_list(sums, patterns, options, most, baskets=baskets)
+
+
+def measure_list(
+    sums: Sums[Source], patterns: PatternList, options: ReadOptions, most: int, *, baskets: bool
+) -> Measurement:
+    """Spend the whole budget on the patterns' counts, wherever the rows are."""
+    schema, person = public_schema(options), sums.source.person
+    items = public_coded_items(patterns, schema, options, baskets=baskets)
+    if person is not None and find_name(person, items.domain.names):
+        raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
+    rows = sums.view(CodedRows(items.domain, schema.to_document(), most))
+    measured = measure_patterns(patterns, items, rows, most)
+    assert sums.spending is not None
+    bound = None if baskets and person is None else most
+    privacy = with_weights(sums.spending.privacy(), options)
+    privacy = replace(privacy, baskets=baskets, max_rows=bound)
     if not patterns.private:
         warn(OPEN_LIST)
     return replace(measured, privacy=with_list(privacy, patterns))

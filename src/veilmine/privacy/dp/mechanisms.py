@@ -6,9 +6,10 @@ counted is the rho that OpenDP reports for the mechanism, or under shared noise 
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -50,7 +51,8 @@ class Spending:
 
     So a run that fails while reading costs nothing, and no noisy value exists uncharged. `unit`
     is what neighbours differ by. With a `period`, the caller must read only the units within it,
-    placed by a rule that is the same in every run.
+    placed by a rule that is the same in every run. The ledgers in `also` cover some of the same
+    units, and are charged too.
 
     With `shared` set, `gaussian` adds only this site's part of the noise. Its counts are then not
     private by themselves, and may leave only inside the masked sum of that whole group.
@@ -66,15 +68,17 @@ class Spending:
         unit: Unit,
         purpose: str,
         ledger: str | os.PathLike[str] | None = None,
+        also: Sequence[Ledger] = (),
         period: Period | None = None,
         run_id: str | None = None,
     ) -> None:
         self.budget, self.unit, self.limit = budget.checked(), unit, budget.limit
         self.costs: list[Cost] = []
         self.shared: SharedNoise | None = None
-        self._ledger = None if ledger is None else Ledger(ledger)
-        if self._ledger is not None:
-            due = balance_of(self._ledger, period).delta_for(self.limit.rho)
+        self.across_sites = False
+        self._ledgers = [*([] if ledger is None else [Ledger(ledger)]), *also]
+        for each in self._ledgers:
+            due = balance_of(each, period).delta_for(self.limit.rho)
             self.limit = replace(self.limit, delta=min(self.limit.delta, due))
         self.run = Run(
             id=run_id or new_run_id(),
@@ -87,9 +91,14 @@ class Spending:
             rho=self.limit.rho,
             threshold_delta=self.limit.delta,
         )
-        self._paid: Charge | None = None
-        if self._ledger is not None:
-            charge(self._ledger, self.run, dry=True)
+        self._paid: dict[Ledger, Charge] = {}
+        for each in self._ledgers:
+            charge(each, self.run, dry=True)
+
+    @property
+    def paid(self) -> Run | None:
+        """What the ledger has been charged so far."""
+        return next(iter(self._paid.values()), None)
 
     @property
     def left(self) -> float:
@@ -102,7 +111,11 @@ class Spending:
 
     def privacy(self) -> Privacy:
         """What protects everything that is computed from this run's noisy answers."""
-        run = self.run
+        run, shared = self.run, self.shared
+        noise: Literal["full", "shared"] | None = None
+        if self.across_sites:  # Each site has its own column, and its own ledger's delta.
+            delta, noise = self.budget.limit.delta, "shared" if shared else "full"
+            run = replace(run, purpose=run.purpose.split()[0], column=None, threshold_delta=delta)
         return Privacy(
             epsilon=run.epsilon,
             delta=run.delta,
@@ -110,6 +123,8 @@ class Spending:
             unit=run.unit,
             column=run.column,
             runs=(run,),
+            noise=noise,
+            max_colluders=shared.colluders if shared else None,
         )
 
     def sigma(self, sensitivity: float, share: float = 1.0) -> float:
@@ -187,14 +202,15 @@ class Spending:
         part = Cost(self.limit.rho * self.first, self.limit.delta * self.first)
         if not spent.within(part):
             self.pay()
-        elif self._ledger is not None:
+        elif self._ledgers:
             epsilon = min(self.budget.stating(part)[0], self.budget.epsilon)
             self._pay(replace(self.run, epsilon=epsilon, rho=part.rho, threshold_delta=part.delta))
         self.costs.append(cost)
 
     def _pay(self, due: Run) -> None:
-        if self._ledger is not None and (self._paid is None or self._paid.rho < due.rho):
-            self._paid = charge(self._ledger, due, paid=self._paid)
+        for each in self._ledgers:
+            if (paid := self._paid.get(each)) is None or paid.rho < due.rho:
+                self._paid[each] = charge(each, due, paid=paid)
 
 
 def _vectors() -> Any:

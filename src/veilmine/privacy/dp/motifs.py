@@ -6,7 +6,7 @@ functions of those and of the parameters.
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -16,12 +16,14 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.threads import parallel_map
+from veilmine.data.sums import Bounded, KeyQuery, SumQuery, View
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
+from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
+from veilmine.privacy.dp.series_units import SeriesSource, check_unit, not_covered, within_days
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import assemble
@@ -51,7 +53,7 @@ class Sensitivity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PrivateSearch:
+class PrivateSearch(View[SeriesSource, "UnitWords"]):
     """A search in which one `unit` has a bounded effect on the counts. Others are refused."""
 
     parameters: MotifParameters
@@ -116,22 +118,34 @@ class PrivateSearch:
             return LocalSource(bounded).count_words(asked, asked.public_scaling)
         return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), bounded))
 
+    def fits(self, units: SeriesSource) -> bool:
+        return units.unit == self.unit
+
+    def apply(self, units: SeriesSource) -> "Bounded[UnitWords]":
+        if units.series is None:
+            return Bounded(UnitWords(self.read_words(units.data, units.options), self))
+        return Bounded(UnitWords(self.count_words(units.series), self))
+
     def release(self, words: WordCounts, spending: Spending) -> Motifs:
         """Spend the whole budget on `words`, and find the patterns in what comes out."""
-        if self.parameters.word_space <= MAX_DENSE_WORDS:
-            return self.from_vector(self.noisy_vector(words, spending), spending)
-        bound = self.sensitivity
-        passed = spending.thresholded(
-            words.codes,
-            words.counts,
-            most_keys=bound.words,
-            most_each=bound.each,
-            l2=bound.l2,
-            share=1 - _TOTAL_SHARE,
-        )
-        noisy = WordCounts(passed.keys, passed.counts)
-        windows = int(self._noisy_total(words, spending)[0])
-        return self._result(noisy, windows, passed.sigma, passed.threshold, spending.privacy())
+        return self.learn(LocalSums(UnitWords(words, self), spending))
+
+    def learn(self, sums: "Sums[UnitWords]") -> Motifs:
+        """Spend the whole budget on the words, and find the patterns in what comes out.
+
+        Sites cannot add up words that they do not all list, so they count every possible one.
+        """
+        assert sums.spending is not None
+        if self.parameters.word_space <= MAX_DENSE_WORDS or sums.sites > 1:
+            counts, sigma = sums.measure(WordVector(self), 1 - _TOTAL_SHARE)
+            floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
+            noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0).astype(np.int64))
+        else:
+            _, floor, found, sigma = sums.select(WordScores(self), 1 - _TOTAL_SHARE, 1.0)
+            pairs = sorted((int(code), count) for code, count in (found or {}).items())
+            noisy = WordCounts(*np.array(pairs, np.int64).reshape(-1, 2).T)
+        windows = int(sums.measure(WordVector(self, summed=True), _TOTAL_SHARE).values[0])
+        return self._result(noisy, windows, sigma, floor, sums.spending.privacy())
 
     def noisy_vector(self, words: WordCounts, spending: Spending) -> Ints:
         """A noisy count, perhaps negative, of each possible word and last of all windows.
@@ -191,6 +205,60 @@ class PrivateSearch:
             protection=privacy.summary,
             extra={"guarantee": privacy.to_dict()},
         )
+
+
+@dataclass(frozen=True, eq=False)
+class UnitWords:
+    """The exact counts of words, as a `search` has bounded each unit's."""
+
+    counts: WordCounts
+    search: PrivateSearch
+
+
+@dataclass(frozen=True)
+class WordVector(SumQuery[UnitWords]):
+    """The count of every possible word, or else with `summed` only that of all windows."""
+
+    search: PrivateSearch
+    summed: bool = False
+
+    @property
+    def norm(self) -> float:
+        return self.search.sensitivity.total if self.summed else self.search.sensitivity.l2
+
+    def fits(self, rows: UnitWords) -> bool:
+        return rows.search == self.search
+
+    def total(self, rows: UnitWords) -> Ints:
+        if self.summed:
+            return np.array([rows.counts.total])
+        return rows.counts.to_vector(self.search.parameters.word_space)
+
+
+@dataclass(frozen=True)
+class WordScores(KeyQuery[UnitWords]):
+    """The count of each word that occurs, by its code."""
+
+    search: PrivateSearch
+
+    @property
+    def norm(self) -> float:
+        return self.search.sensitivity.l2
+
+    @property
+    def most_keys(self) -> int:
+        return self.search.sensitivity.words
+
+    @property
+    def most_each(self) -> int:
+        return self.search.sensitivity.each
+
+    def fits(self, rows: UnitWords) -> bool:
+        return rows.search == self.search
+
+    def scores(self, rows: UnitWords) -> Mapping[str, int]:
+        codes, counts = rows.counts.codes.tolist(), rows.counts.counts.tolist()
+        return dict(zip(map(str, codes), counts, strict=True))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,28 @@
 """The units that private motifs and shapes protect: one window, or one series."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 from veilmine.errors import InputError
 from veilmine.io.times.durations import DAY, microseconds
 from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.readings import Series
+from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.shapes.parameters import ShapeParameters
 
 UNITS = ("window", "series")
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesSource:
+    """The series of one holder, and the `unit` that a private run on them protects."""
+
+    data: Any
+    options: SeriesOptions
+    unit: str
+    series: Sequence[Series] | None = None
+    """In place of `data`: those that a worker has read for the run."""
 
 
 def check_unit(unit: str, asked: MotifParameters | ShapeParameters) -> None:

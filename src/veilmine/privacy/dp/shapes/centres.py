@@ -19,6 +19,7 @@ _GAINS = 0.65, 0.15  # The part of a noisy step that is taken, after the first a
 _COUNT_WEIGHT = 0.35  # Of a typical unit's offset.
 _AFFORDABLE = 0.02  # So much noise in a step is accepted in order to scale fewer units down.
 _ALIKE = 0.03  # Two curves are one if their squared distance is this part of their variance.
+_LEAST_NOISE = 1 / WHOLE  # Even an exact sum has that of its rounding.
 _NEIGHBOURS = 0.25  # Waves within about this log ratio are taken to be equally strong.
 
 
@@ -73,12 +74,14 @@ class CentreSearch:
         """Move the means by at least `gain` of a Lloyd's step. Returns the noise of a weight."""
         shapes, spread = len(self._means), np.sqrt(self._active.sum())
         if radius is None:
-            afforded = _AFFORDABLE * self._units / (shapes * self._sums.sigma(share) * spread)
+            noise = max(self._sums.sigma(share), _LEAST_NOISE)
+            afforded = _AFFORDABLE * self._units / (shapes * noise * spread)
             radius = min(afforded, self._longest)
         weight = max(1, round(_COUNT_WEIGHT * max(self._offset, radius) * ONE))
         query = Offsets(self._curves.centres, weight, round(radius * ONE))
         answer = self._sums.measure(query, share)
         values, sigma = answer.values.reshape(shapes, -1) / WHOLE, answer.sigma / WHOLE
+        sigma = max(sigma, _LEAST_NOISE)
         counts, doubt = values[:, -1] * ONE / weight, sigma * ONE / weight
         # A unit weighs one over the length of its vector, so the counts tell the typical length.
         typical = self._units / max(counts.sum(), doubt, self._units / self._longest)
@@ -90,11 +93,11 @@ class CentreSearch:
         trust = even**2 / (even**2 + 3 * doubt**2)
         divisors = np.maximum(trust * self._weights + (1 - trust) * even, 0.7 * doubt)
         offsets = values[:, :-1].reshape(self._means.shape) * self._active
-        noise = (sigma / divisors) ** 2
-        gains = np.maximum(gain, 1 / (1 + noise * (spread * ONE / weight) ** 2))
+        variances = (sigma / divisors) ** 2
+        gains = np.maximum(gain, 1 / (1 + variances * (spread * ONE / weight) ** 2))
         targets = self._curves.waves + offsets / divisors[:, None, None]
         self._means = self._means + gains[:, None, None] * (targets - self._means)
-        self._variances = (1 - gains) ** 2 * self._variances + gains**2 * noise
+        self._variances = (1 - gains) ** 2 * self._variances + gains**2 * variances
         self._shrink()
         return float(doubt * np.sqrt((1 - kept) / (1 + kept)))
 

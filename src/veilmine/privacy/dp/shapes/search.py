@@ -8,13 +8,14 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats
+from veilmine.data.sums import Bounded, View
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
-from veilmine.privacy.dp.series_units import check_unit, not_covered, within_days
+from veilmine.privacy.dp.series_units import SeriesSource, check_unit, not_covered, within_days
 from veilmine.privacy.dp.shapes.learner import NoisyShape, NoisyShapes, learn_shapes
 from veilmine.privacy.dp.shapes.windows import MAX_READINGS, Cutting, UnitWindows, cut_windows
 from veilmine.series.fixed.source import read_fixed_series
@@ -29,7 +30,7 @@ _Z = 1.96
 
 
 @dataclass(frozen=True)
-class PrivateShapes:
+class PrivateShapes(View[SeriesSource, UnitWindows]):
     """A search in which no `unit` affects the windows of another. Others are refused."""
 
     parameters: ShapeParameters
@@ -85,13 +86,24 @@ class PrivateShapes:
         spending = Spending(budget, unit=Unit(self.unit), purpose="shapes", ledger=ledger)
         return self.release(LocalSums(self.read(data, options), spending), spending.privacy())
 
+    def reading(self, options: SeriesOptions) -> SeriesOptions:
+        """The options for `series.fixed`. A time zone would move readings between days."""
+        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
+        return replace(options, any_day_order=self._any_day_order and not options.timezone)
+
     def read(self, data: Any, options: SeriesOptions) -> UnitWindows:
         """The rows that the queries sum over. No message depends on the readings."""
-        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
-        options = replace(options, any_day_order=self._any_day_order and not options.timezone)
         with progress.task("Cutting windows"), progress.unobserved():
-            series = read_fixed_series(data, options, by_clock=self.parameters.by_clock)
-            return cut_windows(series, self.cutting)
+            by_clock, options = self.parameters.by_clock, self.reading(options)
+            return cut_windows(read_fixed_series(data, options, by_clock=by_clock), self.cutting)
+
+    def fits(self, units: SeriesSource) -> bool:
+        return units.unit == self.unit
+
+    def apply(self, units: SeriesSource) -> Bounded[UnitWindows]:
+        if units.series is None:
+            return Bounded(self.read(units.data, units.options))
+        return Bounded(cut_windows(units.series, self.cutting))
 
     def release(self, sums: NoisySums[UnitWindows], stated: Privacy) -> Shapes:
         """The result, from nothing but noisy sums and the guarantee of whoever answers them."""
