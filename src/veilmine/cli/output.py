@@ -84,7 +84,7 @@ def emit(
     list of objects). The readable form is `heading` and then `text`, or else the table. Each of
     `extras` writes its format to an open binary file.
     """
-    from veilmine.io.output.text_table import readable_blocks
+    from veilmine.io.output.printed_table import readable_blocks
     from veilmine.io.output.writing import batches_of, json_text, write_rows
 
     chosen = output.format or "table"

@@ -211,6 +211,11 @@ class Privacy:
         return head if self.quoted is not None else {**head, "provenance": provenance}
 
     @classmethod
+    def of(cls, stated: Mapping[str, Any] | None) -> "Privacy | None":
+        """The value of a `guarantee`, if there is one."""
+        return None if stated is None else cls.from_dict(stated)
+
+    @classmethod
     def from_dict(cls, stated: Mapping[str, Any]) -> "Privacy":
         """The value of a stored `guarantee`, or a `ValueError` that says what is wrong with it."""
         try:

@@ -25,7 +25,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1.000001)]
 MAX_BYTES = 1 << 30
 _KEYS = ({"rules", "min_support"}, {"itemsets", "min_support"}, {"patterns", "parameters"})
 _START = re.compile(
-    rb'\s*\{\s*"(rows":\s*\d+,\s*"(method|weighted)|windows":\s*\w+,\s*"(privacy_l|cover|series))'
+    rb'\s*\{\s*"(format":|rows":\s*\d+,\s*"(method|weighted)|windows":\s*\w+,\s*"(privacy_l|cover|series))'
 )
 
 

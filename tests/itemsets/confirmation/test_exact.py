@@ -115,8 +115,8 @@ def test_a_rule_that_no_row_holds_has_no_lift_and_does_not_stand(table, tmp_path
     ("saved", "message"),
     [
         ('{"rules": [{"anteced', "damaged"),
-        ("support,items\n0.5,a=b\n", "not the JSON"),
-        ({"patterns": []}, "one list"),
+        ("support,items\n0.5,a=b\n", "not a Veilmine result"),
+        ({"patterns": []}, "not a Veilmine result"),
         ({"itemsets": [{"items": [], "support": 0.1}]}, "damaged"),
         (rules((["sex=male"], ["sex=male"])), "both sides"),
         (itemsets(["height=2"]), "Unknown column 'height'"),

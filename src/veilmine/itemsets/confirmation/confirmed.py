@@ -9,13 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Floats, Ints
-from veilmine.data.domain import Domain
-from veilmine.density.uncertainty.accuracy import Accuracy
 from veilmine.io.cells import text_array
 from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.items import Items
-from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin, Result
 
@@ -40,9 +36,8 @@ class _Confirmed(Result[Any]):
     extra: Mapping[str, Any] = MappingProxyType({})
     """Further JSON keys: those of a run across sites."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--format json` prints; a figure that no row defines is None."""
-        return {**super().to_dict(), "method": METHOD, **self.extra}
+    def _fields(self) -> dict[str, Any]:
+        return {**super()._fields(), "method": METHOD, **self.extra}
 
     def _export(self) -> Any:
         return super()._export()._replace(method=METHOD)
@@ -63,14 +58,14 @@ class _Confirmed(Result[Any]):
         given = ", ".join(" or ".join(texts) for texts in self._patterns.given)
         sites = f" at {', '.join(self.extra['sites'])}" if self.extra else ""
         lines = [
-            f"{count:,} saved {self._noun.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
+            f"{count:,} saved {self.kind.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
             f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
             *self._weight_notes(),
             *([self.privacy.summary] if self.privacy else []),
             f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
             _NOISY if self.privacy and self._patterns.private else _EXACT,
         ]
-        return "\n".join(lines) if count else f"The result lists no {self._noun} to count."
+        return "\n".join(lines) if count else f"The result lists no {self.kind} to count."
 
     def _verdict(self) -> str:
         return ""
@@ -134,17 +129,14 @@ class ConfirmedRules(_Confirmed, Rules):
 
 
 def _origin(patterns: PatternList, measured: Measurement) -> Origin:
-    """Items have names and no codes, as the measurement gives all their figures."""
-    none = np.zeros(len(patterns.names), np.int64)
-    method = "apriori" if measured.noise is None else "ison"
-    return Origin(
-        request=Request(method=method, given=patterns.given, intervals=True),
-        items=Items(patterns.names, none, none, none),
-        domain=Domain((), baskets=measured.baskets),
+    return Origin.of_names(
+        patterns.names,
+        baskets=measured.baskets,
+        method="apriori" if measured.noise is None else "ison",
+        given=patterns.given,
         size=measured.total,
         total=max(measured.total, 1),
         min_support=patterns.min_support,
         privacy=measured.privacy,
-        accuracy=Accuracy(None),
         weighted=measured.weighted,
     )

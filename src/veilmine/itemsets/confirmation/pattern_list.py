@@ -5,49 +5,19 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy, guarantee_of
+from veilmine.io.output.saved import read_result
 from veilmine.itemsets.results.result import Result
-from veilmine.itemsets.sets import PAD, Sets, empty_sets, pad_itemsets, stack, tidy
+from veilmine.itemsets.results.saved import restore_patterns
+from veilmine.itemsets.sets import PAD, Sets, empty_sets, stack, tidy
 
 MAX_PATTERNS = 100_000
-MAX_LENGTH = 100
-MAX_BYTES = 1 << 27
-
-_Item = Annotated[str, msgspec.Meta(min_length=1)]
-_Items = Annotated[list[_Item], msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
-_Share = Annotated[float, msgspec.Meta(ge=0, le=1.000001)]
-_FEWER = "Save fewer with `--top`, `--prune` or a higher `--min-support`."
-
-
-class _Itemset(msgspec.Struct):
-    items: _Items
-    support: _Share
-
-
-class _Rule(msgspec.Struct):
-    antecedents: _Items
-    consequents: _Items
-    support: _Share
-    confidence: _Share | None
-    lift: Annotated[float, msgspec.Meta(ge=0)] | None
-
-
-class _Document(msgspec.Struct):
-    """Other keys are ignored, so that the results of earlier and later releases open."""
-
-    min_support: Annotated[float, msgspec.Meta(ge=0)] = 0.0
-    guarantee: dict[str, Any] | None = None
-    given: list[_Item | _Items] = []
-    itemsets: list[_Itemset] | None = None
-    rules: list[_Rule] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,62 +79,33 @@ class PatternList:
 def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
     """The patterns of a result, of its `to_dict()` or of its JSON file; at `most` so many."""
     name = str(result) if isinstance(result, str | os.PathLike) else "The result"
-    if isinstance(result, Result):
-        _check_count(name, len(result), most)
-        result = result.to_dict()
-    try:
-        if isinstance(result, Mapping):
-            saved = msgspec.convert(result, _Document)
-        else:
-            saved = msgspec.json.decode(_content(result), type=_Document)
-        if (saved.itemsets is None) == (saved.rules is None):
-            raise msgspec.ValidationError("it needs one list, of `itemsets` or of `rules`")
-        privacy = None if saved.guarantee is None else Privacy.from_dict(saved.guarantee)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{name} is damaged, or is not the JSON of itemsets or rules: {str(error)[:200]}. "
-            "Write it with `veilmine rules ... -o RESULT.json`, or `veilmine itemsets`."
-        ) from None
-    listed = saved.rules or saved.itemsets or []
-    _check_count(name, len(listed), most)
-    texts = [each.items for each in saved.itemsets or ()]
-    for rule in saved.rules or ():
-        if shared := set(rule.antecedents) & set(rule.consequents):
-            raise InputError(f"{name} is damaged: a rule has {min(shared)[:60]!r} on both sides.")
-        texts += [rule.antecedents + rule.consequents, rule.antecedents, rule.consequents]
-    names = sorted({item for items in texts for item in items})
-    numbers = {item: number for number, item in enumerate(names)}
-    flat = np.array([numbers[item] for items in texts for item in set(items)], np.int32)
-    figures = ("support",) if saved.rules is None else ("support", "confidence", "lift")
-    return PatternList(
-        of_rules=saved.rules is not None,
-        names=tuple(names),
-        sets=tidy(pad_itemsets(flat, np.array([len(set(items)) for items in texts], np.int64))),
-        earlier={key: np.array([getattr(each, key) for each in listed], float) for key in figures},
-        given=[[each] if isinstance(each, str) else each for each in saved.given],
-        min_support=saved.min_support,
-        privacy=privacy,
-    )
-
-
-def _content(path: Any) -> bytes:
-    if not isinstance(path, str | os.PathLike):
+    if isinstance(result, str | os.PathLike | Mapping):
+        result = read_result(result, restore_patterns)
+    if not isinstance(result, Result):
         raise InputError(
             "confirm() takes what frequent_itemsets() or association_rules() returned, or the "
-            f"path of its JSON, not a {type(path).__name__}."
+            f"path of its JSON, not a {type(result).__name__}."
         )
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
+    if len(result) > most:
         raise InputError(
-            f"Cannot read the result {path}: {error.strerror}. Check the path."
-        ) from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"The result {path} is over {MAX_BYTES >> 20} MB. {_FEWER}")
-    return content.removeprefix(b"\xef\xbb\xbf")
-
-
-def _check_count(name: str, count: int, most: int) -> None:
-    if count > most:
-        raise InputError(f"{name} lists {count:,} patterns, and the limit is {most:,}. {_FEWER}")
+            f"{name} lists {len(result):,} patterns, and the limit is {most:,}. Save fewer with "
+            "`--top`, `--prune` or a higher `--min-support`."
+        )
+    columns, of_rules = result._estimates(slice(None)), result.kind == "rules"
+    if of_rules:
+        left, right = columns["antecedents"], columns["consequents"]
+        by_part = stack([tidy(np.hstack([left, right])), left, right])
+        sets = by_part[np.arange(len(by_part)).reshape(3, -1).T.ravel()]
+    else:
+        sets = columns["items"]
+    used = np.unique(sets[sets != PAD])
+    figures = ("support", "confidence", "lift") if of_rules else ("support",)
+    return PatternList(
+        of_rules=of_rules,
+        names=tuple(result._item_names[at] for at in used),
+        sets=tidy(np.where(sets == PAD, PAD, np.searchsorted(used, sets)).astype(np.int32)),
+        earlier={key: columns[key] for key in figures},
+        given=[[each] if isinstance(each, str) else each for each in result._given()],
+        min_support=result.min_support,
+        privacy=result.privacy,
+    )

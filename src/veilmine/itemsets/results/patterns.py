@@ -39,7 +39,7 @@ class Rule(NamedTuple):
 class Itemsets(Result[Itemset]):
     """Frequent itemsets, the most frequent or the most correlated first."""
 
-    _noun = "itemsets"
+    kind = "itemsets"
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Itemsets(Result[Itemset]):
 class Rules(Result[Rule]):
     """Association rules, best first."""
 
-    _noun = "rules"
+    kind = "rules"
 
     def __init__(
         self,

@@ -1,20 +1,22 @@
 """`Result`, what itemsets and rules have in common, and the `Origin` of their counts."""
 
-import os
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Ints
+from veilmine._runtime.documents import Fields
 from veilmine.data.domain import Domain
 from veilmine.data.weights import WeightedRows
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
 from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
-from veilmine.io.output.writing import save_result
+from veilmine.io.output import result
+from veilmine.io.output.writing import Writers
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.exports import Export, with_guarantee
@@ -43,6 +45,20 @@ class Origin:
     weighted: WeightedRows | None = None
     """If the rows have weights; `size` is then their effective number."""
 
+    @classmethod
+    def of_names(
+        cls, names: Sequence[str], *, baskets: bool, method: Any, given: Any, **facts: Any
+    ) -> "Origin":
+        """That of patterns whose figures are all given, so that their items need no codes."""
+        none = np.zeros(len(names), np.int64)
+        return cls(
+            request=Request(method=method, given=given, intervals=True),
+            items=Items(tuple(names), np.arange(len(names)), none, none),
+            domain=Domain((), baskets=baskets),
+            accuracy=Accuracy(None),
+            **facts,
+        )
+
     def stated_counts(self, counts: Ints) -> NDArray[Any]:
         """Exact counts as results show them: in rows, or as sums of the rows' weights."""
         return counts * (self.weighted.total / self.total) if self.weighted else counts
@@ -53,10 +69,9 @@ class Origin:
         return PatternFigures(accuracy, self.domain, self.items, sets, counts, self.total)
 
 
-class Result(Tabular, Generic[T]):
+class Result(Tabular, result.Result, Generic[T]):
     """What itemsets and rules have in common."""
 
-    _noun: str
     _sets: Sets
     _counts: Ints
 
@@ -85,6 +100,9 @@ class Result(Tabular, Generic[T]):
 
     @abstractmethod
     def _records(self, part: slice) -> list[T]: ...
+
+    @abstractmethod
+    def _estimates(self, part: slice) -> dict[str, NDArray[Any]]: ...
 
     @abstractmethod
     def _intervals(self, part: slice) -> dict[str, NDArray[Any]]: ...
@@ -125,24 +143,27 @@ class Result(Tabular, Generic[T]):
         """An Arrow table in which itemsets are lists of strings; its metadata has any guarantee."""
         return with_guarantee(super().to_arrow(), self.guarantee)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--format json` prints; infinity is None."""
+    @classmethod
+    def _restore(cls, fields: Fields) -> Any:
+        from veilmine.itemsets.results.saved import restore_patterns
+
+        return restore_patterns(fields)
+
+    def _fields(self) -> Fields:
         return {
             "rows": self.rows,
             **({"weighted": own.to_dict()} if (own := self._origin.weighted) else {}),
             "method": self._origin.request.method,
             "min_support": self.min_support,
-            "guarantee": self.guarantee,
             **({"given": self._given()} if self._origin.request.given else {}),
-            self._noun: self._plain_rows(),
+            self.kind: self._plain_rows(),
         }
 
     def _given(self) -> list[str | list[str]]:
         return given_texts(self._origin.domain, self._origin.request.given)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write .csv, .tsv, .json, .jsonl, .parquet, .fimi, .spmf or .pmml, by the extension."""
-        save_result(path, self.to_arrow, self.to_dict, self._export().writers())
+    def _writers(self) -> Writers:
+        return self._export().writers()
 
     def _export(self) -> Export:
         origin = self._origin
@@ -152,8 +173,8 @@ class Result(Tabular, Generic[T]):
 
     def _heading(self) -> str:
         request = self._origin.request
-        kind = f"{request.kind} " if request.kind != "all" and self._noun == "itemsets" else ""
-        noun = self._noun.removesuffix("s" if len(self) == 1 else "")
+        kind = f"{request.kind} " if request.kind != "all" and self.kind == "itemsets" else ""
+        noun = self.kind.removesuffix("s" if len(self) == 1 else "")
         how = "counted in" if request.exact else "estimated from a model of"
         heading = (
             f"{len(self):,} {kind}{noun} with {self._thresholds()}, {how} "

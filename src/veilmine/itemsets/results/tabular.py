@@ -13,7 +13,7 @@ from veilmine._runtime.arrays import starts_of
 from veilmine.errors import import_extra
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
-from veilmine.io.output.text_table import Displayed, TextTable
+from veilmine.io.output.printed_table import Displayed, PrintedTable
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
@@ -64,8 +64,8 @@ class Tabular(Displayed):
         polars = import_extra("polars", "to_polars()", "all")
         return cast("pl.DataFrame", polars.DataFrame(self._table(self._frame_columns())))
 
-    def _view(self) -> list[str | TextTable]:
-        table = TextTable.of_arrow(self._readable(slice(self._shown)), ruled=False)
+    def _view(self) -> list[str | PrintedTable]:
+        table = PrintedTable.of_arrow(self._readable(slice(self._shown)), ruled=False)
         rest = [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
         return [*self._heading().splitlines(), table, *rest]
 

@@ -1,24 +1,27 @@
 """What a motif search returns. Fields that need the readings are None where those are hidden."""
 
 import math
-import os
+import string
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
-from veilmine.errors import InputError, import_extra
+from veilmine._runtime.documents import Fields
+from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Guarantee
-from veilmine.io.output.text_table import Displayed, TextTable
-from veilmine.io.output.writing import save_result
+from veilmine.io.output.printed_table import PrintedTable
+from veilmine.io.output.saved import Count, restored, stored
 from veilmine.series.motifs.findings import Example, Sightings
 from veilmine.series.motifs.notation import figure, letter_levels, sparkline
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
 from veilmine.series.parameters import MotifParameters, Scaling
-from veilmine.series.tables import arrow_table, text_table
+from veilmine.series.read.timeline import Times
+from veilmine.series.results import Curve, SeriesResult, arrow_table, printed_table
 
 TableRows = Literal["patterns", "occurrences", "tradeoff"]
 
@@ -30,7 +33,7 @@ class Occurrence(NamedTuple):
     """
 
     series: str
-    start: int
+    start: Count
     time: str | float | None
 
 
@@ -41,6 +44,23 @@ def occurrences_in(sightings: Iterable[Sightings]) -> list[Occurrence]:
         labels = times.labels() if times else [None] * len(starts)
         found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
     return found
+
+
+def sightings_in(saved: Any) -> tuple[Sightings, ...] | None:
+    """The sightings of a document's list of occurrences, if it has one."""
+    if saved is None:
+        return None
+    by_series: dict[str, list[Occurrence]] = {}
+    for each in msgspec.convert(
+        [[at[key] for key in Occurrence._fields] for at in saved], list[Occurrence]
+    ):
+        by_series.setdefault(each.series, []).append(each)
+    return tuple(
+        Sightings(
+            name, np.array([at.start for at in own]), Times.of_labels([at.time for at in own])
+        )
+        for name, own in by_series.items()
+    )
 
 
 class Tradeoff(NamedTuple):
@@ -58,8 +78,8 @@ class Pattern:
 
     word: str
     density: float
-    count: int
-    shape: tuple[float, ...] | None = field(default=None, repr=False)
+    count: Count
+    shape: Curve | None = field(default=None, repr=False)
     sightings: tuple[Sightings, ...] | None = field(default=None, repr=False)
     examples: tuple[Example, ...] = field(default=(), repr=False)
 
@@ -76,35 +96,28 @@ class Pattern:
     def to_dict(self) -> dict[str, Any]:
         found = self.occurrences
         return {
-            "word": self.word,
-            "density": self.density,
-            "count": self.count,
+            **stored(self, but=("sightings", "examples")),
             "series_count": self.series_count,
-            "shape": self.shape and list(self.shape),
             "occurrences": found and [occurrence._asdict() for occurrence in found],
         }
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Motifs(Displayed):
+class Motifs(SeriesResult[Pattern]):
     """The patterns, densest first, and the facts of the run. Iterate, index, print or convert it.
 
     `protection` says in plain words what guarantee applies, and `extra` holds further JSON keys.
     """
 
-    patterns: tuple[Pattern, ...]
-    windows: int
+    kind = "motifs"
+
+    windows: Count
     parameters: MotifParameters
     scaling: Scaling | None
     privacy: PrivacyLevels | None
-    why_fewer: str | None
     information_loss: float | None = None
-    skipped_windows: int | None = None
     flat_windows: int | None = None
-    notes: tuple[str, ...] | None = None
     tradeoff: tuple[Tradeoff, ...] | None = None
-    protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
-    extra: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def privacy_level(self) -> float | None:
@@ -116,29 +129,20 @@ class Motifs(Displayed):
         """The formal guarantee, if there is one. All counts are then noisy."""
         return self.extra.get("guarantee")
 
-    def __len__(self) -> int:
-        return len(self.patterns)
-
-    def __iter__(self) -> Iterator[Pattern]:
-        return iter(self.patterns)
-
-    def __getitem__(self, index: int) -> Pattern:
-        return self.patterns[index]
-
-    def _view(self) -> list[str | TextTable]:
+    def _view(self) -> list[str | PrintedTable]:
         asked = self.parameters
         unit = " readings" * isinstance(asked.window, int)
-        lines: list[str | TextTable] = [
+        lines: list[str | PrintedTable] = [
             f"{'About ' * bool(self.guarantee)}{self.windows:,} windows of {asked.window}{unit}; "
             f"word {asked.word}, alphabet {asked.alphabet}, radius {asked.radius:g}"
         ]
         if self.patterns:
             rows = [_pattern_row(pattern, asked.alphabet) for pattern in self.patterns]
-            lines += ["", text_table(rows, right={"density", "count", "series"})]
+            lines += ["", printed_table(rows, right={"density", "count", "series"})]
         if self.tradeoff:
             names = [name.replace("_", " ") for name in Tradeoff._fields]
             rows = [dict(zip(names, map(figure, row), strict=True)) for row in self.tradeoff]
-            lines += ["", text_table(rows, right=set(rows[0]))]
+            lines += ["", printed_table(rows, right=set(rows[0]))]
         sentences = [self.coverage_in_words(), self.why_fewer]
         if self.privacy_level is not None:
             sentences.append(f"Privacy level {figure(self.privacy_level)}: {COVERS}.")
@@ -169,39 +173,35 @@ class Motifs(Displayed):
         share = f"{covered / self.windows:.1%}"
         return f"The patterns cover {about}{share} of the windows ({covered:,}).{overlap}"
 
-    def save(self, path: str | os.PathLike[str], *, rows: TableRows | None = None) -> None:
-        """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
-
-        A table holds the `rows` of `to_arrow`: by default the trade-off if there is one, else the
-        patterns. JSON holds everything, and .txt what `print` shows. `write_report` makes a page.
-        """
-        table = self.to_arrow(rows=rows or ("tradeoff" if self.tradeoff else "patterns"))
-        text = f"{self}\n".encode()
-        save_result(path, lambda: table, self.to_dict, {"txt": lambda file: file.write(text)})
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `--format json` prints."""
-        privacy = self.privacy and {
+    def _fields(self) -> Fields:
+        levels = self.privacy and {
             "letters": {letter: _finite(width) for letter, width in self.privacy.letters.items()},
             "series": self.privacy.series,
             "covers": COVERS,
         }
-        return {
-            "windows": self.windows,
-            "privacy_level": _finite(self.privacy_level),
-            "information_loss": self.information_loss,
-            "patterns": [pattern.to_dict() for pattern in self.patterns],
-            "why_fewer": self.why_fewer,
-            "parameters": self.parameters.to_dict(),
-            "scaling": self.scaling and self.scaling._asdict(),
-            "privacy_levels": privacy,
-            "protection": self.protection,
-            "skipped_windows": self.skipped_windows,
-            "flat_windows": self.flat_windows,
-            "notes": None if self.notes is None else list(self.notes),
-            "tradeoff": self.tradeoff and [row._asdict() for row in self.tradeoff],
-            **self.extra,
-        }
+        own = stored(self, but=("privacy", "extra")) | {"privacy_levels": levels}
+        return {**own, "privacy_level": _finite(self.privacy_level), **self.extra}
+
+    @classmethod
+    def _restore(cls, fields: Fields) -> "Motifs":
+        asked, levels = MotifParameters(**fields["parameters"]), fields.get("privacy_levels")
+        patterns = tuple(
+            restored(Pattern, each, sightings=sightings_in(each["occurrences"]), examples=())
+            for each in fields["patterns"]
+        )
+        letters = set(string.ascii_lowercase[: asked.alphabet])
+        if not all(each.word and set(each.word) <= letters for each in patterns):
+            raise ValueError("a word has a letter beyond the alphabet")
+        if levels is not None:
+            level = fields["privacy_level"]
+            levels = restored(
+                PrivacyLevels, {**levels, "run": math.inf if level is None else level}
+            )
+        derived = ("privacy_level", "privacy_levels")
+        found: Motifs = cls._restored(
+            fields, derived, patterns=patterns, parameters=asked, privacy=levels
+        )
+        return found
 
     def to_arrow(self, *, rows: TableRows = "patterns") -> pa.Table:
         """A table whose `rows` are the "patterns", the "occurrences" or the "tradeoff"."""
@@ -219,15 +219,6 @@ class Motifs(Displayed):
             kinds = dict(zip(Tradeoff._fields, (int, float, float, int), strict=True))
             return arrow_table(kinds, [list(row) for row in self.tradeoff or ()])
         raise InputError(f"rows must be 'patterns', 'occurrences' or 'tradeoff', not {rows!r}.")
-
-    def to_pandas(self, *, rows: TableRows = "patterns") -> Any:
-        """`to_arrow` of these `rows`, as a pandas frame."""
-        import_extra("pandas", "to_pandas()", "all")
-        return self.to_arrow(rows=rows).to_pandas()
-
-    def to_polars(self, *, rows: TableRows = "patterns") -> Any:
-        """`to_arrow` of these `rows`, as a Polars frame."""
-        return import_extra("polars", "to_polars()", "all").from_arrow(self.to_arrow(rows=rows))
 
 
 def _finite(number: float | None) -> float | None:

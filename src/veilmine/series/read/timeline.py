@@ -1,7 +1,8 @@
 """When a series was sampled: its interval, its gap-free runs, and its clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,16 @@ class Times(NamedTuple):
 
     wall: NDArray[Any]
     offsets: Ints | None
+
+    @classmethod
+    def of_labels(cls, labels: Sequence[str | float | None]) -> "Times | None":
+        """The inverse of `labels`; None if one is missing."""
+        moments = [datetime.fromisoformat(each) for each in labels if isinstance(each, str)]
+        if len(moments) < len(labels):
+            return None if None in labels else cls(np.array(labels, np.float64), None)
+        wall = np.array([each.replace(tzinfo=None) for each in moments], "datetime64[us]")
+        ahead = [each.utcoffset() for each in moments]
+        return cls(wall, None if None in ahead else np.array(ahead, "m8[us]").view(np.int64))
 
     def first(self) -> str | float:
         """The first label."""

@@ -3,9 +3,8 @@
 A curve has one number a reading. With several variables, it holds one variable after another.
 """
 
-import os
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -13,19 +12,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from veilmine.series.results import Curve as Curve
+from veilmine._runtime.documents import Fields
 from veilmine.checks import choice
-from veilmine.errors import import_extra
 from veilmine.guarantee.privacy import Guarantee
-from veilmine.io.output.text_table import Displayed, TextTable
-from veilmine.io.output.writing import save_result
+from veilmine.io.output.printed_table import PrintedTable
+from veilmine.io.output.saved import Count, Share, restored, stored
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.motifs.notation import figure, sparkline
-from veilmine.series.motifs.results import Occurrence, occurrences_in
+from veilmine.series.motifs.results import Occurrence, occurrences_in, sightings_in
+from veilmine.series.results import Reading, SeriesResult, arrow_table, printed_table
 from veilmine.series.shapes.calendar import Calendar, spell_time
 from veilmine.series.shapes.parameters import ShapeParameters
-from veilmine.series.tables import arrow_table, text_table
 
-Curve = tuple[float, ...]
 ShapeRows = Literal["patterns", "occurrences", "unusual", "curves"]
 SHOWN_UNUSUAL = 12
 
@@ -41,11 +40,11 @@ class Unusual(NamedTuple):
     """
 
     series: str
-    start: int
+    start: Count
     time: str | float | None
     score: float
     reason: str = "form"
-    nearest: int | None = None
+    nearest: Count | None = None
     readings: Curve | None = None
 
 
@@ -59,18 +58,18 @@ class Shape:
     """
 
     form: Curve = field(repr=False)
-    count: int
-    share: float
+    count: Count
+    share: Share
     shape: Curve | None = field(default=None, repr=False)
     low: Curve | None = field(default=None, repr=False)
     high: Curve | None = field(default=None, repr=False)
     when: str | None = None
     calendar: Calendar | None = field(default=None, repr=False)
     sightings: tuple[Sightings, ...] | None = field(default=None, repr=False)
-    share_low: float | None = field(default=None, repr=False)
-    share_high: float | None = field(default=None, repr=False)
-    form_error: float | None = field(default=None, repr=False)
-    shape_error: float | None = field(default=None, repr=False)
+    share_low: Share | None = field(default=None, repr=False)
+    share_high: Share | None = field(default=None, repr=False)
+    form_error: Reading | None = field(default=None, repr=False)
+    shape_error: Reading | None = field(default=None, repr=False)
 
     @property
     def series(self) -> dict[str, int] | None:
@@ -90,12 +89,9 @@ class Shape:
         return None if self.sightings is None else occurrences_in(self.sightings)
 
     def to_dict(self) -> dict[str, Any]:
-        curves = {name: getattr(self, name) for name in ("form", "shape", "low", "high")}
-        plain = ("count", "share", "share_low", "share_high", "form_error", "shape_error", "when")
         found = self.occurrences
         return {
-            **{name: curve and list(curve) for name, curve in curves.items()},
-            **{name: getattr(self, name) for name in plain},
+            **stored(self, but=("sightings", "calendar")),
             "weekdays": self.calendar and self.calendar.by_weekday(),
             "months": self.calendar and self.calendar.by_month(),
             "series_count": self.series_count,
@@ -105,7 +101,7 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Shapes(Displayed):
+class Shapes(SeriesResult[Shape]):
     """The shapes, commonest first, and the unusual windows. Iterate, index, print or convert it.
 
     `coverage` is the share of the windows that have a shape, and `explained` the share of the
@@ -114,41 +110,29 @@ class Shapes(Displayed):
     is None where noise hides it, or where whole series are protected: `series` then counts those.
     """
 
-    patterns: tuple[Shape, ...]
-    windows: int | None
+    kind = "shapes"
+    applies_to = "windows"
+
+    windows: Count | None
     parameters: ShapeParameters
-    series: int | None = None
-    coverage: float | None = None
+    series: Count | None = None
+    coverage: Share | None = None
     covered: str = "them"
     explained: float | None = None
     unusual: tuple[Unusual, ...] | None = None
     variables: tuple[str, ...] = ()
-    why_fewer: str | None = None
-    skipped_windows: int | None = None
-    notes: tuple[str, ...] | None = None
     guarantee: Guarantee | None = None
-    protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
-    extra: Mapping[str, Any] = field(default_factory=dict)
 
-    def __len__(self) -> int:
-        return len(self.patterns)
-
-    def __iter__(self) -> Iterator[Shape]:
-        return iter(self.patterns)
-
-    def __getitem__(self, index: int) -> Shape:
-        return self.patterns[index]
-
-    def _view(self) -> list[str | TextTable]:
-        lines: list[str | TextTable] = [self._headline()]
+    def _view(self) -> list[str | PrintedTable]:
+        lines: list[str | PrintedTable] = [self._headline()]
         if self.patterns:
             rows = [row for n, each in enumerate(self, 1) for row in self._pattern_rows(n, each)]
-            lines += ["", text_table(rows, right={"#", "count", "share", "series"})]
+            lines += ["", printed_table(rows, right={"#", "count", "share", "series"})]
         if self.unusual:
             rows = [self._unusual_row(each) for each in self.unusual[:SHOWN_UNUSUAL]]
             some = f"The {len(rows)} most unusual of {len(self.unusual):,}:"
             title = some if len(rows) < len(self.unusual) else "Unusual, worst first:"
-            lines += ["", title, "", text_table(rows, right={"score", "nearest"})]
+            lines += ["", title, "", printed_table(rows, right={"score", "nearest"})]
         sentences = filter(None, [self.why_fewer, self.protection])
         return [*lines, "", *(textwrap.fill(s, 100, break_on_hyphens=False) for s in sentences)]
 
@@ -205,36 +189,29 @@ class Shapes(Displayed):
             row |= {"shape": sparkline(readings), "range": _range(readings)}
         return row
 
-    def save(self, path: str | os.PathLike[str], *, rows: ShapeRows = "patterns") -> None:
-        """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
+    def _fields(self) -> Fields:
+        return {**stored(self, but=("extra",)), **self.extra}
 
-        A table holds the `rows` of `to_arrow`. JSON holds everything, and .txt what `print` shows.
-        """
-        table, text = self.to_arrow(rows=rows), f"{self}\n".encode()
-        save_result(path, lambda: table, self.to_dict, {"txt": lambda file: file.write(text)})
+    @classmethod
+    def _restore(cls, fields: Fields) -> "Shapes":
+        def shape(saved: Fields) -> Shape:
+            seen = sightings_in(saved["occurrences"])
+            return restored(Shape, saved, sightings=seen, calendar=Calendar.of(seen or ()))
 
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `--format json` prints."""
-        unusual = [
-            each._asdict() | {"readings": each.readings and list(each.readings)}
-            for each in self.unusual or ()
-        ]
-        return {
-            "windows": self.windows,
-            **({} if self.series is None else {"series": self.series}),
-            "coverage": self.coverage,
-            "explained": self.explained,
-            "patterns": [pattern.to_dict() for pattern in self.patterns],
-            "unusual": None if self.unusual is None else unusual,
-            "variables": list(self.variables),
-            "why_fewer": self.why_fewer,
-            "parameters": self.parameters.to_dict(),
-            "guarantee": self.guarantee,
-            "protection": self.protection,
-            "skipped_windows": self.skipped_windows,
-            "notes": None if self.notes is None else list(self.notes),
-            **self.extra,
+        asked = ShapeParameters(**fields["parameters"])
+        patterns = tuple(map(shape, fields["patterns"]))
+        found: Shapes = cls._restored(fields, (), patterns=patterns, parameters=asked)
+        sightings_in(fields.get("unusual"))  # Refuses a time that is none.
+        odd = found.unusual or ()
+        sizes = {
+            len(c) for each in patterns for c in (each.form, each.shape, each.low, each.high) if c
         }
+        lengths = sizes | {len(each.readings or ()) for each in odd}
+        if len(sizes) > 1 or any(length % (len(found.variables) or 1) for length in lengths):
+            raise ValueError("its curves differ in length")
+        if any((each.nearest or 0) > len(patterns) or each.reason not in _REASONS for each in odd):
+            raise ValueError("an unusual window names a shape or a reason that is not there")
+        return found
 
     def to_arrow(self, *, rows: ShapeRows = "patterns") -> pa.Table:
         """A table whose `rows` are the "patterns", "occurrences", "unusual" windows or "curves".
@@ -267,15 +244,6 @@ class Shapes(Displayed):
         for at in range(len(pattern.form)):
             variable, reading = divmod(at, len(pattern.form) // len(names))
             yield [names[variable], reading, *(curve and curve[at] for curve in curves)]
-
-    def to_pandas(self, *, rows: ShapeRows = "patterns") -> Any:
-        """`to_arrow` of these `rows`, as a pandas frame."""
-        import_extra("pandas", "to_pandas()", "all")
-        return self.to_arrow(rows=rows).to_pandas()
-
-    def to_polars(self, *, rows: ShapeRows = "patterns") -> Any:
-        """`to_arrow` of these `rows`, as a Polars frame."""
-        return import_extra("polars", "to_polars()", "all").from_arrow(self.to_arrow(rows=rows))
 
 
 def _place(at: Occurrence | Unusual) -> list[Any]:

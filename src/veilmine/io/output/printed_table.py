@@ -14,7 +14,7 @@ from veilmine.io.output.escaping import escape_controls
 _WIDEST = 100
 
 
-class TextTable(NamedTuple):
+class PrintedTable(NamedTuple):
     """Columns of cells under their `names`; `right` tells which are aligned right."""
 
     names: Sequence[str]
@@ -23,7 +23,7 @@ class TextTable(NamedTuple):
     ruled: bool = True
 
     @classmethod
-    def of_arrow(cls, rows: pa.Table | pa.RecordBatch, *, ruled: bool = True) -> "TextTable":
+    def of_arrow(cls, rows: pa.Table | pa.RecordBatch, *, ruled: bool = True) -> "PrintedTable":
         """Numbers go right, and a list is joined by commas."""
         right = [pa.types.is_integer(t) or pa.types.is_floating(t) for t in rows.schema.types]
         return cls(rows.schema.names, [*map(_cells, rows.columns)], right, ruled)
@@ -52,7 +52,7 @@ class Displayed(ABC):
     """Base of a result that prints as sentences and tables, and shows as HTML in a notebook."""
 
     @abstractmethod
-    def _view(self) -> list[str | TextTable]:
+    def _view(self) -> list[str | PrintedTable]:
         """The paragraphs and tables, unescaped. An empty paragraph is a blank line."""
 
     def __repr__(self) -> str:
@@ -74,7 +74,7 @@ def readable_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
     """The lines of one table, a batch at a time. Nothing is cut off."""
     widths: list[int] = []
     for batch in batches:
-        yield "".join([f"{line}\n" for line in TextTable.of_arrow(batch).lines(widths)])
+        yield "".join([f"{line}\n" for line in PrintedTable.of_arrow(batch).lines(widths)])
 
 
 def _tags(name: str, texts: Iterable[str]) -> str:

@@ -1,0 +1,68 @@
+"""`Result`: what a search finds, of any kind. It is printed, saved, loaded and applied."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import pyarrow as pa
+
+from veilmine._runtime.documents import Fields
+from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Guarantee
+from veilmine.io.output.printed_table import Displayed
+from veilmine.io.output.saved import RESULT
+from veilmine.io.output.writing import Writers, save_result
+
+
+class Result(Displayed):
+    """The base of every kind's result, whose JSON is one tagged, versioned document."""
+
+    kind: ClassVar[str]
+    """The document's tag, and the kind's name in the registry."""
+    applies_to: ClassVar[str] = "rows"
+    """What each row of `apply` stands for, which is the key of its JSON."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def guarantee(self) -> Guarantee | None: ...
+
+    @abstractmethod
+    def to_arrow(self) -> pa.Table:
+        """The patterns as an Arrow table."""
+
+    @abstractmethod
+    def _fields(self) -> Fields:
+        """The kind's own keys of the document."""
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, fields: Fields) -> Self:
+        """The result of a document's `fields`, or a `ValueError` that says what is wrong."""
+
+    def _writers(self) -> Writers:
+        """The formats that it has beside JSON and tables."""
+        return {"txt": lambda file: file.write(f"{self}\n".encode())}
+
+    def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
+        """The rows of `apply`, in at least one batch."""
+        raise InputError(
+            f"Saved {self.kind} cannot be applied to data. Rules, shapes and sequences can."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints; a figure that is infinite or undefined is None."""
+        head = {"format": RESULT.tag, "version": RESULT.version, "kind": self.kind}
+        return {**head, "guarantee": self.guarantee, **self._fields()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result by the extension of `path`, as `-o` does. `load` opens its .json."""
+        save_result(path, self.to_arrow, self.to_dict, self._writers())
+
+    def apply(self, data: Any, **options: Any) -> pa.Table:
+        """Which patterns each row or window of new `data` has, in the data's order.
+
+        The `options` are `top`, and those for reading the data.
+        """
+        return pa.Table.from_batches(list(self._applied(data, **options)))

@@ -1,0 +1,101 @@
+"""What motifs and shapes have in common as results, and their rows as tables."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime.documents import Fields
+from veilmine.errors import import_extra
+from veilmine.guarantee.privacy import Privacy
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import text_array
+from veilmine.io.output.printed_table import PrintedTable
+from veilmine.io.output.result import Result
+from veilmine.io.output.saved import restored
+from veilmine.io.output.writing import save_result
+from veilmine.series.parameters import MAX_READING
+
+P = TypeVar("P")
+Reading = Annotated[float, msgspec.Meta(ge=-MAX_READING, le=MAX_READING)]
+Curve = Annotated[tuple[Reading, ...], msgspec.Meta(min_length=1)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SeriesResult(Result, Generic[P]):
+    """The `patterns` of a search in series, and the facts of the run."""
+
+    patterns: tuple[P, ...]
+    why_fewer: str | None = None
+    skipped_windows: int | None = None
+    notes: tuple[str, ...] | None = None
+    protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    def __iter__(self) -> Iterator[P]:
+        return iter(self.patterns)
+
+    def __getitem__(self, index: int) -> P:
+        return self.patterns[index]
+
+    @abstractmethod
+    def to_arrow(self, *, rows: Any = "patterns") -> pa.Table: ...
+
+    def to_pandas(self, *, rows: str = "patterns") -> Any:
+        """`to_arrow` of these `rows`, as a pandas frame."""
+        import_extra("pandas", "to_pandas()", "all")
+        return self.to_arrow(rows=rows).to_pandas()
+
+    def to_polars(self, *, rows: str = "patterns") -> Any:
+        """`to_arrow` of these `rows`, as a Polars frame."""
+        return import_extra("polars", "to_polars()", "all").from_arrow(self.to_arrow(rows=rows))
+
+    def save(self, path: str | os.PathLike[str], *, rows: str | None = None) -> None:
+        """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
+
+        A table holds the `rows` of `to_arrow`: by default a trade-off if there is one, else the
+        patterns. JSON holds everything, which `load` opens, and .txt what `print` shows.
+        """
+        rows = rows or ("tradeoff" if getattr(self, "tradeoff", None) else "patterns")
+        table = self.to_arrow(rows=rows)
+        save_result(path, lambda: table, self.to_dict, self._writers())
+
+    @classmethod
+    def _restored(cls, saved: Fields, derived: tuple[str, ...], **given: Any) -> Any:
+        """From a document. Keys that are no field, and are not `derived` from one, are `extra`."""
+        known = (*cls.__dataclass_fields__, *derived, "kind")
+        extra = {
+            key: value for key, value in saved.items() if key not in known and value is not None
+        }
+        msgspec.convert(extra.get("faint", []), list[int])
+        if (privacy := Privacy.of(saved["guarantee"])) and not privacy.meaningful:
+            given["protection"] = privacy.summary
+        return restored(cls, saved, extra=extra, **given)
+
+
+def arrow_table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:
+    columns = []
+    for place, kind in enumerate(kinds.values()):
+        cells = [row[place] for row in rows]
+        valid = np.array([cell is not None for cell in cells], np.bool_)
+        if kind is str:
+            texts = text_array([cell or "" for cell in cells])
+            columns.append(texts.take(arrow_numbers(np.arange(len(cells)), valid=valid)))
+        else:
+            columns.append(arrow_numbers(np.array([c or 0 for c in cells], kind), valid=valid))
+    return pa.Table.from_arrays(columns, names=list(kinds))
+
+
+def printed_table(rows: list[dict[str, str]], *, right: set[str]) -> PrintedTable:
+    names = list(rows[0])
+    return PrintedTable(
+        names, [[row[n] for row in rows] for n in names], [n in right for n in names]
+    )
