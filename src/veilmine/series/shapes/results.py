@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from veilmine.series.results import Curve as Curve
 from veilmine._runtime.documents import Fields
 from veilmine.checks import choice
 from veilmine.guarantee.privacy import Guarantee
@@ -21,6 +20,7 @@ from veilmine.io.output.saved import Count, Share, restored, stored
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.motifs.notation import figure, sparkline
 from veilmine.series.motifs.results import Occurrence, occurrences_in, sightings_in
+from veilmine.series.results import Curve as Curve
 from veilmine.series.results import Reading, SeriesResult, arrow_table, printed_table
 from veilmine.series.shapes.calendar import Calendar, spell_time
 from veilmine.series.shapes.parameters import ShapeParameters
