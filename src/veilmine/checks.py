@@ -1,20 +1,13 @@
-"""Checking what callers pass: whole numbers, real numbers, choices and the names of keywords."""
+"""Checking what callers pass: whole numbers, real numbers, choices and lists of names."""
 
-import inspect
 import math
 import operator
 import sys
-import textwrap
-from collections.abc import Callable, Collection
-from difflib import get_close_matches
-from functools import wraps
+from collections.abc import Collection, Iterable
 from numbers import Real
-from typing import Any, ParamSpec, TypeVar, get_args, get_type_hints
+from typing import Any
 
 from veilmine.errors import InputError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 def whole_number(option: str, value: Any, least: int = 1, most: int = 2**63 - 1) -> int:
@@ -51,33 +44,10 @@ def choice(option: str, value: Any, known: Collection[str]) -> str:
     raise InputError(f"{option} must be {', '.join(others)} or {last}, not {value!r}.")
 
 
-def keywords(function: Callable[P, R]) -> Callable[P, R]:
-    """Spell out a public function's `**options: Unpack[SomeKeywords]`, and refuse other keywords.
-
-    Each field of the TypedDict is `Annotated[type, default, "description"]`. The fields replace
-    `**options` in the signature that `help` shows, and are added to the docstring's `Args:`, which
-    must be its last section. The function still receives only the keywords that were passed.
-    """
-    signature = inspect.signature(function)
-    *parameters, shared = signature.parameters.values()
-    doc = inspect.getdoc(function) or ""
-    doc += "" if "\nArgs:" in doc else "\n\nArgs:"
-    for name, hint in get_type_hints(get_args(shared.annotation)[0], include_extras=True).items():
-        kind, default, text = get_args(hint)
-        parameters.append(
-            inspect.Parameter(name, shared.KEYWORD_ONLY, default=default, annotation=kind)
-        )
-        doc += "\n    " + textwrap.fill(f"{name}: {text}", 88, subsequent_indent=" " * 8)
-    names = [parameter.name for parameter in parameters]
-    called = function.__qualname__.removesuffix(".__init__")
-
-    @wraps(function)
-    def checked(*arguments: P.args, **given: P.kwargs) -> R:
-        if unknown := [name for name in given if name not in names]:
-            hint = "".join(f" Did you mean {n!r}?" for n in get_close_matches(unknown[0], names, 1))
-            raise TypeError(f"{called}() got an unexpected keyword argument {unknown[0]!r}.{hint}")
-        return function(*arguments, **given)
-
-    checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    checked.__doc__ = doc
-    return checked
+def as_texts(values: object) -> tuple[str, ...]:
+    """One name or several, as a tuple of text: a frame may label its columns with numbers."""
+    if values is None:
+        return ()
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return (str(values),)
+    return tuple(str(value) for value in values)

@@ -19,9 +19,8 @@ _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _OPTION = re.compile(r"`--(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<value>[^`]+))?`")
 _LITERAL = re.compile(r"""['"].*|-?\d[\d,]*(\.\d+)?(e[-+]\d+)?|(?!UTC)[A-Z]+""")
 _KEYWORDS = {"with": "with_items", "unordered": "no_ordered"}
-SWITCHES = {"baskets", "intervals", "prune", "ranges", "replace", "significant", "skip_empty_rows"}
-SWITCHES |= {"ordered", "tradeoff", "wide"}
-"""The keywords whose flags take no value."""
+SWITCHES = {"replace"}
+"""The keywords whose flags take no value. Each `Spec` adds its own."""
 _PASSWORD = re.compile(
     r"""((?:\w\w:/+|(?i:postgres)\w*/+)[^\s:/@]*:)(?!PASSWORD@).*(?=@)
     | ((?i:password|pwd)=)(?:'[^']*'|[^\s&;]+)""",

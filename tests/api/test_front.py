@@ -1,6 +1,5 @@
 """The public names as users meet them: in `help`, in a type checker, and when they mistype."""
 
-import dataclasses
 import inspect
 import re
 import subprocess
@@ -11,10 +10,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
-from veilmine.density.settings import Settings
-from veilmine.io.options import ReadOptions
-from veilmine.itemsets.request import Request, RuleRequest
-from veilmine.series.parameters import KernelName, MotifKeywords, MotifParameters
+from veilmine.series.parameters import KernelName
 from veilmine.series.words.kernels import KERNELS
 
 
@@ -31,7 +27,6 @@ def public_callables():
                     yield f"{name}.{member}", method
 
 
-SETTLED_BY_THE_RUN = "method", "automatic", "shortened", "spellings", "weighted", "header_names"
 CALLABLES = dict(public_callables())
 
 
@@ -43,23 +38,6 @@ def test_every_keyword_is_spelled_out_typed_and_documented(name):
         if each.kind is each.KEYWORD_ONLY:
             assert each.annotation is not each.empty
             assert each.name in words
-
-
-@pytest.mark.parametrize(
-    ("name", "kinds"),
-    [("learn", (ReadOptions, Settings)), ("association_rules", (Request, RuleRequest))],
-)
-def test_help_shows_the_defaults_that_apply(name, kinds):
-    shown = inspect.signature(CALLABLES[name]).parameters
-    for field in (field for kind in kinds for field in dataclasses.fields(kind)):
-        if field.name not in SETTLED_BY_THE_RUN:
-            assert shown[field.name].default == field.default, field.name
-
-
-def test_help_shows_the_defaults_of_a_motif_search():
-    shown = inspect.signature(vm.find_motifs).parameters
-    for name in MotifKeywords.__annotations__:
-        assert shown[name].default == getattr(MotifParameters, name), name
 
 
 def test_the_typed_kernels_are_those_that_exist():
@@ -89,7 +67,8 @@ def test_sensitive_columns_may_be_numbered_and_their_values_ordered():
     frame = pd.DataFrame([(levels[row % 3], "ab"[row % 2], "xyz"[row % 3]) for row in range(120)])
     assert vm.audit(frame, sensitive=2) == vm.audit(frame, sensitive="2")
     found = vm.audit(frame, sensitive=0, order=levels)
-    assert found == vm.audit(frame, sensitive="0", ordered=levels)
+    with pytest.raises(vm.InputError, match="List the values in order="):
+        vm.audit(frame, sensitive="0", ordered=levels)
     assert found["t"] == pytest.approx(0.5)
     with pytest.raises(vm.InputError, match="order= contradicts ordered=False"):
         vm.audit(frame, sensitive=0, order=levels, ordered=False)

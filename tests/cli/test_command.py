@@ -14,9 +14,9 @@ import typer
 from veilmine._runtime import progress
 from veilmine.cli.command import command
 from veilmine.cli.main import build_app, run
-from veilmine.cli.options.reading import Reading
 from veilmine.cli.output import Output, emit
 from veilmine.errors import InputError, RefusedError, warn
+from veilmine.io.options import ReadOptions
 
 HOSTILE = "\x1b[31m[bold]\u202e"
 SPELLED = "\\x1b[31m[bold]\\u202e"
@@ -33,7 +33,7 @@ def call(capsys):
         app = build_app()
 
         @command(app, example="veilmine trial")
-        def trial(reading: Reading, output: PageOutput) -> None:
+        def trial(reading: ReadOptions, output: PageOutput) -> None:
             """Try the frame."""
             work(reading)
             emit(
@@ -76,7 +76,7 @@ def test_no_format_sends_escape_codes_to_a_terminal(call, monkeypatch):
 def test_reading_flags_become_options(call):
     seen = []
     flags = ["--columns", "a, b", "--columns", "c", "--no-header", "--separator", "tab"]
-    call(*flags, "--missing", "?", work=lambda reading: seen.append(reading.options()))
+    call(*flags, "--missing", "?", work=lambda reading: seen.append(reading))
     assert (seen[0].columns, seen[0].header) == (("a", "b", "c"), False)
     assert (seen[0].separator, seen[0].missing, seen[0].baskets) == ("\t", ("?",), None)
 
@@ -85,6 +85,7 @@ def test_reading_flags_become_options(call):
     ("arguments", "message"),
     [
         (["--bogus"], "No such option"),
+        (["--sheet", "a", "--sheet", "b"], "--sheet is given more than once"),
         (["--bins", "x"], "--bins"),
         (["--bins", "0"], "--bins must be"),
         (["--format", "pdf"], "Choose from"),

@@ -57,7 +57,7 @@ def test_the_readable_table_and_the_chosen_threshold(cli):
 
 
 def test_a_terminal_gets_the_start_of_a_long_table(cli, monkeypatch):
-    monkeypatch.setattr("veilmine.cli.options.mining._ROWS_ON_A_TERMINAL", 2)
+    monkeypatch.setattr("veilmine.cli.output._ROWS_ON_A_TERMINAL", 2)
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     printed = cli("itemsets t.csv --method apriori")
     assert (len(printed.out.splitlines()), "and 4 more" in printed.err) == (3 + 2, True)

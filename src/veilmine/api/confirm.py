@@ -3,15 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from veilmine.checks import keywords
+from veilmine.api.specs import ConfirmSpec
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.coded_items import are_baskets
 from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
 from veilmine.itemsets.confirmation.exact import count_exactly
@@ -19,21 +19,14 @@ from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import read_patterns
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.privacy.dp import confirm as private
-from veilmine.privacy.dp.budget import Budget
+from veilmine.spec import takes
 
 
-@keywords
+@takes(ConfirmSpec)
 def confirm(
     result: Itemsets | Rules | Mapping[str, Any] | str | os.PathLike[str],
     data: Any,
-    *,
-    significant: bool = False,
-    person: str | None = None,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    ledger: str | os.PathLike[str] | None = None,
-    max_rows: int | None = None,
-    **options: Unpack[ReadKeywords],
+    spec: ConfirmSpec,
 ) -> Itemsets | Rules:
     """Count the same itemsets or rules on data, with 95% intervals, and say which rules stand.
 
@@ -42,19 +35,12 @@ def confirm(
     Args:
         result: What `frequent_itemsets` or `association_rules` returned, or the path of its JSON.
         data: A table or baskets, as `learn` takes them.
-        significant: Only the rules whose lift is above 1, by Holm's procedure over the list.
-        person: The column that says whose row it is. A person's rows count as one draw.
-        epsilon: The privacy budget of one noisy measurement. It needs a public `schema`.
-        delta: With `epsilon`, the chance that its bound fails: 1e-9.
-        ledger: The file of a total budget to charge.
-        max_rows: With `epsilon`, the most rows that all those of one `person` count as: 1.
     """
-    budget = Budget.asked(epsilon, delta, ledger=ledger, max_rows=max_rows)
-    reading = ReadOptions(**options)
+    budget, reading = spec.budget, spec.part(ReadOptions)
     patterns = (
         read_patterns(result) if budget is None else read_patterns(result, private.MAX_PATTERNS)
     )
-    if significant and not patterns.of_rules:
+    if spec.significant and not patterns.of_rules:
         raise InputError(
             "`--significant` is for rules, and the result lists itemsets. Leave it out."
         )
@@ -65,11 +51,17 @@ def confirm(
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = Measurement(np.empty(patterns.distinct[1].shape, np.int64), 0, 1.0)
     elif budget is None:
-        measured = count_exactly(patterns, data, reading, person)
+        measured = count_exactly(patterns, data, reading, spec.person)
     else:
         measured = private.count_privately(
-            patterns, data, budget, reading, ledger=ledger, person=person, max_rows=max_rows
+            patterns,
+            data,
+            budget,
+            reading,
+            ledger=spec.ledger,
+            person=spec.person,
+            max_rows=spec.max_rows,
         )
     if patterns.of_rules:
-        return ConfirmedRules(patterns, measured, only_standing=significant)
+        return ConfirmedRules(patterns, measured, only_standing=spec.significant)
     return ConfirmedItemsets(patterns, measured)

@@ -4,10 +4,10 @@ With an epsilon it scores a private release instead.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow as pa
 from veilmine._runtime import progress
 from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.api.learn import learn as learn_release
-from veilmine.checks import choice, keywords, whole_number
+from veilmine.api.specs import EvaluateSpec
 from veilmine.data.coding import (
     WEIGHTLESS,
     cells_of,
@@ -31,52 +31,36 @@ from veilmine.data.encoding import encode
 from veilmine.data.rows import stacked
 from veilmine.data.schema.domain import with_missing
 from veilmine.density.model import learn
-from veilmine.density.settings import ModelKeywords
+from veilmine.density.settings import LearningOptions
 from veilmine.errors import InputError, as_written, warn
 from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import is_stream, paths_of
-from veilmine.io.options import ReadKeywords
+from veilmine.io.options import ReadOptions
 from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.miners.moment_window import row_range
-from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request, check_support
+from veilmine.itemsets.mining_source import MiningSource
+from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.rehearsal import TOP_RULES, Rehearsal, Trust, trust_in
 from veilmine.itemsets.results.scores import Evaluation, Score, compare
 from veilmine.itemsets.source import (
-    MiningSource,
     of_model,
     of_rows,
-    reading_options,
     require_weighable,
 )
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
 from veilmine.privacy.dp.bounded_rows import row_unit, table_rows
 from veilmine.privacy.dp.budget import Budget
+from veilmine.spec import takes
 
 T = TypeVar("T")
 
 _DEFAULT_STEPS = 3
 
 
-@keywords
-def evaluate(
-    data: Any,
-    *,
-    min_support: float | Iterable[float] | None = None,
-    methods: Method | Sequence[Method] = METHODS,
-    windows: int | Sequence[int] = (DEFAULT_WINDOW,),
-    max_len: int | None = None,
-    slides: int | None = None,
-    draws: int | None = None,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    person: str | None = None,
-    max_rows: int | None = None,
-    max_items: int | None = None,
-    target: str | None = None,
-    **options: Unpack[ModelKeywords],
-) -> Evaluation:
+@takes(EvaluateSpec)
+def evaluate(data: Any, spec: EvaluateSpec) -> Evaluation:
     """Run each method on the data and score it against Apriori.
 
     `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
@@ -86,41 +70,24 @@ def evaluate(
 
     Args:
         data: A table or baskets, as `learn` takes them.
-        min_support: One or several; by default three that suit the data.
-        methods: Some of "ison", "poet", "apriori" and "moment".
-        windows: Moment runs once for each.
-        max_len: The most items in an itemset.
-        slides: Moment starts this many rows before its last window instead of at the first row.
-            Its result is the same, and its time no longer that of the whole stream.
-        draws: For "poet", the number of candidates.
-        epsilon: The privacy budget of the release to rehearse.
-        delta: With `epsilon`, as in `learn`.
-        person: With `epsilon`, as in `learn`.
-        max_rows: With `epsilon`, as in `learn`.
-        max_items: With `epsilon`, as in `learn`.
-        target: With `epsilon`, the column or item that the release is for and the rules predict.
     """
-    supports = _supports(min_support)
-    bounds: Any = {"person": person, "max_rows": max_rows, "max_items": max_items, "target": target}
-    if (budget := Budget.asked(epsilon, delta, **bounds)) is not None:
-        chosen = methods != METHODS or np.atleast_1d(windows).tolist() != [DEFAULT_WINDOW]
-        if chosen or slides is not None or draws is not None:
-            raise InputError(
-                "With `--epsilon` one release is scored. Leave out `--method`, `--window` and "
-                "`--draws`."
-            )
+    supports: list[float] = sorted(set(np.atleast_1d(cast(Any, spec.min_support or ())).tolist()))
+    options = spec.keywords(ReadOptions, LearningOptions)
+    if budget := spec.budget:
+        bounds = {
+            name: getattr(spec, name) for name in ("person", "max_rows", "max_items", "target")
+        }
         data, rest = _rereadable(data, options)
-        return _rehearse(data, budget, supports, max_len, bounds, rest)
-    if slides is not None:
-        whole_number("slides", slides, 0)
-    base = Request(max_len=max_len, seed=options.get("seed", 0), method="apriori")
+        return _rehearse(data, budget, supports, spec.max_len, bounds, rest)
+    base = Request(max_len=spec.max_len, seed=spec.seed, method="apriori")
     requests: dict[str, Request] = {}
-    weighted = options.get("row_weight") is not None
+    methods: Any = spec.methods
+    windows, slides, draws = spec.windows, spec.slides, spec.draws
+    weighted = spec.row_weight is not None
     if weighted and methods == METHODS:
         warn("Left out moment, which cannot take `--row-weight`.")
         methods = [name for name in METHODS if name != "moment"]
-    for name in [methods] if isinstance(methods, str) else methods:
-        method = choice("`--method`", name, METHODS)
+    for method in methods:
         for window in np.atleast_1d(windows).tolist() if method == "moment" else [None]:
             label = f"moment {window}" if window and np.size(windows) > 1 else method
             drawn = draws if method == "poet" else None
@@ -133,7 +100,7 @@ def evaluate(
     for method in {"ison", "apriori", *(request.method for request in requests.values())}:
         _warm_up(method)
 
-    reading = reading_options(rest)
+    reading = _reading(rest)
     lowest = min(supports, default=None)
     model, learning = timed(lambda: learn(data, **rest, min_support=lowest))
     # A table is counted in the model's bins, so that equal items have equal names.
@@ -198,7 +165,7 @@ def _rehearse(
     release, learning = timed(
         lambda: learn_release(data, epsilon=budget.epsilon, delta=budget.delta, **bounds, **options)
     )
-    reading, domain, person = reading_options(options), release.density.domain, bounds["person"]
+    reading, domain, person = _reading(options), release.density.domain, bounds["person"]
     if domain.baskets:  # The exact itemsets may hold items that the release left out.
         tally = tally_all(read_batches(data, reading, baskets=True))
         rows, whole = encode(tally, domain), domain_of(tally, reading)
@@ -244,12 +211,8 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.perf_counter() - start
 
 
-def _supports(given: Any) -> list[float]:
-    many = isinstance(given, Iterable) and not isinstance(given, str)
-    supports = [] if given is None else list(given) if many else [given]
-    for support in supports:
-        check_support(support)
-    return sorted(set(map(float, supports)))
+def _reading(options: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions(**{key: options[key] for key in options if key in ReadOptions.options()})
 
 
 def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -257,17 +220,11 @@ def _rereadable(data: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, A
     once = isinstance(data, Iterator) or is_database(data)
     if not once and not any(map(is_stream, paths_of(data) or ())):
         return data, dict(options)
-    read = list(read_rows(data, reading_options(options)))
+    read = list(read_rows(data, _reading(options)))
     if not read:
         raise InputError(WEIGHTLESS)
     batches = [each.as_table() if isinstance(each, WeightedBatch) else each for each in read]
-    done = set(ReadKeywords.__annotations__) - {
-        "bins",
-        "cuts",
-        "categorical",
-        "schema",
-        "row_weight",
-    }
+    done = ReadOptions.options().keys() - {"bins", "cuts", "categorical", "schema", "row_weight"}
     rest = {name: value for name, value in options.items() if name not in done}
     return batches, {**rest, "baskets": isinstance(cells_of(read[0]), pa.ListArray)}
 

@@ -1,33 +1,76 @@
-"""Turning a function into a command that takes shared groups of options."""
+"""Turning a function into a command, with a flag for each option of the specs that it takes."""
 
-import copy
-import dataclasses
 import inspect
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import MISSING
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
+
+from veilmine.errors import InputError, with_flags
+from veilmine.spec import Option, Spec
 
 F = TypeVar("F", bound=Callable[..., None])
 
+_COMMON = "Common options"
 
-def command(app: typer.Typer, *, example: str, name: str | None = None) -> Callable[[F], F]:
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a second value for a flag that takes one: the parser would drop the first."""
+        order: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for each in order:
+            single = each.param_type_name == "option" and not (each.multiple or each.is_flag)
+            if single and order.count(each) > 1:
+                ctx.fail(f"{each.opts[0]} is given more than once, and takes one value")
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List the arguments, the common options, and then each group under its heading."""
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], _COMMON: []}
+        for each in self.get_params(ctx):
+            if record := each.get_help_record(ctx):
+                own = "Arguments" if each.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(each, "rich_help_panel", None) or own, []).append(
+                    record
+                )
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+
+def command(
+    app: typer.Typer, *, example: str, name: str | None = None, common: str = ""
+) -> Callable[[F], F]:
     """Add the decorated function to `app`, with `example` (one command a line) in its help.
 
-    A parameter annotated with a dataclass stands for all of its fields, each an option, and
-    receives an instance; groups may nest. `{group.x}` in a field's help is that class attribute.
+    A parameter annotated with a `Spec` stands for all of its options, and receives an instance.
+    The help lists first the `common` options, which are keywords with spaces between.
     """
 
     def add(function: F) -> F:
-        def invoke(**values: Any) -> None:
-            _call(function, values)
+        own = inspect.signature(function).parameters
+        specs = {key: each.annotation for key, each in own.items() if _is_spec(each.annotation)}
 
-        parameters = list(_flat_parameters(function))
+        def invoke(**values: Any) -> None:
+            given = {key: _spec_of(spec, values) for key, spec in specs.items()}
+            function(**given, **{key: values[key] for key in own if key not in specs})
+
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own.values()]
+        parameters = [each for each in parameters if each.name not in specs]
+        options = [each for spec in specs.values() for each in spec.options().values()]
+        first = common.split()
+        options.sort(key=lambda each: first.index(each.name) if each.name in first else len(first))
+        for each in options:
+            parameters += _flags(each, _COMMON if each.name in first else each.heading)
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
         description = inspect.getdoc(function) or ""
         app.command(
             name or function.__name__.strip("_").replace("_", "-"),
+            cls=_Command,
             help=description,
             short_help=description.partition("\n\n")[0],
             epilog=_epilog(example),
@@ -57,42 +100,63 @@ def _epilog(example: str) -> str:
     )
 
 
-def comma_separated(values: list[str] | str | None) -> tuple[str, ...]:
+def comma_separated(values: Sequence[str] | None) -> tuple[str, ...]:
     """The names in an option that takes `a,b` and may be repeated."""
-    given = [values] if isinstance(values, str) else values or []
-    return tuple(name.strip() for value in given for name in value.split(",") if name.strip())
+    names = (name.strip() for value in values or () for name in value.split(","))
+    return tuple(filter(None, names))
 
 
-def _is_group(hint: Any) -> bool:
-    return isinstance(hint, type) and dataclasses.is_dataclass(hint)
+def _is_spec(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Spec)
 
 
-def _flat_parameters(target: Callable[..., Any]) -> Iterator[inspect.Parameter]:
-    hints = get_type_hints(target, include_extras=True)
-    for name, parameter in inspect.signature(target).parameters.items():
-        if _is_group(hints[name]):
-            yield from _flat_parameters(hints[name])
-        else:
-            annotation = _with_help_filled(hints[name], target)
-            yield parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+def _flags(option: Option, heading: str) -> Iterator[inspect.Parameter]:
+    """Typer's parameters for an option. Each is None, or False, unless its flag is given."""
 
+    def parameter(name: str, kind: Any, flags: str, text: str, **more: Any) -> inspect.Parameter:
+        flag = typer.Option(
+            *flags.split(), help=text, show_default=False, rich_help_panel=heading, **more
+        )
+        default = inspect.Parameter.empty if option.default is MISSING else None
+        annotation = Annotated[kind | None, flag]
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+        )
 
-def _with_help_filled(hint: Any, group: object) -> Any:
-    if get_origin(hint) is not Annotated:
-        return hint
-    kind, option = get_args(hint)[:2]
-    if "{group." not in (getattr(option, "help", None) or ""):
-        return hint
-    option = copy.copy(option)
-    option.help = option.help.format(group=group)
-    return Annotated[kind, option]
-
-
-def _call(target: Callable[..., Any], values: dict[str, Any]) -> Any:
-    hints = get_type_hints(target)
-    return target(
-        **{
-            name: _call(hints[name], values) if _is_group(hints[name]) else values[name]
-            for name in inspect.signature(target).parameters
-        }
+    text, default = with_flags(option.help), option.default
+    if not option.metavar:
+        on = option.flag or ""
+        if flags := f"{on}/{option.off}" if on and option.off else on or option.off:
+            yield parameter(option.name, bool, flags, text)
+        return
+    if not option.flag:
+        return
+    if default not in (MISSING, None, ()) and "Default:" not in text:
+        shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        text += f" Default: {shown}."
+    text += " Repeatable." * (option.many and not _splits(option))
+    kind = option.types[0] if option.types in ([int], [float]) else str
+    yield parameter(
+        option.name, list[str] if option.many else kind, option.flag, text, metavar=option.metavar
     )
+    if option.off:
+        yield parameter(f"no_{option.name}", bool, option.off, f"Do without {option.flag}.")
+
+
+def _splits(option: Option) -> bool:
+    return option.many and "," in option.metavar and "=" not in option.metavar
+
+
+def _spec_of(spec: type[Spec], values: Mapping[str, Any]) -> Spec:
+    """The spec of the flags that were given."""
+    given = {}
+    for name, option in spec.options().items():
+        if (value := values.get(name)) is not None and value != []:
+            value = comma_separated(value) if _splits(option) else value
+            value = option.parse(option.marked, value) if option.parse else value
+            given[name] = value if option.flag else False
+        if values.get(f"no_{name}"):
+            if name in given:
+                raise InputError(f"`{option.off}` contradicts {option.marked}. Leave one out.")
+            given[name] = False
+    return spec.from_keywords(given)

@@ -22,12 +22,14 @@ from veilmine.cli.terminal import TerminalDisplay, tell
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning, as_written
 from veilmine.io.output.escaping import escape_controls
 
-_ORDER = (
-    *("itemsets", "rules", "confirm", "shapes", "motifs", "report"),
-    *("learn", "query", "score", "sample", "merge", "inspect"),
-    *("schema", "protect", "audit", "ledger", "evaluate", "generate"),
-    *("site", "federate", "relay"),
-)
+_JOBS = {
+    "Find patterns": ("rules", "itemsets", "sequences", "shapes", "motifs"),
+    "Use what was found": ("report", "confirm", "apply"),
+    "Make and use models": ("learn", "merge", "inspect", "query", "score", "sample"),
+    "Protect": ("schema", "ledger", "protect", "audit"),
+    "Work with other sites": ("site", "federate", "relay"),
+    "Experiment": ("evaluate", "generate"),
+}
 _SIGPIPE = 13
 
 
@@ -35,10 +37,18 @@ class _Terminated(KeyboardInterrupt):
     """SIGTERM, which unwinds like Ctrl-C so that unfinished files are removed."""
 
 
-class _OrderedGroup(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        rank = {name: place for place, name in enumerate(_ORDER)}
-        return sorted(self.commands, key=lambda name: rank.get(name, len(rank)))
+class _CommandsByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """A command that `_JOBS` does not list is a kind of pattern, and joins the first group."""
+        listed = [name for names in _JOBS.values() for name in names]
+        others = [name for name in self.commands if name not in listed]
+        for heading, names in _JOBS.items():
+            shown = [name for name in (*names, *others) if name in self.commands]
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{n:9}", self.commands[n].get_short_help_str(200)) for n in shown]
+                )
+            others = []
 
 
 def _show_version(asked: bool) -> None:
@@ -61,7 +71,7 @@ def _root(
 def build_app() -> typer.Typer:
     """The application with every command of `veilmine.cli.commands`."""
     app = typer.Typer(
-        cls=_OrderedGroup,
+        cls=_CommandsByJob,
         callback=_root,
         add_completion=False,
         no_args_is_help=True,

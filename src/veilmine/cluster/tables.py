@@ -5,7 +5,7 @@ is then coded where it lies.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +49,6 @@ from veilmine.density.online.common_domain import Pool
 from veilmine.density.online.replay import PARTICLES_A_ROW
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
-from veilmine.density.settings import LearnKeywords
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.inference.tables import read_table
 from veilmine.io.inference.weights import with_weight_column
@@ -82,9 +81,7 @@ class _Coded:
     row_weights: RowWeights | None
 
 
-def learn_on_cluster(
-    data: Any, scheduler: Any, start: Model | None, **keywords: Unpack[LearnKeywords]
-) -> Model:
+def learn_on_cluster(data: Any, scheduler: Any, start: Model | None, **keywords: Any) -> Model:
     """A working model of the rows of `start` and of files or a Dask frame."""
     settings, reading = settings_for(start, keywords)
     if settings.half_life or settings.weights == "learned":

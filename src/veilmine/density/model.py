@@ -5,12 +5,12 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
-from veilmine.checks import keywords, whole_number
+from veilmine.checks import whole_number
 from veilmine.density.density import Density
 from veilmine.density.marginals import marginal_density
 from veilmine.density.online.checkpoints import Checkpoints
@@ -21,18 +21,23 @@ from veilmine.density.query.inference import Estimate, Posterior
 from veilmine.density.query.row_scores import lowest_scores, score_data
 from veilmine.density.query.sampling import sample_batches
 from veilmine.density.revisions import Revision, digest_of, lost_update, updating
-from veilmine.density.settings import LearnKeywords, Settings
+from veilmine.density.settings import ModelOptions, Settings
 from veilmine.density.storage import StoredModel, read_model, write_model
 from veilmine.density.storage import is_model_file as is_model_file
 from veilmine.density.summary import describe_model
 from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import ReadOptions
+from veilmine.spec import option, takes
 
 NO_GUARANTEE = (
     "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
 )
+
+
+class _OutlierOptions(ReadOptions):
+    top: int = option(10, "K", "How many rows.")
 
 
 class Model:
@@ -43,10 +48,10 @@ class Model:
     pickle holds no rows.
     """
 
-    @keywords
-    def __init__(self, **options: Unpack[LearnKeywords]) -> None:
+    @takes(ModelOptions)
+    def __init__(self, options: ModelOptions) -> None:
         """An empty working model, which will learn with these options."""
-        self._stream, self._reading = configured(Stream(Settings()), options)
+        self._stream, self._reading = configured(Stream(Settings()), options.keywords())
         self._privacy: Privacy | None = None
         self._single_rows = SingleRows()
         self._revisions: dict[str, Revision] = {}
@@ -91,15 +96,15 @@ class Model:
         """For Veilmine's own modules; not part of the stable interface."""
         return self._settled().density()
 
-    @keywords
-    def learn_many(self, data: Any, **options: Unpack[LearnKeywords]) -> None:
+    @takes(ModelOptions)
+    def learn_many(self, data: Any, options: ModelOptions) -> None:
         """Learn more rows from `data`, as `learn` takes it. If that fails, none is learned.
 
         An option that is left out stays as the model has it.
         """
         self._require_working("learn")
         with self._lock:
-            stream, reading = configured(self._settled(), {**self._reading, **options})
+            stream, reading = configured(self._settled(), {**self._reading, **options.keywords()})
             self._stream = read_into(stream, data, reading).checked()
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
@@ -148,21 +153,20 @@ class Model:
         count = whole_number("The number of rows", n, 0, 10**12)
         return sample_batches(Posterior.given(self.density, given), count, Settings(seed=seed).seed)
 
-    @keywords
-    def score_samples(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
+    @takes(ReadOptions)
+    def score_samples(self, data: Any, reading: ReadOptions) -> Floats:
         """The natural logarithm of the probability of each row of `data`, in order."""
         density = self.density
-        return score_data(density, data, self._stream.settings.reading(reading))
+        return score_data(density, data, self._stream.settings.reading(reading.keywords()))
 
-    @keywords
-    def outliers(self, data: Any, *, top: int = 10, **reading: Unpack[ReadKeywords]) -> pa.Table:
+    @takes(_OutlierOptions)
+    def outliers(self, data: Any, options: _OutlierOptions) -> pa.Table:
         """The `top` least probable rows of `data`, lowest first, as `row` and `log_density`.
 
         Rows are counted from 0.
         """
-        top = whole_number("The number of outliers", top, 1, 10**12)
-        scores = self.score_samples(data, **reading)
-        return lowest_scores(scores, top)
+        top = whole_number("The number of outliers", options.top, 1, 10**12)
+        return lowest_scores(self.score_samples(data, **options.keywords(ReadOptions)), top)
 
     def marginal(self, *, columns: Sequence[str] = (), drop: Sequence[str] = ()) -> "Model":
         """A new model of the `columns`, or of all but those to `drop`. The rest are summed out."""
@@ -218,7 +222,7 @@ def learn(
     *,
     start: Model | None = None,
     saving: tuple[str | os.PathLike[str], float] | None = None,
-    **options: Unpack[LearnKeywords],
+    **options: Any,
 ) -> Model:
     """A working model of the rows of `start` and the data; `saving` is a path and a period.
 
@@ -303,7 +307,9 @@ def release_settings(model: Model) -> Settings:
     )
 
 
-def settings_for(start: Model | None, given: Mapping[str, Any]) -> tuple[Settings, ReadKeywords]:
+def settings_for(
+    start: Model | None, given: Mapping[str, Any]
+) -> tuple[Settings, Mapping[str, Any]]:
     """The settings of `start` as the keywords change them, and the keywords for reading."""
     if start is not None:
         start._require_working("learn")

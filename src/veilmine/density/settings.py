@@ -1,12 +1,12 @@
 """The options for learning a model. Importing this module loads no heavy package."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, get_args
+from dataclasses import replace
+from typing import Any, Literal
 
-from veilmine.checks import choice, real_number, whole_number
 from veilmine.errors import InputError
-from veilmine.io.options import BinCount, Cuts, ReadKeywords, ReadOptions
+from veilmine.io.options import BinCount, Cuts, ReadOptions
+from veilmine.spec import Spec, option, real, whole
 
 MAX_CHAINS = 64
 DEFAULT_MOST_ITEMS = 1_000
@@ -16,36 +16,41 @@ Split = Literal["gtest", "hoeffding"]
 Weights = Literal["equal", "learned"]
 
 
-class ModelKeywords(ReadKeywords, total=False):
-    """The keywords of every function that may learn a model from data."""
+class TreeOptions(Spec, heading="Learning"):
+    """How the chains of trees are grown."""
 
-    chains: Annotated[int, 4, "The chains of trees to average, each in its own order of columns."]
-    split: Annotated[Split, "gtest", "The test by which a leaf splits."]
-    weights: Annotated[Weights, "equal", "How the chains are weighted in the average."]
-    buffer_rows: Annotated[int | None, None, "Rows to hold between updates; None goes by memory."]
-    half_life: Annotated[float | None, None, "The rows after which a row counts half as much."]
-    seed: Annotated[int, 0, "Fixes every random choice except the noise of differential privacy."]
-
-
-class LearnKeywords(ModelKeywords, total=False):
-    """The keywords of `learn`: the fields of `ReadOptions` and of `Settings`."""
-
-    min_support: Annotated[float | None, None, "For baskets: the lowest support to answer for."]
+    chains: int = option(
+        4, "K", "The chains of trees, each in its own order of columns.", whole(1, MAX_CHAINS)
+    )
+    split: Split = option("gtest", "gtest|hoeffding", "The test by which a leaf splits.")
+    seed: int = option(0, "N", "Fixes every random choice but noise.", whole(0, 2**63 - 1))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class LearningOptions(TreeOptions):
+    """How a model is learned from a stream of rows."""
+
+    weights: Weights = option("equal", "equal|learned", "Of the chains, in their average.")
+    buffer_rows: int | None = option(
+        None, "N", "Rows held at a time. Default: as many as fit a fixed memory.", whole(1, 10**9)
+    )
+    half_life: float | None = option(
+        None, "ROWS", "A row counts half after this many newer ones.", real(1)
+    )
+
+
+class FloorOption(Spec, heading="Learning"):
+    min_support: float | None = option(
+        None, "S", "For baskets: the lowest support that will be mined.", real(0, 1, above=True)
+    )
+
+
+class ModelOptions(FloorOption, LearningOptions, ReadOptions):
+    """How a working model reads and learns. One that is not named stays as the model has it."""
+
+
+class Settings(FloorOption, LearningOptions):
     """What a working model remembers of how it was asked to learn."""
 
-    chains: int = 4
-    split: str = "gtest"
-    weights: str = "equal"
-    buffer_rows: int | None = None
-    """None holds rows until the distinct ones fill a fixed amount of memory."""
-    half_life: float | None = None
-    min_support: float | None = None
-    """For baskets: the lowest support that the model must be able to answer for."""
-    seed: int = 0
     bins: BinCount = ReadOptions.bins
     cuts: Cuts | None = None
     categorical: Sequence[str] = ()
@@ -54,37 +59,19 @@ class Settings:
     spellings: Mapping[str, Any] | None = None
     """The fields of a schema that say how their cells are written."""
 
-    def __post_init__(self) -> None:
+    def _check(self) -> None:
         reading = ReadOptions(
             bins=self.bins, cuts=self.cuts, categorical=self.categorical, missing=self.missing
         )
-        checked: dict[str, object] = {
-            "bins": reading.bins,
-            "cuts": reading.cuts,
-            "categorical": reading.categorical,
-            "missing": reading.missing,
-            "chains": whole_number("`--chains`", self.chains, 1, MAX_CHAINS),
-            "seed": whole_number("`--seed`", self.seed, 0),
-            "split": choice("`--split`", self.split, get_args(Split)),
-            "weights": choice("`--weights`", self.weights, get_args(Weights)),
-        }
+        self._set(bins=reading.bins, cuts=reading.cuts)
+        self._set(categorical=reading.categorical, missing=reading.missing)
         if self.row_weight is not None and self.weights == "learned":
             raise InputError(
                 "`--weights learned` holds back rows of equal weight, so it cannot be used with "
                 "`--row-weight`. Leave it out."
             )
-        if self.buffer_rows is not None:
-            checked["buffer_rows"] = whole_number("`--buffer-rows`", self.buffer_rows, 1, 10**9)
-        if self.half_life is not None:
-            checked["half_life"] = real_number("`--half-life`", self.half_life, 1)
-        if self.min_support is not None:
-            checked["min_support"] = real_number(
-                "`--min-support`", self.min_support, 0, 1, above=True
-            )
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
 
-    def reading(self, keywords: ReadKeywords) -> ReadOptions:
+    def reading(self, keywords: Mapping[str, Any]) -> ReadOptions:
         """The options of these keywords, with what the model remembers of how to read a cell."""
         from veilmine.data.schema.domain import with_missing
 

@@ -6,21 +6,22 @@ Runs import their modules when they are called, so that setting a site up stays 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from veilmine.checks import keywords, real_number
-from veilmine.density.settings import Settings, Split
+from veilmine.checks import real_number
+from veilmine.density.settings import Settings
 from veilmine.errors import InputError, RefusedError, as_written, warn
 from veilmine.federation import TIMEOUT
-from veilmine.federation.keywords import (
-    MotifRunKeywords,
-    RunKeywords,
-    ShapeRunKeywords,
-    ShareKeywords,
+from veilmine.federation.options import (
+    ConfirmRun,
+    LearnRun,
+    MotifRun,
+    RunOptions,
+    ShapeRun,
+    ShareSpec,
 )
 from veilmine.federation.store import documents, log
 from veilmine.federation.store.approvals import Approvals, State
@@ -29,9 +30,12 @@ from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, Scope
 from veilmine.io.names import find_name
-from veilmine.io.options import DEFAULT_BINS, BinCount, Cuts, ReadOptions, SchemaSource
-from veilmine.privacy.dp.budget import Budget
+from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.privacy.dp.ledger import Ledger
+from veilmine.series.parameters import MotifOptions
+from veilmine.series.read.series_options import MeterOptions, SeriesColumns
+from veilmine.series.shapes.parameters import ShapeOptions
+from veilmine.spec import takes
 
 if TYPE_CHECKING:
     from veilmine.federation.jobs.table import Learned
@@ -126,48 +130,25 @@ class Site:
         self._folder.place("trusted", f"{name}.json").unlink()
         self._record("distrusted", name)
 
-    @keywords
-    def share(
-        self,
-        dataset: str,
-        data: _Path | Sequence[_Path],
-        *,
-        unit: str | None = None,
-        variable: str | None = None,
-        allow_exact_counts: bool = False,
-        person: str | None = None,
-        max_rows: int | None = None,
-        rename: Mapping[str, str] | None = None,
-        recode: Mapping[str, Mapping[Any, Any]] | None = None,
-        **reading: Unpack[ShareKeywords],
-    ) -> None:
+    @takes(ShareSpec)
+    def share(self, dataset: str, data: _Path | Sequence[_Path], spec: ShareSpec) -> None:
         """Offer files to runs under a name that all sites use. Sharing again keeps its history.
 
         Args:
             dataset: The data set's name.
             data: A file, or several. They are read anew for each run.
-            unit: The unit of the readings, which must be the same at every site.
-            variable: What is measured, likewise; by default, the data set's name.
-            allow_exact_counts: Permit every run without `epsilon`, which can show single rows.
-            person: The column that says whose a row is. Private runs must then hide whole persons.
-            max_rows: The most rows that one `person` counts as here, whatever a run asks for.
-            rename: The names that the sites agree on, for this site's own columns or items. All
-                other keywords name columns as the files do.
-            recode: For a column, the agreed spelling of its values: {"sex": {"w": "female"}}.
         """
-        if max_rows is not None and person is None:
-            raise InputError("`--max-rows` bounds the rows of a person. Name them in `--person`.")
         shared = Dataset.of(
             dataset,
             data,
-            reading,
-            rename=rename,
-            recode=recode,
-            variable=(variable or dataset).strip(),
-            unit=(unit or "").strip() or None,
-            allow_exact_counts=allow_exact_counts,
-            person=person,
-            max_rows=max_rows,
+            spec.keywords(MeterOptions, ReadOptions),
+            rename=spec.rename,
+            recode=spec.recode,
+            variable=(spec.variable or dataset).strip(),
+            unit=(spec.unit or "").strip() or None,
+            allow_exact_counts=spec.allow_exact_counts,
+            person=spec.person,
+            max_rows=spec.max_rows,
         )
         for name in self._folder.dataset_files():
             if name != dataset and name.casefold() == dataset.casefold():
@@ -179,7 +160,7 @@ class Site:
                     f"{other.name} has some of the same files. Each data set has its own consent "
                     "and budget, so sums over the two could be subtracted."
                 )
-        exact = ", with exact counts" * allow_exact_counts
+        exact = ", with exact counts" * spec.allow_exact_counts
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
 
     def unshare(self, dataset: str) -> None:
@@ -297,160 +278,82 @@ class Site:
         self.describe()  # A damaged file is better found now than in somebody else's run.
         return serving(self._folder, JOBS, watcher)
 
-    @keywords
-    def find_motifs(
-        self,
-        dataset: str,
-        *,
-        window: int | str | timedelta,
-        word: int,
-        epsilon: float | None = None,
-        delta: float | None = None,
-        privacy_unit: Literal["window", "series"] | None = None,
-        **options: Unpack[MotifRunKeywords],
-    ) -> "Motifs":
+    @takes(MotifRun)
+    def find_motifs(self, dataset: str, spec: MotifRun) -> "Motifs":
         """Find the shapes that recur in the series of all sites, with this site's own occurrences.
 
         `value`, `time` and `series_id` hold only at sites whose owners have named none of them,
-        and without `epsilon` only at those that also allow exact counts.
+        and without `epsilon` only at those that also allow exact counts. With it, each site adds
+        the full noise, and charges its own ledger.
 
         Args:
             dataset: The name under which the sites share their series.
-            window: The length of a shape: a number of readings, or a duration such as "1d".
-            word: The letters that describe a window, each the mean of one segment.
-            epsilon: A privacy budget: each site adds the full noise, and charges its own ledger.
-            delta: With `epsilon`, the chance that its bound fails: 1e-9.
-            privacy_unit: What `epsilon` hides: one "window" (the default), or one whole "series".
         """
         from veilmine.federation.jobs.motifs import find_motifs
 
-        budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit)
-        asked = dict(options, window=window, word=word)
-        return find_motifs(self._folder, dataset, budget, privacy_unit, asked)
+        asked = spec.keywords(MotifOptions, SeriesColumns, RunOptions)
+        return find_motifs(self._folder, dataset, spec.budget, spec.privacy_unit, asked)
 
-    @keywords
-    def learn(
-        self,
-        dataset: str,
-        *,
-        schema: SchemaSource,
-        columns: Sequence[str] = (),
-        drop: Sequence[str] = (),
-        bins: BinCount = DEFAULT_BINS,
-        cuts: Cuts | None = None,
-        chains: int = Settings.chains,
-        split: Split = "gtest",
-        seed: int = Settings.seed,
-        epsilon: float | None = None,
-        delta: float | None = None,
-        target: str | None = None,
-        person: str | None = None,
-        max_rows: int | None = None,
-        max_items: int | None = None,
-        min_support: float | None = None,
-        **running: Unpack[RunKeywords],
-    ) -> "Learned":
+    @takes(LearnRun)
+    def learn(self, dataset: str, spec: LearnRun) -> "Learned":
         """Learn one working model or private release, the result's `model`, of all sites' rows.
+
+        All sites see the `schema`. Without `epsilon`, every site must allow exact counts. `person`
+        is only a check on the column that this site named in `share`.
 
         Args:
             dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
-            schema: A Table Schema of the public categories and bounds, or its path. All see it.
-            columns: The fields to learn; by default, all of the schema's that this site shares.
-            drop: Fields to leave out.
-            bins: The equal bins between a numeric field's bounds; with `epsilon` also "auto".
-            cuts: Where the bins of a column begin, in place of the schema's cuts.
-            chains: The chains of trees to average, each in its own order of columns.
-            split: The test by which a leaf splits: "gtest" or "hoeffding".
-            seed: Fixes the chains' orders.
-            epsilon: A privacy budget. Without it, every site must allow exact counts.
-            delta: With `epsilon`, the chance that its bound fails: 1e-9.
-            target: A column or item on which to spend most of `epsilon`.
-            person: Only a check: the column that this site named in `share`. Each names its own.
-            max_rows: With `epsilon`, the most rows that a person counts as: this site's own, or 1.
-            max_items: With `epsilon`, the bound on a basket; by default, chosen under noise.
-            min_support: With `epsilon`, the lowest support of baskets to measure.
         """
         from veilmine.federation.jobs.release import learn_release
         from veilmine.federation.jobs.table import learn
 
-        choice = ReadOptions(columns=columns, drop=drop, bins=bins, cuts=cuts)
-        settings = Settings(
-            chains=chains, split=split, seed=seed, bins=bins, min_support=min_support
-        )
-        bounds: dict[str, Any] = {"target": target, "max_rows": max_rows, "max_items": max_items}
-        if budget := Budget.asked(epsilon, delta, person=person, min_support=min_support, **bounds):
+        if spec.schema is None:
+            raise InputError("Give `--schema`: the public categories and bounds of all sites.")
+        choice, settings = spec.part(ReadOptions, schema=None), spec.part(Settings, cuts=None)
+        asked = spec.schema, choice, settings, spec.keywords(RunOptions)
+        if budget := spec.budget:
             shared = self._folder.dataset(dataset)
             named = {shared.person or "", shared.agreed_person or ""}
-            if person and not find_name(person, list(named)):
+            if spec.person and not find_name(spec.person, list(named)):
                 raise InputError(
                     "Each owner names their own column of persons, in "
                     "'veilmine site share --person'. This site has not named that one."
                 )
-            asked = schema, choice, settings, running
+            bounds = {name: getattr(spec, name) for name in ("target", "max_rows", "max_items")}
             return learn_release(self._folder, dataset, budget, *asked, **bounds)
-        return learn(self._folder, dataset, schema, choice, settings, running)
+        return learn(self._folder, dataset, *asked)
 
-    @keywords
-    def find_shapes(
-        self,
-        dataset: str,
-        *,
-        window: int | str | timedelta,
-        epsilon: float | None = None,
-        delta: float | None = None,
-        privacy_unit: Literal["window", "series"] | None = None,
-        **options: Unpack[ShapeRunKeywords],
-    ) -> "Shapes":
+    @takes(ShapeRun)
+    def find_shapes(self, dataset: str, spec: ShapeRun) -> "Shapes":
         """Find the typical windows of the series of all sites.
+
+        Without `epsilon`, every site must allow exact counts.
 
         Args:
             dataset: The name under which the sites share their series.
-            window: The length of a shape: a number of readings, or a duration such as "1d".
-            epsilon: A privacy budget. Without it, every site must allow exact counts.
-            delta: With `epsilon`, the chance that its bound fails: 1e-9.
-            privacy_unit: What `epsilon` hides: one "window" (the default), or one whole "series".
         """
         from veilmine.federation.jobs.shapes import find_shapes
 
-        budget = Budget.asked(epsilon, delta, privacy_unit=privacy_unit)
-        return find_shapes(
-            self._folder, dataset, budget, privacy_unit, dict(options, window=window)
-        )
+        asked = spec.keywords(ShapeOptions, SeriesColumns, RunOptions)
+        return find_shapes(self._folder, dataset, spec.budget, spec.privacy_unit, asked)
 
-    @keywords
+    @takes(ConfirmRun)
     def confirm(
-        self,
-        dataset: str,
-        result: "Itemsets | Rules | Mapping[str, Any] | _Path",
-        *,
-        schema: SchemaSource | None = None,
-        significant: bool = False,
-        epsilon: float | None = None,
-        delta: float | None = None,
-        max_rows: int | None = None,
-        **running: Unpack[RunKeywords],
+        self, dataset: str, result: "Itemsets | Rules | Mapping[str, Any] | _Path", spec: ConfirmRun
     ) -> "Itemsets | Rules":
         """Count saved itemsets or rules on the rows of all sites, and say which rules stand.
+
+        `epsilon` needs a `schema`. Without it, every site must allow exact counts.
 
         Args:
             dataset: The name under which the sites share their tables or baskets.
             result: Itemsets or rules, or the path of their JSON. All sites see the list.
-            schema: A Table Schema of the public categories, bounds or items, or its path.
-            significant: Only the rules whose lift is above 1, by Holm's procedure over the list.
-            epsilon: A privacy budget, which needs a `schema`. Without it, every site must allow
-                exact counts.
-            delta: With `epsilon`, the chance that its bound fails: 1e-9.
-            max_rows: With `epsilon`, the most rows that a person counts as: this site's own, or 1.
         """
         from veilmine.federation.jobs.confirm import confirm
 
-        budget = Budget.asked(epsilon, delta, max_rows=max_rows)
-        chosen: dict[str, Any] = {
-            "schema": schema,
-            "significant": significant,
-            "max_rows": max_rows,
-        }
-        return confirm(self._folder, dataset, result, budget, running, **chosen)
+        chosen = {name: getattr(spec, name) for name in ("schema", "significant", "max_rows")}
+        running = spec.keywords(RunOptions)
+        return confirm(self._folder, dataset, result, spec.budget, running, **chosen)
 
     def _decide(self, request: str, state: State) -> None:
         held = self._approvals.decide(request, state)

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar, get_args
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from veilmine.checks import choice, real_number, whole_number
+from veilmine.checks import real_number
 from veilmine.errors import InputError, as_written
+from veilmine.spec import Spec, option, real, whole
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from veilmine.density.query.evidence import Statements
+
 Method = Literal["ison", "poet", "apriori", "moment"]
-Kind = Literal["all", "closed", "maximal"]
 Order = Literal["lift", "confidence", "support"]
 METHODS: tuple[Method, ...] = get_args(Method)
 EXACT_METHODS = ("apriori", "moment")
-KINDS, ORDERS = get_args(Kind), get_args(Order)
 
 DEFAULT_CONFIDENCE = 0.8
 DEFAULT_DRAWS = 100_000
@@ -23,52 +24,70 @@ DEFAULT_WINDOW = 10_000
 MAX_DRAWS = 10_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The options of `frequent_itemsets` that say what to find, and how."""
+def check_support(flag: str, support: Any) -> float:
+    """Refuse a support that is not a share, and say how to write a percentage or a count."""
+    try:
+        return real_number(flag, support, 0, 1, above=True)
+    except InputError as error:
+        advice = "For 5% of the rows write 0.05; for a number of them use `--min-count`."
+        raise InputError(f"{as_written(error)} {advice}") from None
 
-    min_support: float | None = None
-    min_count: int | None = None
-    top: int | None = None
-    max_len: int | None = None
-    with_items: Sequence[str] = ()
-    kind: str = "all"
-    target: str | None = None
-    given: Any = ()
-    ranges: bool = False
-    method: str = "ison"
-    automatic: bool = False
-    """No method was named, so data is counted where it can be; see `counting`."""
-    weighted: bool = False
-    """Whether the counts are of row weights, which are rounded."""
-    shortened: bool = False
-    """`max_len` was chosen along with the support, not given."""
-    window: int | None = None
-    draws: int | None = None
-    tolerance: float | None = None
-    seed: int = 0
-    intervals: bool = False
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "method", choice("`--method`", self.method, METHODS))
-        object.__setattr__(self, "kind", choice("`--kind`", self.kind, KINDS))
-        wanted = [self.with_items] if isinstance(self.with_items, str) else self.with_items or ()
-        object.__setattr__(self, "with_items", tuple(map(str, wanted)))
-        if self.target is not None:
-            object.__setattr__(self, "target", str(self.target))
-        if self.min_support is not None:
-            check_support(self.min_support)
-            if self.min_count is not None:
-                raise InputError("`--min-support` and `--min-count` say the same thing. Give one.")
-        for name in ("min_count", "top", "max_len", "window", "draws", "seed"):
-            if (value := getattr(self, name)) is not None:
-                most = MAX_DRAWS if name == "draws" else 10**15
-                whole_number(f"`--{name.replace('_', '-')}`", value, int(name != "seed"), most)
-        if self.tolerance is not None:
-            real_number("`--tolerance`", self.tolerance, 0, 0.5)
-        self._check_method()
+class GivenOption(Spec, heading="Search"):
+    given: "Statements" = option(
+        (), "ITEM", "Evidence, such as job=nurse or 'age>=30'; job=nurse@0.7 is soft."
+    )
 
-    def _check_method(self) -> None:
+
+class SearchLimits(Spec, heading="Search"):
+    max_len: int | None = option(None, "N", "At most N items in all.", whole())
+    draws: int | None = option(
+        None, "N", f"For poet: the candidates. Default: {DEFAULT_DRAWS}.", whole(1, MAX_DRAWS)
+    )
+
+
+class MiningOptions(SearchLimits, GivenOption):
+    """Which itemsets to find, and how."""
+
+    min_support: float | None = option(
+        None, "S", "The least share of the rows, such as 0.05. Default: chosen.", check_support
+    )
+    min_count: int | None = option(None, "N", "The same threshold as a number of rows.", whole())
+    top: int | None = option(None, "K", "Only the first K results.", whole())
+    target: str | None = option(
+        None,
+        "COLUMN|ITEM",
+        "The outcome: rules predict it, and itemsets are ranked by chi-square against it.",
+        lambda _, name: str(name),
+    )
+    with_items: Sequence[str] = option(
+        (), "ITEM", "Require this item, or any value of this column.", flag="--with"
+    )
+    kind: Literal["all", "closed", "maximal"] = option(
+        "all", "all|closed|maximal", "Which of the frequent itemsets."
+    )
+    ranges: bool = option(False, "", "Also join adjacent bins or small counts into wider items.")
+    intervals: bool = option(False, "", "Add 95% intervals, and mark the significant rules.")
+    method: Method | None = option(
+        None,
+        "NAME",
+        "ison or poet, on a model; apriori or moment, exact, on data. "
+        "Default: apriori on data that fits the buffer, else ison.",
+    )
+    window: int | None = option(
+        None, "ROWS", f"For moment: the latest rows. Default: {DEFAULT_WINDOW}.", whole()
+    )
+    tolerance: float | None = option(
+        None,
+        "T",
+        "Supports (closed) or confidences (`--prune`) this close count as equal. "
+        f"Default: {DEFAULT_TOLERANCE} on a model, 0 if exact.",
+        real(0, 0.5),
+    )
+
+    def _check(self) -> None:
+        if self.min_support is not None and self.min_count is not None:
+            raise InputError("`--min-support` and `--min-count` say the same thing. Give one.")
         if self.window is not None and self.method != "moment":
             raise InputError(
                 "`--window` is for `--method moment`. Add that, or leave `--window` out."
@@ -82,6 +101,24 @@ class Request:
         if self.method == "moment" and (self.ranges or self.tolerance):
             option = "`--ranges`" if self.ranges else "`--tolerance`"
             raise InputError(f"Moment does not take {option}. Use `--method apriori`.")
+
+
+class Request(MiningOptions):
+    """A search for itemsets: its options, and what the run has settled."""
+
+    method: Method | Any = None
+    given: Any = ()
+    automatic: bool = False
+    """No method was named, so data is counted where it can be; see `counting`."""
+    weighted: bool = False
+    """Whether the counts are of row weights, which are rounded."""
+    shortened: bool = False
+    """`max_len` was chosen along with the support, not given."""
+    seed: int = 0
+
+    def _check(self) -> None:
+        if self.method is None:
+            self._set(method="ison", automatic=True)
 
     def check_correlation(self) -> None:
         """For itemsets, where a target needs counts that are below the threshold."""
@@ -130,25 +167,25 @@ class Request:
         return 0.0 if self.exact else DEFAULT_TOLERANCE
 
 
-@dataclass(frozen=True, kw_only=True)
-class RuleRequest:
-    """The options of `association_rules` that say which rules to keep."""
+class SignificantOption(Spec, heading="Rules"):
+    significant: bool = option(False, "", "Only rules whose lift is above 1 beyond chance.")
 
-    min_confidence: float | None = None
-    min_lift: float | None = None
-    prune: bool = False
-    significant: bool = False
-    top: int | None = None
-    sort_by: str = "lift"
 
-    def __post_init__(self) -> None:
-        if self.min_confidence is not None:
-            real_number("`--min-confidence`", self.min_confidence, 0, 1)
-        if self.min_lift is not None:
-            real_number("`--min-lift`", self.min_lift, 0, math.inf)
-        if self.top is not None:
-            whole_number("`--top`", self.top, 1, 10**15)
-        object.__setattr__(self, "sort_by", choice("`--sort-by`", self.sort_by, ORDERS))
+class RuleRequest(SignificantOption):
+    """Which rules to keep."""
+
+    min_confidence: float | None = option(
+        None,
+        "C",
+        f"Default: {DEFAULT_CONFIDENCE}; none with `--min-lift`; less for a rare `--target`.",
+        real(0, 1),
+    )
+    min_lift: float | None = option(
+        None, "L", "The least lift; 1 is independence.", real(0, math.inf)
+    )
+    prune: bool = option(False, "", "Drop a rule if a simpler one is as confident.")
+    top: int | None = option(None, "K", "Only the first K rules.", whole())
+    sort_by: Order = option("lift", "lift|confidence|support", "The order, highest first.")
 
     @property
     def confidence(self) -> float:
@@ -156,24 +193,3 @@ class RuleRequest:
         if self.min_confidence is not None:
             return self.min_confidence
         return DEFAULT_CONFIDENCE if self.min_lift is None else 0.0
-
-
-def take_options(kind: type[T], options: dict[str, Any]) -> T:
-    """A `Request` or `RuleRequest` of its own options, which are removed from `options`."""
-    return kind(**{name: options.pop(name) for name in kind.__annotations__ if name in options})
-
-
-def take_request(options: dict[str, Any]) -> Request:
-    """`take_options` for a `Request`, whose method is automatic if it is absent or None."""
-    if options.get("method") is None:
-        options.update(method="ison", automatic=True)
-    return take_options(Request, options)
-
-
-def check_support(support: Any) -> None:
-    """Refuse a support that is not a share, and say how to write a percentage or a count."""
-    try:
-        real_number("`--min-support`", support, 0, 1, above=True)
-    except InputError as error:
-        advice = "For 5% of the rows write 0.05; for a number of them use `--min-count`."
-        raise InputError(f"{as_written(error)} {advice}") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,26 +17,27 @@ from veilmine.density.model import Model, is_model_file, learn, load, model_of
 from veilmine.density.online.stream import Stream, configured, read_into
 from veilmine.density.query.evidence import evidence_of
 from veilmine.density.query.inference import Posterior, expanded
-from veilmine.density.settings import ModelKeywords, Settings
+from veilmine.density.settings import LearningOptions, Settings
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, name_key
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import ReadOptions
 from veilmine.itemsets.mining_source import MiningSource, People
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
+from veilmine.spec import Spec
 
 FEWEST_ROWS = 100
-_OF_LEARNING = ModelKeywords.__annotations__.keys() - ReadKeywords.__annotations__.keys()
+_OF_LEARNING = LearningOptions.options().keys() - {"seed"}
 
 
 class NeedsModel(InputError):
     """The evidence is soft or cuts through a bin, so no count of rows can answer for it."""
 
 
-def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> MiningSource:
-    """The rows to mine in a model, a model file or data. `options` are those of `learn`."""
-    reading = reading_options(options)
+def open_source(source: Any, request: Request, spec: Spec) -> MiningSource:
+    """The rows to mine in a model, a model file or data, read and learned as `spec` says."""
+    reading, options = spec.part(ReadOptions), spec.keywords(ReadOptions, LearningOptions)
     paths = paths_of(source) or []
     if len(paths) > 1 and any(map(is_model_file, paths)):
         raise InputError("Name one model, or data files only. `veilmine merge` joins models.")
@@ -47,11 +48,11 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
                 "Name the data, or use `--method ison`."
             )
         model = source if isinstance(source, Model) else load(paths[0])
-        used = {"columns", "drop", "seed", "baskets", "separator", "encoding"}
+        used = {"columns", "drop", "baskets", "separator", "encoding"}
         own = model.density.weighted
         if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
             used.add("row_weight")
-        warn_unused({**options, **asdict(reading)}, used, "the model is already learned")
+        warn_unused(spec, used, "the model is already learned")
         names = model.density.domain.names
         shown = set(chosen_names(names, reading))
         hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
@@ -61,13 +62,13 @@ def open_source(source: Any, request: Request, options: Mapping[str, Any]) -> Mi
     if reading.row_weight is not None:
         require_weighable(request)
     if request.exact:
-        warn_unused(options, set(ReadKeywords.__annotations__), "an exact method learns no model")
+        warn_unused(spec, set(ReadOptions.options()), "an exact method learns no model")
         if request.method == "moment":
             return of_rows(*encode_in_order(source, reading), request)
         domain, rows, weights = encode_weighted(source, reading)
         return of_rows(domain, rows, request, weights)
     lowest = None if request.given else request.min_support
-    settings: Any = {"seed": request.seed, **options, "min_support": lowest}
+    settings = {**options, "min_support": lowest}
     if request.automatic and all(options.get(name) is None for name in _OF_LEARNING):
         return _counted_if_held(source, request, settings)
     return of_model(learn(source, **settings), request.given)
@@ -108,21 +109,14 @@ def require_weighable(request: Request) -> None:
         )
 
 
-def reading_options(options: Mapping[str, Any]) -> ReadOptions:
-    return ReadOptions(
-        **{key: options[key] for key in options if key in ReadKeywords.__annotations__}
-    )
-
-
-def warn_unused(options: Mapping[str, Any], used: set[str], reason: str) -> None:
-    """Warn of the options that are not `used` and differ from their defaults."""
-    defaults = {**asdict(Settings()), **asdict(ReadOptions())}
-    unused = [name for name in options if name not in used and options[name] != defaults.get(name)]
+def warn_unused(spec: Spec, used: set[str], reason: str) -> None:
+    """Warn of the options for reading and learning that are not `used`, nor at their defaults."""
+    idle = {*ReadOptions.options(), *_OF_LEARNING} - used
+    unused = {each.name: each.marked for each in spec.changed() if each.name in idle}
     if "row_weight" in unused:
         raise InputError(f"`--row-weight` cannot apply, as {reason}. Give it to `veilmine learn`.")
     if unused:
-        flags = ["no-header" if name == "header" else name.replace("_", "-") for name in unused]
-        warn(f"Not used, as {reason}: {', '.join(f'`--{flag}`' for flag in flags)}.")
+        warn(f"Not used, as {reason}: {', '.join(unused.values())}.")
 
 
 def of_model(model: Model, given: Any = ()) -> MiningSource:

@@ -1,18 +1,12 @@
 """`write_report`: one HTML page of itemsets and rules, of motifs or of shapes."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any, Unpack
+from typing import Any
 
-from veilmine.api.itemsets import RuleKeywords
-from veilmine.checks import keywords
-from veilmine.density.settings import Settings
+from veilmine.api.specs import ReportSpec
 from veilmine.errors import InputError
 from veilmine.io.locations.formats import check_writable, format_of
-from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import json_text, open_output
-from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.result import Result
 from veilmine.report.document import data_name
 from veilmine.report.patterns.page import pattern_page
@@ -24,16 +18,11 @@ from veilmine.report.series.saved import saved_series
 from veilmine.report.series.shape_page import shape_page
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.shapes.results import Shapes
+from veilmine.spec import takes
 
 
-@keywords
-def write_report(
-    source: Any,
-    path: str | os.PathLike[str],
-    *,
-    name: str | None = None,
-    **options: Unpack[RuleKeywords],
-) -> None:
+@takes(ReportSpec)
+def write_report(source: Any, path: str | os.PathLike[str], spec: ReportSpec) -> None:
     """Write one self-contained HTML page: who may have it, its findings, and all the patterns.
 
     The options are those of `association_rules`, and results take none. Thresholds left out
@@ -43,41 +32,30 @@ def write_report(
         source: A model or release, data, or a result (itemsets, rules, motifs or shapes); or the
             path of any of them, which for a result is its JSON.
         path: Ends in `.html`.
-        name: What the title calls the data; by default, the name of the source's file.
     """
     if format_of(path) != "html":
         raise InputError(f"A report is a web page. End the name {path} in .html.")
     check_writable(path)
-    page = _page(source, name or data_name(source), options)
+    page = _page(source, spec.name or data_name(source), spec)
     with open_output(path) as file:
         file.write(page)
 
 
-def _page(source: Any, name: str | None, options: Mapping[str, Any]) -> bytes:
+def _page(source: Any, name: str | None, spec: ReportSpec) -> bytes:
     if isinstance(source, Result):
         saved: Any = split_keys(json_text(source.to_dict()).encode())
     else:
         saved = saved_result(source)
     if saved is None and not isinstance(source, Motifs | Shapes):
-        return pattern_page(select(source, options), name)
-    _refuse_options(options)
+        return pattern_page(select(source, spec), name)
+    if late := spec.changed(but=("name", "intervals")):
+        raise InputError(
+            f"This result is already found, so {late[0].marked} is of no use. "
+            "Leave it out, or report on the model or the data."
+        )
     if saved is not None:
         with refusing_damage(data_name(source)):
             source = saved_series(saved) if "patterns" in saved else saved_contents(saved)
     if isinstance(source, Shapes):
         return shape_page(source, name)
     return motif_page(source, name) if isinstance(source, Motifs) else pattern_page(source, name)
-
-
-def _refuse_options(options: Mapping[str, Any]) -> None:
-    """The command passes every option, so one that has its default was not given."""
-    defaults = (
-        asdict(Settings()) | asdict(ReadOptions()) | asdict(Request()) | asdict(RuleRequest())
-    )
-    for option, value in options.items():
-        if value not in (None, [], defaults.get(option)) and option != "intervals":
-            flag = {"with_items": "with", "header": "no-header"}.get(option, option)
-            raise InputError(
-                f"This result is already found, so `--{flag.replace('_', '-')}` is of no use. "
-                "Leave it out, or report on the model or the data."
-            )

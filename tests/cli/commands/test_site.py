@@ -69,7 +69,9 @@ def test_any_site_starts_a_run_and_all_log_it(serving, capsys):
     for folder in serving:
         entries = [e for e in printed(capsys, "site", "log", folder) if e["run"] == found["run"]]
         assert [entry["event"] for entry in entries] == ["asked", "joined", "answered", "done"]
-        assert entries[0]["initiator"] == "São Paulo" and "window=1d word=6" in entries[0]["detail"]
+        assert entries[0]["initiator"] == "São Paulo" and {"window=1d", "word=6"} <= set(
+            entries[0]["detail"].split()
+        )
         assert entries[-1]["bytes_sent"] > 8 * 4**6
     assert entries[-1]["bytes_sent"] == found["bytes_sent"]
     assert run(["site", "log", serving[0]]) == run(["site", "show", serving[0]]) == 0
@@ -140,7 +142,10 @@ def test_an_address_in_use(folders, capsys):
         ("federate motifs north load --window 1d --word 6 --sites west", "does not trust"),
         ("federate motifs north load --window 1d --word 6 --timeout nan", "--timeout"),
         ("federate motifs north load --window 1d --word 6 --epsilon 0", "--epsilon"),
-        ("federate motifs north load --window 1d --word 6 --epsilon 1 --ledger x", "own folder"),
+        (
+            "federate motifs north load --window 1d --word 6 --epsilon 1 --ledger x",
+            "No such option",
+        ),
         ("federate learn north rows --schema east/card.json -o x.vmine", "list of fields"),
         ("federate demo --keep north", "not an empty folder"),
     ],

@@ -30,7 +30,7 @@ def test_ordered_unordered_and_constant_columns():
 
 def test_text_is_ranked_as_listed():
     table = pd.DataFrame({"g": list("abc"), "risk": ["low", "mid", "high"]})
-    worst = vm.audit(table, sensitive="risk", ordered=["low", "mid", "high"])["worst"]
+    worst = vm.audit(table, sensitive="risk", order=["low", "mid", "high"])["worst"]
     assert [each["t"] for each in worst] == pytest.approx([0.5, 0.5, 1 / 3])
     assert worst[-1]["evidence"] == ["g=b"]
 

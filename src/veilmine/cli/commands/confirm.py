@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
+from veilmine.api.specs import ConfirmSpec
+from veilmine.cli.arguments import Data
 from veilmine.cli.command import command
 from veilmine.cli.commands.learn import check_target
-from veilmine.cli.options.mining import show
-from veilmine.cli.options.privacy import Privacy, check_spared
-from veilmine.cli.options.reading import Data, Reading
-from veilmine.cli.output import Output
+from veilmine.cli.output import Output, check_spared, show
 
 
 def register(app: typer.Typer) -> None:
@@ -21,6 +20,7 @@ def register(app: typer.Typer) -> None:
             veilmine confirm rules.json held-out.csv --significant
             veilmine confirm rules.json table.csv --epsilon 1 --schema table.schema.json
         """,
+        common="significant epsilon person schema output",
     )(confirm)
 
 
@@ -29,39 +29,17 @@ def confirm(
         Path, Argument(metavar="RESULT.json", help="What itemsets or rules wrote with -o.")
     ],
     data: Data,
-    privacy: Privacy,
-    reading: Reading,
+    spec: ConfirmSpec,
     output: Output,
-    significant: Annotated[
-        bool, Option("--significant", help="Only rules whose lift is above 1 beyond chance.")
-    ] = False,
-    person: Annotated[
-        str | None, Option(metavar="COL", help="A person's rows are one draw, and one unit.")
-    ] = None,
-    max_rows: Annotated[
-        int | None,
-        Option(metavar="N", help="With --epsilon: the most rows a person counts as. Default: 1."),
-    ] = None,
 ) -> None:
     """Count saved itemsets or rules on data, and say which rules stand.
 
     Use rows that did not propose them, or --epsilon on the rows of the release that did.
     """
-    check_spared(privacy.ledger, output.output)
+    check_spared(spec.ledger, output.output)
     if output.output is not None:
-        check_target(output.output, [*data, *filter(None, [reading.schema])])
+        check_target(output.output, [*data, *filter(None, [spec.schema])])
 
     from veilmine.api.confirm import confirm as count_afresh
 
-    confirmed = count_afresh(
-        result,
-        data,
-        significant=significant,
-        person=person,
-        epsilon=privacy.epsilon,
-        delta=privacy.delta,
-        ledger=privacy.ledger,
-        max_rows=max_rows,
-        **reading.keywords(),
-    )
-    show(confirmed, output, whole=False)
+    show(count_afresh(result, data, **spec.keywords()), output, whole=False)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 import typer
 from typer import Option
 
-from veilmine.cli.command import command
+from veilmine.cli.command import command, subcommands
 from veilmine.cli.output import Output, emit
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_POKER = "veilmine generate poker --rows 1025015 -o poker.csv.gz"
 
 RowCount = Annotated[int, Option(metavar="N", help="How many, up to 50 million.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same rows. Default: 0.")]
@@ -22,8 +24,9 @@ class QuestOutput(Output):
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="Write synthetic data for experiments.")
-    app.add_typer(group, name="generate")
+    group = subcommands(
+        app, "generate", help="Write synthetic data for experiments.", example=_POKER
+    )
     command(
         group,
         example="""
@@ -31,7 +34,7 @@ def register(app: typer.Typer) -> None:
             veilmine generate quest --rows 100000 --items 1000 --transaction-length 10 -o t10.dat
         """,
     )(quest)
-    command(group, example="veilmine generate poker --rows 1025015 -o poker.csv.gz")(poker)
+    command(group, example=_POKER)(poker)
 
 
 def quest(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from veilmine.cli.arguments import ModelFile
 from veilmine.cli.command import command
-from veilmine.cli.options.learning import ModelFile
 from veilmine.cli.output import Output, emit
 
 if TYPE_CHECKING:

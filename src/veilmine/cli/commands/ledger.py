@@ -7,8 +7,7 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.command import command, subcommands
-from veilmine.cli.options.privacy import check_spared
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import Output, check_spared, emit
 from veilmine.cli.terminal import tell
 
 if TYPE_CHECKING:

@@ -1,16 +1,11 @@
 """`veilmine itemsets` and `rules`."""
 
-from dataclasses import asdict
-from typing import Annotated
-
 import typer
-from typer import Option
 
+from veilmine.api.specs import ItemsetSpec, RuleSpec
+from veilmine.cli.arguments import Source
 from veilmine.cli.command import command
-from veilmine.cli.options.learning import Learning
-from veilmine.cli.options.mining import Mining, RuleOptions, SourceArgument, show
-from veilmine.cli.options.reading import Reading
-from veilmine.cli.output import Output
+from veilmine.cli.output import Output, check_spared, show
 
 
 class ItemsetOutput(Output):
@@ -29,6 +24,7 @@ def register(app: typer.Typer) -> None:
             veilmine itemsets table.vmine --top 20 --kind closed --with job=nurse
             veilmine itemsets baskets.txt --baskets --min-count 5 --method apriori -o sets.spmf
         """,
+        common="min_support top baskets epsilon person output",
     )(itemsets)
     command(
         app,
@@ -36,36 +32,21 @@ def register(app: typer.Typer) -> None:
             veilmine rules table.csv --min-support 0.05 --min-confidence 0.9
             veilmine rules table.vmine --min-support 0.01 --target outcome --prune --top 20
         """,
+        common="target min_support min_confidence top baskets epsilon person output",
     )(rules)
 
 
-def itemsets(
-    source: SourceArgument,
-    mining: Mining,
-    reading: Reading,
-    learning: Learning,
-    output: ItemsetOutput,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN|ITEM", help="Rank by chi-square against this.")
-    ] = None,
-) -> None:
+def itemsets(source: Source, spec: ItemsetSpec, output: ItemsetOutput) -> None:
     """Find the sets of values that many rows share."""
     from veilmine.api.itemsets import frequent_itemsets
 
-    keywords = {**mining.keywords(), **reading.keywords(), **learning.keywords()}
-    show(frequent_itemsets(source, target=target, **keywords), output, whole=mining.top is not None)
+    check_spared(spec.ledger, output.output)
+    show(frequent_itemsets(source, **spec.keywords()), output, whole=spec.top is not None)
 
 
-def rules(
-    source: SourceArgument,
-    wanted: RuleOptions,
-    mining: Mining,
-    reading: Reading,
-    learning: Learning,
-    output: RuleOutput,
-) -> None:
+def rules(source: Source, spec: RuleSpec, output: RuleOutput) -> None:
     """Find association rules: rows with these values tend to have those."""
     from veilmine.api.itemsets import association_rules
 
-    keywords = {**asdict(wanted), **mining.keywords(), **reading.keywords(), **learning.keywords()}
-    show(association_rules(source, **keywords), output, whole=mining.top is not None)
+    check_spared(spec.ledger, output.output)
+    show(association_rules(source, **spec.keywords()), output, whole=spec.top is not None)

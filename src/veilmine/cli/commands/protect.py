@@ -1,22 +1,19 @@
 """`veilmine protect`, `audit` and `schema`."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.command import comma_separated, command
-from veilmine.cli.commands.learn import Target, check_target, save_model
-from veilmine.cli.options.learning import ModelFile
-from veilmine.cli.options.reading import Data, Reading
+from veilmine.cli.arguments import Data, ModelFile, Target
+from veilmine.cli.command import command
+from veilmine.cli.commands.learn import check_target, save_model
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 from veilmine.errors import RefusedError
-
-if TYPE_CHECKING:
-    from veilmine.privacy.closeness.distance import Ordered
+from veilmine.io.options import DraftOptions
+from veilmine.privacy.closeness.options import AuditOptions, ProtectOptions
 
 
 def register(app: typer.Typer) -> None:
@@ -28,55 +25,25 @@ def register(app: typer.Typer) -> None:
     command(app, example="veilmine audit release.vmine --sensitive diagnosis")(audit)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sensitive:
-    """Which columns are sensitive, and how distance between their values is measured."""
-
-    sensitive: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The sensitive columns, taken together.")
-    ] = None
-    ordered: Annotated[
-        bool | None,
-        Option(
-            "--ordered/--unordered",
-            help="One column's values are ranks, or categories. Default: ranks if it is binned.",
-            show_default=False,
-        ),
-    ] = None
-    order: Annotated[
-        str | None,
-        Option(metavar="LOW,HIGH", help="Its values from low to high, if they are text."),
-    ] = None
-
-    def ranking(self) -> "Ordered":
-        from veilmine.privacy.closeness.distance import ranking
-
-        return ranking(self.ordered, None if self.order is None else comma_separated(self.order))
-
-
 def protect(
     model: ModelFile,
-    t: Annotated[float, Option("--t", metavar="T", help="From 0 to 1; smaller protects more.")],
     output: Target,
-    secret: Sensitive,
-    min_group: Annotated[
-        int, Option(metavar="N", help="Pool what the model expects in fewer rows than this.")
-    ] = 10,
+    spec: ProtectOptions,
     format: Annotated[
         str | None, Option("--format", metavar="NAME", help="Of the cost: table, json or csv.")
     ] = None,
 ) -> None:
     """Make a t-close release of a model, and print which supports it moved."""
     check_target(output, [model], what="working model")
-    printing, ordered = Output(format=format), secret.ranking()
+    printing = Output(format=format)
     import pyarrow as pa
 
     from veilmine.density.model import load
     from veilmine.privacy.closeness.compare import compare
     from veilmine.privacy.closeness.protect import protect as protect_model
 
-    working, sensitive = load(model), comma_separated(secret.sensitive)
-    release = protect_model(working, sensitive=sensitive, t=t, ordered=ordered, min_group=min_group)
+    working = load(model)
+    release = protect_model(working, **spec.keywords())
     cost = compare(working, release)
     save_model(release, output)
     tell("The cost comes from the working model. Do not hand it on with the release.")
@@ -92,8 +59,7 @@ def protect(
 
 def audit(
     source: Annotated[list[str], Argument(metavar="SOURCE", help="A release, a model or a table.")],
-    secret: Sensitive,
-    reading: Reading,
+    spec: AuditOptions,
     output: Output,
 ) -> None:
     """Measure t of a release from its file, or k, l and t of a table, and list the worst groups.
@@ -104,10 +70,7 @@ def audit(
 
     from veilmine.privacy.closeness.audit import audit as audit_source
 
-    sensitive = comma_separated(secret.sensitive)
-    found = audit_source(
-        source, sensitive=sensitive, ordered=secret.ranking(), **reading.keywords()
-    )
+    found = audit_source(source, **spec.keywords())
     emit(
         output,
         table=lambda: pa.Table.from_pylist(found["worst"]),
@@ -140,13 +103,9 @@ def _verdict(found: dict[str, Any]) -> str:
 
 def schema(
     data: Data,
-    reading: Reading,
+    spec: DraftOptions,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
-    ] = None,
-    person: Annotated[
-        str | None,
-        Option(metavar="COL", help="Leave this column out, and list what ten people hold."),
     ] = None,
 ) -> None:
     """Draft a schema from rows. Review it before it counts as public."""
@@ -158,7 +117,7 @@ def schema(
     from veilmine.data.schema.draft import draft_schema
     from veilmine.io.output.escaping import escape_controls
 
-    draft = draft_schema(data, person=person, **reading.keywords())
+    draft = draft_schema(data, **spec.keywords())
     text = json.dumps(draft, indent=2, ensure_ascii=False)
     if output is None:
         print(escape_controls(text, keep="\n"))

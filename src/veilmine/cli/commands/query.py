@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from veilmine.cli.arguments import Data, ModelFile
 from veilmine.cli.command import command
-from veilmine.cli.options.learning import Given, ModelFile
-from veilmine.cli.options.reading import Data, Reading
 from veilmine.cli.output import Output, emit
+from veilmine.io.options import ReadOptions
+from veilmine.itemsets.request import GivenOption
 
 
 def register(app: typer.Typer) -> None:
@@ -23,7 +24,7 @@ def query(
         list[str], Argument(metavar="ITEM...", help="Such as job=nurse, 'age<40' or 'age=[30,40)'.")
     ],
     output: Output,
-    given: Given = None,
+    evidence: GivenOption,
 ) -> None:
     """The probability of all the items together, with a 95% interval for the population."""
     import numpy as np
@@ -33,7 +34,7 @@ def query(
     from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED
     from veilmine.io.arrow import arrow_numbers
 
-    loaded = load(model)
+    loaded, given = load(model), evidence.given
     estimate, column = loaded.query(items, given=given), loaded._stream.settings.row_weight
     numbers = {name: getattr(estimate, name) for name in ("probability", "error", "low", "high")}
     asked = ", ".join(items) + (f" | {', '.join(given)}" if given else "")
@@ -61,20 +62,20 @@ def sample(
     model: ModelFile,
     n: Annotated[int, Option("-n", "--rows", metavar="N", help="How many rows to draw.")],
     output: Output,
-    given: Given = None,
+    evidence: GivenOption,
     seed: Annotated[int, Option(metavar="N", help="Another seed gives other rows.")] = 0,
 ) -> None:
     """Draw synthetic rows. They have the model's protection, and no more."""
     from veilmine.density.model import load
 
-    batches = load(model).sample_batches(n, given=given, seed=seed)
+    batches = load(model).sample_batches(n, given=evidence.given, seed=seed)
     emit(output, table=lambda: batches)
 
 
 def score(
     model: ModelFile,
     data: Data,
-    reading: Reading,
+    reading: ReadOptions,
     output: Output,
     outliers: Annotated[
         int | None,

@@ -1,6 +1,5 @@
 """`veilmine report`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +7,9 @@ import typer
 from typer import Argument, Option
 
 from veilmine._runtime import progress
+from veilmine.api.specs import ReportSpec
 from veilmine.cli.command import command
-from veilmine.cli.options.learning import Learning
-from veilmine.cli.options.mining import Mining, RuleOptions
-from veilmine.cli.options.reading import Reading
+from veilmine.cli.output import check_spared
 
 
 def register(app: typer.Typer) -> None:
@@ -22,6 +20,7 @@ def register(app: typer.Typer) -> None:
             veilmine report table.csv --min-support 0.02 --target outcome --prune -o report.html
             veilmine report shapes.json --name "the meters of 2024" -o days.html
         """,
+        common="target min_support baskets epsilon person name",
     )(report)
 
 
@@ -37,14 +36,7 @@ def report(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The page to write, ending in .html.")
     ],
-    wanted: RuleOptions,
-    mining: Mining,
-    reading: Reading,
-    learning: Learning,
-    name: Annotated[
-        str | None,
-        Option(metavar="TEXT", help="What the title calls the data. Default: the file's name."),
-    ] = None,
+    spec: ReportSpec,
 ) -> None:
     """Write a web page to hand on: who may have it, its findings, and all the patterns.
 
@@ -52,6 +44,6 @@ def report(
     """
     from veilmine.report.writing import write_report
 
-    keywords = {**asdict(wanted), **mining.keywords(), **reading.keywords(), **learning.keywords()}
-    write_report(source, output, name=name, **keywords)
+    check_spared(spec.ledger, output)
+    write_report(source, output, **spec.keywords())
     progress.note(f"Wrote {output}. It opens by saying who may have it.")

@@ -3,13 +3,12 @@
 import math
 import re
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
-from veilmine.checks import keywords
 from veilmine.data.binning import Spread
 from veilmine.data.coding import read_batches, stated_columns, tally_all
 from veilmine.data.cutting import (
@@ -29,17 +28,22 @@ from veilmine.data.values import chosen, natural_order, numbers_in, texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
-from veilmine.io.options import MAX_BINS, MAX_UNBINNED, BinCount, ReadKeywords, ReadOptions
+from veilmine.io.options import (
+    MAX_BINS,
+    MAX_UNBINNED,
+    BinCount,
+    DraftOptions,
+    ReadOptions,
+)
 from veilmine.io.source import TableSource
 from veilmine.io.times.scales import Scale
+from veilmine.spec import takes
 
 LEAST_ROWS = 10
 
 
-@keywords
-def draft_schema(
-    data: Any, *, person: str | None = None, **reading: Unpack[ReadKeywords]
-) -> dict[str, Any]:
+@takes(DraftOptions)
+def draft_schema(data: Any, spec: DraftOptions) -> dict[str, Any]:
     """A Frictionless Table Schema for `data`, to review before it counts as public.
 
     It lists the values that 10 rows or more hold, and round bounds and cuts for numbers. Baskets
@@ -47,10 +51,8 @@ def draft_schema(
 
     Args:
         data: A table or baskets.
-        person: The column that names each row's person. It is left out, and a value must then be
-            held by 10 people.
     """
-    options = ReadOptions(**reading)
+    options, person = spec.part(ReadOptions), spec.person
     if person is not None and options.columns and not find_name(person, options.columns):
         options = replace(options, columns=(*options.columns, person))
     if person is not None:

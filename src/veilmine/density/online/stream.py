@@ -39,7 +39,7 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.names import find_name, listing, match_name, name_key
-from veilmine.io.options import ReadKeywords, ReadOptions, as_texts
+from veilmine.io.options import ReadOptions, as_texts
 
 BLOCK_ROWS = 1 << 19
 """By default the buffer is checked after each block of this many rows, or fewer if wide."""
@@ -234,7 +234,7 @@ class Stream:
         tally = joined(self.buffer)
         return replace(self, buffer=(tally if self.settings.half_life else tally.collapsed(),))
 
-    def row_of(self, row: dict[Any, Any], reading: ReadKeywords) -> dict[str, Any]:
+    def row_of(self, row: dict[Any, Any], reading: Mapping[str, Any]) -> dict[str, Any]:
         """A row of a table with the stream's columns, in their order and spelling."""
         names = (*(self.names or ()), *as_texts(self.settings.row_weight))
         options = ReadOptions(**reading) if reading else _NO_OPTIONS
@@ -254,9 +254,9 @@ class Stream:
         return learned
 
 
-def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKeywords]:
+def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, Mapping[str, Any]]:
     """The stream with the settings among the keywords, and the keywords that are for reading."""
-    reading: Any = {key: given[key] for key in ReadKeywords.__annotations__ if key in given}
+    reading = {key: given[key] for key in ReadOptions.options() if key in given}
     options = with_missing(ReadOptions(**reading), stream.settings.missing)
     changes = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
     changes["cuts"] = stated_cuts(options, stream.settings.cuts)
@@ -278,7 +278,10 @@ def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, ReadKe
 
 
 def read_into(
-    stream: Stream, data: Any, reading: ReadKeywords, watch: Callable[[Stream], None] | None = None
+    stream: Stream,
+    data: Any,
+    reading: Mapping[str, Any],
+    watch: Callable[[Stream], None] | None = None,
 ) -> Stream:
     """The stream after the rows of `data`."""
     options = stream.settings.reading(reading)

@@ -26,7 +26,6 @@ from veilmine.federation.jobs.rows.private import (
     run_unit,
 )
 from veilmine.federation.jobs.rows.schema_fit import check_listed_fit
-from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -241,7 +240,7 @@ def confirm(
     dataset: str,
     result: Any,
     budget: Budget | None,
-    running: RunKeywords,
+    running: dict[str, Any],
     *,
     schema: SchemaSource | None,
     significant: bool,

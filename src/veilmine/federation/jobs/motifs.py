@@ -15,7 +15,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.jobs import exact_limits
-from veilmine.federation.keywords import RunKeywords
+from veilmine.federation.options import RunOptions
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -291,7 +291,7 @@ def find_motifs(
 ) -> Motifs:
     """Start a run that finds the motifs of all sites' series, and send them to each."""
     columns = {k: keywords.pop(k) for k in messages.ColumnChoice.__struct_fields__ if k in keywords}
-    running = {k: keywords.pop(k) for k in RunKeywords.__annotations__ if k in keywords}
+    running = {k: keywords.pop(k) for k in RunOptions.options() if k in keywords}
     SeriesOptions(**columns)
     parameters, noise = MotifParameters(**keywords), None
     if budget:

@@ -30,7 +30,6 @@ from veilmine.federation.jobs.table import (
     model_bytes,
     without_person,
 )
-from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.runs.job import Pool
@@ -150,7 +149,7 @@ def learn_release(
     schema: SchemaSource,
     choice: ReadOptions,
     settings: Settings,
-    running: RunKeywords,
+    running: dict[str, Any],
     *,
     target: str | None,
     max_rows: int | None,

@@ -13,7 +13,7 @@ from veilmine._runtime import progress
 from veilmine.data.sums import SumQuery
 from veilmine.errors import InputError, RefusedError, as_written, held_warnings, warn
 from veilmine.federation.jobs.motifs import check_series_choice, interval_of
-from veilmine.federation.keywords import RunKeywords
+from veilmine.federation.options import RunOptions
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
@@ -288,7 +288,7 @@ def find_shapes(
 ) -> Shapes:
     """Start a run that finds the shapes of all sites' series, and send them to each."""
     columns = {k: keywords.pop(k) for k in messages.ColumnChoice.__struct_fields__ if k in keywords}
-    running = {k: keywords.pop(k) for k in RunKeywords.__annotations__ if k in keywords}
+    running = {k: keywords.pop(k) for k in RunOptions.options() if k in keywords}
     variables = _variables_of(folder.dataset(dataset).series_options(columns))
     asked, noise = _checked(ShapeParameters(**keywords), budget is not None), None
     if budget:

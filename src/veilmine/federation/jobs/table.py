@@ -30,7 +30,6 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.private import check_shared
 from veilmine.federation.jobs.rows.schema_fit import read_fitting
-from veilmine.federation.keywords import RunKeywords
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
 from veilmine.federation.protocol.masking import Words
@@ -214,7 +213,7 @@ def learn(
     schema: SchemaSource,
     choice: ReadOptions,
     settings: Settings,
-    running: RunKeywords,
+    running: dict[str, Any],
 ) -> Learned:
     """Start a run that learns one model of all sites' rows, and send it to each."""
     if settings.bins == "auto":

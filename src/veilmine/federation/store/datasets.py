@@ -21,7 +21,7 @@ from veilmine.io.locations.paths import (
     rereadable_files,
 )
 from veilmine.io.names import find_name
-from veilmine.io.options import ReadKeywords, ReadOptions
+from veilmine.io.options import ReadOptions
 from veilmine.series.read.series_options import SeriesOptions
 
 SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})
@@ -133,7 +133,7 @@ class Dataset(Record, frozen=True):
         return min(asked, self.max_rows or asked)
 
     def table_keywords(self) -> dict[str, Any]:
-        known = ReadKeywords.__annotations__
+        known = ReadOptions.options()
         keywords = {key: value for key, value in self.reading.items() if key in known}
         return keywords | {"header_names": None if self.holds_baskets else self.header}
 

@@ -1,10 +1,9 @@
 """Making the `Rules` result, from rows or from itemsets that are already mined."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -38,21 +37,9 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
 
 
-def rules_of_itemsets(
-    itemsets: Itemsets, request: Request, wanted: RuleRequest, options: Mapping[str, Any]
-) -> Rules:
-    """Split mined itemsets. `options` are those for reading and learning, which come too late."""
+def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest) -> Rules:
+    """Split mined itemsets."""
     origin = itemsets._origin
-    bare = replace(request, min_support=None, min_count=None, max_len=None, target=None)
-    bare = replace(bare, automatic=False)
-    if (
-        options
-        or replace(bare, tolerance=None, intervals=False, given=bool(bare.given) or ()) != Request()
-    ):
-        raise InputError(
-            "These itemsets are already mined, so only thresholds, max_len, target, prune, top, "
-            "sort_by, intervals and significant apply. Give the others to frequent_itemsets()."
-        )
     support = request.min_support or origin.min_support
     if request.min_count is not None:
         support = request.min_count / origin.size

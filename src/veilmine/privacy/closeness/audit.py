@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
-from veilmine.checks import keywords
 from veilmine.data.coding import read_batches, tally_all
 from veilmine.data.collapse import group_numbers
 from veilmine.data.domain import Column, Domain
@@ -22,30 +21,25 @@ from veilmine.errors import InputError
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import find_name
-from veilmine.io.options import ColumnNames, ReadKeywords, ReadOptions, as_texts
+from veilmine.io.options import ReadOptions, as_texts
 from veilmine.itemsets.source import warn_unused
-from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
+from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranks_of
 from veilmine.privacy.closeness.model_audit import (
     WORST_SHOWN,
     Exposure,
     exposure_of,
     sensitive_columns,
 )
+from veilmine.privacy.closeness.options import AuditOptions
+from veilmine.spec import takes
 
 MAX_TABLE_CELLS = 1 << 31
 
 _CELLS_AT_ONCE = 1 << 22
 
 
-@keywords
-def audit(
-    source: Any,
-    *,
-    sensitive: ColumnNames = (),
-    ordered: Ordered = None,
-    order: Sequence[str | float] | None = None,
-    **reading: Unpack[ReadKeywords],
-) -> dict[str, Any]:
+@takes(AuditOptions)
+def audit(source: Any, spec: AuditOptions) -> dict[str, Any]:
     """Measure `t`, and list the `worst` groups.
 
     A t-close release is recomputed from its trees, by default for the columns that it names;
@@ -54,15 +48,11 @@ def audit(
 
     Args:
         source: A release, a model, the path of one, or a table.
-        sensitive: One column or several, which are measured jointly.
-        ordered: For one column: True asks for the earth mover's distance along its values, and
-            False for total variation. By default only a binned column is ordered.
-        order: Its values from low to high, if they are text. This makes it ordered.
     """
-    names, ordered, options = as_texts(sensitive), ranking(ordered, order), ReadOptions(**reading)
+    names, ordered, options = as_texts(spec.sensitive), spec.ranking, spec.part(ReadOptions)
     paths = paths_of(source) or []
     if isinstance(source, Model) or (len(paths) == 1 and is_model_file(paths[0])):
-        warn_unused({**reading, **vars(options)}, set(), "the model is already learned")
+        warn_unused(spec, set(), "the model is already learned")
         return _model_findings(as_model(paths[0] if paths else source), names, ordered)
     return table_findings(source, names, ordered, options)
 

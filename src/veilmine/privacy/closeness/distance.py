@@ -12,7 +12,6 @@ from veilmine.errors import InputError
 from veilmine.io.cells import text_array
 from veilmine.io.inference.time_scales import scale_of
 from veilmine.io.names import match_name
-from veilmine.io.options import as_texts
 
 Ordered = bool | Sequence[str] | None
 """True ranks numbers, a list ranks those labels, False ranks nothing, and None ranks bins."""
@@ -46,15 +45,6 @@ class Distance:
         along = gap[:, ranked] + net * self.overall[ranked] / self.overall[ranked].sum()
         found = np.abs(along.cumsum(axis=1)).sum(axis=1) / (len(ranked) - 1)
         return np.asarray(found + (np.abs(apart).sum(axis=1) + np.abs(net[:, 0])) / 2)
-
-
-def ranking(ordered: Ordered, order: Sequence[str | float] | None) -> Ordered:
-    """What the keywords `ordered` and `order` ask for together."""
-    if order is not None and ordered is False:
-        raise InputError("`--order` contradicts `--unordered`. Leave one out.")
-    if order is not None and ordered is not None and ordered is not True:
-        raise InputError("Both `--ordered` and `--order` list values. Leave one out.")
-    return ordered if order is None else as_texts(order)
 
 
 def order_of(columns: Sequence[Column], ordered: Ordered) -> list[str] | None:

@@ -8,7 +8,6 @@ are within t within t too.
 
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -16,7 +15,6 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Codes, Floats
-from veilmine.checks import real_number, whole_number
 from veilmine.data.domain import EMPTY, OTHER, Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
@@ -28,12 +26,13 @@ from veilmine.density.settings import Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Closeness, Privacy
-from veilmine.io.options import ColumnNames
-from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranking, ranks_of
+from veilmine.privacy.closeness.distance import Distance, order_of, ranks_of
 from veilmine.privacy.closeness.groups import group_leaves, sensitive_trees
 from veilmine.privacy.closeness.model_audit import exposure_of, sensitive_columns
+from veilmine.privacy.closeness.options import ProtectOptions
 from veilmine.privacy.closeness.other_columns import recode, refit_chains, renumber_columns
 from veilmine.privacy.closeness.particles import particles_of
+from veilmine.spec import takes
 
 MAX_LEAVES = 2048
 MAX_CELLS = 1 << 18
@@ -44,35 +43,20 @@ _AIM = 0.98
 _SMOOTHING = 1e-4
 
 
-def protect(
-    model: Model | str | os.PathLike[str],
-    *,
-    sensitive: ColumnNames,
-    t: float,
-    ordered: Ordered = None,
-    order: Sequence[str | float] | None = None,
-    min_group: int = 10,
-) -> Model:
+@takes(ProtectOptions)
+def protect(model: Model | str | os.PathLike[str], spec: ProtectOptions) -> Model:
     """A release in which no evidence on the other columns says much about the sensitive ones.
 
     Args:
         model: A working model of a table, or its path. It is not changed.
-        sensitive: One column or several, which are protected jointly.
-        t: The furthest that their distribution may move from the overall one, from 0 to 1.
-        ordered: For one column: True asks for the earth mover's distance along its values, and
-            False for total variation. By default only a binned column is ordered.
-        order: Its values from low to high, if they are text. This makes it ordered.
-        min_group: Values and leaves that weigh less than this many rows in the model are pooled.
-            A leaf may still match fewer real rows.
     """
-    t = real_number("`--t`", t, 0, 1)
-    least = whole_number("`--min-group`", min_group, 1, 10**9)
+    t, least = spec.t, spec.min_group
     source = as_model(model)
     if source.privacy is not None:
         raise InputError("This is a release already. Protect the working model instead.")
     density, settings = source.density, release_settings(source)
-    targets = sensitive_columns(density.domain, sensitive)
-    ranks = order_of([density.domain.columns[at] for at in targets], ranking(ordered, order))
+    targets = sensitive_columns(density.domain, spec.sensitive)
+    ranks = order_of([density.domain.columns[at] for at in targets], spec.ranking)
     if density.rows < least:
         raise InputError(
             f"The model has {round(density.rows)} {'effective ' * bool(density.weighted)}rows, "

@@ -1,19 +1,19 @@
 """Mining what a page shows. With no threshold given, the work is bounded on any data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from veilmine.api.itemsets import association_rules
+from veilmine.api.itemsets import association_rules, mining_source
+from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
 from veilmine.data.items import named_spans
 from veilmine.errors import held_warnings
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
-from veilmine.itemsets.request import Request, RuleRequest, take_options, take_request
+from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import (
     READABLE,
     MinedItemsets,
@@ -30,14 +30,12 @@ from veilmine.report.patterns.labels import item_label
 _MOST_SHORT_ITEMSETS = 10_000
 
 
-def select(data: Any, options: Mapping[str, Any]) -> Contents:
-    """`options` are those of `association_rules`, but that `top` only cuts the tables."""
-    rest = dict(options)
-    most, target = rest.pop("top", None), rest.pop("target", None)
-    most = MOST_ROWS if most is None else whole_number("`--top`", most, 1, MOST_ROWS)
-    asked = replace(take_options(RuleRequest, rest), top=most)
-    request = take_request(rest)
-    source = open_source(data, request, rest)
+def select(data: Any, spec: RuleSpec) -> Contents:
+    """The options are those of `association_rules`, but that `top` only cuts the tables."""
+    most = MOST_ROWS if spec.top is None else whole_number("`--top`", spec.top, 1, MOST_ROWS)
+    asked, target = spec.part(RuleRequest, top=most), spec.target
+    request = spec.part(Request, top=None, target=None)
+    source = mining_source(data, request, spec)
     if target is not None:  # Required, since the most frequent itemsets might all lack it.
         named_spans(source.domain, target, "`--target`")
         request = replace(request, with_items=tuple(dict.fromkeys([*request.with_items, target])))
@@ -118,9 +116,9 @@ def _rules(
     sides = "antecedents", "consequents"
     short = replace(asked, prune=True, significant=True, top=None, min_lift=asked.min_lift or 1)
     with held_warnings():  # The page itself says that there is nothing to show.
-        mined = association_rules(itemsets, target=target, intervals=True, **vars(wanted))
+        mined = association_rules(itemsets, target=target, intervals=True, **wanted.keywords())
         length = max(MOST_ITEMS, len(itemsets._origin.request.with_items) + 1)
-        pool = association_rules(itemsets, target=target, max_len=length, **vars(short))
+        pool = association_rules(itemsets, target=target, max_len=length, **short.keywords())
     baskets = source.domain.baskets
     findings = choose_findings(
         _listing(pool, sides), baskets=baskets, columns=() if baskets else source.domain.names

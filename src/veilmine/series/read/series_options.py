@@ -1,65 +1,78 @@
 """The options for reading series from a table. They are local: sites do not share them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Any, Literal, Self
 
-from veilmine.checks import choice
 from veilmine.errors import InputError
-from veilmine.io.options import FileKeywords, ReadOptions
-from veilmine.io.times.date_formats import DATE_ORDERS
+from veilmine.io.options import FileOptions, ReadOptions
 from veilmine.io.times.durations import HOUR, microseconds, parse_duration, spell_duration
+from veilmine.spec import Spec, option
 
 _LONGEST_DEFAULT_FILL = 2 * HOUR
 _FILLS_A_WINDOW = 12
 
 
-class SeriesColumnKeywords(TypedDict, total=False):
-    """The keywords that find the series in a table."""
+def _duration(flag: str, value: object, other: str = "") -> str:
+    if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
+        return spell_duration(value // timedelta(microseconds=1))
+    if not isinstance(value, str) or (length := parse_duration(value)) is None:
+        raise InputError(f"{flag} must be {other}a duration, such as 30min or 1h, not {value!r}.")
+    return spell_duration(length)
 
-    value: Annotated[str | Sequence[str] | None, None, "The column of readings, or several."]
-    time: Annotated[
-        str | Sequence[str] | bool | None,
+
+def _gap(flag: str, gap: Any) -> int | str:
+    counted = str(gap).isdecimal() and len(str(gap)) < 10
+    return int(gap) if counted else _duration(flag, gap, "a number of readings or ")
+
+
+class SeriesColumns(Spec, heading="Series"):
+    """Which columns of a table hold the series. Those not named are found, if beyond doubt."""
+
+    value: str | Sequence[str] | None = option(
+        None, "COL", "The readings, or several columns: A,B. Default: found."
+    )
+    time: str | Sequence[str] | bool | None = option(
         None,
-        "The column of timestamps, or of dates and of times; False takes the rows in their order.",
-    ]
-    series_id: Annotated[str | None, None, "The column that tells the series apart."]
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, None, "How to read 01/02/03."]
-    timezone: Annotated[str | None, None, "The clock for timestamps that carry an offset."]
+        "COL",
+        "The timestamps, or DATE,TIME. Default: found. `--no-time` takes the rows in their order.",
+        off="--no-time",
+    )
+    series_id: str | None = option(None, "COL", "Tells series apart. Default: one for each file.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = option(
+        None, "dmy|mdy|ymd", "How to read dates such as 01/02/2024."
+    )
+    timezone: str | None = option(
+        None, "ZONE", "Convert zoned timestamps to this clock, as in Europe/Paris."
+    )
 
 
-class MeterKeywords(TypedDict, total=False):
-    """The keywords that only the data's owner gives: no federated run can choose them."""
+class MeterOptions(SeriesColumns):
+    """How a table becomes series. No federated run can choose these: only the data's owner."""
 
-    wide: Annotated[bool, False, "Each column of readings is a series of its own."]
-    resample: Annotated[str | timedelta | None, None, "Average the readings to this interval."]
-    fill_gaps: Annotated[
-        int | str | timedelta | None,
-        None,
-        "The longest gap to bridge by a straight line: readings, a duration, or 0 for none.",
-    ]
+    wide: bool = option(False, "", "Each column of readings is a series: a column a meter.")
+    resample: str | timedelta | None = option(
+        None, "DURATION", "Average the readings to 30min, 1h, ...", _duration
+    )
+    fill_gaps: int | str | timedelta | None = option(
+        None, "N|DURATION", "Bridge gaps up to this long by a line; 0 for none.", _gap
+    )
 
-
-class SeriesKeywords(FileKeywords, SeriesColumnKeywords, MeterKeywords, total=False):
-    """The keywords that read series: the arguments of `SeriesOptions.of`."""
-
-    header: Annotated[bool | None, None, "False if the first row is data; None goes by that row."]
+    def _check(self) -> None:
+        if self.resample is not None and self.time is False:
+            raise InputError("`--resample` needs timestamps. Leave it out, or `--no-time`.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SeriesOptions:
-    """How a table becomes series. Columns that are not named are found, if beyond doubt."""
+class SeriesReading(MeterOptions, FileOptions):
+    """Every option for reading series: the keywords of `SeriesOptions.of`."""
 
-    value: str | Sequence[str] | None = None
-    """Several columns are several series."""
-    time: str | Sequence[str] | bool | None = None
-    """One column, or a date and a time of day; False takes the rows in their order."""
-    series_id: str | None = None
-    date_order: str | None = None
-    timezone: str | None = None
-    """The zone by whose clock timestamps that carry an offset are read."""
-    wide: bool = False
+    header: bool | None = None
+
+
+class SeriesOptions(MeterOptions):
+    """How a table becomes series, with what a run adds."""
+
     resample: str | None = None
     fill_gaps: int | str | None = None
     privacy_unit: str | None = None
@@ -67,21 +80,6 @@ class SeriesOptions:
     any_day_order: bool = False
     """For a private run: nothing depends on the order of the days, so day and month may swap."""
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
-
-    def __post_init__(self) -> None:
-        if self.date_order is not None:
-            order = choice("`--date-order`", self.date_order, DATE_ORDERS)
-            object.__setattr__(self, "date_order", order)
-        if self.resample is not None:
-            object.__setattr__(self, "resample", _duration("`--resample`", self.resample, ""))
-            if self.time is False:
-                raise InputError("`--resample` needs timestamps. Leave it out, or `--no-time`.")
-        if (gap := self.fill_gaps) is not None:
-            counted = str(gap).isdecimal() and len(str(gap)) < 10
-            gap = (
-                int(gap) if counted else _duration("`--fill-gaps`", gap, "a number of readings or ")
-            )
-            object.__setattr__(self, "fill_gaps", gap)
 
     def filling_short_gaps(self, window: int | str) -> Self:
         """Unless `fill_gaps` says otherwise, fill a twelfth of a window and at most two hours."""
@@ -111,17 +109,8 @@ class SeriesOptions:
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Sort flat keywords into those for series and those for the file reader."""
-        own = {*SeriesColumnKeywords.__annotations__, *MeterKeywords.__annotations__}
-        chosen = {name: keywords.pop(name) for name in own & keywords.keys()}
+        chosen = {name: keywords.pop(name) for name in cls.options().keys() & keywords.keys()}
         keywords.setdefault("header", None)
         if chosen.get("series_id"):  # An id such as 1,234 is a label, not a number to rewrite.
             keywords.setdefault("categorical", chosen["series_id"])
         return cls(**chosen, reading=ReadOptions(**keywords))
-
-
-def _duration(flag: str, value: object, other: str) -> str:
-    if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
-        return spell_duration(value // timedelta(microseconds=1))
-    if not isinstance(value, str) or (length := parse_duration(value)) is None:
-        raise InputError(f"{flag} must be {other}a duration, such as 30min or 1h, not {value!r}.")
-    return spell_duration(length)

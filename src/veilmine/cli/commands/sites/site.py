@@ -1,6 +1,5 @@
 """`veilmine site`: setting a site up, and serving it."""
 
-import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from veilmine.cli.arguments import Data
 from veilmine.cli.command import comma_separated, command, subcommands
-from veilmine.cli.options.reading import Data, Reading
-from veilmine.cli.options.series import SeriesColumns
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
-from veilmine.errors import InputError
+from veilmine.federation.options import ShareSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -104,60 +102,15 @@ def distrust(
     tell(f"No longer trusting {name}.")
 
 
-def share(
-    folder: SiteFolder,
-    dataset: DatasetName,
-    data: Data,
-    columns: SeriesColumns,
-    reading: Reading,
-    unit: Annotated[
-        str | None, Option(metavar="TEXT", help="Of the readings; all sites must agree.")
-    ] = None,
-    variable: Annotated[
-        str | None, Option(metavar="TEXT", help="What is measured, likewise. Default: DATASET.")
-    ] = None,
-    allow_exact_counts: Annotated[
-        bool,
-        Option(
-            "--allow-exact-counts",
-            help="Permit every run without --epsilon. These can show single rows.",
-        ),
-    ] = False,
-    person: Annotated[
-        str | None, Option(metavar="COL", help="Private runs must hide all rows of one person.")
-    ] = None,
-    max_rows: Annotated[
-        int | None, Option(metavar="N", help="With --person: the most rows that each counts as.")
-    ] = None,
-    rename: Annotated[
-        list[str] | None,
-        Option(metavar="OWN=AGREED", help="The agreed name of a column or an item. Repeatable."),
-    ] = None,
-    recode: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN:OWN=AGREED", help="The agreed spelling of a value. Repeatable."),
-    ] = None,
-) -> None:
+def share(folder: SiteFolder, dataset: DatasetName, data: Data, spec: ShareSpec) -> None:
     """Offer files to the runs of trusted sites. They are read where they are, for each run.
 
     Naming one of --value, --time and --series-id settles all three for motif runs. Otherwise a run
     with --epsilon may use any column that is not left out, and with --allow-exact-counts any run.
     """
-    keywords: dict[str, Any] = {**reading.keywords(), **columns.keywords()}
-    open_site(folder).share(
-        dataset,
-        data,
-        unit=unit,
-        variable=variable,
-        allow_exact_counts=allow_exact_counts,
-        person=person,
-        max_rows=max_rows,
-        rename=_spellings("--rename", rename or []),
-        recode=_recodings(recode or []),
-        **keywords,
-    )
+    open_site(folder).share(dataset, data, **spec.keywords())
     runs = "runs with --epsilon, and coarse exact motif runs"
-    if allow_exact_counts:
+    if spec.allow_exact_counts:
         runs = "all runs, exact ones too, which can show single rows"
     tell(f"Sharing {dataset} for {runs}.")
 
@@ -228,26 +181,3 @@ def text_table(names: list[str], rows: list[dict[str, Any]]) -> "pa.Table":
 
     columns = [text_array([text(row[name]) for row in rows]) for name in names]
     return pa.Table.from_arrays(columns, names=names)
-
-
-def _spellings(flag: str, pairs: list[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for pair in pairs:
-        own, *agreed = re.split("(?<![<>])=", pair, maxsplit=1)  # A value may be "<=50K".
-        if not agreed:
-            raise InputError(f"{flag} needs OWN=AGREED, as in F=female, not {pair!r:.60}.")
-        if found.setdefault(own, agreed[0]) != agreed[0]:
-            raise InputError(f"{flag} gives {own!r:.60} two spellings. Keep one.")
-    return found
-
-
-def _recodings(texts: list[str]) -> dict[str, dict[str, str]]:
-    pairs: dict[str, list[str]] = {}
-    for text in texts:
-        column, colon, pair = text.partition(":")
-        if not colon:
-            raise InputError(
-                f"--recode needs a column first, as in sex:F=female, not {text!r:.60}."
-            )
-        pairs.setdefault(column, []).append(pair)
-    return {column: _spellings("--recode", own) for column, own in pairs.items()}

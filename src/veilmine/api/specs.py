@@ -1,0 +1,156 @@
+"""All the options of each public function and its command. No heavy package is imported."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, get_args
+
+from veilmine.checks import choice
+from veilmine.density.settings import LearningOptions, ModelOptions
+from veilmine.errors import InputError
+from veilmine.io.options import ReadOptions
+from veilmine.itemsets.request import (
+    DEFAULT_WINDOW,
+    METHODS,
+    Method,
+    MiningOptions,
+    RuleRequest,
+    SearchLimits,
+    SignificantOption,
+    check_support,
+)
+from veilmine.privacy.dp.options import LedgerOptions, PrivacyOptions, ReleaseOptions, SeriesPrivacy
+from veilmine.series.parameters import MotifOptions
+from veilmine.series.read.series_options import SeriesReading
+from veilmine.series.shapes.parameters import ShapeOptions
+from veilmine.spec import Spec, option, real, whole
+
+if TYPE_CHECKING:
+    from veilmine.density.model import Model
+
+
+class ClusterOptions(Spec, heading="Scale"):
+    scheduler: Any = option(
+        None,
+        "ADDRESS|local",
+        "Read the files on this Dask cluster, or start one here. In Python it may be a "
+        "`distributed.Client`, and a Dask frame needs none.",
+    )
+
+
+class LearnSpec(ReleaseOptions, PrivacyOptions, ModelOptions, ClusterOptions, heading="Learning"):
+    update: "Model | str | os.PathLike[str] | None" = option(
+        None, "MODEL", "Go on from this model, with its settings."
+    )
+    checkpoint: str | os.PathLike[str] | None = option(
+        None, "FILE", "Save the model here while rows arrive, and at their end.", flag=""
+    )
+    checkpoint_seconds: float = option(
+        60,
+        "SECONDS",
+        "Save about this often while reading. Default: the command does so every 5 for standard "
+        "input, and never for files or at 0.",
+        flag="--checkpoint",
+    )
+
+    def _check(self) -> None:
+        self.require_epsilon("person")
+
+
+class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, ReadOptions, LearningOptions):
+    def _check(self) -> None:
+        self.require_epsilon("person")
+
+
+class RuleSpec(RuleRequest, ItemsetSpec):
+    pass
+
+
+class ReportSpec(RuleSpec, heading="Output"):
+    name: str | None = option(
+        None, "TEXT", "What the title calls the data. Default: the file's name."
+    )
+
+
+class ConfirmSpec(SignificantOption, PrivacyOptions, ReadOptions):
+    pass
+
+
+class ShapeSpec(ShapeOptions, SeriesPrivacy, LedgerOptions, SeriesReading, ClusterOptions):
+    pass
+
+
+class MotifSpec(MotifOptions, SeriesPrivacy, LedgerOptions, SeriesReading, ClusterOptions):
+    min_privacy: float | None = option(
+        None,
+        "LEVEL",
+        "Use the largest alphabet with at least this privacy level, in the data's units.",
+        real(above=True),
+    )
+    tradeoff: bool = option(False, "", "Show privacy level and information loss by alphabet size.")
+
+    def _check(self) -> None:
+        if self.epsilon is not None and (self.min_privacy is not None or self.tradeoff):
+            raise InputError(
+                "`--min-privacy` and `--tradeoff` look at the readings without noise. Leave them "
+                "out, or leave out `--epsilon`."
+            )
+
+
+def _each(check: Callable[[str, Any], Any], flag: str, given: Any) -> tuple[Any, ...]:
+    """One value or several, each checked."""
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(check(flag, each) for each in (given if many else [given]))
+
+
+def _numbers(kind: type, flag: str, texts: Sequence[str]) -> list[Any]:
+    try:
+        return [kind(text) for text in texts]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise InputError(
+            f"{flag} takes {wanted} with commas between, not {','.join(texts)!r}."
+        ) from None
+
+
+class EvaluateSpec(SearchLimits, ReleaseOptions, ReadOptions, LearningOptions):
+    min_support: float | Iterable[float] | None = option(
+        None,
+        "S,S",
+        "One or several. Default: three that suit the data.",
+        partial(_each, check_support),
+        parse=partial(_numbers, float),
+        many=True,
+    )
+    methods: Method | Sequence[Method] = option(
+        METHODS,
+        "A,B",
+        "The methods to score.",
+        partial(_each, partial(choice, known=get_args(Method))),
+        flag="--method",
+    )
+    windows: int | Sequence[int] = option(
+        (DEFAULT_WINDOW,),
+        "ROWS,ROWS",
+        "Moment runs once for each.",
+        partial(_each, whole()),
+        parse=partial(_numbers, int),
+        flag="--window",
+    )
+    slides: int | None = option(
+        None,
+        "N",
+        "Moment starts this many rows before its last window instead of at the first row. Its "
+        "result is the same, and its time no longer that of the whole stream.",
+        whole(0),
+        flag="",
+    )
+
+    def _check(self) -> None:
+        self.require_epsilon("person", "target")
+        chosen = {each.name for each in self.changed()} & {"methods", "windows", "slides", "draws"}
+        if self.epsilon is not None and chosen:
+            raise InputError(
+                "With `--epsilon` one release is scored. Leave out `--method`, `--window` and "
+                "`--draws`."
+            )

@@ -1,0 +1,108 @@
+"""The options of a site's runs and shared data sets. Importing this loads no heavy package."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from veilmine.density.settings import FloorOption, TreeOptions
+from veilmine.errors import InputError
+from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
+from veilmine.itemsets.request import SignificantOption
+from veilmine.privacy.dp.options import MAX_ROWS, BudgetOptions, ReleaseOptions, SeriesPrivacy
+from veilmine.series.parameters import MotifOptions
+from veilmine.series.read.series_options import MeterOptions, SeriesColumns
+from veilmine.series.shapes.parameters import ShapeOptions
+from veilmine.spec import Spec, option, whole
+
+
+def _spellings(flag: str, pairs: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        own, *agreed = re.split("(?<![<>])=", pair, maxsplit=1)  # A value may be "<=50K".
+        if not agreed:
+            raise InputError(f"{flag} needs OWN=AGREED, as in F=female, not {pair!r:.60}.")
+        if found.setdefault(own, agreed[0]) != agreed[0]:
+            raise InputError(f"{flag} gives {own!r:.60} two spellings. Keep one.")
+    return found
+
+
+def _recodings(flag: str, texts: list[str]) -> dict[str, dict[str, str]]:
+    pairs: dict[str, list[str]] = {}
+    for text in texts:
+        column, colon, pair = text.partition(":")
+        if not colon:
+            raise InputError(
+                f"--recode needs a column first, as in sex:F=female, not {text!r:.60}."
+            )
+        pairs.setdefault(column, []).append(pair)
+    return {column: _spellings("--recode", own) for column, own in pairs.items()}
+
+
+class ShareSpec(MeterOptions, ReadOptions, heading="Sharing"):
+    """What an owner says about a data set."""
+
+    unit: str | None = option(None, "TEXT", "Of the readings; all sites must agree.")
+    variable: str | None = option(
+        None, "TEXT", "What is measured, likewise. Default: the data set's name."
+    )
+    allow_exact_counts: bool = option(
+        False, "", "Permit every run without `--epsilon`. These can show single rows."
+    )
+    person: str | None = option(
+        None, "COL", "The column that says whose a row is. Private runs must hide whole persons."
+    )
+    max_rows: int | None = option(
+        None,
+        "N",
+        "The most rows that one person counts as here, whatever a run asks for.",
+        whole(1, MAX_ROWS),
+    )
+    rename: Mapping[str, str] | None = option(
+        None,
+        "OWN=AGREED",
+        "The agreed name of a column or an item. Other options name columns as the files do.",
+        parse=_spellings,
+        many=True,
+    )
+    recode: Mapping[str, Mapping[Any, Any]] | None = option(
+        None,
+        "COLUMN:OWN=AGREED",
+        'The agreed spelling of a value; in Python, {"sex": {"w": "female"}}.',
+        parse=_recodings,
+        many=True,
+    )
+
+    def _check(self) -> None:
+        if self.max_rows is not None and self.person is None:
+            raise InputError("`--max-rows` bounds the rows of a person. Name them in `--person`.")
+
+
+class RunOptions(Spec, heading="Sites"):
+    """Whom a run invites, and how long it waits."""
+
+    sites: Sequence[str] = option((), "A,B", "The partners to invite. Default: all trusted.")
+    timeout: float = option(TIMEOUT, "SECONDS", "After which a silent site is given up.")
+    patience: float = option(PATIENCE, "SECONDS", "For one step of a site that is still working.")
+    shared_noise: bool = option(
+        False, "", "With `--epsilon`, each site adds only a part of the noise. All must allow it."
+    )
+
+
+class MotifRun(MotifOptions, SeriesPrivacy, SeriesColumns, RunOptions):
+    pass
+
+
+class ShapeRun(ShapeOptions, SeriesPrivacy, SeriesColumns, RunOptions):
+    pass
+
+
+class LearnRun(ReleaseOptions, BinOptions, ColumnOptions, FloorOption, TreeOptions, RunOptions):
+    def _check(self) -> None:
+        self.require_epsilon("person", "target", "min_support")
+
+
+class ConfirmRun(SignificantOption, BudgetOptions, SchemaOption, RunOptions, heading="Privacy"):
+    max_rows: int | None = option(
+        None, "N", "The most rows that a person counts as: this site's own, or 1.", private=True
+    )
