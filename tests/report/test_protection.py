@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests.guarantee.test_privacy import private
-from veilmine.guarantee.privacy import EXACT_LIST, Privacy
+from veilmine.guarantee.privacy import Privacy
 from veilmine.report.protection import best_guess, table_protection
 
 PRIVATE = {"kind": "differential-privacy", "summary": "Private.", "unit": "row"}
@@ -28,7 +28,12 @@ def protection(stated, **options):
         (PRIVATE | {"epsilon": 8}, "none", "Weak protection", "up to every time"),
         (PRIVATE | {"epsilon": 1000}, "none", "not meaningful", "up to every time"),
         (PRIVATE | {"delta": 0.1}, "none", "delta 0.1", "at most 76 times"),
-        (PRIVATE | {"not_covered": [EXACT_LIST]}, "none", "unprotected list", "74 times"),
+        (
+            PRIVATE | {"not_covered": ["The list of patterns and its earlier figures."]},
+            "none",
+            "unprotected list",
+            "74 times",
+        ),
         (PRIVATE | {"noise": "shared", "max_colluders": 1}, "partial", "if the sites", "no two"),
         (CLOSE, "partial", "Protected by t-closeness", "at most 30% likely"),
         (CLOSE | {"order": ["a", "b"]}, "partial", "for diagnosis only", "can move by more"),

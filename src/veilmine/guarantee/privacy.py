@@ -19,7 +19,7 @@ Guarantee: TypeAlias = dict[str, Any]
 
 # Beyond these, the guarantee rules out next to nothing.
 MAX_EPSILON, MAX_DELTA = 20, 1e-5
-EXACT_LIST = "The list of patterns and its earlier figures."
+_EXACT_LIST = "The list of patterns and its earlier figures."
 
 _Bound = Annotated[int, Meta(ge=0, le=2**62)]
 _NOISE_AT_SITES = "That a site shares this data set, and its unit, are public."
@@ -141,7 +141,10 @@ class Privacy:
             else f"The protection is not meaningful at {level}: treat this as the data itself."
         ]
         if len(self.runs) > 1:
-            said.append(f"That is the whole cost of the {len(self.runs)} private runs behind it.")
+            said.append(
+                f"That is the whole cost of the {len(self.runs)} private runs behind it, the "
+                f"latest at epsilon {self.runs[-1].epsilon:g}."
+            )
         if any(run.unit != self.unit for run in self.runs):
             said.append("They protect different units, so only the smallest is protected.")
         return said + [f"Not protected: {each[:1].lower()}{each[1:]}" for each in self.exact]
@@ -257,7 +260,7 @@ def _provenance_of(stated: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "quoted": stated["summary"],
         "runs": [{**run, "id": name, "purpose": "learn", "threshold_delta": delta / 10}],
-        "exact": [EXACT_LIST] * (EXACT_LIST in stated.get("not_covered", ())),
+        "exact": [_EXACT_LIST] * (_EXACT_LIST in stated.get("not_covered", ())),
     }
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import veilmine as vm
 from tests.federation.sites import set_policy
+from tests.guarantee.test_privacy import private
 from veilmine.cli.main import run
 from veilmine.federation.jobs.confirm import PatternSums, PrivateConfirmJob
 from veilmine.federation.runs.noisy_job import PooledSums
@@ -33,7 +34,6 @@ def test_an_exact_run_equals_confirm_on_all_the_files_at_every_site(share, rules
         assert without_run(copy) == without_run(found)
 
 
-@pytest.mark.filterwarnings("ignore:The result is not from")
 @pytest.mark.parametrize("unit", [{}, {"person": "who", "max_rows": 2}])
 def test_without_the_noise_sites_give_the_counts_of_one_machine(
     share, rules, schema, no_noise, unit
@@ -41,6 +41,7 @@ def test_without_the_noise_sites_give_the_counts_of_one_machine(
     sites, files = share(**unit)
     for site in sites:
         set_policy(site, require_dp="true")
+    rules = rules.to_dict() | {"guarantee": private().to_dict()}
     found = sites[0].confirm("rows", rules, schema=schema, epsilon=1).to_dict()
     alone = vm.confirm(rules, files, schema=schema, epsilon=1, **unit).to_dict()
     assert found["rows"] == alone["rows"]
@@ -51,7 +52,6 @@ def test_without_the_noise_sites_give_the_counts_of_one_machine(
     assert all(0.5 < site.describe()["datasets"][0]["epsilon_spent"] <= 1 for site in sites)
 
 
-@pytest.mark.filterwarnings("ignore:The result is not from")
 def test_baskets_are_counted_exactly_and_under_noise(serve, no_noise):
     sites, schema = (
         serve(3),
@@ -60,7 +60,7 @@ def test_baskets_are_counted_exactly_and_under_noise(serve, no_noise):
     for site, lines in zip(sites, ["a,b\nc\n", "a,b,c\na\n", "b\na,b\n"], strict=True):
         (file := site.card.with_name("baskets.csv")).write_text(lines * 10)
         site.share("shop", file, baskets=True, allow_exact_counts=True)
-    listed = {"itemsets": [{"items": items, "support": 0.4} for items in (["a", "b"], ["c"])]}
+    listed = {"itemsets": [{"items": items, "support": None} for items in (["a", "b"], ["c"])]}
     for options in {}, {"schema": schema, "epsilon": 1}:
         found = sites[0].confirm("shop", listed, **options).to_dict()
         assert [each["support"] for each in found["itemsets"]] == [3 / 6, 2 / 6]
@@ -77,12 +77,11 @@ def test_an_exact_run_needs_each_owners_consent(share, rules):
         sites[0].confirm("rows", rules)
 
 
-@pytest.mark.filterwarnings("ignore:The result is not from")
 @pytest.mark.parametrize("hidden", [{"drop": ["smoker"]}, {"columns": ["age"]}])
 def test_a_column_that_is_not_shared_is_not_counted(share, schema, hidden):
     sites, files = share(allow_exact_counts=True)
     sites[1].share("rows", files[1], allow_exact_counts=True, **hidden)
-    listed = {"itemsets": [{"items": ["smoker=yes"], "support": 0.2}]}
+    listed = {"itemsets": [{"items": ["smoker=yes"], "support": None}]}
     with pytest.raises(vm.RefusedError, match="does not share 'smoker'"):
         sites[0].confirm("rows", listed, schema=schema, epsilon=1)
     with pytest.raises(vm.RefusedError, match="bob"):
@@ -90,7 +89,6 @@ def test_a_column_that_is_not_shared_is_not_counted(share, schema, hidden):
     assert not any(entry["event"] == "answered" for entry in sites[1].log())
 
 
-@pytest.mark.filterwarnings("ignore:The result is not from")
 @pytest.mark.parametrize(
     "weights", [((64, 64),), ((64,),), ((0, 1),), ((1 << 40, 1),), ((1, 1), (1, 1)), ()]
 )
@@ -102,7 +100,7 @@ def test_a_query_of_a_wrong_size_or_norm_is_refused_before_any_charge(
     monkeypatch.setattr(
         PrivateConfirmJob, "measure", lambda _, run: PooledSums(run).measure(wrong, 1)
     )
-    listed = {"itemsets": [{"items": ["smoker=yes"], "support": 0.2}]}
+    listed = {"itemsets": [{"items": ["smoker=yes"], "support": None}]}
     with pytest.raises(vm.RefusedError, match="does not fit"):
         sites[0].confirm("rows", listed, schema=schema, epsilon=1)
     assert not any(site.describe()["datasets"][0]["epsilon_spent"] for site in sites)
@@ -110,7 +108,8 @@ def test_a_query_of_a_wrong_size_or_norm_is_refused_before_any_charge(
 
 def test_the_command_adds_noise_and_says_so(share, rules, schema, tmp_path, capsys):
     sites, files = share()
-    rules.save(saved := tmp_path / "rules.json")
+    saved = tmp_path / "rules.json"
+    saved.write_text(json.dumps(rules.to_dict() | {"guarantee": private().to_dict()}))
     asked = [str(sites[0].card.parent), "rows", str(saved), "--schema", str(schema)]
     assert run(["federate", "confirm", *asked, "--epsilon", "1", "--format", "json"]) == 0
     found, exact = json.loads(capsys.readouterr().out), vm.confirm(rules, files).to_dict()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private as privacy
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema.document import read_schema
 from veilmine.io.options import ReadOptions
@@ -26,7 +28,7 @@ SCHEMA = {
     ]
 }
 ITEMS = ["a=x", "a=y", "a=(other)", "b=x", "b=y", "n=[0,10)", "n>=5", "n=[10,20)"]
-RELEASED = {"guarantee": {"kind": "differential-privacy"}}
+RELEASED = {"guarantee": privacy().to_dict()}
 
 
 def rules(*pairs, **more):
@@ -124,14 +126,32 @@ def test_little_noise_gives_the_exact_figures(either_query):
     assert [rule["significant"] for rule in found.to_dict()["rules"]] == [True, False, True]
 
 
-def test_baskets_are_counted_whole_and_a_list_from_rows_is_not_covered():
+def test_baskets_are_counted_whole():
     items = [f"i{n}" for n in range(30)]
     schema = {"fields": [{"name": "item", "constraints": {"enum": items}}]}
-    saved = {"itemsets": [{"items": items, "support": 0.3}]}
-    with pytest.warns(vm.VeilmineWarning, match="not from a differentially private"):
-        found = vm.confirm(saved, [items, items[:2]] * 10, epsilon=5000, schema=schema)
+    saved = {"itemsets": [{"items": items, "support": None}]}
+    found = vm.confirm(saved, [items, items[:2]] * 10, epsilon=5000, schema=schema)
     assert (found[0].support, found.guarantee["unit"]) == (0.5, "basket")
-    assert found.guarantee["not_covered"]
+
+
+def test_a_list_that_was_mined_exactly_is_refused_before_any_charge(tmp_path):
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=1, delta=1e-9)
+    close = vm.protect(vm.learn(ROWS, drop=["id"]), sensitive="b", t=0.9)
+    earlier = Path(__file__).parents[2] / "samples" / "results" / "a3f359d" / "confirmed.json"
+    for listed in (SAVED | {"guarantee": None}, vm.frequent_itemsets(close, top=3), earlier):
+        with pytest.raises(vm.InputError, match="Mine it with epsilon="):
+            vm.confirm(listed, ROWS, epsilon=1, schema=SCHEMA, ledger=ledger)
+    assert ledger.describe()["charges"] == []
+
+
+def test_the_guarantee_covers_the_earlier_figures_too():
+    loose = SAVED | {"guarantee": privacy(1000).to_dict()}
+    found = vm.confirm(loose, ROWS, epsilon=0.1, schema=SCHEMA, person="id")
+    assert found.guarantee["unit"] == "row" and found.guarantee["epsilon"] >= 1000
+    assert "not meaningful" in str(found)
+    once = vm.confirm(SAVED, ROWS, epsilon=1, schema=SCHEMA, person="id")
+    twice = vm.confirm(once, ROWS, epsilon=1, schema=SCHEMA, person="id")
+    assert [len(each.guarantee["provenance"]["runs"]) for each in (once, twice)] == [2, 3]
 
 
 def test_only_a_run_that_measures_is_charged(veilmine, tmp_path):

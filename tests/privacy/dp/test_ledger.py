@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.damage import damaged_bytes, damaged_documents
-from veilmine.guarantee.provenance import Unit
+from veilmine.guarantee.provenance import Period, Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 
@@ -139,3 +139,16 @@ def test_a_run_that_stops_after_the_part_charged_apart_keeps_the_rest(ledger):
     start(left).gaussian(ONE, sensitivity=1, share=0.9)
     stopped, finished = ledger.describe()["charges"]
     assert stopped["rho"] == pytest.approx(Budget(1).limit.rho / 10) and finished["epsilon"] == left
+
+
+def test_show_says_what_is_left_for_a_period(veilmine, ledger):
+    january = Period.parse("day=2024-01,2024-02")
+    Spending(Budget(1), unit=Unit("row"), purpose="", ledger=ledger, period=january).pay()
+    assert "day=2024-01-01,2024-02-01" in veilmine("ledger show l.json").out
+    for period, left in (
+        ("day=2024-02,2024-03", 1),
+        ("day=2024-01-31,2025", 0),
+        ("to=2025,2026", 0),
+    ):
+        shown = veilmine(f"ledger show l.json --period {period} --format json").out
+        assert json.loads(shown)["epsilon_left"] == left

@@ -38,27 +38,39 @@ def create(
     tell(f"Wrote {file}: a total of epsilon {epsilon:g}, delta {delta:g}.")
 
 
-def show(file: LedgerFile, output: Output) -> None:
+def show(
+    file: LedgerFile,
+    output: Output,
+    period: Annotated[
+        str | None, Option(metavar="COL=FROM,TO", help="For a run on this period alone.")
+    ] = None,
+) -> None:
     """What was spent, on which runs, and what is left."""
     from veilmine.privacy.dp.ledger import Ledger
 
     check_spared(file, output.output)
-    described = Ledger(file).describe()
+    described = Ledger(file).describe(period)
+    dated = any(charge["period"] and charge["unit"] != "person" for charge in described["charges"])
+    where = f"In {described['period']}: " if period else "In the dearest period: " * dated
     emit(
         output,
         table=lambda: _charge_table(described["charges"]),
         document=lambda: described,
-        heading="Spent epsilon {epsilon_spent:g} of {epsilon:g}, at delta {delta:g}. One more run "
-        "at that delta may ask for up to epsilon {epsilon_left:g}.".format(**described),
+        heading=where
+        + "Spent epsilon {epsilon_spent:g} of {epsilon:g}, at delta {delta:g}. One more run at "
+        "that delta may ask for up to epsilon {epsilon_left:g}.".format(**described),
     )
 
 
 def _charge_table(charges: list[dict[str, Any]]) -> "pa.Table":
+    import msgspec
     import pyarrow as pa
 
+    from veilmine.guarantee.provenance import Period
     from veilmine.io.cells import text_array
 
+    rows = [{**own, "period": msgspec.convert(own["period"], Period | None)} for own in charges]
     names = ["time", "purpose", "unit", "epsilon", "delta"]
-    return pa.Table.from_arrays(
-        [text_array([str(charge[name]) for charge in charges]) for name in names], names=names
-    )
+    names += [name for name in ("column", "period") if any(row[name] for row in rows)]
+    columns = [text_array([str(row[name] or "") for row in rows]) for name in names]
+    return pa.Table.from_arrays(columns, names=names)

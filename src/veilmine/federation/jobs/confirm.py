@@ -17,7 +17,7 @@ from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.sums import SumQuery
 from veilmine.data.tally import TableTally
-from veilmine.errors import InputError, as_written, warn
+from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.exact import for_exact_run
 from veilmine.federation.jobs.rows.private import (
     check_shared,
@@ -258,8 +258,7 @@ def confirm(
             raise InputError("`--epsilon` needs `--schema`: public categories, bounds or items.")
         options = ReadOptions(schema=schema)
         private.public_coded_items(patterns, public_schema(options), options, baskets=baskets)
-        if not patterns.private:
-            warn(f"{private.OPEN_LIST} Every site that is invited sees the list.")
+        private.check_list(patterns)
     document = None if schema is None else read_schema(schema).to_document()
     request = messages.ConfirmRequest(
         patterns.to_dict(), document, baskets, significant, most, noise

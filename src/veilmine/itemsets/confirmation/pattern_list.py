@@ -48,6 +48,11 @@ class PatternList:
         """Whether nothing but noisy answers went into the list."""
         return self.privacy is not None and self.privacy.noisy and not self.privacy.exact
 
+    @property
+    def written(self) -> bool:
+        """Whether someone wrote the list down, so that it has no figures from any rows."""
+        return self.privacy is None and all(np.isnan(own).all() for own in self.earlier.values())
+
     def __len__(self) -> int:
         return len(self.earlier["support"])
 

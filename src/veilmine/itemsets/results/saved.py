@@ -23,7 +23,7 @@ _Item = Annotated[str, msgspec.Meta(min_length=1)]
 _Items = Annotated[list[_Item], msgspec.Meta(min_length=1, max_length=100)]
 _Ratio = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 _SIDES = ("items", "antecedents", "consequents")
-_CELLS: dict[str, Any] = {"support": Share, "significant": bool, "altered": bool, "class": str}
+_CELLS: dict[str, Any] = {"significant": bool, "altered": bool, "class": str}
 _CELLS |= dict.fromkeys(_SIDES, _Items) | {"reversed_by": list[str]}
 _FIGURES = {"support": Share, "confidence": Share, "lift": _Ratio, "risk": _Ratio}
 

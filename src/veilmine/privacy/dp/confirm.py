@@ -17,8 +17,8 @@ from veilmine.data.domain import Column
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, public_items, with_missing
 from veilmine.data.sums import Source
-from veilmine.errors import InputError, warn
-from veilmine.guarantee.privacy import EXACT_LIST, Privacy
+from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name
@@ -36,10 +36,17 @@ from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
 from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, with_weights
 
 MAX_PATTERNS = 10_000
-OPEN_LIST = (
-    "The result is not from a differentially private release. If it was mined from these "
-    "people's rows, the list itself tells of them, and no guarantee covers the output."
-)
+
+
+def check_list(patterns: PatternList) -> None:
+    """Refuse a list that may tell of rows: it is printed with the counts, and shown to sites."""
+    if not (patterns.private or patterns.written):
+        raise InputError(
+            "This list was not mined under differential privacy, so which patterns it holds can "
+            "give rows away, whatever noise their new counts get. Mine it with `--epsilon`, or "
+            "from a private release. If the patterns are public, write them in a .txt file, one "
+            "a line."
+        )
 
 
 def count_privately(
@@ -53,6 +60,7 @@ def count_privately(
     max_rows: int | None,
 ) -> Measurement:
     """Noisy counts of the patterns, with their guarantee."""
+    check_list(patterns)
     options = with_missing(options)
     schema = public_schema(options)
     listed = [field.name for field in schema.fields if field.enum is not None]
@@ -79,6 +87,7 @@ def measure_list(
     sums: Sums[Source], patterns: PatternList, options: ReadOptions, most: int, *, baskets: bool
 ) -> Measurement:
     """Spend the whole budget on the patterns' counts, wherever the rows are."""
+    check_list(patterns)
     schema, person = public_schema(options), sums.source.person
     items = public_coded_items(patterns, schema, options, baskets=baskets)
     if person is not None and find_name(person, items.domain.names):
@@ -89,16 +98,12 @@ def measure_list(
     bound = None if baskets and person is None else most
     privacy = with_weights(sums.spending.privacy(), options)
     privacy = replace(privacy, baskets=baskets, max_rows=bound)
-    if not patterns.private:
-        warn(OPEN_LIST)
     return replace(measured, privacy=with_list(privacy, patterns))
 
 
 def with_list(own: Privacy, patterns: PatternList) -> Privacy:
     """That of new counts together with the list and its earlier figures, which are printed too."""
-    if patterns.privacy is None or not patterns.privacy.noisy:
-        return replace(own, exact=(EXACT_LIST,))
-    return composed(own, patterns.privacy)
+    return own if patterns.privacy is None else composed(own, patterns.privacy)
 
 
 def public_coded_items(
