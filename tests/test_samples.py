@@ -1,6 +1,8 @@
 """Files that earlier releases wrote must open whole. Add samples; never rewrite one."""
 
+import json
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -45,3 +47,17 @@ def test_a_ledger_keeps_its_charges():
     described = vm.Ledger(SAMPLES / "ledger-1.json").describe()
     assert (described["epsilon"], described["delta"]) == (3, 1e-8)
     assert [(each["unit"], each["epsilon"]) for each in described["charges"]] == [("row", 1)]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"total": 1.5}, {"total": 1e14}, {"squares": 1e100}, {"rows": 1}]
+)
+def test_sums_of_weights_that_do_not_fit_the_rows_are_damage(tmp_path, damage):
+    with ZipFile(SAMPLES / "weighted-2.vmine") as old, ZipFile(tmp_path / "m.vmine", "w") as new:
+        document = json.loads(old.read("model.json"))
+        document["weighted"] |= damage
+        new.writestr("model.json", json.dumps(document))
+        for name in old.namelist()[1:]:
+            new.writestr(name, old.read(name))
+    with pytest.raises(vm.InputError, match="damaged"):
+        vm.merge([tmp_path / "m.vmine", SAMPLES / "weighted-2.vmine"])

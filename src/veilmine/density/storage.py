@@ -292,6 +292,9 @@ def require(condition: object, fault: str) -> None:
 
 def _check_density(density: Density) -> None:
     domain, weights = density.domain, density.weights
+    if (sums := density.weighted) is not None:
+        agree = abs(sums.effective / density.rows - 1) < 1e-3 and sums.effective < sums.rows * 1.001
+        require(agree, "its row weights do not add up to its rows")
     require(len(set(domain.names)) == len(domain), "bad columns")
     require(not domain.baskets or set(domain.sizes) == {2}, "bad items")
     for column in domain.columns:

@@ -111,6 +111,7 @@ def test_neighbours_differ_by_one_bounded_measurement(
         return Noisy(asked[0][0], 1000.0)
 
     monkeypatch.setattr(Spending, "gaussian", gaussian)
+    monkeypatch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0")
     first, second = (
         vm.confirm(SAVED, data, epsilon=1, schema=SCHEMA, **bounds) for data in (rows, rows + added)
     )

@@ -211,7 +211,7 @@ def _slopes(patterns: PatternList, places: Ints) -> tuple[Ints, Floats]:
     most, and then the support and the confidence.
     """
     involved = np.column_stack([places, np.zeros(len(places), np.int64)])
-    support, one = patterns.earlier["support"], np.ones(len(places))
+    support, one = np.nan_to_num(patterns.earlier["support"], nan=0.1), np.ones(len(places))
     if not patterns.of_rules:
         return involved, np.column_stack([one, -support])[:, None, :]
     with np.errstate(all="ignore"):
