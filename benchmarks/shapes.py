@@ -79,6 +79,25 @@ def quality(days: int, runs: int) -> Rows:
     yield ["Swiss, variance explained", *(f"{explained(forms, each):.4f}" for each in centres)]
 
 
+def faults(days: int, runs: int) -> Rows:
+    """Of 40 faults of each kind in the days of Swiss households, those found, in five plantings"""
+    yield ["Planting", "Tripled", "Cut to 30%", "Zero from 07:00 to 19:00", "Days flagged"]
+    if not SWISS.exists():
+        return
+    for seed in range(100, 105 if runs > 1 else 101):
+        random = np.random.default_rng(seed)
+        use = pd.read_csv(SWISS).iloc[:, 2].to_numpy(copy=True).reshape(-1, 49, 24)
+        homes, dates = random.choice(len(use), (3, 40), False), random.integers(0, 49, (3, 40))
+        use[homes[0], dates[0]] *= 3
+        use[homes[1], dates[1]] *= 0.3
+        use[homes[2], dates[2], 7:19] = 0
+        found = vm.find_shapes(dict(enumerate(use.reshape(len(use), -1))), window=24)
+        flagged = np.zeros(use.shape[:2], bool)
+        for at in found.unusual:
+            flagged[int(at.series), at.start // 24] = True
+        yield [seed, *flagged[homes, dates].sum(axis=1), f"{flagged.mean():.1%}"]
+
+
 def speed(days: int, runs: int) -> Rows:
     """Five shapes of hourly days"""
     yield ["Days", "Search", "Seconds", "CPU seconds", "Explained", "Extra MB"]
@@ -102,7 +121,7 @@ def speed(days: int, runs: int) -> Rows:
             yield [f"{count:,}", name, *seconds, f"{explained(forms, centres):.4f}", peak >> 20]
 
 
-PARTS = {"quality": quality, "speed": speed}
+PARTS = {"quality": quality, "faults": faults, "speed": speed}
 
 
 def main() -> None:

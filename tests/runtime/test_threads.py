@@ -6,9 +6,10 @@ import threading
 import time
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from veilmine._runtime.compiled import kernel, stopped
-from veilmine._runtime.threads import check_stop, interruptibly, parallel_map
+from veilmine._runtime.threads import check_stop, interruptibly, one_blas_thread, parallel_map
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -46,3 +47,15 @@ def test_ctrl_c_ends_every_task_before_its_last_step(monkeypatch, threads, step)
         signal.signal(signal.SIGINT, handler)
     assert not finished
     assert set(threading.enumerate()) <= before
+
+
+def test_blas_has_one_thread_until_the_last_of_overlapping_blocks_ends():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert counts() == {1}
+        second.__exit__(None, None, None)
+        assert counts() == {2}

@@ -181,3 +181,30 @@ def test_taxi_days(shared_data):
     assert sum(bool(days & worst) for days in events) >= 4
     told = [p.when.split(",")[0] for p in vm.find_shapes(path, window="1d", top=3)]
     assert told == ["Monday to Friday", "Saturday", "Sunday"]
+
+
+def homes(count=40, days=40):
+    """Noisy homes of any size, each with its own peak, but all with a good use at midday."""
+    random = np.random.default_rng(0)
+    usual = 1 + 3 * np.exp(-(((HOURS - random.uniform(0, 24, (count, 1, 1))) / 2) ** 2))
+    sizes = random.lognormal(0, 0.5, (count, 1, 1))
+    return usual * sizes * random.lognormal(0, 0.4, (count, days, 24))
+
+
+def test_a_day_is_judged_against_its_own_home_and_an_empty_one_ranks_last():
+    days = homes()
+    days[0] *= 0.01
+    days[0, 5] *= 50
+    days[1, 6, 7:19] = 0
+    days[2, 7] *= 0.3
+    days[3] = 0
+    found = vm.find_shapes(list(days.reshape(len(days), -1)), window=24)
+    ranked = [(at.series, at.start // 24, at.reason) for at in found.unusual]
+    assert set(ranked[:2]) == {("series 2", 6, "low"), ("series 3", 7, "low")}
+    assert ("series 1", 5, "high") in ranked and len(ranked) < 16
+    assert {"series 4": 40} in [shape.series for shape in found]
+
+
+def test_a_rare_shape_is_not_unusual_in_its_series():
+    found = vm.find_shapes(planted(([9] * 19 + [18]) * 10).ravel(), window=24, top=2)
+    assert [shape.count for shape in found] == [190, 10]

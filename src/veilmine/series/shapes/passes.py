@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Flags, Floats, Ints
@@ -22,7 +23,13 @@ from veilmine.series.shapes.normalising import Normalised, normalise
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.shapes.results import Unusual
 from veilmine.series.shapes.tracks import Extent, Track
-from veilmine.series.shapes.unusual import UNUSUAL, Spread, joint_scores, level_scores
+from veilmine.series.shapes.unusual import (
+    UNUSUAL,
+    Spread,
+    form_scores,
+    history_scores,
+    ranked_lower,
+)
 
 KEPT_READINGS = 50  # So many of the most unusual windows keep their readings.
 _BLOCK = 2**18
@@ -41,13 +48,15 @@ class Survey(NamedTuple):
 class Request:
     """How to read the windows: `scalings` are the global ones, if those are asked for.
 
-    `ranks` numbers the tracks by name. A window is sampled if its key is below `rate`.
+    `ranks` numbers the tracks by name. A window is sampled if its key is below `rate`. `small`
+    has each variable's level in a small series: the lower quartile of the tracks' means.
     """
 
     parameters: ShapeParameters
     scalings: list[Scaling] | None
     ranks: Mapping[str, int]
     rate: float
+    small: Floats
 
     def normalised(self, track: Track, readings: Floats) -> Normalised:
         scalings = self.scalings
@@ -81,11 +90,26 @@ class Sorter:
         return len(self.forms) + self.flat_shape
 
 
-class Sorted(NamedTuple):
-    """One track's windows by shape, with the sampled ones' keys, shapes and readings.
+class Verdicts(NamedTuple):
+    """For each window of a track: its nearest shape, its score, and what makes most of that.
 
     `errors` sums all windows' mean squared differences from their nearest forms, and `squares`
     those from zero. `form_sum` adds up their forms.
+    """
+
+    starts: Ints
+    labels: Ints
+    scores: Floats
+    reasons: NDArray[np.str_]
+    errors: float
+    squares: float
+    form_sum: Floats
+
+
+class Sorted(NamedTuple):
+    """One track's windows by shape, with the sampled ones' keys, shapes and readings.
+
+    The last three fields are those of its `Verdicts`.
     """
 
     name: str
@@ -144,11 +168,10 @@ def rank_of(window: Unusual) -> tuple[float, str, int]:
     return -window.score, window.series, window.start
 
 
-def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
+def judge(track: Track, request: Request, sorter: Sorter) -> Verdicts:
+    """Compare each whole window of a track, which has some, with the shapes and with its series."""
     starts = track.starts[: request.parameters.max_windows]
-    width = track.placement.window * len(track.variables)
-    size = max(1, _BLOCK // width)
-    blocks = [slice(first, first + size) for first in range(0, len(starts), size)]
+    width, blocks = track.placement.window * len(track.variables), _blocks(track, len(starts))
     centres = sorter.forms if len(sorter.forms) else np.zeros((1, width))
 
     def compare(block: slice) -> tuple[Nearest, Normalised, Floats, float]:
@@ -158,38 +181,60 @@ def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
         found = nearest(windows.forms, centres)
         return found, windows._replace(forms=np.empty(0)), total, squares
 
+    def read(block: slice | Ints) -> Floats:
+        return track.windows(starts[block]).reshape(
+            -1, len(track.variables), track.placement.window
+        )
+
     compared: Iterator[tuple[Nearest, Normalised, Floats, float]]
     compared = parallel_map(compare, blocks) if len(blocks) > 1 else map(compare, blocks)
     nearests, normalised, totals, squares = zip(*compared, strict=True)
     found = Nearest(*map(np.concatenate, zip(*nearests, strict=True)))
     windows = Normalised(*map(np.concatenate, zip(*normalised, strict=True)))
-    by_form, labels = sorter.spread.scores(found), found.labels
+    by_form, labels = np.maximum(sorter.spread.scores(found), 0), found.labels
     if sorter.flat_shape:
         labels[windows.flat] = len(sorter.forms)
         by_form[windows.flat] = found.errors[windows.flat] = 0
     else:
         by_form[windows.flat] = np.maximum(by_form[windows.flat], UNUSUAL)
-    own_scale = request.parameters.normalize == "window"
-    by_level = level_scores(windows.means, windows.deviations, labels)
-    scores = joint_scores(by_form, by_level, windows.deviations if own_scale else None)
-    odd = np.flatnonzero(scores >= UNUSUAL)
-
-    everywhere = track.sightings(starts)
-    unusual_at, unusual = _some(everywhere, odd), []
-    if len(odd):
-        reasons = np.where(by_level[odd] > 0, "high", "low")
-        reasons[by_form[odd] >= np.abs(by_level[odd])] = "form"
+    if own_scale := request.parameters.normalize == "window":
+        by_form = form_scores(by_form, windows.deviations)
+    by_history, signs = history_scores(read, blocks, windows, labels, request.small)
+    scores = np.hypot(by_form, by_history)
+    reasons = np.array(["form", "high", "low"])[signs * (by_history > by_form)]
+    if len(odd := np.flatnonzero(scores >= UNUSUAL)):
+        # In a nearly empty home, any use is extreme.
+        usual = np.median(np.abs(windows.means) + windows.deviations, axis=0)
+        weight = float((usual / np.maximum(request.small, 1e-150)).max())
+        scores = ranked_lower(scores, min(weight, 1.0) ** 2)
         if not own_scale:
-            _blame_level(reasons, track, starts[odd], centres[labels[odd]], request)
-        if not sorter.flat_shape:
-            reasons[windows.flat[odd]] = "flat"
-        times = unusual_at.times.labels() if unusual_at.times else [None] * len(odd)
-        columns = (each.tolist() for each in (scores[odd], reasons, labels[odd]))
-        unusual = list(map(Unusual, [track.name] * len(odd), starts[odd].tolist(), times, *columns))
+            reasons[odd] = _by_level(
+                reasons[odd], track, starts[odd], centres[labels[odd]], request
+            )
+    if not sorter.flat_shape:
+        reasons[windows.flat] = "flat"
+    errors = float(found.errors.sum())
+    return Verdicts(
+        starts, labels, scores, reasons, errors, sum(squares), sum(totals[1:], totals[0])
+    )
+
+
+def _blocks(track: Track, count: int) -> list[slice]:
+    size = max(1, _BLOCK // (track.placement.window * len(track.variables)))
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
+    starts, labels, scores, reasons, errors, squares, form_sum = judge(track, request, sorter)
+    everywhere, odd = track.sightings(starts), np.flatnonzero(scores >= UNUSUAL)
+    unusual_at = _some(everywhere, odd)
+    times = unusual_at.times.labels() if unusual_at.times else [None] * len(odd)
+    columns = (each[odd].tolist() for each in (scores, reasons, labels))
+    unusual = list(map(Unusual, [track.name] * len(odd), starts[odd].tolist(), times, *columns))
     labels[odd] = -1
 
-    sums = np.zeros((sorter.shapes, width))
-    for block in blocks:
+    sums = np.zeros((sorter.shapes, len(form_sum)))
+    for block in _blocks(track, len(starts)):
         _add_by_label(_frozen(track.windows(starts[block])), labels[block], sums)
     keys = request.keys(track, starts)
     chosen = np.flatnonzero(keys < request.rate)
@@ -201,20 +246,20 @@ def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
         (keys[chosen], labels[chosen], track.windows(starts[chosen])),
         unusual,
         unusual_at,
-        float(found.errors.sum()),
-        sum(squares),
-        sum(totals[1:], totals[0]),
+        errors,
+        squares,
+        form_sum,
     )
 
 
-def _blame_level(
-    reasons: np.ndarray, track: Track, starts: Ints, centres: Floats, request: Request
-) -> None:
+def _by_level(
+    reasons: NDArray[np.str_], track: Track, starts: Ints, centres: Floats, request: Request
+) -> NDArray[np.str_]:
     """Where forms keep their level, name it if it makes most of a window's distance."""
     apart = request.normalised(track, track.windows(starts)).forms - centres
     shifts = apart.reshape(len(apart), len(track.variables), -1).mean(axis=2)
     shifted = (reasons == "form") & ((shifts**2).mean(axis=1) > (apart**2).mean(axis=1) / 2)
-    reasons[shifted] = np.where(shifts.sum(axis=1) > 0, "high", "low")[shifted]
+    return np.where(shifted, np.where(shifts.sum(axis=1) > 0, "high", "low"), reasons)
 
 
 def _some(seen: Sightings, places: Ints) -> Sightings:

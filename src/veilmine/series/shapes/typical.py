@@ -17,7 +17,7 @@ from veilmine.series.shapes.kmeans import find_centres, nearest, refine
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.shapes.passes import Request, Sample, Sorted, Sorter
 from veilmine.series.shapes.results import Shapes
-from veilmine.series.shapes.tracks import Track, common_extent
+from veilmine.series.shapes.tracks import Extent, Track, common_extent
 from veilmine.series.shapes.unusual import UNUSUAL, Spread
 
 T = TypeVar("T")
@@ -25,6 +25,7 @@ T = TypeVar("T")
 SAMPLED_WINDOWS = 2**15
 SAMPLED_READINGS = 2**22
 FLAT_SHARE = 0.05  # Flat windows that are this common are a shape, and otherwise unusual.
+IDLE_SHARE = 0.01  # This is enough in series that are mostly flat, unless `top` is given.
 
 
 class TrackSource(Protocol):
@@ -60,23 +61,8 @@ def typical_shapes(
 
     The `forms` are fitted to the windows, unless they are given.
     """
-    surveys = source.ask(passes.survey, parameters)
-    facts = source.in_order([each.facts for each in surveys])
+    facts, extent, windows, request = survey_tracks(source, parameters)
     order = {each.name: place for place, each in enumerate(facts)}
-    surveys.sort(key=lambda each: order[each.facts.name])
-    extent = common_extent([each.extent for each in surveys], parameters)
-    if not (windows := sum(each.windows for each in surveys)):
-        raise InputError(
-            "No window is free of gaps and missing readings. Try a shorter `--window`, or "
-            "`--no-time` to take the rows as evenly spaced."
-        )
-    scalings = None
-    if parameters.normalize == "global":
-        moments = [each.moments for each in surveys if each.extent.variables == extent.variables]
-        scalings = [sum(own, Moments()).scaling() for own in zip(*moments, strict=True)]
-    room = min(SAMPLED_WINDOWS, max(256, SAMPLED_READINGS // (extent.window * extent.variables)))
-    ranks = {name: rank for rank, name in enumerate(sorted(order))}
-    request = Request(parameters, scalings, ranks, room / windows)
     samples = source.ask(passes.sample, request)
     sorter = _fit(samples, parameters.top) if forms is None else _sorter_for(samples, forms)
     answers = source.ask(passes.sort_windows, request, sorter)
@@ -108,11 +94,38 @@ def typical_shapes(
     return found
 
 
+def survey_tracks(
+    source: TrackSource, parameters: ShapeParameters
+) -> tuple[list[SeriesFacts], Extent, int, Request]:
+    """The tracks' facts in order, their windows' size and number, and how to read those."""
+    surveys = source.ask(passes.survey, parameters)
+    facts = source.in_order([each.facts for each in surveys])
+    order = {each.name: place for place, each in enumerate(facts)}
+    surveys.sort(key=lambda each: order[each.facts.name])
+    extent = common_extent([each.extent for each in surveys], parameters)
+    if not (windows := sum(each.windows for each in surveys)):
+        raise InputError(
+            "No window is free of gaps and missing readings. Try a shorter `--window`, or "
+            "`--no-time` to take the rows as evenly spaced."
+        )
+    moments = [each.moments for each in surveys if each.extent.variables == extent.variables]
+    small = np.quantile(
+        [[abs(m.scaling().center) for m in own] for own in moments], 0.25, axis=0, method="lower"
+    )
+    scalings = None
+    if parameters.normalize == "global":
+        scalings = [sum(own, Moments()).scaling() for own in zip(*moments, strict=True)]
+    room = min(SAMPLED_WINDOWS, max(256, SAMPLED_READINGS // (extent.window * extent.variables)))
+    ranks = {name: rank for rank, name in enumerate(sorted(order))}
+    return facts, extent, windows, Request(parameters, scalings, ranks, room / windows, small)
+
+
 def _fit(samples: Sequence[Sample], top: int | None) -> Sorter:
     keys, rows, flat = map(np.concatenate, zip(*samples, strict=True))
     order = np.argsort(keys)
     rows = rows[order[~flat[order]]]
-    common = flat.mean() >= FLAT_SHARE and flat.sum() > 1
+    idle = sum(each.flat.sum() for each in samples if each.flat.mean() > 0.5) / len(flat)
+    common = flat.sum() > 1 and (flat.mean() >= FLAT_SHARE or (top is None and idle >= IDLE_SHARE))
     flat_shape = bool(not len(rows) or (common and top != 1))
     if not len(rows):
         return Sorter(rows, flat_shape, Spread(0.0, np.inf, np.ones(1)))
