@@ -67,6 +67,6 @@ def test_a_column_of_ids_is_reported_once(table, tmp_path):
 def test_a_pickle_of_default_itemsets_still_gives_their_rules(table, options):
     found = vm.frequent_itemsets(table, min_support=0.05, **options)
     stored = pickle.dumps(found)
-    rules = list(vm.association_rules(found, prune=True))
-    assert rules and list(vm.association_rules(pickle.loads(stored), prune=True)) == rules
-    assert b"Bitsets" not in stored
+    rules = list(vm.association_rules(found))
+    assert rules and list(vm.association_rules(pickle.loads(stored))) == rules
+    assert b"Bitsets" not in stored and b"DenseRows" not in stored

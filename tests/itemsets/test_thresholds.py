@@ -38,14 +38,13 @@ def test_moment_gets_the_same_thresholds(visits):
 
 
 def test_a_length_that_was_given_is_kept_if_the_outcome_allows(visits):
-    rules = vm.association_rules(visits, target="y=yes", max_len=5)
+    rules = vm.association_rules(visits, target="y=yes", max_len=5, min_lift=1)
     assert max(len(rule.antecedents) for rule in rules) == 4 and rules.min_support <= 0.02
 
 
-def test_with_a_support_of_its_own_a_run_keeps_the_confidence_and_gets_advice(visits):
-    with pytest.warns(vm.VeilmineWarning, match="'y=yes'.*go by lift"):
-        rules = vm.association_rules(visits, target="y", min_support=0.01, max_len=2)
-    assert min(rule.confidence for rule in rules) >= 0.8
+def test_a_support_switches_on_no_confidence_for_a_target(visits):
+    rules = vm.association_rules(visits, target="y=yes", min_support=0.01)
+    assert [rule.antecedents for rule in rules] == [("risk=yes",)] and rules[0].confidence < 0.5
     with pytest.warns(vm.VeilmineWarning, match="is in only 0.05"):
         assert not vm.association_rules(visits, target="y=yes", min_support=0.2)
 
@@ -61,7 +60,7 @@ def test_on_a_release_the_support_stays_above_the_noise(model, derived):
     stated = private(support_error=0.03, derived=derived)
     release = model_of(model.density, Settings(), privacy=stated)
     assert vm.frequent_itemsets(release).min_support == 0.04
-    assert vm.association_rules(release, target="a=v2").min_support == 0.04
+    assert vm.frequent_itemsets(release, target="a=v2").min_support == 0.04
     assert vm.frequent_itemsets(release, given="d=v0").min_support == 0.06
     for options in ({"min_support": 0.02}, {"min_count": 40}, {"top": 250}):
         with pytest.warns(vm.VeilmineWarning, match="within this release's noise.*0.03"):

@@ -1,5 +1,6 @@
 """`frequent_itemsets` and `association_rules`."""
 
+from dataclasses import replace
 from typing import Any
 
 from veilmine.api.learn import learn
@@ -56,13 +57,14 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
             "This frame lists itemsets. Pass what frequent_itemsets() returned, before "
             "to_pandas() or to_polars(), or pass the data."
         )
+    request = replace(request, tested=bool(wanted.settled(request.target).significant))
     return rules_of_source(mining_source(source, request, spec), request, wanted)
 
 
 def mining_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSource:
     """The rows to mine: those of the source or, with a budget, of a private release of it."""
     if spec.budget is None:
-        return open_source(source, request, spec)
+        return open_source(source, request, spec, spec.person)
     if isinstance(source, Model) or any(map(is_model_file, paths_of(source) or ())):
         raise InputError(
             "`--epsilon` is for data: a release is mined at no further cost, and a working model "

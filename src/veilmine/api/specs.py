@@ -58,8 +58,7 @@ class LearnSpec(ReleaseOptions, PrivacyOptions, ModelOptions, ClusterOptions, he
 
 
 class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, ReadOptions, LearningOptions):
-    def _check(self) -> None:
-        self.require_epsilon("person")
+    pass
 
 
 class RuleSpec(RuleRequest, ItemsetSpec):

@@ -102,7 +102,7 @@ def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
         more = len(result) - _ROWS_ON_A_TERMINAL
         progress.note(f"... and {more:,} more. See them with --top K, -o FILE or a pipe.")
     if not readable or output.output is not None:
-        progress.note(" ".join([result._heading().splitlines()[0], *result._weight_notes()]))
+        progress.note(" ".join([result._heading().splitlines()[0], *result._row_notes()]))
     if result.guarantee is None:
         remedy = "learn --epsilon" if result._origin.domain.baskets else "protect"
         progress.note(f"This result has no formal privacy guarantee; see `veilmine {remedy}`.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -131,6 +132,13 @@ class SparseRows:
 
 
 Rows = DenseRows | SparseRows
+
+
+class People(NamedTuple):
+    """The column that says whose row it is, and a number for the person of each row."""
+
+    column: str
+    numbers: Indexes
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:

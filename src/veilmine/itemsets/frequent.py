@@ -1,5 +1,6 @@
 """Turning mined itemsets into the `Itemsets` result: order, correlations, and why it is empty."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.sets import dictionary_order, lengths_of
+from veilmine.itemsets.statistics.figures import IndexedRows, among_all_rows
 from veilmine.itemsets.thresholds import MinedItemsets
 
 
@@ -21,15 +23,17 @@ def itemsets_of(found: MinedItemsets) -> Itemsets:
     first = [-scores["chi_square"].round(6)] if scores else []
     order = dictionary_order(found.sets, *first, -found.counts, lengths_of(found.sets))
     order = order[: request.top]
-    complete = request.kind == "all" and request.method != "poet"
+    complete = request.kind == "all" and request.method != "poet" and not len(miner.items.wider)
     complete &= not request.with_items and request.target is None
-    return Itemsets(
-        origin_of(found),
-        found.sets.take(order, axis=0),
-        found.counts[order],
-        {name: values[order] for name, values in scores.items()},
-        None if complete else miner.index.count,
-    )
+    origin, sets, counts = origin_of(found), found.sets.take(order, axis=0), found.counts[order]
+    bounds = {}
+    if request.intervals and origin.people:
+        rows = IndexedRows(miner.source, miner.items, sets)
+        figures = replace(origin.figures(sets, counts), rows=rows)
+        bounds = figures.bounds(among_all_rows(np.arange(len(sets))), ("support",))
+    scores = {name: values[order] for name, values in scores.items()}
+    count = None if complete else miner.index.count
+    return Itemsets(origin, sets, counts, scores, count, miner.source, bounds)
 
 
 def origin_of(found: MinedItemsets) -> Origin:
@@ -44,6 +48,8 @@ def origin_of(found: MinedItemsets) -> Origin:
         privacy=source.privacy,
         accuracy=source.accuracy,
         weighted=source.weighted,
+        people=source.people and (source.people.column, len(np.unique(source.people.numbers))),
+        empty_outcomes=source.empty_outcomes,
     )
 
 
@@ -53,8 +59,7 @@ def _correlations(found: MinedItemsets, classes: Classes) -> dict[str, NDArray[A
     split = np.empty((len(order), len(classes.sizes)), np.int64)
     split[order] = classes.split(found.sets[order], found.counts[order])
     names = [miner.items.names[item] for item in miner.targets]
-    column = miner.source.domain.names[miner.items.columns[miner.targets[0]]]
-    names.append(f"not {names[0]}" if len(names) == 1 else f"{column}=")
+    names.append(f"not {names[0]}" if len(names) == 1 else "none of them")
     shares = split / found.counts[:, None]
     priors = classes.sizes / miner.source.total
     residuals = (shares - priors) / np.sqrt(np.where(priors > 0, priors, 1))
@@ -70,7 +75,11 @@ def _correlations(found: MinedItemsets, classes: Classes) -> dict[str, NDArray[A
 
 def hint_if_empty(found: MinedItemsets) -> None:
     if not len(found.sets):
-        warn(f"No itemset reaches a support of {found.support:.4g}. {_why(found)}")
+        warn(why_no_itemset(found))
+
+
+def why_no_itemset(found: MinedItemsets) -> str:
+    return f"No itemset reaches a support of {found.support:.4g}. {_why(found)}"
 
 
 def _why(found: MinedItemsets) -> str:

@@ -1,17 +1,16 @@
 """The weighted rows that a miner counts in: those of the data, or those expanded from a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from veilmine._runtime.arrays import Flags, Indexes, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.domain import EMPTY, OTHER, PRESENT, Domain
 from veilmine.data.items import Span, named_spans
-from veilmine.data.rows import DenseRows, Rows, SparseRows
+from veilmine.data.rows import DenseRows, People, Rows, SparseRows
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.uncertainty.accuracy import Accuracy
@@ -28,13 +27,6 @@ _OVERLAP = 0.1
 # A model keeps its expanded rows, so mining it again skips these two steps.
 _totals: WeakKeyDictionary[Rows, Ints] = WeakKeyDictionary()
 _indexes: WeakKeyDictionary[Rows, tuple[Items, Bitsets]] = WeakKeyDictionary()
-
-
-class People(NamedTuple):
-    """The column that says whose row it is, and a number for the person of each row."""
-
-    column: str
-    numbers: Indexes
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,8 +157,17 @@ class MiningSource:
             found[name] = values or [(at, code, code) for code in range(self.domain.sizes[at])]
         return found
 
-    def with_known(self, target: str) -> "MiningSource":
+    def without(self, adjusted: Sequence[str], target: str | None) -> "MiningSource":
+        """The source with no items of the columns that are `adjusted` for."""
+        columns = {span[0] for name in adjusted for span in self.values_of(name, "`--adjust`")}
+        if target and named_spans(self.domain, target, "`--target`")[0][0] in columns:
+            raise InputError("The `--target` cannot be adjusted for. Name others in `--adjust`.")
+        return replace(self, hidden=self.hidden | columns) if columns else self
+
+    def with_known(self, target: str | None) -> "MiningSource":
         """The source without the rows whose outcome is empty, unless its column is a flag."""
+        if target is None:
+            return self
         spans = named_spans(self.domain, target, "`--target`")
         at, source = spans[0][0], self
         column = self.domain.columns[at]
@@ -174,7 +175,7 @@ class MiningSource:
         if at in self._joined:
             values = self._joined[at][1]
             rivals = {span[0] for span in values} - {span[0] for span in spans}
-            source = replace(self, hidden=self.hidden | rivals)
+            source = self if rivals <= self.hidden else replace(self, hidden=self.hidden | rivals)
         elif len(set(column.labels) - {OTHER}) < 2:
             return self
         known = np.logical_or.reduce([self.holds(span) for span in values])

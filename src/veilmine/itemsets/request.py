@@ -114,6 +114,8 @@ class Request(MiningOptions):
     """Whether the counts are of row weights, which are rounded."""
     shortened: bool = False
     """`max_len` was chosen along with the support, not given."""
+    tested: bool = False
+    """Whether only significant rules will be kept."""
     seed: int = 0
 
     def _check(self) -> None:
@@ -151,6 +153,11 @@ class Request(MiningOptions):
         return f"Raise {raised}{f', or ask for fewer with {listed}' * bool(options)}."
 
     @property
+    def ignores_noise(self) -> bool:
+        """Whether a support may lie within a release's noise, since a test will weigh it."""
+        return self.tested and self.target is not None
+
+    @property
     def exact(self) -> bool:
         return self.method in EXACT_METHODS
 
@@ -171,21 +178,59 @@ class SignificantOption(Spec, heading="Rules"):
     significant: bool = option(False, "", "Only rules whose lift is above 1 beyond chance.")
 
 
-class RuleRequest(SignificantOption):
+class RuleRequest(Spec, heading="Rules"):
     """Which rules to keep."""
 
+    adjust: Sequence[str] = option(
+        (), "A,B", "Compare rows only within the strata of these columns, such as age,sex."
+    )
+    direction: Literal["higher", "lower", "both"] | None = option(
+        None, "higher|lower|both", "Which change in risk to look for. Default: higher."
+    )
+    significant: bool | None = option(
+        None,
+        "",
+        "Only rules that hold beyond chance. Default: on a private source, and for a `--target` "
+        "with no least confidence or lift.",
+    )
     min_confidence: float | None = option(
         None,
         "C",
-        f"Default: {DEFAULT_CONFIDENCE}; none with `--min-lift`; less for a rare `--target`.",
+        f"Default: {DEFAULT_CONFIDENCE}; none with `--target` or `--min-lift`.",
         real(0, 1),
     )
     min_lift: float | None = option(
         None, "L", "The least lift; 1 is independence.", real(0, math.inf)
     )
-    prune: bool = option(False, "", "Drop a rule if a simpler one is as confident.")
+    prune: bool | None = option(
+        None,
+        "",
+        "Drop rules that add nothing to a simpler one, or only restate another. Default: for a "
+        "`--target` with no least confidence or lift.",
+    )
     top: int | None = option(None, "K", "Only the first K rules.", whole())
     sort_by: Order = option("lift", "lift|confidence|support", "The order, highest first.")
+    reshuffles: bool = False
+    """Whether pruning leaves several rules of one itemset, for a caller that chooses."""
+    by_groups: bool = True
+    """Whether to drop a rule that a group's rule explains, as all but `--no-prune` do."""
+
+    def settled(self, target: str | None, *, private: bool = False) -> "RuleRequest":
+        """The request with the defaults that suit its target and its source."""
+        aimed = target is not None or self.by_risk
+        unbounded = aimed and self.min_confidence is None and self.min_lift is None
+        return replace(
+            self,
+            min_confidence=0.0 if unbounded else self.min_confidence,
+            significant=unbounded or private if self.significant is None else self.significant,
+            prune=unbounded if self.prune is None else self.prune,
+            by_groups=self.prune is not False,
+        )
+
+    @property
+    def by_risk(self) -> bool:
+        """Whether rules are judged by their risk ratio, since lift would not do."""
+        return bool(self.adjust) or self.direction in ("lower", "both")
 
     @property
     def confidence(self) -> float:

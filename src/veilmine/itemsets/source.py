@@ -1,6 +1,7 @@
 """Opening a model, a release or data as the rows to mine."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.data.coding import encode_in_order, encode_weighted
+from veilmine.data.coding import domain_of, encode_in_order, read_rows, tally_all
 from veilmine.data.domain import Domain
-from veilmine.data.rows import Rows
+from veilmine.data.encoding import encode
+from veilmine.data.people import recurring_ids, split_people
+from veilmine.data.rows import People, Rows
+from veilmine.data.tally import TableTally, Tally, in_fixed_point
 from veilmine.data.weights import RowWeights
 from veilmine.density.density import Density
 from veilmine.density.model import Model, is_model_file, learn, load, model_of
@@ -21,9 +25,9 @@ from veilmine.density.settings import LearningOptions, Settings
 from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.locations.paths import paths_of
-from veilmine.io.names import chosen_names, name_key
+from veilmine.io.names import chosen_names, find_name, name_key
 from veilmine.io.options import ReadOptions
-from veilmine.itemsets.mining_source import MiningSource, People
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.spec import Spec
 
@@ -35,7 +39,9 @@ class NeedsModel(InputError):
     """The evidence is soft or cuts through a bin, so no count of rows can answer for it."""
 
 
-def open_source(source: Any, request: Request, spec: Spec) -> MiningSource:
+def open_source(
+    source: Any, request: Request, spec: Spec, person: str | None = None
+) -> MiningSource:
     """The rows to mine in a model, a model file or data, read and learned as `spec` says."""
     reading, options = spec.part(ReadOptions), spec.keywords(ReadOptions, LearningOptions)
     paths = paths_of(source) or []
@@ -53,6 +59,8 @@ def open_source(source: Any, request: Request, spec: Spec) -> MiningSource:
         if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
             used.add("row_weight")
         warn_unused(spec, used, "the model is already learned")
+        if person is not None:
+            warn("Not used, as a model no longer knows whose rows it holds: `--person`.")
         names = model.density.domain.names
         shown = set(chosen_names(names, reading))
         hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
@@ -61,36 +69,70 @@ def open_source(source: Any, request: Request, spec: Spec) -> MiningSource:
         return replace(of_model(model, request.given), hidden=hidden)
     if reading.row_weight is not None:
         require_weighable(request)
-    if request.exact:
+    learned = any(options.get(name) is not None for name in _OF_LEARNING)
+    counted = request.exact or (request.automatic and not learned)
+    if person is not None and (request.method == "moment" or not counted):
+        raise InputError("`--person` needs all rows counted. Use `--method apriori` with it.")
+    named = _named_columns(request, getattr(spec, "adjust", ()))
+    if request.exact or person is not None:
         warn_unused(spec, set(ReadOptions.options()), "an exact method learns no model")
         if request.method == "moment":
             return of_rows(*encode_in_order(source, reading), request)
-        domain, rows, weights = encode_weighted(source, reading)
-        return of_rows(domain, rows, request, weights)
-    lowest = None if request.given else request.min_support
-    settings = {**options, "min_support": lowest}
-    if request.automatic and all(options.get(name) is None for name in _OF_LEARNING):
-        return _counted_if_held(source, request, settings)
-    return of_model(learn(source, **settings), request.given)
+        if person is not None and reading.columns:
+            reading = replace(reading, columns=(*reading.columns, person))
+        tally = tally_all(read_rows(source, reading))
+        return _counted(*_apart(tally, request, person, named), reading, request)
+    settings = {**options, "min_support": None if request.given else request.min_support}
+    if not counted:
+        return of_model(learn(source, **settings), request.given)
+    stream, keywords = configured(Stream(Settings()), settings)
+    return _counted_if_held(read_into(stream, source, keywords), reading, request, named)
 
 
-def _counted_if_held(data: Any, request: Request, settings: Mapping[str, Any]) -> MiningSource:
-    """Read as `learn` does, and count the rows if the buffer never filled."""
-    stream, reading = configured(Stream(Settings()), settings)
-    stream = read_into(stream, data, reading)
-    with held_warnings() as messages:  # Learning would give them again.
-        held = stream.all_rows()
-    if held is None:
+def _named_columns(request: Request, adjusted: Sequence[str]) -> list[str]:
+    """What stands before the sign in each item that an option names."""
+    given = [request.given] if isinstance(request.given, str) else request.given or ()
+    texts = [*filter(None, [request.target]), *given, *request.with_items, *adjusted]
+    return [re.split("!?=|<|>", str(text))[0].strip() for text in texts]
+
+
+def _apart(
+    tally: Tally, request: Request, person: str | None, named: list[str]
+) -> tuple[Tally, People | None]:
+    """The rows and their people. Tests take those from a column of ids that no option names."""
+    if person is None and (request.intervals or request.tested) and isinstance(tally, TableTally):
+        person = recurring_ids(tally)
+        person = None if person is None or find_name(person, named) else person
+    return (tally, None) if person is None else split_people(tally, person)
+
+
+def _counted(
+    tally: Tally, people: People | None, reading: ReadOptions, request: Request
+) -> MiningSource:
+    with progress.task("Coding rows", 1):
+        domain = domain_of(tally, reading)
+        rows = encode(tally, domain)
+    return of_rows(domain, rows, request, tally.row_weights, people)
+
+
+def _counted_if_held(
+    stream: Stream, reading: ReadOptions, request: Request, named: list[str]
+) -> MiningSource:
+    """Count the rows that `learn` has read, if its buffer never filled."""
+    if (held := stream.held_rows()) is None:
         progress.note(
             "The distinct rows do not fit the buffer, so supports are estimated from a model. "
             "`--method apriori` counts them, in more memory."
         )
     else:
+        tally, people = _apart(held, request, None, named)
         with suppress(NeedsModel):
-            counted = of_rows(held[0], held[1], request, held[2])
+            with held_warnings() as messages:  # Learning would give them again.
+                counted = _counted(in_fixed_point(tally), people, reading, request)
             for message in messages:
                 warn(message)
-            return replace(counted, unlearned=stream.density)
+            rest = replace(stream, buffer=(tally,), headroom=None)
+            return replace(counted, unlearned=rest.density)
         progress.note("`--given` is soft or cuts through a bin, so supports come from a model.")
     return of_model(model_of(stream.density(), stream.settings), request.given)
 

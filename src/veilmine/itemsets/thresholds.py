@@ -42,6 +42,7 @@ def find_itemsets(
     source: MiningSource, request: Request, *, for_rules: bool = False, pruned: bool = False
 ) -> MinedItemsets:
     """`pruned` says that most of the result will be dropped, so that it may be larger."""
+    source = source.with_known(request.target)
     if source.density is None:
         request = replace(request.counting(), weighted=source.weighted is not None)
     support = request.min_support
@@ -56,21 +57,21 @@ def find_itemsets(
     if support is not None:
         if support <= source.floor:
             raise _below_floor(source, f"A support of {support:.3g}", support)
-        _warn_if_in_noise(source, request.target, support)
+        _warn_if_in_noise(source, request, support)
         return _at(Miner(source, request, support, for_rules), support)
     by_support = request.target is None and request.kind != "maximal"
     if request.top is not None and by_support and request.method != "poet":
         found = _most_frequent(source, request, request.top)
         if len(found.counts):
             _warn_if_in_noise(
-                source, request.target, np.sort(found.counts)[-request.top :][0] / source.total
+                source, request, np.sort(found.counts)[-request.top :][0] / source.total
             )
         return found
     limit = SEARCHABLE if pruned or request.top else READABLE
     found = _for_target(source, request, limit, for_rules) or at_lowest_step(
         source, request, limit, for_rules=for_rules
     )
-    _warn_if_in_noise(source, request.target, found.support)
+    _warn_if_in_noise(source, request, found.support)
     chosen = f"No threshold was given, so this is at `--min-support {found.support:g}`"
     if found.miner.request.shortened:
         chosen += (
@@ -81,9 +82,9 @@ def find_itemsets(
     return found
 
 
-def default_steps(source: MiningSource, target: str | None = None) -> list[float]:
-    """The supports that may be chosen, lowest first: above any noise, and suiting the `target`."""
-    steps = list(LADDER)
+def default_steps(source: MiningSource, request: Request) -> list[float]:
+    """The supports that may be chosen, lowest first: above any noise, and suiting the target."""
+    steps, target = list(LADDER), request.target
     if target is not None:
         share = outcome_of(source, target).share
         wanted = max(share * _PART_OF_OUTCOME, min(_FEWEST_CASES / source.size, LADDER[0]))
@@ -92,7 +93,7 @@ def default_steps(source: MiningSource, target: str | None = None) -> list[float
     steps = [step for step in steps if step > source.floor]
     if not steps:
         raise _below_floor(source, "Every support", LADDER[0])
-    noise = source.noise(target)
+    noise = 0 if request.ignores_noise else source.noise(target)
     if steps[0] <= noise < 0.09:  # The ladder's next step may be far above it.
         steps = sorted({*steps, (int(noise * 100) + 1) / 100})
     return [step for step in steps if step > noise] or steps[-1:]
@@ -102,7 +103,7 @@ def at_lowest_step(
     source: MiningSource, request: Request, limit: int = READABLE, *, for_rules: bool = False
 ) -> MinedItemsets:
     """At the lowest default support that gives no more than `limit` itemsets."""
-    steps = default_steps(source, request.target)
+    steps = default_steps(source, request)
     miner = Miner(source, request, steps[0], for_rules)
     return _first_within(miner, steps[:-1], limit) or _at(miner, steps[-1])
 
@@ -113,7 +114,7 @@ def _for_target(
     """At a support that suits the target, as long as `limit` allows; None if no length does."""
     if request.target is None or request.kind != "all":
         return None
-    steps, share = default_steps(source, request.target), outcome_of(source, request.target).share
+    steps, share = default_steps(source, request), outcome_of(source, request.target).share
     # A length that was asked for is worth a higher support, while the outcome can still reach it.
     higher = [step for step in steps[1:] if step <= share / 2 and request.max_len]
     miner = Miner(source, request, steps[0], for_rules)
@@ -134,8 +135,8 @@ def _first_within(miner: Miner, steps: list[float], limit: int) -> MinedItemsets
     return None
 
 
-def _warn_if_in_noise(source: MiningSource, target: str | None, support: float) -> None:
-    if support <= (noise := source.noise(target)):
+def _warn_if_in_noise(source: MiningSource, request: Request, support: float) -> None:
+    if support <= (noise := source.noise(request.target)) and not request.ignores_noise:
         warn(
             f"A support of {support:.3g} is within this release's noise, which moves a small "
             f"support by up to {noise:.2g}, so the rarer results may be noise alone. "

@@ -36,7 +36,7 @@ def test_equals_brute_force_from_data_and_from_itemsets(kind, rows, least, confi
 
 
 @given(naive.baskets, confidences)
-def test_pruning_keeps_the_rules_that_beat_every_simpler_one(rows, confidence):
+def test_pruning_keeps_of_each_itemset_one_rule_that_beats_every_simpler_one(rows, confidence):
     every = naive.rules(rows, naive.frequent(rows, 1), confidence)
     expected = {
         (left, right): value
@@ -44,7 +44,9 @@ def test_pruning_keeps_the_rules_that_beat_every_simpler_one(rows, confidence):
         if all(every.get((fewer, right), 0) < value for fewer in naive.subsets(left)[:-1])
     }
     found = exact(rows, min_count=1, min_confidence=confidence, prune=True)
-    assert by_sides(found) == floats(expected)
+    assert by_sides(found).items() <= floats(expected).items()
+    wholes = [frozenset(left + right) for left, right in by_sides(found)]
+    assert sorted(wholes, key=sorted) == sorted({frozenset(a + b) for a, b in expected}, key=sorted)
 
 
 def test_measures_and_columns_equal_those_of_mlxtend(table):
@@ -99,7 +101,7 @@ def test_a_confidence_on_the_threshold_is_kept():
 
 def test_of_two_equally_confident_rules_the_simpler_is_kept():
     rows = [["banana", "eggs"], ["banana", "apple", "eggs"], ["apple"]]
-    rules = exact(rows, min_count=1, target="eggs", prune=True)
+    rules = exact(rows, min_count=1, target="eggs", significant=False)
     assert list(by_sides(rules)) == [(("banana",), ("eggs",))]
 
 
@@ -119,7 +121,7 @@ def test_too_many_rules_are_refused_with_the_fix(monkeypatch):
     basket = [list(map(str, range(28)))]
     with pytest.raises(InputError, match=r"too many rules.*target="):
         exact(basket, min_count=1, kind="maximal")
-    assert len(exact(basket, min_count=1, kind="maximal", target="7")) == 1
+    assert len(exact(basket, min_count=1, kind="maximal", target="7", significant=False)) == 1
 
 
 def test_mined_itemsets_can_be_narrowed_but_not_widened(model):

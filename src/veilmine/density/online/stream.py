@@ -18,19 +18,15 @@ from veilmine.data.coding import (
     WEIGHTLESS,
     Batch,
     cells_of,
-    domain_of,
     read_rows,
     stated_columns,
     tally_batch,
 )
 from veilmine.data.domain import Column, Domain
-from veilmine.data.encoding import encode
-from veilmine.data.rows import Rows
 from veilmine.data.schema.cells import spellings_of
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import stated_cuts, with_missing
-from veilmine.data.tally import TableTally, Tally, in_fixed_point, joined, reweighted
-from veilmine.data.weights import RowWeights
+from veilmine.data.tally import TableTally, Tally, joined, reweighted
 from veilmine.density.density import Density
 from veilmine.density.online.common_domain import Pool
 from veilmine.density.online.headroom import Headroom
@@ -134,19 +130,11 @@ class Stream:
         with held_warnings():  # They are given when the buffer is learned.
             return replace(stream, headroom=Headroom.of(stream._pool(), self.settings))
 
-    def all_rows(self) -> tuple[Domain, Rows, RowWeights | None] | None:
-        """Every row so far, coded as the density would have it; None once any has been learned.
-
-        Baskets keep their rare items, which a density leaves out.
-        """
+    def held_rows(self) -> Tally | None:
+        """Every row so far, with equal ones collapsed; None once any has been learned."""
         if self.learned is not None or not self.buffer:
             return None
-        pool = self._pool()
-        assert pool.tally is not None
-        domain = (
-            domain_of(pool.tally, _NO_OPTIONS) if self.baskets else pool.domain(self.settings)[0]
-        )
-        return domain, encode(in_fixed_point(pool.tally), domain), pool.tally.row_weights
+        return self.buffer[0] if len(self.buffer) == 1 else joined(self.buffer).collapsed()
 
     def _pool(self) -> Pool:
         tally, unit, factor = joined(self.buffer), 1, 1.0

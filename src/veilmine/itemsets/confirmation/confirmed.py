@@ -12,6 +12,7 @@ from veilmine._runtime.arrays import Floats, Ints
 from veilmine.io.cells import text_array
 from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.request import RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin, Result
 
@@ -60,7 +61,7 @@ class _Confirmed(Result[Any]):
         lines = [
             f"{count:,} saved {self.kind.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
             f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
-            *self._weight_notes(),
+            *self._row_notes(),
             *([self.privacy.summary] if self.privacy else []),
             f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
             _NOISY if self.privacy and self._patterns.private else _EXACT,
@@ -103,7 +104,9 @@ class ConfirmedRules(_Confirmed, Rules):
         kept = np.flatnonzero(standing | (not only_standing))
         rules = np.arange(measured.counts.size).reshape(-1, 3)[kept]
         arrays = patterns.sets, measured.counts.ravel(), rules
-        super().__init__(_origin(patterns, measured), *arrays, {"confidence": 0.0}, standing[kept])
+        super().__init__(
+            _origin(patterns, measured), *arrays, RuleRequest(min_confidence=0), standing[kept]
+        )
         self._patterns, self._measurement, self._kept = patterns, measured, kept
         self._standing = standing
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import BinaryIO, NamedTuple
 from xml.sax.saxutils import quoteattr
 
@@ -38,6 +39,7 @@ class Export(NamedTuple):
     guarantee: Guarantee | None = None
     rules: Ints | None = None
     min_confidence: float = 0
+    reversed_by: Sequence[list[str]] | None = None
 
     def writers(self) -> Writers:
         """The formats that suit the result."""
@@ -92,21 +94,22 @@ def _spmf_itemsets(result: Export) -> Iterator[str]:
 def _spmf_rules(result: Export) -> Iterator[str]:
     lines, rows = _lines(result), _supports_in_rows(result)
     yield from _spmf_comments(result)
-    for (whole, left, right), (confidence, lift) in _rules_with_measures(
-        result, "confidence", "lift"
-    ):
+    for (whole, left, right), (confidence, lift), against in _rules(result, "confidence", "lift"):
         yield (
             f"{lines[left]} ==> {lines[right]} "
             f"#SUP: {rows[whole]} #CONF: {confidence} #LIFT: {lift}"
+            f"{' #REVERSED_BY: ' * bool(against)}{' '.join(_tokens(against))}"
         )
 
 
-def _rules_with_measures(result: Export, *names: str) -> Iterator[tuple[list[int], list[float]]]:
+def _rules(result: Export, *names: str) -> Iterator[tuple[list[int], list[float], list[str]]]:
+    """Each rule's entries, these measures of it, and the columns that reverse it."""
     assert result.rules is not None
     joint, antecedent, consequent = result.counts[result.rules.T]
     measures = rule_measures(joint, antecedent, consequent, result.total)
     values = np.column_stack([measures[name] for name in names])
-    return zip(result.rules.tolist(), values.tolist(), strict=True)
+    against = repeat(list[str]()) if result.reversed_by is None else result.reversed_by
+    return zip(result.rules.tolist(), values.tolist(), against, strict=False)
 
 
 def _xml(text: str) -> str:
@@ -152,8 +155,11 @@ def _pmml(result: Export) -> Iterator[str]:
             f"{''.join(held)}</Itemset>"
         )
     names = ("support", "confidence", "lift", "leverage")
-    for (_, left, right), values in () if rules is None else _rules_with_measures(result, *names):
+    for (_, left, right), values, against in () if rules is None else _rules(result, *names):
         measures = " ".join(map('{}="{}"'.format, names, values))
-        yield f'    <AssociationRule antecedent="{left + 1}" consequent="{right + 1}" {measures}/>'
+        marks = "".join(f'<Extension name="reversed_by" value={_xml(own)}/>' for own in against)
+        end = f">{marks}</AssociationRule>" if marks else "/>"
+        sides = f'antecedent="{left + 1}" consequent="{right + 1}"'
+        yield f"    <AssociationRule {sides} {measures}{end}"
     yield "  </AssociationModel>"
     yield "</PMML>"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED, Accuracy
 
-_DECIMALS = {"support": 4, "confidence": 3, "lift": 2}
+_DECIMALS = {"support": 4, "confidence": 3, "lift": 2, "risk_ratio": 2}
 
 
 def with_intervals(

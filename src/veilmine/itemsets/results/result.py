@@ -44,6 +44,9 @@ class Origin:
     """None for exact counts of `size` independent rows."""
     weighted: WeightedRows | None = None
     """If the rows have weights; `size` is then their effective number."""
+    people: tuple[str, int] | None = None
+    """If people are the draws, the column that names them and their number."""
+    empty_outcomes: int = 0
 
     @classmethod
     def of_names(
@@ -123,8 +126,17 @@ class Result(Tabular, result.Result, Generic[T]):
         figures = self._figures
         return {"altered": figures.altered(entries)} if figures.accuracy.altered_columns else {}
 
-    def _weight_notes(self) -> list[str]:
-        return [str(self._origin.weighted)] if self._origin.weighted else []
+    def _row_notes(self) -> list[str]:
+        """Which rows were counted, and as what."""
+        origin = self._origin
+        notes = [str(origin.weighted)] if origin.weighted else []
+        if count := origin.empty_outcomes:
+            rows = f"{'about ' * (not origin.request.exact)}{count:,} row{'s' * (count != 1)}"
+            notes.append(f"Left out, as the outcome is empty: {rows}.")
+        if origin.people:
+            column, count = origin.people
+            notes.append(f"Tests and intervals count people: the {count:,} in column {column}.")
+        return notes
 
     def _notes(self) -> list[str]:
         return interval_notes(self._figures.accuracy) if self._shows_intervals else []
@@ -150,9 +162,15 @@ class Result(Tabular, result.Result, Generic[T]):
         return restore_patterns(fields)
 
     def _fields(self) -> Fields:
+        origin = self._origin
+        aimed = {"target": origin.request.target, "empty_outcomes": origin.empty_outcomes}
         return {
             "rows": self.rows,
-            **({"weighted": own.to_dict()} if (own := self._origin.weighted) else {}),
+            **({"weighted": origin.weighted.to_dict()} if origin.weighted else {}),
+            **(
+                dict(zip(("person", "people"), origin.people, strict=True)) if origin.people else {}
+            ),
+            **(aimed if origin.request.target is not None else {}),
             "method": self._origin.request.method,
             "min_support": self.min_support,
             **({"given": self._given()} if self._origin.request.given else {}),
@@ -186,7 +204,7 @@ class Result(Tabular, result.Result, Generic[T]):
         if request.kind == "closed" and request.equal_within:
             heading += f" Supports within {request.equal_within * 100:g}% count as equal."
         summary = [self.privacy.summary] if self.privacy else []
-        return "\n".join([heading, *self._weight_notes(), *summary, *self._notes()])
+        return "\n".join([heading, *self._row_notes(), *summary, *self._notes()])
 
     def _thresholds(self) -> str:
         return f"support >= {self.min_support:.4g}"

@@ -12,7 +12,7 @@ from veilmine._runtime.documents import Fields
 from veilmine.data.items import is_comparison
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.output.saved import Count, Share
-from veilmine.itemsets.request import EXACT_METHODS
+from veilmine.itemsets.request import EXACT_METHODS, RuleRequest
 from veilmine.itemsets.results.patterns import Itemset, Itemsets, Rule, Rules
 from veilmine.itemsets.results.result import Origin, Result
 from veilmine.itemsets.results.subset_counts import SubsetCounts
@@ -138,9 +138,14 @@ class SavedRules(Saved, Rules):
             ]
         if "conviction" in saved:  # JSON has no infinity.
             saved["conviction"][saved["confidence"] == 1] = np.inf
+        if "risk_ratio" in saved:
+            infinite = np.isnan(saved["risk_ratio"]) & (saved.get("risk_ratio_low", 0) > 0)
+            for name in {"risk_ratio", "risk_ratio_high"} & saved.keys():
+                saved[name][infinite] = np.inf
         places = np.arange(3 * len(whole)).reshape(3, -1).T
         sets, counts = stack([whole, left, right]), _counts(np.concatenate(shares))
-        super().__init__(origin, sets, counts, places, {"confidence": 0.0})
+        super().__init__(origin, sets, counts, places, RuleRequest(min_confidence=0))
+        self._further = {key: saved[key] for key in saved if key.startswith(("risk_", "reversed_"))}
 
     def _measures(self, part: slice) -> dict[str, Floats]:
         return {name: own for name, own in self._estimates(part).items() if own.dtype.kind == "f"}

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -94,7 +95,10 @@ class Tabular(Displayed):
     def _table(self, columns: Mapping[str, NDArray[Any]]) -> pa.Table:
         names = text_array(self._item_names)
 
-        def array(values: NDArray[Any]) -> pa.Array:
+        def array(name: str, values: NDArray[Any]) -> pa.Array:
+            if name == "reversed_by":
+                starts = arrow_numbers(starts_of([*map(len, values)]).astype(np.int32))
+                return pa.ListArray.from_arrays(starts, text_array([*chain(*values)]))
             if values.ndim == 2:
                 starts = arrow_numbers(starts_of(lengths_of(values)).astype(np.int32))
                 items = names.take(arrow_numbers(values[values != PAD]))
@@ -105,4 +109,4 @@ class Tabular(Displayed):
                 return text_array(values.tolist())
             return arrow_numbers(values, valid=~np.isnan(values))
 
-        return pa.Table.from_arrays([*map(array, columns.values())], names=list(columns))
+        return pa.Table.from_arrays([*map(array, columns, columns.values())], names=list(columns))

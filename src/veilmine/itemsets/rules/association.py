@@ -4,42 +4,54 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.items import named_spans
-from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.errors import InputError, warn
-from veilmine.itemsets.frequent import hint_if_empty, origin_of
+from veilmine.itemsets.frequent import origin_of, why_no_itemset
+from veilmine.itemsets.items import Items
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin
-from veilmine.itemsets.rules.confidence import suited_to_outcome
+from veilmine.itemsets.rules import advice
+from veilmine.itemsets.rules.candidates import candidate_itemsets
 from veilmine.itemsets.rules.generation import RuleGenerator
+from veilmine.itemsets.rules.redundancy import unexplained, with_determined_values
+from veilmine.itemsets.rules.reversal import reversed_by
 from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.rules.testing import RuleTests
-from veilmine.itemsets.sets import dictionary_order, lengths_of
+from veilmine.itemsets.sets import lengths_of
+from veilmine.itemsets.statistics.figures import IndexedRows, among_all_rows
 from veilmine.itemsets.statistics.significance import SearchSpace
+from veilmine.itemsets.statistics.strata import Strata
 from veilmine.itemsets.thresholds import find_itemsets
 
 
 def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest) -> Rules:
     """Mine the itemsets that rules need, and split them."""
-    found = find_itemsets(source, request, for_rules=True, pruned=wanted.prune)
-    hint_if_empty(found)
-    wanted = suited_to_outcome(found, wanted)
+    wanted = wanted.settled(request.target, private=bool(source.privacy and source.privacy.noisy))
+    request = replace(request, intervals=request.intervals or wanted.by_risk)
+    source = source.with_known(request.target).without(wanted.adjust, request.target)
+    if wanted.prune:
+        source = with_determined_values(source, request.target)
+    request = replace(request, tested=bool(wanted.significant))
+    found = find_itemsets(source, request, for_rules=True, pruned=bool(wanted.prune))
     origin = origin_of(found)
-    order = dictionary_order(found.sets, lengths_of(found.sets))  # Threads find them in any order.
-    sets, counts = found.sets.take(order, axis=0), found.counts[order]
-    table = SubsetTable(sets, counts, origin.total, found.miner.index.count, len(origin.items))
-    return _rules(origin, table, np.arange(1, len(found.sets) + 1), wanted)
+    table, wholes, measured = candidate_itemsets(found, origin, wanted)
+    if not len(wholes):
+        hidden = advice.what_noise_hides(source, request.target, len(origin.items))
+        warn(why_no_itemset(found) + hidden)
+    return _rules(_tests(origin, table, source, wanted, measured), wholes, wanted)
 
 
 def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest) -> Rules:
-    """Split mined itemsets."""
-    origin = itemsets._origin
+    """Split mined itemsets, or mine again where the target leaves rows or columns out."""
+    origin, source = itemsets._origin, itemsets._source
     support = request.min_support or origin.min_support
     if request.min_count is not None:
         support = request.min_count / origin.size
@@ -50,103 +62,114 @@ def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest)
         )
     mined = origin.request
     tolerance = mined.tolerance if request.tolerance is None else request.tolerance
-    mined = replace(mined, target=request.target, tolerance=tolerance, intervals=request.intervals)
+    mined = replace(
+        mined,
+        target=request.target,
+        tolerance=tolerance,
+        intervals=request.intervals or wanted.by_risk,
+    )
+    if source is None and wanted.adjust:
+        raise InputError("`--adjust` needs rows, and a copy of itemsets holds none. Pass the data.")
+    if source and (wanted.adjust or source.with_known(request.target) is not source):
+        limits: Any = {"min_count": None, "top": None, "max_len": request.max_len or mined.max_len}
+        return rules_of_source(source, replace(mined, min_support=support, **limits), wanted)
+    wanted = wanted.settled(request.target, private=bool(origin.privacy and origin.privacy.noisy))
+    items = origin.items
+    if source is None and not origin.domain.baskets and (wanted.prune or request.target):
+        warn(
+            "A copy of itemsets holds no rows, so its rules are not checked against other columns."
+        )
+    if source and wanted.prune:
+        groups = with_determined_values(source, request.target).groups
+        items = Items.of(origin.domain, set(items.numbers), groups)
     kept = itemsets._counts >= support * origin.total * (1 - mined.slack)
     kept &= lengths_of(itemsets._sets) <= (request.max_len or math.inf)
-    table = SubsetTable(
-        itemsets._sets, itemsets._counts, origin.total, itemsets._count, len(origin.items)
+    kept &= ~items.restating(itemsets._sets).any(axis=1)
+    table = SubsetTable(itemsets._sets, itemsets._counts, origin.total, itemsets._count, len(items))
+    origin = replace(origin, request=mined, items=items, min_support=support)
+    return _rules(_tests(origin, table, source, wanted), np.flatnonzero(kept) + 1, wanted)
+
+
+def _tests(
+    origin: Origin,
+    table: SubsetTable,
+    source: MiningSource | None,
+    wanted: RuleRequest,
+    measured: int | None = None,
+) -> RuleTests:
+    numbers, targets = origin.items.numbers, None
+    if origin.request.target is not None:
+        spans = named_spans(origin.domain, origin.request.target, "`--target`")
+        targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
+    rows = IndexedRows(source, origin.items, table.sets) if source else None
+    strata = Strata.of(source, wanted.adjust) if source and wanted.adjust else None
+    space = SearchSpace(origin.items, targets, measured)
+    return RuleTests(origin, table, space, rows, strata, wanted.direction or "higher")
+
+
+def _rules(tests: RuleTests, wholes: Ints, wanted: RuleRequest) -> Rules:
+    origin, table, request = tests.origin, tests.table, tests.origin.request
+    effects = tests.effects if wanted.by_risk else None
+    generator = RuleGenerator(
+        table, origin.items, wanted, request.slack, request.equal_within, effects
     )
-    origin = replace(origin, request=mined, min_support=support)
-    return _rules(origin, table, np.flatnonzero(kept) + 1, wanted)
-
-
-def _rules(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest) -> Rules:
+    by_groups = wanted.by_groups and len(origin.items.wider) > 0
     try:
-        return _split(origin, table, wholes, wanted)
+        reduce = not (wanted.significant or by_groups)
+        rules = candidates = generator.candidates(wholes, tests.space.targets, reduce=reduce)
+        if wanted.significant:
+            rules = tests.significant_rules(rules, productive=bool(wanted.prune))
+        elif wanted.direction in ("higher", "lower"):
+            rules = rules[tests.effects(rules) * (1 if wanted.direction == "higher" else -1) > 0]
+        rules = generator.best(unexplained(tests, rules) if by_groups else rules)
     except TooManyRules:
-        request, reducible = origin.request, not wanted.significant
         unused = {
             "`--max-len N`": request.max_len is None,
             "`--target COLUMN`": request.target is None,
-            "`--top K`": reducible and wanted.top is None,
-            "`--prune`": reducible and not wanted.prune,
+            "`--top K`": reduce and wanted.top is None,
+            "`--prune`": reduce and not wanted.prune,
         }
-        advice = request.advice(unused, "`--min-confidence`")
-        raise InputError(f"These itemsets give too many rules to list. {advice}") from None
-
-
-def _split(origin: Origin, table: SubsetTable, wholes: Ints, wanted: RuleRequest) -> Rules:
-    request, numbers, targets = origin.request, origin.items.numbers, None
-    if request.target is not None:
-        spans = named_spans(origin.domain, request.target, "`--target`")
-        targets = np.array([numbers[span] for span in spans if span in numbers], np.int64)
-    splitter = RuleGenerator(table, origin.items, wanted, request.slack, request.equal_within)
-    tests = RuleTests(origin, table, SearchSpace(origin.items, targets), None)
+        fewer = request.advice(unused, "`--min-confidence`")
+        raise InputError(f"These itemsets give too many rules to list. {fewer}") from None
+    if len(wholes) and not len(rules):
+        _warn_of_none(generator, tests, candidates)
     significant: Flags | Callable[[], Flags] | None = None
     if wanted.significant:
-        candidates = splitter.candidates(wholes, targets, reduce=False)
-        rules = splitter.best(tests.significant_rules(candidates, productive=wanted.prune))
         significant = np.ones(len(rules), np.bool_)
-    else:
-        candidates = splitter.candidates(wholes, targets)
-        rules = splitter.best(candidates)
-        if request.intervals:
-            significant = tests.flags(rules, candidates)
-        elif origin.privacy is not None:  # Only a person who reads them needs these.
-            significant = partial(tests.flags, rules, candidates)
-    if len(wholes) and not len(rules):
-        warn(
-            _why_not_significant(tests, candidates)
-            if len(candidates)
-            else _why_none(splitter, origin) + _noise_hint(origin)
-        )
+    elif request.intervals:
+        significant = tests.flags(rules, candidates)
+    elif origin.privacy is not None:  # Only a person who reads them needs these.
+        significant = partial(tests.flags, rules, candidates)
+    columns = _further_columns(tests, rules, wanted)
     used, places = np.unique(rules, return_inverse=True)
-    least = {"confidence": wanted.confidence, "lift": wanted.min_lift or 0.0}
     arrays = table.sets[used], table.counts[used], places.reshape(-1, 3)
+    correction = tests.space.correction
     return Rules(
-        origin, *arrays, least, significant, only_significant=wanted.significant, cut=splitter.cut
+        origin, *arrays, wanted, significant, columns, correction=correction, cut=generator.cut
     )
 
 
-def _why_none(splitter: RuleGenerator, origin: Origin) -> str:
-    if splitter.highest_lift:
-        return (
-            f"No rule reaches a lift of {splitter.request.min_lift:g}. The highest is "
-            f"{splitter.highest_lift:.4g}; lower `--min-lift`."
-        )
-    if splitter.highest_confidence:
-        return (
-            f"No rule reaches a confidence of {splitter.request.confidence:g}. The highest is "
-            f"{splitter.highest_confidence:.4g}; lower `--min-confidence` or `--min-support`."
-        )
-    single = origin.request.max_len == 1
-    return (
-        f"No rule reaches a support of {origin.min_support:.4g}: a rule needs two items that are "
-        f"frequent together. {'Raise `--max-len`' if single else 'Lower `--min-support`'}."
-    )
+def _further_columns(tests: RuleTests, rules: Ints, wanted: RuleRequest) -> dict[str, NDArray[Any]]:
+    """The columns that need the rows, which a result does not keep."""
+    origin, columns = tests.origin, dict[str, NDArray[Any]]()
+    aimed, intervals = origin.request.target is not None, origin.request.intervals
+    if intervals and origin.people:
+        columns |= tests.figures.bounds(among_all_rows(rules), ("support", "confidence", "lift"))
+    if intervals and (aimed or wanted.by_risk):
+        columns |= tests.risk_ratios(rules)
+    if aimed and tests.rows is not None:
+        columns["reversed_by"] = reversed_by(tests, rules)
+    return columns
 
 
-def _why_not_significant(tests: RuleTests, candidates: Ints) -> str:
-    figures = tests.figures
-    if figures.accuracy.uncertainty is None:
-        return f"No rule can be called significant. {UNRECORDED}"
-    if figures.altered(np.unique(candidates[:, 0])).all():
-        return (
-            "No rule can be called significant: t-closeness altered them all on purpose. "
-            "Save them with `--no-significant`, and count them on data with `veilmine confirm`."
-        )
-    return (
-        f"No rule is significant, of {len(candidates):,} that reach the thresholds. Rules with "
-        "more support (`--min-support`) or fewer items are easier to establish. Or save a short "
-        "list with `--no-significant`, and count it on other rows with `veilmine confirm`."
-    )
-
-
-def _noise_hint(origin: Origin) -> str:
-    """A private release shows no rule where its noise hides one, which is no finding."""
-    stated = origin.privacy
-    if stated is None or not stated.noisy:
-        return ""
-    aimed = stated.target is not None or origin.request.target is None
-    advice = "" if aimed else " A release from `veilmine learn --target` sees more of one column."
-    return f" Noise flattens rules, so this does not show that the data has none.{advice}"
+def _warn_of_none(generator: RuleGenerator, tests: RuleTests, candidates: Ints) -> None:
+    if not len(candidates):
+        said = advice.why_no_candidate(generator, tests)
+    elif generator.request.significant:
+        said = advice.why_none_significant(tests, candidates)
+    else:
+        said = f"No rule has a {tests.direction} risk. Try another `--direction`."
+    if tests.rows is not None:
+        origin = tests.origin
+        said += advice.what_noise_hides(tests.rows.source, origin.request.target, len(origin.items))
+    warn(said)

@@ -1,6 +1,6 @@
 """Association rules from itemsets: generation, ranking, and pruning of redundant rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,8 @@ class RuleGenerator:
     slack: float
     margin: float
     """By how much a rule's confidence must beat a simpler rule's to escape pruning."""
+    effects: Callable[[Ints], Floats] | None = None
+    """The logarithms of risk ratios, if they are to rank and prune in place of lift."""
     highest_confidence: float = 0.0
     highest_lift: float = 0.0
     """Among the rules that were confident enough."""
@@ -64,6 +66,8 @@ class RuleGenerator:
         """The wanted ones among these rules, best first."""
         with progress.task("Ranking rules", 1):
             ranked = self._ranked(self._reduced(rules))
+        if self.request.prune and not self.request.reshuffles:
+            ranked = ranked[np.sort(np.unique(ranked[:, 0], return_index=True)[1])]
         self.cut += len(ranked) - len(ranked[: self.request.top])
         return ranked[: self.request.top]
 
@@ -97,16 +101,28 @@ class RuleGenerator:
         value: Floats = counts[rules[:, 0]] / counts[0 if name == "support" else rules[:, 1]]
         return value / (counts[rules[:, 2]] / counts[0]) if name == "lift" else value
 
+    def _rank(self, rules: Ints, name: str) -> Floats:
+        """The measure by which a higher rule comes first."""
+        if name != "lift" or self.effects is None:
+            return self._measure(rules, name)
+        effects, direction = self.effects(rules), self.request.direction
+        return (
+            abs(effects) if direction == "both" else -effects if direction == "lower" else effects
+        )
+
     def _reduced(self, rules: Ints) -> Ints:
         top = self.request.top
         if self.request.prune:
             # A wider range asks for less, just as a missing item does.
             antecedents = self.items.implied(self.table.sets[rules[:, 1]])
-            confidence = self._measure(rules, "confidence")
-            rules = rules[find_improving_rules(antecedents, rules[:, 2], confidence, self.margin)]
+            rivals, strength = rules[:, 2], self._measure(rules, "confidence")
+            if self.effects is not None:
+                effects = self.effects(rules)
+                rivals, strength = 2 * rivals + (effects < 0), np.abs(effects)
+            rules = rules[find_improving_rules(antecedents, rivals, strength, self.margin)]
         elif top is not None and len(rules) > top:
             self.cut += len(rules) - top
-            values = self._measure(rules, self.request.sort_by)
+            values = self._rank(rules, self.request.sort_by)
             rules = self._ranked(rules[values >= np.partition(values, -top)[-top] - 1e-9])[:top]
         if len(rules) > MAX_RULES:
             raise TooManyRules
@@ -118,7 +134,7 @@ class RuleGenerator:
         ranks = np.empty(len(sets), np.int64)
         ranks[dictionary_order(sets, lengths_of(sets))] = np.arange(len(sets))
         names = dict.fromkeys([self.request.sort_by, "confidence", "support", "lift"])
-        keys = [-self._measure(rules, name).round(12) for name in names]
+        keys = [-self._rank(rules, name).round(12) for name in names]
         return rules[np.lexsort([ranks[rules[:, 0]] * len(sets) + ranks[rules[:, 1]], *keys[::-1]])]
 
 

@@ -1,11 +1,15 @@
 """Redundant rules: those of a column that another determines, and those that a group explains."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import EMPTY
-from veilmine.data.items import Span
+from veilmine.data.items import Span, named_spans
 from veilmine.data.rows import DenseRows
+from veilmine.errors import warn
+from veilmine.io.names import listing
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import PAD, runs
@@ -18,14 +22,14 @@ _LEAST_EVIDENCE = 30
 _MODEL_SLACK = 0.03
 
 
-def determined_values(source: MiningSource) -> dict[Span, list[Span]]:
-    """For each value, the values that it implies of the columns that are functions of its own.
+def with_determined_values(source: MiningSource, target: str | None) -> MiningSource:
+    """The source in which a column that is a function of another holds that one's groups.
 
     Of two columns that determine each other, the first counts as the wider.
     """
     rows = source.rows
     if not isinstance(rows, DenseRows):
-        return {}
+        return source
     through = np.cumsum(rows.weights)
     sample = rows.codes[:, through.searchsorted(np.linspace(1, through[-1], _SAMPLED_ROWS))]
     shown = [at for at in range(len(rows.sizes)) if at not in source.hidden]
@@ -44,7 +48,14 @@ def determined_values(source: MiningSource) -> dict[Span, list[Span]]:
                 for code, implied in _function(source, rows, narrow, wide).items():
                     found.setdefault((narrow, code, code), []).append((wide, implied, implied))
                     pairs.add((narrow, wide))
-    return found
+    names = source.domain.names
+    outcome = named_spans(source.domain, target, "`--target`")[0][0] if target else -1
+    if restated := [names[sum(pair) - outcome] for pair in pairs if outcome in pair]:
+        warn(
+            f"The `--target` and these columns only restate each other, so they give no rules: "
+            f"{listing(restated)}. `--no-prune` lists those too."
+        )
+    return replace(source, groups={**source.groups, **found}) if found else source
 
 
 def _function(source: MiningSource, rows: DenseRows, narrow: int, wide: int) -> dict[int, int]:

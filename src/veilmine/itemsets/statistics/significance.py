@@ -26,6 +26,12 @@ class SearchSpace:
     targets: Ints | None
     measured: int | None = None
 
+    @property
+    def correction(self) -> str:
+        if self.measured is None:
+            return CORRECTION
+        return f"Benjamini-Hochberg at 5%, over the {self.measured:,} rules that were measured"
+
     def significant(self, sets: Sets, rules: Ints, p_values: Floats) -> Flags:
         """A row of `rules` points into `sets`. A possible rule that is absent counts as p = 1."""
         if self.measured is not None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from veilmine.api.itemsets import association_rules, mining_source
+from veilmine.api.itemsets import mining_source
 from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
 from veilmine.data.items import named_spans
@@ -14,6 +14,7 @@ from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.rules.association import rules_of_itemsets
 from veilmine.itemsets.thresholds import (
     READABLE,
     MinedItemsets,
@@ -34,7 +35,7 @@ def select(data: Any, spec: RuleSpec) -> Contents:
     """The options are those of `association_rules`, but that `top` only cuts the tables."""
     most = MOST_ROWS if spec.top is None else whole_number("`--top`", spec.top, 1, MOST_ROWS)
     asked, target = spec.part(RuleRequest, top=most), spec.target
-    request = spec.part(Request, top=None, target=None)
+    request = spec.part(Request, top=None, target=None, intervals=True)
     source = mining_source(data, request, spec)
     if target is not None:  # Required, since the most frequent itemsets might all lack it.
         named_spans(source.domain, target, "`--target`")
@@ -48,6 +49,7 @@ def select(data: Any, spec: RuleSpec) -> Contents:
     wanted = asked
     if unasked and asked.min_confidence is None and asked.min_lift is None:
         wanted = replace(asked, min_lift=1)
+    wanted = wanted.settled(target, private=bool(source.privacy and source.privacy.noisy))
     rules, findings = _rules(source, itemsets, target, wanted, asked, terms)
     density = source.learned()
     given = given_texts(source.domain, request.given)
@@ -72,7 +74,7 @@ def _at_default(source: MiningSource, request: Request, target: str | None) -> M
         return find_itemsets(
             source, replace(request, target=target, with_items=others), for_rules=True
         )
-    first = replace(request, min_support=default_steps(source)[0], top=READABLE + 1)
+    first = replace(request, min_support=default_steps(source, request)[0], top=READABLE + 1)
     found = find_itemsets(source, first)
     if len(found.sets) <= READABLE:
         return found
@@ -116,9 +118,12 @@ def _rules(
     sides = "antecedents", "consequents"
     short = replace(asked, prune=True, significant=True, top=None, min_lift=asked.min_lift or 1)
     with held_warnings():  # The page itself says that there is nothing to show.
-        mined = association_rules(itemsets, target=target, intervals=True, **wanted.keywords())
+        request = Request(target=target, intervals=True)
+        mined = rules_of_itemsets(itemsets, request, wanted)
         length = max(MOST_ITEMS, len(itemsets._origin.request.with_items) + 1)
-        pool = association_rules(itemsets, target=target, max_len=length, **short.keywords())
+        pool = rules_of_itemsets(
+            itemsets, replace(request, max_len=length), replace(short, reshuffles=True)
+        )
     baskets = source.domain.baskets
     findings = choose_findings(
         _listing(pool, sides), baskets=baskets, columns=() if baskets else source.domain.names
