@@ -25,7 +25,7 @@ from veilmine._runtime.threads import thread_count
 from veilmine.api.evaluation import timed
 from veilmine.io.output.writing import write_table
 from veilmine.itemsets.results.scores import Evaluation, compare
-from veilmine.report.evaluation_plots import STYLES, TITLES, draw_measure
+from veilmine.report.plots.evaluation import STYLES, TITLES, draw_measure
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLES = Path(os.environ.get("VEILMINE_DATA", ROOT.parent / "shared" / "data")) / "tables"

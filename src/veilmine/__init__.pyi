@@ -30,9 +30,9 @@ from veilmine.privacy.closeness.audit import audit as audit
 from veilmine.privacy.closeness.compare import compare as compare
 from veilmine.privacy.closeness.protect import protect as protect
 from veilmine.privacy.dp.ledger import Ledger as Ledger
-from veilmine.report.evaluation_plots import plot_evaluation as plot_evaluation
-from veilmine.report.motif_plots import plot_motifs as plot_motifs
-from veilmine.report.shapes.plots import plot_shapes as plot_shapes
+from veilmine.report.plots.evaluation import plot_evaluation as plot_evaluation
+from veilmine.report.plots.motifs import plot_motifs as plot_motifs
+from veilmine.report.plots.shapes import plot_shapes as plot_shapes
 from veilmine.report.writing import write_report as write_report
 from veilmine.series.motifs.results import Motifs as Motifs
 from veilmine.series.motifs.results import Occurrence as Occurrence

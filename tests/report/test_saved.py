@@ -114,7 +114,7 @@ def test_a_saved_result_takes_no_thresholds(veilmine, saved):
     ],
 )
 def test_damaged_rules_are_refused(written, saved, damage):
-    with pytest.raises(vm.InputError, match=r"saved\.json, which is damaged"):
+    with pytest.raises(vm.InputError, match=r"saved\.json is damaged"):
         written(saved(SAVED | damage))
 
 

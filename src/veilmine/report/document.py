@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
+from veilmine.guarantee.provenance import Run
 from veilmine.io.locations.addresses import Address
 from veilmine.io.locations.paths import named_paths, source_name
 from veilmine.io.output.writing import json_text
-from veilmine.report.markup import listed, section, tag, terms
+from veilmine.report.markup import listed, section, table, tag, terms
 from veilmine.report.protection import Protection
 from veilmine.series.shapes.calendar import MONTHS
 
@@ -31,6 +32,7 @@ class Cover:
     protection: Protection
     trust: str
     sites: Sequence[str]
+    where: str = ""
 
 
 def data_name(data: Any, *, private: bool = False) -> str | None:
@@ -55,6 +57,7 @@ def page(
     today, protection = date.today(), cover.protection
     day = f"{today.day} {MONTHS[today.month - 1]} {today.year}"
     heading = f"{cover.subject} in {cover.name or 'unnamed data'}"
+    heading += f", where {cover.where}" * bool(cover.where)
     pooled = [f"pooled over {', '.join(cover.sites)}"] * bool(cover.sites)
     heading += f", at {len(cover.sites)} sites" * bool(cover.sites)
     title = f"{heading} · {day} · {protection.headline}"
@@ -111,6 +114,7 @@ def _protection_section(protection: Protection) -> Element:
     box = tag(
         f"div.protection.{protection.grade}",
         tag("p", protection.statement),
+        _runs_table(protection.runs),
         tag(
             "div.pair",
             points("What is protected", protection.covered),
@@ -121,6 +125,17 @@ def _protection_section(protection: Protection) -> Element:
         ),
     )
     return section("protection", "Protection", box)
+
+
+def _runs_table(runs: Sequence[Run]) -> Element | None:
+    """The private runs behind the figures, unless the statement says all about the only one."""
+    if len(runs) < 2 and not any(run.period for run in runs):
+        return None
+    header = [tag("th", name) for name in ("Private run", "Period", "Protects one", "Epsilon")]
+    rows = (
+        [run.purpose, run.period or "all rows", run.protects, f"{run.epsilon:g}"] for run in runs
+    )
+    return table(header, ([tag("td", str(cell)) for cell in row] for row in rows))
 
 
 def _asset(name: str, *files: str) -> Element:

@@ -33,8 +33,10 @@ def _append(parent: Element, content: Content) -> None:
             _append(parent, each)
 
 
-def section(name: str, title: str, *content: Content) -> Element:
-    return tag("section", tag("h2", title), content, id=name)
+def section(name: str, title: str, *content: Content, where: str = "") -> Element:
+    """`where` is the condition that all of its figures are under."""
+    condition = tag("span", f", where {where}") if where else None
+    return tag("section", tag("h2", title, condition), content, id=name)
 
 
 def table(header: Sequence[Element], rows: Iterable[Sequence[Element]] = ()) -> Element:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from veilmine.guarantee.privacy import MAX_DELTA, Closeness, Privacy
+from veilmine.guarantee.provenance import Run
 from veilmine.report.markup import listed
 
 # No standard sets these limits. They only choose the banner; its sentences follow the number.
@@ -24,6 +25,7 @@ class Protection:
     statement: str
     covered: Sequence[str]
     open: Sequence[str]
+    runs: Sequence[Run] = ()
 
 
 _AS_THE_DATA = "Only people who may see the data itself."
@@ -86,6 +88,7 @@ def _of_release(privacy: Privacy) -> Protection:
         found,
         allows=" ".join([found.allows, *privacy.caveats]),
         open=[*privacy.caveats, *found.open, *privacy.left_open],
+        runs=privacy.runs,
     )
 
 

@@ -3,18 +3,19 @@
 import os
 from typing import Any
 
+from veilmine.api.load import load_result
 from veilmine.api.specs import ReportSpec
 from veilmine.errors import InputError
 from veilmine.io.locations.formats import check_writable, format_of
-from veilmine.io.output.writing import json_text, open_output
-from veilmine.itemsets.results.result import Result
+from veilmine.io.output.result import Result
+from veilmine.io.output.saved import is_result_file, read_result
+from veilmine.io.output.writing import open_output
+from veilmine.itemsets.results.saved import Saved, restore_patterns
 from veilmine.report.document import data_name
 from veilmine.report.patterns.page import pattern_page
 from veilmine.report.patterns.saved import saved_contents
 from veilmine.report.patterns.selection import select
-from veilmine.report.saved import refusing_damage, saved_result, split_keys
 from veilmine.report.series.motif_page import motif_page
-from veilmine.report.series.saved import saved_series
 from veilmine.report.series.shape_page import shape_page
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.shapes.results import Shapes
@@ -42,20 +43,18 @@ def write_report(source: Any, path: str | os.PathLike[str], spec: ReportSpec) ->
 
 
 def _page(source: Any, name: str | None, spec: ReportSpec) -> bytes:
-    if isinstance(source, Result):
-        saved: Any = split_keys(json_text(source.to_dict()).encode())
-    else:
-        saved = saved_result(source)
-    if saved is None and not isinstance(source, Motifs | Shapes):
+    if is_result_file(source):
+        source = load_result(source if isinstance(source, str | os.PathLike) else source[0])
+    if not isinstance(source, Result):
         return pattern_page(select(source, spec), name)
     if late := spec.changed(but=("name", "intervals")):
         raise InputError(
             f"This result is already found, so {late[0].marked} is of no use. "
             "Leave it out, or report on the model or the data."
         )
-    if saved is not None:
-        with refusing_damage(data_name(source)):
-            source = saved_series(saved) if "patterns" in saved else saved_contents(saved)
     if isinstance(source, Shapes):
         return shape_page(source, name)
-    return motif_page(source, name) if isinstance(source, Motifs) else pattern_page(source, name)
+    if isinstance(source, Motifs):
+        return motif_page(source, name)
+    saved = source if isinstance(source, Saved) else read_result(source.to_dict(), restore_patterns)
+    return pattern_page(saved_contents(saved), name)

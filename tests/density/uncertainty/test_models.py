@@ -50,6 +50,7 @@ def test_a_figure_that_t_closeness_altered_has_no_interval(model, veilmine):
     for each in release, release.marginal(drop=["age"]):
         for found in each.query(["ill=y", "smoker=y"]), each.query("smoker=y", given="ill=y"):
             assert (found.low, found.high, found.altered) == (None, None, True)
+        assert each.query("ill=y").low < model.probability("ill=y") < each.query("ill=y").high
         assert each.query("smoker=y").low < 0.3 < each.query("smoker=y").high
     assert "Altered" in veilmine("query t.vmine ill=y --given smoker=y").out
     found = json.loads(veilmine("rules t.vmine --min-lift 0 --intervals --format json").out)

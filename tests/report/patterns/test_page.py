@@ -77,10 +77,10 @@ def downloaded(page, folder):
 def test_the_tables_are_the_results_with_their_intervals(page, rules):
     assert page.texts("h2") == ["Findings", "Rules", "Itemsets", "Dependence", "Protection"]
     assert page.texts(".headline") == ["No formal privacy guarantee"]
-    verdicts = {True: "yes", False: "no"}
     assert page.rows("rules") == [
-        [*r["sides"], *shares, f"{r['lift']:.2f}", verdicts[r["significant"]]]
+        [*r["sides"], *shares, f"{r['lift']:.2f}", "yes" if r["significant"] else short]
         for r in rules[:15]
+        for short in ["unsure" if r["lift_low"] > 1 else "no"]
         for shares in [(f"{r['support']:.1%}", f"{r['confidence']:.1%}")]
     ]
     shown = [re.findall(r"[\d.]+", text) for text in page.texts("#rules td:nth-child(4) small")]
@@ -97,7 +97,8 @@ def test_a_finding_leads_to_its_row_even_through_a_filter(visit, pages):
     [at] = [n for n, text in enumerate(page.texts(".findings li")) if "smoker=yes, 32.8%" in text]
     page.find(f".findings li:nth-child({at + 1}) button").send_keys(ENTER)
     assert page.texts(".chosen:focus .item") == ["smoker=yes", "diagnosis=copd"]
-    assert page.find("#rules [name=consequents]").get_attribute("value") == ""
+    assert page.find("#rules [name=consequents]").get_attribute("value") == "nothing"
+    assert len(page.rows("rules")) == 1 and "filters leave it out" in page.find("#rules .told").text
 
 
 def test_rules_are_searched_filtered_and_sorted(page, rules):
@@ -201,15 +202,22 @@ def test_a_click_opens_and_marks_the_rule_that_is_drawn_on_top(visit, pages):
     assert overlaps >= 4
 
 
-def test_the_plot_works_by_keyboard(page):
+def test_in_the_plot_the_ring_goes_where_the_arrow_points(visit, pages):
+    page = visit(pages / "default.html")
     page.find("#rules [name=improving]").send_keys(TAB)
-    canvas = page.browser.switch_to.active_element
+    canvas, places = page.browser.switch_to.active_element, []
+    ring = "const s = document.querySelectorAll('.ring')[1].style; return [s.left, s.top]"
+    keys = {"\ue015": (0, 1), RIGHT: (1, 0), "\ue013": (0, -1), "\ue012": (-1, 0)}
     canvas.send_keys(RIGHT)
-    first = page.texts(".tip .item")
-    canvas.send_keys(RIGHT)
-    second = page.texts(".tip .item")
+    for key in [key for key in keys for _ in range(4)]:
+        before = np.array([float(each[:-2]) for each in page.run(ring)])
+        canvas.send_keys(key)
+        places.append(np.array([float(each[:-2]) for each in page.run(ring)]) - before)
+        assert places[-1] @ keys[key] >= abs(places[-1] @ keys[key][::-1]) - 0.01
+    assert sum(step.any() for step in places) > 10
+    pointed = page.texts(".tip .item")
     canvas.send_keys(ENTER)
-    assert first != second == page.texts(".chosen:focus .item")
+    assert pointed == page.texts(".chosen:focus .item")
 
 
 def test_the_filtered_rules_are_downloaded_and_copied(page, rules, tmp_path):
@@ -269,7 +277,13 @@ def test_every_altered_figure_is_marked(report, model, tmp_path):
     for name, figures in [("rules", 3), ("itemsets", 1)]:
         page.find(f"#{name} option[value='1000']").click()
         lines = page.texts(f"#{name} tbody tr")
-        marks = {(line.count("altered") >= figures, "diagnosis=" in line) for line in lines}
+        items = [
+            sum((cell for cell in row if isinstance(cell, tuple)), ()) for row in page.rows(name)
+        ]
+        linked = [len(own) > 1 and "diagnosis=" in str(own) for own in items]
+        marks = {
+            (line.count("altered") >= figures, own) for line, own in zip(lines, linked, strict=True)
+        }
         assert marks == {(True, True), (False, False)}
     pairs = page.texts("#dependence .pair > .scroll tbody tr")
     assert all(("altered" in pair) == ("diagnosis" in pair) for pair in pairs)

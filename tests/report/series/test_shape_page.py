@@ -57,3 +57,20 @@ def test_a_private_page_has_intervals_and_no_series_or_times(report, tmp_path):
     assert "A habit that repeats" in page.find(".banner.formal").text
     assert "Likely" in page.find("#shapes .card").text
     assert "&lt;b" not in page.browser.page_source and "2024-" not in page.browser.page_source
+
+
+@pytest.mark.parametrize(("window", "tick"), [("1d", "18:00"), ("1w", "Sat")])
+def test_series_of_very_different_levels_show_their_form_by_the_clock(report, window, tick):
+    times = pd.date_range("2024-01-01", periods=24 * 70, freq="h")
+    wave = (
+        1
+        + 0.1 * np.sin(times.hour.to_numpy() / 4)
+        + np.random.default_rng(0).normal(0, 0.005, 1680)
+    )
+    zones = pd.DataFrame({"small": 100 * wave, "large": 10_000 * wave}, times)
+    page = report(vm.find_shapes(zones, window=window, top=1, wide=True))
+    line = page.find("#shapes .line").get_attribute("points").split()
+    assert np.ptp([float(point.split(",")[1]) for point in line]) > 50
+    assert (
+        tick in page.texts("#shapes text") and "differ much in level" in page.find("#shapes").text
+    )

@@ -43,8 +43,8 @@ def evaluate(
     from veilmine.itemsets.results.rehearsal import NOT_PRIVATE
 
     if plot is not None:
-        from veilmine.report.evaluation_plots import plot_evaluation
-        from veilmine.report.motif_plots import picture_format
+        from veilmine.report.plots.evaluation import plot_evaluation
+        from veilmine.report.plots.pictures import picture_format
 
         picture_format(plot)
     scores = evaluation.evaluate(data, **spec.keywords())

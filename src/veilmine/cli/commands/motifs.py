@@ -30,7 +30,7 @@ class MotifOutput(Output):
 
     def _check(self) -> None:
         if self.plot is not None:
-            from veilmine.report.motif_plots import picture_format
+            from veilmine.report.plots.pictures import picture_format
 
             picture_format(self.plot)
 
@@ -49,7 +49,7 @@ class MotifOutput(Output):
             file.write(motif_page(found, data_name(source, private=bool(found.guarantee))))
 
         if self.plot is not None:
-            from veilmine.report.motif_plots import plot_motifs
+            from veilmine.report.plots.motifs import plot_motifs
 
             plot_motifs(found, path=self.plot)
         listed: TableRows = "tradeoff" if found.tradeoff else "patterns"

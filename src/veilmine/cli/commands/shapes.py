@@ -32,7 +32,7 @@ class ShapeOutput(Output):
 
     def _check(self) -> None:
         if self.plot is not None:
-            from veilmine.report.motif_plots import picture_format
+            from veilmine.report.plots.pictures import picture_format
 
             picture_format(self.plot)
         if self.occurrences + self.unusual + self.curves > 1:
@@ -59,7 +59,7 @@ class ShapeOutput(Output):
             file.write(shape_page(found, data_name(source, private=bool(found.guarantee))))
 
         if self.plot is not None:
-            from veilmine.report.shapes.plots import plot_shapes
+            from veilmine.report.plots.shapes import plot_shapes
 
             plot_shapes(found, path=self.plot)
         emit(

@@ -13,8 +13,8 @@ from veilmine.density.uncertainty.intervals import Figures
 Conditions = Sequence[tuple[int, Floats]]
 
 ALTERED = (
-    "Altered: t-closeness changes figures that involve a sensitive column on purpose, so they "
-    "have no interval and may be far from the truth."
+    "Altered: t-closeness changes figures that link a sensitive column to another on purpose, so "
+    "they have no interval and may be far from the truth."
 )
 UNRECORDED = (
     "No interval can be given: this file does not record the error of its private release, and "
@@ -74,10 +74,14 @@ class Accuracy:
         return None
 
     def altered(self, conditions: Conditions, members: NDArray[np.int32]) -> Flags:
-        """For each group, whether it or the evidence involves an altered column."""
-        touches = np.array([*(column in self.altered_columns for column, _ in conditions), False])
-        given = bool(self.altered_columns & self.evidence.keys())
-        return np.asarray(touches[members].any(axis=(1, 2)) | given)
+        """For each group, whether it and the evidence join an altered column to one that is not."""
+
+        def involves(altered: bool) -> Flags:
+            marks = [(column in self.altered_columns) == altered for column, _ in conditions]
+            given = any((column in self.altered_columns) == altered for column in self.evidence)
+            return np.asarray(np.array([*marks, False])[members].any(axis=(1, 2)) | given)
+
+        return involves(True) & involves(False)
 
     def _events(
         self, conditions: Conditions, members: NDArray[np.int32], estimates: Floats

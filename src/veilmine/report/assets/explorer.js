@@ -13,6 +13,7 @@ function explore(section) {
   const [previous, next] = section.querySelectorAll(".pager button");
   const rows = [...figures.support.keys()];
   const plot = find("figure") && scatter(find("figure"), table, choose);
+  let pinned = false; // Whether the chosen row is shown though the filters leave it out.
   let [sorted, kept, page, chosen, order] = [rows, rows, 0, null, null];
 
   function cell(header, row) {
@@ -20,8 +21,10 @@ function explore(section) {
     let made;
     if (name in sides) made = element("td", "", ...chips(sides[name][row]));
     else if (name === "significant") {
-      const verdict = figures.altered?.[row] ? "altered" : figures.significant[row] ? "yes" : "no";
+      const short = figures.lift_low?.[row] > 1 ? "unsure" : "no";
+      const verdict = figures.altered?.[row] ? "altered" : figures.significant[row] ? "yes" : short;
       made = element("td", `number verdict ${verdict}`, verdict);
+      if (verdict === "unsure") made.append(" ", element("small", "", "one of many tried"));
     } else {
       const note = qualifier(table, name, row);
       const text = written(name, figures[name][row]);
@@ -34,7 +37,7 @@ function explore(section) {
 
   function fill(start, end) {
     const shown = kept.slice(start, end);
-    const lines = shown.map((row) =>
+    const lines = [...(pinned ? [chosen] : []), ...shown].map((row) =>
       element("tr", row === chosen ? "chosen" : "", ...headers.map((each) => cell(each, row))),
     );
     find("tbody").replaceChildren(...lines);
@@ -58,7 +61,9 @@ function explore(section) {
     kept = sorted.filter((row) => tests.every((test) => test(row)));
     find(".nothing").hidden = kept.length > 0;
     for (const button of section.querySelectorAll(".tools button")) button.disabled = !kept.length;
-    told.textContent = "";
+    const unread = fields.find((field) => field.inputMode === "decimal" && isNaN(numberIn(field)));
+    told.textContent = unread ? `\u201c${unread.value}\u201d is not a number.` : "";
+    pinned = false;
     show(wanted);
     plot?.(kept, chosen);
   }
@@ -76,11 +81,9 @@ function explore(section) {
 
   function choose(row) {
     chosen = row;
-    if (!kept.includes(row)) {
-      fields.forEach((field) => enter(field, ""));
-      filter();
-    }
-    show(kept.indexOf(row) / size.value);
+    pinned = !kept.includes(row);
+    told.textContent = pinned ? "The marked row is shown although your filters leave it out." : "";
+    show(pinned ? page : kept.indexOf(row) / size.value);
     plot?.(kept, chosen);
     Object.assign(find(".chosen"), { tabIndex: -1, ariaCurrent: true }).focus();
     remember();

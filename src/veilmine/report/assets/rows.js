@@ -4,7 +4,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const folded = (text) => text.normalize("NFKC").toLowerCase();
-const searched = data.items.map((item, at) => folded(`${data.labels[at]}\n${item}`));
+const searched = data.items.map((item, at) => [data.labels[at], item].map(folded));
 const whole = (number) => number.toLocaleString("en");
 
 /** A figure's digits, in the units shown. Bounds pass a `round` that goes outwards. */
@@ -59,7 +59,7 @@ function setRanks() {
   return ranks;
 }
 
-/** A term matches from the start of a word, and in quotes to the end of one too. */
+/** A word matches from the start of one in an item, and in quotes to the end of one too. */
 function pattern(term) {
   const text = term.replace(/^"(.+)"$/, "$1");
   const unspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u.test(text);
@@ -67,18 +67,53 @@ function pattern(term) {
   const edge = (end) => !unspaced && new RegExp(end, "u").test(text);
   const before = edge(`^${letter}`) ? `(?<!${letter})` : "";
   const after = text !== term && edge(`${letter}$`) ? `(?!${letter})` : "";
-  return new RegExp(before + text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") + after, "u");
+  return before + text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") + after;
 }
+
+/** For each item, whether it has these words in this order. */
+function itemsWith(words) {
+  const tests = words.map((word) => new RegExp(pattern(word), "gu"));
+  const hasAll = (text) => {
+    let from = 0;
+    return tests.every((test) => {
+      test.lastIndex = from;
+      return test.test(text) && (from = test.lastIndex);
+    });
+  };
+  return searched.map((spellings) => spellings.some(hasAll));
+}
+
+/** What a search asks for. Words in a row name one item where they can, as "whole milk" does. */
+function termsOf(text) {
+  const tokens = folded(text).match(/-?"[^"]+"|[,\u2192]|(?:[^\s,\u2192]|,(?=\d))+/g) ?? [];
+  const found = (words) => itemsWith(words).includes(true);
+  const terms = [];
+  let open = null;
+  for (const token of tokens) {
+    const without = /^-./.test(token);
+    const answer = /^(yes|no|true|false)$/.test(token) && open?.words.length === 1;
+    if (/^(,|\u2192|->|-)$/.test(token)) open = null;
+    else if (open && !without && found([...open.words, token])) open.words.push(token);
+    // The page may have no such item, and "yes" is then not that of another column.
+    else if (answer && found([`${open.words[0]}=`])) open.words.push(token);
+    else if (token === "and" && open) open = null;
+    else terms.push((open = { without, words: [token.slice(Number(without))] }));
+  }
+  return terms;
+}
+
+/** The number in a box, with a decimal point or comma; NaN if it holds none. */
+const numberIn = (field) => Number(field.value.replace(",", ".").replace(/(?<=\d)\s*%\s*$/, ""));
 
 const isSet = (field) => (field.type === "checkbox" ? field.checked : field.value.trim() !== "");
 
 /** The tests that a row of `table` must pass for what is in one field. */
 function testsOf(field, { sides, figures }) {
-  const { name, type, value } = field;
+  const { name, type, value, inputMode } = field;
   if (type === "checkbox")
     return [(row) => figures[name][row] !== Number("without" in field.dataset)];
-  if (type === "number") {
-    const least = Number(value);
+  if (inputMode === "decimal") {
+    const least = numberIn(field);
     if (name in sides) return [(row) => data.sets[sides[name][row]].length >= least];
     // As shown, so that a filter of 100 keeps what reads 100.0%.
     return [
@@ -86,10 +121,8 @@ function testsOf(field, { sides, figures }) {
     ];
   }
   const columns = name.split(" ").map((side) => sides[side]);
-  return (folded(value).match(/-?"[^"]+"|\S+/g) ?? []).map((term) => {
-    const without = /^-./.test(term);
-    const wanted = pattern(term.slice(Number(without)));
-    const items = searched.map((item) => wanted.test(item));
+  return termsOf(value).map(({ without, words }) => {
+    const items = itemsWith(words);
     const sets = data.sets.map((set) => set.some((item) => items[item]));
     return (row) => columns.some((column) => sets[column[row]]) !== without;
   });

@@ -135,6 +135,19 @@ function scatter(figure, table, choose) {
     return found;
   }
 
+  /** The nearest dot that lies more in this direction from the ringed one than in any other. */
+  function dotTowards([right, down]) {
+    const [left, top] = centre(pointed);
+    let [found, least] = [pointed, Infinity];
+    for (const row of drawn) {
+      const [across, below] = [x(support[row]) - left, y(confidence[row]) - top];
+      const [ahead, aside] = [across * right + below * down, across * down + below * right];
+      const apart = Math.hypot(across, below);
+      if (ahead > 0 && ahead >= Math.abs(aside) && apart < least) [found, least] = [row, apart];
+    }
+    return found;
+  }
+
   function point(row) {
     pointed = row;
     tip.hidden = row === null;
@@ -160,16 +173,9 @@ function scatter(figure, table, choose) {
     if (row !== null) choose(row);
   });
   canvas.addEventListener("keydown", (event) => {
-    const moves = {
-      ArrowLeft: [support, -1],
-      ArrowRight: [support, 1],
-      ArrowDown: [confidence, -1],
-      ArrowUp: [confidence, 1],
-    };
+    const moves = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
     if (event.key in moves && drawn.length) {
-      const [column, step] = moves[event.key];
-      const order = [...drawn].sort((a, b) => column[a] - column[b]);
-      point(pointed === null ? drawn.at(-1) : (order[order.indexOf(pointed) + step] ?? pointed));
+      point(pointed === null ? drawn.at(-1) : dotTowards(moves[event.key]));
     } else if (event.key === "Enter" && pointed !== null) choose(pointed);
     else if (event.key === "Escape") point(null);
     else return;

@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Flags
 from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
+from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.rules.generation import find_improving_rules
 from veilmine.itemsets.sets import pad_itemsets, tidy
 
 MOST_ROWS = 100_000
 MEASURES = ("support", "confidence", "lift")
+SERIES = (
+    "This looks like a time series, and a report on rows ignores their order. For its typical and "
+    "unusual days, run “veilmine shapes DATA --window 1d -o days.html”."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,18 @@ class Listing:
     figures: Mapping[str, NDArray[Any]]
     scope: str = ""
     cut: str = ""
+
+    @classmethod
+    def of(cls, result: Result[Any], most: int | None = None) -> "Listing":
+        """The first rows of a result, with any intervals."""
+        columns = result._estimates(slice(most)) | result._intervals(slice(most))
+        sides = {
+            key: [*map(tuple, result._names(own))] for key, own in columns.items() if own.ndim == 2
+        }
+        if "class" in columns:
+            sides["class"] = [(each,) for each in columns["class"]]
+        shown = (*MEASURES, "significant", "altered")
+        return cls(sides, {key: own for key, own in columns.items() if _figure_of(key) in shown})
 
     def __len__(self) -> int:
         return len(self.figures["support"])
@@ -91,6 +108,11 @@ class Contents:
     dependence: Element | None = None
     sites: Sequence[str] = ()
     saved: bool = False
+    is_series: bool = False
+
+
+def _figure_of(column: str) -> str:
+    return column.removesuffix("_low").removesuffix("_high")
 
 
 def threshold(share: float) -> str:

@@ -8,7 +8,7 @@ from veilmine._runtime.arrays import Floats
 from veilmine.density.density import Density
 from veilmine.density.query.description import dependence
 from veilmine.itemsets.mining_source import MiningSource
-from veilmine.report.markup import percent, section, table, tag
+from veilmine.report.markup import listed, percent, section, table, tag
 from veilmine.report.patterns.contents import threshold
 
 _WEAKEST = 0.001
@@ -33,6 +33,8 @@ def dependence_section(density: Density, source: MiningSource, floor: float) -> 
         if density.domain.baskets
         else f"A column is left out if fewer than {threshold(floor)} of the rows differ in it."
     )
+    if cut_off := [density.domain.names[at] for at in altered if strengths[at].max() < _WEAKEST]:
+        scope += f" Protection removed the links of {listed(cut_off)}, which the data may have."
     ones, others = np.nonzero(np.triu(strengths, 1) >= _WEAKEST)
     order = np.argsort(-strengths[ones, others], kind="stable")
     pairs = list(zip(ones[order].tolist(), others[order].tolist(), strict=True))

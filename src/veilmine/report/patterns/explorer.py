@@ -25,19 +25,24 @@ _OF_CLASSES = (
 )
 _SIGNIFICANT = (
     " “Beyond chance” (significant) allows for the error and for how many rules were tried; “no” "
-    "means not shown, rather than false."
+    "means not shown, rather than false. A range is for one rule by itself, so a rule whose lift "
+    "is above 1 throughout can still be “unsure”: of many rules, some get there by luck."
 )
 _ALTERED = " An “altered” figure was changed on purpose, and can be far from the truth."
 
 
-def explorer(name: str, listing: Listing, caveats: str) -> Element:
+def explorer(name: str, listing: Listing, caveats: str, where: str) -> Element:
     """The section of "rules" or of "itemsets", which ends with what its columns mean."""
     title, tested = name.capitalize(), "significant" in listing.figures
     if not len(listing):
         return section(
-            name, title, tag("p.lead", listing.scope, " Lower thresholds may find some.")
+            name,
+            title,
+            tag("p.lead", listing.scope, " Lower thresholds may find some."),
+            where=where,
         )
     meaning = _MEANINGS[name] + _OF_CLASSES * ("class" in listing.sides) + _SIGNIFICANT * tested
+    meaning += f" Here “the data” and “usual” mean only the rows with {where}." * bool(where)
     measures = [each for each in MEASURES if each in listing.figures]
     header = [_heading("th", each, _HEADINGS[each]) for each in listing.sides]
     header += [_heading("th.number", each, each.capitalize()) for each in measures]
@@ -66,25 +71,34 @@ def explorer(name: str, listing: Listing, caveats: str) -> Element:
             _pager(),
         ),
         tag("p.note", meaning + _ALTERED * bool(listing.flags("altered").any()), " ", caveats),
+        where=where,
     )
 
 
 def _filters(listing: Listing, measures: list[str]) -> list[Element]:
     def field(label: str, kind: str, name: str, **attributes: object) -> Element:
-        box = tag("input", type=kind, name=name, autocomplete="off", **attributes)
+        if kind == "number":  # A browser's own would drop a decimal comma, and read 2,5 as 25.
+            attributes |= {"inputmode": "decimal", "placeholder": "any"}
+        box = tag(
+            "input",
+            type=kind.replace("number", "text"),
+            name=name,
+            autocomplete="off",
+            **attributes,
+        )
         return tag(f"label.{kind}", [box, label] if kind == "checkbox" else [label, box])
 
-    hint = "word  -without"
+    hint = "words, more words -without"
     fields = [field("Search items", "search", " ".join(listing.sides), placeholder=hint)]
     if "items" in listing.sides:
-        fields.append(field("Size ≥", "number", "items", placeholder="any", min=0))
+        fields.append(field("Size ≥", "number", "items"))
     else:
         fields += [
             field(_HEADINGS[each], "search", each, placeholder=hint) for each in listing.sides
         ]
     for each in measures:
         label = f"{each.capitalize()}{' %' * (each != 'lift')} ≥"
-        fields.append(field(label, "number", each, placeholder="any", step="any", min=0))
+        fields.append(field(label, "number", each))
     if "significant" in listing.figures:
         fields.append(field("Only beyond chance", "checkbox", "significant"))
     if "antecedents" in listing.sides:

@@ -7,7 +7,7 @@ from veilmine.data.items import range_of, scale_of_range
 
 _BIN = re.compile(r"(.+)=(([\[(])([^,]+),([^,]+)([\])]))", re.DOTALL)
 _BOUND = re.compile(r"([^=]+?)([<>]=?)(-?[\d.]+)")
-_COLUMN = re.compile(r"[^=<>]*")
+_COLUMN = re.compile(r"(?:not )?(.*?)(?:!=|[=<>]|$)", re.DOTALL)
 # For a lower end that is in or out, and an upper end that is in or out.
 _NUMBERS = {"[": "{} or more", "(": "over {}", "]": "up to {}", ")": "under {}"}
 _TIMES = {"[": "from {}", "(": "after {}", "]": "up to {}", ")": "before {}"}

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, tag
-from veilmine.report.patterns.contents import Contents, Listing
+from veilmine.report.patterns.contents import SERIES, Contents, Listing
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
 from veilmine.report.patterns.trust import has_ranges, is_exact, range_caveats, trust
@@ -18,6 +18,7 @@ Label = Callable[[str], str]
 def pattern_page(contents: Contents, name: str | None) -> bytes:
     """One self-contained page about the data called `name`."""
     label: Label = str if contents.baskets else item_label
+    where = _evidence(contents, label)
     protection = table_protection(
         contents.privacy, exact=is_exact(contents), baskets=contents.baskets, sites=contents.sites
     )
@@ -28,17 +29,18 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
         protection=protection,
         trust=trust(contents),
         sites=contents.sites,
+        where=where,
     )
     tables = {"rules": contents.rules, "itemsets": contents.itemsets}
     present = {key: listing for key, listing in tables.items() if listing is not None}
-    sections = [explorer(key, listing, range_caveats(contents)) for key, listing in present.items()]
+    sections = [
+        explorer(key, listing, range_caveats(contents), where) for key, listing in present.items()
+    ]
     if contents.findings is not None and contents.rules is not None:
         sections.insert(0, _findings(contents, contents.findings, contents.rules, label))
     if contents.dependence is not None:
         sections.append(contents.dependence)
-    return page(
-        cover, sections, {**explorer_data(present, label), "given": _evidence(contents, label)}
-    )
+    return page(cover, sections, {**explorer_data(present, label), "given": where})
 
 
 def _facts(contents: Contents, label: Label) -> list[str]:
@@ -53,7 +55,16 @@ def _facts(contents: Contents, label: Label) -> list[str]:
     if contents.weight is not None:
         facts.append(f"weighted by {contents.weight}")
     if contents.given:
-        facts.append(f"only where {_evidence(contents, label)}")
+        facts[0] += f" with {_evidence(contents, label)}"
+    runs = (
+        [run for run in contents.privacy.runs if run.purpose != "schema"]
+        if contents.privacy
+        else []
+    )
+    dated = [run.period for run in runs if run.period]
+    if len(dated) == len(runs) and len({each.column for each in dated}) == 1:
+        start, end = min(each.start for each in dated), max(each.end for each in dated)
+        facts.append(f"{dated[0].column} from {start:%Y-%m-%d} and before {end:%Y-%m-%d}")
     return facts
 
 
@@ -62,9 +73,12 @@ def _evidence(contents: Contents, label: Label) -> str:
 
 
 def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
-    tested = "significant" in rules.figures
+    tested, where = "significant" in rules.figures, _evidence(contents, label)
+    series = tag("p.cut", SERIES) if contents.is_series else None
     if not len(findings):
-        return section("findings", "Findings", tag("p.lead", _why_none(contents, rules)))
+        return section(
+            "findings", "Findings", series, tag("p.lead", _why_none(contents, rules)), where=where
+        )
     lead = (
         "The clearest rules, each beyond chance and none a repeat of another."
         if tested
@@ -75,14 +89,16 @@ def _findings(contents: Contents, findings: Listing, rules: Listing, label: Labe
         lead += " Altered rules are left out."
     rows = {key: row for row, key in enumerate(rules.patterns())}
     sentences = (
-        _sentence(findings, at, label, "baskets" if contents.baskets else "those", rows.get(key))
+        _sentence(findings, at, label, contents, rows.get(key))
         for at, key in enumerate(findings.patterns())
     )
     return section(
         "findings",
         "Findings",
+        series,
         tag("p.lead" if tested else "p.cut", lead, " They show what goes together, not why."),
         tag("ol.findings", sentences),
+        where=where,
     )
 
 
@@ -103,12 +119,16 @@ def _why_none(contents: Contents, rules: Listing) -> str:
     )
 
 
-def _sentence(findings: Listing, at: int, label: Label, who: str, row: int | None) -> Element:
+def _sentence(
+    findings: Listing, at: int, label: Label, contents: Contents, row: int | None
+) -> Element:
     def items(side: Sequence[str]) -> Content:
         return [[" and " * (n > 0), tag("span.item", label(item))] for n, item in enumerate(side)]
 
     own = {name: float(column[at]) for name, column in findings.figures.items()}
     left, right = findings.patterns()[at]
+    who, where = "baskets" if contents.baskets else "those", _evidence(contents, label)
+    base = f"of all with {where}" if where else "overall"
     note = f"{percent(own['support'])} have both."
     if "lift_low" in own and all(map(math.isfinite, own.values())):
         low, high = math.floor(own["lift_low"] * 100), math.ceil(own["lift_high"] * 100)
@@ -120,9 +140,15 @@ def _sentence(findings: Listing, at: int, label: Label, who: str, row: int | Non
         "li",
         tag(
             "p",
-            [f"Of {who} with ", items(left), ", ", tag("strong", percent(own["confidence"]))],
+            [
+                f"Of {who} with ",
+                f"{where} and " * bool(where),
+                items(left),
+                ", ",
+                tag("strong", percent(own["confidence"])),
+            ],
             [" have ", items(right), f", against {percent(own['confidence'] / own['lift'])} "],
-            ["overall: ", tag("strong", f"{own['lift']:.2f} times"), " as often."],
+            [f"{base}: ", tag("strong", f"{own['lift']:.2f} times"), " as often."],
         ),
         tag("p.note", note, " ", None if row is None else link),
     )

@@ -1,14 +1,14 @@
 """Mining what a page shows. With no threshold given, the work is bounded on any data."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from veilmine.api.itemsets import mining_source
 from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
+from veilmine.data.domain import Domain
 from veilmine.data.items import named_spans
-from veilmine.errors import held_warnings
+from veilmine.errors import held_warnings, warn
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
@@ -23,7 +23,14 @@ from veilmine.itemsets.thresholds import (
     find_itemsets,
 )
 from veilmine.report.markup import counted, listed, percent
-from veilmine.report.patterns.contents import MEASURES, MOST_ROWS, Contents, Listing, threshold
+from veilmine.report.patterns.contents import (
+    MEASURES,
+    MOST_ROWS,
+    SERIES,
+    Contents,
+    Listing,
+    threshold,
+)
 from veilmine.report.patterns.dependence import dependence_section
 from veilmine.report.patterns.findings import MOST_ITEMS, choose_findings
 from veilmine.report.patterns.labels import item_label
@@ -47,11 +54,13 @@ def select(data: Any, spec: RuleSpec) -> Contents:
     itemsets = itemsets_of(found)
     terms = _thresholds(request, itemsets.min_support, baskets=source.domain.baskets)
     wanted = asked
-    if unasked and asked.min_confidence is None and asked.min_lift is None:
+    if asked.min_confidence is None and asked.min_lift is None:
         wanted = replace(asked, min_lift=1)
     wanted = wanted.settled(target, private=bool(source.privacy and source.privacy.noisy))
     rules, findings = _rules(source, itemsets, target, wanted, asked, terms)
     density = source.learned()
+    if is_series := _is_series(source.domain):
+        warn(SERIES)
     given = given_texts(source.domain, request.given)
     return Contents(
         rows=itemsets.rows,
@@ -63,8 +72,17 @@ def select(data: Any, spec: RuleSpec) -> Contents:
         rules=rules,
         itemsets=_itemsets(itemsets, request, most, terms),
         findings=findings,
+        is_series=is_series,
         dependence=dependence_section(density, source, itemsets.min_support) if density else None,
     )
+
+
+def _is_series(domain: Domain) -> bool:
+    """Whether there is just a column of numbers, or numbers with a time and at most an id."""
+    numbers = [column for column in domain.columns if column.bins and not column.scale]
+    times = [own for own in domain.columns if own.scale and own.scale.kind in ("date", "datetime")]
+    others = len(domain) - len(numbers) - len(times)
+    return bool(numbers) and (len(domain) == 1 or (len(times) == 1 and others <= 1))
 
 
 def _at_default(source: MiningSource, request: Request, target: str | None) -> MinedItemsets:
@@ -89,20 +107,11 @@ def _thresholds(request: Request, support: float, *, baskets: bool) -> list[str]
     return [*named, f"a support of {threshold(support)} or more", *size]
 
 
-def _listing(result: Itemsets | Rules, sides: Sequence[str], most: int | None = None) -> Listing:
-    columns = result._estimates(slice(most))
-    figures = {name: columns[name] for name in MEASURES[: 1 if len(sides) == 1 else None]}
-    return Listing(
-        {name: [*map(tuple, result._names(columns[name]))] for name in sides},
-        figures | result._intervals(slice(most)),
-    )
-
-
 def _itemsets(itemsets: Itemsets, request: Request, most: int, terms: list[str]) -> Listing:
     kind = "" if request.kind == "all" else f"{request.kind} "
     scope = f"{counted(len(itemsets), f'{kind}itemset')} with {listed(terms)}."
     cut = f"Only the {most:,} most frequent are here; {len(itemsets) - most:,} are cut."
-    listing = _listing(itemsets, ["items"], most)
+    listing = Listing.of(itemsets, most)
     return replace(listing, scope=scope, cut=cut * (len(itemsets) > most))
 
 
@@ -115,7 +124,6 @@ def _rules(
     terms: list[str],
 ) -> tuple[Listing, Listing]:
     """The table, which holds the findings too; and those, which obey only thresholds `asked`."""
-    sides = "antecedents", "consequents"
     short = replace(asked, prune=True, significant=True, top=None, min_lift=asked.min_lift or 1)
     with held_warnings():  # The page itself says that there is nothing to show.
         request = Request(target=target, intervals=True)
@@ -126,9 +134,9 @@ def _rules(
         )
     baskets = source.domain.baskets
     findings = choose_findings(
-        _listing(pool, sides), baskets=baskets, columns=() if baskets else source.domain.names
+        Listing.of(pool), baskets=baskets, columns=() if baskets else source.domain.names
     )
-    table = _listing(mined, sides)
+    table = Listing.of(mined)
     rows = {key: row for row, key in enumerate(table.patterns())}
     # The findings' test saw more of the search, so it may pass a rule that the table's did not.
     table.figures["significant"][[rows[key] for key in findings.patterns() if key in rows]] = True

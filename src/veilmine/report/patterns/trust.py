@@ -41,9 +41,9 @@ def trust(contents: Contents) -> str:
     elif close := privacy.closeness:
         whose = "each other figure"
         origin = (
-            f"Every figure that involves {listed(close.sensitive, 'or')} was changed on purpose, "
-            "and is marked “altered”. It can be far from the truth, or show a combination that "
-            "nobody has, so do not act on it."
+            f"Every figure that links {listed(close.sensitive, 'or')} to another column was "
+            "changed on purpose, and is marked “altered”. It can be far from the truth, or show a "
+            "combination that nobody has, so do not act on it. Overall shares are kept."
         )
     else:
         origin = "The figures hold random noise, on purpose."

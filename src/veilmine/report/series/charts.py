@@ -7,9 +7,10 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.report.markup import Content, tag
-from veilmine.report.motif_plots import curve_points, window_span
-from veilmine.report.shapes.calendar import FURTHER, UNUSUAL
+from veilmine.report.plots.calendar import FURTHER, UNUSUAL
+from veilmine.report.plots.pictures import WindowAxis
 from veilmine.series.motifs.notation import figure
+from veilmine.series.parameters import WindowParameters
 
 WIDTH = 300
 _LEFT, _TOP, _BOTTOM = 44, 6, 106
@@ -41,15 +42,15 @@ def boxes(name: str, corners: Sequence[Sequence[float]]) -> Element:
 class CurveAxes:
     """Axes over one window, for values that include all of `curves`."""
 
-    def __init__(self, window: int | str, curves: Sequence[Floats]) -> None:
+    def __init__(self, asked: WindowParameters, curves: Sequence[Floats]) -> None:
         from matplotlib.ticker import MaxNLocator
 
-        self.span, self.label = window_span(window)
+        self.span, self.label, ticks = self._axis = WindowAxis.of(asked)
         values = np.concatenate(curves).clip(-1e150, 1e150)
         self.levels = np.asarray(MaxNLocator(4).tick_values(values.min(), values.max()))
         steps = MaxNLocator(7, steps=[1, 2, 5, 10], integer=self.span > 3)
-        times = np.arange(0, 25, 6) if self.span == 24 else steps.tick_values(0, self.span)
-        self.times = [float(time) for time in times if 0 <= time <= self.span]
+        times = steps.tick_values(0, self.span)
+        self.times = ticks or {float(time): f"{time:g}" for time in times if 0 <= time <= self.span}
 
     def line(self, curve: Floats, colour: str) -> Element:
         return tag(f"polyline.line.{colour}", points=self._points(curve))
@@ -69,7 +70,7 @@ class CurveAxes:
             _BOTTOM + 28,
             tag("path.axis", d="".join(f"M{_LEFT} {y:.1f}H{WIDTH - 8}" for y in heights)),
             (text(_short(level), _LEFT - 4, self._y(level) + 3, "end") for level in self.levels),
-            (text(f"{time:g}", self._x(time), _BOTTOM + 13) for time in self.times),
+            (text(name, self._x(time), _BOTTOM + 13) for time, name in self.times.items()),
             text(self.label, self._x(self.span / 2), _BOTTOM + 25),
             content,
         )
@@ -82,7 +83,7 @@ class CurveAxes:
         return float(_BOTTOM - (_BOTTOM - _TOP) * share)
 
     def _points(self, curve: Floats) -> str:
-        return self._spell(*curve_points(curve, self.span, _MOST_POINTS))
+        return self._spell(*self._axis.points(curve, _MOST_POINTS))
 
     def _spell(self, times: Floats, values: Floats) -> str:
         pairs = zip(times.tolist(), values.tolist(), strict=True)

@@ -6,13 +6,13 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats
 from veilmine.density.uncertainty.intervals import Z
+from veilmine.guarantee.privacy import Privacy
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import counted, percent, percent_range, section, table, tag, terms
+from veilmine.report.plots.calendar import place_windows
 from veilmine.report.protection import series_protection
-from veilmine.report.saved import privacy_of
 from veilmine.report.series.charts import CurveAxes, kind
 from veilmine.report.series.when import calendar_bars, period, when_section
-from veilmine.report.shapes.calendar import place_windows
 from veilmine.series.motifs.notation import figure, letter_levels
 from veilmine.series.motifs.privacy_level import COVERS
 from veilmine.series.motifs.results import Motifs, Pattern, Tradeoff
@@ -35,7 +35,7 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
         name=name,
         facts=facts,
         protection=series_protection(
-            privacy_of(motifs.guarantee), motifs.protection, "motifs", sites
+            Privacy.of(motifs.guarantee), motifs.protection, "motifs", sites
         ),
         trust=_trust(motifs),
         sites=sites,
@@ -64,7 +64,7 @@ def _patterns(motifs: Motifs) -> Element:
     drawn: dict[str, list[Floats]] = {}
     for unit, mean, levels in curves:
         drawn.setdefault(unit, []).extend(each for each in (mean, levels) if each is not None)
-    axes = {unit: CurveAxes(motifs.parameters.window, own) for unit, own in drawn.items()}
+    axes = {unit: CurveAxes(motifs.parameters, own) for unit, own in drawn.items()}
     cards = [_card(motifs, at, axes[own[0]], *own) for at, own in enumerate(curves)]
     unusual = (
         "A search for motifs ranks no unusual windows. “veilmine shapes” gives every window a "

@@ -6,14 +6,15 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from veilmine._runtime.arrays import Floats
+from veilmine.guarantee.privacy import Privacy
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, table, tag
+from veilmine.report.plots.calendar import Placed, place_windows
+from veilmine.report.plots.shapes import FORMS, MOST_VARIABLES, curve_and_band, levels_differ
 from veilmine.report.protection import series_protection
-from veilmine.report.saved import privacy_of
 from veilmine.report.series.charts import CurveAxes, kind
 from veilmine.report.series.when import calendar_bars, period, when_section
-from veilmine.report.shapes.calendar import Placed, place_windows
-from veilmine.report.shapes.plots import MOST_VARIABLES, curve_and_band
+from veilmine.series.motifs.notation import figure
 from veilmine.series.shapes.calendar import Calendar, spell_time
 from veilmine.series.shapes.results import SHOWN_UNUSUAL, Shape, Shapes, Unusual
 
@@ -45,7 +46,7 @@ def shape_page(shapes: Shapes, name: str | None = None) -> bytes:
         name=name,
         facts=facts,
         protection=series_protection(
-            privacy_of(shapes.guarantee), shapes.protection, "shapes", sites
+            Privacy.of(shapes.guarantee), shapes.protection, "shapes", sites
         ),
         trust=_trust(shapes),
         sites=sites,
@@ -86,7 +87,9 @@ def _shapes(shapes: Shapes, placed: Placed | None) -> Element:
         whole = "the readings" if shapes.parameters.step else f"all {noun}s"
         cover = "shape covers" if len(shapes) == 1 else "shapes cover"
         sentences.append(f"{len(shapes)} {cover} {percent(shapes.coverage)} of {whole}.")
-    if len(shapes) and not shapes.guarantee:
+    if levels_differ(shapes):
+        sentences.append(FORMS)
+    elif len(shapes) and not shapes.guarantee:
         sentences.append("The line is the mean, and the band holds the middle 80% of readings.")
     every = None
     if placed is not None and placed.dated and not shapes.parameters.step:
@@ -94,7 +97,7 @@ def _shapes(shapes: Shapes, placed: Placed | None) -> Element:
     # A shape that only other sites have is known by its form alone, so it has other axes.
     curves: dict[bool, list[Floats]] = {}
     for each in shapes:
-        curves.setdefault(bool(each.shape), []).extend(curve_and_band(each))
+        curves.setdefault(bool(each.shape), []).extend(curve_and_band(shapes, each))
     axes = {in_units: _axes(shapes, own) for in_units, own in curves.items()}
     cards = (_card(shapes, at, axes[bool(each.shape)], every) for at, each in enumerate(shapes))
     notes = (tag("p.note", each) for each in (shapes.why_fewer, *(shapes.notes or ())) if each)
@@ -115,6 +118,10 @@ def _card(
         notes.append(f"Likely {percent_range(shape.share_low, shape.share_high)}.")
     if (shape.series_count or 0) > 1:
         notes.append(f"In {shape.series_count:,} series{' here' * ('sites' in shapes.extra)}.")
+    if levels_differ(shapes) and shape.low and shape.high and not shapes.variables:
+        notes.append(
+            f"Most readings lie from {figure(min(shape.low))} to {figure(max(shape.high))}."
+        )
     if number + 1 in shapes.extra.get("faint", ()):
         notes.append("Noise alone could give this shape.")
     when = shape.when or ""
@@ -135,7 +142,7 @@ def _variables(shapes: Shapes, curve: Floats) -> Floats:
 def _axes(shapes: Shapes, curves: Sequence[Floats]) -> list[CurveAxes]:
     """For each variable, axes that hold all of the curves."""
     split = zip(*(_variables(shapes, curve) for curve in curves), strict=True)
-    return [CurveAxes(shapes.parameters.window, own) for own in split]
+    return [CurveAxes(shapes.parameters, own) for own in split]
 
 
 def _curves(
@@ -143,17 +150,20 @@ def _curves(
     axes: Sequence[CurveAxes],
     shape: Shape | None,
     colour: str,
-    readings: Floats | None = None,
+    window: Unusual | None = None,
 ) -> list[Element]:
-    unit = "In the data's units" if shape is None or shape.shape else "Form only, in deviations"
+    form = window is None and shape is not None and (not shape.shape or levels_differ(shapes))
+    unit = "Form only, in deviations" if form else "In the data's units"
     charts = []
     for at, own in enumerate(axes):
         drawn: list[Content] = []
         if shape is not None:
-            mean, low, high = (_variables(shapes, each)[at] for each in curve_and_band(shape))
+            mean, low, high = (
+                _variables(shapes, each)[at] for each in curve_and_band(shapes, shape, window)
+            )
             drawn += [own.band(low, high, colour), own.line(mean, colour)]
-        if readings is not None:
-            drawn.append(own.line(_variables(shapes, readings)[at], kind(None)))
+        if window is not None:
+            drawn.append(own.line(_variables(shapes, np.array(window.readings))[at], kind(None)))
         caption = f"{shapes.variables[at]}: {unit.lower()}" if shapes.variables else unit
         charts.append(own.chart(caption, drawn))
     return charts
@@ -199,13 +209,13 @@ def _unusual_card(shapes: Shapes, window: Unusual) -> Element:
     nearest = shapes[window.nearest - 1] if window.nearest else None
     nearest = nearest if nearest and nearest.shape else None
     readings = np.array(window.readings)
-    axes = _axes(shapes, [readings, *(curve_and_band(nearest) if nearest else ())])
+    axes = _axes(shapes, [readings, *(curve_and_band(shapes, nearest, window) if nearest else ())])
     beside = f", beside shape {window.nearest}" * (nearest is not None)
     return tag(
         "article.card",
         tag("h3", _start(window)),
         tag("p.note", f"{_REASONS.get(window.reason, window.reason)}{beside}. {window.series}"),
-        _curves(shapes, axes, nearest, kind((window.nearest or 1) - 1), readings),
+        _curves(shapes, axes, nearest, kind((window.nearest or 1) - 1), window),
     )
 
 

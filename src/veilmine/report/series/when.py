@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.io.times.durations import DAY, WEEK, microseconds
 from veilmine.report.markup import section, tag
-from veilmine.report.motif_plots import short_label
+from veilmine.report.plots.calendar import FURTHER, UNUSUAL, Placed
+from veilmine.report.plots.pictures import short_label
 from veilmine.report.series.charts import WIDTH, bar_chart, boxes, chart, text
-from veilmine.report.shapes.calendar import FURTHER, UNUSUAL, Placed
 from veilmine.series.parameters import WindowParameters
 from veilmine.series.shapes.calendar import MONTHS, WEEKDAYS, Calendar
 

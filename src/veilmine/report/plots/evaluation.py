@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from veilmine.itemsets.results.scores import Evaluation
-from veilmine.report.motif_plots import save_picture
+from veilmine.report.plots.pictures import save_picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from veilmine._runtime.arrays import Floats
-from veilmine.report.motif_plots import curve_points, save_picture, short_label, window_span
-from veilmine.report.shapes.calendar import SHAPE_COLOURS, draw_calendar
+from veilmine.report.plots.calendar import SHAPE_COLOURS, draw_calendar
+from veilmine.report.plots.pictures import WindowAxis, save_picture, short_label
 from veilmine.series.shapes.calendar import spell_time
 from veilmine.series.shapes.results import Shape, Shapes, Unusual
 
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _COLUMNS = 4
 MOST_VARIABLES = 8
 _NORMAL_95 = 1.96
+FORMS = (
+    "The series differ much in level, so each line is the mean form, with every window scaled to "
+    "its own mean and deviation."
+)
 
 
 def plot_shapes(shapes: Shapes, *, path: str | os.PathLike[str] | None = None) -> "Figure":
@@ -57,8 +61,9 @@ def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[
     rows = -(-count // _COLUMNS)
     columns = max(2, -(-count // rows))
     grid = part.add_gridspec(rows * len(names), columns)
-    span, label = window_span(shapes.parameters.window)
-    unit = "value" if all(each.shape for each in shapes) else "deviations"
+    span, label, ticks = WindowAxis.of(shapes.parameters)
+    forms = alike and (levels_differ(shapes) or not all(each.shape for each in shapes))
+    unit = "deviations" if forms else "value"
     panels: list[list[Axes]] = []
     for number in range(count):
         row, column = divmod(number, columns)
@@ -69,8 +74,8 @@ def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
             axes.set_xlim(0, span)
-            if span == 24:
-                axes.set_xticks(range(0, 25, 6))
+            if ticks:
+                axes.set_xticks(list(ticks), list(ticks.values()))
             if not column:
                 axes.set_ylabel(short_label(name) or unit, fontsize=9, parse_math=False)
             own.append(axes)
@@ -81,10 +86,10 @@ def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[
 
 def _draw_shapes(part: "SubFigure", shapes: Shapes, shown: tuple[Shape, ...]) -> None:
     band = "1.96 standard errors of the noise" if shapes.guarantee else "the middle 80% of readings"
-    part.suptitle(f"Line: the mean. Band: {band}.", fontsize=10)
+    part.suptitle(FORMS if levels_differ(shapes) else f"Line: the mean. Band: {band}.", fontsize=10)
     for number, panel in enumerate(_panels(part, shapes, len(shown), True)):
         shape = shown[number]
-        _draw_shape(panel, shapes, number)
+        _draw_shape(panel, shapes, number, None)
         share = f"{shape.share:.0%}"
         if shape.share_low is not None and shape.share_high is not None:
             share += f" ({shape.share_low:.0%} to {shape.share_high:.0%})"
@@ -93,8 +98,32 @@ def _draw_shapes(part: "SubFigure", shapes: Shapes, shown: tuple[Shape, ...]) ->
         panel[0].set_title("\n".join([title, *when]), loc="left", fontsize=9)
 
 
-def curve_and_band(shape: Shape) -> tuple[Floats, Floats, Floats]:
-    """A shape's mean, and the edges of its band of readings or, if it is private, of noise."""
+def levels_differ(shapes: Shapes) -> bool:
+    """Whether series lie so far apart that curves in the data's units would look flat."""
+    widths = [
+        np.subtract(high, low).mean() / (np.ptp(mean) or 1)
+        for each in shapes
+        if each.shape and each.low and each.high and (each.series_count or 0) > 1
+        for mean, low, high in zip(
+            *map(shapes._split, (each.shape, each.low, each.high)), strict=True
+        )
+    ]
+    return shapes.parameters.normalize != "global" and bool(widths and np.median(widths) > 2)
+
+
+def curve_and_band(
+    shapes: Shapes, shape: Shape, beside: Unusual | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """A shape's mean, and the edges of its band of readings or, if it is private, of noise.
+
+    Where levels differ it is the form with no band, on the scale of any window `beside` it.
+    """
+    if levels_differ(shapes):
+        form = shapes._split(shape.form)
+        if beside and beside.readings and len(beside.readings) == len(shape.form):
+            own = shapes._split(beside.readings)
+            form = own.mean(axis=1, keepdims=True) + form * own.std(axis=1, keepdims=True)
+        return form.ravel(), form.ravel(), form.ravel()
     curve = np.array(shape.shape or shape.form)
     if shape.low and shape.high:
         return curve, np.array(shape.low), np.array(shape.high)
@@ -102,10 +131,10 @@ def curve_and_band(shape: Shape) -> tuple[Floats, Floats, Floats]:
     return curve, curve - error, curve + error
 
 
-def _draw_shape(panel: list["Axes"], shapes: Shapes, number: int) -> None:
+def _draw_shape(panel: list["Axes"], shapes: Shapes, number: int, beside: Unusual | None) -> None:
     shape = shapes[number]
     colour = SHAPE_COLOURS[number] if number < len(SHAPE_COLOURS) else "#BBBBBB"
-    curves = curve_and_band(shape)
+    curves = curve_and_band(shapes, shape, beside)
     for place, axes in enumerate(panel):
         (at, mean), (_, low), (_, high) = (_points(c, shapes, place) for c in curves)
         axes.fill_between(at, low, high, color=colour, alpha=0.22, lw=0)
@@ -114,7 +143,7 @@ def _draw_shape(panel: list["Axes"], shapes: Shapes, number: int) -> None:
 
 def _draw_unusual(panel: list["Axes"], shapes: Shapes, window: Unusual) -> None:
     if window.nearest:
-        _draw_shape(panel, shapes, window.nearest - 1)
+        _draw_shape(panel, shapes, window.nearest - 1, window)
     for place, axes in enumerate(panel):
         axes.plot(*_points(window.readings, shapes, place), color="#111111", lw=1.2)
     when = f"reading {window.start:,}" if window.time is None else spell_time(window.time)
@@ -125,4 +154,4 @@ def _draw_unusual(panel: list["Axes"], shapes: Shapes, window: Unusual) -> None:
 
 def _points(curve: Any, shapes: Shapes, variable: int) -> tuple[Any, Any]:
     own = np.reshape(curve, (len(shapes.variables) or 1, -1))[variable]
-    return curve_points(own, window_span(shapes.parameters.window)[0])
+    return WindowAxis.of(shapes.parameters).points(own)

@@ -1,16 +1,12 @@
 """Pictures of motifs. They hold only what the result does, and matplotlib loads on first use."""
 
-import io
 import os
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from veilmine._runtime.atomic import atomic_write
-from veilmine.errors import InputError
-from veilmine.io.locations.formats import check_writable
-from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, microseconds
+from veilmine.guarantee.privacy import Privacy
+from veilmine.report.plots.pictures import COLOURS, WindowAxis, save_picture, short_label
 from veilmine.series.motifs.notation import figure as spelled
 from veilmine.series.motifs.notation import letter_levels
 from veilmine.series.motifs.results import Motifs, Pattern
@@ -19,14 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PICTURE_FORMATS = ("png", "svg", "pdf")
-
-# Okabe and Ito's colours, which most colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MOST_PATTERNS = 12
 _MOST_SERIES = 12
 _MOST_MARKS = 1500
-_MOST_POINTS = 1000
 
 
 def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -> "Figure":
@@ -68,49 +59,21 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
     return figure
 
 
-def save_picture(figure: "Figure", path: str | os.PathLike[str] | None) -> None:
-    """Write the figure in the format of the extension, if there is a `path`."""
-    if path is not None:
-        picture = picture_bytes(figure, picture_format(path))
-        with atomic_write(path) as file:
-            file.write(picture)
-
-
-def picture_format(path: str | os.PathLike[str]) -> str:
-    """The format that the name asks for, if such a file can be written there."""
-    format = os.fspath(path).rpartition(".")[2].lower()
-    if format not in PICTURE_FORMATS:
-        raise InputError(f"Cannot draw {path}: end its name in .png, .svg or .pdf.")
-    check_writable(path)
-    return format
-
-
-def picture_bytes(figure: "Figure", format: str) -> bytes:
-    """The figure as a file's content, the same on every run."""
-    from matplotlib import rc_context
-
-    undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-    picture = io.BytesIO()
-    with rc_context({"svg.hashsalt": "veilmine"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(picture, format=format, dpi=110, metadata=undated.get(format))
-    return picture.getvalue()
-
-
 def _windows(motifs: Motifs, count: int) -> str:
     return f"{'about ' * bool(motifs.guarantee)}{count:,} windows"
 
 
 def _protection(motifs: Motifs) -> str:
-    if stated := motifs.guarantee:
-        return f"; epsilon {stated['epsilon']:g} for one {stated['unit']}"
+    if stated := Privacy.of(motifs.guarantee):
+        weak = " (not meaningful)" * (not stated.meaningful)
+        return f"; epsilon {stated.epsilon:g} for one {stated.unit}{weak}"
     level = motifs.privacy_level
     return "" if level is None else f"; privacy level {spelled(level)}"
 
 
 def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> str:
     """Return the label of the horizontal axis."""
-    span, label = window_span(motifs.parameters.window)
+    span, label, ticks = axis = WindowAxis.of(motifs.parameters)
     levels = letter_levels(pattern.word, motifs.parameters.alphabet)
     curves = [example.readings for example in pattern.examples]
     mean = np.array(pattern.shape) if pattern.shape else None
@@ -125,35 +88,23 @@ def _draw_shape(axes: "Axes", motifs: Motifs, pattern: Pattern, colour: str) -> 
         elif mean is not None:
             mean = (mean - mean.mean()) / (mean.std() or 1)
     for curve in curves:
-        axes.plot(*curve_points(curve, span), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
+        axes.plot(*axis.points(curve), color=colour, alpha=0.08 + 0.6 / len(curves), lw=0.8)
     if curves:
         axes.plot([], [], color=colour, alpha=0.4, lw=0.8, label="occurrences")
     if mean is not None:
-        axes.plot(*curve_points(mean, span), color=colour, lw=1.8, label="mean")
+        axes.plot(*axis.points(mean), color=colour, lw=1.8, label="mean")
     edges = np.linspace(0, span, len(levels) + 1)
     style = {"color": colour, "lw": 1.8} if mean is None else {"color": "#222222", "ls": "--"}
     axes.stairs(levels, edges, baseline=None, label="letters", **style)
     axes.set_xlim(0, span)
-    if len(levels) <= 12:
+    if ticks:
+        axes.set_xticks(list(ticks), list(ticks.values()))
+    elif len(levels) <= 12:
         axes.set_xticks(edges, [f"{edge:.4g}" if span < 1e4 else f"{edge:.0f}" for edge in edges])
     axes.set_ylabel("value" if motifs.scaling else "deviations")
     title = f"{pattern.word}: {_windows(motifs, pattern.count)}, density {pattern.density:.3g}"
     axes.set_title(title, loc="left", fontsize=10)
     return label
-
-
-def window_span(window: int | str) -> tuple[float, str]:
-    if isinstance(window, int):
-        return window, "readings into the window"
-    length = microseconds(window)
-    units = ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"), (SECOND, "seconds"))
-    size, name = next((unit for unit in units if length > 2 * unit[0]), units[-1])
-    return length / size, f"{name} into the window"
-
-
-def curve_points(curve: Any, span: float, most: int = _MOST_POINTS) -> tuple[Any, Any]:
-    stride = -(-len(curve) // most)
-    return ((np.arange(len(curve)) + 0.5) * span / len(curve))[::stride], curve[::stride]
 
 
 def _draw_timeline(
@@ -183,11 +134,6 @@ def _draw_timeline(
     axes.set_yticks(range(len(labels)), labels, fontsize=8, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_title(f"where it occurs, in {pattern.series_count:,} series", loc="left", fontsize=10)
-
-
-def short_label(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
-    return name if len(name) <= 24 else f"{name[:23]}…"
 
 
 def _draw_tradeoff(axes: "Axes", motifs: Motifs) -> None:

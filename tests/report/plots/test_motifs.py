@@ -3,7 +3,8 @@ import pytest
 
 from veilmine.api.motifs import find_motifs
 from veilmine.errors import InputError
-from veilmine.report.motif_plots import picture_bytes, plot_motifs
+from veilmine.report.plots.motifs import plot_motifs
+from veilmine.report.plots.pictures import picture_bytes
 from veilmine.series.motifs.discovery import assemble
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.words.centres import Centre

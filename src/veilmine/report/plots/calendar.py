@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Ints
 from veilmine.io.times.durations import DAY, microseconds
-from veilmine.report.motif_plots import COLOURS, short_label
+from veilmine.report.plots.pictures import COLOURS, short_label
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.shapes.calendar import MONTHS, WEEKDAYS
 from veilmine.series.shapes.results import Shapes, Unusual

@@ -1,0 +1,115 @@
+"""What a reader of a page would conclude, and what their searches find, in a browser."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import veilmine as vm
+from tests.guarantee.test_privacy import private
+from veilmine.density.model import model_of
+from veilmine.density.settings import Settings
+from veilmine.privacy.dp.composition import pooled
+
+ITEMS = ["green tea", "rye bread", "jam", "tea cake"]
+BASKETS = [list(own) for size in (1, 2, 3) for own in itertools.combinations(ITEMS, size)] * 20
+
+
+def found(page, text):
+    page.type("antecedents consequents", text)
+    return {frozenset(left + right) for left, right, *_ in page.rows("rules")}
+
+
+def test_a_search_takes_items_as_the_page_writes_them(report):
+    page = report(BASKETS, min_support=0.01, min_lift=0)
+    page.find("#rules option[value='1000']").click()
+    every = found(page, "")
+    both = {own for own in every if {"jam", "green tea"} <= own}
+    for text in ("jam, green tea", "jam,green tea", "green tea jam", "jam and green tea"):
+        assert found(page, text) == both != set()
+    without = {own for own in every if "jam" in own and "green tea" not in own}
+    assert found(page, "jam -green tea") == without and any("tea cake" in own for own in without)
+
+
+def test_a_column_and_its_value_are_one_item(report):
+    rows = [{"vet": a, "ill": b, "old": "no"} for a in ("yes", "no") for b in ("yes", "no")] * 20
+    page = report(rows, min_support=0.01, min_lift=0)
+    page.find("#rules option[value='1000']").click()
+    assert found(page, "vet yes") == {own for own in found(page, "") if "vet=yes" in own} != set()
+    assert found(page, "old yes") == set()
+
+
+def test_a_number_may_have_a_decimal_comma(report, examples):
+    page = report(examples / "patients.csv", min_support=0.05)
+    page.find("#rules option[value='1000']").click()
+    shown = {}
+    for text in ("2.5", "2,5", "lots"):
+        page.type("lift", text)
+        shown[text] = page.rows("rules")
+    assert shown["2,5"] == shown["2.5"] != [] and "not a number" in page.find("#rules .told").text
+
+
+def test_a_condition_is_in_every_heading_and_sentence(report, examples):
+    page = report(examples / "patients.csv", given="smoker=yes", target="diagnosis")
+    assert all("where smoker=yes" in text for text in page.texts("h1, #findings h2, #rules h2"))
+    sentences = page.texts(".findings li > p:first-child")
+    assert sentences and not any("overall" in text for text in sentences)
+    assert all("of all with smoker=yes" in text for text in sentences)
+
+
+def test_a_support_switches_on_no_confidence(report):
+    page = report(
+        [["tea", "jam"]] * 30 + [["tea"], ["jam"], ["rye"], ["rye"]] * 40, min_support=0.1
+    )
+    assert [row[3] for row in page.rows("rules")] == ["42.9%"] * 2
+
+
+def test_a_rule_whose_own_range_is_above_one_is_unsure_and_not_denied(report):
+    rows = [dict(enumerate(row)) for row in np.random.default_rng(0).choice(["x", "y"], (400, 14))]
+    page = report([{f"c{at}": v for at, v in row.items()} for row in rows], max_len=3)
+    page.find("#rules option[value='1000']").click()
+    lows = [float(text.split()[0]) for text in page.texts("#rules td:nth-child(5) small")]
+    verdicts = [row[5] for row in page.rows("rules")]
+    assert "unsure" in verdicts
+    assert not any(low > 1 and said == "no" for low, said in zip(lows, verdicts, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore:Here the sensitive")
+def test_a_t_close_page_says_what_was_kept_and_what_was_removed(report):
+    rows = [{"drug": "xy"[i % 2], "town": "pqr"[i % 3], "ill": "ny"[i % 2]} for i in range(600)]
+    page = report(vm.protect(vm.learn(rows), sensitive="ill", t=0.2))
+    assert "'drug' may give them away" in page.find(".banner").text
+    assert "removed the links of ill" in page.find("#dependence").text
+    [overall] = [text for text in page.texts("#itemsets tbody tr") if text.startswith("ill=y50")]
+    assert "altered" not in overall
+
+
+def test_a_time_series_is_pointed_to_shapes(report):
+    times = pd.date_range("2024-01-01", periods=500, freq="h")
+    with pytest.warns(vm.VeilmineWarning, match="veilmine shapes"):
+        page = report(pd.DataFrame({"time": times, "kw": np.sin(np.arange(500) / 4)}))
+    assert "veilmine shapes" in page.find("#findings").text
+
+
+def test_a_merged_release_shows_its_periods_and_whole_cost(report):
+    months = [private(period=f"day=2024-0{n},2024-0{n + 1}") for n in (1, 2)]
+    density = vm.learn(BASKETS).density
+    page = report(model_of(density, Settings(), privacy=pooled(months)))
+    assert "day from 2024-01-01 and before 2024-03-01" in page.find(".facts").text
+    assert page.texts(".headline") == ["Protected by differential privacy (epsilon 1)"]
+    assert [row[1] for row in page.rows("protection")] == [str(m.runs[0].period) for m in months]
+    again = pooled([*months, replace(private(3), noise="full")])
+    page = report(model_of(density, Settings(), privacy=again))
+    assert (
+        "Weak protection" in page.find(".headline").text and "2024" not in page.texts(".facts")[0]
+    )
+
+
+def test_a_confirmed_page_has_the_protection_of_the_list_too(report, examples):
+    listed = vm.association_rules(examples / "patients-release.vmine", target="diagnosis", top=5)
+    schema = examples / "patients.schema.json"
+    page = report(vm.confirm(listed, examples / "patients.csv", epsilon=1, schema=schema))
+    assert "loosely (epsilon 1.4" in page.find(".headline").text
+    assert [row[0] for row in page.rows("protection")] == ["learn", "confirm"]
