@@ -19,7 +19,7 @@ _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _OPTION = re.compile(r"`--(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<value>[^`]+))?`")
 _LITERAL = re.compile(r"""['"].*|-?\d[\d,]*(\.\d+)?(e[-+]\d+)?|(?!UTC)[A-Z]+""")
 _KEYWORDS = {"with": "with_items", "unordered": "no_ordered"}
-SWITCHES = {"replace"}
+SWITCHES = {"force", "replace"}
 """The keywords whose flags take no value. Each `Spec` adds its own."""
 _PASSWORD = re.compile(
     r"""((?:\w\w:/+|(?i:postgres)\w*/+)[^\s:/@]*:)(?!PASSWORD@).*(?=@)
@@ -122,6 +122,37 @@ def warn(message: str) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(VeilmineWarning(message), stacklevel=level)
+
+
+_costs: ContextVar[dict[object, str] | None] = ContextVar("costs", default=None)
+
+
+@contextmanager
+def telling_costs() -> Iterator[None]:
+    """If the outermost such block fails or is stopped, note on the exception what it has spent."""
+    if _costs.get() is not None:
+        yield
+        return
+    costs: dict[object, str] = {}
+    token = _costs.set(costs)
+    try:
+        yield
+    except BaseException as error:
+        for sentence in filter(None, costs.values()):
+            error.add_note(sentence)
+        raise
+    finally:
+        _costs.reset(token)
+
+
+def note_cost(account: object, sentence: str = "") -> None:
+    """Record what has been spent from an `account`, in place of what was recorded before."""
+    if (costs := _costs.get()) is not None:
+        costs[account] = sentence
+
+
+def has_cost() -> bool:
+    return bool(_costs.get())
 
 
 def import_extra(module: str, feature: str, extra: str) -> Any:

@@ -31,7 +31,7 @@ from typing import (
 )
 
 from veilmine.checks import as_texts, choice, real_number, whole_number
-from veilmine.errors import SWITCHES, with_keywords
+from veilmine.errors import SWITCHES, telling_costs, with_keywords
 
 P = ParamSpec("P")
 A = TypeVar("A")
@@ -63,6 +63,8 @@ class Option:
     """The flag that gives False. A switch that is not off by default has `--no-NAME`."""
     private: bool = False
     """It means nothing without `epsilon`."""
+    writes: bool = False
+    """It names a file to write. Any other whose `metavar` is "FILE" names an input."""
     # The rest comes from the class that declares it.
     name: str = ""
     default: Any = None
@@ -182,6 +184,12 @@ class Spec:
         }
         return group.from_keywords(shared | changes)
 
+    def files(self, *, written: bool = False) -> list[Any]:
+        """The values of the options that name inputs, or else the files to be `written`."""
+        options = (each for each in self.options().values() if each.writes == written)
+        values = (getattr(self, each.name) for each in options if written or each.metavar == "FILE")
+        return [value for value in values if value is not None]
+
     def changed(self, but: Iterable[str] = ()) -> list[Option]:
         """The options that are not at their defaults, for a message about those of no use."""
         options = (each for name, each in self.options().items() if name not in but)
@@ -219,7 +227,7 @@ def takes(spec: Callable[P, S]) -> _Decorator[P, S]:
     """Give a function the options of `spec` as keywords, and pass them as its last argument.
 
     `help` and type checkers see each of them. `Args:` must be the docstring's last section, if it
-    has one.
+    has one. What it returns learns which files it was made from, if it is `Derived`.
     """
     group: Any = spec
 
@@ -239,7 +247,12 @@ def takes(spec: Callable[P, S]) -> _Decorator[P, S]:
                     f"{called}() got an unexpected keyword argument {unknown[0]!r}.{hint}"
                 )
             signature.bind(*arguments, None)
-            return function(*arguments, group.from_keywords(given))
+            spec = group.from_keywords(given)
+            with telling_costs():
+                made = function(*arguments, spec)
+            if hasattr(type(made), "_made_from"):
+                made._made_from([*arguments, *spec.files()])
+            return made
 
         doc = inspect.getdoc(function) or ""
         doc += "" if "\nArgs:" in doc else "\n\nArgs:"

@@ -28,8 +28,7 @@ def path(tmp_path):
 
 @pytest.mark.slow
 def test_commands_that_update_one_file_take_turns(path):
-    vm.learn(TABLE).save(path.with_name("other.vmine"))
-    lines = ["learn t.csv --update m.vmine"] * 2 + ["merge other.vmine m.vmine"]
+    lines = ["learn t.csv --update m.vmine"] * 3
     start = [sys.executable, "-m", "veilmine"]
     runs = [subprocess.Popen([*start, *x.split(), "-o", path], cwd=path.parent) for x in lines]
     assert [run.wait(120) for run in runs] == [0, 0, 0]
@@ -45,7 +44,7 @@ def test_a_run_that_waits_too_long_is_refused(path, monkeypatch):
 
 
 def test_a_save_never_replaces_a_later_update(path):
-    first, *late = vm.learn(TABLE, update=path), vm.merge([path, path]), vm.load(path)
+    first, *late = vm.learn(TABLE, update=path), vm.merge([vm.load(path)] * 2), vm.load(path)
     late[1].learn_many(TABLE)
     first.save(path)
     for model in late:
@@ -114,5 +113,5 @@ def test_baskets_are_not_sent_to_protect(veilmine):
     said = veilmine("itemsets b.txt --baskets").err
     veilmine("report b.txt --baskets -o page.html")
     for text in (said, Path("page.html").read_text(encoding="utf-8")):
-        assert "learn --epsilon" in text
+        assert "--epsilon" in text
         assert "veilmine protect" not in text

@@ -10,6 +10,7 @@ from veilmine.density.model import Model
 from veilmine.density.revisions import updating
 from veilmine.density.settings import ModelOptions
 from veilmine.errors import InputError, warn
+from veilmine.io.locations.outputs import check_output, input_files
 from veilmine.io.options import ReadOptions
 from veilmine.spec import takes
 
@@ -50,6 +51,8 @@ def learn(data: Any, spec: LearnSpec) -> Model:
     on_dask = scheduler is not None or is_dask_frame(data)
     if on_dask and checkpoint is not None:
         raise InputError("A run on Dask makes no checkpoints. Leave out `--checkpoint`.")
+    if checkpoint is not None:
+        check_output(checkpoint, input_files([data, *spec.files()]), force=spec.force)
     with updating(checkpoint):
         start = None if update is None else working.as_model(update)
         if on_dask:

@@ -1,20 +1,13 @@
 """`load`: open a saved model, release or result."""
 
 import os
-from importlib import import_module
 from typing import Any
 
 from veilmine._runtime.documents import Fields
 from veilmine.io.locations.formats import format_of
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import read_result
-
-_RESULTS = {
-    "itemsets": "veilmine.itemsets.results.patterns:Itemsets",
-    "rules": "veilmine.itemsets.results.patterns:Rules",
-    "motifs": "veilmine.series.motifs.results:Motifs",
-    "shapes": "veilmine.series.shapes.results:Shapes",
-}
+from veilmine.kinds import kind_named
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -32,8 +25,5 @@ def load_result(path: str | os.PathLike[str]) -> Result:
 
 
 def _restore(fields: Fields) -> Result:
-    if fields["kind"] not in _RESULTS:
-        raise ValueError("it is of no known kind")
-    module, _, name = _RESULTS[fields["kind"]].partition(":")
-    kind: type[Result] = getattr(import_module(module), name)
-    return kind._restore(fields)
+    result: type[Result] = kind_named(fields["kind"]).load("result")
+    return result._restore(fields)

@@ -9,6 +9,7 @@ from veilmine.checks import choice
 from veilmine.density.settings import LearningOptions, ModelOptions
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
+from veilmine.io.output.options import Force
 from veilmine.itemsets.request import (
     DEFAULT_WINDOW,
     METHODS,
@@ -38,12 +39,18 @@ class ClusterOptions(Spec, heading="Scale"):
     )
 
 
-class LearnSpec(ReleaseOptions, PrivacyOptions, ModelOptions, ClusterOptions, heading="Learning"):
+class LearnSpec(
+    ReleaseOptions, PrivacyOptions, ModelOptions, ClusterOptions, Force, heading="Learning"
+):
     update: "Model | str | os.PathLike[str] | None" = option(
         None, "MODEL", "Go on from this model, with its settings."
     )
     checkpoint: str | os.PathLike[str] | None = option(
-        None, "FILE", "Save the model here while rows arrive, and at their end.", flag=""
+        None,
+        "FILE",
+        "Save the model here while rows arrive, and at their end.",
+        flag="",
+        writes=True,
     )
     checkpoint_seconds: float = option(
         60,
@@ -65,7 +72,7 @@ class RuleSpec(RuleRequest, ItemsetSpec):
     pass
 
 
-class ReportSpec(RuleSpec, heading="Output"):
+class ReportSpec(RuleSpec, Force, heading="Output"):
     name: str | None = option(
         None, "TEXT", "What the title calls the data. Default: the file's name."
     )

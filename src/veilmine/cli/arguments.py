@@ -1,9 +1,8 @@
 """The arguments that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 Data = Annotated[
     list[str],
@@ -19,6 +18,3 @@ Source = Annotated[
     Argument(metavar="SOURCE", help="A .vmine model, or data files; - is standard input."),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .vmine file.")]
-Target = Annotated[
-    Path, Option("--output", "-o", metavar="MODEL", help="The .vmine file to write.")
-]

@@ -1,19 +1,28 @@
 """Turning a function into a command, with a flag for each option of the specs that it takes."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import MISSING
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import MISSING, dataclass
+from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 from typer.core import TyperCommand
 
-from veilmine.errors import InputError, with_flags
+from veilmine.errors import InputError, telling_costs, with_flags
+from veilmine.io.locations.outputs import check_output, input_files
+from veilmine.io.output.options import ModelOutput, Output
 from veilmine.spec import Option, Spec
 
 F = TypeVar("F", bound=Callable[..., None])
 
 _COMMON = "Common options"
+
+
+@dataclass(frozen=True)
+class Reads:
+    """In an argument's `Annotated`: the inputs that its value stands for, if not itself."""
+
+    files: Callable[[Any], Iterable[object]]
 
 
 class _Command(TyperCommand):
@@ -47,6 +56,7 @@ def command(
     """Add the decorated function to `app`, with `example` (one command a line) in its help.
 
     A parameter annotated with a `Spec` stands for all of its options, and receives an instance.
+    The files that they would write are checked before the function runs.
     The help lists first the `common` options, which are keywords with spaces between.
     """
 
@@ -56,11 +66,15 @@ def command(
 
         def invoke(**values: Any) -> None:
             given = {key: _spec_of(spec, values) for key, spec in specs.items()}
-            function(**given, **{key: values[key] for key in own if key not in specs})
+            plain = {key: values[key] for key in own if key not in specs}
+            _guard([*given.values()], [(own[key].annotation, plain[key]) for key in plain])
+            with telling_costs():
+                function(**given, **plain)
 
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own.values()]
         parameters = [each for each in parameters if each.name not in specs]
         options = [each for spec in specs.values() for each in spec.options().values()]
+        options = list({each.name: each for each in options}.values())
         first = common.split()
         options.sort(key=lambda each: first.index(each.name) if each.name in first else len(first))
         for each in options:
@@ -78,6 +92,27 @@ def command(
         return function
 
     return add
+
+
+def _guard(specs: Sequence[Spec], arguments: Sequence[tuple[Any, Any]]) -> None:
+    """Refuse, before any work or charge, the outputs that a run may not write or cannot give."""
+
+    def sources() -> Iterator[object]:
+        for annotation, value in arguments:
+            reads = [each for each in get_args(annotation) if isinstance(each, Reads)]
+            values = value if isinstance(value, list) else [value]
+            yield from reads[0].files(value) if reads else values
+        for spec in specs:
+            yield from spec.files()
+
+    private = any(getattr(spec, "epsilon", None) is not None for spec in specs)
+    for spec in specs:
+        if isinstance(spec, Output) and private and spec.rows in spec.exact_rows:
+            raise InputError(f"A private result lists no windows. Leave out --{spec.rows}.")
+        for path in spec.files(written=True):
+            # Whether a model is a release is for its `save` to see.
+            force = isinstance(spec, ModelOutput) or getattr(spec, "force", False)
+            check_output(path, input_files(sources()), force=force)
 
 
 def subcommands(app: typer.Typer, name: str, *, help: str, example: str) -> typer.Typer:

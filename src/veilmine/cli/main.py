@@ -21,9 +21,10 @@ from veilmine.cli import commands
 from veilmine.cli.terminal import TerminalDisplay, tell
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning, as_written
 from veilmine.io.output.escaping import escape_controls
+from veilmine.kinds import KINDS
 
 _JOBS = {
-    "Find patterns": ("rules", "itemsets", "sequences", "shapes", "motifs"),
+    "Find patterns": tuple(KINDS),
     "Use what was found": ("report", "confirm", "apply"),
     "Make and use models": ("learn", "merge", "inspect", "query", "score", "sample"),
     "Protect": ("schema", "ledger", "protect", "audit"),
@@ -39,7 +40,7 @@ class _Terminated(KeyboardInterrupt):
 
 class _CommandsByJob(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """A command that `_JOBS` does not list is a kind of pattern, and joins the first group."""
+        """A command that `_JOBS` does not list joins the first group."""
         listed = [name for names in _JOBS.values() for name in names]
         others = [name for name in self.commands if name not in listed]
         for heading, names in _JOBS.items():
@@ -99,21 +100,25 @@ def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
     except typer.TyperException as error:
         tell(_usage_message(error))
         return 2
-    except VeilmineError as error:
-        tell(f"Error: {as_written(error)}")
-        return 3 if isinstance(error, RefusedError) else 2
-    except (KeyboardInterrupt, typer.Abort) as stop:
-        tell("Stopped.")
-        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
     except BrokenPipeError:
         return 128 + _SIGPIPE
-    except OSError as error:
-        tell(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
-        return 2
-    except MemoryError:
-        tell("Error: Out of memory. Ask for less: fewer columns, or a higher threshold.")
-        return 2
+    except (VeilmineError, OSError, MemoryError, KeyboardInterrupt, typer.Abort) as error:
+        message, code = _ending(error)
+        tell("\n".join([*getattr(error, "__notes__", ()), message]))
+        return code
     return 0
+
+
+def _ending(error: BaseException) -> tuple[str, int]:
+    """The message and the exit code of a run that failed or was stopped."""
+    if isinstance(error, VeilmineError):
+        return f"Error: {as_written(error)}", 3 if isinstance(error, RefusedError) else 2
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        return f"Error: {error.strerror or error}{where}.", 2
+    if isinstance(error, MemoryError):
+        return "Error: Out of memory. Ask for less: fewer columns, or a higher threshold.", 2
+    return "Stopped.", 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
 
 
 def _invoke(group: Any, arguments: Sequence[str]) -> None:

@@ -1,113 +1,82 @@
-"""Where a command's result goes, and in which format."""
+"""Printing or writing a command's result, in the format that was asked for."""
 
 import io
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from veilmine._runtime import progress
-from veilmine.errors import InputError, warn
-from veilmine.io.locations.formats import TABLE_FORMATS, check_writable, format_of
+from veilmine.cli.terminal import tell
+from veilmine.io.locations.outputs import kept_if_paid
 from veilmine.io.output.escaping import escape_controls
-from veilmine.spec import Option, Spec, option
+from veilmine.io.output.options import ModelOutput
+from veilmine.io.output.options import Output as Output
+from veilmine.kinds import kind_named
 
 if TYPE_CHECKING:
+    from veilmine.density.model import Model
+    from veilmine.io.output.result import Result
     from veilmine.io.output.writing import TableOrBatches
-    from veilmine.itemsets.results.result import Result
 
 _ROWS_ON_A_TERMINAL = 50
 
 
-class Output(Spec, heading="Output"):
-    """`--format` and `-o`, checked before the work starts.
+def show(result: "Result", output: Output, source: object = None, *, whole: bool = False) -> None:
+    """Print or write a result of any kind. A page is named after the `source`.
 
-    A command with formats of its own takes a subclass that names them in `extra_formats`, and in
-    `extensions` those whose extension is not their name.
+    A terminal gets only the start of a long table, unless it is wanted `whole`.
     """
+    from veilmine.itemsets.results.tabular import Tabular
 
-    extra_formats: ClassVar[tuple[str, ...]] = ()
-    extensions: ClassVar[Mapping[str, str]] = {}
+    kind = kind_named(result.kind)
 
-    format: str | None = option(None, "NAME", "One of `listed`.")
-    output: Path | None = option(
-        None,
-        "FILE",
-        "Write a file, in its extension's format.",
-        lambda _, path: Path(path),
-        flag="--output -o",
-    )
+    def write_page(file: BinaryIO) -> None:
+        from veilmine.report.document import data_name
 
-    @classmethod
-    def listed(cls) -> str:
-        return ", ".join(("table (the default), json, jsonl, csv, tsv", *cls.extra_formats))
+        file.write(kind.load("page")(result, data_name(source, private=bool(result.guarantee))))
 
-    @classmethod
-    def options(cls) -> Mapping[str, Option]:
-        own = dict(super().options())
-        return own | {"format": replace(own["format"], help=f"One of {cls.listed()}.")}
-
-    def _check(self) -> None:
-        if self.output == Path("-"):
-            self._set(output=None)
-        asked = self.format.lower() if self.format else None
-        if asked not in (None, "table", *TABLE_FORMATS, *self.extra_formats):
-            raise InputError(f"Unknown --format {self.format!r}. Choose from {self.listed()}.")
-        if self.output is not None:
-            check_writable(self.output)
-            asked = self._format_of_file(self.output, asked)
-        elif asked == "parquet":
-            raise InputError("Parquet is not for printing. Write it with -o FILE.parquet.")
-        self._set(format=asked or "table")
-
-    def _format_of_file(self, path: Path, asked: str | None) -> str:
-        known = {name: name for name in (*TABLE_FORMATS, *self.extra_formats)} | {**self.extensions}
-        extension = format_of(path)
-        if extension in known:
-            if asked not in (None, known[extension]):
-                warn(f"{path} is written as {known[extension]}, by its extension, not as {asked}.")
-            return known[extension]
-        if asked is None and extension != "txt":
-            raise InputError(
-                f"Cannot tell a format from the name {path}. End it in one of "
-                f"{', '.join(f'.{name}' for name in (*known, 'txt'))}, or add --format."
-            )
-        return asked or "table"
-
-
-def check_spared(ledger: str | os.PathLike[str] | None, *outputs: Path | None) -> None:
-    """Refuse to write a result over the ledger."""
-    if ledger is not None and any(
-        each and each.resolve() == Path(ledger).resolve() for each in outputs
-    ):
-        raise InputError(f"The result would overwrite the ledger {ledger}. Name another file.")
-
-
-def show(result: "Result[Any]", output: Output, *, whole: bool) -> None:
-    """Print or write a result; a terminal gets only its start, unless it is wanted `whole`."""
+    forms: dict[str, Any] = {"document": result.to_dict}
+    forms["extras"] = {**result._writers(), "html": write_page}
     readable = output.format == "table"
-    cut = readable and output.output is None and sys.stdout.isatty() and not whole
-    part = slice(_ROWS_ON_A_TERMINAL if cut else None)
-    emit(
-        output,
-        table=(lambda: result._readable(part)) if readable else result.to_arrow,
-        document=result.to_dict,
-        heading=result._heading(),
-        extras=result._export().writers(),
-    )
-    if cut and len(result) > _ROWS_ON_A_TERMINAL:
-        more = len(result) - _ROWS_ON_A_TERMINAL
-        progress.note(f"... and {more:,} more. See them with --top K, -o FILE or a pipe.")
-    if not readable or output.output is not None:
-        progress.note(" ".join([result._heading().splitlines()[0], *result._row_notes()]))
-    if result.guarantee is None:
-        remedy = "learn --epsilon" if result._origin.domain.baskets else "protect"
-        progress.note(f"This result has no formal privacy guarantee; see `veilmine {remedy}`.")
-    elif not readable or output.output is not None:
-        progress.note(result.guarantee["summary"])
+    printed = readable and output.output is None
+    most = _ROWS_ON_A_TERMINAL if printed and sys.stdout.isatty() and not whole else None
+    if output.rows:
+        forms["table"] = partial(cast(Any, result).to_arrow, rows=output.rows)
+    elif isinstance(result, Tabular) and readable:
+        forms |= {"table": partial(result._readable, slice(most)), "heading": result._heading()}
+    else:
+        forms |= {"table": result._listed, "text": result.__str__}
+    with kept_if_paid(result.save, ".json"):
+        if plot := getattr(output, "plot", None):
+            kind.load("plot")(result, path=plot)
+        emit(output, **forms)
+    if isinstance(result, Tabular):
+        if most and len(result) > most:
+            tell(f"... and {len(result) - most:,} more. See them with --top K, -o FILE or a pipe.")
+        if not printed:
+            tell(result._brief())
+        if result.guarantee is None:
+            tell("This result has no formal privacy guarantee; see --epsilon.")
+    if result.guarantee is not None and (output.rows or not printed):
+        tell(result.guarantee["summary"])
+
+
+def save_model(model: "Model", output: ModelOutput) -> None:
+    with kept_if_paid(model.save, ".vmine"):
+        model.save(output.output, force=output.force)
+    tell_saved(model, output.output)
+
+
+def tell_saved(model: "Model", output: Path) -> None:
+    from veilmine.density.model import NO_GUARANTEE
+
+    kind = "items" if model.density.domain.baskets else "columns"
+    tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
+    if model.density.weighted is not None:
+        tell(str(model.density.weighted))
+    tell(model.guarantee["summary"] if model.guarantee else NO_GUARANTEE)
 
 
 def emit(

@@ -28,6 +28,7 @@ from veilmine.density.summary import describe_model
 from veilmine.density.uncertainty.models import answer
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
+from veilmine.io.locations.outputs import Derived, check_output
 from veilmine.io.options import ReadOptions
 from veilmine.spec import option, takes
 
@@ -40,7 +41,7 @@ class _OutlierOptions(ReadOptions):
     top: int = option(10, "K", "How many rows.")
 
 
-class Model:
+class Model(Derived):
     """An online density of a table or of baskets.
 
     `Model(**options)` is empty and takes the options of `learn`. A model with a `guarantee` is a
@@ -106,6 +107,7 @@ class Model:
         with self._lock:
             stream, reading = configured(self._settled(), {**self._reading, **options.keywords()})
             self._stream = read_into(stream, data, reading).checked()
+            self._made_from([data, *options.files()])
 
     def learn_one(self, row: Mapping[str, Any] | Iterable[str]) -> None:
         """Learn one `row`, given as a mapping in which absent columns are empty, or one basket."""
@@ -179,11 +181,13 @@ class Model:
         """What `veilmine inspect` shows, as plain values."""
         return describe_model(self._settled().flushed, self.guarantee)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model to `path`, atomically. A new file is readable by its owner alone.
 
         A model that was read from `path` and has learned since never replaces a later update.
+        None replaces a ledger or its own data, and only with `force` a working model a release.
         """
+        check_output(path, self._inputs, release=self._privacy is not None, force=force)
         if os.path.realpath(path) not in self._revisions:
             _save(self._settled(), self._privacy, path)
             return
@@ -266,6 +270,7 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
 
     It takes its settings from the first.
     """
+    models = list(models)
     parts = [as_model(each) for each in models]
     if not parts:
         raise InputError("Name at least one model to merge.")
@@ -274,6 +279,7 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
     streams = [part._settled().flushed for part in parts]
     merged = Model()
     merged._stream = Stream.merged(streams)
+    merged._made_from(models)
     merged._revisions = {path: each for part in parts for path, each in part._revisions.items()}
     return merged
 

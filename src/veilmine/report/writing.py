@@ -1,24 +1,23 @@
 """`write_report`: one HTML page of itemsets and rules, of motifs or of shapes."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from veilmine.api.load import load_result
 from veilmine.api.specs import ReportSpec
 from veilmine.errors import InputError
-from veilmine.io.locations.formats import check_writable, format_of
+from veilmine.io.locations.formats import format_of
+from veilmine.io.locations.outputs import check_output, input_files, kept_if_paid
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file, read_result
 from veilmine.io.output.writing import open_output
 from veilmine.itemsets.results.saved import Saved, restore_patterns
+from veilmine.kinds import kind_named
 from veilmine.report.document import data_name
 from veilmine.report.patterns.page import pattern_page
 from veilmine.report.patterns.saved import saved_contents
 from veilmine.report.patterns.selection import select
-from veilmine.report.series.motif_page import motif_page
-from veilmine.report.series.shape_page import shape_page
-from veilmine.series.motifs.results import Motifs
-from veilmine.series.shapes.results import Shapes
 from veilmine.spec import takes
 
 
@@ -36,9 +35,12 @@ def write_report(source: Any, path: str | os.PathLike[str], spec: ReportSpec) ->
     """
     if format_of(path) != "html":
         raise InputError(f"A report is a web page. End the name {path} in .html.")
-    check_writable(path)
+    check_output(path, input_files([source, *spec.files()]), force=spec.force)
     page = _page(source, spec.name or data_name(source), spec)
-    with open_output(path) as file:
+    with (
+        kept_if_paid(lambda kept: Path(kept).write_bytes(page), ".html"),
+        open_output(path) as file,
+    ):
         file.write(page)
 
 
@@ -47,14 +49,16 @@ def _page(source: Any, name: str | None, spec: ReportSpec) -> bytes:
         source = load_result(source if isinstance(source, str | os.PathLike) else source[0])
     if not isinstance(source, Result):
         return pattern_page(select(source, spec), name)
-    if late := spec.changed(but=("name", "intervals")):
+    if late := spec.changed(but=("name", "intervals", "force")):
         raise InputError(
             f"This result is already found, so {late[0].marked} is of no use. "
             "Leave it out, or report on the model or the data."
         )
-    if isinstance(source, Shapes):
-        return shape_page(source, name)
-    if isinstance(source, Motifs):
-        return motif_page(source, name)
-    saved = source if isinstance(source, Saved) else read_result(source.to_dict(), restore_patterns)
+    page: bytes = kind_named(source.kind).load("page")(source, name)
+    return page
+
+
+def pattern_result_page(result: Result, name: str | None) -> bytes:
+    """The page of itemsets or rules that are already found."""
+    saved = result if isinstance(result, Saved) else read_result(result.to_dict(), restore_patterns)
     return pattern_page(saved_contents(saved), name)

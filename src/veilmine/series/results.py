@@ -15,6 +15,7 @@ from veilmine.errors import import_extra
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
+from veilmine.io.locations.outputs import check_output
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import restored
@@ -64,8 +65,8 @@ class SeriesResult(Result, Generic[P]):
         A table holds the `rows` of `to_arrow`: by default a trade-off if there is one, else the
         patterns. JSON holds everything, which `load` opens, and .txt what `print` shows.
         """
-        rows = rows or ("tradeoff" if getattr(self, "tradeoff", None) else "patterns")
-        table = self.to_arrow(rows=rows)
+        check_output(path, self._inputs)
+        table = self.to_arrow(rows=rows) if rows else self._listed()
         save_result(path, lambda: table, self.to_dict, self._writers())
 
     @classmethod

@@ -56,7 +56,3 @@ def test_a_fault_gets_one_message_and_spares_the_output(veilmine, content, line,
     [said] = veilmine(f"{line} -o m.vmine", code=2).err.splitlines()
     assert message in said
     assert Path("m.vmine").read_bytes() == before
-
-
-def test_a_model_never_replaces_its_data(veilmine):
-    assert "overwrite the data" in veilmine("learn t.csv -o t.csv", code=2).err

@@ -160,7 +160,7 @@ def test_a_release_answers_everything_and_learns_nothing(veilmine):
         ("--sensitive ill,ward --t 0.2 -o r.vmine", "at least one other"),
         ("--sensitive ill --t 0.2 --ordered -o r.vmine", "--order"),
         ("--sensitive ill --t 0.2 --min-group 9999 -o r.vmine", "Lower --min-group"),
-        ("--sensitive ill --t 0.2 -o m.vmine", "overwrite the working model"),
+        ("--sensitive ill --t 0.2 -o m.vmine", "overwrite m.vmine"),
     ],
 )
 def test_bad_requests(veilmine, options, message):

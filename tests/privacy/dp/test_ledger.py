@@ -61,7 +61,7 @@ def test_the_charge_comes_after_reading_and_before_the_result(veilmine, ledger, 
     veilmine(f"{LEARN} absent.csv --epsilon 0.5 -o r.vmine", code=2)
     assert ledger.describe()["charges"] == []
 
-    def full(*arguments):
+    def full(*arguments, **keywords):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(vm.Model, "save", full)

@@ -9,8 +9,7 @@ from typer import Argument
 from veilmine.api.specs import ConfirmSpec
 from veilmine.cli.arguments import Data
 from veilmine.cli.command import command
-from veilmine.cli.commands.learn import check_target
-from veilmine.cli.output import Output, check_spared, show
+from veilmine.cli.output import Output, show
 
 
 def register(app: typer.Typer) -> None:
@@ -36,10 +35,6 @@ def confirm(
 
     Use rows that did not propose them, or --epsilon on the rows of the release that did.
     """
-    check_spared(spec.ledger, output.output)
-    if output.output is not None:
-        check_target(output.output, [*data, *filter(None, [spec.schema])])
-
     from veilmine.api.confirm import confirm as count_afresh
 
-    show(count_afresh(result, data, **spec.keywords()), output, whole=False)
+    show(count_afresh(result, data, **spec.keywords()), output, data)

@@ -1,10 +1,6 @@
 """`veilmine evaluate`."""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
-from typer import Option
 
 from veilmine._runtime import progress
 from veilmine.api.specs import (
@@ -12,7 +8,8 @@ from veilmine.api.specs import (
 )
 from veilmine.cli.arguments import Data
 from veilmine.cli.command import command
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import emit
+from veilmine.io.output.options import PlotOutput
 
 
 def register(app: typer.Typer) -> None:
@@ -26,14 +23,7 @@ def register(app: typer.Typer) -> None:
     )(evaluate)
 
 
-def evaluate(
-    data: Data,
-    spec: EvaluateSpec,
-    output: Output,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the scores, as .png, .svg or .pdf.")
-    ] = None,
-) -> None:
+def evaluate(data: Data, spec: EvaluateSpec, output: PlotOutput) -> None:
     """Measure how well each method finds the exact itemsets of your data.
 
     With --epsilon and --schema, rehearse a private release instead. That output is not private, so
@@ -42,14 +32,11 @@ def evaluate(
     from veilmine.api import evaluation
     from veilmine.itemsets.results.rehearsal import NOT_PRIVATE
 
-    if plot is not None:
-        from veilmine.report.plots.evaluation import plot_evaluation
-        from veilmine.report.plots.pictures import picture_format
-
-        picture_format(plot)
     scores = evaluation.evaluate(data, **spec.keywords())
-    if plot is not None:
-        plot_evaluation(scores, path=plot)
+    if output.plot is not None:
+        from veilmine.report.plots.evaluation import plot_evaluation
+
+        plot_evaluation(scores, path=output.plot)
     readable = output.format == "table"
     table = scores._readable if readable else scores.to_arrow
     emit(output, table=table, document=scores.to_dict, heading=scores._heading())

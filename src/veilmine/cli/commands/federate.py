@@ -8,16 +8,15 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.arguments import Target
+from veilmine.api.kinds import MotifOutput, ShapeOutput
 from veilmine.cli.command import command, subcommands
-from veilmine.cli.commands.learn import check_target, save_model
-from veilmine.cli.commands.motifs import MotifOutput
-from veilmine.cli.commands.shapes import ShapeOutput
 from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
-from veilmine.cli.output import Output, show
+from veilmine.cli.output import Output, save_model, show
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError
 from veilmine.federation.options import ConfirmRun, LearnRun, MotifRun, ShapeRun
+from veilmine.io.locations.outputs import check_output
+from veilmine.io.output.options import ModelOutput
 
 _MOTIFS = "veilmine federate motifs north load --window 1d --word 6"
 
@@ -57,19 +56,18 @@ def demo(
     from veilmine.federation.demo import try_sites
 
     with tempfile.TemporaryDirectory() as scratch:
-        result.show(try_sites(keep or Path(scratch), relay=relay), "made-up readings")
+        show(try_sites(keep or Path(scratch), relay=relay), result, "made-up readings")
 
 
 def motifs(folder: SiteFolder, dataset: DatasetName, spec: MotifRun, result: MotifOutput) -> None:
     """Find the shapes that recur in the series of all sites. Occurrences are this site's own."""
-    result.check(spec.epsilon)
-    result.show(open_site(folder).find_motifs(dataset, **spec.keywords()), dataset)
+    show(open_site(folder).find_motifs(dataset, **spec.keywords()), result, dataset)
 
 
 def learn(
     folder: SiteFolder,
     dataset: DatasetName,
-    output: Target,
+    output: ModelOutput,
     spec: LearnRun,
     format: Annotated[
         str, Option("--format", metavar="table|json", help="Of the facts of the run.")
@@ -79,8 +77,7 @@ def learn(
     if format.lower() not in ("table", "json"):
         raise InputError(f"Unknown --format {format!r}. Choose table or json.")
     site = open_site(folder)
-    shared = [file for each in site.describe()["datasets"] for file in each["files"]]
-    check_target(output, shared)
+    check_output(output.output, release=spec.epsilon is not None, force=output.force)
     learned = site.learn(dataset, **spec.keywords())
     save_model(learned.model, output)
     if format.lower() == "json":
@@ -109,13 +106,9 @@ def confirm(
 ) -> None:
     """Count saved itemsets or rules on the rows of all sites, and say which rules stand."""
     site = open_site(folder)
-    if output.output is not None:
-        shared = [file for each in site.describe()["datasets"] for file in each["files"]]
-        check_target(output.output, [*shared, *filter(None, [spec.schema])])
-    show(site.confirm(dataset, result, **spec.keywords()), output, whole=False)
+    show(site.confirm(dataset, result, **spec.keywords()), output, dataset)
 
 
 def shapes(folder: SiteFolder, dataset: DatasetName, spec: ShapeRun, result: ShapeOutput) -> None:
     """Find the typical days or weeks of the series of all sites."""
-    result.check(spec.epsilon)
-    result.show(open_site(folder).find_shapes(dataset, **spec.keywords()), dataset)
+    show(open_site(folder).find_shapes(dataset, **spec.keywords()), result, dataset)

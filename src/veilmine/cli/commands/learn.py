@@ -1,10 +1,7 @@
 """`veilmine learn` and `veilmine merge`."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from os.path import realpath
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument
@@ -12,15 +9,11 @@ from typer import Argument
 from veilmine.api.specs import (
     LearnSpec,
 )
-from veilmine.cli.arguments import Data, Target
+from veilmine.cli.arguments import Data
 from veilmine.cli.command import command
-from veilmine.cli.output import check_spared
-from veilmine.cli.terminal import tell
-from veilmine.errors import InputError
-from veilmine.io.locations.formats import check_writable
-
-if TYPE_CHECKING:
-    from veilmine.density.model import Model
+from veilmine.cli.output import save_model, tell_saved
+from veilmine.io.locations.outputs import check_output
+from veilmine.io.output.options import ModelOutput
 
 STREAM_CHECKPOINT_SECONDS = 5.0
 
@@ -34,68 +27,35 @@ def register(app: typer.Typer) -> None:
     command(app, example="veilmine merge north.vmine south.vmine -o all.vmine")(merge)
 
 
-def learn(data: Data, output: Target, spec: LearnSpec) -> None:
+def learn(data: Data, output: ModelOutput, spec: LearnSpec) -> None:
     """Read a table or baskets once, and save their density.
 
     With --epsilon and a public --schema, the result is a differentially private release.
     """
-    check_target(output, [*data, *filter(None, [spec.schema])])
-    check_spared(spec.ledger, output)
+    path = output.output
+    check_output(path, release=spec.epsilon is not None, force=output.force)
     options = spec.keywords()
     streaming = "-" in data and spec.scheduler is None and spec.epsilon is None
     seconds = options.setdefault("checkpoint_seconds", STREAM_CHECKPOINT_SECONDS * streaming)
 
     from veilmine.api.learn import learn as learn_model
+    from veilmine.density.revisions import updating
 
-    saving = output if seconds else None
-    with _taking_turns(output, [str(spec.update)] if spec.update else []):
-        try:
-            model = learn_model(data, checkpoint=saving, **options)
-        except BaseException as error:
-            for note in getattr(error, "__notes__", ()):  # What the checkpoint holds.
-                tell(note)
-            raise
+    saving = path if seconds else None
+    updates = spec.update is not None and realpath(str(spec.update)) == realpath(path)
+    with updating(path if updates else None):
+        model = learn_model(data, checkpoint=saving, **options)
         if saving is None:
-            model.save(output)
-    _tell_saved(model, output)
+            save_model(model, output)
+        else:
+            tell_saved(model, path)
 
 
 def merge(
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Working models.")],
-    output: Target,
+    output: ModelOutput,
 ) -> None:
     """Make one model of the rows of several, even with different categories or bins."""
-    check_target(output, [])
     from veilmine.density.model import merge as merge_models
 
-    with _taking_turns(output, models):
-        save_model(merge_models(models), output)
-
-
-def _taking_turns(output: Path, models: Sequence[str]) -> AbstractContextManager[None]:
-    """The lock on `output`, if it is one of the `models` that it will be made from."""
-    from veilmine.density.revisions import updating
-
-    return updating(output if realpath(output) in map(realpath, models) else None)
-
-
-def check_target(output: Path, inputs: Sequence[Any], what: str = "data") -> None:
-    """Refuse a file that cannot be written, or that the result is made from."""
-    check_writable(output)
-    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"The result would overwrite the {what} in {output}. Name another file.")
-
-
-def save_model(model: "Model", output: Path) -> None:
-    model.save(output)
-    _tell_saved(model, output)
-
-
-def _tell_saved(model: "Model", output: Path) -> None:
-    from veilmine.density.model import NO_GUARANTEE
-
-    kind = "items" if model.density.domain.baskets else "columns"
-    tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
-    if model.density.weighted is not None:
-        tell(str(model.density.weighted))
-    tell(model.guarantee["summary"] if model.guarantee else NO_GUARANTEE)
+    save_model(merge_models(models), output)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.command import command, subcommands
-from veilmine.cli.output import Output, check_spared, emit
+from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -48,7 +48,6 @@ def show(
     """What was spent, on which runs, and what is left."""
     from veilmine.privacy.dp.ledger import Ledger
 
-    check_spared(file, output.output)
     described = Ledger(file).describe(period)
     dated = any(charge["period"] and charge["unit"] != "person" for charge in described["charges"])
     where = f"In {described['period']}: " if period else "In the dearest period: " * dated

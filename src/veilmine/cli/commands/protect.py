@@ -1,19 +1,25 @@
 """`veilmine protect`, `audit` and `schema`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from veilmine.cli.arguments import Data, ModelFile, Target
+from veilmine.cli.arguments import Data, ModelFile
 from veilmine.cli.command import command
-from veilmine.cli.commands.learn import check_target, save_model
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import Output, emit, save_model
 from veilmine.cli.terminal import tell
 from veilmine.errors import RefusedError
 from veilmine.io.options import DraftOptions
+from veilmine.io.output.options import Force, ModelOutput
 from veilmine.privacy.closeness.options import AuditOptions, ProtectOptions
+from veilmine.spec import option
+
+
+class _SchemaFile(Force):
+    output: str | None = option(
+        None, "FILE", "The JSON file to write.", flag="--output -o", writes=True
+    )
 
 
 def register(app: typer.Typer) -> None:
@@ -27,14 +33,13 @@ def register(app: typer.Typer) -> None:
 
 def protect(
     model: ModelFile,
-    output: Target,
+    output: ModelOutput,
     spec: ProtectOptions,
     format: Annotated[
         str | None, Option("--format", metavar="NAME", help="Of the cost: table, json or csv.")
     ] = None,
 ) -> None:
     """Make a t-close release of a model, and print which supports it moved."""
-    check_target(output, [model], what="working model")
     printing = Output(format=format)
     import pyarrow as pa
 
@@ -104,13 +109,10 @@ def _verdict(found: dict[str, Any]) -> str:
 def schema(
     data: Data,
     spec: DraftOptions,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
-    ] = None,
+    target: _SchemaFile,
 ) -> None:
     """Draft a schema from rows. Review it before it counts as public."""
-    if output is not None:
-        check_target(output, data)
+    output = target.output
     import json
 
     from veilmine._runtime.atomic import atomic_write

@@ -9,7 +9,6 @@ from typer import Argument, Option
 from veilmine._runtime import progress
 from veilmine.api.specs import ReportSpec
 from veilmine.cli.command import command
-from veilmine.cli.output import check_spared
 
 
 def register(app: typer.Typer) -> None:
@@ -44,6 +43,5 @@ def report(
     """
     from veilmine.report.writing import write_report
 
-    check_spared(spec.ledger, output)
     write_report(source, output, **spec.keywords())
     progress.note(f"Wrote {output}. It opens by saying who may have it.")

@@ -30,3 +30,12 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: it is not a regular file. Name a file.")
     if not os.access(target.parent, os.W_OK | os.X_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only. Choose another.")
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    """The format that the name asks for, if such a file can be written there."""
+    format = os.fspath(path).rpartition(".")[2].lower()
+    if format not in ("png", "svg", "pdf"):
+        raise InputError(f"Cannot draw {path}: end its name in .png, .svg or .pdf.")
+    check_writable(path)
+    return format

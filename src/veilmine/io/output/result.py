@@ -10,12 +10,13 @@ import pyarrow as pa
 from veilmine._runtime.documents import Fields
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Guarantee
+from veilmine.io.locations.outputs import Derived, check_output
 from veilmine.io.output.printed_table import Displayed
 from veilmine.io.output.saved import RESULT
 from veilmine.io.output.writing import Writers, save_result
 
 
-class Result(Displayed):
+class Result(Displayed, Derived):
     """The base of every kind's result, whose JSON is one tagged, versioned document."""
 
     kind: ClassVar[str]
@@ -41,6 +42,10 @@ class Result(Displayed):
     def _restore(cls, fields: Fields) -> Self:
         """The result of a document's `fields`, or a `ValueError` that says what is wrong."""
 
+    def _listed(self) -> pa.Table:
+        """The table that a command writes, unless other rows are asked for."""
+        return self.to_arrow()
+
     def _writers(self) -> Writers:
         """The formats that it has beside JSON and tables."""
         return {"txt": lambda file: file.write(f"{self}\n".encode())}
@@ -58,6 +63,7 @@ class Result(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result by the extension of `path`, as `-o` does. `load` opens its .json."""
+        check_output(path, self._inputs)
         save_result(path, self.to_arrow, self.to_dict, self._writers())
 
     def apply(self, data: Any, **options: Any) -> pa.Table:

@@ -138,6 +138,9 @@ class Result(Tabular, result.Result, Generic[T]):
             notes.append(f"Tests and intervals count people: the {count:,} in column {column}.")
         return notes
 
+    def _brief(self) -> str:
+        return " ".join([super()._brief(), *self._row_notes()])
+
     def _notes(self) -> list[str]:
         return interval_notes(self._figures.accuracy) if self._shows_intervals else []
 

@@ -45,6 +45,10 @@ class Tabular(Displayed):
     @abstractmethod
     def _heading(self) -> str: ...
 
+    def _brief(self) -> str:
+        """What a command says beside a result that it writes for a machine."""
+        return self._heading().splitlines()[0]
+
     def to_arrow(self) -> pa.Table:
         """An Arrow table in which itemsets are lists of strings."""
         return self._table(self._columns())

@@ -16,7 +16,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
-from veilmine.errors import RefusedError
+from veilmine.errors import RefusedError, note_cost
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Period, Run, Unit, new_run_id
 from veilmine.privacy.dp.budget import Budget, Cost, opendp
@@ -206,11 +206,15 @@ class Spending:
             epsilon = min(self.budget.stating(part)[0], self.budget.epsilon)
             self._pay(replace(self.run, epsilon=epsilon, rho=part.rho, threshold_delta=part.delta))
         self.costs.append(cost)
+        note_cost(self)
 
     def _pay(self, due: Run) -> None:
         for each in self._ledgers:
             if (paid := self._paid.get(each)) is None or paid.rho < due.rho:
                 self._paid[each] = charge(each, due, paid=paid)
+                spent = "Its budget" if due.rho == self.run.rho else "That part of its budget"
+                charged = f"This run was charged epsilon {due.epsilon:g} in {os.fspath(each)}."
+                note_cost(each, f"{charged} {spent} is spent.")
 
 
 def _vectors() -> Any:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from veilmine._runtime.atomic import atomic_write
-from veilmine.errors import InputError
-from veilmine.io.locations.formats import check_writable
+from veilmine.io.locations.formats import picture_format
+from veilmine.io.locations.outputs import check_output
 from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, microseconds
 from veilmine.series.parameters import WindowParameters
 from veilmine.series.shapes.calendar import WEEKDAYS
@@ -57,17 +57,9 @@ def save_picture(figure: "Figure", path: str | os.PathLike[str] | None) -> None:
     """Write the figure in the format of the extension, if there is a `path`."""
     if path is not None:
         picture = picture_bytes(figure, picture_format(path))
+        check_output(path)
         with atomic_write(path) as file:
             file.write(picture)
-
-
-def picture_format(path: str | os.PathLike[str]) -> str:
-    """The format that the name asks for, if such a file can be written there."""
-    format = os.fspath(path).rpartition(".")[2].lower()
-    if format not in ("png", "svg", "pdf"):
-        raise InputError(f"Cannot draw {path}: end its name in .png, .svg or .pdf.")
-    check_writable(path)
-    return format
 
 
 def picture_bytes(figure: "Figure", format: str) -> bytes:

@@ -203,6 +203,9 @@ class Motifs(SeriesResult[Pattern]):
         )
         return found
 
+    def _listed(self) -> pa.Table:
+        return self.to_arrow(rows="tradeoff" if self.tradeoff else "patterns")
+
     def to_arrow(self, *, rows: TableRows = "patterns") -> pa.Table:
         """A table whose `rows` are the "patterns", the "occurrences" or the "tradeoff"."""
         if rows == "patterns":

@@ -1,6 +1,7 @@
 """`veilmine site`: setting a site up, and serving it."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from veilmine.cli.arguments import Data
-from veilmine.cli.command import comma_separated, command, subcommands
+from veilmine.cli.command import Reads, comma_separated, command, subcommands
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 from veilmine.federation.options import ShareSpec
@@ -18,7 +19,18 @@ if TYPE_CHECKING:
 
     from veilmine.federation.site import Site
 
-SiteFolder = Annotated[Path, Argument(metavar="DIR", help="The site's folder.")]
+
+def _files_of(folder: Path) -> Iterator[object]:
+    """A site's own files, and the data that it shares."""
+    from veilmine.federation.store.folder import Folder
+
+    own = Folder.open(folder)
+    yield from (own.key_file, own.card_file, own.policy_file, own.log_file, *folder.glob("*/*"))
+    for dataset in own.datasets().values():
+        yield from dataset.files
+
+
+SiteFolder = Annotated[Path, Argument(metavar="DIR", help="The site's folder."), Reads(_files_of)]
 DatasetName = Annotated[
     str, Argument(metavar="DATASET", help="The name by which all sites know the data.")
 ]

@@ -1,0 +1,96 @@
+"""The guard on every file that a command or `save` writes, so that no file or result is lost."""
+
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from veilmine.errors import InputError, has_cost
+from veilmine.io.locations.formats import check_writable
+from veilmine.io.locations.paths import paths_of
+
+_Path = str | os.PathLike[str]
+_MOST_OF_A_DOCUMENT = 1 << 28
+
+
+class Derived:
+    """A model or result that knows the files it was made from, so that `save` can spare them."""
+
+    _inputs: tuple[str, ...] = ()
+
+    def _made_from(self, sources: Iterable[object]) -> None:
+        vars(self)["_inputs"] = tuple(dict.fromkeys([*self._inputs, *input_files(sources)]))
+
+
+def input_files(sources: Iterable[object]) -> Iterator[str]:
+    """The files behind paths, folders, patterns and addresses, and behind `Derived` objects."""
+    for source in sources:
+        if isinstance(source, Derived):
+            yield from source._inputs
+            continue
+        with suppress(InputError, ValueError):  # Reading it says what is wrong.
+            yield from map(os.path.abspath, paths_of(source) or ())
+
+
+def check_output(
+    path: _Path, inputs: Iterable[str] = (), *, release: bool = False, force: bool = False
+) -> None:
+    """Refuse to replace one of the `inputs` or a ledger; and a release, but by another `release`.
+
+    Only the last gives way to `force`.
+    """
+    check_writable(path)
+    if not (target := Path(path)).exists():
+        return
+    if _is_ledger(target):
+        raise InputError(f"The result would overwrite the ledger {path}. Name another file.")
+    if any(os.path.exists(each) and target.samefile(each) for each in inputs):  # noqa: PTH110
+        raise InputError(
+            f"The result would overwrite {path}, which it is made from. Name another file."
+        )
+    if not (release or force) and _is_release(target):
+        raise InputError(
+            f"{path} is a release, and what would overwrite it is not. Name another file, or add "
+            "`--force`."
+        )
+
+
+def _is_ledger(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return b'"veilmine-ledger"' in file.read(100)
+    return False
+
+
+def _is_release(path: Path) -> bool:
+    """Whether this is a model with a guarantee, in any version of the format."""
+    with suppress(Exception), zipfile.ZipFile(path) as archive, archive.open("model.json") as file:
+        return json.loads(file.read(_MOST_OF_A_DOCUMENT))["guarantee"] is not None
+    return False
+
+
+@contextmanager
+def kept_if_paid(save: Callable[[str], object], suffix: str) -> Iterator[None]:
+    """If the block fails to deliver what a budget was spent on, `save` it elsewhere and say so."""
+    try:
+        yield
+    except BaseException as error:
+        if has_cost() and not isinstance(error, BrokenPipeError):
+            error.add_note(_kept(save, suffix))
+        raise
+
+
+def _kept(save: Callable[[str], object], suffix: str) -> str:
+    for folder in (Path.cwd, tempfile.gettempdir, Path.home):
+        path = None
+        try:
+            handle, path = tempfile.mkstemp(suffix, "veilmine-kept-", folder())
+            os.close(handle)
+            save(path)
+            return f"The result is kept in {path}."
+        except (InputError, OSError, RuntimeError):
+            if path is not None:
+                Path(path).unlink(missing_ok=True)
+    return "The result could not be kept anywhere, and another run spends its budget again."
