@@ -77,6 +77,10 @@ class Option:
         flags = (self.flag or self.off).split()
         return f"`{flags[0]}`" if flags else self.name
 
+    def differs(self, value: Any) -> bool:
+        """Whether a value, which may be a frame, is not the default."""
+        return value is not None if self.default is None else value != self.default
+
     @property
     def types(self) -> list[Any]:
         """The types that the value may have, but for None."""
@@ -174,7 +178,7 @@ class Spec:
             name: getattr(self, name)
             for name, each in self.options().items()
             if (not groups or any(name in group.options() for group in groups))
-            and (name in self._named or getattr(self, name) != each.default)
+            and (name in self._named or each.differs(getattr(self, name)))
         }
 
     def part(self, group: type[S], **changes: Any) -> S:
@@ -193,7 +197,7 @@ class Spec:
     def changed(self, but: Iterable[str] = ()) -> list[Option]:
         """The options that are not at their defaults, for a message about those of no use."""
         options = (each for name, each in self.options().items() if name not in but)
-        return [each for each in options if getattr(self, each.name) != each.default]
+        return [each for each in options if each.differs(getattr(self, each.name))]
 
 
 def _completed(declared: Field[Any], heading: str) -> Option:
