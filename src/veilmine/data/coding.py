@@ -11,6 +11,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.domain import EMPTY, Column, Domain
 from veilmine.data.encoding import encode
+from veilmine.data.hierarchy import Hierarchy, read_hierarchy
 from veilmine.data.infer import Profile, identifies, pooled_column
 from veilmine.data.rows import Rows
 from veilmine.data.schema.cells import as_written, respelled
@@ -73,12 +74,28 @@ def read_rows(
     if schema is not None:
         options = replace(options, categorical=as_written(schema, options.categorical))
         options = options if options.baskets or options.item else with_selection(options)
+    hierarchy = read_hierarchy(options.hierarchy, options.level)
     with progress.task("Reading rows") as advance:
-        for batch in read(data, options):
+        for place, batch in enumerate(read(data, options)):
+            batch = batch if hierarchy is None else _with_groups(batch, hierarchy, place == 0)
             if not isinstance(cells_of(batch), pa.RecordBatch):
                 refuse_cuts_of_baskets(options)
             yield batch if schema is None else _as_spelled(batch, schema)
             advance(len(batch))
+
+
+def _with_groups(
+    batch: Batch | WeightedBatch, hierarchy: Hierarchy, first: bool
+) -> Batch | WeightedBatch:
+    baskets = cells_of(batch)
+    if isinstance(baskets, pa.RecordBatch):
+        raise InputError(
+            "`--hierarchy` is for baskets. Add `--baskets`, or `--basket-id` and `--item`."
+        )
+    if first:
+        hierarchy.check(baskets)
+    baskets = hierarchy.applied(baskets)
+    return replace(batch, rows=baskets) if isinstance(batch, WeightedBatch) else baskets
 
 
 def _as_spelled(batch: Batch | WeightedBatch, schema: Schema) -> Batch | WeightedBatch:

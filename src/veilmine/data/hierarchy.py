@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import starts_of
-from veilmine.errors import InputError, as_written
+from veilmine.errors import InputError, as_written, warn
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.inference.tables import read_table
@@ -33,11 +33,21 @@ class Hierarchy:
     level: int | None = None
 
     @cached_property
+    def lineages(self) -> list[tuple[str, ...]]:
+        """What each row's item becomes, the narrowest first."""
+        if self.level is not None:
+            return [(own,) if (own := row[self.level]) else () for row in self.rows]
+        prefixes = ["", *(f"{column}=" for column in self.columns[1:])]
+        return [
+            tuple(p + own for p, own in zip(prefixes, row, strict=True) if own) for row in self.rows
+        ]
+
+    @cached_property
     def replacements(self) -> dict[str, list[str]]:
         """The items that stand for each listed one."""
         found: dict[str, list[str]] = {}
-        for row in self.rows:
-            found.setdefault(str(row[0]), []).extend(self._items_of(row))
+        for row, items in zip(self.rows, self.lineages, strict=True):
+            found.setdefault(str(row[0]), []).extend(items)
         return found
 
     @property
@@ -45,13 +55,23 @@ class Hierarchy:
         """Every item that a listed one can become: the public list of a private run."""
         return list(dict.fromkeys(chain(*self.replacements.values())))
 
-    def groups_of(self, items: Iterable[str]) -> dict[str, list[str]]:
-        """For each of these items, those of them that are its groups."""
-        known, found = set(items), dict[str, list[str]]()
-        lines = {tuple(each for each in self._items_of(row) if each in known) for row in self.rows}
-        for item, group in sorted({pair for line in lines for pair in combinations(line, 2)}):
-            found.setdefault(item, []).append(group)
-        return found
+    def check(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> None:
+        """Refuse baskets that hold no listed item, and warn of the items that a `level` drops."""
+        prefixes = tuple(f"{column}=" for column in joined)
+        items = [
+            own for own in baskets.flatten().unique().to_pylist() if not own.startswith(prefixes)
+        ]
+        unknown = [item for item in items if not self.replacements.get(item)]
+        if unknown and len(unknown) == len(items):
+            raise InputError(
+                f"The `--hierarchy` knows no item of the data, such as {unknown[0][:60]!r}. Its "
+                f"first column, {self.columns[0]!r}, must hold the items as the data spells them."
+            )
+        if unknown and self.level is not None:
+            warn(
+                f"Left out {len(unknown):,} of the first {len(items):,} items, such as "
+                f"{unknown[0][:60]!r}: the `--hierarchy` gives them no {self.columns[self.level]}."
+            )
 
     def applied(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> pa.ListArray:
         """The baskets with each item replaced, and each once. No basket affects another.
@@ -69,19 +89,20 @@ class Hierarchy:
         owners = owners.repeat(numbers_of(pc.list_value_length(each)))
         return from_items(owners, each.flatten(), len(baskets), ())
 
-    def _items_of(self, row: tuple[str | None, ...]) -> list[str]:
-        if self.level is not None:
-            return [*filter(None, [row[self.level]])]
-        named = zip(self.columns[1:], row[1:], strict=True)
-        return [str(row[0]), *(f"{column}={value}" for column, value in named if value)]
+
+def lineages_among(
+    lineages: Iterable[Sequence[str]], items: Iterable[str]
+) -> list[tuple[str, ...]]:
+    """What the lineages say of these items."""
+    known = set(items)
+    kept = {tuple(item for item in line if item in known) for line in lineages}
+    return sorted(line for line in kept if len(line) > 1)
 
 
 def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
     """The hierarchy in a file or a frame, whose first column holds the items; None for None."""
-    if source is None:
-        if level is not None:
-            raise InputError("`--level` names a column of a `--hierarchy`. Give that too.")
-        return None
+    if source is None or isinstance(source, Hierarchy):
+        return source
     try:
         batches = list(read_table(source, ReadOptions()))
     except InputError as error:

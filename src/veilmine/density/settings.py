@@ -58,6 +58,8 @@ class Settings(FloorOption, LearningOptions):
     row_weight: str | None = None
     spellings: Mapping[str, Any] | None = None
     """The fields of a schema that say how their cells are written."""
+    lineages: Sequence[tuple[str, ...]] = ()
+    """Items of baskets, each followed by its groups in a hierarchy."""
 
     def _check(self) -> None:
         reading = ReadOptions(

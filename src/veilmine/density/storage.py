@@ -20,6 +20,7 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import ForeignError, Format, Record
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, OTHER, Column, Domain
+from veilmine.data.hierarchy import lineages_among
 from veilmine.data.schema.document import read_schema
 from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
@@ -59,6 +60,7 @@ class _Settings(Record, frozen=True):
     missing: tuple[str, ...] = ()
     spellings: dict[str, Any] | None = None
     row_weight: str | None = None
+    lineages: tuple[tuple[str, ...], ...] = ()
 
 
 class _Weighted(Struct):
@@ -142,7 +144,11 @@ def is_model_file(path: object) -> bool:
 def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     density = stored.density
     trees = [tree for chain in density.chains for tree in chain]
-    settings = msgspec.to_builtins(msgspec.convert(asdict(stored.settings), _Settings))
+    lineages = lineages_among(stored.settings.lineages, density.domain.names)
+    settings = asdict(replace(stored.settings, lineages=lineages))
+    settings = msgspec.to_builtins(msgspec.convert(settings, _Settings))
+    if not lineages:
+        del settings["lineages"]
     if not settings["cuts"]:
         del settings["cuts"]
     if not settings["spellings"]:
@@ -153,7 +159,7 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         each.pooled or each.scale or (each.bins and each.bins.apart)
         for each in density.domain.columns
     )
-    newer |= "spellings" in settings
+    newer |= "spellings" in settings or "lineages" in settings
     document = {
         "format": MODEL.tag,
         # Older releases can read a file that needs nothing of version 2.

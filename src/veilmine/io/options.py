@@ -133,7 +133,20 @@ class FileOptions(ColumnOptions, heading="Reading"):
             raise InputError("Give `--table` or `--query`, not both.")
 
 
-class ReadOptions(BinOptions, FileOptions, heading="Baskets and weights"):
+class HierarchyOptions(Spec, heading="Baskets and weights"):
+    hierarchy: Any = option(
+        None, "FILE", "A table of items and their ever wider groups, which are then mined too."
+    )
+    level: str | None = option(
+        None, "COL", "Replace each item by its value in this column of the `--hierarchy`."
+    )
+
+    def _check(self) -> None:
+        if self.level is not None and self.hierarchy is None:
+            raise InputError("`--level` names a column of a `--hierarchy`. Give that too.")
+
+
+class ReadOptions(HierarchyOptions, BinOptions, FileOptions, heading="Baskets and weights"):
     """How to read a table or baskets."""
 
     baskets: bool | None = option(

@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.data.coding import domain_of, encode_in_order, read_rows, tally_all
-from veilmine.data.domain import Domain
+from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.encoding import encode
+from veilmine.data.hierarchy import Hierarchy, lineages_among, read_hierarchy
+from veilmine.data.items import Span
 from veilmine.data.people import recurring_ids, split_people
 from veilmine.data.rows import People, Rows
 from veilmine.data.tally import TableTally, Tally, in_fixed_point
@@ -43,30 +46,63 @@ def open_source(
     source: Any, request: Request, spec: Spec, person: str | None = None
 ) -> MiningSource:
     """The rows to mine in a model, a model file or data, read and learned as `spec` says."""
-    reading, options = spec.part(ReadOptions), spec.keywords(ReadOptions, LearningOptions)
-    paths = paths_of(source) or []
+    reading, paths = spec.part(ReadOptions), paths_of(source) or []
     if len(paths) > 1 and any(map(is_model_file, paths)):
         raise InputError("Name one model, or data files only. `veilmine merge` joins models.")
+    lineages: Sequence[tuple[str, ...]] = ()
+    if hierarchy := read_hierarchy(reading.hierarchy, reading.level):
+        spec, lineages = replace(spec, hierarchy=hierarchy), hierarchy.lineages
     if isinstance(source, Model) or (paths and is_model_file(paths[0])):
-        if request.exact:
-            raise InputError(
-                f"`--method {request.method}` counts rows, and a model holds none. "
-                "Name the data, or use `--method ison`."
-            )
         model = source if isinstance(source, Model) else load(paths[0])
-        used = {"columns", "drop", "baskets", "separator", "encoding"}
-        own = model.density.weighted
-        if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
-            used.add("row_weight")
-        warn_unused(spec, used, "the model is already learned")
-        if person is not None:
-            warn("Not used, as a model no longer knows whose rows it holds: `--person`.")
-        names = model.density.domain.names
-        shown = set(chosen_names(names, reading))
-        hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
-        if own is not None:
-            require_weighable(request)
-        return replace(of_model(model, request.given), hidden=hidden)
+        opened = _opened_model(model, request, spec, person)
+        lineages = lineages or model._settled().settings.lineages
+    else:
+        opened = _opened_data(source, request, spec, person)
+    groups: dict[Span, list[Span]] = {}
+    for line in lineages_among(lineages, opened.domain.items if lineages else ()):
+        spans = [(opened.domain.items[item][0], PRESENT, PRESENT) for item in line]
+        for item, group in combinations(spans, 2):
+            groups[item] = sorted({*groups.get(item, ()), group})
+    return replace(opened, groups=groups)
+
+
+def _opened_model(model: Model, request: Request, spec: Spec, person: str | None) -> MiningSource:
+    reading = spec.part(ReadOptions)
+    if request.exact:
+        raise InputError(
+            f"`--method {request.method}` counts rows, and a model holds none. "
+            "Name the data, or use `--method ison`."
+        )
+    used = {"columns", "drop", "baskets", "separator", "encoding", "hierarchy", "level"}
+    own = model.density.weighted
+    if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
+        used.add("row_weight")
+    warn_unused(spec, used, "the model is already learned")
+    if person is not None:
+        warn("Not used, as a model no longer knows whose rows it holds: `--person`.")
+    names = model.density.domain.names
+    shown = set(chosen_names(names, reading))
+    hidden = frozenset(at for at, name in enumerate(names) if name not in shown)
+    if own is not None:
+        require_weighable(request)
+    opened = replace(of_model(model, request.given), hidden=hidden)
+    return opened if reading.level is None else _at_level(opened, reading.hierarchy)
+
+
+def _at_level(source: MiningSource, hierarchy: Hierarchy) -> MiningSource:
+    """A model of baskets with only one level of the hierarchy, under its bare values."""
+    level, names = hierarchy.columns[hierarchy.level or 0], source.domain.names
+    bare = {f"{level}={item}": item for item in hierarchy.items}
+    renamed, wanted = [bare.get(name, name) for name in names], set(hierarchy.items)
+    if wanted.isdisjoint(renamed) or not source.domain.baskets:
+        raise InputError(f"The model knows no {level}. Learn it with the `--hierarchy`.")
+    others = set(replace(hierarchy, level=None).items) - wanted
+    hidden = {at for at, name in enumerate(renamed) if name in others}
+    return replace(source, domain=Domain.of_items(renamed), hidden=source.hidden | hidden)
+
+
+def _opened_data(source: Any, request: Request, spec: Spec, person: str | None) -> MiningSource:
+    reading, options = spec.part(ReadOptions), spec.keywords(ReadOptions, LearningOptions)
     if reading.row_weight is not None:
         require_weighable(request)
     learned = any(options.get(name) is not None for name in _OF_LEARNING)

@@ -101,7 +101,7 @@ def test_a_confidence_on_the_threshold_is_kept():
 
 def test_of_two_equally_confident_rules_the_simpler_is_kept():
     rows = [["banana", "eggs"], ["banana", "apple", "eggs"], ["apple"]]
-    rules = exact(rows, min_count=1, target="eggs", significant=False)
+    rules = exact(rows, min_count=1, target="eggs", min_confidence=0.8, prune=True)
     assert list(by_sides(rules)) == [(("banana",), ("eggs",))]
 
 

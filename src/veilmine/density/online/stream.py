@@ -23,6 +23,7 @@ from veilmine.data.coding import (
     tally_batch,
 )
 from veilmine.data.domain import Column, Domain
+from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.schema.cells import spellings_of
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import stated_cuts, with_missing
@@ -256,6 +257,12 @@ def configured(stream: Stream, given: Mapping[str, Any]) -> tuple[Stream, Mappin
         changes["row_weight"] = options.row_weight
     if options.schema is not None:
         changes["spellings"] = spellings_of(read_schema(options.schema))
+    if options.level is None and (hierarchy := read_hierarchy(options.hierarchy)):
+        changes["lineages"] = hierarchy.lineages
+    elif stream.settings.lineages and stream.seen:
+        raise InputError(
+            "The model was learned with a `--hierarchy`. Give it again, and no `--level`."
+        )
     changes["categorical"] = tuple(
         dict.fromkeys((*stream.settings.categorical, *options.categorical))
     )
