@@ -79,5 +79,5 @@ class Settings(FloorOption, LearningOptions):
 
         options = ReadOptions(**keywords)
         if options.schema is None and self.spellings is not None:
-            options = replace(options, schema=self.spellings)
+            options = replace(options, schema={**self.spellings, "fieldsMatch": "partial"})
         return with_missing(options, self.missing)

@@ -51,6 +51,7 @@ def transcript(data, answers=None, **options):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0" * 16)
         patch.setattr(Spending, "gaussian", recorded(Spending.gaussian))
         return vm.learn(data, epsilon=2, **options), given_to, answered
 

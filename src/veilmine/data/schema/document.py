@@ -125,8 +125,8 @@ class Field:
             return self.written(number)
         last = min(number, DAY_SECONDS - 1) if self.type == "time" else number
         when = datetime.fromisoformat("1970-01-01") + timedelta(seconds=last)
-        plain = {"date": when.date(), "time": when.time()}.get(self.type, when).isoformat()
-        return when.strftime(self.spelling.format) if self.spelling.format else plain
+        part = when.date() if self.type == "date" else when.time() if self.type == "time" else when
+        return when.strftime(self.spelling.format) if self.spelling.format else part.isoformat()
 
     @property
     def numeric(self) -> bool:

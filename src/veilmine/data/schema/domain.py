@@ -18,7 +18,7 @@ from veilmine.io.names import chosen_names, find_name, listing, match_name
 from veilmine.io.options import DEFAULT_BINS, MAX_UNBINNED, BinCount, Cuts, ReadOptions
 
 
-def declared_column(field: Field, bins: BinCount) -> Column | None:
+def declared_column(field: Field, bins: BinCount | None) -> Column | None:
     """The field's categories, or bins between its bounds; None if it has neither.
 
     Bins begin at the field's cuts, or else are of equal width. A number outside the bounds falls
@@ -35,7 +35,9 @@ def declared_column(field: Field, bins: BinCount) -> Column | None:
     elif whole and not scale and high - low < MAX_UNBINNED and (field.suggested or not field.cuts):
         labels = [*map(str, range(math.ceil(low), math.floor(high) + 1)), *field.text_values]
     else:
-        cut = _declared_bins(field, low, high, whole, DEFAULT_BINS if bins == "auto" else bins)
+        cut = _declared_bins(
+            field, low, high, whole, bins if isinstance(bins, int) else DEFAULT_BINS
+        )
         labels = [text for text in field.text_values if text not in cut.labels]
     labels = [label for label in dict.fromkeys(labels) if label != OTHER]
     if len(labels) > MAX_CATEGORIES:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Flags, Floats
 from veilmine.density.uncertainty.events import Events, Uncertainty
 from veilmine.density.uncertainty.intervals import Figures
+from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
 
 Conditions = Sequence[tuple[int, Floats]]
 
@@ -61,9 +62,14 @@ class Accuracy:
         draws = draws / (1 + draws * self.blur)
         if isinstance(self.uncertainty, Sampling) or not groups:
             return Figures(estimates, draws)
-        covariance = self.uncertainty.covariance(self._events(conditions, members, estimates))
+        events, by_chance = self._events(conditions, members, estimates), None
+        covariance = self.uncertainty.covariance(events)
+        if size == 4 and isinstance(self.uncertainty, MeasuredItemsets):
+            whole = estimates[:, 1] * estimates[:, 2] / np.maximum(estimates[:, 3], 1e-100)
+            chance = np.column_stack([whole, estimates[:, 1:]])
+            by_chance = self.uncertainty.covariance(events._replace(estimates=chance))
         altered = self.altered(conditions, members)[:, None, None]
-        return Figures(estimates, draws, np.where(altered, np.nan, covariance))
+        return Figures(estimates, draws, np.where(altered, np.nan, covariance), by_chance)
 
     def shares(self, conditions: Conditions, members: NDArray[np.int32], shares: Floats) -> Floats:
         """The share of each event `members[event]` as measured, or else the model's `shares`."""

@@ -7,7 +7,7 @@ is NaN, and so are the bounds and p-values that follow from it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,6 +41,8 @@ class Figures:
     """The independent draws that fall in the base."""
     covariance: Floats | None = None
     """Beyond sampling, as `[group, event, event]`; None for exact counts."""
+    by_chance: Floats | None = None
+    """The covariance if a rule's sides were independent, for errors that grow with a figure."""
 
     def support(self) -> Interval:
         """Of the first event, as a share of the base."""
@@ -92,7 +94,10 @@ class Figures:
         # antecedent is does not count against the rule. Both it and its error are scaled by `left`.
         leverage = np.maximum(whole - left * right, _TINY)
         confidence = whole / np.maximum(left, _TINY)
-        extra = self._variance([np.ones_like(whole), -confidence, -left, left * right])
+        known, slope = self, confidence
+        if self.by_chance is not None:
+            known, slope = replace(self, covariance=self.by_chance), right
+        extra = known._variance([np.ones_like(whole), -slope, -left, left * right])
         score = np.maximum(-ndtri(exact), _TINY)
         weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
         return np.where(self._absent > _TAIL, np.maximum(weakened, self._absent), weakened)

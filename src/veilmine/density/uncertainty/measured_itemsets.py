@@ -1,4 +1,7 @@
-"""The error of a private release of baskets: that of each itemset that it counted.
+"""The noisy counts that a private release of baskets keeps, and the errors that follow from them.
+
+A support that the release gives is a noisy count, shrunk towards what its subsets predict. Its
+error is that of the count, and as much again as it was moved.
 
 An itemset that was not counted is known only to be no commoner than its subsets, and rarer than
 those that the search looked for. Its error spans all of that.
@@ -34,6 +37,8 @@ class StoredItemsets(Struct, tag="itemsets", tag_field="kind"):
     longest: Annotated[int, Meta(ge=1, le=64)]
     ceiling: _Share
     scale_deviation: _Share
+    measured: bool = False
+    """Files of format 2 hold only supports and their deviations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +48,12 @@ class MeasuredItemsets:
     draws: float
     sets: Indexes
     supports: Floats
-    deviations: Floats
-    """From the noise, the correction for large baskets and the shrinkage."""
+    """As the release gives them."""
+    measured: Floats
+    """As they were counted, corrected for large units. Noise can make one negative."""
+    noise: Floats
+    doubts: Floats
+    """With `noise`: the deviations of the correction, and of the noise."""
     ceiling: float
     """The highest support that an itemset not among the `sets` may have."""
     scale_deviation: float
@@ -53,24 +62,39 @@ class MeasuredItemsets:
     @classmethod
     def restore(cls, stored: StoredItemsets, content: bytes, domain: Domain) -> "MeasuredItemsets":
         """The inverse of `store`. Raises `ValueError` unless they are sound for the domain."""
-        cut = 16 * stored.count
-        numbers = np.frombuffer(content[:cut], "<f8").reshape(2, stored.count)
+        cut = 8 * stored.count * (4 if stored.measured else 2)
+        numbers = np.frombuffer(content[:cut], "<f8").reshape(-1, stored.count)
         sets = np.frombuffer(content[cut:], "<i4").reshape(stored.count, stored.longest)
-        sound = np.all((numbers >= 0) & (numbers <= 1)) & np.all(
-            (sets >= -1) & (sets < len(domain))
-        )
-        if not sound or not domain.baskets:
+        if not stored.measured:
+            numbers = np.array([numbers[0], *numbers, np.zeros(stored.count)])
+        sound = np.all(np.abs(numbers) <= 1) and np.all(numbers[[0, 2, 3]] >= 0)
+        if not (sound and np.all((sets >= -1) & (sets < len(domain))) and domain.baskets):
             raise ValueError("bad itemsets")
-        return cls(
-            stored.draws, sets, numbers[0], numbers[1], stored.ceiling, stored.scale_deviation
-        )
+        supports, measured, noise, doubts = numbers
+        errors = noise, doubts, stored.ceiling, stored.scale_deviation
+        return cls(stored.draws, sets, supports, measured, *errors)
 
     def store(self) -> tuple[StoredItemsets, bytes]:
         """What the model file holds of them."""
         count, longest = self.sets.shape
-        stored = StoredItemsets(self.draws, count, longest, self.ceiling, self.scale_deviation)
-        numbers = np.array([self.supports, self.deviations], "<f8")
-        return stored, numbers.tobytes() + self.sets.astype("<i4").tobytes()
+        sizes = self.draws, count, longest, self.ceiling, self.scale_deviation
+        numbers = np.array([self.supports, self.measured, self.noise, self.doubts], "<f8")
+        return StoredItemsets(*sizes, True), numbers.tobytes() + self.sets.astype("<i4").tobytes()
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Of the `supports`."""
+        moved = self.supports - self.measured
+        deviations: Floats = np.sqrt(self.noise**2 + self.doubts**2 + moved**2)
+        return deviations
+
+    def support_error(self, lowest: float) -> float:
+        """The median half-width of the intervals of the supports just above the `lowest`."""
+        supports = self.supports
+        variances = self.deviations**2 + (self.scale_deviation * supports) ** 2
+        widths = Z * np.sqrt(variances + supports * (1 - supports) / self.draws)
+        small = (supports >= lowest) & (supports < 4 * lowest)
+        return min(float(np.median(widths[small] if small.any() else widths)), 1.0)
 
     def project(self, columns: Sequence[int]) -> "MeasuredItemsets":
         """The itemsets of these columns alone."""
@@ -79,9 +103,8 @@ class MeasuredItemsets:
         sets = numbers[self.sets]
         kept = ((sets >= 0) == (self.sets >= 0)).all(axis=1)
         sets = np.sort(sets[kept].view(np.uint32), axis=1).view(np.int32)
-        return replace(
-            self, sets=sets, supports=self.supports[kept], deviations=self.deviations[kept]
-        )
+        arrays = ("supports", "measured", "noise", "doubts")
+        return replace(self, sets=sets, **{name: getattr(self, name)[kept] for name in arrays})
 
     def covariance(self, events: Events) -> Floats:
         from scipy.sparse import csr_array
@@ -123,21 +146,25 @@ class MeasuredItemsets:
         }
         effects: dict[object, float] = {None: (estimate - terms.pop((), 0)) * self.scale_deviation}
         for items, weight in terms.items():
-            effects[items] = weight * self._deviation(items, estimate if len(terms) == 1 else 0)
+            effects[items] = weight * self._deviation(items, estimate if len(terms) == 1 else None)
         return effects
 
-    def _deviation(self, items: Itemset, estimate: float) -> float:
-        known = self._known
-        if items in known:
-            return known[items][1]
+    def _deviation(self, items: Itemset, estimate: float | None) -> float:
+        """That of an itemset's support, if the true one is about its `estimate`."""
+        if (at := self._places.get(items)) is not None:
+            support, moved = self.supports[at], self.supports[at] - self.measured[at]
+            if estimate is None or estimate > 0.99 * support:
+                return float(self.deviations[at])
+            # Shrinkage towards a lower value cannot have raised the support above it.
+            return math.hypot(self.noise[at], self.doubts[at] * estimate / support, max(moved, 0))
         subsets = (each for size in {1, 2, len(items) - 1} for each in combinations(items, size))
-        highest = min([self.ceiling, *(known[each][0] for each in subsets if each in known)])
-        return max(estimate, highest - estimate) / Z
+        known = [self._places[each] for each in subsets if each in self._places]
+        highest = min(
+            [self.ceiling, *(self.supports[at] + Z * self.deviations[at] for at in known)]
+        )
+        return max(estimate or 0, highest - (estimate or 0)) / Z
 
     @cached_property
-    def _known(self) -> dict[Itemset, tuple[float, float]]:
-        """The highest support that each measured itemset may have, and its deviation."""
-        highest = self.supports + Z * self.deviations
-        pairs = zip(highest.tolist(), self.deviations.tolist(), strict=True)
+    def _places(self) -> dict[Itemset, int]:
         keys = (tuple(at for at in items if at >= 0) for items in self.sets.tolist())
-        return dict(zip(keys, pairs, strict=True))
+        return {items: at for at, items in enumerate(keys)}

@@ -184,4 +184,4 @@ def _by_person(figures: Figures, effects: dict[str, Floats], name: str) -> Figur
 def _negated(figures: Figures) -> Figures:
     known = figures.covariance
     covariance = None if known is None else _NEGATED @ known @ _NEGATED.T
-    return replace(figures, estimates=figures.estimates @ _NEGATED.T, covariance=covariance)
+    return Figures(figures.estimates @ _NEGATED.T, figures.draws, covariance)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from veilmine.data.rows import SparseRows
 from veilmine.itemsets.sets import pad_itemsets
 from veilmine.privacy.dp.baskets.discovery import item_scores
+from veilmine.privacy.dp.baskets.holdings import OwnedBaskets
 from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, ItemsetCounts
 
 basket = st.lists(st.integers(0, 6), unique=True)
@@ -45,3 +46,28 @@ def test_one_unit_moves_the_scores_by_at_most_a_whole_and_alone_scores_nothing(l
     assert (after - before) @ (after - before) <= WHOLE**2
     assert set(np.flatnonzero(after - before)) <= set(extra)
     assert (before > 0).tolist() == [sum(item in own for own in lists) > 1 for item in range(7)]
+
+
+def owned(people):
+    """Each person's baskets, which share a weight of 60."""
+    rows = rows_of([each for own in people for each in own])
+    sizes = np.array(list(map(len, people)), int)
+    weights, persons = np.repeat(60 // sizes, sizes), np.repeat(np.arange(len(people)), sizes)
+    return OwnedBaskets(rows.starts, rows.items, 7, weights, persons, 60)
+
+
+person = st.lists(basket, min_size=1, max_size=5)
+
+
+@given(st.lists(person, max_size=5), person, itemsets, st.sampled_from([0.01, 0.3, 1, 2.5]))
+def test_a_person_is_bounded_as_a_whole(monkeypatch, people, extra, sets, bound):
+    monkeypatch.setattr("veilmine.privacy.dp.baskets.holdings._BASKETS_AT_ONCE", 3)
+    sets = matrix_of(sets)
+    for query in ItemsetCounts(sets, bound), HeldHistogram(sets, np.array([0.1, 1, 4])):
+        moved = query.total(owned([*people[:2], extra, *people[2:]])) - query.total(owned(people))
+        assert moved @ moved <= (60 * query.norm) ** 2
+
+
+def test_a_person_whose_baskets_differ_loses_nothing_to_a_bound_of_one():
+    counts = ItemsetCounts(matrix_of([{0}, {1}, {2}, {3}]), 1).total(owned([[[0, 1], [2, 3]]]))
+    assert counts.tolist() == [30 * WHOLE] * 4

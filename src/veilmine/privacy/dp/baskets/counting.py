@@ -6,11 +6,12 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Indexes
 from veilmine.data.rows import SparseRows
-from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, ItemsetCounts
+from veilmine.privacy.dp.baskets.queries import SHORTEST, WHOLE, HeldHistogram, ItemsetCounts
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 
 _HISTOGRAM_SHARE = 0.15
-_EDGES = np.unique(np.round(1.6 ** np.arange(30)).astype(np.int64))
+_EDGES = np.unique(np.round(1.6 ** np.arange(30)))
+_PERSON_EDGES = SHORTEST * 1.6 ** np.arange(42)
 # So few itemsets are counted in full, which costs less than choosing a bound.
 _FEW = 3
 # One itemset's loss differs from the mean loss by about this share of it.
@@ -37,32 +38,37 @@ def count_itemsets(
     believed: Floats | None = None,
     bound: int | None = None,
     most: int | None = None,
-) -> tuple[Counts, int]:
+    by_person: bool = False,
+) -> tuple[Counts, float]:
     """Spend a `share` on the `sets`, and return their counts and the bound that was used.
 
     Unless the `bound` is given, it is the one, up to `most`, that errs least on a `typical` count.
     Sets of mixed lengths need the counts that they are `believed` to have.
     """
     most = min(bound or most or len(sets), len(sets))
-    kept, doubt = 1.0, 0.0
+    chosen, kept, doubt = float(most), 1.0, 0.0
     if most < len(sets) or (bound is None and most > _FEW):
-        edges = _EDGES[: np.searchsorted(_EDGES, len(sets), side="right")]
+        edges = _PERSON_EDGES if by_person else _EDGES
+        edges = edges[: np.searchsorted(edges, len(sets), side="right")]
         histogram = sums.measure(HeldHistogram(sets, edges), share * _HISTOGRAM_SHARE)
         share *= 1 - _HISTOGRAM_SHARE
-        sizes = np.sqrt(edges * (np.append(edges[1:], len(sets) + 1) - 1.0))
-        bounds = np.array([most]) if bound else np.unique(np.geomspace(1, most, 80).round())
-        masses, doubts = _kept_mass(histogram, sizes, bounds.astype(np.float64))
+        sizes = np.sqrt(edges * np.append(edges[1:] - (not by_person), len(sets)))
+        bounds = np.geomspace(most if bound else edges[0], most, 120)
+        bounds = np.unique(bounds if by_person else bounds.round())
+        masses, doubts = _kept_mass(histogram, sizes, bounds, by_person)
         best = np.argmin(bounds * (sums.sigma(share) / masses) ** 2 + (doubts * typical) ** 2)
-        most, kept, doubt = int(bounds[best]), float(masses[best]), float(doubts[best])
-    noisy = sums.measure(ItemsetCounts(sets, most), share)
+        chosen, kept, doubt = float(bounds[best]), float(masses[best]), float(doubts[best])
+    noisy = sums.measure(ItemsetCounts(sets, chosen), share)
     # Longer itemsets lie in larger baskets: each item costs about the same share of a count.
     lengths = (sets >= 0).sum(axis=1)
     powers = lengths / np.average(lengths, weights=believed)
     scales = WHOLE * kept**powers
-    return Counts(noisy.values / scales, noisy.sigma / scales, doubt * powers), most
+    return Counts(noisy.values / scales, noisy.sigma / scales, doubt * powers), chosen
 
 
-def _kept_mass(histogram: NoisySum, sizes: Floats, bounds: Floats) -> tuple[Floats, Floats]:
+def _kept_mass(
+    histogram: NoisySum, sizes: Floats, bounds: Floats, by_person: bool
+) -> tuple[Floats, Floats]:
     """For each bound, the share of all counts that it keeps, and the doubt in dividing by that."""
     baskets, sigma = np.maximum(histogram.values, 0), histogram.sigma
     # Noise in a far class would outweigh all the rest, so a lone one must be clearer.
@@ -77,7 +83,13 @@ def _kept_mass(histogram: NoisySum, sizes: Floats, bounds: Floats) -> tuple[Floa
         baskets[at] = np.clip(baskets[at], limit / 3, limit)
         errors[at] = min(sigma, limit)
     scales = np.minimum(np.sqrt(bounds[:, None] / sizes), 1)
-    mass = float(baskets @ sizes)
-    kept = scales @ (baskets * sizes) / mass
-    from_noise = np.linalg.norm((scales - kept[:, None]) * sizes * errors, axis=1) / mass
-    return kept, np.hypot(_UNEVEN * (1 - kept), from_noise / kept)
+    # A basket adds its squared length to the counts. What a person adds grows like that length if
+    # people differ in how often they buy the same, and like its square if in how much they buy.
+    least, masses, most = (sizes**power for power in ((0.5, 0.75, 1) if by_person else (1, 1, 1)))
+    high, kept, low = (
+        scales @ (baskets * each) / (baskets @ each) for each in (least, masses, most)
+    )
+    spread = np.linalg.norm((scales - kept[:, None]) * masses * errors, axis=1) / (baskets @ masses)
+    return kept, np.sqrt(
+        (_UNEVEN * (1 - kept)) ** 2 + (spread**2 + (high - low) ** 2 / 4) / kept**2
+    )

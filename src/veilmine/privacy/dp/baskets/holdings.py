@@ -1,14 +1,54 @@
-"""Which of some listed itemsets each basket holds."""
+"""Which of some listed itemsets each basket holds, and each person."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from veilmine._runtime.arrays import Indexes, Ints, starts_of
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import SparseRows
 
 _BASKETS_AT_ONCE = 1 << 13
+
+
+@dataclass(frozen=True, eq=False)
+class OwnedBaskets(SparseRows):
+    """Baskets in the order of their `persons`, none of whom weighs more than `most` in all."""
+
+    persons: Ints
+    most: int
+
+
+class UnitVectors(NamedTuple):
+    """For some units, the weight of their baskets that hold each itemset, as sparse vectors."""
+
+    units: Ints
+    itemsets: Ints | Indexes
+    amounts: Ints
+    squares: Floats
+    """Each unit's squared length, over that of its `weight`. For a basket: how many it holds."""
+    weights: Ints
+
+
+def unit_vectors(rows: SparseRows, sets: Indexes) -> Iterator[UnitVectors]:
+    """The vectors of all units, some at a time. A person's is the sum of their baskets'."""
+    first = 0
+    for held in holdings(rows, sets):
+        amounts = held.weights[held.owners]
+        if not isinstance(rows, OwnedBaskets):
+            squares = np.diff(held.starts).astype(np.float64)
+            yield UnitVectors(held.owners, held.items, amounts, squares, held.weights)
+            continue
+        persons = np.unique(rows.persons[first : first + len(held)], return_inverse=True)[1]
+        first += len(held)
+        keys, places = np.unique(persons[held.owners] * len(sets) + held.items, return_inverse=True)
+        units, itemsets = np.divmod(keys, len(sets))
+        amounts = np.bincount(places, amounts, len(keys)).astype(np.int64)
+        squares = np.bincount(units, (amounts / rows.most) ** 2, persons[-1] + 1).astype(np.float64)
+        yield UnitVectors(units, itemsets, amounts, squares, np.full(len(squares), rows.most))
 
 
 def holdings(rows: SparseRows, sets: Indexes) -> Iterator[SparseRows]:
@@ -19,8 +59,11 @@ def holdings(rows: SparseRows, sets: Indexes) -> Iterator[SparseRows]:
     used = np.zeros(rows.width, np.bool_)
     used[sets[sets >= 0]] = True
     trie, depth = _trie(sets, rows.width), sets.shape[1]
-    for first in range(0, len(rows), _BASKETS_AT_ONCE):
-        part = slice(first, first + _BASKETS_AT_ONCE)
+    firsts = np.arange(0, len(rows), _BASKETS_AT_ONCE)
+    if isinstance(rows, OwnedBaskets):  # A run never divides a person.
+        firsts = np.unique(np.searchsorted(rows.persons, rows.persons[firsts]))
+    for first, stop in pairwise([*firsts.tolist(), len(rows)]):
+        part = slice(first, stop)
         starts = rows.starts[first : part.stop + 1]
         items = rows.items[starts[0] : starts[-1]]
         keys = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) * rows.width + items

@@ -17,7 +17,6 @@ from veilmine.density.density import Density
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
-from veilmine.density.uncertainty.intervals import Z
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
 from veilmine.errors import warn
 from veilmine.itemsets.sets import renumber_items, stack, tidy
@@ -26,8 +25,6 @@ from veilmine.privacy.dp.baskets.fit import fit_baskets
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
-WIDENING = 1.1
-"""The prior is itself fitted to noisy counts. See `benchmarks.private_baskets`."""
 MAX_MEASURED = 30_000
 
 
@@ -51,10 +48,11 @@ def private_baskets(
     target: int | None = None,
     max_items: int | None = None,
     max_rows: int = 1,
+    by_person: bool = False,
     share: float = 1.0,
 ) -> PrivateBaskets:
     """Spend a `share` of the budget on baskets of these `items`, and favour a `target` item."""
-    search = Search(sums, share, max_items)
+    search = Search(sums, share, max_items, by_person)
     search.count_items(len(items), settings.min_support)
     if search.baskets < 4.5 * search.baskets_sigma:
         warn(
@@ -99,15 +97,28 @@ def _sparse_density(
     measured, lift = _measured(search, columns, max_rows), 1.0
     if search.levels[1:]:
         lift = float(np.median(search.levels[1].counts / search.levels[1].predicted()))
-    lowest, rng = search.lowest / search.baskets, np.random.default_rng([settings.seed, 8])
+    lowest = search.lowest / search.baskets
+    density = fitted_density(domain, measured, settings, search.baskets, lift=lift, lowest=lowest)
+    assert isinstance(density.uncertainty, MeasuredItemsets)
+    return density, density.uncertainty.support_error(lowest)
+
+
+def fitted_density(
+    domain: Domain,
+    measured: MeasuredItemsets,
+    settings: Settings,
+    baskets: float,
+    *,
+    lift: float,
+    lowest: float,
+) -> Density:
+    """The density of synthetic baskets that have the measured supports, as far as those agree."""
+    rng = np.random.default_rng([settings.seed, 8])
     rows, supports = fit_baskets(
-        measured.sets, measured.supports, measured.deviations, lift=lift, lowest=lowest, rng=rng
+        measured.sets, measured.supports, measured.noise, lift=lift, lowest=lowest, rng=rng
     )
-    deviations = np.minimum(np.hypot(measured.deviations, supports - measured.supports), 1)
-    measured = replace(measured, supports=supports, deviations=deviations)
-    density = grow(domain, LocalCounts(rows), settings, rows=search.baskets, evidence=len(rows))
-    density = replace(density, fitted_baskets=rows, uncertainty=measured)
-    return density, _support_error(measured, lowest)
+    density = grow(domain, LocalCounts(rows), settings, rows=baskets, evidence=len(rows))
+    return replace(density, fitted_baskets=rows, uncertainty=replace(measured, supports=supports))
 
 
 def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
@@ -126,21 +137,16 @@ def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
         parts.append((level, near))
         room -= len(near)
     counts = np.concatenate([level.counts[own] for level, own in parts])
-    deviations = WIDENING * np.sqrt(np.concatenate([level.variances[own] for level, own in parts]))
+    noisy, noise, doubts = (
+        np.hstack([level.measured[:, own] for level, own in parts]) / search.baskets
+    )
     return MeasuredItemsets(
         draws=search.baskets / max_rows,  # A person weighs at most so many baskets.
         sets=tidy(renumber_items(stack([level.sets[own] for level, own in parts]), numbers)),
         supports=np.clip(counts / search.baskets, 1e-6, 1 - 1e-6),
-        deviations=np.clip(deviations / search.baskets, 1e-6, 1),
+        measured=noisy.clip(-1, 1),
+        noise=noise.clip(1e-6, 1),
+        doubts=doubts.clip(0, 1),
         ceiling=min(ceiling / search.baskets, 1.0),
         scale_deviation=min(search.baskets_sigma / search.baskets, 1.0),
     )
-
-
-def _support_error(measured: MeasuredItemsets, lowest: float) -> float:
-    """The median half-width of the intervals of the supports just above the `lowest`."""
-    supports = measured.supports
-    variances = measured.deviations**2 + (measured.scale_deviation * supports) ** 2
-    widths = Z * np.sqrt(variances + supports * (1 - supports) / measured.draws)
-    small = (supports >= lowest) & (supports < 4 * lowest)
-    return min(float(np.median(widths[small] if small.any() else widths)), 1.0)

@@ -20,12 +20,14 @@ _SHARED = 0.3
 class Level:
     """Itemsets of one length. `subsets[i, j]` is where `sets[i]` less its item `j` is in `below`.
 
-    `counts` and `variances` are what is believed of them, after `settle`.
+    After `settle`, `measured` holds each one's noisy count and the deviations of its noise and of
+    its correction. `counts` and `variances` are what the search believes, given the others.
     """
 
     sets: Indexes
     subsets: Ints
     below: "Level | None"
+    measured: Floats = field(init=False)
     counts: Floats = field(init=False)
     variances: Floats = field(init=False)
 
@@ -87,7 +89,10 @@ class Level:
         rough, noise, _ = self._measured(np.zeros(len(self.sets)))
         sizes = np.maximum(predicted if self.length > 1 else 0, rough - np.sqrt(noise))
         values, noise, doubts = self._measured(sizes)
-        counts, variances = shrunk(values, noise + doubts, predicted, ceilings)
+        self.measured = np.array([values, np.sqrt(noise), np.sqrt(doubts)])
+        counts, variances = shrunk(values, noise, predicted, ceilings)
+        if self.length == 1:  # Nothing predicts an item, so only those near the noise are shrunk.
+            counts = np.where(values > 4 * np.sqrt(noise), values, counts)
         self.counts = np.clip(counts, 1e-3, np.maximum(ceilings, 1e-3))
         # The prior takes in the part of the correction's error that all the counts share.
         self.variances = variances + doubts * _SHARED

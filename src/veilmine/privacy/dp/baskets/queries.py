@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine._runtime.arrays import Indexes, Ints
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.rows import DenseRows, SparseRows
 from veilmine.data.sums import MAX_CELLS, SumQuery, suits
-from veilmine.privacy.dp.baskets.holdings import holdings
+from veilmine.privacy.dp.baskets.holdings import unit_vectors
 
 WHOLE = 1 << 10
 """What a basket within the bound adds to a count, so that a larger one can add a part of it."""
+SHORTEST = 1.6**-12
+"""The lowest bound on the squared length of a person's vector."""
 _LONGEST_ITEMSET = 8
 _MOST_COLUMNS = 200
 
@@ -40,13 +42,13 @@ class BasketCount(SumQuery[SparseRows]):
 
 @dataclass(frozen=True, eq=False)
 class HeldHistogram(SumQuery[SparseRows]):
-    """Baskets by how many of the `sets` they hold, in classes that start at the rising `edges`.
+    """Units by the squared length of their vectors, in classes that start at the rising `edges`.
 
-    A basket adds 1 to one class at most.
+    For a basket that is how many of the `sets` it holds. A unit adds its weight to one class.
     """
 
     sets: Indexes
-    edges: Ints
+    edges: Floats
 
     @property
     def norm(self) -> float:
@@ -60,36 +62,35 @@ class HeldHistogram(SumQuery[SparseRows]):
 
     def total(self, rows: SparseRows) -> Ints:
         counts = np.zeros(len(self.edges) + 1, np.int64)
-        for held in holdings(rows, self.sets):
-            classes = np.searchsorted(self.edges, np.diff(held.starts), side="right")
-            np.add.at(counts, classes, held.weights)
+        for held in unit_vectors(rows, self.sets):
+            np.add.at(counts, np.searchsorted(self.edges, held.squares, side="right"), held.weights)
         return counts[1:]
 
 
 @dataclass(frozen=True, eq=False)
 class ItemsetCounts(SumQuery[SparseRows]):
-    """`WHOLE` times the count of each of the `sets`; a basket with over `bound` of them adds less.
+    """`WHOLE` times the count of each of the `sets`, to which a unit with a long vector adds less.
 
-    A basket that holds m of them adds the same whole number w to each. `scaled_down` rounds down
-    in exact arithmetic, so its squared norm, m w², is at most `bound * WHOLE**2`.
+    A unit whose squared length s is over the `bound` is scaled by the root of bound / s, rounded
+    down. A person is scaled as a whole: baskets that differ add up to a much shorter vector than
+    their lengths would, so the same noise hides more.
     """
 
     sets: Indexes
-    bound: int
+    bound: float
 
     @property
     def norm(self) -> float:
-        return math.nextafter(math.sqrt(self.bound), math.inf) * WHOLE
+        return math.sqrt(self.bound) * WHOLE * (1 + 1e-8)  # More than any error of rounding.
 
     def fits(self, rows: SparseRows) -> bool:
-        return 1 <= self.bound <= MAX_CELLS and are_itemsets(self.sets, rows.width)
+        return SHORTEST <= self.bound <= MAX_CELLS and are_itemsets(self.sets, rows.width)
 
     def total(self, rows: SparseRows) -> Ints:
         counts = np.zeros(len(self.sets), np.int64)
-        for held in holdings(rows, self.sets):
-            sizes = np.diff(held.starts)
-            each = scaled_down(sizes, self.bound) * held.weights
-            np.add.at(counts, held.items, np.repeat(each, sizes))
+        for held in unit_vectors(rows, self.sets):
+            scales = WHOLE * np.sqrt(self.bound / np.maximum(held.squares, self.bound))
+            np.add.at(counts, held.itemsets, scales.astype(np.int64)[held.units] * held.amounts)
         return counts
 
 

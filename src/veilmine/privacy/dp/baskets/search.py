@@ -32,6 +32,7 @@ class Search:
     sums: NoisySums[SparseRows]
     left: float
     max_items: int | None = None
+    by_person: bool = False
     levels: list[Level] = field(default_factory=list)
     skipped: float = 0.0
     """The highest count that an itemset may have which a limit kept from being a candidate."""
@@ -46,9 +47,14 @@ class Search:
             self.lowest = min_support * self.baskets
         items = Level.of_items(width, self.baskets)
         counts, bound = count_itemsets(
-            self.sums, items.sets, self._take(_ITEMS), self.lowest, bound=self.max_items
+            self.sums,
+            items.sets,
+            self._take(_ITEMS),
+            self.lowest,
+            bound=self.max_items,
+            by_person=self.by_person,
         )
-        self.item_bound = self.max_items or bound
+        self.item_bound = self.max_items or math.ceil(bound)
         items.observe(np.arange(width), counts)
         items.settle()
         self.levels = [items]
@@ -73,7 +79,7 @@ class Search:
             near = [level.upper(2) >= self.lowest / 2 for level in self.levels]
             held = [(level.sets == target).any(axis=1) for level in self.levels]
             self._count_again(list(map(np.logical_and, near, held)), _TARGET_AGAIN)
-        common = [level.counts >= _COMMON * self.lowest for level in self.levels]
+        common = [level.upper(1) >= _COMMON * self.lowest for level in self.levels]
         rare = [
             (level.upper(2) >= self.lowest) & ~own
             for level, own in zip(self.levels, common, strict=True)
@@ -107,7 +113,9 @@ class Search:
             lengths = np.unique((sets >= 0).sum(axis=1)).tolist()
             most = max(sum(math.comb(self.max_items, length) for length in lengths), 1)
         share = self._take(part)
-        return count_itemsets(self.sums, sets, share, typical, believed=believed, most=most)[0]
+        return count_itemsets(
+            self.sums, sets, share, typical, believed=believed, most=most, by_person=self.by_person
+        )[0]
 
     def _take(self, part: float) -> float:
         share = self.left * part

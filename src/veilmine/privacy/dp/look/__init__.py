@@ -1,0 +1,1 @@
+"""The look: what a private run finds out about columns and items before it measures patterns."""

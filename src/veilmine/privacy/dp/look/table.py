@@ -1,0 +1,311 @@
+"""The look at a table: a schema that is complete, from one that may state nothing but names.
+
+Rounds of set union find each column's common values. One count then shows what they cover, which
+tells labels from quantities and a misread column from a sound one. Last come the bins.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime.arrays import Ints
+from veilmine.data.binning import Spread
+from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, NAMES_A_PERSON, PERSONAL_NAME
+from veilmine.data.cutting import MOST_AUTO_BINS, check_cuts, edges_around
+from veilmine.data.domain import OTHER, Column
+from veilmine.data.schema.document import Field
+from veilmine.data.schema.domain import declared_column, has_own_cuts
+from veilmine.data.values import natural_order, numbers_in
+from veilmine.errors import InputError, warn
+from veilmine.io.cells import text_array
+from veilmine.io.names import listing
+from veilmine.io.options import MAX_UNBINNED, BinCount
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.cells import Cells
+from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads
+from veilmine.privacy.dp.look.queries import CellCounts, ClassCounts, Classes, NewValues, Sought
+from veilmine.privacy.dp.noisy_sums import Sums
+
+ROUND_SHARES = (0.008, 0.014, 0.048)
+COUNT_SHARE = 0.01
+SMALL_TABLE_SHARE, SMALL_TABLE = 0.08, 2000
+"""For one more round, in a table of fewer rows than so many deviations of the least noise."""
+TARGET_BINS = 5
+MOST_LABELS = 1_000
+
+_LABELS_BESIDE_A_TARGET = 12
+_UNCOUNTED = ClassCounts(0, 0, np.zeros(0), np.zeros(2))
+_OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
+
+
+class Found(NamedTuple):
+    """A field that leaves nothing open, its column, and the codes that were seen to hold rows."""
+
+    field: Field
+    column: Column
+    filled: Ints
+
+
+@dataclass(eq=False)
+class Draft:
+    """What is known of one column, as the look goes on."""
+
+    field: Field
+    """As a schema states it, or else with the type that the votes gave."""
+    stated: bool = False
+    """Whether the user has said what it holds, so that its name is no reason to leave it out."""
+    candidates: Sequence[str] = ()
+    """Values that are public, and need pass no threshold."""
+    found: tuple[str, ...] = ()
+    declared: Column | None = None
+    counts: ClassCounts = _UNCOUNTED
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        own = self.declared.categories[:-1] if self.declared else (*self.candidates, *self.found)
+        return tuple(dict.fromkeys((*own, *self.field.text_values)))
+
+    @property
+    def unlisted(self) -> float:
+        """The noisy count of the cells that are neither empty, nor labels, nor in bins."""
+        binned = self.declared is not None and self.declared.bins is not None
+        return self.counts.text + (0 if binned else float(self.counts.numbers.sum()))
+
+    @property
+    def coded(self) -> bool:
+        """Whether its name says that its values are ids or codes, and no amounts."""
+        name = self.field.name
+        by_name = any(each.search(name) for each in (IDENTIFIER_NAME, PERSONAL_NAME, CODE_NAME))
+        return by_name and not (self.stated or self.field.scale or self.field.type == "number")
+
+
+@dataclass(eq=False)
+class TableLook:
+    """One look at a table of about so many `rows`, whose `target` column may be known."""
+
+    sums: Sums[Cells]
+    allowance: Allowance
+    rows: float
+    bins: BinCount | None
+    target: str | None
+    by_person: bool
+    sigma: float = 0.0
+    """The deviation of the drafts' counts."""
+
+    def complete(self, drafts: Sequence[Draft]) -> list[Found]:
+        """The columns that can be modelled. Raises if the counts show that one is misread."""
+        drafts = [
+            each for each in drafts if each.stated or not NAMES_A_PERSON.search(each.field.name)
+        ]
+        for each in drafts:
+            each.declared = declared_column(each.field, self.bins)
+        sought = [each for each in drafts if each.declared is None]
+        for step, share in enumerate(ROUND_SHARES):
+            self._find_values(sought, step, share)
+        self._count(drafts)
+        _check_reading(drafts, self.sigma)
+        quantities = {each: own for each in drafts if (own := self._quantity(each))}
+        small = self.rows < SMALL_TABLE * self.sums.sigma(1.0) and self.allowance.factor == 1
+        again = [each for each in sought if each.found and each not in quantities]
+        if small and any(each.unlisted > 2 * self.sigma for each in again):
+            self._find_values(again, len(ROUND_SHARES), SMALL_TABLE_SHARE)
+        find_spreads(self.sums, [*quantities.values()], self.allowance, self.rows, not self.target)
+        found = (self._settled(each, quantities.get(each), len(drafts)) for each in drafts)
+        return [each for each in found if each is not None]
+
+    def _find_values(self, drafts: Sequence[Draft], step: int, share: float) -> None:
+        """A column in which nothing was found may be ids, so it weighs less and less."""
+        columns = []
+        for each in drafts:
+            own, late = each.field, step >= 2 and not each.found
+            text = 1 if late and own.name != self.target else 2
+            few = 0 < len(each.found) <= MAX_UNBINNED
+            numbers = int(not late) + few if own.numeric else text
+            numbers = 0 if own.scale or own.cuts else numbers
+            text, numbers = (0, 0) if late and each.coded else (text, numbers)
+            numeric = own.numeric and not own.scale
+            columns.append(Sought(own.name, each.labels, text, numbers, numeric, own.scale))
+        if not columns:
+            return
+        query = NewValues(tuple(columns), self.by_person)
+        for key in self.allowance.select(self.sums, query, share).keys:
+            at, _, value = key.partition("\t")
+            if value != OTHER:
+                drafts[int(at)].found += (value,)
+
+    def _count(self, drafts: Sequence[Draft]) -> None:
+        if not drafts:
+            return
+        edges = (
+            each.declared.bins.edges if each.declared and each.declared.bins else ()
+            for each in drafts
+        )
+        query = CellCounts(
+            tuple(
+                Classes(each.field.name, each.labels, own, each.field.scale)
+                for each, own in zip(drafts, edges, strict=True)
+            )
+        )
+        wanted = self.rows / (300 if any(each.found for each in drafts) else 30)
+        share = self.allowance.enough(self.sums, query.norm, wanted, COUNT_SHARE)
+        answer, self.sigma = self.allowance.measure(self.sums, query, share)
+        for each, counts in zip(drafts, query.split(answer), strict=True):
+            each.counts = counts
+
+    def _quantity(self, draft: Draft) -> Quantity | None:
+        """The column as one whose spread is to be found, unless it holds labels or has its bins."""
+        own, counts = draft.field, draft.counts
+        if draft.declared is not None:
+            if (bins := draft.declared.bins) is None:
+                return None
+            crowded = counts.numbers.max() - 3 * self.sigma > 0.6 * counts.numbers.sum()
+            if self.bins != "auto" and not (crowded and bins.equal_width and self.bins is None):
+                return None
+            low, high = bins.spread.knots[0], own.maximum or bins.spread.knots[-2]
+            return Quantity(own.name, bins.spread.whole, own.scale, low, high, own.apart)
+        numbers = numbers_in(text_array(draft.labels), own.scale)
+        order = np.argsort(-counts.labels, stable=True)
+        heavy = [float(numbers[at]) for at in order if not np.isnan(numbers[at])]
+        rest = counts.numbers[0] if own.type == "integer" else counts.numbers.sum()
+        if not own.numeric:
+            if draft.stated or draft.coded or rest < 5 * max(self.sigma, counts.text):
+                return None
+        elif not (own.scale or own.cuts):
+            covered = rest < max(1.5 * self.sigma, 0.005 * counts.filled)
+            if draft.coded or (covered and self._few(own, len(heavy))):
+                return None
+        fractions = counts.numbers[1] > 3 * self.sigma or any(each % 1 for each in heavy)
+        whole = own.type not in ("number", "duration") and (draft.stated or not fractions)
+        return Quantity(own.name, whole, own.scale, own.minimum, own.maximum, heavy[:MAX_UNBINNED])
+
+    def _few(self, own: Field, count: int) -> bool:
+        """Whether so many numbers are better kept as labels than put in bins."""
+        aside = self.target not in (None, own.name)
+        return 0 < count <= (_LABELS_BESIDE_A_TARGET if aside else MAX_UNBINNED)
+
+    def _settled(self, draft: Draft, quantity: Quantity | None, width: int) -> Found | None:
+        spread = None if quantity is None else quantity.trimmed()
+        if quantity and quantity.only_heavy and not (draft.declared or draft.field.cuts):
+            spread = None if self._few(draft.field, len(quantity.heavy)) else spread
+        if spread is not None:
+            return None if _numbers_rows(draft, spread) else self._binned(draft, spread, width)
+        if draft.declared is not None:
+            return Found(draft.field, draft.declared, np.empty(0, np.int64))
+        covered = draft.counts.labels.sum() >= draft.counts.filled / 2
+        named = draft.coded and not CODE_NAME.search(draft.field.name)
+        if not draft.labels or (named and not covered):
+            return None
+        labels = _completed(draft, draft.unlisted < 3 * self.sigma)[:MOST_LABELS]
+        labels += (OTHER,) * (not covered)
+        kind = draft.field.type if draft.stated else "string"
+        own = replace(draft.field, type=kind, enum=labels, cuts=(), text_values=())
+        column = declared_column(own, None)
+        assert column is not None
+        filled = [column.codes[each] for each in draft.found if each in column.codes]
+        return Found(own, column, np.array(filled, np.int64))
+
+    def _binned(self, draft: Draft, spread: Spread, width: int) -> Found:
+        own, scale = draft.field, spread.scale
+        if not has_own_cuts(own):
+            # A bin should hold five deviations of the noise in a cell of a pair of columns.
+            least = 5 * self.sums.sigma(1.0) * math.sqrt(math.comb(width, 2) + 140)
+            count = int(np.clip(spread.below[-1] ** (1 / 3) / 1.5, 4, MOST_AUTO_BINS))
+            if isinstance(self.bins, int):
+                count, least = self.bins, 0
+            elif self.target is not None:
+                count, least = TARGET_BINS, least / 2
+            bins = bins_for(spread, count, max(least, 10))
+            cuts = sorted({*bins.edges} - {*edges_around(bins.apart, spread)})
+            own = replace(own, cuts=tuple(cuts), apart=bins.apart, suggested=True)
+        check_cuts(own.name, own.cuts, scale)
+        low, high = _bounds(own, spread)
+        texts = np.isnan(numbers_in(text_array(draft.labels), scale))
+        own = replace(
+            own,
+            type=scale.kind if scale else "integer" if spread.whole else "number",
+            enum=None,
+            minimum=low,
+            maximum=high,
+            suggested=own.suggested and high - low >= MAX_UNBINNED * spread.whole,
+            text_values=tuple(each for each, text in zip(draft.labels, texts, strict=True) if text),
+        )
+        column = declared_column(own, None)
+        assert column is not None
+        if column.bins is None:
+            return Found(own, column, np.empty(0, np.int64))
+        # The column's own ends stay, since they decide how an outer bin is written.
+        ends = column.bins.spread.knots
+        knots = np.union1d(ends, spread.knots[(spread.knots > ends[0]) & (spread.knots < ends[-1])])
+        below = np.append(spread.under(knots[:-1]), spread.below[-1]) + 1e-6 * np.arange(len(knots))
+        bins = replace(column.bins, spread=replace(spread, knots=knots, below=below - below[0]))
+        weights = np.diff(bins.spread.under(bins.bounds))
+        filled = np.flatnonzero(weights > weights.mean() / 3) + 1
+        return Found(own, replace(column, bins=bins), filled)
+
+
+def _bounds(own: Field, spread: Spread) -> tuple[float, float]:
+    """The field's own bounds, or else those of the spread, widened to hold every cut."""
+    scale, top = spread.scale, float(spread.knots[-1])
+    if spread.whole:
+        top = scale.floor(top - 1) if scale else top - 1
+    elif len(repr(before := math.nextafter(top, -math.inf))) < len(repr(top)):
+        top = before
+    low = float(spread.knots[0])
+    if own.cuts and low >= own.cuts[0]:
+        low = scale.floor(own.cuts[0] - 1) if scale else math.ceil(own.cuts[0]) - 1
+    high = max(top, low, *own.cuts)
+    return low if own.minimum is None else own.minimum, high if own.maximum is None else own.maximum
+
+
+def _numbers_rows(draft: Draft, spread: Spread) -> bool:
+    """Whether whole numbers that never recur are serial or of one long width, as ids are."""
+    if draft.stated or draft.found or spread.scale or not spread.whole:
+        return False
+    total = spread.below[-1]
+    first, lower, middle, upper, last = spread.quantiles(
+        total * np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    )
+    serial = all(0.8 < 4 * gap / total < 1.2 for gap in (middle - lower, upper - middle))
+    return bool(serial or (first >= 1e7 and last < 10 * first and lower > 1e8))
+
+
+def _completed(draft: Draft, lone: bool) -> tuple[str, ...]:
+    """The labels in order, with the opposite of a lone no, and the gaps among small codes.
+
+    The opposite is added only if the column is `lone`: it has too few other cells to be found.
+    """
+    labels = list(draft.labels)
+    if len(labels) == 1 and lone and (opposite := _OPPOSITES.get(labels[0].lower())):
+        cased = str.upper if labels[0].isupper() else str.title if labels[0].istitle() else str
+        labels.append(cased(opposite))
+    codes = {int(each) for each in labels if each.isascii() and each.isdigit() and len(each) < 3}
+    gaps = set(range(min(codes), max(codes))) - codes if codes and draft.field.numeric else set()
+    if len(gaps) <= len(codes) and max(codes, default=0) <= MAX_UNBINNED:
+        labels += map(str, gaps)
+    others = [each for each in labels if each not in draft.candidates]
+    return (*draft.candidates, *natural_order(others))
+
+
+def _check_reading(drafts: Sequence[Draft], sigma: float) -> None:
+    """Stop if a column mostly misses its schema, and warn if much of it does."""
+    shares = {
+        each.field.name: (each.unlisted - 7 * sigma) / max(each.counts.filled, sigma)
+        for each in drafts
+        if each.declared is not None and OTHER not in (each.field.enum or each.field.text_values)
+    }
+    fix = (
+        "Check their spelling, `--missing` and `--encoding`; if they are meant to be pooled, list "
+        f'"{OTHER}" among the values.'
+    )
+    if unread := [name for name, share in shares.items() if share > 0.5]:
+        raise InputError(
+            f"By the noisy counts, most values of {listing(unread)} are not in the schema. {fix}"
+        )
+    if strays := [name for name, share in shares.items() if share > 0.15]:
+        warn(
+            f"By the noisy counts, many values of {listing(strays)} are not in the schema and "
+            f"became {OTHER}. {fix}"
+        )
