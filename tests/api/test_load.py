@@ -51,7 +51,7 @@ def test_a_loaded_result_is_the_one_that_was_saved(find, examples, tmp_path):
     loaded = vm.load(tmp_path / "r.json")
     assert len(found) and loaded.to_dict() == found.to_dict()
     assert loaded.to_pandas().equals(found.to_pandas())
-    assert str(loaded).splitlines()[-2:] == str(found).splitlines()[-2:] or found.guarantee
+    assert str(loaded).split()[-8:] == str(found).split()[-8:] or found.guarantee
 
 
 def test_rules_follow_from_saved_itemsets(examples, tmp_path):

@@ -50,7 +50,8 @@ class Page:
         """The cells of each row that is shown: a tuple of items, or a figure without its note."""
         script = """return [...document.querySelectorAll(arguments[0])].map(row =>
             [...row.cells].map(c => c.querySelector(".item")
-                ? [...c.children].map(item => item.textContent) : c.firstChild?.textContent))"""
+                ? [...c.querySelectorAll(".item")].map(item => item.textContent)
+                : c.firstChild?.textContent))"""
         rows = self.run(script, f"#{section} tbody tr")
         return [[tuple(c) if isinstance(c, list) else c for c in row] for row in rows]
 

@@ -27,7 +27,7 @@ def model(patients):
 
 def test_the_page_of_a_t_close_release_is_that_of_its_file_alone(written, model, tmp_path):
     vm.protect(model, sensitive=["diagnosis"], t=0.3).save(tmp_path / "r.vmine")
-    options = {"min_count": 1, "max_len": 2, "min_confidence": 0}
+    options = {"min_count": 1, "max_len": 2, "min_confidence": 0, "prune": False}
     page = written(tmp_path / "r.vmine", **options)
     assert "Protected by t-closeness" in page
     assert vm.load(tmp_path / "r.vmine").guarantee["summary"] in page
@@ -66,7 +66,7 @@ def test_a_dropped_column_is_nowhere_on_the_page(written, model):
 
 def test_thresholds_are_chosen_so_that_even_a_rare_target_has_rules(written, model):
     rules = written(model, target="treatment=oxygen").rows("rules")
-    assert len(rules) >= 10
+    assert len(rules) >= 3
     assert {rule["consequents"] for rule in rules} == {("treatment=oxygen",)}
 
 

@@ -11,7 +11,7 @@ import pytest
 import veilmine as vm
 from veilmine.report.patterns.labels import item_label
 
-THRESHOLDS = {"min_support": 0.05, "min_confidence": 0.8}
+THRESHOLDS = {"min_support": 0.05, "min_confidence": 0.8, "prune": False}
 HOSTILE = [
     "</script><script>window.hit=1</script>",
     '"><img src=x onerror=window.hit=1>',
@@ -131,7 +131,7 @@ def test_the_if_box_matches_from_the_start_of_a_word(page, rules):
 
 
 def test_a_filter_keeps_what_is_shown_as_its_number(report):
-    page = report([["a", "b"]] * 3999 + [["a"]] + [["c"]] * 4000, min_support=0.1)
+    page = report([["a", "b"]] * 3999 + [["a"]] + [["c"]] * 4000, min_support=0.1, prune=False)
     page.type("confidence", "100")
     assert [row[3] for row in page.rows("rules")] == ["100.0%", "100.0%"]
 
@@ -294,7 +294,7 @@ def test_every_altered_figure_is_marked(report, model, tmp_path):
 
 
 def test_fifty_thousand_rules_are_all_there_and_only_a_page_is_drawn(report, examples, tmp_path):
-    options = {"min_support": 0.002, "min_confidence": 0.5, "top": 50_000}
+    options = {"min_support": 0.002, "min_confidence": 0.5, "top": 50_000, "prune": False}
     page = report(examples / "patients.csv", **options)
     assert page.find("#rules output").text == "1 to 15 of 50,000"
     page.find("#rules [name=print]").click()
@@ -310,6 +310,7 @@ def test_labels_stay_text(report):
     picks = np.random.default_rng(0).integers(len(HOSTILE), size=600)
     cells = [HOSTILE[pick] for pick in picks]
     table = {HOSTILE[0]: cells, HOSTILE[1]: cells, HOSTILE[2]: [HOSTILE[1], "x"] * 300}
+    table[HOSTILE[1]] = [*cells[:500], *[HOSTILE[2]] * 100]
     page = report(table, given={HOSTILE[2]: HOSTILE[1]}, with_items=[HOSTILE[0]], name=HOSTILE[0])
     spelled = [*HOSTILE[:-1], "\\x1b[31m\\u202e"]
     assert {f"{HOSTILE[0]}={label}" for label in spelled} <= set(page.texts("#itemsets .item"))
@@ -348,7 +349,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_opens_on_a_finding(page):
     [
         ([["a"], ["b"]] * 100, {"min_support": 0.9, "method": "ison"}, (0, 0)),
         ([["a"], ["b"]] * 100, {}, (0, 2)),
-        ([["a", "b"]], {"method": "apriori"}, (2, 3)),
+        ([["a", "b"]], {"method": "apriori"}, (1, 3)),
         ([["a", "b"], ["c"]], {"method": "moment", "window": 1, "kind": "closed"}, (0, 1)),
     ],
 )

@@ -23,7 +23,7 @@ def found(page, text):
 
 
 def test_a_search_takes_items_as_the_page_writes_them(report):
-    page = report(BASKETS, min_support=0.01, min_lift=0)
+    page = report(BASKETS, min_support=0.01, min_lift=0, prune=False)
     page.find("#rules option[value='1000']").click()
     every = found(page, "")
     both = {own for own in every if {"jam", "green tea"} <= own}
@@ -35,7 +35,7 @@ def test_a_search_takes_items_as_the_page_writes_them(report):
 
 def test_a_column_and_its_value_are_one_item(report):
     rows = [{"vet": a, "ill": b, "old": "no"} for a in ("yes", "no") for b in ("yes", "no")] * 20
-    page = report(rows, min_support=0.01, min_lift=0)
+    page = report(rows, min_support=0.01, min_lift=0, prune=False)
     page.find("#rules option[value='1000']").click()
     assert found(page, "vet yes") == {own for own in found(page, "") if "vet=yes" in own} != set()
     assert found(page, "old yes") == set()
@@ -63,12 +63,12 @@ def test_a_support_switches_on_no_confidence(report):
     page = report(
         [["tea", "jam"]] * 30 + [["tea"], ["jam"], ["rye"], ["rye"]] * 40, min_support=0.1
     )
-    assert [row[3] for row in page.rows("rules")] == ["42.9%"] * 2
+    assert [row[3] for row in page.rows("rules")] == ["42.9%"]
 
 
 def test_a_rule_whose_own_range_is_above_one_is_unsure_and_not_denied(report):
     rows = [dict(enumerate(row)) for row in np.random.default_rng(0).choice(["x", "y"], (400, 14))]
-    page = report([{f"c{at}": v for at, v in row.items()} for row in rows], max_len=3)
+    page = report([{f"c{at}": v for at, v in row.items()} for row in rows], max_len=3, prune=False)
     page.find("#rules option[value='1000']").click()
     lows = [float(text.split()[0]) for text in page.texts("#rules td:nth-child(5) small")]
     verdicts = [row[5] for row in page.rows("rules")]
@@ -113,3 +113,53 @@ def test_a_confirmed_page_has_the_protection_of_the_list_too(report, examples):
     page = report(vm.confirm(listed, examples / "patients.csv", epsilon=1, schema=schema))
     assert "loosely (epsilon 1.4" in page.find(".headline").text
     assert [row[0] for row in page.rows("protection")] == ["learn", "confirm"]
+
+
+@pytest.fixture(scope="module")
+def treated():
+    """The severe cases get the drug, which helps both kinds and yet goes with death."""
+    cells = [("mild", "no", 3600, 200), ("mild", "yes", 990, 10)]
+    cells += [("severe", "no", 300, 300), ("severe", "yes", 2400, 900)]
+    rows = [
+        {"state": state, "drug": drug, "end": end}
+        for state, drug, *counts in cells
+        for end, count in zip(("home", "death"), counts, strict=True)
+        for _ in range(count)
+    ]
+    return pd.DataFrame(rows)
+
+
+@pytest.mark.parametrize("how", ["target", "saved", "none"])
+def test_a_reversed_rule_is_no_headline_and_says_so(report, treated, how):
+    options = {} if how == "none" else {"target": "end=death"}
+    page = (
+        report(vm.association_rules(treated, **options))
+        if how == "saved"
+        else report(treated, **options)
+    )
+    headlines = page.texts(".findings li > p:first-child")
+    assert headlines and not any("drug=" in text and "end=" in text for text in headlines)
+    assert "alike in state, it points the other way" in page.find("#findings .cut").text
+    assert "reversed by state" in page.texts("#rules small.reversed")
+
+
+def test_an_adjusted_finding_is_its_risk_ratio(report, treated):
+    asked = {"target": "end=death", "adjust": "state", "direction": "lower"}
+    found = vm.association_rules(treated, **asked)
+    ratio = f"{found.to_dict()['rules'][0]['risk_ratio']:.2f}"
+    for page in (report(treated, **asked), report(found)):
+        said = (
+            f"With drug=yes, end=death is {ratio} times as likely as without, among rows alike in"
+        )
+        assert said in page.find(".findings").text and page.rows("rules")[0][5] == ratio
+
+
+def test_rules_that_restate_a_column_are_left_out_and_empty_outcomes_are_counted(report, treated):
+    data = treated.assign(
+        code=treated["state"].str[0], end=treated["end"].mask(treated.index % 10 == 0)
+    )
+    page = report(data, min_support=0.02)
+    page.find("#rules option[value='1000']").click()
+    shown = [str(row[:2]) for row in page.rows("rules")]
+    assert shown and not any("code=" in row and "state=" in row for row in shown)
+    assert "outcome is empty: 870 rows" in report(data, target="end").find(".banner").text

@@ -31,10 +31,10 @@ def test_chance_gives_no_findings(written):
     assert "no short rule can be told from chance" in page.section("findings")
 
 
-@pytest.mark.parametrize("options", [{}, {"prune": True}, {"significant": True}])
+@pytest.mark.parametrize("options", [{"prune": False}, {}, {"significant": True}])
 def test_the_rules_that_are_cut_are_counted(written, examples, options):
     options = {"min_support": 0.1, "min_confidence": 0.3, **options}
-    total = len(vm.association_rules(examples / "patients.csv", **options))
+    total = len(vm.association_rules(examples / "patients.csv", **{"prune": True} | options))
     page = written(examples / "patients.csv", top=5, **options)
     assert f"{total - 5} of these {total} rules are cut" in page.section("rules")
     assert len(page.rows("rules")) == 5

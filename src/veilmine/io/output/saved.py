@@ -168,4 +168,8 @@ def _is_record(kind: Any) -> bool:
 @cache
 def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
-    return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+    return {
+        name: hint
+        for name, hint in hints.items()
+        if name[0] != "_" and get_origin(hint) is not ClassVar
+    }

@@ -1,7 +1,7 @@
 """Itemsets and rules from their saved document, which holds their figures and no rows."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.documents import Fields
 from veilmine.data.items import is_comparison
+from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.output.saved import Count, Share
 from veilmine.itemsets.request import EXACT_METHODS, RuleRequest
@@ -42,6 +43,11 @@ class Facts(msgspec.Struct):
     given: list[_Item | _Items] = []
     weighted: _Weighted | None = None
     sites: list[str] = []
+    person: str | None = None
+    people: Count = 0
+    empty_outcomes: Count = 0
+    adjusted_for: list[str] = []
+    direction: Literal["higher", "lower", "both"] | None = None
 
 
 class Saved(Result[Any]):
@@ -64,6 +70,8 @@ class Saved(Result[Any]):
             total=_TOTAL,
             min_support=facts.min_support,
             privacy=Privacy.of(fields["guarantee"]),
+            people=None if facts.person is None else (facts.person, facts.people),
+            empty_outcomes=facts.empty_outcomes,
         )
 
     def _fields(self) -> Fields:
@@ -96,8 +104,10 @@ class Saved(Result[Any]):
         lines = [
             f"{len(self):,} saved {self.kind.removesuffix('s' * (len(self) == 1))}, from "
             f"{self.rows:,} rows{f' with {given}' * bool(given)}{weighted}.",
+            *self._row_notes(),
             self.privacy.summary if self.privacy else "",
             "In brackets: 95% intervals for the population." * self._shows_intervals,
+            *(note for note in self._notes() if note != UNRECORDED),
         ]
         return "\n".join(filter(None, lines))
 
@@ -144,7 +154,15 @@ class SavedRules(Saved, Rules):
                 saved[name][infinite] = np.inf
         places = np.arange(3 * len(whole)).reshape(3, -1).T
         sets, counts = stack([whole, left, right]), _counts(np.concatenate(shares))
-        super().__init__(origin, sets, counts, places, RuleRequest(min_confidence=0))
+        super().__init__(
+            origin,
+            sets,
+            counts,
+            places,
+            RuleRequest(
+                min_confidence=0, adjust=self.facts.adjusted_for, direction=self.facts.direction
+            ),
+        )
         self._further = {key: saved[key] for key in saved if key.startswith(("risk_", "reversed_"))}
 
     def _measures(self, part: slice) -> dict[str, Floats]:

@@ -90,6 +90,13 @@ def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest)
     return _rules(_tests(origin, table, source, wanted), np.flatnonzero(kept) + 1, wanted)
 
 
+def reversers_of(rules: Rules, source: MiningSource, places: Ints) -> NDArray[Any]:
+    """`reversed_by` for some rules that were mined with no target. Each has one consequent."""
+    origin = rules._origin
+    table = SubsetTable(rules._sets, rules._counts, origin.total, None, len(origin.items))
+    return reversed_by(_tests(origin, table, source, rules._wanted), rules._rules[places] + 1)
+
+
 def _tests(
     origin: Origin,
     table: SubsetTable,

@@ -19,9 +19,13 @@ function explore(section) {
   function cell(header, row) {
     const name = header.dataset.column;
     let made;
-    if (name in sides) made = element("td", "", ...chips(sides[name][row]));
-    else if (name === "significant") {
-      const short = figures.lift_low?.[row] > 1 ? "unsure" : "no";
+    if (name in sides) {
+      made = element("td", "", ...chips(sides[name][row]));
+      if (name === "consequents" && table.reversed[row])
+        made.append(" ", element("small", "reversed", `reversed by ${table.reversed[row]}`));
+    } else if (name === "significant") {
+      const [low, high] = ["low", "high"].map((end) => figures[`${table.tested}_${end}`]?.[row]);
+      const short = low > 1 || (table.tested !== "lift" && high && high < 1) ? "unsure" : "no";
       const verdict = figures.altered?.[row] ? "altered" : figures.significant[row] ? "yes" : short;
       made = element("td", `number verdict ${verdict}`, verdict);
       if (verdict === "unsure") made.append(" ", element("small", "", "one of many tried"));

@@ -4,9 +4,9 @@ const [formula, plainNumber] = data.formula.map((source) => new RegExp(source));
 const asText = (text) => (formula.test(text) && !plainNumber.test(text) ? `'${text}` : text);
 
 /** A header and then the `rows` of `table`, as cells that no spreadsheet would run. */
-function cellsOf({ sides, figures }, rows) {
+function cellsOf({ sides, figures, reversed }, rows) {
   const flags = ["significant", "altered"];
-  const numbers = ["support", "confidence", "lift"].flatMap((name) => [
+  const numbers = ["support", "confidence", "lift", "risk_ratio"].flatMap((name) => [
     name,
     `${name}_low`,
     `${name}_high`,
@@ -14,15 +14,17 @@ function cellsOf({ sides, figures }, rows) {
   const names = [...numbers, ...flags].filter((name) => name in figures);
   const text = (set) => asText(data.sets[set].map((item) => data.labels[item]).join(", "));
   const value = (name, own) => String(flags.includes(name) ? own === 1 : (own ?? ""));
+  const turned = Object.keys(reversed).length ? ["reversed_by"] : [];
   const about = {
     ...(data.given && { given: asText(data.given) }),
     source: asText(document.title),
   };
   return [
-    [...Object.keys(sides), ...names, ...Object.keys(about)],
+    [...Object.keys(sides), ...names, ...turned, ...Object.keys(about)],
     ...rows.map((row) => [
       ...Object.values(sides).map((column) => text(column[row])),
       ...names.map((name) => value(name, figures[name][row])),
+      ...turned.map(() => asText(reversed[row] ?? "")),
       ...Object.values(about),
     ]),
   ];

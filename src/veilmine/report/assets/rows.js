@@ -5,19 +5,20 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 const searched = data.items.map((item, at) => [data.labels[at], item].map(folded));
+const isRatio = (name) => name === "lift" || name === "risk_ratio";
 const whole = (number) => number.toLocaleString("en");
 
 /** A figure's digits, in the units shown. Bounds pass a `round` that goes outwards. */
 function digits(name, value, round = Math.round) {
-  const number = name === "lift" ? value : value * 100;
-  const small = name !== "lift" && number > 0 && number < 1;
-  const decimals = small ? Math.min(1 - Math.floor(Math.log10(number)), 8) : 1 + (name === "lift");
+  const number = isRatio(name) ? value : value * 100;
+  const small = !isRatio(name) && number > 0 && number < 1;
+  const decimals = small ? Math.min(1 - Math.floor(Math.log10(number)), 8) : 1 + isRatio(name);
   const scaled = Math.round(number * 10 ** decimals * 1e6) / 1e6;
   return (round(scaled) / 10 ** decimals).toFixed(decimals);
 }
 
 function written(name, value, round) {
-  return value === null ? "none" : digits(name, value, round) + (name === "lift" ? "" : "%");
+  return value === null ? "none" : digits(name, value, round) + (isRatio(name) ? "" : "%");
 }
 
 /** What stands under a figure: its interval, the word "altered", or nothing. */

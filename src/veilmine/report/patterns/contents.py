@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Flags
 from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
+from veilmine.itemsets.results.patterns import Rules
 from veilmine.itemsets.results.result import Result
 from veilmine.itemsets.rules.generation import find_improving_rules
 from veilmine.itemsets.sets import pad_itemsets, tidy
@@ -30,12 +31,15 @@ class Listing:
     Attributes:
         sides: The columns of items.
         figures: The numbers, which are NaN where unknown, and the flags.
+        by_risk: Whether rules are judged by their risk ratio, and not by lift.
         scope: A sentence on which patterns were asked for.
         cut: Sentences on those of them that the table lacks.
     """
 
     sides: Mapping[str, Sequence[tuple[str, ...]]]
     figures: Mapping[str, NDArray[Any]]
+    by_risk: bool = False
+    adjusted_for: Sequence[str] = ()
     scope: str = ""
     cut: str = ""
 
@@ -48,8 +52,18 @@ class Listing:
         }
         if "class" in columns:
             sides["class"] = [(each,) for each in columns["class"]]
-        shown = (*MEASURES, "significant", "altered")
-        return cls(sides, {key: own for key, own in columns.items() if _figure_of(key) in shown})
+        shown = (*MEASURES, "risk_ratio", "significant", "altered")
+        figures = {key: own for key, own in columns.items() if _figure_of(key) in shown}
+        if not isinstance(result, Rules):
+            return cls(sides, figures)
+        unchecked = np.full(len(columns["support"]), None)
+        figures["reversed_by"] = columns.get("reversed_by", unchecked)
+        return cls(sides, figures, result._wanted.by_risk, result._wanted.adjust)
+
+    @property
+    def reversers(self) -> NDArray[Any]:
+        """For each rule, the columns that turn it around once they are adjusted for, if known."""
+        return self.figures["reversed_by"]
 
     def __len__(self) -> int:
         return len(self.figures["support"])
@@ -93,6 +107,7 @@ class Contents:
         method: As in the result's JSON.
         given: The evidence; a row meets one statement of every entry.
         findings: The rules that the page leads with.
+        notes: Sentences on which rows were counted, and as what.
         saved: Whether the patterns are those of a result, and not mined for the page.
     """
 
@@ -107,6 +122,7 @@ class Contents:
     findings: Listing | None
     dependence: Element | None = None
     sites: Sequence[str] = ()
+    notes: Sequence[str] = ()
     saved: bool = False
     is_series: bool = False
 

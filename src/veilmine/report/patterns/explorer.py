@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import FORMULA, NO_FORMULA
-from veilmine.report.markup import section, table, tag
+from veilmine.report.markup import listed, section, table, tag
 from veilmine.report.patterns.contents import MEASURES, Listing
 
 _HEADINGS = {"antecedents": "If", "consequents": "Then", "items": "Items", "class": "Favours"}
@@ -25,8 +25,8 @@ _OF_CLASSES = (
 )
 _SIGNIFICANT = (
     " “Beyond chance” (significant) allows for the error and for how many rules were tried; “no” "
-    "means not shown, rather than false. A range is for one rule by itself, so a rule whose lift "
-    "is above 1 throughout can still be “unsure”: of many rules, some get there by luck."
+    "means not shown, rather than false. A range is for one rule by itself, so a rule whose range "
+    "leaves out 1 can still be “unsure”: of many rules, some get there by luck."
 )
 _ALTERED = " An “altered” figure was changed on purpose, and can be far from the truth."
 
@@ -43,9 +43,14 @@ def explorer(name: str, listing: Listing, caveats: str, where: str) -> Element:
         )
     meaning = _MEANINGS[name] + _OF_CLASSES * ("class" in listing.sides) + _SIGNIFICANT * tested
     meaning += f" Here “the data” and “usual” mean only the rows with {where}." * bool(where)
-    measures = [each for each in MEASURES if each in listing.figures]
+    if "risk_ratio" in listing.figures:
+        alike = f", among rows alike in {listed(listing.adjusted_for)}" * bool(listing.adjusted_for)
+        meaning += f" The risk ratio sets those with “if” against those without{alike}."
+    measures = [each for each in (*MEASURES, "risk_ratio") if each in listing.figures]
     header = [_heading("th", each, _HEADINGS[each]) for each in listing.sides]
-    header += [_heading("th.number", each, each.capitalize()) for each in measures]
+    header += [
+        _heading("th.number", each, each.capitalize().replace("_", " ")) for each in measures
+    ]
     header += [_heading("th.number", "significant", "Beyond chance")] * tested
     plotted = name == "rules" and bool((listing.figures["lift"] > 0).any())
     return section(
@@ -97,7 +102,7 @@ def _filters(listing: Listing, measures: list[str]) -> list[Element]:
             field(_HEADINGS[each], "search", each, placeholder=hint) for each in listing.sides
         ]
     for each in measures:
-        label = f"{each.capitalize()}{' %' * (each != 'lift')} ≥"
+        label = f"{each.capitalize().replace('_', ' ')}{' %' * (each in MEASURES[:2])} ≥"
         fields.append(field(label, "number", each))
     if "significant" in listing.figures:
         fields.append(field("Only beyond chance", "checkbox", "significant"))
@@ -147,7 +152,12 @@ def explorer_data(tables: Mapping[str, Listing], label: Callable[[str], str]) ->
         figures = dict(listing.figures)
         if "antecedents" in listing.sides:
             figures["improving"] = listing.improving()
+        reversers = enumerate(figures.pop("reversed_by", ()))
         data[name] = {
+            "reversed": {
+                str(row): escape_controls(", ".join(own)) for row, own in reversers if own
+            },
+            "tested": "risk_ratio" if listing.by_risk else "lift",
             "sides": {
                 side: [sets.setdefault(each, len(sets)) for each in column]
                 for side, column in listing.sides.items()

@@ -1,12 +1,14 @@
 """The page on a table or on baskets: its findings, and then its tables."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from veilmine.report.document import Cover, page
-from veilmine.report.markup import Content, counted, percent, percent_range, section, tag
-from veilmine.report.patterns.contents import SERIES, Contents, Listing
+from veilmine.report.markup import Content, counted, listed, percent, percent_range, section, tag
+from veilmine.report.patterns.contents import MEASURES, SERIES, Contents, Listing
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
 from veilmine.report.patterns.trust import has_ranges, is_exact, range_caveats, trust
@@ -74,10 +76,18 @@ def _evidence(contents: Contents, label: Label) -> str:
 
 def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
     tested, where = "significant" in rules.figures, _evidence(contents, label)
-    series = tag("p.cut", SERIES) if contents.is_series else None
+    series, reversals = (
+        tag("p.cut", each) if each else None
+        for each in (SERIES * contents.is_series, _reversals(rules, label))
+    )
     if not len(findings):
         return section(
-            "findings", "Findings", series, tag("p.lead", _why_none(contents, rules)), where=where
+            "findings",
+            "Findings",
+            series,
+            tag("p.lead", _why_none(contents, rules)),
+            reversals,
+            where=where,
         )
     lead = (
         "The clearest rules, each beyond chance and none a repeat of another."
@@ -98,7 +108,21 @@ def _findings(contents: Contents, findings: Listing, rules: Listing, label: Labe
         series,
         tag("p.lead" if tested else "p.cut", lead, " They show what goes together, not why."),
         tag("ol.findings", sentences),
+        reversals,
         where=where,
+    )
+
+
+def _reversals(rules: Listing, label: Label) -> str:
+    """A warning of rules that look strong in the table, and that another column turns around."""
+    if not (turned := np.flatnonzero(rules.reversers.astype(bool)).tolist()):
+        return ""
+    first = rules.take([min(turned, key=lambda row: len(rules.sides["antecedents"][row]))])
+    left, right = (" and ".join(map(label, side)) for side in first.patterns()[0])
+    return (
+        f"Do not read that {left} goes with {right}: among rows that are alike in "
+        f"{listed(first.reversers[0], 'or')}, it points the other way. Such rules are no findings, "
+        "and are marked “reversed” in the table."
     )
 
 
@@ -108,6 +132,8 @@ def _why_none(contents: Contents, rules: Listing) -> str:
         return "None: every rule here was altered on purpose, so none can be relied on."
     if not len(rules):
         return "None: no rule reaches the thresholds below."
+    if rules.reversers.astype(bool).all():
+        return "None: every rule here is reversed."
     if not has_ranges(contents):
         return "None: the error of these figures is unknown, so no rule can be told from chance."
     which = "short " * (not contents.saved) + "unaltered " * bool(altered.any())
@@ -125,30 +151,41 @@ def _sentence(
     def items(side: Sequence[str]) -> Content:
         return [[" and " * (n > 0), tag("span.item", label(item))] for n, item in enumerate(side)]
 
-    own = {name: float(column[at]) for name, column in findings.figures.items()}
+    own = {
+        name: float(column[at])
+        for name, column in findings.figures.items()
+        if name != "reversed_by"
+    }
     left, right = findings.patterns()[at]
     who, where = "baskets" if contents.baskets else "those", _evidence(contents, label)
     base = f"of all with {where}" if where else "overall"
+    share, usual = percent(own["confidence"]), percent(own["confidence"] / (own["lift"] or 1))
+    said: Content = [
+        [f"Of {who} with ", f"{where} and " * bool(where), items(left), ", ", tag("strong", share)],
+        [" have ", items(right), f", against {usual} {base}: "],
+        [tag("strong", f"{own['lift']:.2f} times"), " as often."],
+    ]
     note = f"{percent(own['support'])} have both."
-    if "lift_low" in own and all(map(math.isfinite, own.values())):
-        low, high = math.floor(own["lift_low"] * 100), math.ceil(own["lift_high"] * 100)
-        share = percent_range(own["confidence_low"], own["confidence_high"])
+    if all(math.isfinite(own.get(f"{name}_high", math.nan)) for name in MEASURES):
+        likely = percent_range(own["confidence_low"], own["confidence_high"])
         both = percent_range(own["support_low"], own["support_high"])
-        note = f"Likely {share}, and {low / 100:.2f} to {high / 100:.2f} times; {both} have both."
+        note = f"Likely {likely}, and {_ratios(own, 'lift')} times; {both} have both."
+    if all(math.isfinite(own.get(f"risk_ratio{end}", math.nan)) for end in ("", "_low", "_high")):
+        ratio, likely = f"{own['risk_ratio']:.2f} times", _ratios(own, "risk_ratio")
+        if findings.by_risk:
+            alike = f", among rows alike in {listed(findings.adjusted_for)}"
+            said = [
+                ["With ", items(left), ", ", items(right), " is ", tag("strong", ratio)],
+                f" as likely as without{alike * bool(findings.adjusted_for)}.",
+            ]
+            note = f"Likely {likely} times. Unadjusted, {share} have it, against {usual} {base}."
+        else:
+            note += f" Against those without: {ratio} as often (likely {likely})."
     link = tag("button.link", "Show in the table", type="button", value=row)
-    return tag(
-        "li",
-        tag(
-            "p",
-            [
-                f"Of {who} with ",
-                f"{where} and " * bool(where),
-                items(left),
-                ", ",
-                tag("strong", percent(own["confidence"])),
-            ],
-            [" have ", items(right), f", against {percent(own['confidence'] / own['lift'])} "],
-            [f"{base}: ", tag("strong", f"{own['lift']:.2f} times"), " as often."],
-        ),
-        tag("p.note", note, " ", None if row is None else link),
-    )
+    return tag("li", tag("p", said), tag("p.note", note, " ", None if row is None else link))
+
+
+def _ratios(own: Mapping[str, float], name: str) -> str:
+    """An interval, rounded outwards."""
+    low, high = math.floor(own[f"{name}_low"] * 100), math.ceil(own[f"{name}_high"] * 100)
+    return f"{low / 100:.2f} to {high / 100:.2f}"

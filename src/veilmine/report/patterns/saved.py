@@ -55,6 +55,7 @@ def saved_contents(result: Saved) -> Contents:
         itemsets=None if noun == "rules" else listing,
         findings=choose_findings(listing, baskets=baskets) if noun == "rules" else None,
         sites=facts.sites,
+        notes=result._row_notes(),
         saved=True,
     )
 

@@ -3,18 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from veilmine.api.itemsets import mining_source
 from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
-from veilmine.data.items import named_spans
 from veilmine.errors import held_warnings, warn
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.rules.association import rules_of_itemsets
+from veilmine.itemsets.rules.association import reversers_of, rules_of_itemsets, rules_of_source
+from veilmine.itemsets.rules.redundancy import with_determined_values
 from veilmine.itemsets.thresholds import (
     READABLE,
     MinedItemsets,
@@ -41,37 +43,40 @@ _MOST_SHORT_ITEMSETS = 10_000
 def select(data: Any, spec: RuleSpec) -> Contents:
     """The options are those of `association_rules`, but that `top` only cuts the tables."""
     most = MOST_ROWS if spec.top is None else whole_number("`--top`", spec.top, 1, MOST_ROWS)
-    asked, target = spec.part(RuleRequest, top=most), spec.target
-    request = spec.part(Request, top=None, target=None, intervals=True)
-    source = mining_source(data, request, spec)
-    if target is not None:  # Required, since the most frequent itemsets might all lack it.
-        named_spans(source.domain, target, "`--target`")
-        request = replace(request, with_items=tuple(dict.fromkeys([*request.with_items, target])))
-    unasked = request.min_support is None and request.min_count is None and request.kind == "all"
-    found = _at_default(source, request, target) if unasked else find_itemsets(source, request)
-    request = replace(found.miner.request, with_items=request.with_items)
-    hint_if_empty(found)
-    itemsets = itemsets_of(found)
-    terms = _thresholds(request, itemsets.min_support, baskets=source.domain.baskets)
-    wanted = asked
-    if asked.min_confidence is None and asked.min_lift is None:
-        wanted = replace(asked, min_lift=1)
+    asked, target = spec.part(RuleRequest, top=most, prune=spec.prune is not False), spec.target
+    aimed = spec.part(Request, top=None, intervals=True)
+    whole = mining_source(data, replace(aimed, tested=target is not None), spec)
+    source, baskets = whole.with_known(target), whole.domain.baskets
+    unbounded = asked.min_confidence is None and asked.min_lift is None
+    wanted = replace(asked, min_lift=1) if unbounded and not (target or asked.by_risk) else asked
     wanted = wanted.settled(target, private=bool(source.privacy and source.privacy.noisy))
-    rules, findings = _rules(source, itemsets, target, wanted, asked, terms)
+    itemsets = _mined_itemsets(source, aimed, prune=bool(asked.prune))
+    strict = replace(wanted, prune=True, significant=True, top=None, reshuffles=True)
+    with held_warnings():  # The page itself says that there is nothing to show.
+        if target is not None:
+            mined = rules_of_source(whole, aimed, wanted)
+            same = wanted.significant and wanted.prune and not mined._cut
+            pool = mined if same else rules_of_source(whole, aimed, strict)
+        else:
+            mined = rules_of_itemsets(itemsets, Request(intervals=True), wanted)
+            short = Request(intervals=True, max_len=max(MOST_ITEMS, len(aimed.with_items) + 1))
+            pool = rules_of_itemsets(itemsets, short, strict)
+    checked, findings = _findings(pool, source)
     density = source.learned()
     if is_series := _is_series(source.domain):
         warn(SERIES)
-    given = given_texts(source.domain, request.given)
+    given = given_texts(source.domain, aimed.given)
     return Contents(
         rows=itemsets.rows,
-        method=request.method,
-        baskets=source.domain.baskets,
+        method=itemsets._origin.request.method,
+        baskets=baskets,
         privacy=source.privacy,
         weight=source.weighted.column if source.weighted else None,
         given=[[each] if isinstance(each, str) else each for each in given],
-        rules=rules,
-        itemsets=_itemsets(itemsets, request, most, terms),
+        rules=_rule_table(mined, checked, findings, _thresholds(mined, aimed)),
+        itemsets=_itemset_table(itemsets, most, _thresholds(itemsets, aimed)),
         findings=findings,
+        notes=mined._row_notes(),
         is_series=is_series,
         dependence=dependence_section(density, source, itemsets.min_support) if density else None,
     )
@@ -85,13 +90,24 @@ def _is_series(domain: Domain) -> bool:
     return bool(numbers) and (len(domain) == 1 or (len(times) == 1 and others <= 1))
 
 
-def _at_default(source: MiningSource, request: Request, target: str | None) -> MinedItemsets:
+def _mined_itemsets(source: MiningSource, aimed: Request, *, prune: bool) -> Itemsets:
+    """Those that hold any target, since the most frequent ones might all lack it."""
+    if prune:
+        with held_warnings():
+            source = with_determined_values(source, None)
+    held = tuple(dict.fromkeys([*aimed.with_items, *filter(None, [aimed.target])]))
+    if aimed.min_support is not None or aimed.min_count is not None or aimed.kind != "all":
+        found = find_itemsets(source, replace(aimed, target=None, with_items=held))
+    elif aimed.target is not None:
+        found = find_itemsets(source, aimed, for_rules=True)
+    else:
+        found = _at_default(source, aimed)
+    hint_if_empty(found)
+    return itemsets_of(found)
+
+
+def _at_default(source: MiningSource, request: Request) -> MinedItemsets:
     """All itemsets at the lowest default support if they are few, and otherwise the short ones."""
-    if target is not None:
-        others = [item for item in request.with_items if item != target]
-        return find_itemsets(
-            source, replace(request, target=target, with_items=others), for_rules=True
-        )
     first = replace(request, min_support=default_steps(source, request)[0], top=READABLE + 1)
     found = find_itemsets(source, first)
     if len(found.sets) <= READABLE:
@@ -101,62 +117,60 @@ def _at_default(source: MiningSource, request: Request, target: str | None) -> M
     return at_lowest_step(source, short, _MOST_SHORT_ITEMSETS)
 
 
-def _thresholds(request: Request, support: float, *, baskets: bool) -> list[str]:
-    named = (f"“{item if baskets else item_label(item)}”" for item in request.with_items)
-    size = [f"at most {counted(request.max_len, 'item')}"] if request.max_len else []
-    return [*named, f"a support of {threshold(support)} or more", *size]
+def _findings(pool: Rules, source: MiningSource) -> tuple[Listing, Listing]:
+    """The pool, and the findings among it. In a table, each was checked for a reversal."""
+    listing, baskets = Listing.of(pool), source.domain.baskets
+    columns = () if baskets else source.domain.names
+    checked = set(listing.patterns()) if baskets or pool._origin.request.target else set()
+    rows = {key: row for row, key in enumerate(listing.patterns())}
+    while True:
+        findings = choose_findings(listing, baskets=baskets, columns=columns)
+        if not (new := [key for key in findings.patterns() if key not in checked]):
+            return listing, findings
+        places = np.array([rows[key] for key in new])
+        listing.reversers[places] = reversers_of(pool, source, places)
+        checked.update(new)
 
 
-def _itemsets(itemsets: Itemsets, request: Request, most: int, terms: list[str]) -> Listing:
-    kind = "" if request.kind == "all" else f"{request.kind} "
+def _thresholds(result: Itemsets | Rules, aimed: Request) -> list[str]:
+    held = dict.fromkeys([*aimed.with_items, *filter(None, [aimed.target])])
+    named = (f"“{item if result._origin.domain.baskets else item_label(item)}”" for item in held)
+    longest = result._origin.request.max_len
+    size = [f"at most {counted(longest, 'item')}"] if longest else []
+    return [*named, f"a support of {threshold(result.min_support)} or more", *size]
+
+
+def _itemset_table(itemsets: Itemsets, most: int, terms: list[str]) -> Listing:
+    kind = f"{itemsets._origin.request.kind} ".removeprefix("all ")
     scope = f"{counted(len(itemsets), f'{kind}itemset')} with {listed(terms)}."
     cut = f"Only the {most:,} most frequent are here; {len(itemsets) - most:,} are cut."
-    listing = Listing.of(itemsets, most)
-    return replace(listing, scope=scope, cut=cut * (len(itemsets) > most))
+    return replace(Listing.of(itemsets, most), scope=scope, cut=cut * (len(itemsets) > most))
 
 
-def _rules(
-    source: MiningSource,
-    itemsets: Itemsets,
-    target: str | None,
-    wanted: RuleRequest,
-    asked: RuleRequest,
-    terms: list[str],
-) -> tuple[Listing, Listing]:
-    """The table, which holds the findings too; and those, which obey only thresholds `asked`."""
-    short = replace(asked, prune=True, significant=True, top=None, min_lift=asked.min_lift or 1)
-    with held_warnings():  # The page itself says that there is nothing to show.
-        request = Request(target=target, intervals=True)
-        mined = rules_of_itemsets(itemsets, request, wanted)
-        length = max(MOST_ITEMS, len(itemsets._origin.request.with_items) + 1)
-        pool = rules_of_itemsets(
-            itemsets, replace(request, max_len=length), replace(short, reshuffles=True)
-        )
-    baskets = source.domain.baskets
-    findings = choose_findings(
-        Listing.of(pool), baskets=baskets, columns=() if baskets else source.domain.names
-    )
-    table = Listing.of(mined)
+def _rule_table(mined: Rules, pool: Listing, findings: Listing, terms: list[str]) -> Listing:
+    """The table, which holds the findings too, and what their `pool` knows of reversals."""
+    table, wanted = Listing.of(mined), mined._wanted
     rows = {key: row for row, key in enumerate(table.patterns())}
     # The findings' test saw more of the search, so it may pass a rule that the table's did not.
     table.figures["significant"][[rows[key] for key in findings.patterns() if key in rows]] = True
+    for key, names in zip(pool.patterns(), pool.reversers, strict=True):
+        if names and key in rows:
+            table.reversers[rows[key]] = names
     further = findings.take([row for row, key in enumerate(findings.patterns()) if key not in rows])
-    if len(further) and mined._cut and len(mined) < MOST_ROWS:
+    if mined._cut and len(mined) < MOST_ROWS:
         further = further.take([])  # The user's --top is a promise about the table's length.
-    scope = f"{counted(len(mined) + mined._cut, 'rule')} with {_rule_terms(wanted, terms)}."
-    if len(further):
-        scope += f" The table also ends with {len(further)} of the findings above."
-    return replace(table.joined(further), scope=scope, cut=_cut(mined, wanted)), findings
-
-
-def _rule_terms(wanted: RuleRequest, terms: list[str]) -> str:
     more = {
         f"a confidence of {threshold(wanted.confidence)} or more": wanted.confidence,
         f"a lift of {wanted.min_lift or 0:g} or more": wanted.min_lift,
-        "no simpler rule as confident": wanted.prune,
-        "a lift beyond chance": wanted.significant,
+        f"a {'risk ratio' if wanted.by_risk else 'lift'} beyond chance": wanted.significant,
     }
-    return listed([*terms, *(text for text, applies in more.items() if applies)])
+    terms = [*terms, *(text for text, applies in more.items() if applies)]
+    scope = f"{counted(len(mined) + mined._cut, 'rule')} with {listed(terms)}."
+    if wanted.prune:
+        scope += " Left out are those that add nothing to a simpler rule, or only restate one."
+    if len(further):
+        scope += f" The table also ends with {len(further)} of the findings above."
+    return replace(table.joined(further), scope=scope, cut=_cut(mined, wanted))
 
 
 def _cut(mined: Rules, wanted: RuleRequest) -> str:

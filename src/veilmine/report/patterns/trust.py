@@ -63,4 +63,4 @@ def trust(contents: Contents) -> str:
         if contents.method == "confirm"
         else ""
     )
-    return " ".join(filter(None, [origin, error_text, search]))
+    return " ".join(filter(None, [origin, *contents.notes, error_text, search]))
