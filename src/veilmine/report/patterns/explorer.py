@@ -93,7 +93,7 @@ def _filters(listing: Listing, measures: list[str]) -> list[Element]:
         )
         return tag(f"label.{kind}", [box, label] if kind == "checkbox" else [label, box])
 
-    hint = "words, more words -without"
+    hint = "one, two -without"
     fields = [field("Search items", "search", " ".join(listing.sides), placeholder=hint)]
     if "items" in listing.sides:
         fields.append(field("Size ≥", "number", "items"))

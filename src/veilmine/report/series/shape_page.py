@@ -75,10 +75,9 @@ def _trust(shapes: Shapes) -> str:
     own = " Curves in the data's units, times and unusual windows are this site's own." * (
         "sites" in shapes.extra
     )
-    return (
-        "The counts are exact for this data. A shape is an average, so its band shows how much "
-        f"single {_noun(shapes)}s differ from it.{own}"
-    )
+    band = f", so its band shows how much single {_noun(shapes)}s differ from it"
+    band *= not levels_differ(shapes)
+    return f"The counts are exact for this data. A shape is an average{band}.{own}"
 
 
 def _shapes(shapes: Shapes, placed: Placed | None) -> Element:
