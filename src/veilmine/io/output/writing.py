@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, BinaryIO, TypeAlias, cast
 
 import pyarrow as pa
@@ -67,8 +68,8 @@ def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
 
 
-def write_rows(rows: TableOrBatches, file: BinaryIO, format: str) -> None:
-    """Write to an open file in one of `TABLE_FORMATS`."""
+def write_rows(rows: TableOrBatches, file: BinaryIO, format: str, *, end: bytes = b"\n") -> None:
+    """Write to an open file in one of `TABLE_FORMATS`. A JSON list is followed by `end`."""
     batches = batches_of(rows)
     if isinstance(rows, pa.Table) and len(rows) > _BATCH_ROWS:
         batches = _with_progress(batches, len(rows))
@@ -83,7 +84,7 @@ def write_rows(rows: TableOrBatches, file: BinaryIO, format: str) -> None:
         file.write(b"[")
         for place, batch in enumerate(filter(len, batches)):
             file.write(((", " if place else "") + json_text(batch.to_pylist())[1:-1]).encode())
-        file.write(b"]\n")
+        file.write(b"]" + end)
 
 
 def _with_progress(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
@@ -131,6 +132,8 @@ def _long_list_text(values: list[object]) -> str:
 
 
 def _plain(value: Any) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
     return _finite(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 
