@@ -26,7 +26,7 @@ from benchmarks.datasets import ADULT
 GROUP_ROWS = 1_000_000
 READERS = {
     "veilmine": (
-        "from veilmine.io.inference.tables import ReadOptions, read_table\n"
+        "from veilmine.io.layout.exact.reading import ReadOptions, read_table\n"
         "if sys.argv[1].endswith('csv'): import veilmine.io.csv.regular",
         "sum(map(len, read_table(path, ReadOptions())))",
     ),

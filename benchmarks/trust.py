@@ -18,7 +18,7 @@ import pandas as pd
 import veilmine as vm
 from benchmarks.datasets import FOLDER
 from benchmarks.measuring import table
-from veilmine.data.coding import encode_all
+from veilmine.data.loading import encode_all
 from veilmine.io.options import ReadOptions
 
 BANDS = {"below 0.02": (0, 0.02), "0.02 to 0.1": (0.02, 0.1), "above 0.1": (0.1, 2)}

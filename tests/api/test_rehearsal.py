@@ -5,7 +5,7 @@ import json
 import pytest
 
 import veilmine as vm
-from veilmine.data.coding import encode_all
+from veilmine.data.loading import encode_all
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.results.rehearsal import trust_in
 

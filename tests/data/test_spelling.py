@@ -5,7 +5,7 @@ import pytest
 
 import veilmine as vm
 from tests.data.test_times import counts
-from veilmine.data.coding import encode_all
+from veilmine.data.loading import encode_all
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_missing
 from veilmine.io.options import ReadOptions

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import veilmine as vm
-from veilmine.data.coding import encode_all
+from veilmine.data.loading import encode_all
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 import veilmine as vm
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.inference.tables import read_table
+from tests.io.private import written_batches
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
 
 
 def survey(rows=300):
@@ -34,5 +33,5 @@ def cells(data, **options):
 
 
 def private_cells(data, names, **options):
-    batches = fixed_batches(TableSource(data, ReadOptions(**options)), names)
+    batches = written_batches(data, names, **options)
     return [row for batch in batches for row in batch.to_pylist()]

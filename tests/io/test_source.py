@@ -13,8 +13,7 @@ import pytest
 
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io import source
-from veilmine.io.csv.reader import CsvLayout, TextTable
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames, parquet
@@ -186,9 +185,8 @@ def test_json_lines_keep_their_spelling(tmp_path):
     ]
     path.write_text(json.dumps({"a": 1, "b": {"c": 2}}))
     assert rows_of(path, drop="b") == [{"a": "1"}]
-    path.write_text('{"a": "red"}\n{"a": "RED"}\n')
-    with pytest.warns(VeilmineWarning, match="both 'red' and 'RED'"):
-        rows_of(path)
+    (path := tmp_path / "t.json").write_text(json.dumps([{"a": "x"}, {"a": 2}], indent=1))
+    assert rows_of(path) == [{"a": "x"}, {"a": "2"}]
 
 
 def test_a_workbook_reads_like_its_csv(tmp_path):
@@ -224,17 +222,6 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
 def test_public_files_have_their_published_shape(shared_data, name, header, shape):
     batches = read_table(shared_data / name, ReadOptions(header=header))
     assert pa.Table.from_batches(batches).shape == shape
-
-
-def test_a_stated_layout_gives_the_cells_as_written(tmp_path):
-    def read_stated(file, picker, options):
-        layout = CsvLayout(";", ["a", "b"], first_line=1)
-        table = TextTable(file.blocks(options), layout, options, file.path)
-        return table.batches(picker.pick(table.names, file.path), slow=True)
-
-    (tmp_path / "t.csv").write_text("# x;1,5\ny;1.234,5\n")
-    (batch,) = TableSource(tmp_path / "t.csv").batches(read_stated)
-    assert batch.to_pydict() == {"a": ["# x", "y"], "b": ["1,5", "1.234,5"]}
 
 
 def test_the_fingerprint_is_the_one_that_sites_have_stored(tmp_path):

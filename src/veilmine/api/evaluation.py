@@ -16,7 +16,8 @@ from veilmine._runtime import progress
 from veilmine.api.itemsets import association_rules, frequent_itemsets
 from veilmine.api.learn import learn as learn_release
 from veilmine.api.specs import EvaluateSpec
-from veilmine.data.coding import (
+from veilmine.data.encoding import encode
+from veilmine.data.loading import (
     WEIGHTLESS,
     cells_of,
     domain_of,
@@ -27,13 +28,12 @@ from veilmine.data.coding import (
     read_rows,
     tally_all,
 )
-from veilmine.data.encoding import encode
 from veilmine.data.rows import stacked
 from veilmine.data.schema.domain import with_missing
+from veilmine.data.weights import WeightedBatch
 from veilmine.density.model import learn
 from veilmine.density.settings import LearningOptions
 from veilmine.errors import InputError, as_written, warn
-from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import is_stream, paths_of
 from veilmine.io.options import ReadOptions

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.data.coding import (
+from veilmine.data.domain import Column
+from veilmine.data.encoding import encode
+from veilmine.data.loading import (
     read_rows,
     tally_batch,
 )
-from veilmine.data.domain import Column
-from veilmine.data.encoding import encode
 from veilmine.data.tally import TableTally, Tally, joined, reweighted
 from veilmine.density.density import Density
 from veilmine.density.online.common_domain import Pool

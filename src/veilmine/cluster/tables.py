@@ -31,14 +31,14 @@ from veilmine.cluster.surveys import (
     survey,
     thin_tally,
 )
-from veilmine.data.coding import (
+from veilmine.data.domain import Domain
+from veilmine.data.encoding import encode
+from veilmine.data.loading import (
     WEIGHTLESS,
     read_rows,
     stated_columns,
     tally_batch,
 )
-from veilmine.data.domain import Domain
-from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, Rows, stacked
 from veilmine.data.tally import TableTally, joined, reweighted
 from veilmine.data.weights import RowWeights, WeightedRows
@@ -50,8 +50,7 @@ from veilmine.density.online.replay import PARTICLES_A_ROW
 from veilmine.density.query.expansion import apportion
 from veilmine.density.query.scoring import leaf_counts, with_counts
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.inference.tables import read_table
-from veilmine.io.inference.weights import with_weight_column
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.locations.paths import shared_paths
 from veilmine.io.names import chosen_names, distinct_names, find_name
 from veilmine.io.options import ReadOptions, as_texts
@@ -90,7 +89,7 @@ def learn_on_cluster(data: Any, scheduler: Any, start: Model | None, **keywords:
             "machine only. Leave out `--scheduler`."
         )
     options = settings.reading(reading)
-    options = with_weight_column(replace(options, row_weight=settings.row_weight))
+    options = replace(options, row_weight=settings.row_weight)
     with connected(scheduler) as client, progress.task("Learning on the cluster"):
         parts, names = _split_data(data, options, client)
         names = tuple(n for n in names if not find_name(n, as_texts(options.row_weight)))

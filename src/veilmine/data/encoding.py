@@ -9,6 +9,7 @@ from veilmine.data.domain import EMPTY, Domain
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.data.tally import BasketTally, Tally
 from veilmine.data.values import UNSEEN, codes_of
+from veilmine.io.labels import places_in_any_case
 
 _WHOLE = re.compile(r"-?\d+\.0")
 
@@ -31,11 +32,12 @@ def encode_baskets(tally: BasketTally, names: Sequence[str]) -> SparseRows:
 
     The number 1.0 is read as the item `1`, which stands for a listed `1.0` unless it is listed too.
     """
-    places = {name[:-2]: at for at, name in enumerate(names) if _WHOLE.fullmatch(name)}
-    places |= {name: at for at, name in enumerate(names)}
-    numbers = np.array([places.get(item, -1) for item in tally.values.to_pylist()], np.int64)
+    numbers = places_in_any_case(tally.values, names)
+    if wholes := {name[:-2]: at for at, name in enumerate(names) if _WHOLE.fullmatch(name)}:
+        others = np.array([wholes.get(item, -1) for item in tally.values.to_pylist()], np.int64)
+        numbers = np.where(numbers < 0, others, numbers)
     rows = tally.rows.renumbered(numbers, max(len(names), 1))
-    if len(places) == len(names):
+    if np.bincount(numbers + 1)[1:].max(initial=0) <= 1:
         return rows
     # A basket may hold both spellings, and must still count once.
     owners, items = np.divmod(np.unique(rows.owners * rows.width + rows.items), rows.width)

@@ -14,7 +14,7 @@ from veilmine._runtime.arrays import starts_of
 from veilmine.errors import InputError, as_written, warn
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import text_array
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.names import listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.basket_arrays import from_items, item_texts

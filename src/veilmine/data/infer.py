@@ -13,9 +13,10 @@ from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, PERSONAL_NAME
 from veilmine.data.cutting import bins_of, check_cuts
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
 from veilmine.data.values import chosen, natural_order, numbers_in, texts_of, zero_padded
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.cells import text_array
-from veilmine.io.inference.time_scales import scale_of, warn_of_date_order
+from veilmine.io.labels import Spellings
+from veilmine.io.layout.exact.scales import scale_of, warn_of_date_order
 from veilmine.io.options import MAX_UNBINNED, BinCount
 from veilmine.io.times.scales import Scale
 
@@ -23,7 +24,7 @@ FREQUENT_ROWS, MOST_FREQUENT = 10, 1_000
 """In a column with a long tail: the rows that a value needs to be an item, and the most items."""
 _CLOCKS = "time", "duration"
 """Durations under a day may be written as times of day are."""
-_LEAST_TAIL = 100
+_LEAST_TAIL, _MOST_COMPARED = 100, 50_000
 _COMMON_SHARE, _LEAST_HEAD_SHARE = 0.001, 0.2
 
 
@@ -80,7 +81,8 @@ def pooled_column(
     summed: Counter[str] = Counter()
     for profile in profiles:
         summed.update({label: count * profile.factor for label, count in profile.counts.items()})
-    counts = {label: count for label, count in summed.items() if count > least}
+    counts: dict[str, float] = {label: count for label, count in summed.items() if count > least}
+    counts = counts if categorical else _in_one_spelling(name, counts, known)
     spreads = [(part.spread, part.factor) for part in profiles if part.spread and part.factor]
     labels = text_array(list(counts))
     if any(column.pooled for column in known):
@@ -129,6 +131,22 @@ def pooled_column(
             "value beside the bins. If it marks a missing value, name it with `--missing`."
         )
     return Column(name, _order_categories(name, texts), cut)
+
+
+def _in_one_spelling(
+    name: str, counts: dict[str, float], known: Sequence[Column]
+) -> dict[str, float]:
+    """The counts with labels that differ only in letter case as one. A model's own stay."""
+    old = dict.fromkeys((label for column in known for label in column.categories), 0.0)
+    if len(counts) > _MOST_COMPARED or counts.keys() <= old.keys():
+        return counts
+    spellings, merged = Spellings(f"Column {name!r}"), dict[str, float]()
+    with held_warnings():
+        spellings.of(old)
+    for (label, count), own in zip(counts.items(), spellings.of(counts), strict=True):
+        own = label if label in old else own
+        merged[own] = merged.get(own, 0) + count
+    return merged
 
 
 def _common_scale(name: str, spreads: Sequence[Spread]) -> Scale | None:

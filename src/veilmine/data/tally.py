@@ -8,11 +8,9 @@ import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine.data.collapse import collapse, group_numbers
-from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.rows import SparseRows, stacked
 from veilmine.data.values import chosen, texts_of
 from veilmine.data.weights import RowWeights
-from veilmine.errors import InputError
 from veilmine.io.arrow import numbers_of
 
 
@@ -32,11 +30,6 @@ class TableTally:
     @classmethod
     def of(cls, batch: pa.RecordBatch, weights: Ints) -> "TableTally":
         """The rows of a batch, in order and not yet collapsed."""
-        if batch.num_columns > MAX_COLUMNS:
-            raise InputError(
-                f"The table has {batch.num_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
-                "Choose some with `--columns`, or read one-hot data as baskets."
-            )
         values, places = zip(*map(_factorise_column, batch.columns), strict=True)
         return cls(tuple(batch.schema.names), values, places, weights)
 

@@ -6,10 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import OTHER, Column
-from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
+from veilmine.io.arrow import flags_of, numbers_of
+from veilmine.io.cells import chosen as chosen
 from veilmine.io.cells import text_array
+from veilmine.io.labels import places_in_any_case
 from veilmine.io.numbers import parse_numbers
 from veilmine.io.times.scales import Scale, duration_texts
 
@@ -71,16 +73,11 @@ def zero_padded(values: pa.Array) -> bool:
     return bool(flags_of(pc.match_substring_regex(values, "^0[0-9]+$")).any())
 
 
-def chosen(values: pa.Array, flags: Flags) -> pa.Array:
-    return values.take(arrow_numbers(np.flatnonzero(flags)))
-
-
 def codes_of(values: pa.Array, column: Column) -> Ints:
     """The code of each value, or `UNSEEN`. Failing its text, a number is known by its value."""
-    known = pc.index_in(texts_of(values), text_array(column.labels)) if column.categories else None
     codes = np.zeros(len(values), np.int64)
-    if known is not None:
-        codes += numbers_of(known, null=-1) + 1
+    if column.categories:
+        codes += places_in_any_case(texts_of(values), column.labels) + 1
     if not codes.all():
         unknown = codes == 0
         rest = chosen(values, unknown)

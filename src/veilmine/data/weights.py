@@ -5,10 +5,35 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine.io.arrow import arrow_numbers
 
 _TOTAL_BITS = 44
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedBatch:
+    """Rows or baskets, and the positive weight that each has in `column`."""
+
+    rows: pa.RecordBatch | pa.ListArray
+    column: str
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def slice(self, start: int, size: int) -> "WeightedBatch":
+        rows, weights = self.rows.slice(start, size), self.weights[start : start + size]
+        return WeightedBatch(rows, self.column, weights)
+
+    def as_table(self) -> pa.RecordBatch:
+        """The batch with its weights as a column again."""
+        rows = self.rows
+        if not isinstance(rows, pa.RecordBatch):
+            rows = pa.RecordBatch.from_arrays([rows], names=[f"items by {self.column}"])
+        return rows.append_column(self.column, arrow_numbers(self.weights))
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,17 @@ from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
+from typing import Any
 from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Flags
 from veilmine.errors import InputError
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 
 # NUL pads fixed-width exports; the byte-order mark turns up where files were joined.
 STRAY = " \t\r\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -24,6 +28,30 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     offsets = array("i", accumulate(map(len, encoded), initial=0))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def matches(texts: pa.Array, pattern: str) -> Flags:
+    """Which texts hold the regular expression; a null holds none."""
+    return flags_of(pc.match_substring_regex(texts, pattern))
+
+
+def has_bytes(texts: pa.Array, wanted: bytes) -> bool:
+    """Whether some text may hold these bytes. It is far quicker than a search cell by cell."""
+    return wanted in bytes(texts.buffers()[2] or b"")
+
+
+def chosen(values: pa.Array, flags: Flags) -> pa.Array:
+    """The values, or the rows of a batch, that are flagged."""
+    return values if flags.all() else values.take(arrow_numbers(np.flatnonzero(flags)))
+
+
+def as_dictionary(cells: pa.Array) -> pa.DictionaryArray:
+    return cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+
+
+def by_row(cells: pa.DictionaryArray, meanings: NDArray[Any], empty: float) -> NDArray[Any]:
+    """For each cell, the meaning of its entry in the dictionary, or `empty`."""
+    return np.append(meanings, empty).take(numbers_of(cells.indices.cast(pa.int32()), null=-1))
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
@@ -40,7 +40,8 @@ def listing(names: Sequence[str], between: str = ", ") -> str:
 
 def chosen_names(names: Sequence[str], options: ReadOptions) -> list[str]:
     """The columns that `columns` and `drop` leave."""
-    kept = [match_name(name, names, option="`--columns`") for name in options.columns] or names
+    flag = "`--columns`" if options.schema is None else "`--schema` or `--columns`"
+    kept = [match_name(name, names, option=flag) for name in options.columns] or names
     dropped = {match_name(name, names, option="`--drop`") for name in options.drop}
     chosen = [name for name in dict.fromkeys(kept) if name not in dropped]
     if not chosen:
@@ -49,16 +50,53 @@ def chosen_names(names: Sequence[str], options: ReadOptions) -> list[str]:
 
 
 class ColumnPicker:
-    """Chooses the columns from a table's first part, and finds the same ones in the others."""
+    """Chooses the columns from a table's first part, and finds the same ones in the others.
 
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+    `roles` maps options to the columns that they name, which are read beside the chosen ones.
+    """
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        roles: Mapping[str, str] | None = None,
+        choose: Callable[[Sequence[str]], Sequence[str]] | None = None,
+        most: int | None = None,
+    ) -> None:
+        self._options, self.roles, self._choose, self._most = options, roles or {}, choose, most
+        self.header: list[str] = []
         self.names: list[str] = []
+        self.own: list[str] = []
+        """The chosen ones of `names`."""
+        self.beside: dict[str, str] = {}
+
+    def fix(self, names: Sequence[str]) -> None:
+        """Take these for the chosen columns, unless there are some."""
+        if names and not self.names:
+            self._take(
+                names, [*names, *(n for n in self.roles.values() if not find_name(n, names))]
+            )
+
+    def _take(self, chosen: Sequence[str], available: Sequence[str]) -> None:
+        self.beside = {
+            role: match_name(name, available, option=role.strip())
+            for role, name in self.roles.items()
+        }
+        unmined = {name for role, name in self.beside.items() if role != "`--period`"}
+        self.header, self.own = list(available), [name for name in chosen if name not in unmined]
+        if chosen and not self.own:
+            raise InputError(f"No column is left to read besides {listing(sorted(unmined))}.")
+        if self._most is not None and len(self.own) > self._most:
+            raise InputError(
+                f"The table has {len(self.own):,} columns; the limit is {self._most:,}. "
+                "Choose some with `--columns`, or read one-hot data as baskets."
+            )
+        self.names = list(dict.fromkeys([*self.own, *self.beside.values()]))
 
     def pick(self, available: Sequence[str], source: str) -> list[str]:
         """How `source`, which has the columns `available`, spells each of `names`."""
         if not self.names:
-            self.names = chosen_names(available, self._options)
+            choose = self._choose or (lambda names: chosen_names(names, self._options))
+            self._take(choose(available), available)
             return self.names
         exact = set(available)
         found = [name if name in exact else find_name(name, available) for name in self.names]
@@ -70,7 +108,7 @@ class ColumnPicker:
             )
         known = {*found, *(find_name(name, available) for name in self._options.drop)}
         extra = [name for name in available if name not in known]
-        if extra and not self._options.columns:
+        if extra and not (self._options.columns or self._choose):
             raise InputError(
                 f"Columns differ: {source} has {listing(extra)}, which earlier rows lack. "
                 "Choose the common ones with `--columns`."

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import Floats
-from veilmine.io.arrow import flags_of, numbers_of
+from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
+from veilmine.io.cells import chosen, matches
 
 SYMBOLS = "[$€£¥₹₩%]"
 SPACE = "[ \xa0\u202f]?"
@@ -37,6 +38,7 @@ MARKED_NUMBER = {
     for mark, grouping in _GROUPING.items()
 }
 """For each decimal mark, the pattern of amounts that use it, with any thousands separators."""
+POINT_OR_GROUP = amount_pattern(r"[1-9]\d{0,2}[.]\d{3}")
 
 
 def is_number(cell: str, *, plain: bool = False) -> bool:
@@ -64,8 +66,19 @@ def parse_amounts(texts: pa.Array) -> Floats:
 
 
 def plain_numbers(texts: pa.Array, mark: str | None) -> pa.Array:
-    """Numbers respelled with a point and no grouping. With no `mark`, a point is tried first."""
-    others = texts if mark else plain_numbers(texts, ",")
-    mark = mark or "."
+    """Numbers respelled with a point and no grouping.
+
+    With no `mark`, each goes by its own spelling, in which `1,234` and `1.234` are small numbers.
+    """
+    if mark is None:
+        grouped = matches(texts, rf",|\d[{GROUP_SPACES}]\d|\.\d+\.")
+        if not grouped.any():
+            return texts
+        respelled = plain_numbers(plain_numbers(chosen(texts, grouped), ","), ".")
+        return pc.replace_with_mask(
+            texts, arrow_numbers(grouped.view(np.uint8)).cast(pa.bool_()), respelled
+        )
+    if mark == "." and not matches(texts, f"\\d{_GROUPING[mark]}").any():
+        return texts
     plain = pc.replace_substring(pc.replace_substring_regex(texts, _GROUPING[mark], ""), mark, ".")
-    return pc.if_else(pc.match_substring_regex(texts, MARKED_NUMBER[mark]), plain, others)
+    return pc.if_else(pc.match_substring_regex(texts, MARKED_NUMBER[mark]), plain, texts)

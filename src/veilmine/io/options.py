@@ -146,25 +146,47 @@ class HierarchyOptions(Spec, heading="Baskets and weights"):
             raise InputError("`--level` names a column of a `--hierarchy`. Give that too.")
 
 
-class ReadOptions(HierarchyOptions, BinOptions, FileOptions, heading="Baskets and weights"):
+class DateOrder(Spec, heading="Reading"):
+    date_order: Literal["dmy", "mdy", "ymd"] | None = option(
+        None, "dmy|mdy|ymd", "How to read dates such as 01/02/2024."
+    )
+
+
+def _basket_id(flag: str, given: Any) -> str | tuple[str, ...] | None:
+    names = tuple(dict.fromkeys(as_texts(given)))
+    return names[0] if len(names) == 1 else names or None
+
+
+class ReadOptions(
+    HierarchyOptions, BinOptions, DateOrder, FileOptions, heading="Baskets and weights"
+):
     """How to read a table or baskets."""
 
     baskets: bool | None = option(
         None, "", "Each row is a basket: items between commas, or spaces as in FIMI and SPMF."
     )
     """None takes lists of lists and all-boolean frames for baskets, and files for tables."""
-    basket_id: str | None = option(
-        None, "COL", "In a table of one item a row: the basket's column."
+    basket_id: str | Sequence[str] | None = option(
+        None, "A,B", "In a table of one item a row: the basket's columns.", _basket_id, many=True
     )
     item: str | None = option(None, "COL", "In a table of one item a row: the item's column.")
     row_weight: str | None = option(
         None, "COL", "Weigh each row by this column, which is not mined.", lambda _, name: str(name)
     )
+    groups: Sequence[str] = ()
+    """Columns of order lines that join their basket as the item `COLUMN=value`."""
+    period: Any = None
+    """A `Period` or its text: only the rows inside are read."""
     header_names: Sequence[str] | None = None
     """For a private run, the names that mark the header, if the columns asked for must not.
 
     Whoever chooses those names could otherwise have a row taken for the header.
     """
+
+    @property
+    def basket_key(self) -> str | None:
+        """The columns that tell baskets apart, as a guarantee names them."""
+        return ",".join(as_texts(self.basket_id)) or None
 
     def _check(self) -> None:
         if (self.basket_id is None) != (self.item is None):

@@ -1,6 +1,6 @@
 """`TableSource`: the one front door to files, frames and rows in memory.
 
-Nothing here infers a layout from rows: that is `io.inference`, which is built on this module.
+Nothing here infers a layout from rows: that is `io.layout`, which is built on this module.
 """
 
 import hashlib
@@ -11,8 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from veilmine.errors import InputError, NoRowsError, warn
-from veilmine.io.cells import clean_batch
+from veilmine.errors import InputError
 from veilmine.io.locations.addresses import Address, is_database
 from veilmine.io.locations.folders import partition_of
 from veilmine.io.locations.formats import format_of
@@ -25,14 +24,13 @@ from veilmine.io.locations.paths import (
     shared_paths,
     source_name,
 )
-from veilmine.io.names import ColumnPicker, find_name
+from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
 from veilmine.io.readers.databases.table import DatabaseTable
 from veilmine.io.readers.excel import Workbook
 from veilmine.io.readers.feather import FeatherFile
-from veilmine.io.readers.files import Batches, ReadText, TableFile
-from veilmine.io.readers.hive import PartitionPicker
+from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.readers.statistical.reader import SasFile, SasTransportFile, SpssFile, StataFile
@@ -55,9 +53,8 @@ PARTITION_ROWS = 1 << 20
 
 
 class RowStream(NamedTuple):
-    """Rows or baskets in memory, one an element. `rows` begins with `first`."""
+    """Rows or baskets in memory, one an element."""
 
-    first: Any
     rows: Iterator[Any]
 
 
@@ -97,6 +94,14 @@ class TableSource:
         whole = paths_of(data) or frames.is_frame(data) or is_database(data)
         return not whole and frames.is_collection(data)
 
+    @property
+    def is_rereadable(self) -> bool:
+        """Whether a second pass would find the rows again."""
+        if paths := paths_of(self.data):
+            return not any(map(is_stream, paths))
+        whole = hasattr(self.data, "__len__") or hasattr(self.data, "scanner")
+        return isinstance(self.data, TableFile) or (whole and frames.is_frame(self.data))
+
     def parts(self) -> Iterator[Any]:
         """The data in order, each part a `TableFile`, a `RowStream` or a frame."""
         data = self.data
@@ -112,7 +117,7 @@ class TableSource:
             elements = iter([data] if isinstance(data, Mapping) else data)
             for first in elements:
                 if frames.is_row(first):
-                    yield RowStream(first, chain([first], elements))
+                    yield RowStream(chain([first], elements))
                 else:
                     yield from replace(self, data=first).parts()
         else:
@@ -142,26 +147,6 @@ class TableSource:
         if frames.is_row(first):
             return not isinstance(first, Mapping) and not hasattr(first, "_fields")
         return not isinstance(first, Iterator) and replace(self, data=first).holds_baskets()
-
-    def batches(self, read_text: ReadText) -> Batches:
-        """The cells as written, in batches that are never empty and have the same columns.
-
-        Text comes trimmed, as string or dictionary<string>, whose entries are never null but may
-        repeat or be unused. Other columns keep their type, which may differ from part to part.
-        Empty cells, NaN and `options.missing` are null. Text files go through `read_text`.
-        """
-        picker, paths, total = ColumnPicker(self.options), paths_of(self.data) or [], 0
-        for part in self.parts():
-            before = total
-            for batch in filter(len, self._read_part(part, picker, read_text)):
-                total += len(batch)
-                yield batch.rename_columns(picker.names)
-            if total == before and len(paths) > 1:
-                warn(f"{source_name(part.path)} has no rows.")
-        if not total and not isinstance(self.data, TableFile):
-            has_header = paths and self.options.header and not is_database(paths[0])
-            hint = " If its only line is data, add `--no-header`." if has_header else ""
-            raise NoRowsError(f"The table is empty: {self.name} has no rows.{hint}")
 
     def partitions(self, names: tuple[str, ...] = ()) -> list[TableFile]:
         """Parts of the files, in order, that other processes can each read. No row is read.
@@ -194,21 +179,6 @@ class TableSource:
                 name = find_name(name, list(found)) or name
                 found[name] = tuple(dict.fromkeys((*found.get(name, ()), *labels)))
         return found
-
-    def _read_part(self, part: Any, picker: ColumnPicker, read_text: ReadText) -> Batches:
-        if isinstance(part, TableFile):
-            picker.names = picker.names or list(part.names)
-            if not (partition := part.partition(self.options)):
-                return part.batches(picker, self.options, read_text)
-            own = PartitionPicker(picker, partition)
-            batches = part.batches(own, self.options, read_text)
-            return (own.completed(batch, self.options.missing) for batch in batches)
-        if isinstance(part, RowStream):
-            chunks = frames.in_chunks(frames.as_records(part.rows))
-            batches = frames.record_batches(chunks, picker, frames.IN_MEMORY)
-        else:
-            batches = frames.frame_batches(part, picker)
-        return (clean_batch(batch, self.options.missing) for batch in batches)
 
 
 def _file_digest(path: str) -> str:

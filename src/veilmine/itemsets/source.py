@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine.data.coding import domain_of, encode_in_order, read_rows, tally_all
 from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.hierarchy import Hierarchy, lineages_among, read_hierarchy
 from veilmine.data.items import Span
+from veilmine.data.loading import domain_of, encode_in_order, read_rows, tally_all
 from veilmine.data.people import recurring_ids, split_people
 from veilmine.data.rows import People, Rows
 from veilmine.data.tally import TableTally, Tally, in_fixed_point

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.federation.sites import set_policy
-from veilmine.data.coding import encode_all
+from veilmine.data.loading import encode_all
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
 from veilmine.density.settings import Settings

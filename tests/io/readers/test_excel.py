@@ -4,12 +4,11 @@ from zipfile import ZipFile
 import openpyxl
 import pytest
 
+from tests.io.private import written_batches
 from tests.io.stores import cells, private_cells
 from veilmine.errors import InputError, VeilmineWarning
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
 
 
 @pytest.mark.parametrize("cell", ["XFD1", "XFD2", "ZZ4"])
@@ -23,7 +22,7 @@ def test_a_far_note_does_not_widen_the_table(tmp_path, cell):
     with pytest.warns(VeilmineWarning, match=f"Left out cell {cell} "):
         (batch,) = read_table(path, ReadOptions())
     assert batch.to_pylist() == rows
-    assert next(fixed_batches(TableSource(path), ["ward", "drug"])).to_pylist() == rows
+    assert written_batches(path, ["ward", "drug"])[0].to_pylist() == rows
 
 
 def saved(folder, rows, *merged):

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from tests.io.fixed.test_baskets import baskets as private_baskets
-from tests.io.inference.test_baskets import baskets_of, holds_baskets
+from tests.io.layout.test_exact_baskets import baskets_of, holds_baskets
+from tests.io.private import private_baskets
 from veilmine.errors import InputError
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.options import ReadOptions
 
 BASKETS = [["figs", "oats"], ["figs", "oats", "salt"], ["salt"]]

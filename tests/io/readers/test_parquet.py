@@ -10,13 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import veilmine as vm
+from tests.io.private import written_batches
 from tests.io.readers.test_objects import check
 from tests.io.stores import cells
 from veilmine.errors import InputError
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
 
@@ -69,7 +68,7 @@ def stores(column, folder):
 
 
 def private_column(data, name="odd"):
-    return next(fixed_batches(TableSource(data), [name]))[name].to_pylist()
+    return written_batches(data, [name])[0][name].to_pylist()
 
 
 @pytest.mark.parametrize("column", READ, ids=lambda column: str(column.type))

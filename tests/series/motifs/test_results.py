@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import pytest
+from veilmine.cli.commands.motifs import MotifOutput, PageOutput
 
 import veilmine as vm
-from veilmine.cli.commands.motifs import MotifOutput, PageOutput
 
 READINGS = [1, 2, 3, 5, 3, 4, 8, 9, 5, 6, 7, 2] * 10
 

@@ -1,6 +1,5 @@
 """Reading cells as a schema spells them. Each is judged by itself, so private runs may too."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,12 +23,6 @@ def respelled(batch: pa.RecordBatch, schema: Schema, mark: str = ".") -> pa.Reco
             cells = clean_column(cells, own)
         columns.append(_respell_column(cells, field, mark) if _is_respelled(field) else cells)
     return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
-
-
-def as_written(schema: Schema, names: Sequence[str] = ()) -> tuple[str, ...]:
-    """These names, and the fields whose decimal marks are not to be inferred."""
-    own = (each for each in schema.fields if each.spelling.has_marks or each.spelling.format)
-    return (*names, *(field.name for field in own))
 
 
 def spellings_of(schema: Schema) -> dict[str, Any] | None:

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Spread
-from veilmine.data.coding import read_batches, stated_columns, tally_all
 from veilmine.data.cutting import (
     AUTO_HEAVY_SHARE,
     bins_of,
@@ -20,13 +19,14 @@ from veilmine.data.cutting import (
     round_edge,
 )
 from veilmine.data.infer import identifies, is_quantity
+from veilmine.data.loading import read_batches, stated_columns, tally_all
 from veilmine.data.schema.document import Field, Schema
 from veilmine.data.schema.domain import cuts_of
 from veilmine.data.schema.spelling import Spelling
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import chosen, natural_order, numbers_in, texts_of
 from veilmine.errors import InputError, warn
-from veilmine.io.inference.time_scales import scale_of
+from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import (
     MAX_BINS,

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
-from veilmine.data.coding import hint_at_crowded_bins, profiles_of
 from veilmine.data.domain import MAX_COLUMNS, OTHER, Column, Domain
 from veilmine.data.infer import FREQUENT_ROWS, Profile, identifies, pooled_column
+from veilmine.data.loading import hint_at_crowded_bins, profiles_of
 from veilmine.data.schema.domain import cuts_of
 from veilmine.data.tally import BasketTally, TableTally, Tally, reweighted
 from veilmine.data.values import natural_order, texts_of

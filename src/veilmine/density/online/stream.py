@@ -14,7 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map
-from veilmine.data.coding import (
+from veilmine.data.domain import Column, Domain
+from veilmine.data.hierarchy import read_hierarchy
+from veilmine.data.loading import (
     WEIGHTLESS,
     Batch,
     cells_of,
@@ -22,19 +24,17 @@ from veilmine.data.coding import (
     stated_columns,
     tally_batch,
 )
-from veilmine.data.domain import Column, Domain
-from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.schema.cells import spellings_of
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import stated_cuts, with_missing
 from veilmine.data.tally import TableTally, Tally, joined, reweighted
+from veilmine.data.weights import WeightedBatch
 from veilmine.density.density import Density
 from veilmine.density.online.common_domain import Pool
 from veilmine.density.online.headroom import Headroom
 from veilmine.density.online.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.inference.weights import WeightedBatch
 from veilmine.io.names import find_name, listing, match_name, name_key
 from veilmine.io.options import ReadOptions, as_texts
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
-from veilmine.data.coding import UNSEEN_CODE, encode_batches
+from veilmine.data.loading import UNSEEN_CODE, encode_batches
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
 from veilmine.density.query.scoring import log_density

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veilmine._runtime.arrays import Ints
-from veilmine.data.coding import read_batches, tally_all
+from veilmine.data.loading import read_batches, tally_all
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.sums import SumQuery

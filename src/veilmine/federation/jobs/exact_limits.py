@@ -18,7 +18,7 @@ from veilmine.federation.store.datasets import SERIES_COLUMNS, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Grid, History
 from veilmine.federation.store.policy import PolicyError
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.series.inference.columns import choose_columns
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.read.readings import Series

@@ -139,7 +139,7 @@ class Dataset(Record, frozen=True):
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
         """Return the files that are not empty: a site that has nothing yet may take part."""
-        from veilmine.io.inference.tables import read_table
+        from veilmine.io.layout.exact.reading import read_table
 
         def is_empty(path: str) -> bool:
             try:
@@ -185,7 +185,7 @@ def _are_baskets(reading: Mapping[str, Any]) -> bool:
 
 def _header_in(paths: Iterable[str], options: ReadOptions) -> list[str]:
     """Return the header of the first file that can be read. Runs report the others."""
-    from veilmine.io.inference.tables import header_of
+    from veilmine.io.layout.exact.scan import header_of
 
     for path in paths:
         with suppress(InputError), held_warnings():

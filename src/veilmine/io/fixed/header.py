@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
-from veilmine.io.csv.reader import NO_SEPARATOR
+from veilmine.io.csv.records import NO_SEPARATOR
 from veilmine.io.fixed.records import SEPARATORS, below, cells_of
 from veilmine.io.names import distinct_names, listing, name_key
 

@@ -14,7 +14,7 @@ from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import STRAY, text_array
-from veilmine.io.csv.reader import NO_SEPARATOR
+from veilmine.io.csv.records import NO_SEPARATOR
 from veilmine.io.fixed import records as grammar
 from veilmine.io.fixed.header import find_header, head_of, no_header_error
 from veilmine.io.fixed.parts import (

@@ -4,7 +4,6 @@ import csv
 import datetime
 import io
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -29,13 +28,15 @@ class Workbook(TableFile):
 
     separator = ","
 
-    def blocks(self, options: ReadOptions) -> Iterator[Block]:
-        """Comma-separated blocks in which an empty row is a blank line."""
-        rows, line, width = sheet_rows(self.path, options.sheet), 1, 0
-        warned = False
-        while chunk := list(islice(rows, _BLOCK_ROWS)):
-            width = _table_width(chunk, width)
-            for place, cells in enumerate(chunk):
+    def blocks(self, options: ReadOptions, *, private: bool) -> Iterator[Block]:
+        """Comma-separated blocks in which an empty row is a blank line.
+
+        Unless the run is `private`, rows are padded to the table's width.
+        """
+        rows, line, width, warned = sheet_rows(self.path, options.sheet), 1, 0, False
+        while chunk := _next_rows(rows):
+            width = 0 if private else _table_width(chunk, width)
+            for place, cells in enumerate(() if private else chunk):
                 if len(cells) > width:
                     if not warned:
                         _warn_of_far_cell(self.path, line + place, len(cells))
@@ -44,8 +45,14 @@ class Workbook(TableFile):
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             writer.writerows(cells and cells + [""] * (width - len(cells)) for cells in chunk)
-            yield Block(unicodedata.normalize("NFC", text.getvalue()), line)
-            line += len(chunk)
+            yield (block := Block.of(text.getvalue(), line))
+            line += block.lines
+
+
+def _next_rows(rows: Iterator[list[str]]) -> list[list[str]]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # It reports odd cells.
+        return list(islice(rows, _BLOCK_ROWS))
 
 
 def _table_width(rows: list[list[str]], width: int) -> int:

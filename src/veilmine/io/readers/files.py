@@ -6,7 +6,6 @@ from typing import ClassVar, Self, TypeAlias
 
 import pyarrow as pa
 
-from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, text_blocks
 from veilmine.io.locations.folders import partition_of
 from veilmine.io.names import ColumnPicker
@@ -14,8 +13,6 @@ from veilmine.io.options import ReadOptions
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
 Clean: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
-ReadText: TypeAlias = Callable[["TableFile", ColumnPicker, ReadOptions], Batches]
-"""Reads a file whose format leaves the layout open, by inference or as flags state it."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +27,12 @@ class TableFile:
     row_groups: tuple[int, ...] | None = None
     names: tuple[str, ...] = ()
     """The columns of the whole table, as its first file spells them, if they are known."""
-    is_text: ClassVar[bool] = True
     separator: ClassVar[str | None] = None
     """The separator, if the format fixes it."""
 
-    def blocks(self, options: ReadOptions) -> Iterator[Block]:
-        """The text, in blocks of whole lines."""
-        return text_blocks(self.path, options.encoding)
-
-    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
-        """The picked columns, cleaned by `clean_batch`."""
-        return read_text(self, picker, options)
+    def blocks(self, options: ReadOptions, *, private: bool) -> Iterator[Block]:
+        """The text, in blocks of whole lines. No row of a `private` run is an error."""
+        return text_blocks(self.path, options.encoding or "utf-8", private=private)
 
     def holds_lists(self, options: ReadOptions) -> bool:
         """Whether the only column holds lists, as sampled baskets are saved."""
@@ -68,12 +60,7 @@ class TableFile:
 
 
 class TypedFile(TableFile):
-    """A source that declares its columns, so that a private run can read it too."""
-
-    is_text = False
-
-    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
-        return self.read(picker, lambda batch: clean_batch(batch, options.missing))
+    """A source that declares its columns."""
 
     def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         """The picked columns, with each batch passed through `clean`."""

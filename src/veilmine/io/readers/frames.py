@@ -14,7 +14,7 @@ from veilmine._runtime.arrays import starts_of
 from veilmine.errors import InputError, as_written
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import is_list, plain_batch, text_array
-from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
+from veilmine.io.names import ColumnPicker, chosen_names, distinct_names, find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.objects import cell_text, is_basket, item_names
 from veilmine.io.readers.objects import is_collection as is_collection
@@ -94,11 +94,12 @@ def _typed_batches(frame: Any, picker: ColumnPicker, convert: Convert) -> Iterat
 
 
 def record_batches(
-    chunks: Iterable[Sequence[Mapping[Any, Any]]], picker: ColumnPicker, name: str
+    chunks: Iterable[Sequence[Any]], picker: ColumnPicker, name: str
 ) -> Iterator[pa.RecordBatch]:
     """A batch from each chunk of rows. A key that a row lacks is an empty cell."""
     keys: dict[Any, None] = {}
     for rows in filter(None, chunks):
+        rows = list(as_records(rows))
         for row in rows:
             if not isinstance(row, Mapping):
                 raise InputError(f"Rows must all be dicts, but one is a {type(row).__name__}.")
@@ -185,7 +186,7 @@ def _slice_columns(
     by_name = dict(zip(distinct_names(written), columns, strict=True))
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"Columns must be of one length, not {min(lengths)} and {max(lengths)}.")
-    if not any(lengths):
+    if not lengths:
         return
     picked = picker.pick(list(by_name), IN_MEMORY)
     step = batch_rows(len(picked))
@@ -293,5 +294,6 @@ def is_basket_frame(frame: Any, options: ReadOptions) -> bool:
     if not names:
         return False
     by_name = dict(zip(distinct_names(names), kinds, strict=True))
-    kinds = [by_name[name] for name in chosen_names(list(by_name), options)]
+    weight = find_name(options.row_weight or "", list(by_name))
+    kinds = [by_name[name] for name in chosen_names(list(by_name), options) if name != weight]
     return kinds in (["List"], ["Array"]) or set(kinds) <= {"b", "bool", "Boolean"}

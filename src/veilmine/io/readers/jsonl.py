@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block
 from veilmine.io.locations.formats import format_of
+from veilmine.io.locations.paths import source_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.objects import canonical_number
@@ -17,29 +19,46 @@ AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=canonical_number, parse_c
 """Decodes baskets, in which `1` and `1.0` are one item."""
 
 
+def json_value(line: str, decoder: json.JSONDecoder = AS_WRITTEN) -> Any:
+    """The value of a JSON line, with numbers as written; None if the line is broken."""
+    try:
+        return decoder.decode(line)
+    except (ValueError, RecursionError):
+        return None
+
+
 def json_values(
-    block: Block, name: str, kind: type = dict, decoder: json.JSONDecoder = AS_WRITTEN
-) -> Iterator[tuple[int, Any]]:
-    """Each line's number and its value, which must be a `kind`; numbers stay text."""
-    for line, text in enumerate(block.text.split("\n"), block.line):
-        if not text.strip():
-            continue
-        try:
-            value = decoder.decode(text)
-        except (ValueError, RecursionError):
-            value = None
-        if not isinstance(value, kind):
+    file: TableFile,
+    blocks: Iterator[Block],
+    decoder: json.JSONDecoder,
+    kind: Any,
+    *,
+    private: bool = True,
+) -> Iterator[list[Any]]:
+    """Runs of rows, each of a `kind`. Any other line is an error, or in a `private` run None.
+
+    A .json file may also be one array of rows.
+    """
+    name, first = source_name(file.path), next(blocks, Block(b"", 1))
+    if format_of(file.path) == "json" and re.match(rb"\s*\[\s*[\[{]", first.data):
+        rows = json_value("".join(block.text for block in chain([first], blocks)), decoder)
+        if rows is None or not (private or all(isinstance(row, kind) for row in rows)):
+            raise InputError(
+                f"{name} starts like a JSON array of rows, but is none. Export it again."
+            )
+        yield [row if isinstance(row, kind) else None for row in rows]
+        return
+    for block in chain([first], blocks):
+        lines = [each for each in enumerate(block.text.split("\n"), block.line) if each[1].strip()]
+        values = (json_value(text, decoder) for _, text in lines)
+        rows = [value if isinstance(value, kind) else None for value in values]
+        if not private and None in rows:
             example = '{"colour": "red"}' if kind is dict else '["milk", "tea"]'
             raise InputError(
-                f"{name}, line {line} is not one JSON value like {example}. "
+                f"{name}, line {lines[rows.index(None)][0]} is not one JSON value like {example}. "
                 "Write JSON Lines: one such value a line."
             )
-        yield line, value
-
-
-def line_type(block: Block) -> type:
-    """`list` if the block's lines are JSON arrays, and otherwise `dict`."""
-    return list if re.match(r"\s*\[(?!\s*[{\n])", block.text) else dict
+        yield rows
 
 
 class JsonFile(TableFile):
@@ -47,7 +66,9 @@ class JsonFile(TableFile):
 
     def holds_lists(self, options: ReadOptions) -> bool:
         if format_of(self.path) == "jsonl":
-            for block in self.blocks(options):
-                for _, row in json_values(block, self.path, line_type(block)):
-                    return isinstance(row, list) or list(map(type, row.values())) == [list]
+            for block in self.blocks(options, private=False):
+                if first := re.search(r"\S.*", block.text):
+                    row = json_value(first[0])
+                    cells = row.values() if isinstance(row, dict) else [row]
+                    return list(map(type, cells)) == [list]
         return False

@@ -20,7 +20,7 @@ from veilmine.io.times.timestamps import (
 EITHER_ORDER = "either"
 # Each time is two numbers: what the clock showed, and how far that was ahead of UTC.
 NO_TIME = NO_ZONE = np.iinfo(np.int64).min
-_YEAR_LAST = re.compile(r"[^\d]*\d\d?([^\w]+)\d\d?[^\w]+\d+[^\d]*")
+YEAR_LAST = re.compile(r"[^\d]*\d\d?([^\w]+)\d\d?[^\w]+\d+[^\d]*")
 
 
 def typed_times(cells: pa.Array, *, by_clock: bool) -> Ints:
@@ -56,10 +56,10 @@ def _midnight(text: str, order: str | None) -> int | None:
     month and still seem to work.
     """
     if order == EITHER_ORDER:
-        if _YEAR_LAST.fullmatch(text):
+        if YEAR_LAST.fullmatch(text):
             return readings_of_date(text).get("dmy", readings_of_date(text).get("mdy"))
         order = None
-    if order is None and (numeric := _YEAR_LAST.fullmatch(text)):
+    if order is None and (numeric := YEAR_LAST.fullmatch(text)):
         return readings_of_date(text).get("dmy") if numeric[1].strip() == "." else None
     readings = readings_of_date(text)
     if order is None and (len(readings) < len(DATE_ORDERS) or len(set(readings.values())) > 1):

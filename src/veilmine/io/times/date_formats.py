@@ -7,6 +7,8 @@ from functools import lru_cache
 from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+LAST_SHORT_YEAR = 68
+"""By itself, a year of two digits up to this one is in the 2000s."""
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -45,7 +47,7 @@ def _midnight(year: str, month: str, day: str) -> int | None:
         return None
     named = [n for n, name in enumerate(_MONTHS, 1) if len(month) > 2 and name.startswith(month)]
     try:
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+        century = 0 if len(year) == 4 else 2000 if int(year) <= LAST_SHORT_YEAR else 1900
         when = date(century + int(year), named[0] if named else int(month), int(day))
     except (ValueError, OverflowError):
         return None

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Indexes, Ints
-from veilmine.data.coding import read_rows, stated_columns, tally_all
 from veilmine.data.encoding import encode
+from veilmine.data.loading import read_rows, stated_columns, tally_all
 from veilmine.data.rows import Rows
 from veilmine.data.schema.domain import without_selection
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
-from veilmine.io.inference.time_scales import scale_of
+from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.coded_items import (

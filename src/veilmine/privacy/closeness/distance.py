@@ -10,7 +10,7 @@ from veilmine.data.domain import OTHER, Column
 from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
-from veilmine.io.inference.time_scales import scale_of
+from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.names import match_name
 
 Ordered = bool | Sequence[str] | None

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime.arrays import Codes, Flags, Floats, Ints
-from veilmine.data.coding import UNSEEN_CODE
 from veilmine.data.domain import Domain
 from veilmine.data.items import item_text
+from veilmine.data.loading import UNSEEN_CODE
 from veilmine.data.rows import DenseRows
 from veilmine.density.density import Density
 from veilmine.density.query.inference import STANDARD_ERRORS, Expansion, expanded

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from veilmine._runtime.arrays import Floats, Ints, starts_of
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine._runtime.progress import unobserved
-from veilmine.data.domain import Column, Domain
+from veilmine.data.declared import declare
+from veilmine.data.domain import Domain
 from veilmine.data.encoding import encode, encode_baskets
 from veilmine.data.rows import DenseRows, Rows, SparseRows, stacked
 from veilmine.data.schema.cells import respelled
@@ -25,16 +25,11 @@ from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Bounded, Source, View
 from veilmine.data.tally import BasketTally, TableTally
-from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
-from veilmine.io.fixed.baskets import fixed_baskets
-from veilmine.io.fixed.owned_baskets import owned_baskets
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.fixed.values import id_texts
+from veilmine.io.layout.reader import Reader
 from veilmine.io.names import find_name
-from veilmine.io.numbers import plain_numbers
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.mechanisms import Spending
@@ -123,22 +118,22 @@ def table_rows(
     weight = [] if options.row_weight is None else [options.row_weight]
     if any(find_name(name, [*domain.names, *filter(None, [person])]) for name in weight):
         raise InputError(f"The `--row-weight {weight[0]!r}` cannot also be mined or name persons.")
-    names = [*domain.names, *weight, *filter(None, [person])]
-    shares = [np.empty(0)]
-    batches = fixed_batches(TableSource(data, replace(options, skip_empty_rows=True)), names)
+    reader = declare(data, replace(options, columns=domain.names, drop=(), baskets=False), person)
     parts = [DenseRows(np.empty((len(domain), 0), np.uint16), domain.sizes, np.empty(0, np.int64))]
-    ids = [text_array([])]
+    ids, shares = [text_array([])], [np.empty(0)]
     schema = None if options.schema is None else read_schema(options.schema)
-    for batch in batches:
-        cells = batch.select(range(len(domain)))
-        cells = cells if schema is None else respelled(cells, schema, options.decimal or ".")
-        parts.append(_encode_batch(cells, domain, options.decimal))
-        if bound is not None:
-            shares.append(_weight_shares(batch.select([len(domain)]), bound, options.decimal))
+    for batch in reader.read(reader.layout):
+        cells = batch.rows.rename_columns(domain.names)
+        cells = cells if schema is None else respelled(cells, schema)
+        coded = encode(TableTally.of(cells, np.ones(len(cells), np.int64)), domain)
+        assert isinstance(coded, DenseRows)
+        parts.append(coded)
+        if bound is not None and batch.weights is not None:
+            shares.append(np.nan_to_num(batch.weights).clip(0, bound) / bound)
             if person is None:
                 parts[-1] = parts[-1].reweighted(np.rint(shares.pop() * unit).astype(np.int64))
         if person is not None:
-            ids.append(id_texts(batch.columns[-1]))
+            ids.append(batch.persons)
         elif sum(map(len, parts[1:])) > len(parts[0]):
             parts = [_collapse_rows(parts)]
     if person is not None:
@@ -165,33 +160,8 @@ def person_weights(ids: pa.ChunkedArray, most: int) -> Ints:
     return weights
 
 
-def _weight_shares(column: pa.RecordBatch, bound: float, decimal: str | None) -> Floats:
-    """Each cell over the `bound`, and at most 1; 0 if it is empty, negative or no number."""
-    tally = TableTally.of(column, np.ones(len(column), np.int64))
-    values = tally.values[0]
-    numbers = numbers_in(plain_numbers(values, decimal) if values.type == pa.string() else values)
-    shares: Floats = np.append(np.nan_to_num(numbers).clip(0, bound) / bound, 0.0)
-    return shares[tally.places[0]]
-
-
-def _encode_batch(batch: pa.RecordBatch, domain: Domain, decimal: str | None) -> DenseRows:
-    tally = TableTally.of(batch, np.ones(len(batch), np.int64))
-    pairs = zip(tally.values, domain.columns, strict=True)
-    values = tuple(_plain(own, column, decimal) for own, column in pairs)
-    rows = encode(replace(tally, values=values), domain)
-    assert isinstance(rows, DenseRows)
-    return rows
-
-
 def _collapse_rows(parts: list[DenseRows]) -> DenseRows:
     return stacked(parts).project(range(len(parts[0].sizes)))
-
-
-def _plain(values: pa.Array, column: Column, decimal: str | None) -> pa.Array:
-    if not pa.types.is_string(values.type):
-        return values
-    listed = pc.is_in(values, text_array(column.labels))
-    return pc.if_else(listed, values, plain_numbers(values, decimal))
 
 
 class Baskets(NamedTuple):
@@ -209,14 +179,13 @@ def basket_rows(
 
     With a `person` column they weigh as `person_weights` says, and else 1.
     """
-    source, public = TableSource(data, options), None if items is None else items.names
+    source = TableSource(data, replace(options, skip_empty_rows=True))
+    public = None if items is None else items.names
+    reader = Reader(source, baskets=True, person=person, items=public)
     ids, batches = [text_array([])], [pa.nulls(0, pa.list_(pa.string()))]
-    if person is None:
-        batches += fixed_baskets(source, public)
-    else:
-        for owners, batch in owned_baskets(source, public, person):
-            ids.append(owners)
-            batches.append(batch)
+    for batch in reader.read(reader.layout):
+        batches.append(batch.rows)
+        ids += [] if person is None else [batch.persons]
     tally = BasketTally.joined([BasketTally.of(b, np.ones(len(b), np.int64)) for b in batches])
     names = sorted(tally.values.to_pylist()) if public is None else list(public)
     rows = encode_baskets(tally, names)

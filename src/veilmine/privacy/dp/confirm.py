@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.checks import whole_number
+from veilmine.data.declared import holds_baskets
 from veilmine.data.domain import Column
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, public_items, with_missing
@@ -20,7 +21,6 @@ from veilmine.data.sums import Source
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
-from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
@@ -76,7 +76,7 @@ def count_privately(
             "`--max-rows` bounds the rows of a person. Name their column in `--person`."
         )
     most = whole_number("`--max-rows`", 1 if max_rows is None else max_rows, 1, 10**6)
-    unit = Unit("basket", options.basket_id) if baskets else Unit("row")
+    unit = Unit("basket", options.basket_key) if baskets else Unit("row")
     unit = unit if person is None else Unit("person", person)
     spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
     sums = LocalSums.of(Source(data, options, person), spending)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from veilmine.checks import whole_number
+from veilmine.data.declared import holds_baskets
 from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema.document import Schema, read_schema
@@ -20,7 +21,6 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
-from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.names import find_name, match_name
 from veilmine.io.options import ReadOptions, refuse_cuts_of_baskets
 from veilmine.io.source import TableSource
@@ -63,7 +63,7 @@ def learn_privately(
         refuse_for_baskets(options)
         check_settings(settings, max_items, baskets=True)
         items = None if schema is None else public_items(*_without(person, schema, options))
-        unit = Unit("basket", options.basket_id) if person is None else Unit("person", person)
+        unit = Unit("basket", options.basket_key) if person is None else Unit("person", person)
         spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
         bounds: Any = {"person": person, "max_rows": most, "max_items": max_items, "target": target}
         return release_baskets(data, options, items, settings, spending, **bounds)

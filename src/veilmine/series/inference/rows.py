@@ -14,7 +14,7 @@ from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.values import numbers_in, texts_of
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.names import name_key
 from veilmine.io.times.timestamps import check_zone, join_date_and_time
 from veilmine.series.inference.columns import choose_columns

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import field, replace
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from veilmine.errors import InputError
-from veilmine.io.options import FileOptions, ReadOptions
+from veilmine.io.options import DateOrder, FileOptions, ReadOptions
 from veilmine.io.times.durations import HOUR, microseconds, parse_duration, spell_duration
-from veilmine.spec import Spec, option
+from veilmine.spec import option
 
 _LONGEST_DEFAULT_FILL = 2 * HOUR
 _FILLS_A_WINDOW = 12
@@ -27,7 +27,7 @@ def _gap(flag: str, gap: Any) -> int | str:
     return int(gap) if counted else _duration(flag, gap, "a number of readings or ")
 
 
-class SeriesColumns(Spec, heading="Series"):
+class SeriesColumns(DateOrder, heading="Series"):
     """Which columns of a table hold the series. Those not named are found, if beyond doubt."""
 
     value: str | Sequence[str] | None = option(
@@ -40,9 +40,6 @@ class SeriesColumns(Spec, heading="Series"):
         off="--no-time",
     )
     series_id: str | None = option(None, "COL", "Tells series apart. Default: one for each file.")
-    date_order: Literal["dmy", "mdy", "ymd"] | None = option(
-        None, "dmy|mdy|ymd", "How to read dates such as 01/02/2024."
-    )
     timezone: str | None = option(
         None, "ZONE", "Convert zoned timestamps to this clock, as in Europe/Paris."
     )

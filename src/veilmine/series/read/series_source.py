@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.errors import InputError
-from veilmine.io.inference.tables import locate_row
+from veilmine.io.layout.exact.scan import locate_row
 from veilmine.io.locations.paths import paths_of, source_name
 from veilmine.series.inference.rows import pieces_of
 from veilmine.series.read.containers import flat_readings, name_parts, series_names, unwrap_readings

@@ -3,10 +3,9 @@
 import pyarrow as pa
 
 import veilmine as vm
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.inference.tables import read_table
+from tests.io.private import written_batches
+from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
 
 
 def cells(data, **reading):
@@ -14,7 +13,7 @@ def cells(data, **reading):
 
 
 def private_cells(data, names, **reading):
-    batches = fixed_batches(TableSource(data, ReadOptions(**reading)), names)
+    batches = written_batches(data, names, **reading)
     return pa.Table.from_batches(batches).to_pydict()
 
 

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 
 import veilmine as vm
+from tests.io.private import private_baskets
 from tests.io.readers.databases.cells import cells, itemsets, private_cells
 from tests.postgres import PASSWORD
-from veilmine.io.fixed.baskets import fixed_baskets
-from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
 from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.series_source import read_series
@@ -54,9 +52,8 @@ def test_series_are_those_of_the_csv(address, examples, read):
 )
 def test_long_and_one_hot_baskets(address, reading):
     assert itemsets(address, **reading)[frozenset({"tea"})] == pytest.approx(2 / 3)
-    private = fixed_baskets(TableSource(address, ReadOptions(**reading)), ["tea", "jam", "rye"])
-    found = sorted(sorted(basket) for batch in private for basket in batch.to_pylist())
-    assert found == [["jam", "tea"], ["rye"], ["tea"]]
+    private = private_baskets(address, ["tea", "jam", "rye"], **reading)
+    assert private == [["jam", "tea"], ["rye"], ["tea"]]
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from veilmine.data.schema.cells import as_written
+from veilmine.data.declared import stated_column
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import with_missing
 from veilmine.federation.jobs.rows.translation import Agreed, agreed_baskets, agreed_batch
 from veilmine.federation.store.datasets import Dataset
-from veilmine.io.inference.baskets import read_baskets
-from veilmine.io.inference.tables import read_table
+from veilmine.io.layout.exact.reading import read_baskets, read_table
 from veilmine.io.options import ReadOptions
 
 
@@ -21,7 +20,8 @@ def for_exact_run(dataset: Dataset, files: Sequence[str], options: ReadOptions) 
     if dataset.holds_baskets:
         baskets = (agreed_baskets(each, names) for each in read_baskets(files, options))
         return Agreed(baskets, ReadOptions(baskets=True))
-    written = as_written(read_schema(options.schema)) if options.schema else ()
+    fields = read_schema(options.schema).fields if options.schema else ()
+    written = [field.name for field in fields if stated_column(field).as_written]
     own = (*options.categorical, *filter(None, map(names.local, written)))
     batches = read_table(files, replace(options, categorical=own))
     labels = [names.agreed(name) for name in options.categorical]

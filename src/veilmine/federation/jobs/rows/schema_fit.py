@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from veilmine.data.coding import read_batches, tally_all, with_columns
 from veilmine.data.domain import OTHER, Domain
 from veilmine.data.encoding import encode
+from veilmine.data.loading import read_batches, tally_all, with_columns
 from veilmine.data.rows import Rows
 from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.schema.domain import declared_column, public_domain, public_items

@@ -5,12 +5,13 @@ Each is translated by itself and by the owner's `LocalNames` alone, so private r
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from veilmine.data.values import texts_of
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.io.cells import text_array
-from veilmine.io.fixed.items import Pairs
+from veilmine.io.csv.records import lengths_of
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.basket_arrays import from_items
@@ -33,7 +34,7 @@ def agreed_batch(batch: pa.RecordBatch, names: LocalNames) -> pa.RecordBatch:
 
 
 def agreed_baskets(baskets: pa.ListArray, names: LocalNames) -> pa.RecordBatch:
-    owners, items = Pairs.of(baskets)
+    owners, items = np.repeat(np.arange(len(baskets)), lengths_of(baskets)), baskets.flatten()
     renamed = from_items(owners, _replaced(items, names.rename), len(baskets), ())
     return pa.RecordBatch.from_arrays([renamed], names=["items"])
 

@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pyarrow as pa
 
 from veilmine.errors import InputError, import_extra
-from veilmine.io.arrow import numbers_of
 from veilmine.io.locations.formats import is_gzipped
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.files import Batches, Clean, ReadText, TypedFile
+from veilmine.io.readers.files import Batches, Clean, TypedFile
 from veilmine.io.readers.frames import batch_rows
 from veilmine.io.readers.statistical.variables import Variable, variables_of
 
@@ -38,11 +36,6 @@ class StatisticalFile(TypedFile):
             return self
         spelled = re.sub(r"^iso(?=\d)", "iso-", named.replace("_", "-"))
         return replace(self, encoding=_ICONV_NAMES.get(named, spelled))
-
-    def batches(self, picker: ColumnPicker, options: ReadOptions, read_text: ReadText) -> Batches:
-        for batch in super().batches(picker, options, read_text):
-            columns = list(map(_whole_as_integers, batch.columns))
-            yield pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
 
     def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         variables, stated_rows = self._head()
@@ -158,12 +151,3 @@ class SasCatalog(StatisticalFile):
     def formats(self) -> dict[str, Any]:
         """The labels of each format, by code."""
         return {name.upper(): labels for name, labels in self._parse()[1].value_labels.items()}
-
-
-def _whole_as_integers(column: pa.Array) -> pa.Array:
-    """These programs keep integers as doubles, and Arrow spells a long one with an exponent."""
-    if not pa.types.is_float64(column.type):
-        return column
-    numbers = numbers_of(column)
-    whole = np.all((numbers == np.floor(numbers)) & (np.abs(numbers) <= 2**53))
-    return column.cast(pa.int64()) if whole else column

@@ -8,16 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.io.private import written_batches
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
-from veilmine.io.fixed.records import cells_of, records, split
-from veilmine.io.fixed.tables import fixed_batches
-from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
+from veilmine.io.csv.blocks import Block
+from veilmine.io.csv.records import cells_of, split, whole_records
 
 
 def cells(data, expected="ab", **options):
-    batches = fixed_batches(TableSource(data, ReadOptions(**options)), list(expected))
+    batches = written_batches(data, list(expected), **options)
     return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 
 
@@ -31,7 +30,10 @@ def cells(data, expected="ab", **options):
         (b"a   b\n 1  2\n", [("1", "2")]),
         (b"a,b\n1\n\n1,2,3\n,\n", [("1", None), ("1", "2"), (None, None)]),
         (b'a,b\n"1,2\n"x""\ny",\xff\n', [('"1', "2"), ('x"\ny', "\ufffd")]),
-        (b'{"a": 1.0}\n{"a\n{"B": true, "new": [1]}\n', [("1.0", None), (None, "True")]),
+        (
+            b'{"a": 1.0}\n{"a\n{"B": true, "new": [1]}\n',
+            [("1.0", None), (None, None), (None, "True")],
+        ),
         (b"a,b\n", []),
     ],
 )
@@ -80,5 +82,10 @@ def test_arrow_and_python_split_alike(record, separator):
 @settings(derandomize=True)
 def test_what_a_csv_writer_wrote_is_read_back(rows):
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    found = records(text.getvalue().splitlines(keepends=True), ",")
-    assert [row for part in found for row in split(part, ",").to_pylist()] == rows
+    found = whole_records(
+        (Block.of(line, 1) for line in text.getvalue().splitlines(keepends=True)),
+        ",",
+        "t",
+        private=True,
+    )
+    assert [row for part in found for row in split(part.texts, ",").to_pylist()] == rows

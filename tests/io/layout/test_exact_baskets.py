@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.io.fixed.test_baskets import baskets as private_baskets
+from tests.io.private import private_baskets
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
-from veilmine.io.inference.baskets import read_baskets
+from veilmine.io.layout.exact.reading import read_baskets
 from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import write_table
@@ -93,14 +93,37 @@ def test_quoted_baskets_are_split_but_a_quoted_item_is_not(read, tmp_path, optio
     ]
 
 
-def test_lists_printed_into_a_file_are_refused(read):
-    with pytest.raises(InputError, match="line 2 holds a list with its brackets"):
-        read(pd.Series(BASKETS, name="basket").to_csv(index=False))
+LISTED = {
+    "python": pd.Series(BASKETS, name="basket").to_csv(index=False),
+    "with an index": pd.Series(BASKETS, name="items").to_csv(),
+    "unquoted": "".join(f"{basket}\n" for basket in BASKETS),
+    "numpy": "".join(f"{np.array(basket)}\n" for basket in BASKETS),
+    "sets": "".join(f'"{frozenset(basket)}"\n' for basket in BASKETS),
+    "postgres": 'items\n"{bread,""whole milk""}"\n{bread}\n"{bread,eggs,""whole milk""}"\n',
+    "beside an id": 'bill,items\n7,"bread,whole milk"\n8,bread\n9,"bread,eggs,whole milk"\n',
+    "after a tab": "7\tbread,whole milk\n8\tbread\n9\tbread,eggs,whole milk\n",
+    "letters": "bread;eggs;whole milk\nt;f;t\nt;f;f\nt;t;t\n",
+    "german": "bread;eggs;whole milk\nWAHR;FALSCH;WAHR\nWAHR;FALSCH;FALSCH\nWAHR;WAHR;WAHR\n",
+    "crosses": "bread,eggs,whole milk\nx,,x\nx,,\nx,x,x\n",
+}
 
 
-def test_spellings_in_json_lines_are_pointed_out(read):
-    with pytest.warns(VeilmineWarning, match="both"):
-        assert read('["tea", "jam"]\n["TEA"]\n', "b.jsonl") == [["jam", "tea"], ["TEA"]]
+@pytest.mark.parametrize("kind", LISTED)
+def test_lists_in_a_cell_and_flags_in_words_read_alike_in_any_run(read, tmp_path, kind):
+    assert read(LISTED[kind]) == BASKETS
+    assert private_baskets(tmp_path / "b.csv", votes=True) == sorted(BASKETS)
+
+
+def test_items_that_differ_in_letter_case_are_one_unless_they_are_codes(read):
+    assert read('["tea", "jam"]\n["TEA", "tea"]\n["Tea"]\n', "b.jsonl")[1:] == [["tea"]] * 2
+    with pytest.warns(VeilmineWarning, match="both 'Aa' and 'AA'"):
+        assert read("Aa,AA\n") == [["AA", "Aa"]]
+
+
+def test_several_columns_name_a_basket_and_others_join_it():
+    lines = {"who": list("aabb"), "day": [1, 2, 1, 1], "what": list("pqrs"), "shop": list("uvuu")}
+    options = {"basket_id": ["who", "day"], "item": "what", "groups": ["shop"]}
+    assert baskets_of(lines, **options) == [["p", "shop=u"], ["q", "shop=v"], ["r", "s", "shop=u"]]
 
 
 def test_a_header_is_pointed_out(read):
@@ -125,7 +148,7 @@ def test_spaces_separate_items_where_nothing_else_does(read):
 
 def test_a_late_comma_is_not_read_as_part_of_an_item(read, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 11)
-    with pytest.raises(InputError, match=r"line 2 has a comma.*separator="):
+    with pytest.raises(InputError, match=r"comma in 'tea,jam'.*separator="):
         read("whole milk\ntea,jam\n")
 
 
@@ -213,16 +236,20 @@ def test_a_long_table_is_grouped_whatever_its_order(pairs):
 
 def test_rows_of_no_basket_are_reported():
     with pytest.warns(VeilmineWarning, match="1 row with an empty basket_id="):
-        assert baskets_of({"b": [1, None], "i": ["x", "y"]}, basket_id="b", item="i") == [["x"]]
+        assert baskets_of({"b": [1, 1, None], "i": list("xxy")}, basket_id="b", item="i") == [["x"]]
 
 
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
         ("\n\n", {}, "no baskets"),
+        ("4 7:9:2 7\n4:2:2\n", {}, "SPMF's sequences or utilities"),
+        ("4 -1 7 8 -1 -2\n", {}, "SPMF's sequences or utilities"),
+        ("b,i\n1,x\n,y\n2,x\n", {"basket_id": "b", "item": "i"}, "fill it down"),
+        ('tea,"jam\nrye\nfigs"\n', {}, "line 1: .* whole rows"),
         (CLEAN, {"drop": "bread"}, "missing="),
         ('a,"b\nc\n', {}, "line 1: a cell opens a quote"),
-        ("b,i\n1,x\n", {"basket_id": "b", "item": "j"}, "'j' in basket_id= or item="),
+        ("b,i\n1,x\n", {"basket_id": "b", "item": "j"}, "'j' in item="),
         ("b,i\n1,x\n", {"basket_id": "b", "item": "B"}, "different columns"),
     ],
 )

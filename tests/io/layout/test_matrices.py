@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests.io.fixed.test_baskets import baskets as private_baskets
-from tests.io.inference.test_baskets import baskets_of
+from tests.io.layout.test_exact_baskets import baskets_of
+from tests.io.private import private_baskets
 from veilmine.errors import InputError, VeilmineWarning
 
 COUNTS = pd.DataFrame({"oats": [3, 0, 1, 0, 2], "figs": [0, 2, 1, 0, 2], "salt": [1, 1, 0, 4, 0]})

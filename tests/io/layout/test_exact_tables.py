@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
-from veilmine.io.inference.tables import locate_row, read_table
+from veilmine.io.layout.exact.reading import read_table
+from veilmine.io.layout.exact.scan import locate_row
 from veilmine.io.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
@@ -161,6 +162,13 @@ def test_a_first_row_of_numbers_may_be_taken_for_data(read, content, expected):
         ("a;b\nx;1,5\ny;n/a\n", {}, ["1.5", "n/a"]),
         ("a;b\n0,5;31.01.2024\n", {}, ["31.01.2024"]),
         ("a;b\nx;1.234,50 €\ny;(2,5)\n", {}, ["1234.50€", "(2.5)"]),
+        ("a;b\nx;$1,234\n", {}, ["$1234"]),
+        (
+            "a;b\n" + "".join(f"x;1,{n}\n" for n in range(100, 130)),
+            {},
+            [f"1.{n}" for n in range(100, 130)],
+        ),
+        ("a;b\nx;2,5\nx;1.234\n", {}, ["2.5", "1234"]),
         ("a;b\nx;$1,234.50\ny;-$7\n", {}, ["$1234.50", "-$7"]),
     ],
 )
@@ -171,11 +179,8 @@ def test_decimal_marks(read, content, options, expected):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("usual,proper\nusual,less\ngreat,proper\n", "recur as values.*header=False"),
         ("1,10\n2,11\n", "is numbers.*header=False"),
         ("a,b\n,kg\nx,1\ny,2\n", "text above its numbers"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "totals"),
-        ("a,b\nred,1\nRED,2\n", "both 'red' and 'RED'"),
         ("a,,c\nx,y,z\n", "blank names"),
         ("a,b\n" + "".join(f"x,{n}.5 kg\n" for n in range(30)), "with a unit, 'kg'"),
         ("a,b\nx,€3\n" + "".join(f"x,${n}\n" for n in range(30)), r"mixes '\$', '€'"),
@@ -196,7 +201,11 @@ def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
         ('a,b\nx,"y\nz,w\n', "t.csv", "line 2: a cell opens a quote"),
         ('a,b\nx,"y\nz,"w\n', "t.csv", "line 2: a cell opens a quote"),
         ("a;b\nx;1,234\n", "t.csv", "'1,234' in column 'b'.*decimal="),
-        ("a;b\nx;$1,234\n", "t.csv", "1,234' in column 'b'.*decimal="),
+        ("a;b\nx;215\ny;1.712\n", "t.csv", "'1.234' in column 'b'.*decimal="),
+        ("usual,proper\nusual,less\ngreat,proper\n", "t.csv", "recur as values.*header=False"),
+        ('a,b\nx,"y\nz,w\nz,w"\n', "t.csv", "line 2: .* whole rows"),
+        ('a,b\nx,"y\nz,w"\n', "t.csv", "line 2: .* whole rows"),
+        ("a,due\nx,31/01/61\n", "t.csv", "1945 or 2045"),
         ("a;b\n0,5;1.234\n", "t.csv", "'1.234' in column 'b'.*decimal="),
         ("", "t.csv", "is empty"),
         ("\n\n,,\n", "t.csv", "is empty"),
@@ -220,8 +229,22 @@ def test_bad_files_get_a_clear_error(read, content, name, message):
 
 
 def test_nursery_without_no_header_is_doubted(shared_data):
-    with pytest.warns(VeilmineWarning, match="recur as values.*header=False"):
+    with pytest.raises(InputError, match=r"recur as values.*header=False"):
         assert list(read_table(shared_data / "tables" / "nursery.data.gz", ReadOptions()))
+
+
+def test_a_last_row_of_totals_and_a_repeated_header_are_left_out(read):
+    with pytest.warns(VeilmineWarning, match=r"last row .* totals"):
+        assert read("a,b\nx,1\ny,2\nTotal,3\n,\n", drop="a") == {"b": ["1", "2"]}
+    with pytest.warns(VeilmineWarning, match="repeat its header"):
+        assert read("a,b\nx,1\na,b\ny,2\n")["b"] == ["1", "2"]
+    assert read("a,b\ntotal,1\npartial,2\ntotal,3\n")["b"] == ["1", "2", "3"]
+
+
+def test_births_are_in_the_past_and_a_stated_order_is_followed(read):
+    assert read("born,k\n31/01/61,x\n1-Feb-05,x\n")["born"] == ["31/01/1961", "1-Feb-05"]
+    found = read("on,k\n1/2/2024 08:30,x\n03/04/99,x\n", date_order="dmy")
+    assert found["on"] == ["2024-02-01 08:30", "1999-04-03"]
 
 
 def test_decimal_commas_in_a_column_of_distinct_readings(read):
@@ -267,9 +290,11 @@ def test_blocks_of_any_size_give_what_the_csv_module_wrote(read, monkeypatch, ro
     monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
     written = io.StringIO()
     csv.writer(written).writerows([("p", "q"), *rows])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Column .* has both")
+    try:
         found = read(written.getvalue(), separator=",")
+    except InputError as error:
+        assert "whole rows" in str(error) and any("\n" in "".join(row) for row in rows)
+        return
     assert found == {"p": [row[0] for row in rows], "q": [row[1] or None for row in rows]}
 
 
@@ -287,7 +312,7 @@ def test_any_text_is_a_table_or_a_clear_error(read, content, header):
 def test_rows_on_an_open_standard_input_arrive_without_pandas():
     program = (
         "import sys\n"
-        "from veilmine.io.inference.tables import read_table, ReadOptions\n"
+        "from veilmine.io.layout.exact.reading import read_table, ReadOptions\n"
         "for batch in read_table('-', ReadOptions()):\n"
         "    print(batch.to_pylist(), 'pandas' in sys.modules, flush=True)"
     )

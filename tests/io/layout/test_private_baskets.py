@@ -3,16 +3,11 @@
 import pandas as pd
 import pytest
 
+from tests.io.private import private_baskets as baskets
+from veilmine.data.declared import holds_baskets
 from veilmine.errors import InputError
-from veilmine.io.fixed.baskets import fixed_baskets
-from veilmine.io.fixed.kind import holds_baskets
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
-
-
-def baskets(data, items=None, **options):
-    batches = fixed_baskets(TableSource(data, ReadOptions(**options)), items)
-    return sorted(sorted(basket) for batch in batches for basket in batch.to_pylist())
 
 
 @pytest.mark.parametrize("items", [None, ["jam", "green tea"]])

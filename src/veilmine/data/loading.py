@@ -1,6 +1,6 @@
-"""From raw rows to coded ones: finding the domain of a tally, and coding rows in a domain."""
+"""Loading data for an exact run: reading it, finding its domain, and encoding its rows."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from veilmine._runtime import progress
 from veilmine._runtime.threads import parallel_map
-from veilmine.data.domain import EMPTY, Column, Domain
+from veilmine.data.declared import stated_column
+from veilmine.data.domain import EMPTY, MAX_COLUMNS, Column, Domain
 from veilmine.data.encoding import encode
-from veilmine.data.hierarchy import Hierarchy, read_hierarchy
+from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.infer import Profile, identifies, pooled_column
 from veilmine.data.rows import Rows
-from veilmine.data.schema.cells import as_written, respelled
-from veilmine.data.schema.document import Schema, read_schema
+from veilmine.data.schema.cells import respelled
+from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import (
     cuts_of,
     declared_column,
@@ -28,11 +29,10 @@ from veilmine.data.schema.domain import (
 )
 from veilmine.data.tally import BasketTally, TableTally, Tally, in_fixed_point, joined, tally_of
 from veilmine.data.values import codes_of, natural_order
-from veilmine.data.weights import RowWeights
+from veilmine.data.weights import RowWeights, WeightedBatch
 from veilmine.errors import InputError, warn
-from veilmine.io.inference.baskets import read_baskets
-from veilmine.io.inference.tables import read_table
-from veilmine.io.inference.weights import WeightedBatch, read_weighted
+from veilmine.io.cells import chosen
+from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.locations.paths import peekable
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
@@ -67,41 +67,29 @@ def read_rows(
                 f"The model is of {kinds[baskets]}; it cannot take {kinds[not baskets]}."
             )
         options = replace(options, baskets=baskets)
-    read: Callable[[Any, ReadOptions], Iterator[Batch | WeightedBatch]] = read_weighted
-    if options.row_weight is None:
-        read = read_baskets if TableSource(data, options).holds_baskets() else read_table
-    schema = None if options.schema is None or read is read_baskets else read_schema(options.schema)
-    if schema is not None:
-        options = replace(options, categorical=as_written(schema, options.categorical))
-        options = options if options.baskets or options.item else with_selection(options)
+    baskets = TableSource(data, options).holds_baskets()
+    schema = None if options.schema is None or baskets else read_schema(options.schema)
     hierarchy = read_hierarchy(options.hierarchy, options.level)
-    with progress.task("Reading rows") as advance:
-        for place, batch in enumerate(read(data, options)):
-            batch = batch if hierarchy is None else _with_groups(batch, hierarchy, place == 0)
-            if not isinstance(cells_of(batch), pa.RecordBatch):
-                refuse_cuts_of_baskets(options)
-            yield batch if schema is None else _as_spelled(batch, schema)
-            advance(len(batch))
-
-
-def _with_groups(
-    batch: Batch | WeightedBatch, hierarchy: Hierarchy, first: bool
-) -> Batch | WeightedBatch:
-    baskets = cells_of(batch)
-    if isinstance(baskets, pa.RecordBatch):
+    if baskets:
+        refuse_cuts_of_baskets(options)
+    elif hierarchy is not None:
         raise InputError(
             "`--hierarchy` is for baskets. Add `--baskets`, or `--basket-id` and `--item`."
         )
-    if first:
-        hierarchy.check(baskets)
-    baskets = hierarchy.applied(baskets)
-    return replace(batch, rows=baskets) if isinstance(batch, WeightedBatch) else baskets
-
-
-def _as_spelled(batch: Batch | WeightedBatch, schema: Schema) -> Batch | WeightedBatch:
-    cells = cells_of(batch)
-    cells = respelled(cells, schema) if isinstance(cells, pa.RecordBatch) else cells
-    return replace(batch, rows=cells) if isinstance(batch, WeightedBatch) else cells
+    source = TableSource(data, options if baskets else with_selection(options))
+    stated = list(map(stated_column, schema.fields if schema else ()))
+    batches = read_exact(source, baskets=baskets, stated=stated, most_columns=MAX_COLUMNS)
+    with progress.task("Reading rows") as advance:
+        for place, batch in enumerate(batches):
+            rows = batch.rows if schema is None else respelled(batch.rows, schema)
+            if hierarchy is not None and place == 0:
+                hierarchy.check(rows)
+            rows = rows if hierarchy is None else hierarchy.applied(rows)
+            if batch.weights is None:
+                yield rows
+            elif (kept := batch.weights > 0).any():
+                yield WeightedBatch(chosen(rows, kept), batch.weighted_by, batch.weights[kept])
+            advance(len(rows))
 
 
 def cells_of(batch: Batch | WeightedBatch) -> Batch:

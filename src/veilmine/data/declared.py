@@ -1,0 +1,93 @@
+"""`declare`: a `Reader` by what is public: options, schema, extension, column types and header."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from veilmine.data.domain import MAX_COLUMNS
+from veilmine.data.schema.document import Field, read_schema
+from veilmine.data.schema.domain import with_missing, with_selection
+from veilmine.errors import InputError
+from veilmine.io.layout.layout import ColumnKind, ColumnLayout
+from veilmine.io.layout.reader import Reader
+from veilmine.io.locations.paths import paths_of
+from veilmine.io.names import distinct_names, find_name, name_key
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers import frames
+from veilmine.io.readers.files import TypedFile
+from veilmine.io.readers.jsonl import JsonFile
+from veilmine.io.source import TableSource, table_file
+
+
+def declare(data: Any, options: ReadOptions, person: str | None = None) -> Reader:
+    """The reader of a private run. A row whose cells are all empty is nobody's, and is skipped."""
+    options = replace(with_missing(options), skip_empty_rows=True)
+    fields = () if options.schema is None else read_schema(options.schema).fields
+    others = [field for field in fields if not (person and find_name(field.name, [person]))]
+    listed = [field for field in others if field.enum is not None]
+    count = len(fields) + (person is not None and bool(fields))
+    baskets = holds_baskets(TableSource(data, options), [field.name for field in listed], count)
+    named = [field for field in listed if find_name(field.name, [options.item or "item", "items"])]
+    of_items = (named or listed * (len(others) == 1)) if baskets else []
+    return Reader(
+        TableSource(data, options if baskets else with_selection(options)),
+        baskets=baskets,
+        person=person,
+        stated=list(map(stated_column, fields)),
+        items=of_items[0].enum if of_items else None,
+        most_columns=MAX_COLUMNS,
+    )
+
+
+def stated_column(field: Field) -> ColumnLayout:
+    """What a schema says of how a column is read. Its own marks and format are applied later."""
+    kind, scale, latest = {"year": "integer"}.get(field.type, field.type), field.scale, None
+    if scale and scale.calendar and field.maximum is not None:
+        latest = int(scale.text(field.maximum)[:4])
+    listed = (*(field.enum or ()), *field.text_values, *dict(field.labels))
+    return ColumnLayout(
+        field.name,
+        cast(ColumnKind, kind) if field.numeric else None,
+        order=scale.order if scale else None,
+        latest_year=latest,
+        labels=tuple(label for label in listed if re.search(r"\d\W+\w", label)),
+        as_written=field.spelling.has_marks or field.spelling.format is not None,
+    )
+
+
+def holds_baskets(source: TableSource, listed: Sequence[str], fields: int) -> bool:
+    """Whether the data is baskets. No row is looked at.
+
+    A table would have `fields` columns. The schema lists the values of those named in `listed`.
+    """
+    data, options = source.data, source.options
+    if options.item is not None or options.baskets is not None:
+        return options.baskets is not False
+    of_items = any(name_key(name) in ("item", "items") for name in listed)
+    if fields and not of_items and not fields == len(listed) == 1:
+        return False
+    if paths := paths_of(data):
+        file = table_file(paths[0])
+        if not isinstance(file, JsonFile):
+            return isinstance(file, TypedFile) and file.holds_lists(options)
+    elif frames.is_pandas(data) or frames.is_pandas(data, "Series"):
+        frame = data if frames.is_pandas(data) else data.to_frame()
+        if fields != 1 or not {kind.kind for kind in frame.dtypes} <= {"b", "O"}:
+            return frames.is_basket_frame(frame[:0], options)
+        if find_name(listed[0], distinct_names(frame.columns)) is None:
+            return True
+        return of_items and list(frame.dtypes) == ["object"]
+    elif isinstance(data, np.ndarray):
+        return frames.is_basket_frame(data[:0] if data.ndim else data, options)
+    elif isinstance(data, Mapping) or frames.is_frame(data):
+        return frames.is_basket_frame(data, options)
+    if fields != 1 or of_items or options.columns:
+        return fields == 1 and of_items
+    raise InputError(
+        f"The schema's one field, {listed[0]!r}, could be a column or the items of baskets, and a "
+        "private run does not look at rows to tell. For baskets add `--baskets`. For "
+        f"a table add `--columns {listed[0]!r}`."
+    )

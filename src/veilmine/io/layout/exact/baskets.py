@@ -1,0 +1,105 @@
+"""Baskets in an exact run: the layout from the first ones' votes, and checks of all the others."""
+
+from collections import Counter
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import numbers_of
+from veilmine.io.cells import matches, text_array
+from veilmine.io.csv.records import lengths_of
+from veilmine.io.labels import Spellings
+from veilmine.io.layout.basket_cells import PLACE_NAME, Cells, Form, Mark
+from veilmine.io.layout.basket_lines import Lines
+from veilmine.io.layout.layout import ANSWERS, Layout
+from veilmine.io.layout.reader import basket_answers, tally
+from veilmine.io.layout.votes import settle_baskets
+from veilmine.io.names import listing
+from veilmine.io.readers.basket_arrays import from_items
+
+VOTERS = 1000
+_HEAD_BASKETS = 200
+
+
+def guess_baskets(layout: Layout, units: Cells | Lines) -> Layout:
+    """The layout that the first baskets vote for. A line of words may head even rows of numbers."""
+    forms, widths, *_ = found = basket_answers(units.head(VOTERS), text_array([]))
+    layout = settle_baskets(layout, list(tally(np.stack(found, axis=1)).astype(np.float64)), 0)
+    if isinstance(units, Lines) and layout.form == "numbers" and len(forms) > 2:
+        even = widths[0] > 1 and np.mean(widths[1:] == widths[0]) > 0.9
+        if forms[0] == Form.NAMES and even and units.options.skip_rows != 0:
+            names = units.split(units.texts[:1], layout.separator, spaced=True).texts
+            form = layout.form if matches(names, PLACE_NAME).all() else "matrix"
+            return replace(layout, form=form, width=int(widths[0]) % ANSWERS)
+    return layout
+
+
+def check_baskets(units: Cells | Lines, layout: Layout, *, first: bool) -> None:
+    """Refuse what would be misread under the layout."""
+    if isinstance(units, Lines):
+        unstated = layout.separator == " " and units.options.separator is None
+        if unstated and (late := matches(units.texts, "^[^#%@].*,")).any():
+            raise InputError(
+                f"{units.name} has a comma in {units.texts[int(late.argmax())].as_py()!r:.60}, but "
+                "other lines were split at spaces. Name the `--separator`."
+            )
+        if layout.form != "matrix":
+            return
+        cells, kept = units.cells(layout)
+        _check_matrix(cells.only(kept[cells.owners]), int(kept.sum()), first=first)
+    elif layout.form == "matrix":
+        _check_matrix(units, len(units), first=first)
+
+
+def _check_matrix(cells: Cells, rows: int, *, first: bool) -> None:
+    if cells.keys is None:
+        return
+    names, named = cells.names.to_pylist(), cells.keys >= 0
+    if len(odd := cells.keys[named & (cells.marks >= Mark.WORD)]):
+        raise InputError(
+            f"Column {names[odd.min()]!r} is not one-hot: it holds values besides True, False, 0 "
+            "and positive numbers. Leave it out with `--drop`, or name a mark of absence with "
+            "`--missing`. For one item a row, give `--basket-id` and `--item`."
+        )
+    if not first or not len(counted := np.unique(cells.keys[named & (cells.marks == Mark.NUMBER)])):
+        return
+    present = np.bincount(cells.keys[named & (cells.marks != Mark.NO)])
+    if len(always := counted[present[counted] == rows]):
+        raise InputError(
+            f"Column {names[always[0]]!r} is not one-hot: it holds numbers, but is never 0 or "
+            "empty as a quantity would be. Leave it out with `--drop`. If the cells are the "
+            "numbers of items, name the columns item1, item2, ..."
+        )
+    quantities = listing([names[at] for at in counted])
+    warn(f"Read {quantities} as quantities: a basket holds the item where it is above 0.")
+
+
+def warn_of_first_line(baskets: pa.ListArray, lines: Lines) -> None:
+    """Warn of a first line that shares no item, if it reads like names or all others share some."""
+    if len(baskets) < 3:
+        return
+    first, *others = map(set, baskets[:_HEAD_BASKETS].to_pylist())
+    holders, below = Counter(chain(*others)), "\n".join(lines.texts[1 : 10 * VOTERS].to_pylist())
+    alone = sum(all(holders[item] == 1 for item in row) for row in others)
+    unusual = 10 * (alone + 1) <= len(others) and not any(item in below for item in first)
+    places = matches(text_array(list(first)), PLACE_NAME.replace(r"|\d+)$", ")$")).all()
+    if first and first.isdisjoint(holders) and (unusual or places):
+        warn(
+            f"The first line of {lines.name} is read as a basket, but its items do not recur. If "
+            "it is a title or a header, add `--skip-rows 1`; if not, `--skip-rows 0` ends this "
+            "warning."
+        )
+
+
+def in_one_spelling(baskets: pa.ListArray, spellings: Spellings) -> pa.ListArray:
+    """The baskets, with items that differ only in letter case spelled as one."""
+    written = baskets.flatten().dictionary_encode()
+    counts = np.bincount(numbers_of(written.indices)).tolist()
+    labels = written.dictionary.to_pylist()
+    if (chosen := spellings.of(dict(zip(labels, counts, strict=True)))) == labels:
+        return baskets
+    owners = np.repeat(np.arange(len(baskets)), lengths_of(baskets))
+    return from_items(owners, text_array(chosen).take(written.indices), len(baskets), ())

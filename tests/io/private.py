@@ -1,0 +1,22 @@
+"""Data as a private run reads it, by the declared layout or by votes with little noise."""
+
+from veilmine.io.layout.reader import Reader
+from veilmine.io.layout.votes import settle
+from veilmine.io.options import ReadOptions
+from veilmine.io.source import TableSource
+
+
+def settled(reader, sigma=0.01):
+    return settle(reader.layout, reader.votes(), sigma)
+
+
+def written_batches(data, names, **options):
+    reader = Reader(TableSource(data, ReadOptions(columns=list(names), **options)))
+    return [written.units.rename_columns(list(names)) for written in reader.scan()]
+
+
+def private_baskets(data, items=None, *, votes=False, **options):
+    options = ReadOptions(skip_empty_rows=True, **options)
+    reader = Reader(TableSource(data, options), baskets=True, items=items)
+    batches = reader.read(settled(reader) if votes else reader.layout)
+    return sorted(sorted(basket) for batch in batches for basket in batch.rows.to_pylist())
