@@ -61,3 +61,10 @@ def test_sums_of_weights_that_do_not_fit_the_rows_are_damage(tmp_path, damage):
             new.writestr(name, old.read(name))
     with pytest.raises(vm.InputError, match="damaged"):
         vm.merge([tmp_path / "m.vmine", SAMPLES / "weighted-2.vmine"])
+
+
+def test_a_ledger_keeps_its_periods():
+    ledger = vm.Ledger(SAMPLES / "ledger-2.json")
+    assert [
+        ledger.describe(f"day=2024-0{n},2024-0{n + 1}")["epsilon_spent"] for n in (1, 2, 3)
+    ] == [1, 0.5, 0]

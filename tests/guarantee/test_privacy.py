@@ -4,6 +4,8 @@ from dataclasses import replace
 import pytest
 
 import veilmine as vm
+from veilmine.density.model import model_of
+from veilmine.density.settings import Settings
 from veilmine.guarantee.privacy import Closeness, Privacy
 from veilmine.guarantee.provenance import Period, Unit
 from veilmine.privacy.dp.budget import Budget
@@ -71,3 +73,13 @@ def test_a_column_that_gives_the_secret_away_is_named_wherever_the_guarantee_is(
     shown = release.guarantee["summary"], str(vm.frequent_itemsets(release))
     for text in (*shown, (tmp_path / "r.html").read_text()):
         assert "'drug' may give them away" in text
+
+
+@pytest.mark.parametrize(
+    "command", ["query r.vmine tea", "sample r.vmine -n 1", "itemsets r.vmine --format csv"]
+)
+def test_whatever_reads_a_release_with_a_huge_epsilon_says_so(veilmine, command):
+    model_of(vm.learn([["tea"], ["jam"]] * 9).density, Settings(), privacy=private(21)).save(
+        "r.vmine"
+    )
+    assert "not meaningful" in veilmine(command).err

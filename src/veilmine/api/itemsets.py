@@ -13,6 +13,7 @@ from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.itemsets.results.saved import SavedItemsets
 from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
 from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import find_itemsets
@@ -43,7 +44,9 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
         source: What `frequent_itemsets` takes, or what it returned.
     """
     wanted, request = spec.part(RuleRequest), spec.part(Request, top=None)
-    if isinstance(source, ConfirmedItemsets):
+    if isinstance(source, ConfirmedItemsets) or (
+        isinstance(source, SavedItemsets) and source.facts.method == "confirm"
+    ):
         raise InputError("Confirmed itemsets give no rules. Mine the rules, and confirm those.")
     if isinstance(source, Itemsets):
         if late := spec.changed(but=[*RuleRequest.options(), *_AFTER_MINING]):

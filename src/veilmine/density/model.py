@@ -253,6 +253,8 @@ def learn(
 def load(path: str | os.PathLike[str]) -> Model:
     """Open the model or release that is saved at `path`."""
     digest, stored = digest_of(path), read_model(path)
+    if stored.privacy and not stored.privacy.meaningful:
+        warn(f"{path}: {stored.privacy.promise}")
     model = model_of(stored.density, stored.settings, stored.left_out, privacy=stored.privacy)
     model._stream = replace(model._stream, seen=stored.seen)
     model._revisions[os.path.realpath(path)] = Revision(digest, stored.seen)

@@ -115,7 +115,13 @@ class Privacy:
         ) * self.derived
         if self.quoted is not None and self.meaningful:
             return origin + self.quoted
-        said = [*self._promise(), *self.caveats, *self._sites(), *self._weighing(), *self.remarks]
+        said = [
+            *self._protection(),
+            *self.caveats,
+            *self._sites(),
+            *self._weighing(),
+            *self.remarks,
+        ]
         if self.min_support is not None:
             said.append(f"Itemsets were measured down to a support of {share(self.min_support)}.")
         if self.target is not None:
@@ -127,19 +133,22 @@ class Privacy:
             )
         return origin + " ".join(said)
 
-    def _promise(self) -> list[str]:
+    @property
+    def promise(self) -> str:
+        """The first sentence of differential privacy: its level and its unit."""
+        level = f"epsilon {self.epsilon:g}, delta {self.delta:g}, for one {self.unit}"
+        if self.meaningful:
+            return f"Differentially private at {level}."
+        return f"The protection is not meaningful at {level}: treat this as the data itself."
+
+    def _protection(self) -> list[str]:
         if close := self.closeness:
             measure = "total variation" if close.order is None else "earth mover's distance"
             return [
                 f"t-close at t = {close.t:g} ({measure}) for {', '.join(close.sensitive)}. This "
                 "does not hide who is in the data, nor hold across several releases."
             ]
-        level = f"epsilon {self.epsilon:g}, delta {self.delta:g}, for one {self.unit}"
-        said = [
-            f"Differentially private at {level}."
-            if self.meaningful
-            else f"The protection is not meaningful at {level}: treat this as the data itself."
-        ]
+        said = [self.promise]
         if len(self.runs) > 1:
             said.append(
                 f"That is the whole cost of the {len(self.runs)} private runs behind it, the "

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from veilmine.cli.command import command, subcommands
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
+from veilmine.errors import warn
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,10 +33,13 @@ def create(
     delta: Annotated[float, Option(metavar="D", help="Of all runs together.")],
 ) -> None:
     """Start a ledger with a total budget. Runs are charged to it with --ledger FILE."""
+    from veilmine.guarantee.privacy import MAX_EPSILON
     from veilmine.privacy.dp.ledger import Ledger
 
     Ledger.create(file, epsilon=epsilon, delta=delta)
     tell(f"Wrote {file}: a total of epsilon {epsilon:g}, delta {delta:g}.")
+    if epsilon > MAX_EPSILON:
+        warn(f"Once more than epsilon {MAX_EPSILON} is spent, the protection is not meaningful.")
 
 
 def show(
@@ -50,14 +54,15 @@ def show(
 
     described = Ledger(file).describe(period)
     dated = any(charge["period"] and charge["unit"] != "person" for charge in described["charges"])
-    where = f"In {described['period']}: " if period else "In the dearest period: " * dated
+    where = f" in {described['period']}" if period else " in the dearest period" * dated
     emit(
         output,
         table=lambda: _charge_table(described["charges"]),
         document=lambda: described,
-        heading=where
-        + "Spent epsilon {epsilon_spent:g} of {epsilon:g}, at delta {delta:g}. One more run at "
-        "that delta may ask for up to epsilon {epsilon_left:g}.".format(**described),
+        heading="Spent epsilon {epsilon_spent:g} of {epsilon:g}{where}, at delta {delta:g}. One "
+        "more run at that delta may ask for up to epsilon {epsilon_left:g}.".format(
+            where=where, **described
+        ),
     )
 
 

@@ -166,11 +166,11 @@ def _sentence(
         [tag("strong", f"{own['lift']:.2f} times"), " as often."],
     ]
     note = f"{percent(own['support'])} have both."
-    if all(math.isfinite(own.get(f"{name}_high", math.nan)) for name in MEASURES):
+    if all(_has_range(own, name) for name in MEASURES):
         likely = percent_range(own["confidence_low"], own["confidence_high"])
         both = percent_range(own["support_low"], own["support_high"])
         note = f"Likely {likely}, and {_ratios(own, 'lift')} times; {both} have both."
-    if all(math.isfinite(own.get(f"risk_ratio{end}", math.nan)) for end in ("", "_low", "_high")):
+    if _has_range(own, "risk_ratio"):
         ratio, likely = f"{own['risk_ratio']:.2f} times", _ratios(own, "risk_ratio")
         if findings.by_risk:
             alike = f", among rows alike in {listed(findings.adjusted_for)}"
@@ -183,6 +183,10 @@ def _sentence(
             note += f" Against those without: {ratio} as often (likely {likely})."
     link = tag("button.link", "Show in the table", type="button", value=row)
     return tag("li", tag("p", said), tag("p.note", note, " ", None if row is None else link))
+
+
+def _has_range(own: Mapping[str, float], name: str) -> bool:
+    return all(math.isfinite(own.get(name + end, math.nan)) for end in ("", "_low", "_high"))
 
 
 def _ratios(own: Mapping[str, float], name: str) -> str:
