@@ -51,7 +51,9 @@ def as_dictionary(cells: pa.Array) -> pa.DictionaryArray:
 
 def by_row(cells: pa.DictionaryArray, meanings: NDArray[Any], empty: float) -> NDArray[Any]:
     """For each cell, the meaning of its entry in the dictionary, or `empty`."""
-    return np.append(meanings, empty).take(numbers_of(cells.indices.cast(pa.int32()), null=-1))
+    return np.append(meanings, meanings.dtype.type(empty)).take(
+        numbers_of(cells.indices.cast(pa.int32()), null=-1)
+    )
 
 
 def is_list(kind: pa.DataType) -> bool:

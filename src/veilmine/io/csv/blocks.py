@@ -13,11 +13,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine.errors import InputError
 from veilmine.io.locations.formats import is_gzipped
@@ -25,6 +26,8 @@ from veilmine.io.locations.paths import STANDARD_INPUT, is_stream, source_name
 
 BLOCK_BYTES = 1 << 23
 LONGEST_ROW = 1 << 24
+Bits = NDArray[np.uint64]
+_CACHED_BYTES = 1 << 18
 _PATIENCE_SECONDS = 0.5
 _SHIFTING_ENCODINGS = ("iso2022", "hz", "utf-7", "unicode-escape", "raw-unicode", "idna", "puny")
 _TYPOGRAPHIC_MINUS = re.compile(r"\u2212(?<!\w\u2212)(?=\d)")
@@ -48,11 +51,31 @@ class Block:
         return self.data.decode()
 
     @cached_property
+    def ends(self) -> Bits:
+        return bits_of(self.data, "\n")
+
+    @property
     def lines(self) -> int:
-        return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")))
+        return int(np.bitwise_count(self.ends).sum())
 
     def line_at(self, offset: int) -> int:
         return self.line + self.data.count(b"\n", 0, offset)
+
+
+def bits_of(data: bytes, characters: str) -> Bits:
+    """A bit for each byte, set where it is one of the characters."""
+    codes, bits = np.frombuffer(data, np.uint8), np.zeros(len(data) // 64 + 1, np.uint64)
+    for start, character in product(range(0, len(codes), _CACHED_BYTES), characters):
+        found = codes[start : start + _CACHED_BYTES] == ord(character)
+        packed = np.packbits(found, bitorder="little")
+        bits.view(np.uint8)[start // 8 :][: len(packed)] |= packed
+    return bits
+
+
+def bits_after(bits: Bits, first: int = 0) -> Bits:
+    """The bits of the bytes that follow."""
+    shifted: Bits = bits << 1 | np.append(np.uint64(first), bits[:-1] >> 63)
+    return shifted
 
 
 def text_blocks(path: str, encoding: str, *, private: bool) -> Iterator[Block]:
@@ -67,8 +90,8 @@ def text_blocks(path: str, encoding: str, *, private: bool) -> Iterator[Block]:
     name, line, rest = source_name(path), 1, b""
     decoder = codecs.getincrementaldecoder(encoding)("replace" if private else "strict")
     for chunk in chain(read_chunks(path), [b""]):
-        data = chunk
-        if encoding != "utf-8" or not chunk.isascii() or decoder.getstate()[0]:
+        data, plain = chunk, chunk.isascii() and rest.isascii() and encoding == "utf-8"
+        if not plain or decoder.getstate()[0]:
             try:
                 data = decoder.decode(chunk, final=not chunk).encode(errors="replace")
             except UnicodeError as error:
@@ -85,7 +108,7 @@ def text_blocks(path: str, encoding: str, *, private: bool) -> Iterator[Block]:
         if len(rest) > LONGEST_ROW and not private:
             raise InputError(f"{name} has a line of over {LONGEST_ROW >> 20} MB. Is it a table?")
         if data:
-            yield (block := Block(data, line) if data.isascii() else Block.of(data.decode(), line))
+            yield (block := Block(data, line) if plain else Block.of(data.decode(), line))
             line += block.lines
 
 
@@ -93,8 +116,7 @@ def _with_line_feeds(data: bytes) -> bytes:
     """Every line end as a line feed. Deleting a byte is ten times as fast as replacing a pair."""
     if b"\r" not in data:
         return data
-    codes = np.frombuffer(data, np.uint8)
-    if data.endswith(b"\n") and (codes[np.flatnonzero(codes == ord("\r")) + 1] == ord("\n")).all():
+    if not (bits_after(bits_of(data, "\r")) & ~bits_of(data, "\n")).any():
         return data.replace(b"\r", b"")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 

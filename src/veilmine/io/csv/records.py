@@ -13,21 +13,19 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Ints, starts_of
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import has_bytes, matches, text_array
 from veilmine.io.csv import blocks as text
-from veilmine.io.csv.blocks import Block
+from veilmine.io.csv.blocks import Block, bits_after, bits_of
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma also turns up inside numbers and names."""
 NO_SEPARATOR = "\x1f"
 
 _INSIDE_QUOTES = '[^"]*+(?:""[^"]*+)*+'
-_Bits = NDArray[np.uint64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,33 +80,19 @@ def _regular_records(block: Block, separators: str) -> Records | None:
     """The records that end in the block, or None if a quote is out of place. A bit is a byte."""
     if b'"' not in block.data:
         return Records(block, regular=True)
-    codes = np.frombuffer(block.data, np.uint8)
-    quotes, ends = _bits(codes, '"'), _bits(codes, "\n")
-    edges = quotes | ends | _bits(codes, separators)
+    quotes, ends = bits_of(block.data, '"'), block.ends
+    edges = quotes | ends | bits_of(block.data, separators)
     inside = quotes.copy()
     for shift in (1, 2, 4, 8, 16, 32):
         inside ^= inside << shift
     inside[1:] ^= -np.bitwise_xor.accumulate(inside >> 63)[:-1]
-    if (quotes & inside & ~_after(edges, 1)).any() or (_after(quotes & ~inside, 0) & ~edges).any():
+    if (quotes & inside & ~bits_after(edges, 1) | bits_after(quotes & ~inside) & ~edges).any():
         return None
     if not (ends & inside).any():
         return Records(block, regular=True)
     outside = np.unpackbits((ends & ~inside).view(np.uint8), bitorder="little")
     starts = np.append(0, np.flatnonzero(outside) + 1)
     return Records(Block(block.data[: starts[-1]], block.line), True, starts)
-
-
-def _bits(codes: NDArray[np.uint8], characters: str) -> _Bits:
-    bits = np.zeros(len(codes) // 64 + 1, np.uint64)
-    for character in characters:
-        packed = np.packbits(codes == ord(character), bitorder="little")
-        bits.view(np.uint8)[: len(packed)] |= packed
-    return bits
-
-
-def _after(bits: _Bits, first: int) -> _Bits:
-    shifted: _Bits = bits << 1 | np.append(np.uint64(first), bits[:-1] >> 63)
-    return shifted
 
 
 def _irregular_records(block: Block, separators: str, name: str | None, *, final: bool) -> Records:

@@ -17,7 +17,7 @@ from veilmine._runtime.arrays import Flags, Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, flags_of
-from veilmine.io.cells import STRAY, chosen, clean_batch, matches, text_array
+from veilmine.io.cells import STRAY, chosen, clean_batch, has_bytes, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block, filled_width
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, Records
@@ -103,7 +103,7 @@ class DelimitedTable:
         batch = clean_batch(batch, self.options.missing)
         kinds = np.zeros(len(batch), np.int64)
         kinds[np.flatnonzero(ragged)] = Row.RAGGED
-        self._mark_others(records, batch, kinds)
+        self._mark_others(records, batch, places, kinds)
         if not self.private and len(odd := np.flatnonzero(kinds == Row.RAGGED)):
             raise self._ragged_row_error(records, int(odd[0]))
         return Rows(batch, kinds)
@@ -152,7 +152,9 @@ class DelimitedTable:
             ragged[at] = matches(pc.utf8_ltrim(joined, STRAY), "(?s).")
         return ragged
 
-    def _mark_others(self, records: Records, batch: pa.RecordBatch, kinds: Ints) -> None:
+    def _mark_others(
+        self, records: Records, batch: pa.RecordBatch, places: list[int], kinds: Ints
+    ) -> None:
         """Mark the records that are no data. A glance at the block mostly shows that none is."""
         data, separator = records.block.data, self.header.separator or SEPARATORS
         several, marks = len(self.header.names) > 1, grammar.escaped(separator)
@@ -160,7 +162,9 @@ class DelimitedTable:
         totals = rf'^[{marks} "]*{_TOTAL}[{marks}][\d{marks} ".,%$€£()+-]*\d[{marks} "%€)]*$'
         if several and (self.private or re.search(totals, _tail(data), re.MULTILINE)):
             kinds[matches(records.texts, totals)] = Row.TOTALS
-        if several and self.header.text and self.header.text.encode() in data:
+        first = batch[0].dictionary if batch[0].type == _DICTIONARY else batch[0]
+        named = self.private or has_bytes(first, self.header.names[places[0]].encode())
+        if several and self.header.text and named and self.header.text.encode() in data:
             kinds[flags_of(pc.is_in(records.texts, text_array([self.header.text])))] = Row.HEADER
         if (empty := _without_values(batch)).any():
             rest = pc.utf8_ltrim(records.texts, STRAY + separator + '"')

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
-from veilmine.io.cells import as_dictionary, chosen, clean_column, matches, text_array
+from veilmine.io.cells import as_dictionary, by_row, chosen, clean_column, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.layout.columns import NOT_TEXT
 from veilmine.io.layout.layout import ANSWERS, Layout
@@ -25,6 +25,7 @@ _NO = "false|f|no|n|falsch|nein|faux|non|falso|não|onwaar|nee"
 _QUANTITY = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 AMOUNT = f"(?i:{_YES}|{_NO}|{_QUANTITY})"
 PRINTED = r"""^(?:frozenset\(|set\(|c)?(?:\[[^\[\]]*\]|\{[^{}]*\}|\(['"].*['"],?\))\)?$"""
+_ABSENT = rf"(?i)^(?:{_NO}|0+(?:[.,]0+)?(?:e[+-]?\d+)?)$"
 _PRINTED_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^,]*)""")
 
 
@@ -57,7 +58,7 @@ _MARKS = (
     (r"[\t;|,]|^\d+( +\d+)+$", Mark.JOINED),
     (f"(?i)^{_QUANTITY}$|^\\d+,\\d*[05]$", Mark.NUMBER),
     (rf"(?i)^(?:{_YES}|1(?:[.,]0+)?(?:e\+00)?)$", Mark.YES),
-    (rf"(?i)^(?:{_NO}|0+(?:[.,]0+)?(?:e[+-]?\d+)?)$", Mark.NO),
+    (_ABSENT, Mark.NO),
     (PRINTED, Mark.PRINTED),
     (NOT_TEXT, Mark.NOT_TEXT),
 )
@@ -89,14 +90,20 @@ class Cells:
     names: pa.Array = field(default_factory=lambda: text_array([""]))
 
     @classmethod
-    def of(cls, lists: pa.Array, missing: Sequence[str], items: pa.Array) -> "Cells":
-        """The cells of lists of text, which are not sealed."""
-        widths, written = grammar.lengths_of(lists), lists.flatten()
-        owners = np.repeat(np.arange(len(lists)), widths)
-        places = np.arange(len(owners)) - (np.cumsum(widths) - widths)[owners]
-        codes, texts = coded(written, missing)
+    def of(
+        cls, lists: pa.Array, missing: Sequence[str], items: pa.Array, *, matrix: bool = False
+    ) -> "Cells":
+        """The cells of lists of text, which are not sealed. In a `matrix`, a no is left out."""
+        widths = grammar.lengths_of(lists)
+        codes, texts = coded(lists.flatten(), missing, _ABSENT if matrix else None)
+        at, starts = np.flatnonzero(codes >= 0), np.cumsum(widths) - widths
+        owners = np.repeat(
+            np.arange(len(lists)), np.diff(np.searchsorted(at, starts), append=len(at))
+        )
         sealed = np.zeros(len(lists), np.bool_)
-        return cls(owners, places, codes, texts, widths, sealed, items).only(codes >= 0)
+        return cls(
+            owners, at - starts[owners], codes[at].astype(np.int64), texts, widths, sealed, items
+        )
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -225,9 +232,13 @@ def _printed_items(text: str) -> list[str]:
     return [re.sub(r"\\(['\"\\])", r"\1", "".join(each)) for each in _PRINTED_ITEM.findall(inside)]
 
 
-def coded(written: pa.Array, missing: Sequence[str]) -> tuple[Ints, pa.Array]:
-    """Each cell's place among the distinct, cleaned texts, or -1 if it is empty; and those."""
+def coded(
+    written: pa.Array, missing: Sequence[str], absent: str | None = None
+) -> tuple[Ints, pa.Array]:
+    """Each cell's place among the distinct, cleaned texts, and those; -1 if empty or `absent`."""
     written = as_dictionary(written)
     cleaned = clean_column(item_texts(written.dictionary), missing).dictionary_encode()
-    codes = numbers_of(cleaned.indices.take(written.indices), null=-1)
-    return codes.astype(np.int64), cleaned.dictionary
+    codes = numbers_of(cleaned.indices, null=-1)
+    if absent is not None:
+        codes = np.where(matches(cleaned.dictionary.take(cleaned.indices), absent), -1, codes)
+    return by_row(written, codes, -1), cleaned.dictionary

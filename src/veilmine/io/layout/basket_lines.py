@@ -73,7 +73,14 @@ class Lines:
         trimmed = pc.utf8_trim(texts, STRAY) if len(self.items) else texts
         return among(trimmed, self.items) | matches(texts, PRINTED)
 
-    def split(self, texts: pa.Array, separator: str | None, spaced: Flags | bool = False) -> Cells:
+    def split(
+        self,
+        texts: pa.Array,
+        separator: str | None,
+        spaced: Flags | bool = False,
+        *,
+        matrix: bool = False,
+    ) -> Cells:
         """The cells of lines. With no `separator`, each line is split at its own."""
         if separator is None:
             lists = grammar.split_by_own(
@@ -84,7 +91,7 @@ class Lines:
         if (whole := self._whole(texts)).any():
             kept = grammar.split(chosen(texts, whole), NO_SEPARATOR)
             lists = grammar.replaced(lists, np.flatnonzero(whole), kept)
-        return Cells.of(lists, self.options.missing, self.items)
+        return Cells.of(lists, self.options.missing, self.items, matrix=matrix)
 
     def answers(self) -> list[Ints]:
         """Each line's answers as a row of `Cells`, and then where it is split."""
@@ -100,7 +107,13 @@ class Lines:
         """The lines' cells, under any header, and which lines are baskets."""
         separator = self.options.separator or layout.separator
         spaced = bool(len(self.items)) and not matches(self.items, " ").any()
-        cells = self.split(self.texts, separator, spaced and layout.form != "joined")
+        spaced &= layout.form != "joined"
+        header = None
+        by_row = layout.form is None and layout.listed and not matches(self.items, r"^\d").any()
+        if not self.labels and (layout.width is not None or by_row):
+            header = self._header(layout, separator)
+        matrix = layout.form == "matrix" and header is not None
+        cells = self.split(self.texts, separator, spaced, matrix=matrix)
         empty = matches(self.texts, f'^[" {grammar.escaped(SEPARATORS + (separator or ""))}]*$')
         kept = ~empty | matches(self.texts, '^""$')
         if layout.form == "numbers" or self.labels:
@@ -114,11 +127,10 @@ class Lines:
             merged = texts.dictionary_encode()
             codes = np.asarray(merged.indices.to_pylist(), np.int64)[cells.codes]
             return replace(cells, codes=codes, texts=merged.dictionary), kept
-        by_row = layout.form is None and layout.listed and not matches(self.items, r"^\d").any()
-        headed = layout.width is not None or by_row
-        if not headed or (header := self._header(layout, separator, cells)) is None:
+        if header is None:
             return cells, kept
         names, lines = header
+        names = names or [f"c{place + 1}" for place in range(cells.widths.max(initial=0))]
         keys = np.minimum(cells.places, len(names))
         if by_row:  # With no votes to say so, the line of names may be a basket, and counts as one.
             keys[~np.isin(cells.forms(), (Form.MATRIX, Form.NUMBERS))[cells.owners]] = -1
@@ -128,12 +140,10 @@ class Lines:
         kept &= self.start + np.arange(len(self)) >= lines
         return replace(cells, keys=keys, names=text_array([*names, ""])), kept
 
-    def _header(
-        self, layout: Layout, separator: str | None, cells: Cells
-    ) -> tuple[list[str], int] | None:
+    def _header(self, layout: Layout, separator: str | None) -> tuple[list[str], int] | None:
         """The names above rows of flags or quantities, and the lines up to those rows."""
         if self.options.header is False:
-            return [f"c{place + 1}" for place in range(cells.widths.max(initial=0))], 0
+            return [], 0
         top = self.split(self.top, separator, spaced=True)
         texts, filled, flags = top.texts.to_pylist(), top.count(), top.count(top.marks <= Mark.YES)
         for line, form in enumerate(top.forms().tolist()):

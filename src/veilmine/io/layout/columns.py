@@ -221,7 +221,11 @@ def settle_column(
     if column.as_written:
         return replace(column, kind=column.kind or "text")
     column = replace(column, kind=column.kind or kind_of(tally, sigma) or column.stored or "text")
-    column = settle_spelling(column, tally, sigma, separator, others)
+    return settle_order(settle_spelling(column, tally, sigma, separator, others), tally, sigma)
+
+
+def settle_order(column: ColumnLayout, tally: Floats, sigma: float) -> ColumnLayout:
+    """A column of dates with the order of day and month. One that is in doubt is refused."""
     if column.scale and column.scale.calendar and column.order is None:
         if len(orders := orders_of(tally, sigma)) > 1:
             raise InputError(

@@ -192,12 +192,11 @@ class Reader:
         return (batch for batch in batches if len(batch.rows))
 
     def batch(self, written: Written, layout: Layout) -> Batch:
+        """Some units by a layout."""
+        written = split_lines(written, layout)
         rows, kinds = written.units, written.kinds
-        kept = self._in_period(written) & (kinds != Row.HEADER) & (kinds != Row.UNREAD)
+        kept = self._in_period(written) & (kinds != Row.HEADER) & (kinds < Row.UNREAD)
         kept &= (kinds != Row.TOTALS) | (not layout.totals)
-        if isinstance(rows, Lines):
-            rows, are_baskets = rows.cells(layout)
-            kept &= are_baskets
         if isinstance(rows, Cells):
             rows = rows.baskets(layout, self.options.missing)
         elif isinstance(rows, pa.RecordBatch):
@@ -240,6 +239,14 @@ def _roles(options: ReadOptions, person: str | None) -> dict[str, str]:
             )
     groups = options.groups if options.item else ()
     return roles | {"`--target`" + " " * at: name for at, name in enumerate(groups)}
+
+
+def split_lines(written: Written, layout: Layout) -> Written:
+    """Any lines of baskets as `Cells`."""
+    if not isinstance(written.units, Lines):
+        return written
+    cells, kept = written.units.cells(layout)
+    return written._replace(units=cells, kinds=np.where(kept, written.kinds, Row.SKIPPED))
 
 
 def basket_answers(units: Any, items: pa.Array) -> list[Ints]:

@@ -163,7 +163,8 @@ class Scanner:
     def _text_rows(self, file: TableFile, picker: ColumnPicker) -> Iterator[Rows]:
         name, (head, blocks, options) = source_name(file.path), self.text_of(file)
         # Standard input has no extension to tell JSON Lines by.
-        if isinstance(file, JsonFile) or (head.data.startswith(b'{"') and not file.separator):
+        braced = head.data.startswith(b'{"') and not file.separator and options.header is not False
+        if braced or isinstance(file, JsonFile):
             chunks = json_values(file, blocks, AS_WRITTEN, dict, private=self.private)
             return self.records(chunks, picker, name)
         if (header := self.header(file, head, options)) is None:

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from veilmine._runtime.arrays import Flags
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import numbers_of
-from veilmine.io.cells import matches, text_array
+from veilmine.io.cells import has_bytes, matches, text_array
 from veilmine.io.csv.records import lengths_of
 from veilmine.io.labels import Spellings
 from veilmine.io.layout.basket_cells import PLACE_NAME, Cells, Form, Mark
@@ -37,27 +38,25 @@ def guess_baskets(layout: Layout, units: Cells | Lines) -> Layout:
     return layout
 
 
-def check_baskets(units: Cells | Lines, layout: Layout, *, first: bool) -> None:
-    """Refuse what would be misread under the layout."""
-    if isinstance(units, Lines):
-        unstated = layout.separator == " " and units.options.separator is None
-        if unstated and (late := matches(units.texts, "^[^#%@].*,")).any():
-            raise InputError(
-                f"{units.name} has a comma in {units.texts[int(late.argmax())].as_py()!r:.60}, but "
-                "other lines were split at spaces. Name the `--separator`."
-            )
-        if layout.form != "matrix":
-            return
-        cells, kept = units.cells(layout)
-        _check_matrix(cells.only(kept[cells.owners]), int(kept.sum()), first=first)
-    elif layout.form == "matrix":
-        _check_matrix(units, len(units), first=first)
+def check_lines(lines: Lines, layout: Layout) -> None:
+    """Refuse a comma among lines that were taken to be split at spaces."""
+    unstated = layout.separator == " " and lines.options.separator is None
+    if (
+        unstated
+        and has_bytes(lines.texts, b",")
+        and (late := matches(lines.texts, "^[^#%@].*,")).any()
+    ):
+        raise InputError(
+            f"{lines.name} has a comma in {lines.texts[int(late.argmax())].as_py()!r:.60}, but "
+            "other lines were split at spaces. Name the `--separator`."
+        )
 
 
-def _check_matrix(cells: Cells, rows: int, *, first: bool) -> None:
+def check_matrix(cells: Cells, kept: Flags, *, first: bool) -> None:
+    """Refuse a column that holds neither flags nor quantities in the `kept` rows."""
     if cells.keys is None:
         return
-    names, named = cells.names.to_pylist(), cells.keys >= 0
+    names, named = cells.names.to_pylist(), (cells.keys >= 0) & kept[cells.owners]
     if len(odd := cells.keys[named & (cells.marks >= Mark.WORD)]):
         raise InputError(
             f"Column {names[odd.min()]!r} is not one-hot: it holds values besides True, False, 0 "
@@ -67,7 +66,7 @@ def _check_matrix(cells: Cells, rows: int, *, first: bool) -> None:
     if not first or not len(counted := np.unique(cells.keys[named & (cells.marks == Mark.NUMBER)])):
         return
     present = np.bincount(cells.keys[named & (cells.marks != Mark.NO)])
-    if len(always := counted[present[counted] == rows]):
+    if len(always := counted[present[counted] == kept.sum()]):
         raise InputError(
             f"Column {names[always[0]]!r} is not one-hot: it holds numbers, but is never 0 or "
             "empty as a quantity would be. Leave it out with `--drop`. If the cells are the "
@@ -77,12 +76,15 @@ def _check_matrix(cells: Cells, rows: int, *, first: bool) -> None:
     warn(f"Read {quantities} as quantities: a basket holds the item where it is above 0.")
 
 
-def warn_of_first_line(baskets: pa.ListArray, lines: Lines) -> None:
-    """Warn of a first line that shares no item, if it reads like names or all others share some."""
+def without_heading(baskets: pa.ListArray, lines: Lines, layout: Layout) -> pa.ListArray:
+    """The baskets, less a first line of words above ids. Any other that stands out is told of."""
     if len(baskets) < 3:
-        return
+        return baskets
     first, *others = map(set, baskets[:_HEAD_BASKETS].to_pylist())
     holders, below = Counter(chain(*others)), "\n".join(lines.texts[1 : 10 * VOTERS].to_pylist())
+    numbered = matches(lines.texts[:3], r"\d").tolist() == [False, True, True]
+    if layout.form == "joined" and len(first) == 1 and numbered and first.isdisjoint(holders):
+        return baskets[1:]
     alone = sum(all(holders[item] == 1 for item in row) for row in others)
     unusual = 10 * (alone + 1) <= len(others) and not any(item in below for item in first)
     places = matches(text_array(list(first)), PLACE_NAME.replace(r"|\d+)$", ")$")).all()
@@ -92,6 +94,7 @@ def warn_of_first_line(baskets: pa.ListArray, lines: Lines) -> None:
             "it is a title or a header, add `--skip-rows 1`; if not, `--skip-rows 0` ends this "
             "warning."
         )
+    return baskets
 
 
 def in_one_spelling(baskets: pa.ListArray, spellings: Spellings) -> pa.ListArray:

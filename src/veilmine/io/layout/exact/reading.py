@@ -14,11 +14,18 @@ from veilmine.io.csv.rows import Row
 from veilmine.io.labels import Spellings
 from veilmine.io.layout.basket_cells import Cells
 from veilmine.io.layout.basket_lines import Lines
-from veilmine.io.layout.columns import Cell, kind_of, settle_spelling, sure_marks, value_answers
+from veilmine.io.layout.columns import (
+    Cell,
+    kind_of,
+    settle_order,
+    settle_spelling,
+    sure_marks,
+    value_answers,
+)
 from veilmine.io.layout.exact import baskets
 from veilmine.io.layout.exact.scan import ExactScanner, locate_row
 from veilmine.io.layout.layout import ANSWERS, Layout
-from veilmine.io.layout.reader import Batch, Reader
+from veilmine.io.layout.reader import Batch, Reader, split_lines
 from veilmine.io.layout.scan import WEIGHT, Written
 from veilmine.io.layout.votes import names_recur, names_recur_error
 from veilmine.io.locations.addresses import is_database
@@ -86,16 +93,20 @@ class ExactReader(Reader):
             assert layout is not None
             layout = self._guess_columns(layout, written, first=first)
             layout = replace(layout, totals=self._ends_in_totals(written))
-            if isinstance(units, Cells | Lines):
-                layout = baskets.guess_baskets(layout, units) if first else layout
-                baskets.check_baskets(units, layout, first=first)
+            if first and isinstance(units, Cells | Lines):
+                layout = baskets.guess_baskets(layout, units)
+            if isinstance(units, Lines):
+                baskets.check_lines(units, layout)
+            written = split_lines(written, layout)
+            if layout.form == "matrix" and isinstance(written.units, Cells):
+                baskets.check_matrix(written.units, written.kinds < Row.UNREAD, first=first)
             batch = self.batch(written, layout)
             self._check_weights(batch, written, before)
             before += len(batch.rows)
             titled = isinstance(units, Lines) and layout.form != "numbers" and layout.width is None
             if first and titled and self.options.skip_rows is None:
-                baskets.warn_of_first_line(batch.rows, units)
-            if layout.baskets and layout.form != "numbers":
+                batch = Batch(baskets.without_heading(batch.rows, units, layout))
+            if layout.baskets and layout.form not in ("numbers", "matrix"):
                 batch = batch._replace(rows=baskets.in_one_spelling(batch.rows, spellings))
             if len(batch.rows):
                 yield written.part, batch
@@ -113,7 +124,8 @@ class ExactReader(Reader):
                 continue
             unsettled = column.mark is None or column.kind not in ("integer", "number")
             commas = unsettled and has_bytes(values, b",")
-            if first or commas or column.kind is None:
+            undated = self.layout.voted_columns[at].scale and column.order is None
+            if first or commas or undated or column.kind is None:
                 marked = chosen(values, matches(values, ",")) if commas else values[:0]
                 some = [values[: baskets.VOTERS], marked[: baskets.VOTERS]]
                 voters[at] = pa.concat_arrays(some).drop_null().unique()
@@ -131,8 +143,11 @@ class ExactReader(Reader):
             column = columns[at]
             if kind in ("integer", "number") and not (self._is_delimited(written) or column.mark):
                 kind = "text"  # Where a format has numbers of its own, text is meant as text.
-            column = replace(column, kind=self.layout.voted_columns[at].kind or kind)
-            columns[at] = settle_spelling(column, tally, 0, self.scanner.separator, marks)
+            stated = self.layout.voted_columns[at].kind
+            column = replace(column, kind=stated or kind)
+            column = settle_spelling(column, tally, 0, self.scanner.separator, marks)
+            # Without a schema, the order can wait until all of a column's dates are in.
+            columns[at] = settle_order(column, tally, 0) if stated else column
         return replace(layout, weight=layout.weight and columns.pop(), columns=tuple(columns))
 
     @staticmethod
