@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,15 @@ from veilmine.io.times.scales import Scale, joint_scale
 SUMMARY_LEVELS = 256
 # Towards each end the levels close in, or a long tail would be drawn as far as its extreme.
 _TAIL_LEVELS = 2.0 ** -np.arange(5, 20, 0.5)
+_CLOCK_STEPS = (86_400.0, 3_600.0, 900.0, 300.0, 60.0)
+_DECIMAL_STEPS = tuple(10.0**-digits for digits in range(-3, 10))
+_FEWEST_VALUES = 10
+
+
+def _rounded(values: Floats, step: float) -> Floats:
+    if step < 1:
+        return np.round(values, round(-math.log10(step)))
+    return np.round(values / step) * step
 
 
 def number_text(value: float) -> str:
@@ -104,6 +113,8 @@ class Bins:
     """Heavy values. A bin that holds nothing else is written as its value."""
     equal_width: bool = False
     """Cut from a schema's bounds alone, so perhaps far from where the rows are."""
+    decimals: int | None = None
+    """The digits after the point that the numbers have, if the spread cannot show that."""
 
     @classmethod
     def even(
@@ -141,9 +152,24 @@ class Bins:
             low = first
         if edges and edges[-1] == self.lone_values.get(len(self.edges)):
             high = edges[-1]
-        return Bins.even(
+        even = Bins.even(
             edges, low, high, whole=self.spread.whole, apart=self.apart, scale=self.scale
         )
+        step = None if self.spread.whole else self.resolution
+        return replace(even, decimals=step and max(0, round(-math.log10(step))))
+
+    @cached_property
+    def resolution(self) -> float | None:
+        """The step between the numbers of the data, such as 0.01 or 60 seconds, if it is known."""
+        if self.decimals is not None and not self.spread.whole:
+            return float(10.0**-self.decimals)
+        knots = self.spread.knots
+        values = knots[:-1][np.nextafter(knots[:-1], np.inf) == knots[1:]]  # Each step is a value.
+        if len(values) >= max(_FEWEST_VALUES, len(knots) / 4):
+            for step in _CLOCK_STEPS * bool(self.scale) + _DECIMAL_STEPS:
+                if np.mean(_rounded(values, step) == values) >= 0.95:
+                    return step
+        return None
 
     @property
     def scale(self) -> Scale | None:
@@ -196,11 +222,24 @@ class Bins:
     def draw(
         self, bins: Ints, rng: np.random.Generator, low: float = -np.inf, high: float = np.inf
     ) -> Floats:
-        """A value from each of these bins, within [low, high), as the spread has them."""
-        bounds = np.clip(self.bounds, low, high)
-        under = self.spread.under(bounds)
-        values = self.spread.quantiles(rng.uniform(under[bins], under[bins + 1]))
-        least, most = bounds[:-1], np.nextafter(bounds[1:], -np.inf)
-        if self.spread.whole:
+        """A value from each of these bins, within [low, high), as the spread has them.
+
+        It has the data's `resolution`, or else that of a thousandth of the narrowest bin.
+        """
+        spread, bounds = self.spread, np.clip(self.bounds, low, high)
+        under = spread.under(bounds)
+        values = spread.quantiles(rng.uniform(under[bins], under[bins + 1]))
+        ends = np.clip(bounds, spread.knots[0], spread.knots[-1])
+        least, most = ends[:-1], np.nextafter(ends[1:], -np.inf)
+        if spread.whole:
             least, most = np.ceil(least), np.floor(most)
-        return np.clip(values, least[bins], most[bins])
+        widths = (most - least)[most > least]
+        step = self.resolution or 10.0 ** math.floor(math.log10(widths.min(initial=10)) - 3)
+        least, most = least[bins], most[bins]
+        values, near = np.clip(values, least, most), _rounded(values, max(step, 1e-15))
+        near = _rounded(near + step * (near < least) - step * (near > most), max(step, 1e-15))
+        fits = (near >= least) & (near <= most) & (np.abs(values) < 2**52 * step)
+        # A bin beyond the known range holds only what smoothing gave it.
+        top = np.nextafter(spread.knots[-1], -np.inf)
+        values = np.clip(np.where(fits, near, values), spread.knots[0], top)
+        return np.floor(values) if spread.whole else values

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats
-from veilmine.checks import whole_number
+from veilmine.checks import as_texts, whole_number
 from veilmine.density.density import Density
 from veilmine.density.marginals import marginal_density
 from veilmine.density.online.checkpoints import Checkpoints
@@ -18,6 +18,7 @@ from veilmine.density.online.single_rows import MOST_HELD, SingleRows
 from veilmine.density.online.stream import Stream, configured, read_into
 from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
+from veilmine.density.query.requirements import Requirement
 from veilmine.density.query.row_scores import lowest_scores, score_data
 from veilmine.density.query.sampling import sample_batches
 from veilmine.density.revisions import Revision, digest_of, lost_update, updating
@@ -141,19 +142,26 @@ class Model(Derived):
         """The probability of the `items`, `given` some evidence, with its 95% interval."""
         return answer(Posterior.given(self.density, given), self._privacy, items)
 
-    def sample(self, n: int, *, given: Statements = None, seed: int = 0) -> pa.Table:
+    def sample(
+        self, n: int, *, given: Statements = None, require: str | Sequence[str] = (), seed: int = 0
+    ) -> pa.Table:
         """Synthetic rows as an Arrow table; baskets are its one column, `items`.
 
-        There are `n`, drawn `given` the evidence. The same `seed` draws the same rows.
+        There are `n`, drawn `given` the evidence, and they meet each comparison in `require`, such
+        as "left>=admitted". The same `seed` draws the same rows.
         """
-        return pa.Table.from_batches(self.sample_batches(n, given=given, seed=seed))
+        return pa.Table.from_batches(
+            self.sample_batches(n, given=given, require=require, seed=seed)
+        )
 
     def sample_batches(
-        self, n: int, *, given: Statements = None, seed: int = 0
+        self, n: int, *, given: Statements = None, require: str | Sequence[str] = (), seed: int = 0
     ) -> Iterator[pa.RecordBatch]:
-        """The rows of `sample` for `n`, `given` and `seed`, a batch at a time."""
+        """The rows of `sample` for `n`, `given`, `require` and `seed`, a batch at a time."""
         count = whole_number("The number of rows", n, 0, 10**12)
-        return sample_batches(Posterior.given(self.density, given), count, Settings(seed=seed).seed)
+        required = [Requirement.parse(each, self.density.domain) for each in as_texts(require)]
+        posterior, labels = Posterior.given(self.density, given), self._stream.settings.categorical
+        return sample_batches(posterior, count, Settings(seed=seed).seed, required, labels)
 
     @takes(ReadOptions)
     def score_samples(self, data: Any, reading: ReadOptions) -> Floats:

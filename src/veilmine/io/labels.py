@@ -1,4 +1,4 @@
-"""One spelling for labels and items that differ only in letter case."""
+"""One spelling for labels and items that differ only in letter case or spaces."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,11 @@ def label_key(label: str) -> str:
     """What two spellings of one value share. In a code such as `Aa` or `85123a`, case matters."""
     words = _LETTERS.findall(label)
     regular = all(word.islower() or word.isupper() or word.istitle() for word in words)
-    return label.lower() if regular and _WORD.search(label.rpartition("=")[2]) else label
+    return (
+        " ".join(label.lower().split())
+        if regular and _WORD.search(label.rpartition("=")[2])
+        else label
+    )
 
 
 def places_in_any_case(texts: pa.Array, labels: Sequence[str]) -> Ints:
@@ -30,12 +34,17 @@ def places_in_any_case(texts: pa.Array, labels: Sequence[str]) -> Ints:
     known = text_array(labels)
     places = numbers_of(pc.index_in(texts, known), null=-1).astype(np.int64)
     if (places < 0).any():
-        alike = (places < 0) & flags_of(pc.is_in(pc.utf8_upper(texts), pc.utf8_upper(known)))
+        alike = places < 0
+        alike[alike] = flags_of(pc.is_in(_loosely(chosen(texts, alike)), _loosely(known)))
         by_key = {label_key(each): at for at, each in enumerate(labels if alike.any() else ())}
         places[alike] = [
             by_key.get(label_key(each), -1) for each in chosen(texts, alike).to_pylist()
         ]
     return places
+
+
+def _loosely(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_upper(texts), r"[\s\pZ\v\x1c-\x1f\x85]", "")
 
 
 def one_spelling(counts: Mapping[str, float]) -> dict[str, str]:

@@ -159,6 +159,8 @@ def noisy(path, lines, encoding="utf-8", **options):
 def test_noisy_votes_settle_a_column(tmp_path, cells, kind, first):
     layout, rows = noisy(tmp_path / "t.csv", ["unit;seen", *(f"u;{cell}" for cell in cells)])
     assert (layout.column("Seen").kind, [row["seen"] for row in rows]) == (kind, first)
+    decimals = max(len(cell.partition(".")[2]) for cell in first) or None
+    assert layout.columns[1].decimals == decimals
     assert layout.units == pytest.approx(4000, abs=500)
 
 

@@ -63,12 +63,16 @@ def sample(
     n: Annotated[int, Option("-n", "--rows", metavar="N", help="How many rows to draw.")],
     output: Output,
     evidence: GivenOption,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="A>=B", help="Keep only rows that meet this, such as 'left>=admitted'."),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="Another seed gives other rows.")] = 0,
 ) -> None:
     """Draw synthetic rows. They have the model's protection, and no more."""
     from veilmine.density.model import load
 
-    batches = load(model).sample_batches(n, given=evidence.given, seed=seed)
+    batches = load(model).sample_batches(n, given=evidence.given, require=require or (), seed=seed)
     emit(output, table=lambda: batches)
 
 

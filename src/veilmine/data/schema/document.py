@@ -37,6 +37,7 @@ _PROBLEMS = {
     "the like.",
     "decimalChar": "the decimalChar of {where} must be text.",
     "groupChar": "the groupChar of {where} must be text.",
+    "decimals": "the decimals of {where} must be a whole number from 0 to 15.",
     "bareNumber": "the bareNumber of {where} must be true or false.",
     "format": "the format of {where} must be text.",
 }
@@ -61,6 +62,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     apart: Any = None
     suggested: Any = False
     text_values: Any = ()
+    decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] | None = None
     missing_values: Any = None
     true_values: Any = TRUE_VALUES
     false_values: Any = FALSE_VALUES
@@ -90,6 +92,8 @@ class Field:
     """Whether `--bins auto` may replace the cuts."""
     text_values: tuple[str, ...] = ()
     """Values beside the numbers, such as "N" for not applicable."""
+    decimals: int | None = None
+    """The digits after the point that sampled numbers get."""
     spelling: Spelling = _PLAIN
     labels: tuple[tuple[str, str], ...] = ()
     """Each value that has a label, and the label, which stands for it in `enum`."""
@@ -177,6 +181,7 @@ class Schema:
                 "apart": list(map(field.written, field.apart)),
                 "suggested": field.suggested,
                 "textValues": list(field.text_values),
+                "decimals": field.decimals,
                 "categories": [{"value": value, "label": label} for value, label in field.labels],
             }
             given = {key: value for key, value in optional.items() if value}
@@ -277,7 +282,7 @@ def _parse_field(entry: _Entry) -> Field:
     if apart and None in (minimum, maximum):
         raise InputError(f'"apart" of {where} needs a minimum and a maximum. Add them.')
     texts = _parse_values(entry.text_values, f"the textValues of {where}")
-    bounds = replace(field, minimum=minimum, maximum=maximum, apart=apart)
+    bounds = replace(field, minimum=minimum, maximum=maximum, apart=apart, decimals=entry.decimals)
     return replace(bounds, suggested=bool(entry.suggested), text_values=texts)
 
 

@@ -80,7 +80,7 @@ def _declared_bins(field: Field, low: float, high: float, whole: bool, count: in
     apart = [value for value in field.apart if low <= value <= high]
     around = edges_around(apart, span)
     cut = Bins.even(sorted({*edges, *around}), low, high, whole=whole, apart=apart, scale=scale)
-    return replace(cut, equal_width=not (field.cuts or apart))
+    return replace(cut, equal_width=not (field.cuts or apart), decimals=field.decimals)
 
 
 def has_own_cuts(field: Field) -> bool:

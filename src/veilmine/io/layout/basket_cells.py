@@ -25,7 +25,7 @@ _NO = "false|f|no|n|falsch|nein|faux|non|falso|não|onwaar|nee"
 _QUANTITY = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 AMOUNT = f"(?i:{_YES}|{_NO}|{_QUANTITY})"
 PRINTED = r"""^(?:frozenset\(|set\(|c)?(?:\[[^\[\]]*\]|\{[^{}]*\}|\(['"].*['"],?\))\)?$"""
-_ABSENT = rf"(?i)^(?:{_NO}|0+(?:[.,]0+)?(?:e[+-]?\d+)?)$"
+_ABSENT = rf"(?i)^(?:{_NO}|[0\x{{FF10}}]+(?:[.,]0+)?(?:e[+-]?\d+)?)$"
 _PRINTED_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^,]*)""")
 
 
@@ -57,7 +57,7 @@ class Form(IntEnum):
 _MARKS = (
     (r"[\t;|,]|^\d+( +\d+)+$", Mark.JOINED),
     (f"(?i)^{_QUANTITY}$|^\\d+,\\d*[05]$", Mark.NUMBER),
-    (rf"(?i)^(?:{_YES}|1(?:[.,]0+)?(?:e\+00)?)$", Mark.YES),
+    (rf"(?i)^(?:{_YES}|[1\x{{FF11}}](?:[.,]0+)?(?:e\+00)?)$", Mark.YES),
     (_ABSENT, Mark.NO),
     (PRINTED, Mark.PRINTED),
     (NOT_TEXT, Mark.NOT_TEXT),

@@ -36,7 +36,7 @@ NOT_TEXT = r"\x{FFFD}|\x00"
 
 
 class Cell(IntEnum):
-    """A cell's answer. Those from `DATE` on are one more if the date has a time of day."""
+    """A cell's answer. A date's is 1 more with a time of day."""
 
     EMPTY = 0
     TEXT = 1
@@ -45,19 +45,19 @@ class Cell(IntEnum):
     CODE = 4  # 007 or 1,2,3
     WHOLE = 5
     HUNDREDS = 6  # 10 to 999, which would stand beside 1.234 if that were a thousand.
-    POINT = 7
-    COMMA = 8
-    POINT_OR_GROUP = 9
-    COMMA_OR_GROUP = 10
-    TIME = 11
-    DURATION = 12
-    MONTH = 13
-    FAR_YEAR = 14  # 31/12/45
-    DATE = 16
-    DAY_FIRST = 18
-    MONTH_FIRST = 20
-    EITHER_FIRST = 22
-    LIKELY_DAY_FIRST = 24  # 01.02.2024 or 01/01/2024
+    POINT = 7  # With one, two, three or more decimals.
+    COMMA = 11
+    POINT_OR_GROUP = 15
+    COMMA_OR_GROUP = 16
+    TIME = 17
+    DURATION = 18
+    MONTH = 19
+    FAR_YEAR = 20  # 31/12/45
+    DATE = 22
+    DAY_FIRST = 24
+    MONTH_FIRST = 26
+    EITHER_FIRST = 28
+    LIKELY_DAY_FIRST = 30  # 01.02.2024 or 01/01/2024
 
 
 _SPELLINGS = (
@@ -123,7 +123,8 @@ def value_answers(values: pa.Array) -> Ints:
     found = np.full(len(values), Cell.TEXT, np.int64)
     if (kind := stored_kind(values.type)) in ("integer", "number"):
         numbers = np.nan_to_num(numbers_of(values.cast(pa.float64(), safe=False)))
-        found[:] = np.where(numbers == np.floor(numbers), Cell.WHOLE, Cell.POINT)
+        decimals = sum(np.round(numbers.clip(-1e9, 1e9), digits) != numbers for digits in range(4))
+        found[:] = np.where(numbers == np.floor(numbers), Cell.WHOLE, Cell.POINT + decimals - 1)
     elif kind in ("date", "datetime"):
         found[:] = Cell.DATE + (Scale("date").read(values) % DAY_SECONDS > 0)
     elif kind is not None:
@@ -133,11 +134,18 @@ def value_answers(values: pa.Array) -> Ints:
         for pattern, answer in _SPELLINGS:
             if len(left):
                 hit = matches(values, pattern)
-                found[left[hit]] = answer
+                found[left[hit]] = answer + _extra_decimals(chosen(values, hit), answer)
                 left, values = left[~hit], chosen(values, ~hit)
         if len(left):
             found[left] = _other_answers(values)
     return found
+
+
+def _extra_decimals(numbers: pa.Array, answer: Cell) -> Ints | int:
+    if answer not in (Cell.POINT, Cell.COMMA):
+        return 0
+    mark = "[.]" if answer == Cell.POINT else ","
+    return sum(matches(numbers, rf"{mark}\d{{{digits}}}").astype(np.int64) for digits in (2, 3, 4))
 
 
 def _other_answers(texts: pa.Array) -> Ints:
@@ -155,7 +163,7 @@ def _other_answers(texts: pa.Array) -> Ints:
     ):
         if (maybe := (found == Cell.TEXT) & matches(texts, pattern)).any():
             found[np.flatnonzero(maybe)[np.isfinite(scale.read(chosen(texts, maybe)))]] = answer
-    found[np.isfinite(parse_numbers(texts))] = Cell.POINT
+    found[np.isfinite(parse_numbers(texts))] = Cell.POINT + 3
     return found
 
 
@@ -221,7 +229,8 @@ def settle_column(
     if column.as_written:
         return replace(column, kind=column.kind or "text")
     column = replace(column, kind=column.kind or kind_of(tally, sigma) or column.stored or "text")
-    return settle_order(settle_spelling(column, tally, sigma, separator, others), tally, sigma)
+    column = settle_order(settle_spelling(column, tally, sigma, separator, others), tally, sigma)
+    return replace(column, decimals=_decimals(tally, sigma, column.mark))
 
 
 def settle_order(column: ColumnLayout, tally: Floats, sigma: float) -> ColumnLayout:
@@ -245,8 +254,15 @@ def not_text_error(holder: str) -> InputError:
 
 def sure_marks(tally: Floats, sigma: float) -> str:
     """The decimal marks that some cells cannot be read without."""
-    least = NOISE_MARGIN * sigma
-    return "." * bool(tally[Cell.POINT] > least) + "," * bool(tally[Cell.COMMA] > least)
+    sure = without_noise(tally[Cell.POINT : Cell.POINT_OR_GROUP], sigma).reshape(2, 4).sum(axis=1)
+    return "".join(mark for mark, own in zip(".,", sure, strict=True) if own > NOISE_MARGIN * sigma)
+
+
+def _decimals(tally: Floats, sigma: float, mark: str | None) -> int | None:
+    counts = tally[Cell.COMMA if mark == "," else Cell.POINT :][:4].copy()
+    counts[2] = max(counts[2], tally[Cell.COMMA_OR_GROUP if mark == "," else Cell.POINT_OR_GROUP])
+    most = np.flatnonzero(counts > max(3.5 * sigma, counts.sum() / 20)).max(initial=-1)
+    return int(most) + 1 if 0 <= most < 3 else None
 
 
 def settle_spelling(

@@ -26,6 +26,8 @@ class ColumnLayout(msgspec.Struct, frozen=True, omit_defaults=True):
     mark: Literal[".", ","] | None = None
     """The decimal mark. While it is open, each number is read by its own spelling."""
     order: Literal["dmy", "mdy"] | None = None
+    decimals: int | None = None
+    """The most digits after the mark that many numbers have, up to three."""
     latest_year: int | None = None
     """A year of two digits is not later than this."""
     labels: tuple[str, ...] = ()

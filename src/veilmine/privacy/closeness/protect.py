@@ -211,6 +211,7 @@ def _pool_column(old: Column, totals: Floats, least: float) -> tuple[Column, Cod
             bins = old.bins.even(
                 edges, knots[0], high, whole=whole, apart=old.bins.apart, scale=old.scale
             )
+            bins = replace(bins, decimals=old.bins.decimals)
         else:
             bins = old.bins.blurred(edges, least)
         bin_codes = (bins.locate(old.bins.bounds[:-1]) + 1).tolist()
