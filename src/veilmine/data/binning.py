@@ -156,7 +156,7 @@ class Bins:
             edges, low, high, whole=self.spread.whole, apart=self.apart, scale=self.scale
         )
         step = None if self.spread.whole else self.resolution
-        return replace(even, decimals=step and max(0, round(-math.log10(step))))
+        return replace(even, decimals=max(0, round(-math.log10(step))) if step else None)
 
     @cached_property
     def resolution(self) -> float | None:

@@ -82,7 +82,8 @@ class ColumnPicker:
             for role, name in self.roles.items()
         }
         unmined = {name for role, name in self.beside.items() if role != "`--period`"}
-        self.header, self.own = list(available), [name for name in chosen if name not in unmined]
+        self.header = list(dict.fromkeys([*self.header, *available]))
+        self.own = [name for name in chosen if name not in unmined]
         if chosen and not self.own:
             raise InputError(f"No column is left to read besides {listing(sorted(unmined))}.")
         if self._most is not None and len(self.own) > self._most:

@@ -213,6 +213,14 @@ def test_frames_of_zeros_and_ones_or_of_names_are_baskets_on_request():
         baskets_of(pd.DataFrame({"id": [7, 8, 9], **ONE_HOT}), baskets=True)
 
 
+def test_parts_may_have_columns_for_different_items():
+    parts = [
+        pd.DataFrame({"tea": [True], "jam": [False]}),
+        pa.table({"rye": [True], "tea": [True]}),
+    ]
+    assert baskets_of(parts) == private_baskets(parts)[::-1] == [["tea"], ["rye", "tea"]]
+
+
 def test_a_sparse_frame_stays_sparse(monkeypatch):
     frame = IN_MEMORY["sparse"]()
     monkeypatch.delattr(pd.arrays.SparseArray, "to_dense")

@@ -204,6 +204,7 @@ def test_a_doubtful_table_is_read_with_a_warning(read, content, message):
         ("a;b\nx;215\ny;1.712\n", "t.csv", "'1.234' in column 'b'.*decimal="),
         ("usual,proper\nusual,less\ngreat,proper\n", "t.csv", "recur as values.*header=False"),
         ('a,b\nx,"y\nz,w\nz,w"\n', "t.csv", "line 2: .* whole rows"),
+        ('a, b\nx, "y\nz, w\nz, w"\n', "t.csv", "line 2: .* whole rows"),
         ('a,b\nx,"y\nz,w"\n', "t.csv", "line 2: .* whole rows"),
         ("a,due\nx,31/01/61\n", "t.csv", "1945 or 2045"),
         ("a;b\n0,5;1.234\n", "t.csv", "'1.234' in column 'b'.*decimal="),
@@ -239,6 +240,10 @@ def test_a_last_row_of_totals_and_a_repeated_header_are_left_out(read):
     with pytest.warns(VeilmineWarning, match="repeat its header"):
         assert read("a,b\nx,1\na,b\ny,2\n")["b"] == ["1", "2"]
     assert read("a,b\ntotal,1\npartial,2\ntotal,3\n")["b"] == ["1", "2", "3"]
+
+
+def test_prose_of_several_lines_is_one_cell(read):
+    assert read('a,b\nx,"1 High St\nLeeds, UK"\n')["b"] == ["1 High St\nLeeds, UK"]
 
 
 def test_births_are_in_the_past_and_a_stated_order_is_followed(read):

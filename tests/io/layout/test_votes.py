@@ -106,6 +106,11 @@ def test_an_object_more(place, unit):
     ):
         pair = (build(units), build(inserted(units, place, unit)))
         assert_neighbours(*(declared(each, **options) for each in pair))
+    owned = [[n, basket] for n, basket in enumerate(BASKETS, 10**40)]
+    pair = (
+        frame_of(each, ["who", "items"]) for each in (owned, inserted(owned, place, [unit] * 2))
+    )
+    assert_neighbours(*(declared(each, "who", baskets=True) for each in pair))
     for rows, names, options in ((ROWS, ["a", "b"], {}), (FLAGS, ITEMS, {"baskets": True})):
         pair = (rows, inserted(rows, place, [unit, 1, 0][: len(names)]))
         assert_neighbours(*(declared(frame_of(each, names), **options) for each in pair))

@@ -80,7 +80,7 @@ class Requirement:
         if self.numeric:
             return by_row(cells, numbers_in(cells.dictionary, self.scale), math.nan)
         keys = [*map(label_key, texts_of(cells.dictionary).to_pylist()), math.nan]
-        return np.array(keys, object)[by_row(cells, np.arange(len(keys) - 1), -1)]
+        return np.array(keys, object).take(by_row(cells, np.arange(len(keys) - 1), -1))
 
 
 _SCALES = {"dates": Scale("datetime"), "times": Scale("time"), "durations": Scale("duration")}
@@ -97,4 +97,4 @@ def _kind_of(side: Column | str) -> str:
 
 
 def _scale_name(scale: Scale | None) -> str | None:
-    return scale and ("dates" if scale.calendar else f"{scale.kind}s")
+    return None if scale is None else "dates" if scale.calendar else f"{scale.kind}s"

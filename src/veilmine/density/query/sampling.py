@@ -48,7 +48,10 @@ def sample_batches(
         drawn += len(rows)
         if required:
             flags = np.array([each.met(rows) for each in required])
-            rows, met = chosen(rows, flags.all(axis=0))[: count - kept], met + flags.sum(axis=1)
+            rows, met = (
+                chosen(rows, np.logical_and.reduce(flags))[: count - kept],
+                met + flags.sum(axis=1),
+            )
         kept += len(rows)
         if kept < min(count, _LEAST_SHARE * drawn) and drawn >= 10 * _FEWEST_TRIES:
             raise InputError(

@@ -5,7 +5,7 @@ an ordinary character. Arrow and DuckDB would both lose the rows after a quote t
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -118,23 +118,17 @@ def _irregular_records(block: Block, separators: str, name: str | None, *, final
     return Records(Block(data[: starts[-1]], block.line), False, None if kept.all() else starts)
 
 
-def refuse_swallowed_rows(records: Records, separator: str | None, width: int, name: str) -> None:
-    """Refuse a quoted cell that holds a line which is by itself a row of `width` cells.
+def refuse_swallowed_rows(records: Records, name: str, is_row: Callable[[str], bool]) -> None:
+    """Refuse a quoted cell that holds a line which by itself `is_row`.
 
-    It is either one person's text or the rows of many, so neither reading is safe. With no
-    `separator`, any line is a row.
+    It is either one person's text or the rows of many, so neither reading is safe.
     """
-    if records.joined is None:
-        return
-    # Between two cells a separator seldom has a space after it, and in prose it mostly has.
-    between = re.compile(rf"{escaped(separator or '')}(?! \D)")
-    for at in np.flatnonzero(matches(records.texts, "\n")).tolist():
-        lines = records.texts[at].as_py().split("\n")
-        bare = (re.sub(r'(?<![^\t;|,])"[^"]*"(?![^\t;|,])', "", line) for line in lines)
-        first, *inner, last = (len(between.findall(line)) + 1 == width for line in bare)
-        quoted = ('"' in line.replace('""', "") for line in lines[1:-1])
-        swallowed = any(whole and not own for whole, own in zip(inner, quoted, strict=True))
-        if separator is None or swallowed or (first and last):
+    for at in (
+        () if records.joined is None else np.flatnonzero(matches(records.texts, "\n")).tolist()
+    ):
+        first, *inner, last = lines = records.texts[at].as_py().split("\n")
+        held = (line for line in inner if '"' not in line.replace('""', ""))
+        if any(map(is_row, held)) or (is_row(first) and is_row(last)):
             raise InputError(
                 f'{name}, line {records.line_of(at)}: a cell opens a quote (") that closes '
                 f"{len(lines) - 1:,} line(s) later, and takes in what looks like whole rows. "

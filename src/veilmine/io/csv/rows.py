@@ -25,6 +25,7 @@ from veilmine.io.options import ReadOptions
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _TOTAL = r'(?i:(?:grand |sub-?)?totals?|totaal|totale|sum|summe|gesamt):?"? *'
+_QUOTED_CELL = re.compile(r'(?<![^\t;|,])"[^"]*"(?![^\t;|,])')
 _TAIL = 1 << 12
 
 
@@ -82,12 +83,22 @@ class DelimitedTable:
         return mapping(lambda records: self.parse(records, places), self.records(blocks))
 
     def records(self, blocks: Iterable[Block]) -> Iterator[Records]:
-        separator, width = self.header.separator, len(self.header.names)
-        marks = separator or SEPARATORS
+        marks = self.header.separator or SEPARATORS
         for records in grammar.whole_records(blocks, marks, self.name, private=self.private):
-            for mark in marks if self.damageable and (self.private or width > 1) else ():
-                grammar.refuse_swallowed_rows(records, mark, width, self.name)
+            if self.damageable and (self.private or len(self.header.names) > 1):
+                grammar.refuse_swallowed_rows(records, self.name, self._is_row)
             yield records
+
+    def _is_row(self, line: str) -> bool:
+        """Whether a line has as many cells as the header, not counting the commas of prose."""
+        bare, text = _QUOTED_CELL.sub("", line), self.header.text
+        for mark in self.header.separator or SEPARATORS:
+            prose = len(re.findall(rf"{re.escape(mark)} \D", bare)) * bool(
+                text and f"{mark} " not in text
+            )
+            if bare.count(mark) - prose + 1 == len(self.header.names):
+                return True
+        return False
 
     def parse(self, records: Records, places: list[int]) -> Rows:
         """The cells at `places` of each record, trimmed."""

@@ -28,11 +28,11 @@ _OTHER_SPMF = r"^(?:\d+ +)+-1 .*-2 *$|^\d+(?: \d+)*:[\d.]+:-?\d[\d. -]*$"
 _SPMF_TOP = re.compile(rb"(?:[#%@].*\n|\n)*+")
 
 
-def spmf_names(head: Block, items: pa.Array, *, private: bool) -> dict[str, str]:
+def spmf_names(head: Block, *, private: bool) -> dict[str, str]:
     """The names that the top of an SPMF file gives to numbers. Each keeps its first."""
     top = found[0].decode() if (found := _SPMF_TOP.match(head.data)) else ""
     # In a plain file of numbers, such a line could be somebody's basket.
-    vouched = "@CONVERTED_FROM_TEXT\n" in top or (len(items) and not matches(items, r"^\d+$").any())
+    vouched = top.startswith("@CONVERTED_FROM_TEXT\n")
     pairs = re.findall(r"^@ITEM=(\d+)=(.+)", top, re.MULTILINE) if vouched or not private else []
     numbers = {name.strip(STRAY): number for number, name in reversed(pairs)}
     first = dict(reversed(pairs))

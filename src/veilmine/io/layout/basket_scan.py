@@ -17,7 +17,7 @@ from veilmine.io.csv import records as grammar
 from veilmine.io.layout import parts
 from veilmine.io.layout.basket_cells import Cells, coded
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
-from veilmine.io.layout.scan import PERIOD, Scanner, Written
+from veilmine.io.layout.scan import OBJECTS, PERIOD, Scanner, Written
 from veilmine.io.locations.paths import source_name
 from veilmine.io.names import name_key
 from veilmine.io.readers import basket_arrays as arrays
@@ -27,15 +27,13 @@ from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile, json_value, json_value
 from veilmine.io.readers.objects import cell_text, is_basket, item_names
 from veilmine.io.source import RowStream
 
-_OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
-"""A column of Python objects: each is a list of names, or else a single cell."""
-
 
 def scan_baskets(scanner: Scanner, items: pa.Array) -> Iterator[Written]:
     """The baskets of a source that has one a row."""
     options, roles = scanner.options, scanner.picker.roles
     for part in scanner.parts_of(parts.is_list_of_rows if roles else parts.holds_several_baskets):
         found: Iterator[Written]
+        scanner.picker.names = []  # Each part may have columns for other items.
         is_text = isinstance(part, TableFile) and not isinstance(part, TypedFile)
         if isinstance(part, RowStream):
             found = map(partial(_of_objects, scanner, items), frames.in_chunks(part.rows))
@@ -63,13 +61,13 @@ def scan_baskets(scanner: Scanner, items: pa.Array) -> Iterator[Written]:
 def _of_lines(scanner: Scanner, items: pa.Array, file: TableFile) -> Iterator[Written]:
     name, private = source_name(file.path), scanner.private
     head, blocks, options = scanner.text_of(file)
-    labels, start, top = spmf_names(head, items, private=private), 0, text_array([])
+    labels, start, top = spmf_names(head, private=private), 0, text_array([])
     if not private and options.separator is None and head.data[:6].lower() == b"items\n":
         options = replace(options, separator=",")  # As `veilmine sample` writes baskets.
-    marks = options.separator or grammar.SEPARATORS + " "
+    marks = options.separator or grammar.SEPARATORS
     for records in grammar.whole_records(blocks, marks, name, private=private):
         if file.separator is None:
-            grammar.refuse_swallowed_rows(records, None, 1, name)
+            grammar.refuse_swallowed_rows(records, name, lambda _: True)
         texts = scanner.basket_lines(records, head, name)
         # Standard input has no extension to tell JSON Lines by.
         if (is_json := flags_of(pc.starts_with(texts, '{"'))).any():
@@ -134,7 +132,7 @@ def _column_or_objects(values: Any) -> pa.Array:
     lists = grammar.list_array([parts.names_in(each) if is_basket(each) else [] for each in values])
     cells = text_array(["" if is_basket(each) else parts.text_of(each) for each in values])
     places = arrow_numbers(np.arange(len(listed)), valid=listed)
-    return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(_OBJECTS))
+    return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(OBJECTS))
 
 
 def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Cells:
@@ -147,11 +145,11 @@ def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Cel
         raise InputError("Several columns could hold the baskets. Choose one with `--columns`.")
     size = 0
     for place, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
-        for part in column.flatten() if column.type == _OBJECTS else [column]:
+        for part in column.flatten() if column.type == OBJECTS else [column]:
             if is_list(part.type) and not pa.types.is_nested(part.type.value_type):
                 lists = Cells.of(_as_text(part, scanner), missing, items)
                 owners, places, codes, own = lists.owners, lists.places, lists.codes, lists.texts
-                sealed |= flags_of(part.is_valid()) | (column.type != _OBJECTS)
+                sealed |= flags_of(part.is_valid()) | (column.type != OBJECTS)
                 keys = np.full(len(owners), -1)
             elif pa.types.is_nested(part.type):
                 raise InputError(

@@ -11,7 +11,7 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
-from veilmine.io.cells import as_dictionary, by_row, clean_batch, is_list
+from veilmine.io.cells import as_dictionary, by_row, clean_batch, clean_column, is_list
 from veilmine.io.csv.blocks import Block, filled_width, from_line, with_head
 from veilmine.io.csv.records import Records
 from veilmine.io.csv.rows import DelimitedTable, Header, Row, Rows
@@ -31,6 +31,8 @@ from veilmine.io.source import RowStream, TableSource
 from veilmine.io.times.scales import Scale
 
 PERSON, WEIGHT, PERIOD = "`--person`", "`--row-weight`", "`--period`"
+OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
+"""A column of Python objects: each is a list of names, or else a single cell."""
 _PLACE = re.compile(r"[cC]([1-9][0-9]{0,5})")
 
 
@@ -72,14 +74,20 @@ class Scanner:
         """
         for part in self.parts_of(self._is_table):
             for written in self.rows_in(part):
-                for field in written.units.schema:
-                    if pa.types.is_nested(field.type):
-                        hint = ", or read it with `--baskets`" if is_list(field.type) else ""
-                        raise InputError(
-                            f"Column {field.name!r} holds lists or objects, not single values. "
-                            f"Leave it out with `--drop`{hint}."
-                        )
+                for name in written.units.schema.names:
+                    self._single(written.units[name], name, ", or read it with `--baskets`")
                 yield written
+
+    def _single(self, cells: pa.Array, name: str, hint: str = "") -> pa.Array:
+        """The cells, unless their type is one of lists or objects."""
+        if cells.type == OBJECTS:
+            return clean_column(cells.field("cell"), self.options.missing)
+        if pa.types.is_nested(cells.type):
+            raise InputError(
+                f"Column {name!r} holds lists or objects, not single values. Leave it out with "
+                f"`--drop`{hint * is_list(cells.type)}."
+            )
+        return cells
 
     def parts_of(self, is_batch: Any) -> Iterator[Any]:
         return parts.parts_of(self.source, is_batch)
@@ -103,7 +111,7 @@ class Scanner:
         for rows in found:
             cells, kinds = rows.where(rows.kinds != Row.SKIPPED)
             cells = cells.rename_columns(picker.names)
-            beside = {role: cells[name] for role, name in picker.beside.items()}
+            beside = {role: self._single(cells[name], name) for role, name in picker.beside.items()}
             if PERIOD in beside:
                 beside[PERIOD] = self.seconds(beside[PERIOD])
             yield Written(cells.select(picker.own), kinds, beside, part, start)
