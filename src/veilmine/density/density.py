@@ -12,6 +12,7 @@ from veilmine.data.rows import SparseRows
 from veilmine.data.weights import WeightedRows
 from veilmine.density.trees import LEAF, Chain
 from veilmine.density.uncertainty.events import Uncertainty
+from veilmine.density.uncertainty.measurements import Measurements
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,8 @@ class Density:
     """For baskets: the weight of each item that is too rare to have a column."""
     uncertainty: Uncertainty | None = None
     """What a private release knows of its own error."""
+    measurements: Measurements | None = None
+    """The noisy marginals that a private release of a table was fitted to."""
     fitted_baskets: SparseRows | None = None
     """If there are any, supports and samples come from these, and the chains only score."""
     weighted: WeightedRows | None = None

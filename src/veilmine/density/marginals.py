@@ -47,6 +47,7 @@ def marginal_density(density: Density, choice: ReadOptions, settings: Settings) 
         grown,
         unmodelled=density.unmodelled,
         uncertainty=uncertainty,
+        measurements=density.measurements and density.measurements.project(kept),
         fitted_baskets=fitted,
         weighted=density.weighted,
     )

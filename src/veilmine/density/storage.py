@@ -28,6 +28,7 @@ from veilmine.density.fitted_baskets import StoredBaskets, restore_baskets, stor
 from veilmine.density.settings import MAX_CHAINS, Settings
 from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets, StoredItemsets
+from veilmine.density.uncertainty.measurements import Measurements, StoredMeasurements
 from veilmine.density.uncertainty.replicates import Replicates, StoredReplicates
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy, guarantee_of
@@ -38,7 +39,7 @@ MAX_ARRAY_BYTES = 1 << 31
 _MAX_ROWS = 1e15
 
 _DOCUMENT, _NODES, _COUNTS = "model.json", "nodes.int32", "counts.float64"
-_UNCERTAINTY, _BASKETS = "uncertainty.bin", "baskets.bin"
+_UNCERTAINTY, _BASKETS, _MEASUREMENTS = "uncertainty.bin", "baskets.bin", "measurements.float64"
 _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _Amount = Annotated[float, Meta(ge=0, lt=_MAX_ROWS)]
 _Count = Annotated[int, Meta(gt=0)]
@@ -101,6 +102,7 @@ class _Document(Struct):
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
     chains: Annotated[list[list[tuple[int, _Count]]], Meta(min_length=1, max_length=MAX_CHAINS)]
     uncertainty: StoredReplicates | StoredItemsets | None = None
+    measurements: StoredMeasurements | None = None
     fitted_baskets: StoredBaskets | None = None
     weighted: _Weighted | None = None
 
@@ -110,8 +112,8 @@ MODEL = Format(
     _Document,
     "model",
     "veilmine-model",
-    version=2,
-    upgrades={1: dict},
+    version=3,
+    upgrades={1: dict, 2: dict},
     limit=1 << 27,
     damaged=_DAMAGED,
 )
@@ -147,23 +149,9 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
     lineages = lineages_among(stored.settings.lineages, density.domain.names)
     settings = asdict(replace(stored.settings, lineages=lineages))
     settings = msgspec.to_builtins(msgspec.convert(settings, _Settings))
-    if not lineages:
-        del settings["lineages"]
-    if not settings["cuts"]:
-        del settings["cuts"]
-    if not settings["spellings"]:
-        del settings["spellings"]
-    if settings["row_weight"] is None:
-        del settings["row_weight"]
-    newer = any(
-        each.pooled or each.scale or (each.bins and each.bins.apart)
-        for each in density.domain.columns
-    )
-    newer |= "spellings" in settings or "lineages" in settings
     document = {
         "format": MODEL.tag,
-        # Older releases can read a file that needs nothing of version 2.
-        "version": 2 if newer or "cuts" in settings or settings["bins"] == "auto" else 1,
+        "version": MODEL.version,
         "guarantee": guarantee_of(stored.privacy),
         "settings": settings,
         "seen": stored.seen,
@@ -177,17 +165,18 @@ def write_model(stored: StoredModel, path: str | os.PathLike[str]) -> None:
         "weights": density.weights.tolist(),
         "chains": [[[int(tree.target), len(tree.counts)] for tree in c] for c in density.chains],
     }
-    if "row_weight" in settings:
-        document["version"] = MODEL.version
     if density.weighted is not None:
-        document |= {"version": MODEL.version, "weighted": asdict(density.weighted)}
+        document["weighted"] = asdict(density.weighted)
     added = {}
     if isinstance(density.uncertainty, Replicates | MeasuredItemsets):
         described, added[_UNCERTAINTY] = density.uncertainty.store()
-        document |= {"version": MODEL.version, "uncertainty": msgspec.to_builtins(described)}
+        document["uncertainty"] = msgspec.to_builtins(described)
+    if density.measurements is not None:
+        marginals, added[_MEASUREMENTS] = density.measurements.store()
+        document["measurements"] = msgspec.to_builtins(marginals)
     if density.fitted_baskets is not None:
         sizes, added[_BASKETS] = store_baskets(density.fitted_baskets)
-        document |= {"version": MODEL.version, "fitted_baskets": msgspec.to_builtins(sizes)}
+        document["fitted_baskets"] = msgspec.to_builtins(sizes)
     nodes = np.hstack([[tree.column, tree.value, tree.child] for tree in trees])
     members = {
         _DOCUMENT: json.dumps(document, allow_nan=False).encode(),
@@ -262,6 +251,9 @@ def _build_model(document: _Document, archive: zipfile.ZipFile) -> StoredModel:
     elif own is not None:
         content = _member(archive, _UNCERTAINTY, MODEL.limit)
         density = replace(density, uncertainty=MeasuredItemsets.restore(own, content, domain))
+    if (marginals := document.measurements) is not None:
+        content = _member(archive, _MEASUREMENTS, MODEL.limit)
+        density = replace(density, measurements=Measurements.restore(marginals, content, domain))
     if (sizes := document.fitted_baskets) is not None:
         content = _member(archive, _BASKETS, sizes.size)
         density = replace(density, fitted_baskets=restore_baskets(sizes, content, domain))

@@ -32,7 +32,7 @@ TABLE = naive.random_table(0, [3, 3, 3], 3000)
 @pytest.fixture(autouse=True)
 def few_particles(monkeypatch, request):
     if "shared_data" not in request.fixturenames:
-        monkeypatch.setattr("veilmine.privacy.dp.tables.learner.MOST_DRAWS", 1 << 15)
+        monkeypatch.setattr("veilmine.privacy.dp.tables.drawn_rows.MOST_DRAWS", 1 << 15)
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.REPLICATES", 3)
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.ROUNDS", 2)
 

@@ -10,6 +10,7 @@ from veilmine._runtime.arrays import Flags, Floats
 from veilmine.density.uncertainty.events import Events, Uncertainty
 from veilmine.density.uncertainty.intervals import Figures
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
+from veilmine.density.uncertainty.measurements import Measurements
 
 Conditions = Sequence[tuple[int, Floats]]
 
@@ -49,6 +50,8 @@ class Accuracy:
     """Those whose link to the others t-closeness changed on purpose."""
     covers: str = "sampling"
     """The sources of error that are allowed for, in words."""
+    measurements: Measurements | None = None
+    """Where they tell an event, their noise stands in for the `uncertainty`."""
 
     def figures(
         self, conditions: Conditions, members: NDArray[np.int32], shares: Floats
@@ -63,7 +66,7 @@ class Accuracy:
         if isinstance(self.uncertainty, Sampling) or not groups:
             return Figures(estimates, draws)
         events, by_chance = self._events(conditions, members, estimates), None
-        covariance = self.uncertainty.covariance(events)
+        covariance = self._covariance(events, self.uncertainty)
         if size == 4 and isinstance(self.uncertainty, MeasuredItemsets):
             whole = estimates[:, 1] * estimates[:, 2] / np.maximum(estimates[:, 3], 1e-100)
             chance = np.column_stack([whole, estimates[:, 1:]])
@@ -73,11 +76,27 @@ class Accuracy:
 
     def shares(self, conditions: Conditions, members: NDArray[np.int32], shares: Floats) -> Floats:
         """The share of each event `members[event]` as measured, or else the model's `shares`."""
-        return shares
+        if self.measurements is None:
+            return shares
+        groups = np.stack([members, np.full_like(members, -1)], axis=1)
+        counted, base = self.measurements.shares(self._events(conditions, groups, shares)).values.T
+        return np.where(base > 0, np.clip(counted / np.maximum(base, 1e-300), 0, 1), shares)
 
-    def antecedents(self, outcome: int) -> list[tuple[tuple[int, int], ...]] | None:
-        """The (column, code) of each antecedent that was measured against an outcome's column."""
-        return None
+    def antecedents(
+        self, column: int, code: int, lower: bool, least: float
+    ) -> dict[tuple[tuple[int, int], ...], float] | None:
+        """If a release was aimed at this outcome's column, the weight of each test that it has.
+
+        An antecedent is given as its (column, code). A rule needs the `least` support.
+        """
+        measured = self.measurements
+        if not (measured and self.uncertainty and {column, *self.evidence} == {measured.target}):
+            return None
+        from veilmine.density.uncertainty.prospects import Prospects
+
+        known = self.evidence.get(column, np.ones(measured.sizes[column]))
+        outcome = known * ((np.arange(len(known)) == code) != lower)
+        return Prospects.of(measured, outcome, known, least, self.uncertainty.draws).weights()
 
     def altered(self, conditions: Conditions, members: NDArray[np.int32]) -> Flags:
         """For each group, whether it and the evidence join an altered column to one that is not."""
@@ -88,6 +107,18 @@ class Accuracy:
             return np.asarray(np.array([*marks, False])[members].any(axis=(1, 2)) | given)
 
         return involves(True) & involves(False)
+
+    def _covariance(self, events: Events, model: Uncertainty) -> Floats:
+        """A measured estimate errs by the noise, and by as much as it differs from the count."""
+        if self.measurements is None:
+            return model.covariance(events)
+        measured, noise = self.measurements.shares(events)
+        moved = events.estimates - measured
+        covariance: Floats = noise + moved[:, :, None] * moved[:, None, :]
+        if (rest := np.isnan(measured[:, 0])).any():
+            others = Events(events.conditions, events.members[rest], events.estimates[rest])
+            covariance[rest] = model.covariance(others)
+        return covariance
 
     def _events(
         self, conditions: Conditions, members: NDArray[np.int32], estimates: Floats

@@ -17,7 +17,8 @@ def accuracy_of(posterior: Posterior, privacy: Privacy | None) -> Accuracy:
     density = posterior.density
     given = posterior.likelihoods, posterior.mass.probability, _blur(posterior)
     if privacy and privacy.noisy:
-        return Accuracy(density.uncertainty, *given, covers="sampling, the model and the noise")
+        covers, measured = "sampling, the model and the noise", density.measurements
+        return Accuracy(density.uncertainty, *given, covers=covers, measurements=measured)
     sensitive = privacy.closeness.sensitive if privacy and privacy.closeness else ()
     altered = frozenset(at for at, name in enumerate(density.domain.names) if name in sensitive)
     return Accuracy(ChainUncertainty(density), *given, altered, "sampling and the model")

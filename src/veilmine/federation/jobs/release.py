@@ -11,7 +11,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Indexes
 from veilmine.data.domain import Domain
-from veilmine.data.rows import Rows
+from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, public_items, with_missing
 from veilmine.density.model import Model, model_of
@@ -53,7 +53,7 @@ from veilmine.privacy.dp.baskets.queries import (
 from veilmine.privacy.dp.baskets.release import of_baskets
 from veilmine.privacy.dp.baskets.search import MAX_LENGTH
 from veilmine.privacy.dp.budget import Budget
-from veilmine.privacy.dp.tables.marginals import MarginalsQuery, cell_count
+from veilmine.privacy.dp.tables.marginals import MarginalsQuery
 
 MAX_CELLS = 1 << 21
 """In the answer to one query."""
@@ -125,13 +125,7 @@ class ReleaseJob(NoisySumJob[messages.ReleaseRequest, Rows]):
 
 
 def _check_marginals(query: MarginalsQuery, sizes: Sequence[int]) -> None:
-    require([each.shape for each in query.lookups] == [(size,) for size in sizes])
-    require(all(0 <= each.min() <= each.max() < len(each) for each in query.lookups))
-    require(0 < len(query.cliques) == len(query.multipliers))
-    require(all(1 <= each <= 1024 for each in query.multipliers))
-    require(all(0 < len(c) <= 32 and 0 <= min(c) <= max(c) < len(sizes) for c in query.cliques))
-    pooled = [int(each.max()) + 1 for each in query.lookups]
-    require(sum(cell_count(pooled, clique) for clique in query.cliques) <= MAX_CELLS)
+    require(query.fits(DenseRows(np.zeros((0, 0), np.uint16), tuple(sizes), np.zeros(0, np.int64))))
 
 
 def _check_itemsets(sets: Indexes, width: int) -> None:

@@ -27,7 +27,7 @@ from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import lengths_of
 from veilmine.itemsets.statistics.figures import IndexedRows, among_all_rows
-from veilmine.itemsets.statistics.significance import SearchSpace
+from veilmine.itemsets.statistics.significance import SearchSpace, Weights
 from veilmine.itemsets.statistics.strata import Strata
 from veilmine.itemsets.thresholds import find_itemsets
 
@@ -102,7 +102,7 @@ def _tests(
     table: SubsetTable,
     source: MiningSource | None,
     wanted: RuleRequest,
-    measured: int | None = None,
+    measured: Weights | None = None,
 ) -> RuleTests:
     numbers, targets = origin.items.numbers, None
     if origin.request.target is not None:

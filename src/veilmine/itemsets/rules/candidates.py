@@ -1,5 +1,7 @@
 """The itemsets whose rules are tried: the frequent ones, or those that a release measured."""
 
+from itertools import product
+
 import numpy as np
 
 from veilmine._runtime.arrays import Ints
@@ -19,52 +21,64 @@ from veilmine.itemsets.sets import (
     renumber_items,
     stack,
 )
+from veilmine.itemsets.statistics.significance import Weights
 from veilmine.itemsets.thresholds import MinedItemsets
 
 
 def candidate_itemsets(
     found: MinedItemsets, origin: Origin, wanted: RuleRequest
-) -> tuple[SubsetTable, Ints, int | None]:
-    """A table of counts, its entries to split, and how many rules were measured, if only some."""
+) -> tuple[SubsetTable, Ints, Weights | None]:
+    """A table of counts, its entries to split and, if only some rules were measured, which."""
     miner, request, sets, counts = found.miner, found.miner.request, found.sets, found.counts
     plain = miner.targets and request.kind == "all" and not (request.with_items or request.ranges)
     unasked = request.min_support is None and request.min_count is None
     protective = bool(plain and unasked and wanted.direction in ("lower", "both"))
-    antecedents = _measured(found) if plain and wanted.significant else None
-    measured = None if antecedents is None else len(antecedents) * len(miner.targets)
-    if antecedents is not None or protective:
-        antecedents = _common(found) if antecedents is None else antecedents
-        sets = stack(
-            [*(add_items(antecedents, [t]) for t in miner.targets), *[sets] * (not measured)]
-        )
+    measured = _measured(found, wanted) if plain and wanted.significant else None
+
+    def as_measured(sets: Sets) -> Ints:
+        """Noise may not leave an antecedent with fewer rows than it has cases, or with none."""
+        lacking = ~np.isin(sets, miner.targets).any(axis=1)
+        some = [sets, *(add_items(sets[lacking], [target]) for target in miner.targets)]
+        own, *cases = (origin.figures(each, miner.index.count(each)).measured() for each in some)
+        own[lacking] = np.max([own[lacking], *cases], axis=0, initial=1)
+        return own
+
+    count = miner.index.count if measured is None else as_measured
+    if measured is not None:
+        flat = np.array([item for each in measured for item in each], np.int32)
+        sets = pad_itemsets(flat, np.array([*map(len, measured)], np.int64))
+    elif protective:
+        sets = stack([*(add_items(_common(found), [target]) for target in miner.targets), sets])
+    if measured is not None or protective:
         sets = sets[distinct(sets)]
         sets = sets[~origin.items.restating(sets).any(axis=1)]
-        counts = miner.index.count(sets)
-
-    def count(sets: Sets) -> Ints:
-        return origin.figures(sets, miner.index.count(sets)).measured()
-
+        counts = count(sets)
     order = dictionary_order(sets, lengths_of(sets))  # Threads find them in any order.
     sets, counts = sets.take(order, axis=0), counts[order]
-    if origin.privacy is not None:
-        counts = origin.figures(sets, counts).measured()
-    counter = miner.index.count if origin.privacy is None else count
     kept = (counts >= miner.min_count(found.support)) | protective
-    table = SubsetTable(sets, counts, origin.total, counter, len(origin.items))
+    table = SubsetTable(sets, counts, origin.total, count, len(origin.items))
     return table, np.flatnonzero(kept) + 1, measured
 
 
-def _measured(found: MinedItemsets) -> Sets | None:
-    """The antecedents that a release measured against the target; None for any other source."""
+def _measured(found: MinedItemsets, wanted: RuleRequest) -> Weights | None:
+    """The rules that a release measured for the target; None for any other source."""
     miner, request, numbers = found.miner, found.miner.request, found.miner.items.numbers
-    accuracy, outcome = miner.source.accuracy, int(miner.items.columns[miner.targets[0]])
-    if accuracy is None or (listed := accuracy.antecedents(outcome)) is None:
+    accuracy, spans, weights = miner.source.accuracy, list(numbers), dict[tuple[int, ...], float]()
+    if accuracy is None or miner.source.domain.baskets:
         return None
     longest = len(numbers) if request.shortened else (request.max_len or len(numbers)) - 1
-    sets = [[numbers.get((at, code, code), -1) for at, code in each] for each in listed]
-    sets = [each for each in sets if min(each) >= 0 and len(each) <= longest]
-    flat = np.array([item for each in sets for item in each], np.int32)
-    return pad_itemsets(flat, np.array([*map(len, sets)], np.int64))
+    longest = min(longest, 1) if wanted.adjust else longest  # Only items are counted by stratum.
+    sides = {"lower": [True], "both": [False, True]}.get(wanted.direction or "", [False])
+    for target, lower in product(miner.targets, sides):
+        column, code, _ = spans[target]
+        if (listed := accuracy.antecedents(column, code, lower, found.support)) is None:
+            return None
+        for antecedent, weight in listed.items():
+            items = [numbers.get((at, own, own), -1) for at, own in antecedent]
+            if min(items) >= 0 and len(items) <= longest:
+                whole = tuple(sorted([*items, target]))
+                weights[whole] = max(weights.get(whole, 0), weight)
+    return weights
 
 
 def _common(found: MinedItemsets) -> Sets:

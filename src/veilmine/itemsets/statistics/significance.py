@@ -1,15 +1,19 @@
 """Which rules are significant, allowing for every rule that the search could have found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.itemsets.items import Items
-from veilmine.itemsets.sets import Sets, lengths_of
+from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
 FALSE_DISCOVERY_RATE = 0.05
 CORRECTION = "Benjamini-Hochberg at 5%, layered over all the rules that the search could find"
+
+Weights = Mapping[tuple[int, ...], float]
+"""Of tests, by the rising items of each rule's two sides together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,25 +22,29 @@ class SearchSpace:
 
     The rules with one consequent and one length of antecedent are a family. The families share
     out the false discovery rate, as the layers do in Webb's layered critical values, so that
-    their rates add up to no more than the whole. But if only so many rules were `measured`, they
-    are all one family.
+    their rates add up to no more than the whole. But if only some rules were `measured`, they
+    are one family, and share the rate by their weights (Genovese, Roeder and Wasserman).
     """
 
     items: Items
     targets: Ints | None
-    measured: int | None = None
+    measured: Weights | None = None
 
     @property
     def correction(self) -> str:
         if self.measured is None:
             return CORRECTION
-        return f"Benjamini-Hochberg at 5%, over the {self.measured:,} rules that were measured"
+        return f"weighted Benjamini-Hochberg at 5%, over {len(self.measured):,} measured rules"
 
     def significant(self, sets: Sets, rules: Ints, p_values: Floats) -> Flags:
         """A row of `rules` points into `sets`. A possible rule that is absent counts as p = 1."""
         if self.measured is not None:
-            critical = np.full(len(rules), FALSE_DISCOVERY_RATE / max(self.measured, 1))
-            return step_up(p_values, critical, 0 * rules[:, 0])
+            wholes = (tuple(i for i in each if i != PAD) for each in sets[rules[:, 0]].tolist())
+            weights = np.array([self.measured[each] for each in wholes])
+            critical = np.full(len(rules), FALSE_DISCOVERY_RATE) / sum(self.measured.values())
+            # However many pass, a rule that would not pass alone is not called significant.
+            weighted = np.where(p_values <= FALSE_DISCOVERY_RATE / 2, p_values / weights, np.inf)
+            return step_up(weighted, critical, 0 * rules[:, 0])
         lengths = lengths_of(sets)
         left, right = lengths[rules[:, 1]], lengths[rules[:, 2]]
         families = rules[:, 2] * (sets.shape[1] + 1) + left

@@ -31,6 +31,7 @@ from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.bins import FoundBins, bins_share, find_bins, on_grids, public_grids
 from veilmine.privacy.dp.tables.learner import PrivateTable, pair_sigma, private_table
+from veilmine.privacy.dp.tables.outcome import Aim
 
 MAX_COLUMNS = 200
 
@@ -75,7 +76,15 @@ def learn_privately(
     unit = Unit("row") if person is None else Unit("person", person)
     spending = Spending(budget, unit=unit, purpose="learn", ledger=ledger)
     sums = table_sums(data, options, coded_domain(domain, options), person, most, spending)
-    table = binned_table(sums, domain, options, settings, aim, most)
+    table = binned_table(
+        sums,
+        domain,
+        options,
+        settings,
+        aim,
+        most,
+        None if target is None else Aim.named(domain, target),
+    )
     return table.density, of_table(with_weights(spending.privacy(), options), table, aim, most)
 
 
@@ -91,6 +100,7 @@ def binned_table(
     settings: Settings,
     target: int | None,
     max_rows: int,
+    aim: Aim | None = None,
 ) -> PrivateTable:
     """Spend the whole budget on rows in their `coded_domain`: on any bins, and then the table."""
     grids = public_grids(declared) if options.bins == "auto" else {}
@@ -104,7 +114,7 @@ def binned_table(
         binned.sums,
         binned.domain,
         settings,
-        target=target,
+        aim=aim or (None if target is None else Aim(target)),
         max_rows=max_rows,
         share=left,
         filled=binned.filled,

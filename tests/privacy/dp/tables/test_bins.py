@@ -9,6 +9,7 @@ from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema.document import Field
 from veilmine.data.schema.domain import declared_column
+from veilmine.density.uncertainty.measurements import Axis
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.tables.bins import find_bins, public_grids
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
@@ -38,7 +39,9 @@ def found_bins(values, kind, low, high, pair_sigma=100):
     sums = Simulated(rows, np.random.default_rng(1))
     found = find_bins(sums, domain, grids, fixed=[], pair_sigma=pair_sigma)
     column = found.domain.columns[0]
-    counted = found.sums.measure(MarginalsQuery([np.arange(column.size)], [(0,)], [1]), 1e12).values
+    counted = found.sums.measure(
+        MarginalsQuery([Axis.of(0, np.arange(column.size))], [(0,)], [1]), 1e12
+    ).values
     true = np.bincount(column.bins.locate(values) + 1, minlength=column.size)
     assert counted == pytest.approx(true, abs=0.01)
     return column.bins

@@ -7,6 +7,7 @@ import pytest
 
 from veilmine._runtime.arrays import starts_of
 from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.privacy.dp.tables.cells import Cells
 from veilmine.privacy.dp.tables.fit import (
     Targets,
     cell_shares,
@@ -14,7 +15,6 @@ from veilmine.privacy.dp.tables.fit import (
     initial_classes,
     loss_gradient,
 )
-from veilmine.privacy.dp.tables.marginals import Measurements
 
 SIZES = (2, 3, 4, 2)
 CLIQUES = [(0,), (1,), (2,), (3,), (0, 2), (1, 2, 3), (2, 3), (0, 1), (0, 1, 2, 3)]
@@ -32,7 +32,7 @@ def marginal(table, clique):
 
 
 def measurements(table, rows=10_000, sigma=10):
-    measured = Measurements(SIZES)
+    measured = Cells(SIZES, rows)
     for clique in CLIQUES:
         measured.add(clique, rows * marginal(table, clique), sigma**2)
     return measured
@@ -63,7 +63,8 @@ def test_the_gradient_is_that_of_the_stated_loss(truth):
         weights, shares = split(logits)
         cells = np.concatenate([marginal(whole_table(weights, shares), c) for c in CLIQUES])
         information = np.sum(weights * shares * np.log(shares / (shares @ weights)[:, None]))
-        return np.sum(((measured.rows * cells - counts) / sigmas) ** 2) / 2 + penalty * information
+        variances = sigmas**2 + 0.3 * counts
+        return np.sum((measured.rows * cells - counts) ** 2 / variances) / 2 + penalty * information
 
     logs = np.log(np.vstack([model.probabilities, model.weights]))
     gradient = np.empty_like(logs)

@@ -12,7 +12,7 @@ def test_columns_are_counted_again_only_under_heavy_noise(monkeypatch, epsilon, 
     asked, measure = [], LocalSums.measure
 
     def recorded(self, query, share):
-        asked.append((max(map(len, query.cliques)), share))
+        asked.append((max(map(len, query.marginals)), share))
         return measure(self, query, share)
 
     monkeypatch.setattr(LocalSums, "measure", recorded)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
-from veilmine.data.domain import Domain
+from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.rows import DenseRows, SparseRows
 from veilmine.data.sums import SumQuery
 from veilmine.density.density import Density
@@ -16,6 +16,7 @@ from veilmine.privacy.dp.baskets.queries import OfItemTable
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.learner import private_table
+from veilmine.privacy.dp.tables.outcome import Aim
 
 MAX_JOINT_ITEMS = 48
 DENSE_SUPPORT = 0.125
@@ -56,7 +57,7 @@ def dense_density(
         _TableSums(search.sums, tuple(joint)),
         Domain.of_items(list(domain.names[: len(joint)])),
         settings,
-        target=0 if aimed else None,
+        aim=Aim(0, (PRESENT,)) if aimed else None,
         max_rows=max_rows,
         share=search.left,
         filled=dict.fromkeys(range(len(joint)), np.arange(2)),  # Absence is no stray value.

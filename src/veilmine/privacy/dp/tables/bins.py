@@ -18,9 +18,10 @@ from veilmine.data.cutting import AUTO_HEAVY_SHARE, MOST_AUTO_BINS, edges_around
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.sums import SumQuery
+from veilmine.density.uncertainty.measurements import Axis, Marginal
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.grid import Grid
-from veilmine.privacy.dp.tables.marginals import Clique, MarginalsQuery, measure_marginals
+from veilmine.privacy.dp.tables.marginals import MarginalsQuery, measure_marginals
 
 ROUNDS = 3
 COLUMN_SHARE = 0.015
@@ -41,8 +42,11 @@ class BinnedSums:
 
     def measure(self, query: SumQuery[DenseRows], share: float) -> NoisySum:
         assert isinstance(query, MarginalsQuery)
-        joined = [theirs[own] for theirs, own in zip(query.lookups, self.lookups, strict=True)]
-        return self._sums.measure(replace(query, lookups=joined), share)
+        joined = [
+            Axis.of(at, np.array(groups)[self.lookups[at]], centred)
+            for at, groups, centred in query.axes
+        ]
+        return self._sums.measure(replace(query, axes=joined), share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +118,6 @@ def _measure_spreads(
     """
     weights = {at: grid.prior for at, grid in grids.items()}
     seen: dict[int, list[tuple[Ints, Floats]]] = {at: [] for at in grids}
-    parts: dict[Clique, float] = {(at,): 1 for at in grids}
     sigma = 0.0
     for _ in range(ROUNDS):
         lookups, runs = [np.zeros(size, np.int64) for size in fine.sizes], {}
@@ -122,8 +125,9 @@ def _measure_spreads(
             count = int(np.clip(weights[at].sum() / (4 * sigma), 8, 64)) if sigma else 12
             runs[at] = grid.runs(weights[at], count, seen[at][-1][0] if seen[at] else None)
             lookups[at][1 : 1 + len(runs[at])] = runs[at] + 1
-        answers = measure_marginals(sums, lookups, parts, bins_share(grids) / ROUNDS)
-        for (at,), counts, variance in answers:
+        parts: dict[Marginal, float] = {(Axis.of(at, lookups[at]),): 1 for at in grids}
+        answers = measure_marginals(sums, parts, bins_share(grids) / ROUNDS)
+        for ((at, _, _),), counts, variance in answers:
             sigma = variance**0.5
             seen[at].append((runs[at], counts[1:]))
             weights[at] = _fit_weights(grids[at].prior, seen[at], sigma)

@@ -9,8 +9,10 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.density.uncertainty.measurements import Measurements
+from veilmine.privacy.dp.tables.cells import Cells
 from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
-from veilmine.privacy.dp.tables.marginals import Measurements
+from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
 from veilmine.privacy.dp.tables.selection import NARROW
 
 
@@ -35,9 +37,20 @@ REPLICATES = 20
 class Fitter:
     """Fits models to the measurements so far."""
 
-    measured: Measurements
+    measured: Cells
     void: Flags
     rng: np.random.Generator
+
+    @classmethod
+    def of(
+        cls, measured: Measurements, pools: Sequence[PooledCodes], rng: np.random.Generator
+    ) -> "Fitter":
+        cells = Cells.of(measured, [pool.lookup for pool in pools])
+        return cls(cells, np.concatenate([pool.void for pool in pools]), rng)
+
+    def best_model(self) -> LatentClasses:
+        """The mean of several fits by the recipes that suit the data."""
+        return LatentClasses.mean(self.fit(self.best_recipes() * 2))
 
     def fit(
         self,

@@ -13,17 +13,20 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats, Ints, starts_of
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
-from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
+from veilmine.density.uncertainty.measurements import Clique
+from veilmine.privacy.dp.tables.cells import Cells, cell_count
 
 _RATE = 0.2
 _WEIGHT_RATE = 0.02
 # Products of a few such probabilities stay clear of the slow subnormal floats.
 _LEAST_LOG = -13.0
 # A gradient below this, in chi-square a row, is not scaled up to a full step.
-_FAINT = 0.01
+_FAINT = 1e-5
 # Where the rows times the total precision are less, all gradients are faint, so the limit shrinks.
 _AMPLE = 100.0
 _STEPS_A_CALL = 25
+# This much of a count's own sampling variance joins its noise, or large cells would drown small.
+_SAMPLING = 0.3
 
 
 class Targets(NamedTuple):
@@ -39,23 +42,23 @@ class Targets(NamedTuple):
     faint: float
 
     @classmethod
-    def of(cls, measured: Measurements, shifts: Floats | float = 0) -> "Targets":
+    def of(cls, measured: Cells, shifts: Floats | float = 0) -> "Targets":
         """The measurements, each moved by its number of standard deviations in `shifts`."""
         (counts, sigmas), rows = measured.flat(), measured.rows
         shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
-        precisions = ((rows / sigmas) ** 2).astype(np.float32)
+        precisions = (rows**2 / (sigmas**2 + _SAMPLING * np.maximum(counts, 0))).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
         faint = _FAINT * rows * min(rows * measured.total_precision / _AMPLE, 1)
         return cls(starts, cliques, shares, precisions, faint)
 
 
 def initial_classes(
-    measured: Measurements, classes: int, spread: float, rng: np.random.Generator
+    measured: Cells, classes: int, spread: float, rng: np.random.Generator
 ) -> LatentClasses:
     """Equal classes, whose log odds scatter by `spread` around each column's own counts."""
     parts = []
     for column in range(len(measured.sizes)):
-        least = 0.3 * measured.precisions[column,] ** -0.5
+        least = 0.3 * np.minimum(measured.precisions[column,] ** -0.5, measured.rows)
         odds = np.maximum(measured.counts[column,], least)[:, None]
         odds = odds * np.exp(rng.normal(0, spread, (len(odds), classes)))
         parts.append(odds / odds.sum(axis=0))

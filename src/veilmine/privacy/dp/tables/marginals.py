@@ -1,114 +1,103 @@
-"""Marginals: the query that counts them, and the record of their noisy counts."""
+"""The query that counts marginals."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Ints, starts_of
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.data.rows import DenseRows
 from veilmine.data.sums import MAX_CELLS, SumQuery
+from veilmine.density.uncertainty.measurements import (
+    LEFT_OUT,
+    Axis,
+    Marginal,
+    Measurement,
+    are_sound,
+    numbered_axes,
+)
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
-Clique = tuple[int, ...]
-"""The columns of a marginal, in rising order."""
-
-# Multipliers are whole numbers up to this, so that the sums are too.
+# Multipliers are whole numbers, so that the sums are too. The largest part gets at least this.
 _FINEST = 64
+MAX_NORM = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
 class MarginalsQuery(SumQuery[DenseRows]):
     """The counts of several marginals, end to end, each times its multiplier.
 
-    Code `c` of a column is first replaced by `lookups[column][c]`. A row falls in exactly one cell
-    of each marginal, so the norm of its vector is that of the multipliers.
+    A marginal lists places among the `axes`. A row's vector is a product over them: of a single 1
+    on a plain axis, and on a centred one of size k, of k at its place less 1 everywhere.
     """
 
-    lookups: Sequence[Ints]
-    cliques: Sequence[Clique]
+    axes: Sequence[Axis]
+    marginals: Sequence[Sequence[int]]
     multipliers: Sequence[int]
 
-    @property
+    @cached_property
     def norm(self) -> float:
-        return math.nextafter(math.hypot(*self.multipliers), math.inf)
+        parts = zip(self._marginals, self.multipliers, strict=True)
+        squares = sum(multiplier**2 * _squared_norm(each) for each, multiplier in parts)
+        return math.nextafter(math.sqrt(squares), math.inf)
 
     def fits(self, rows: DenseRows) -> bool:
-        lookups, cliques = self.lookups, self.cliques
-        if [each.shape for each in lookups] != [(size,) for size in rows.sizes]:
-            return False
-        pooled = [int(each.max()) + 1 for each in lookups]
         return (
-            all(0 <= each.min() <= each.max() < len(each) for each in lookups)
-            and 0 < len(cliques) == len(self.multipliers)
-            and all(1 <= each <= 1024 for each in self.multipliers)
-            and all(0 < len(c) <= 32 and 0 <= min(c) <= max(c) < len(lookups) for c in cliques)
-            and sum(cell_count(pooled, clique) for clique in cliques) <= MAX_CELLS
+            0 < len(self.marginals) == len(self.multipliers)
+            and all(0 <= at < len(self.axes) for each in self.marginals for at in each)
+            and are_sound(self.axes, self._marginals, rows.sizes)
+            and sum(math.prod(_shape(each)) for each in self._marginals) <= MAX_CELLS
+            and all(1 <= each <= MAX_NORM for each in self.multipliers)
+            and 1 <= self.norm <= MAX_NORM
         )
 
     def total(self, rows: DenseRows) -> Ints:
-        sizes = tuple(int(lookup.max()) + 1 for lookup in self.lookups)
+        # Rows that are left out go to a further place on the axis, which is then cut off.
+        lookups = (np.where(np.array(a.groups) == LEFT_OUT, a.size, a.groups) for a in self.axes)
         codes = [
-            each.astype(np.uint16)[c] for each, c in zip(self.lookups, rows.codes, strict=True)
+            lookup.astype(np.uint16)[rows.codes[axis.column]]
+            for axis, lookup in zip(self.axes, lookups, strict=True)
         ]
-        pooled, parts = DenseRows(np.array(codes), sizes, rows.weights), []
-        for clique, multiplier in zip(self.cliques, self.multipliers, strict=True):
-            counts = np.zeros(cell_count(sizes, clique), np.int64)
-            np.add.at(counts, pooled.cells(clique), rows.weights)
-            parts.append(counts * multiplier)
+        sizes = tuple(axis.size + (LEFT_OUT in axis.groups) for axis in self.axes)
+        grouped, parts = DenseRows(np.array(codes), sizes, rows.weights), []
+        for places, multiplier in zip(self.marginals, self.multipliers, strict=True):
+            counts = np.zeros([sizes[at] for at in places], np.int64)
+            np.add.at(counts.reshape(-1), grouped.cells(places), rows.weights)
+            counts = counts[tuple(slice(self.axes[at].size) for at in places)]
+            for side, at in enumerate(places):
+                if self.axes[at].centred:
+                    counts = counts * counts.shape[side] - counts.sum(axis=side, keepdims=True)
+            parts.append(counts.ravel() * multiplier)
         return np.concatenate(parts)
 
-
-@dataclass
-class Measurements:
-    """The noisy counts of marginals over columns of these `sizes`, with their precisions."""
-
-    sizes: tuple[int, ...]
-    counts: dict[Clique, Floats] = field(default_factory=dict)
-    precisions: dict[Clique, Floats] = field(default_factory=dict)
-
-    def add(self, clique: Clique, counts: Floats, variances: Floats | float) -> None:
-        """Record a measurement; a repeated one is averaged in by inverse variance."""
-        precision = np.broadcast_to(1 / np.asarray(variances), counts.shape)
-        before = self.precisions.get(clique, 0.0)
-        self.precisions[clique] = before + precision
-        weighted = before * self.counts.get(clique, 0.0) + precision * counts
-        self.counts[clique] = weighted / self.precisions[clique]
-
-    def flat(self) -> tuple[Floats, Floats]:
-        """The count and the deviation of every cell, marginal after marginal."""
-        precisions = np.concatenate(list(self.precisions.values()))
-        return np.concatenate(list(self.counts.values())), precisions**-0.5
-
-    @property
-    def rows(self) -> float:
-        """The number of rows, from the sums of all marginals; at least 1."""
-        sums = [counts.sum() for counts in self.counts.values()]
-        weights = [1 / np.sum(1 / each) for each in self.precisions.values()]
-        return max(float(np.average(sums, weights=weights)), 1)
-
-    @property
-    def total_precision(self) -> float:
-        """The precision that one count would have with all the budget spent so far."""
-        return float(sum(each.max() for each in self.precisions.values()))
-
-
-def cell_count(sizes: Sequence[int], clique: Clique) -> int:
-    """The number of cells in a marginal."""
-    return math.prod(sizes[column] for column in clique)
+    @cached_property
+    def _marginals(self) -> list[Marginal]:
+        return [tuple(self.axes[at] for at in each) for each in self.marginals]
 
 
 def measure_marginals(
-    sums: NoisySums[DenseRows], lookups: Sequence[Ints], parts: dict[Clique, float], share: float
-) -> list[tuple[Clique, Floats, float]]:
-    """Each marginal with its noisy counts and their variance; `parts` divide the `share`."""
-    largest = max(parts.values())
-    multipliers = [math.ceil(_FINEST * math.sqrt(part / largest)) for part in parts.values()]
-    values, sigma = sums.measure(MarginalsQuery(lookups, list(parts), multipliers), share)
-    sizes = [int(lookup.max()) + 1 for lookup in lookups]
-    pieces = np.split(values, starts_of([cell_count(sizes, clique) for clique in parts])[1:-1])
-    return [
-        (clique, piece / multiplier, (sigma / multiplier) ** 2)
-        for clique, piece, multiplier in zip(parts, pieces, multipliers, strict=True)
+    sums: NoisySums[DenseRows], parts: Mapping[Marginal, float], share: float
+) -> list[Measurement]:
+    """Count marginals under noise, with a `share` of the budget that their `parts` divide."""
+    largest = max(parts.values()) / max(1, max(map(_squared_norm, parts)) / 16)
+    multipliers = [
+        max(round(_FINEST * math.sqrt(part / largest / _squared_norm(each))), 1)
+        for each, part in parts.items()
     ]
+    values, sigma = sums.measure(MarginalsQuery(*numbered_axes(list(parts)), multipliers), share)
+    pieces = np.split(values, starts_of([math.prod(_shape(each)) for each in parts])[1:-1])
+    return [
+        Measurement(each, piece.reshape(_shape(each)) / scale, (sigma / scale) ** 2)
+        for each, piece, multiplier in zip(parts, pieces, multipliers, strict=True)
+        for scale in [multiplier * math.prod(axis.size for axis in each if axis.centred)]
+    ]
+
+
+def _shape(marginal: Marginal) -> tuple[int, ...]:
+    return tuple(axis.size for axis in marginal)
+
+
+def _squared_norm(marginal: Marginal) -> int:
+    return math.prod(axis.size * (axis.size - 1) for axis in marginal if axis.centred)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine.data.domain import EMPTY, Domain
+from veilmine.data.domain import EMPTY
 
 MAX_KEPT = 63
 MAX_PAIR_CELLS = 200_000
@@ -21,6 +21,15 @@ class PooledCodes:
     counts: Floats
     sigma: float
     kept: Ints
+
+    @classmethod
+    def of_outcome(
+        cls, counts: Floats, sigma: float, asked: Sequence[int], filled: Ints | None
+    ) -> "PooledCodes":
+        """The codes of a target. However rare an outcome is, it is what the budget is for."""
+        (clear,) = pool_codes([(counts, sigma)], {} if filled is None else {0: filled})
+        listed = (1 + np.argsort(-counts[1:-1]))[:8]
+        return cls(counts, sigma, np.unique([*clear.kept, *listed, *asked]))
 
     @cached_property
     def lookup(self) -> Ints:
@@ -66,28 +75,20 @@ class PooledCodes:
 
 
 def pool_codes(
-    domain: Domain,
-    counts: Sequence[Floats],
-    sigma: float,
-    target: int | None,
-    filled: Mapping[int, Ints],
+    columns: Sequence[tuple[Floats, float]], filled: Mapping[int, Ints]
 ) -> list[PooledCodes]:
-    """Keep the codes that rise above the noise, and in a wide table only the commonest.
+    """Keep the codes whose counts rise above their noise, and in a wide table only the commonest.
 
     The `filled` codes of a column were seen to hold rows before.
     """
-    above = [own > SIGMAS * sigma for own in counts]
+    above = [counts > SIGMAS * sigma for counts, sigma in columns]
     for column, codes in filled.items():
         above[column][codes] = True
     clear = np.array([max(np.count_nonzero(own), 1) for own in above])
     most = MAX_KEPT
     while most > 1 and np.sum(np.minimum(clear, most) + 1) ** 2 > 2 * MAX_PAIR_CELLS:
         most -= 1
-    ranked = [np.lexsort((-own, ~flags)) for own, flags in zip(counts, above, strict=True)]
-    kept = [
-        np.sort(order[:count]) for order, count in zip(ranked, np.minimum(clear, most), strict=True)
+    return [
+        PooledCodes(counts, sigma, np.sort(np.lexsort((-counts, ~flags))[: min(count, most)]))
+        for (counts, sigma), flags, count in zip(columns, above, clear, strict=True)
     ]
-    if target is not None:  # However rare an outcome is, it is what the budget is for.
-        listed = ranked[target][~np.isin(ranked[target], [EMPTY, domain.sizes[target] - 1])]
-        kept[target] = np.union1d(kept[target], listed[:8])[:MAX_KEPT]
-    return [PooledCodes(own, sigma, codes) for own, codes in zip(counts, kept, strict=True)]

@@ -12,8 +12,9 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, starts_of
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.density.uncertainty.measurements import Clique
+from veilmine.privacy.dp.tables.cells import Cells, cell_count
 from veilmine.privacy.dp.tables.fit import cell_shares
-from veilmine.privacy.dp.tables.marginals import Clique, Measurements, cell_count
 
 MAX_WAYS = 6
 MAX_CELLS = 12_000
@@ -26,26 +27,23 @@ _OVERLAP = (1, 0.9, 0.7, 0.45, 0.25, 0.1, 0)
 
 def choose_cliques(
     fits: Sequence[LatentClasses],
-    measured: Measurements,
+    measured: Cells,
     count: int,
     sigma: float,
-    target: int | None,
     rng: np.random.Generator,
 ) -> list[Clique]:
-    """Up to `count` marginals to measure with noise `sigma`; with a `target`, all hold it."""
+    """Up to `count` marginals to measure with noise `sigma`."""
     sizes = measured.sizes
     information = pair_information(fits, sizes)
-    candidates = _candidates(sizes, information, target, rng)
+    candidates = _candidates(sizes, information, rng)
     shares = list(parallel_map(lambda fit: cell_shares(fit, sizes, candidates), fits))
     variance = np.var(shares, axis=0, ddof=1, dtype=np.float64) * measured.rows**2
     gain = np.sqrt(variance) - np.sqrt(variance * sigma**2 / (variance + sigma**2))
     worth = np.add.reduceat(gain, starts_of([cell_count(sizes, c) for c in candidates])[:-1])
-    if target is not None:
-        worth *= [information[target, list(each)].sum() / (len(each) - 1) for each in candidates]
     chosen = []
     for _ in range(min(count, len(candidates))):
         chosen.append(best := candidates[int(np.argmax(worth))])
-        worth *= [_OVERLAP[len((set(best) - {target}) & set(each))] for each in candidates]
+        worth *= [_OVERLAP[len(set(best) & set(each))] for each in candidates]
         worth[candidates.index(best)] = 0
     return chosen
 
@@ -64,13 +62,13 @@ def pair_information(fits: Sequence[LatentClasses], sizes: Sequence[int]) -> Flo
 
 
 def _candidates(
-    sizes: Sequence[int], information: Floats, target: int | None, rng: np.random.Generator
+    sizes: Sequence[int], information: Floats, rng: np.random.Generator
 ) -> list[Clique]:
     """Cliques grown at random, a column at a time, favouring columns that depend on each other."""
     found: dict[Clique, None] = {}
     most = MAX_CELLS if len(sizes) <= NARROW else MAX_CELLS // 3
     for _ in range(MAX_CANDIDATES):
-        clique = [int(rng.integers(len(sizes))) if target is None else target]
+        clique = [int(rng.integers(len(sizes)))]
         while len(clique) < MAX_WAYS and len(found) < MAX_CANDIDATES:
             odds = np.sqrt(information[clique].sum(axis=0))
             odds *= np.array(sizes) * cell_count(sizes, tuple(clique)) <= most

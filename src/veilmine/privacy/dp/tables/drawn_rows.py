@@ -1,0 +1,100 @@
+"""Rows that stand for a fitted model: drawn from it, and raked to the counts that it missed.
+
+Latent classes follow the bulk of a table, and can leave a small cell far from a precise count, such
+as the deaths in one small group. Raking has no such blind spot, and is convex, so it converges.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from veilmine._runtime.arrays import Floats, Ints, starts_of
+from veilmine.data.rows import DenseRows
+from veilmine.density.query.expansion import apportion
+from veilmine.density.uncertainty.latent_classes import LatentClasses
+from veilmine.density.uncertainty.measurements import Clique
+from veilmine.privacy.dp.tables.cells import Cells
+from veilmine.privacy.dp.tables.fit import cell_shares
+from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
+
+MOST_DRAWS = 1 << 20
+MAX_RAKED = 48
+"""Marginals; the worst fitted come first."""
+MAX_SWEEPS = 40
+
+
+def draw_rows(
+    model: LatentClasses, pools: Sequence[PooledCodes], rng: np.random.Generator
+) -> DenseRows:
+    """Rows of the model in the whole domain, stratified by class and by each column's codes."""
+    # Growing chains takes time in proportion to the rows, times the square of the columns.
+    count = min(max((1 << 27) // len(pools) ** 2, 1 << 17), MOST_DRAWS)
+    pooled = _pooled_codes(model, [pool.size for pool in pools], count, rng)
+    codes = np.empty((len(pools), count), np.uint16)
+    for own, pool, drawn in zip(codes, pools, pooled, strict=True):
+        own[:] = pool.restore_codes(drawn, rng)
+    sizes = tuple(len(pool.lookup) for pool in pools)
+    return DenseRows(codes, sizes, np.ones(count, np.int64)).project(range(len(pools)))
+
+
+def _pooled_codes(
+    model: LatentClasses, sizes: Sequence[int], count: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Each column of so many rows. A small table gets every cell's share, with no chance in it."""
+    if math.prod(sizes) <= count // 64:
+        shares = cell_shares(model, sizes, [tuple(range(len(sizes)))]).astype(np.float64)
+        cells = np.repeat(np.arange(len(shares)), apportion(shares / shares.sum(), count))
+        yield from np.unravel_index(cells, sizes)
+        return
+    members = apportion(model.weights.astype(np.float64), count)
+    for own in np.split(model.probabilities, np.cumsum(sizes)[:-1]):
+        through = np.cumsum(own.T, axis=1, dtype=float)
+        ends = through / through[:, -1:] * members[:, None] + rng.random((len(members), 1))
+        counts = np.diff(np.floor(ends).astype(np.int64), axis=1, prepend=0)
+        pooled = np.repeat(np.tile(np.arange(len(own)), len(members)), counts.ravel())
+        for part in np.split(pooled, np.cumsum(members)[:-1]):
+            rng.shuffle(part)
+        yield pooled
+
+
+def raked(
+    rows: DenseRows, model: LatentClasses, cells: Cells, pools: Sequence[PooledCodes]
+) -> DenseRows:
+    """The rows of the `model`, reweighted until no cell is further off than noise would put one."""
+    draws, (counts, sigmas) = int(rows.weights.sum()), cells.flat()
+    limit = math.sqrt(2 * math.log(len(counts) + 1))
+    # The rows cannot follow a count more closely than one draw, and one in a thousand.
+    slack = np.sqrt(sigmas**2 + (cells.rows / draws) ** 2 + (counts / 1000) ** 2)
+    misses = np.abs(cell_shares(model, cells.sizes, list(cells.counts)) * cells.rows - counts)
+    starts = starts_of([len(each) for each in cells.counts.values()])
+    worst = dict(zip(cells.counts, np.maximum.reduceat(misses / slack, starts[:-1]), strict=True))
+    missed = sorted((each for each in worst if worst[each] > limit), key=worst.__getitem__)
+    if not (missed := missed[-MAX_RAKED:]):
+        return rows
+    held = [set(each) for each in missed]
+    cliques = [each for each in worst if any(set(each) <= other for other in held)]
+    codes = [
+        pool.lookup.astype(np.uint16)[own] for pool, own in zip(pools, rows.codes, strict=True)
+    ]
+    pooled = DenseRows(np.array(codes), cells.sizes, rows.weights)
+    places = {each: pooled.cells(each).astype(np.int32) for each in cliques}
+    spans = dict(zip(worst, map(slice, starts[:-1], starts[1:]), strict=True))
+    weights, followed = rows.weights * (cells.rows / draws), np.zeros(len(counts), np.bool_)
+
+    def sums(clique: Clique) -> Floats:
+        return np.bincount(places[clique], weights, len(cells.counts[clique])).astype(np.float64)
+
+    for _ in range(MAX_SWEEPS):
+        before = weights.copy()
+        for clique in cliques:
+            span, own = spans[clique], sums(clique)
+            followed[span] |= np.abs(own - counts[span]) > limit * slack[span]
+            if followed[span].any():
+                factors = np.clip(counts[span] / np.maximum(own, 1e-9), 0.1, 10)
+                weights *= np.where(followed[span], factors, 1)[places[clique]]
+        weights *= cells.rows / weights.sum()
+        settled = max(slack[followed].min(initial=np.inf) / 4, cells.rows / 1e4)
+        if np.abs(weights - before).sum() < settled:
+            break
+    return rows.reweighted(apportion(weights / weights.sum(), draws))

@@ -1,0 +1,156 @@
+"""Measuring what the tests of an outcome's rules need, in rounds.
+
+Every column is counted against the outcome, and then every pair of the most telling columns, at
+little cost. The rest goes to the rules that are still in doubt; see `allocation`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine._runtime.arrays import Floats, Ints
+from veilmine.data.domain import EMPTY, Domain
+from veilmine.data.items import named_spans
+from veilmine.data.rows import DenseRows
+from veilmine.density.uncertainty.measurements import LEFT_OUT, Axis, Marginal, Measurements
+from veilmine.density.uncertainty.prospects import Prospects
+from veilmine.errors import InputError
+from veilmine.io.names import find_name, match_name
+from veilmine.privacy.dp.noisy_sums import NoisySums
+from veilmine.privacy.dp.tables.allocation import allocate
+from veilmine.privacy.dp.tables.marginals import measure_marginals
+from veilmine.privacy.dp.tables.pooled_codes import MAX_PAIR_CELLS, PooledCodes, pool_codes
+
+OUTCOME_SHARE, COLUMNS_SHARE, PAIRS_SHARE = 0.01, 0.2, 0.07
+ROUNDS = 4
+MAX_PAIRED = 24
+MAX_OUTCOMES = 8
+MAX_ADJUSTED = 3
+LEAST_SUPPORT, LEAST_OF_CASES = 0.002, 0.02
+"""Rules are sought down to this support or this share of an outcome's cases, whichever is less."""
+
+
+class Aim(NamedTuple):
+    """The outcome: these `codes` of a `column` or, with none, all but its commonest."""
+
+    column: int
+    codes: tuple[int, ...] = ()
+    direction: str = "higher"
+    strata: tuple[int, ...] = ()
+    """The columns that ratios will be adjusted for."""
+
+    @classmethod
+    def named(
+        cls, domain: Domain, target: str, direction: str | None = None, adjust: Sequence[str] = ()
+    ) -> "Aim":
+        """The aim of `--target`, a column or an item. An unknown value leaves its column."""
+        name = target if find_name(target, domain.names) else target.partition("=")[0]
+        column, *strata = (
+            domain.names.index(match_name(each, domain.names, option=option))
+            for each, option in [(name, "`--target`"), *((each, "`--adjust`") for each in adjust)]
+        )
+        codes: list[int] = []
+        with suppress(InputError):
+            spans = named_spans(domain, target, "`--target`") if name != target else []
+            codes = [code for _, low, high in spans for code in range(low, high + 1)]
+        return cls(column, tuple(codes), direction or "higher", tuple({*strata} - {column}))
+
+
+def measure_outcome(
+    sums: NoisySums[DenseRows],
+    domain: Domain,
+    aim: Aim,
+    share: float,
+    filled: Mapping[int, Ints],
+    max_rows: int,
+    advance: progress.Advance,
+) -> tuple[Measurements, list[PooledCodes]]:
+    """Spend a `share` of the budget, and return the measurements and each column's pooled codes."""
+    if len(aim.strata) > MAX_ADJUSTED:
+        raise InputError(f"With `--epsilon`, `--adjust` takes {MAX_ADJUSTED} columns at most.")
+    whole = [Axis.of(at, np.arange(size)) for at, size in enumerate(domain.sizes)]
+    others = [at for at in range(len(domain)) if at != aim.column]
+    (own,) = measure_marginals(sums, {(whole[aim.column],): 1}, share * OUTCOME_SHARE)
+    pool = PooledCodes.of_outcome(own.counts, own.variance**0.5, aim.codes, filled.get(aim.column))
+    outcome = Axis.of(aim.column, np.where(pool.void[pool.lookup], LEFT_OUT, pool.lookup))
+    measured = Measurements((own,), aim.column)
+
+    def measure(parts: Mapping[Marginal, float], spent: float) -> Measurements:
+        crossed = {tuple(sorted((*each, outcome))): part for each, part in parts.items()}
+        advance(1)
+        return measured.plus(measure_marginals(sums, crossed, share * spent))
+
+    measured = measure(_by_size([(whole[at],) for at in others]), COLUMNS_SHARE)
+    alone = [each.summed_to([at]) for each, at in zip(measured.taken[1:], others, strict=True)]
+    alone.insert(aim.column, own)
+    pools = pool_codes([(each.counts, each.variance**0.5) for each in alone if each], filled)
+    pools[aim.column] = pool
+    pooled = [Axis.of(at, each.lookup) for at, each in enumerate(pools)]
+    strata = [pooled[at] for at in aim.strata]
+    singles = _by_size([(pooled[at], *strata) for at in others if at not in aim.strata])
+    singles |= {tuple(strata): max(singles.values(), default=1)} if strata else {}
+
+    def prospects() -> list[Prospects]:
+        draws, known = measured.rows / max_rows, _known(domain, aim.column)
+        return [
+            Prospects.of(measured, each, known, least, draws)
+            for each, least in _outcomes(aim, pool, known, measured.rows)
+        ]
+
+    telling = _most_telling(prospects(), pools, outcome.size)
+    paired = [pooled[at]._replace(centred=True) for at in telling]
+    pairs, left = _by_size(list(combinations(paired, 2))), 1 - OUTCOME_SHARE - COLUMNS_SHARE
+    if pairs:
+        measured, left = measure(pairs, PAIRS_SHARE), left - PAIRS_SHARE
+    survey = singles | {each: part / 3 for each, part in pairs.items() if not strata}
+    for to_go in range(ROUNDS, 0, -1):
+        sigma = sums.sigma(share * left)
+        parts = {} if strata else allocate(prospects(), domain.sizes, sigma)
+        measured, left = measure(parts or survey, left / to_go), left - left / to_go
+    return measured, pools
+
+
+def _by_size(marginals: Sequence[Marginal]) -> dict[Marginal, float]:
+    """Parts that add up to 1. A larger table gets more, as more cells carry its noise."""
+    parts = [math.sqrt(math.prod(axis.size for axis in each)) for each in marginals]
+    return dict(zip(marginals, np.divide(parts, sum(parts)).tolist(), strict=True))
+
+
+def _known(domain: Domain, column: int) -> Floats:
+    """The condition of having a known outcome. In a flag or a basket, empty means no."""
+    known = np.ones(domain.sizes[column])
+    known[EMPTY] = domain.sizes[column] - domain.columns[column].closed <= 2
+    return known
+
+
+def _outcomes(
+    aim: Aim, pool: PooledCodes, known: Floats, rows: float
+) -> list[tuple[Floats, float]]:
+    """The condition whose risk a rule raises, and its least support, for each kind of rule."""
+    ranked = [code for code in np.argsort(-pool.counts) if code in pool.kept and code != EMPTY]
+    found = []
+    for code in aim.codes or ranked[1 : MAX_OUTCOMES + 1] or ranked:
+        one = 1.0 * (np.arange(len(known)) == code)
+        least = min(LEAST_SUPPORT, LEAST_OF_CASES * max(pool.counts[code], 1) / rows)
+        found += [(one, least)] * (aim.direction != "lower")
+        found += [(known - one, least)] * (aim.direction != "higher")
+    return found
+
+
+def _most_telling(
+    outcomes: Sequence[Prospects], pools: Sequence[PooledCodes], places: int
+) -> list[int]:
+    """The columns whose items show the clearest risks, as many as can be counted in pairs."""
+    scores = np.zeros(len(pools))
+    for each in outcomes:
+        shown = each.alone.measured**2 / (each.alone.noise + each.alone.sampling)
+        np.maximum.at(scores, each.items[:, 0], shown + 1)
+    best = [at for at in np.argsort(-scores).tolist() if scores[at] and pools[at].size > 1]
+    cells = np.cumsum([pools[at].size for at in best]) ** 2 * places
+    room = int(np.count_nonzero(cells <= 2 * MAX_PAIR_CELLS))
+    return sorted(best[: min(max(room, 2), MAX_PAIRED)])
