@@ -33,6 +33,7 @@ class Kind:
         page: From a result and the data's name to the bytes of a report.
         plot: From a result and a `path` to a picture, if its `output` has `--plot`.
         pooled: From `Sums` and a spec to a result, if sites can find it together.
+        search: With `pooled`, the options of a run across sites, beside its budget and its group.
         confirm: From a result, data and a `ConfirmSpec` to the same patterns, counted afresh.
     """
 
@@ -48,6 +49,7 @@ class Kind:
     page: str
     plot: str | None = None
     pooled: str | None = None
+    search: type[Spec] | None = None
     confirm: str | None = None
 
     def load(self, part: Literal["find", "result", "page", "plot", "pooled", "confirm"]) -> Any:

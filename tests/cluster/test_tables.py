@@ -17,7 +17,7 @@ import pytest
 import veilmine as vm
 from tests.density import naive
 from veilmine.cluster.client import local_cluster
-from veilmine.cluster.surveys import Survey, summarise
+from veilmine.cluster.row_samples import Survey, summarise
 from veilmine.cluster.tables import learn_on_cluster
 from veilmine.data.tally import tally_of
 

@@ -12,26 +12,24 @@ from veilmine.federation.protocol.initiator import Initiator
 from veilmine.federation.protocol.machine import Dial, Send
 from veilmine.federation.protocol.member import Member
 from veilmine.federation.protocol.messages import (
-    ColumnChoice,
     Decline,
     Join,
     Link,
-    MomentsQuestion,
-    MotifRequest,
-    MotifResult,
+    Plain,
     Propose,
     ProtocolError,
-    Scale,
-    WordsQuestion,
+    Question,
+    Request,
 )
 from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import Policy
 
 TIMEOUT, PATIENCE, TICK = 10.0, 60.0, 0.5
+WORDS = Plain("ExactWords", {"parameters": {"window": 24, "word": 4}})
 PROPOSAL = Propose(
-    "0" * 16, "load", "load", None, MotifRequest({}, ColumnChoice(), None), 3, TIMEOUT
+    "0" * 16, "load", "load", None, Request("motifs", "series", {}, (), WORDS, None), 3, TIMEOUT
 )
-QUESTIONS = MomentsQuestion(), WordsQuestion()
+QUESTIONS = [Question((WORDS,), Plain(name, {}), 1.0) for name in ("MomentSums", "WordSums")]
 
 
 @cache
@@ -42,7 +40,7 @@ def identity(name):
 def counts_of(name, question):
     """Different at every site: three huge integers, or fifty small counts."""
     chance = random.Random(name)
-    if isinstance(question, MomentsQuestion):
+    if question == QUESTIONS[0]:
         return np.array([chance.getrandbits(3000) - 2**2999 for _ in range(3)], object)
     return np.array([chance.randrange(-5, 1000) for _ in range(50)])
 
@@ -67,8 +65,8 @@ class FakeParticipant:
     def begin(self, holders):
         self.policy.check_holders(holders)
 
-    def check_scale(self, scale):
-        pass
+    def select(self, question):
+        return [self.name, "common"]
 
     def count(self, question):
         return counts_of(self.name, question)
@@ -76,7 +74,7 @@ class FakeParticipant:
     def commit(self):
         self.committed = True
 
-    def keep(self, result, payload):
+    def keep(self, payload):
         self.kept = True
 
 
@@ -138,9 +136,9 @@ class Network:
         try:
             self.perform(first.negotiate())
             self.totals.append(self.perform(first.total(QUESTIONS[0])))
-            self.perform(first.announce(Scale(0.0, 1.0)))
+            self.keys = self.perform(first.select(QUESTIONS[1]))
             self.totals.append(self.perform(first.total(QUESTIONS[1])))
-            return self.perform(first.finish(MotifResult(0, (), None)))[1]
+            return self.perform(first.finish(b""))[1]
         finally:
             self.ended = self.now
             self.carry_out(self.names[0], first.dismiss("It is over."))

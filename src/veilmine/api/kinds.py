@@ -4,6 +4,8 @@ from veilmine.api.specs import ItemsetSpec, MotifSpec, RuleSpec, ShapeSpec
 from veilmine.errors import InputError
 from veilmine.io.output.options import Output, PlotOutput
 from veilmine.kinds import Kind
+from veilmine.series.parameters import MotifOptions
+from veilmine.series.shapes.parameters import ShapeOptions
 from veilmine.spec import option
 
 
@@ -86,6 +88,8 @@ SHAPES = Kind(
     result="veilmine.series.shapes.results:Shapes",
     page="veilmine.report.series.shape_page:shape_page",
     plot="veilmine.report.plots.shapes:plot_shapes",
+    pooled="veilmine.federation.learners.shapes:find_shapes",
+    search=ShapeOptions,
 )
 MOTIFS = Kind(
     name="motifs",
@@ -103,4 +107,6 @@ MOTIFS = Kind(
     result="veilmine.series.motifs.results:Motifs",
     page="veilmine.report.series.motif_page:motif_page",
     plot="veilmine.report.plots.motifs:plot_motifs",
+    pooled="veilmine.federation.learners.motifs:find_motifs",
+    search=MotifOptions,
 )

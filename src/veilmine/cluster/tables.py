@@ -21,7 +21,7 @@ from veilmine.cluster.client import (
     spread,
     task,
 )
-from veilmine.cluster.surveys import (
+from veilmine.cluster.row_samples import (
     Survey,
     SurveyPlan,
     combine,

@@ -4,6 +4,7 @@ Views and queries are frozen dataclasses of plain values and arrays, made from p
 earlier answers. They can therefore be sent to a worker or a site, which knows them by class name.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -92,6 +93,17 @@ class SumQuery(Query[U_contra]):
         """Return the exact, weighted sum of the rows' vectors."""
 
 
+class ExactQuery(SumQuery[U_contra]):
+    """A query that one unit can move without bound, so that only an exact run may ask it."""
+
+    @property
+    def norm(self) -> float:
+        return math.inf
+
+    def fits(self, rows: U_contra) -> bool:
+        return True
+
+
 class KeyQuery(Query[U_contra]):
     """A query whose entries are texts of the data. Its `norm` is that of a whole unit."""
 
@@ -117,6 +129,6 @@ class KeyQuery(Query[U_contra]):
 
 def suits(asked: View[Any, Any] | Query[Any], rows: object) -> bool:
     """Return whether a view or query from elsewhere is meant for rows of this type, and fits."""
-    method = asked.apply if isinstance(asked, View) else asked.fits
+    method = next(getattr(asked, n) for n in ("apply", "total", "scores") if hasattr(asked, n))
     meant = next(iter(get_type_hints(method).values()))
     return isinstance(rows, meant) and asked.fits(rows)

@@ -30,13 +30,15 @@ def free_addresses(count: int) -> list[str]:
 
 
 def local_sites(folder: Path, names: Sequence[str], relay: str | None = None) -> list[Site]:
-    """Sites on loopback, or at a `relay`, that all trust each other, each in its own folder."""
+    """Sites on loopback, or at a `relay`, that trust each other and allow exact motif runs."""
     sites = [
         Site.create(folder / name, name=name, address=None if relay else address, relay=relay)
         for name, address in zip(names, free_addresses(len(names)), strict=True)
     ]
     for site in sites:
         site.trust(*(other.card for other in sites))
+        policy = site.card.with_name("site.toml")
+        policy.write_text(policy.read_text().replace('require_dp = "auto"', "require_dp = false"))
     return sites
 
 
@@ -63,6 +65,7 @@ def try_sites(folder: Path, *, relay: bool = False) -> Motifs:
         (file := folder / f"{site.name}.csv").write_text(_make_meter_csv(weeks, seed))
         site.share(DATASET, file, unit="kWh")
         progress.note(f"{site.name} shares {weeks} weeks of made-up hourly readings.")
+    progress.note("Each owner allows exact motif runs: require_dp = false in site.toml.")
     with ExitStack() as stack:
         if relay:
             stack.enter_context(without_proxy())

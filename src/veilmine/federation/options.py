@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from veilmine.density.settings import FloorOption, TreeOptions
 from veilmine.errors import InputError
 from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
 from veilmine.itemsets.request import SignificantOption
+from veilmine.kinds import Kind
 from veilmine.privacy.dp.options import MAX_ROWS, BudgetOptions, ReleaseOptions, SeriesPrivacy
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import MeterOptions, SeriesColumns
@@ -52,6 +53,12 @@ class ShareSpec(MeterOptions, ReadOptions, heading="Sharing"):
     person: str | None = option(
         None, "COL", "The column that says whose a row is. Private runs must hide whole persons."
     )
+    privacy_unit: Literal["row", "basket", "window", "series"] | None = option(
+        None,
+        "row|basket|window|series",
+        "In place of `--person`, what private runs hide. Default: a row, a basket, or a whole "
+        "series where there are several.",
+    )
     max_rows: int | None = option(
         None,
         "N",
@@ -76,6 +83,8 @@ class ShareSpec(MeterOptions, ReadOptions, heading="Sharing"):
     def _check(self) -> None:
         if self.max_rows is not None and self.person is None:
             raise InputError("`--max-rows` bounds the rows of a person. Name them in `--person`.")
+        if self.person is not None and self.privacy_unit not in (None, "series"):
+            raise InputError("`--person` and `--privacy-unit` both say who is hidden. Give one.")
 
 
 class RunOptions(Spec, heading="Sites"):
@@ -98,6 +107,10 @@ class ShapeRun(ShapeOptions, SeriesPrivacy, SeriesColumns, RunOptions):
 
 
 class LearnRun(ReleaseOptions, BinOptions, ColumnOptions, FloorOption, TreeOptions, RunOptions):
+    privacy_unit: Literal["row", "basket"] | None = option(
+        None, "row|basket", "Only a check on what this site shares by.", private=True
+    )
+
     def _check(self) -> None:
         self.require_epsilon("person", "target", "min_support")
 
@@ -106,3 +119,10 @@ class ConfirmRun(SignificantOption, BudgetOptions, SchemaOption, RunOptions, hea
     max_rows: int | None = option(
         None, "N", "The most rows that a person counts as: this site's own, or 1.", private=True
     )
+
+
+def run_spec(kind: Kind) -> type[Spec]:
+    """Return the options of a kind's run across sites: its search, a budget and whom to invite."""
+    assert kind.search is not None
+    privacy = (SeriesPrivacy, SeriesColumns) if kind.data == "series" else (BudgetOptions,)
+    return type(f"{kind.name.title()}Run", (kind.search, *privacy, RunOptions), {})

@@ -11,34 +11,30 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from veilmine.checks import real_number
-from veilmine.density.settings import Settings
-from veilmine.errors import InputError, RefusedError, as_written, warn
+from veilmine.checks import choice, real_number
+from veilmine.errors import InputError, RefusedError, as_written, warn, with_flags
 from veilmine.federation import TIMEOUT
 from veilmine.federation.options import (
     ConfirmRun,
     LearnRun,
     MotifRun,
-    RunOptions,
     ShapeRun,
     ShareSpec,
+    run_spec,
 )
 from veilmine.federation.store import documents, log
 from veilmine.federation.store.approvals import Approvals, State
-from veilmine.federation.store.cards import CARD, Card, Identity, choose_address, write_card
+from veilmine.federation.store.cards import CARD, Card, Identity, choose_address
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.history import History, Scope
-from veilmine.io.names import find_name
+from veilmine.federation.store.history import Scope
 from veilmine.io.options import ReadOptions, SchemaSource
-from veilmine.privacy.dp.ledger import Ledger
-from veilmine.series.parameters import MotifOptions
-from veilmine.series.read.series_options import MeterOptions, SeriesColumns
-from veilmine.series.shapes.parameters import ShapeOptions
+from veilmine.kinds import all_kinds
+from veilmine.series.read.series_options import MeterOptions
 from veilmine.spec import takes
 
 if TYPE_CHECKING:
-    from veilmine.federation.jobs.table import Learned
+    from veilmine.federation.runs.pooled_sums import Learned
     from veilmine.itemsets.results.patterns import Itemsets, Rules
     from veilmine.series.motifs.results import Motifs
     from veilmine.series.shapes.results import Shapes
@@ -120,7 +116,7 @@ class Site:
                     f"The earlier key of {name} has not signed for the new one. Data sets that "
                     "have answered exact runs with that site need 'veilmine site consent'."
                 )
-            write_card(self._folder.place("trusted", f"{name}.json"), card)
+            documents.write(self._folder.place("trusted", f"{name}.json"), CARD, card)
             self._record("trusted", f"{name} at {card.address}, fingerprint {card.fingerprint}")
         return {name: card.fingerprint for name, card in added.items()}
 
@@ -134,10 +130,15 @@ class Site:
     def share(self, dataset: str, data: _Path | Sequence[_Path], spec: ShareSpec) -> None:
         """Offer files to runs under a name that all sites use. Sharing again keeps its history.
 
+        This fixes the kind of data, its columns and whom private runs protect. Files that have
+        answered under another name keep their budget and their group.
+
         Args:
             dataset: The data set's name.
             data: A file, or several. They are read anew for each run.
         """
+        from veilmine.federation.store.settling import check_persons
+
         shared = Dataset.of(
             dataset,
             data,
@@ -148,20 +149,36 @@ class Site:
             unit=(spec.unit or "").strip() or None,
             allow_exact_counts=spec.allow_exact_counts,
             person=spec.person,
+            privacy_unit=spec.privacy_unit,
             max_rows=spec.max_rows,
         )
         for name in self._folder.dataset_files():
             if name != dataset and name.casefold() == dataset.casefold():
                 raise InputError(f"{name} is shared already. Spell the name that way.")
+        shared = shared.settled(self._folder.policies().policy_of(dataset).privacy_units)
+        if shared.privacy_unit == "row" and spec.privacy_unit is None:
+            check_persons(shared)
         documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
-        for other in self._folder.datasets().values():
-            if other.name != dataset and other.overlaps(shared):
-                warn(
-                    f"{other.name} has some of the same files. Each data set has its own consent "
-                    "and budget, so sums over the two could be subtracted."
-                )
         exact = ", with exact counts" * spec.allow_exact_counts
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
+
+    def terms(self, dataset: str) -> str:
+        """Return in plain words what a data set is shared as, and for which runs."""
+        shared, policy = self._folder.dataset(dataset), self._folder.policies().policy_of(dataset)
+        if not shared.holds_rows:
+            return f"Sharing {dataset}, which has no rows. Share it again when it has some."
+        runs = "Only runs with `--epsilon` are answered"
+        if policy.require_dp is not True and shared.allow_exact_counts:
+            runs = "All runs are answered, and exact ones can show single rows"
+        elif policy.require_dp is False and shared.kind == "series" and not shared.person:
+            runs = "Runs with `--epsilon` are answered, and coarse exact motif runs"
+        hint = " If a person has several, add `--person`." * (
+            shared.privacy_unit in ("row", "basket")
+        )
+        return with_flags(
+            f"Sharing {dataset} as {'a ' * (shared.kind == 'table')}{shared.kind}. Private runs "
+            f"hide one {shared.privacy_unit}.{hint} {runs}."
+        )
 
     def unshare(self, dataset: str) -> None:
         """Stop offering `dataset`. Its history and ledger stay, for if it is shared again."""
@@ -180,7 +197,7 @@ class Site:
         names = [sites] if isinstance(sites, str) else sites or list(before.group if before else ())
         group = [self._card, *self._trusted_cards([name for name in names if name != self.name])]
         scope = Scope.of(group, shared.fingerprint())
-        self._folder.change_history(dataset, lambda history: history.consenting(scope))
+        self._folder.consent(shared, scope)
         self._record("consented", ", ".join(scope.group), dataset=dataset)
         return list(scope.group)
 
@@ -192,12 +209,13 @@ class Site:
             schema: The Table Schema that a table or baskets must fit. Without one, the data is
                 read as series.
         """
-        from veilmine.federation.jobs.rows.schema_fit import describe_fit
-        from veilmine.federation.jobs.series_fit import describe_series
+        from veilmine.federation.runs.schema_fit import describe_fit, describe_series
 
-        shared = self._folder.dataset(dataset)
-        if schema is None:
+        shared = self._folder.settled_dataset(dataset)
+        if schema is None and shared.kind == "series":
             return describe_series(shared)
+        if schema is None:
+            raise InputError("Give `--schema`: what the table or the baskets must fit.")
         return describe_fit(shared, schema, self._folder.policies().policy_of(dataset))
 
     def requests(self) -> list[dict[str, Any]]:
@@ -220,7 +238,7 @@ class Site:
         described = []
         for name, each in datasets.items():
             try:
-                spending = self._describe_spending(name, self._folder.history(name))
+                spending = self._describe_spending(each)
             except InputError as error:  # It stops the runs on this data set alone.
                 warn(as_written(error))
                 continue
@@ -272,56 +290,24 @@ class Site:
 
         It yields the address. `watcher` gets a line for each run and each refused connection.
         """
-        from veilmine.federation.jobs.registry import JOBS
+        from veilmine.federation import learners
         from veilmine.federation.runs.server import serving
 
+        learners.load()
         self.describe()  # A damaged file is better found now than in somebody else's run.
-        return serving(self._folder, JOBS, watcher)
+        return serving(self._folder, watcher)
 
     @takes(MotifRun)
     def find_motifs(self, dataset: str, spec: MotifRun) -> "Motifs":
         """Find the shapes that recur in the series of all sites, with this site's own occurrences.
 
-        `value`, `time` and `series_id` hold only at sites whose owners have named none of them,
-        and without `epsilon` only at those that also allow exact counts. With it, each site adds
-        the full noise, and charges its own ledger.
+        Each owner names their columns and their unit in `share`; here those are only a check.
 
         Args:
             dataset: The name under which the sites share their series.
         """
-        from veilmine.federation.jobs.motifs import find_motifs
-
-        asked = spec.keywords(MotifOptions, SeriesColumns, RunOptions)
-        return find_motifs(self._folder, dataset, spec.budget, spec.privacy_unit, asked)
-
-    @takes(LearnRun)
-    def learn(self, dataset: str, spec: LearnRun) -> "Learned":
-        """Learn one working model or private release, the result's `model`, of all sites' rows.
-
-        All sites see the `schema`. Without `epsilon`, every site must allow exact counts. `person`
-        is only a check on the column that this site named in `share`.
-
-        Args:
-            dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
-        """
-        from veilmine.federation.jobs.release import learn_release
-        from veilmine.federation.jobs.table import learn
-
-        if spec.schema is None:
-            raise InputError("Give `--schema`: the public categories and bounds of all sites.")
-        choice, settings = spec.part(ReadOptions, schema=None), spec.part(Settings, cuts=None)
-        asked = spec.schema, choice, settings, spec.keywords(RunOptions)
-        if budget := spec.budget:
-            shared = self._folder.dataset(dataset)
-            named = {shared.person or "", shared.agreed_person or ""}
-            if spec.person and not find_name(spec.person, list(named)):
-                raise InputError(
-                    "Each owner names their own column of persons, in "
-                    "'veilmine site share --person'. This site has not named that one."
-                )
-            bounds = {name: getattr(spec, name) for name in ("target", "max_rows", "max_items")}
-            return learn_release(self._folder, dataset, budget, *asked, **bounds)
-        return learn(self._folder, dataset, *asked)
+        found: Motifs = self.find("motifs", dataset, **spec.keywords())
+        return found
 
     @takes(ShapeRun)
     def find_shapes(self, dataset: str, spec: ShapeRun) -> "Shapes":
@@ -332,10 +318,27 @@ class Site:
         Args:
             dataset: The name under which the sites share their series.
         """
-        from veilmine.federation.jobs.shapes import find_shapes
+        found: Shapes = self.find("shapes", dataset, **spec.keywords())
+        return found
 
-        asked = spec.keywords(ShapeOptions, SeriesColumns, RunOptions)
-        return find_shapes(self._folder, dataset, spec.budget, spec.privacy_unit, asked)
+    @takes(LearnRun)
+    def learn(self, dataset: str, spec: LearnRun) -> "Learned":
+        """Learn one working model or private release, the result's `model`, of all sites' rows.
+
+        All sites see any `schema`. Without `epsilon`, it is needed, and every site must allow exact
+        counts. `person` is only a check on the column that this site named in `share`.
+
+        Args:
+            dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
+        """
+        from veilmine.federation.learners.release import learn_release
+        from veilmine.federation.learners.trees import learn_model
+        from veilmine.federation.runs.pooled_sums import FederatedRun
+
+        run = FederatedRun(self._folder, dataset, "learn", "table", spec)
+        with run as sums:
+            learner = learn_release if spec.budget else learn_model
+            return run.publish(learner(sums, run.shared, spec))
 
     @takes(ConfirmRun)
     def confirm(
@@ -347,13 +350,30 @@ class Site:
 
         Args:
             dataset: The name under which the sites share their tables or baskets.
-            result: Itemsets or rules, or the path of their JSON. All sites see the list.
+            result: Itemsets or rules, or the path of their JSON. All sites see the list, but no
+                figure that was mined exactly.
         """
-        from veilmine.federation.jobs.confirm import confirm
+        from veilmine.federation.learners.confirm import confirm
 
-        chosen = {name: getattr(spec, name) for name in ("schema", "significant", "max_rows")}
-        running = spec.keywords(RunOptions)
-        return confirm(self._folder, dataset, result, spec.budget, running, **chosen)
+        found: Itemsets | Rules = confirm(self._folder, dataset, result, spec)
+        return found
+
+    def find(self, kind: str, dataset: str, **options: Any) -> Any:
+        """Find a kind of pattern, such as "sequences", in the data of all sites.
+
+        Args:
+            kind: The name of its command.
+            dataset: The name under which the sites share their data.
+            options: Those of `veilmine federate KIND`.
+        """
+        from veilmine.federation.runs.pooled_sums import FederatedRun
+
+        known = {each.name: each for each in all_kinds() if each.pooled}
+        chosen = known[choice("kind", kind, tuple(known))]
+        spec = run_spec(chosen).from_keywords(options)
+        run = FederatedRun(self._folder, dataset, kind, chosen.data, spec)
+        with run as sums:
+            return run.announce(chosen.load("pooled")(sums, spec))
 
     def _decide(self, request: str, state: State) -> None:
         held = self._approvals.decide(request, state)
@@ -368,12 +388,15 @@ class Site:
             )
         return [trusted[name] for name in names]
 
-    def _describe_spending(self, dataset: str, history: History) -> dict[str, Any]:
-        ledger = self._folder.ledger_file(dataset)
+    def _describe_spending(self, dataset: Dataset) -> dict[str, Any]:
+        history = self._folder.history(dataset.name)
+        ledgers = self._folder.ledgers(dataset, by_content=False)
         return {
             "group": history.scope and list(history.scope.group),
             "exact_runs": len(history.exact_jobs),
-            "epsilon_spent": Ledger(ledger).describe()["epsilon_spent"] if ledger.exists() else 0.0,
+            "epsilon_spent": max(
+                (each.describe()["epsilon_spent"] for each in ledgers), default=0.0
+            ),
         }
 
     def _record(self, event: str, detail: str, **facts: str) -> None:

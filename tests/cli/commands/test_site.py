@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import veilmine as vm
+from tests.federation.sites import set_policy
 from veilmine.cli.main import run
 from veilmine.federation.demo import free_addresses
 
@@ -25,6 +26,7 @@ def folders(tmp_path, examples, monkeypatch, capsys):
     for folder in folders:
         assert run(["site", "trust", folder, *(f"{each}/card.json" for each in folders)]) == 0
         series = ["meter.csv", "--series-id", "meter", "--unit", "kWh"]
+        set_policy(vm.Site(folder), require_dp="false")
         assert run(["site", "share", folder, "load", *series]) == 0
         assert run(["site", "share", folder, "rows", "patients.csv", "--allow-exact-counts"]) == 0
     monkeypatch.chdir(tmp_path)

@@ -21,7 +21,8 @@ from veilmine.federation.demo import local_sites, served
 from veilmine.federation.net.transport import Connection
 from veilmine.federation.protocol.keys import digest
 from veilmine.federation.protocol.masking import CHECK_WORDS, Masks
-from veilmine.federation.protocol.messages import WordsQuestion, kind_of
+from veilmine.federation.protocol.messages import kind_of
+from veilmine.federation.runs.session import Session
 from veilmine.federation.store.folder import Folder
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.series_options import SeriesOptions
@@ -137,6 +138,8 @@ def recorded(sites, recordings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(recording.FOLDER, str(recordings))
         recording.install(patch.setattr)
+        total = Session.total
+        patch.setattr(Session, "total", lambda run, q: ASKED.append(q) or total(run, q))
         found = sites[0].find_motifs("recorded", **SEARCH, sites=NAMES[:5])
     sources = [LocalSource(read_series(file, SeriesOptions(), by_clock=False)) for file in files]
     logs = [
@@ -156,10 +159,13 @@ def recorded(sites, recordings):
     }
 
 
+ASKED = []
+
+
 def stream(key):
     """The mask that a key gives in the round of the words."""
     masks = Masks([bytes.fromhex(key)], [], opens=False)
-    return masks.hide(np.zeros(4**4, np.int64), 2, digest(WordsQuestion()))
+    return masks.hide(np.zeros(4**4, np.int64), 2, digest(ASKED[-1]))
 
 
 def is_noise(words):

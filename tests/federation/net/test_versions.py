@@ -14,7 +14,7 @@ from veilmine.federation.protocol.channel import Channel
 from veilmine.federation.store.folder import Folder
 
 
-@pytest.mark.parametrize(("theirs", "answered", "outdated"), [(1, 1, "ann"), (3, 2, "bob")])
+@pytest.mark.parametrize(("theirs", "answered", "outdated"), [(1, 1, "ann"), (4, 3, "bob")])
 def test_an_initiator_is_declined_in_a_version_that_it_reads(serve, theirs, answered, outdated):
     ann, bob, _ = serve(3)
     folder = Folder(ann.card.parent)
@@ -34,7 +34,7 @@ def test_an_initiator_is_declined_in_a_version_that_it_reads(serve, theirs, answ
 
     answer = asyncio.run(asyncio.wait_for(propose(), 30))
     reason = (
-        f"ann sent a message in version {theirs} of the protocol, and bob speaks version 2. "
+        f"ann sent a message in version {theirs} of the protocol, and bob speaks version 3. "
         f"Upgrade Veilmine at {outdated}."
     )
     assert answer.keys() == {"version", "sender", "receiver", "challenge", "sequence", "message"}
@@ -53,6 +53,6 @@ def test_an_older_member_is_named(serve, monkeypatch):
         return seal(channel, letter)
 
     monkeypatch.setattr(Channel, "seal", older_at_bob)
-    told = r"bob sent .* version 1 of the protocol, and ann speaks version 2\. Upgrade .* at bob\."
+    told = r"bob sent .* version 1 of the protocol, and ann speaks version 3\. Upgrade .* at bob\."
     with pytest.raises(vm.RefusedError, match=told):
         sites[0].find_motifs("load", **SEARCH)

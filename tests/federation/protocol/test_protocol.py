@@ -12,13 +12,11 @@ from veilmine.federation.protocol.machine import Send
 from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
-    MomentsQuestion,
     Offer,
     Ping,
     Pong,
     Roster,
     Start,
-    TotalsQuestion,
     Vector,
     kind_of,
 )
@@ -254,7 +252,7 @@ def said(network, kind):
 def test_after_its_vector_a_site_takes_no_new_group_keys_or_second_asking(kind):
     network = Network(NAMES)
     network.perform(network.initiator.negotiate())
-    network.perform(network.initiator.total(MomentsQuestion()))
+    network.perform(network.initiator.total(QUESTIONS[0]))
     (answer,) = told(network, "bob", said(network, kind))
     assert answer == Decline(f"ann sent a message out of turn ({kind.__name__.lower()}).")
 
@@ -303,7 +301,7 @@ def test_keys_are_bound_to_the_run_and_its_parameters(change):
         if kind_of(message) != "propose" or receiver != "bob":
             return message
         if "job" in change:
-            return replace(message, job=replace(message.job, parameters={"word": 9}))
+            return replace(message, job=replace(message.job, options={"word": 9}))
         return replace(message, **change)
 
     network = Forging(forge)
@@ -316,7 +314,7 @@ def test_keys_are_bound_to_the_run_and_its_parameters(change):
 def test_sites_that_are_asked_different_questions_give_no_sum():
     def forge(receiver, message):
         if isinstance(message, Ask) and message.round == 2 and receiver == "bob":
-            return replace(message, question=TotalsQuestion())
+            return replace(message, question=replace(QUESTIONS[1], share=0.5))
         return message
 
     network = Forging(forge)

@@ -32,8 +32,8 @@ def held(sites, **options):
 
 
 def test_a_run_is_held_before_any_data_is_read_and_shows_its_cost(sites, monkeypatch):
-    pinned, read = Dataset.pinned, []
-    monkeypatch.setattr(Dataset, "pinned", lambda self: read.extend(self.files) or pinned(self))
+    marks, read = Dataset.fingerprint, []
+    monkeypatch.setattr(Dataset, "fingerprint", lambda self: read.extend(self.files) or marks(self))
     request = held(sites, **PRIVATE)
     assert read and not any("bob" in Path(file).name for file in read)
     assert (request["initiator"], request["dataset"], request["state"]) == (
@@ -96,13 +96,19 @@ def test_requests_lapse_and_are_bounded(sites, monkeypatch):
         sites[1].approve(request["id"])
 
 
-@pytest.mark.parametrize("asked", [{"epsilon": 4}, {"epsilon": 2, "delta": 0.1}])
+@pytest.mark.parametrize("asked", [{"epsilon": 4}, {"epsilon": 2.9, "delta": 1e-5}])
 def test_a_new_site_caps_one_run_and_an_older_policy_does_not(serve, asked):
     share_series(sites := serve(3), "load", [30, 30, 30])
+    for site in sites:
+        set_policy(site, total_epsilon=10)
     with pytest.raises(vm.RefusedError, match="max_run_epsilon"):
         sites[0].find_motifs("load", **PRIVATE | asked)
     for policy in (site.card.with_name("site.toml") for site in sites):
-        policy.write_text(policy.read_text().replace("max_run_epsilon = 3.0", ""))
+        policy.write_text(
+            policy.read_text()
+            .replace("max_run_epsilon = 3.0", "")
+            .replace("version = 3", "version = 2")
+        )
     assert sites[0].find_motifs("load", **PRIVATE | asked).guarantee["epsilon"] == asked["epsilon"]
 
 

@@ -65,7 +65,7 @@ def test_an_unknown_key(trio):
 def test_an_initiator_with_a_changed_key(trio, tmp_path):
     twin = twin_of(trio[0], tmp_path / "twin")
     twin.trust(trio[1].card, trio[2].card)
-    share_series([twin], "load", DAYS)
+    share_series([twin], "load", DAYS, allow_exact_counts=True)
     assert "cyd did not accept the key of ann" in refusal(twin)
     with pytest.raises(vm.RefusedError, match=r"another key .* replace=True"):
         trio[1].trust(twin.card)
@@ -122,7 +122,7 @@ def test_the_privacy_level_is_checked_again_before_words_are_counted(trio, monke
     asked, count = [], SiteParticipant.count
     monkeypatch.setattr(SiteParticipant, "count", lambda self, q: asked.append(q) or count(self, q))
     assert "cyd declined. The run does not reach the privacy level" in refusal(trio[0])
-    assert [type(each).__name__ for each in asked] == ["MomentsQuestion"] * 3
+    assert sorted(each.query.name for each in asked)[:3] == ["MomentSums"] * 3
     assert trio[0].find_motifs("load", **SEARCH, alphabet=3).privacy_level > level * 1.01
 
 
@@ -222,7 +222,7 @@ def test_changed_data_needs_its_owners_consent(trio):
 
 def test_data_that_changes_while_it_is_read(trio):
     dataset = Folder(trio[0].card.parent).dataset("load")
-    with pytest.raises(vm.RefusedError, match="changed while"), dataset.pinned():
+    with pytest.raises(vm.RefusedError, match="changed while"), dataset.unchanged({}):
         write_series(trio[0].card.with_name("ann-load.csv"), 11, 0)
 
 

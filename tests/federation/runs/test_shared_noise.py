@@ -57,7 +57,7 @@ def test_the_opened_sum_has_the_stated_variance_and_costs_one_charge(allowing, m
     errors = [each.guarantee["count_error"] for each in (shared, full)]
     assert (errors[0] / errors[1]) ** 2 == pytest.approx(1.5 / 3, rel=0.003)
     # 4,096 counts give a variance to 2.2%, and the nine windows add next to nothing.
-    assert [np.var(each[:-1]) for each in opened] == pytest.approx(np.square(errors), rel=0.15)
+    assert [np.var(each) for each in opened[::2]] == pytest.approx(np.square(errors), rel=0.15)
     assert (shared.guarantee["noise"], full.guarantee["noise"]) == ("shared", "full")
     assert "only if no two sites pool" in shared.protection
     assert "several sites is protected less" in shared.protection

@@ -92,12 +92,14 @@ def test_a_handover_needs_both_keys():
             CARD.parse(json.dumps({"format": CARD.tag, "version": 2, **fields}).encode())
 
 
-def test_the_sample_cards_open_and_are_written_as_they_were(tmp_path):
+def test_the_sample_cards_open_and_lose_nothing_when_they_are_written(tmp_path):
     (site,) = local_sites(tmp_path, ["ann"])
     for name, sample in [("west", "card-2.json"), ("north", "site-v1/card.json")]:
         site.trust(SAMPLES / sample)
         stored = site.card.with_name("trusted") / f"{name}.json"
-        assert json.loads(stored.read_text()) == json.loads((SAMPLES / sample).read_text())
+        assert json.loads(stored.read_text()) == json.loads((SAMPLES / sample).read_text()) | {
+            "version": 2
+        }
     card = documents.read(SAMPLES / "card-2.json", CARD, fix="")
     assert card.address == "wss://relay.example.org"
     assert (card.first_fingerprint[:16], card.fingerprint[:16]) == (

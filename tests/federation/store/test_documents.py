@@ -12,14 +12,31 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import asdict
 
 import veilmine as vm
-from tests.federation.network import identity
+from tests.federation.network import QUESTIONS, WORDS, identity
 from tests.federation.sites import set_policy
-from veilmine.federation.jobs.registry import JOBS
-from veilmine.federation.protocol.channel import Channel, Letter
-from veilmine.federation.protocol.messages import Message, Ping, Propose, ProtocolError, kind_of
+from veilmine.federation import learners
+from veilmine.federation.learners.trees import TreeRows
+from veilmine.federation.protocol.channel import WIRE, Channel, Header, Letter
+from veilmine.federation.protocol.messages import (
+    Ask,
+    Finish,
+    Join,
+    Message,
+    Offer,
+    Ping,
+    Propose,
+    ProtocolError,
+    Request,
+    Select,
+    Start,
+    Vector,
+)
+from veilmine.federation.runs.job import job_for
 from veilmine.federation.runs.participant import SiteParticipant
+from veilmine.federation.runs.portable import plain
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import CARD, Card, Identity
 from veilmine.federation.store.datasets import DATASET
@@ -29,9 +46,19 @@ from veilmine.federation.store.policy import TEMPLATE, Policy, PolicyError, read
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "site-v1"
 FRAMES = list(map(base64.b64decode, SAMPLE.with_name("site-v1-frames.txt").read_text().split()))
+REQUEST = Request("motifs", "series", {}, (), WORDS, None)
+SCHEMA = {"fields": [{"name": "sex", "constraints": {"enum": ["female", "male"]}}]}
+TREES = Request("learn", "table", {"schema": SCHEMA}, ("sex",), plain(TreeRows(SCHEMA, 8)), None)
 HEADERS = [
-    frame[68:][: int.from_bytes(frame[64:68])].replace(b'"version":1', b'"version":2', 1)
-    for frame in FRAMES
+    msgspec.json.encode(
+        {"version": WIRE.version, **asdict(Header("north", "east", bytes(16), 0, message))}
+    )
+    for message in (
+        Propose("0" * 16, "load", "load", "kWh", REQUEST, 3, 9.0),
+        Propose("0" * 16, "rows", "rows", None, TREES, 3, 9.0),
+        *(Join(True, "1h"), Start((Offer(bytes(32), True, bytes(64)),)), Ask(1, QUESTIONS[0])),
+        *(Select(QUESTIONS[1]), Vector(1), Finish()),
+    )
 ]
 FILES = {"card.json": CARD, "datasets/load.json": DATASET, "history/load.json": HISTORY}
 
@@ -85,21 +112,13 @@ def test_the_sample_frames_are_refused_for_their_version():
     folder = Folder(SAMPLE)
     channel = Channel(Identity(folder.trusted()["east"], None), folder.card(), bytes(16))
     for frame in FRAMES:
-        with pytest.raises(ProtocolError, match=r"version 1 .* east speaks version 2\. .* north"):
+        with pytest.raises(ProtocolError, match=r"version 1 .* east speaks version 3\. .* north"):
             channel.open(frame)
-
-
-def test_the_sample_headers_hold_every_kind_of_version_1():
-    unsampled = set(get_args(Message)) - {type(delivered(header).message) for header in HEADERS}
-    assert {kind.__name__ for kind in unsampled} == {"ConfirmResult", "ShapeResult"}
-    vector = delivered(HEADERS[-2], bytes(range(24)))
-    assert (kind_of(vector.message), vector.payload) == ("vector", bytes(range(24)))
 
 
 def test_the_policy_template_states_every_default(tmp_path):
     (path := tmp_path / "site.toml").write_text(TEMPLATE.format(listen="[::1]:1"))
-    units = ("window", "series", "row", "basket", "person")
-    assert read_policy(path).policy == Policy(privacy_units=units, max_run_epsilon=3)
+    assert read_policy(path).policy == Policy()
     assert msgspec.toml.decode(path.read_text())["policy"].keys() == {*Policy.__struct_fields__}
 
 
@@ -187,25 +206,22 @@ def test_a_damaged_message_from_a_trusted_site(header, payload):
 
 @pytest.fixture(scope="module")
 def sharing(tmp_path_factory, examples):
+    learners.load()
     site = vm.Site.create(tmp_path_factory.mktemp("east"), name="east", address="127.0.0.1:1")
     head = site.card.with_name("meter.csv")
     head.write_text("".join((examples / "meter.csv").read_text().splitlines(True)[:99]))
     site.share("load", head, unit="kWh")
-    set_policy(site, max_exact_runs=10_000)
+    set_policy(site, max_exact_runs=10_000, require_dp="false")
     site.share("rows", examples / "patients.csv", allow_exact_counts=True)
     return Folder(site.card.parent)
 
 
-EXACT = json.loads(HEADERS[0])
-EXACT["message"]["job"]["noise"] = None
-
-
-@given(st.sampled_from([json.dumps(EXACT).encode(), HEADERS[1]]).flatmap(damaged))
+@given(st.sampled_from(HEADERS[:2]).flatmap(damaged))
 @settings(max_examples=200)
 def test_a_damaged_proposal_is_joined_or_refused(sharing, header):
     with suppress(ProtocolError, PolicyError, vm.InputError):
         if isinstance(proposal := delivered(header).message, Propose):
-            job = JOBS[type(proposal.job)](proposal.job)
+            job = job_for(proposal.job)
             participant = SiteParticipant(sharing, sharing.card(), "north", proposal, job)
             assert participant.consider(proposal).interval in (None, "1h")
 

@@ -9,11 +9,12 @@ SCOPES = [Scope({"ann": key}, data) for key in ("a", "b") for data in ("old", "n
 
 
 @given(st.lists(st.tuples(st.sampled_from(SCOPES), st.booleans()), max_size=8))
-def test_scopes_differ_only_while_every_run_is_private(runs):
+def test_the_group_never_differs_and_the_data_only_while_every_run_is_private(runs):
     history, answered = History.empty(), []
     for scope, exact in runs:
         every = [*answered, (scope, exact)]
-        if all(each == scope for each, _ in every) or not any(exact for _, exact in every):
+        private = not any(exact for _, exact in every)
+        if all(each == scope or (private and each.group == scope.group) for each, _ in every):
             history, answered = history.answering(scope, exact=exact), every
         else:
             with pytest.raises(RefusedError, match="consent"):

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict, make_dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import msgspec
@@ -13,20 +13,16 @@ from tests.guarantee.test_privacy import private
 from veilmine.density import storage
 from veilmine.density.settings import Settings
 from veilmine.federation.protocol.channel import WIRE
-from veilmine.federation.protocol.keys import digest
-from veilmine.federation.protocol.messages import ColumnChoice, MotifRequest, TableRequest
 from veilmine.federation.store import log
 from veilmine.federation.store.cards import CARD
 from veilmine.federation.store.datasets import DATASET
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.history import HISTORY, request_digest
+from veilmine.federation.store.history import HISTORY
 from veilmine.federation.store.policy import POLICY
 from veilmine.privacy.dp.ledger import LEDGER, charge
-from veilmine.series.parameters import MotifParameters
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 STORED = [CARD, DATASET, HISTORY, POLICY, log.ENTRY, LEDGER, storage.MODEL]
-SAMPLE_RUN = MotifRequest(MotifParameters(window="1d", word=4).to_dict(), ColumnChoice(), None)
 
 
 def open_samples():
@@ -56,7 +52,7 @@ def test_upgrades_run_in_order_and_the_next_write_has_the_new_version(monkeypatc
         raise_version(later, HISTORY, lambda f: f | {"exact_jobs": [*f["exact_jobs"], "b" * 64]})
         folder.change_history("load", lambda history: history.considering("c" * 64, most=9))
         assert folder.history("load").exact_jobs == ("a" * 64, "b" * 64, "c" * 64)
-    with pytest.raises(vm.InputError, match=r"version 4, .* version 2\. Upgrade Veilmine"):
+    with pytest.raises(vm.InputError, match=r"version 5, .* version 3\. Upgrade Veilmine"):
         folder.history("load")
     assert folder.dataset("load").unit == "kWh"
 
@@ -76,32 +72,9 @@ def test_a_foreign_document_is_named_as_such(tmp_path):
         site.trust(SAMPLES / "ledger-1.json")
 
 
-def test_a_stored_history_still_knows_its_run():
-    """If this fails, a request has a new field whose default is not None."""
-    stored = Folder(SAMPLES / "site-v1").history("load").exact_jobs
-    assert stored == (request_digest(SAMPLE_RUN),)
-    table = TableRequest({"missingValues": [""], "fields": [{"name": "é", "title": None}]}, 8)
-    assert request_digest(table) == digest(table).hex()
-    assert TableRequest.__struct_fields__[:2] == ("schema", "bins")
-    assert set(TableRequest.__struct_defaults__) <= {None}
-
-
-def test_a_later_field_of_a_request_counts_only_when_it_is_set():
-    class Later(MotifRequest, frozen=True, tag="motifs"):
-        person: str | None = None
-
-    def digest_with(person=None, **parameters):
-        return request_digest(
-            Later(SAMPLE_RUN.parameters | parameters, ColumnChoice(), None, person)
-        )
-
-    assert digest_with(smooth=None) == request_digest(SAMPLE_RUN)
-    assert len({digest_with(), digest_with(smooth=0), digest_with("id")}) == 3
-
-
 def test_a_setting_cannot_be_stored_until_the_format_says_what_its_absence_means(tmp_path):
     assert asdict(Settings()).keys() == set(storage._Settings.__struct_fields__)
-    later = make_dataclass("Later", [("depth", int, 3)], bases=(Settings,), frozen=True)
+    later = type("Later", (Settings,), {"__annotations__": {"depth": int}, "depth": 3})
     stored = storage.read_model(SAMPLES / "table-1.vmine")
     with pytest.raises(msgspec.ValidationError, match="depth"):
         storage.write_model(type(stored)(**vars(stored) | {"settings": later()}), tmp_path / "m")

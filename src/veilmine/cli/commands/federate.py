@@ -8,17 +8,19 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from veilmine.api.kinds import MotifOutput, ShapeOutput
+from veilmine.api.kinds import MotifOutput
 from veilmine.cli.command import command, subcommands
 from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.output import Output, save_model, show
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError
-from veilmine.federation.options import ConfirmRun, LearnRun, MotifRun, ShapeRun
+from veilmine.federation.options import ConfirmRun, LearnRun, run_spec
 from veilmine.io.locations.outputs import check_output
 from veilmine.io.output.options import ModelOutput
+from veilmine.kinds import Kind, all_kinds
+from veilmine.spec import Spec
 
-_MOTIFS = "veilmine federate motifs north load --window 1d --word 6"
+_LEARN = "veilmine federate learn north patients --epsilon 1 -o all.vmine"
 
 
 def register(app: typer.Typer) -> None:
@@ -26,21 +28,17 @@ def register(app: typer.Typer) -> None:
         app,
         "federate",
         help="Mine the data of several sites, which share only masked sums.",
-        example=f"veilmine federate demo\n{_MOTIFS}",
+        example=f"veilmine federate demo\n{_LEARN}",
     )
     command(group, example="veilmine federate demo --keep trial")(demo)
-    command(group, example=f"{_MOTIFS}\n{_MOTIFS} --normalize window --epsilon 1")(motifs)
-    command(
-        group, example="veilmine federate learn north patients --schema schema.json -o all.vmine"
-    )(learn)
+    command(group, example=_LEARN)(learn)
     command(
         group,
         example="veilmine federate confirm north patients rules.json --epsilon 1 --schema s.json",
     )(confirm)
-    command(
-        group,
-        example="veilmine federate shapes north load --window 1d --epsilon 1 --privacy-unit series",
-    )(shapes)
+    for kind in all_kinds():
+        if kind.pooled:
+            _add(group, kind)
 
 
 def demo(
@@ -59,9 +57,15 @@ def demo(
         show(try_sites(keep or Path(scratch), relay=relay), result, "made-up readings")
 
 
-def motifs(folder: SiteFolder, dataset: DatasetName, spec: MotifRun, result: MotifOutput) -> None:
-    """Find the shapes that recur in the series of all sites. Occurrences are this site's own."""
-    show(open_site(folder).find_motifs(dataset, **spec.keywords()), result, dataset)
+def _add(group: typer.Typer, kind: Kind) -> None:
+    def find(folder: SiteFolder, dataset: DatasetName, spec: Spec, output: Output) -> None:
+        show(open_site(folder).find(kind.name, dataset, **spec.keywords()), output, dataset)
+
+    find.__annotations__ |= {"spec": run_spec(kind), "output": kind.output}
+    find.__doc__ = f"{kind.summary.removesuffix('.')}, across all sites."
+    asked = {"shapes": " --window 1d", "motifs": " --window 1d --word 4 --normalize window"}
+    example = f"veilmine federate {kind.name} north DATASET{asked.get(kind.name, '')} --epsilon 1"
+    command(group, name=kind.name, example=example)(find)
 
 
 def learn(
@@ -107,8 +111,3 @@ def confirm(
     """Count saved itemsets or rules on the rows of all sites, and say which rules stand."""
     site = open_site(folder)
     show(site.confirm(dataset, result, **spec.keywords()), output, dataset)
-
-
-def shapes(folder: SiteFolder, dataset: DatasetName, spec: ShapeRun, result: ShapeOutput) -> None:
-    """Find the typical days or weeks of the series of all sites."""
-    show(open_site(folder).find_shapes(dataset, **spec.keywords()), result, dataset)

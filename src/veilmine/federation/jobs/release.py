@@ -8,15 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-
-from veilmine._runtime.arrays import Indexes
-from veilmine.data.domain import Domain
-from veilmine.data.rows import DenseRows, Rows
-from veilmine.data.schema.document import read_schema
-from veilmine.data.schema.domain import public_domain, public_items, with_missing
-from veilmine.density.model import Model, model_of
-from veilmine.density.settings import Settings
-from veilmine.errors import InputError, as_written
 from veilmine.federation.jobs.rows.private import (
     check_shared,
     check_unit,
@@ -30,13 +21,22 @@ from veilmine.federation.jobs.table import (
     model_bytes,
     without_person,
 )
+from veilmine.federation.runs.noisy_job import NoisySumJob, PooledSums
+from veilmine.federation.runs.query_coding import require
+from veilmine.federation.runs.site_noise import BoundedRows
+
+from veilmine._runtime.arrays import Indexes
+from veilmine.data.domain import Domain
+from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import public_domain, public_items, with_missing
+from veilmine.density.model import Model, model_of
+from veilmine.density.settings import Settings
+from veilmine.errors import InputError, as_written
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
 from veilmine.federation.runs.job import Pool
-from veilmine.federation.runs.noisy_job import NoisySumJob, PooledSums
-from veilmine.federation.runs.query_coding import require
 from veilmine.federation.runs.session import Session, session
-from veilmine.federation.runs.site_noise import BoundedRows
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy

@@ -11,11 +11,10 @@ import msgspec
 
 from veilmine._runtime.documents import MAX_BYTES, Format, Record
 from veilmine.federation.protocol.messages import (
-    ConfirmResult,
+    Finish,
+    Keys,
     Message,
     ProtocolError,
-    ShapeResult,
-    TableResult,
     Vector,
     WireCount,
 )
@@ -43,7 +42,7 @@ class Header(Record, frozen=True):
     message: Message
 
 
-WIRE = Format(Header, "message", version=2, decode=msgspec.json.decode)
+WIRE = Format(Header, "message", version=3, decode=msgspec.json.decode)
 """The protocol's version. It has no upgrades: all sites of a run speak the same one.
 
 The header and `Decline` are the same in every version, so that an older site can be told why.
@@ -99,8 +98,7 @@ class Channel:
         if (header.sender, header.receiver, header.challenge, header.sequence) != expected:
             raise ProtocolError("a replayed message, or one out of its order")
         if end > len(content) or (
-            end < len(content)
-            and not isinstance(header.message, Vector | TableResult | ConfirmResult | ShapeResult)
+            end < len(content) and not isinstance(header.message, Vector | Keys | Finish)
         ):
             raise ProtocolError("a message whose length does not fit its kind")
         self._received += 1

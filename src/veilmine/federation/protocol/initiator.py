@@ -1,6 +1,6 @@
 """The protocol of the site that starts a run. There is no I/O here.
 
-A run is `negotiate`, any number of `total` and `announce`, and `finish`, each passed to `perform`
+A run is `negotiate`, any number of `total` and `select`, and `finish`, each passed to `perform`
 when the one before has its outcome.
 """
 
@@ -18,21 +18,23 @@ from veilmine.federation.protocol.masking import Masks, Words, from_bytes, to_by
 from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
-    JobResult,
+    Finish,
     Join,
+    Keys,
     Message,
     Offer,
     Ping,
     Pong,
     Propose,
     ProtocolError,
+    Question,
     Ready,
     Roster,
-    Scale,
     Seat,
+    Select,
     Start,
-    SumQuestion,
     Vector,
+    decoded,
     kind_of,
 )
 from veilmine.federation.store.cards import Card, Identity
@@ -85,6 +87,7 @@ class Initiator(Machine):
         self._pinged = self._moved = clock()
         self._masks: Masks | None = None
         self._round = 0
+        self._payloads: dict[str, bytes | memoryview] = {}
 
     @property
     def awaited(self) -> list[str]:
@@ -140,12 +143,20 @@ class Initiator(Machine):
             vanished = {name: failures.get(name) or self._account(name, None) for name in gone}
             self._leave_out(vanished or failures)
 
-    def announce(self, scale: Scale) -> Script[None]:
-        yield from self._own(self._participant.check_scale, scale)
-        self._broadcast(scale)
-        self._insist((yield from self._gather(Ready))[1])
+    def select(self, question: Question) -> Script[list[str]]:
+        """The keys that any site has found, sorted."""
+        self._broadcast(Select(question))
+        keys = set((yield from self._own(self._participant.select, question)))
+        yield from self._own(self._participant.commit)
+        self._insist((yield from self._gather(Keys))[1])
+        for name in self.members:
+            try:
+                keys.update(decoded(self._payloads[name], list[str]))
+            except ProtocolError as error:
+                self._insist({name: f"{name} sent {error}."})
+        return sorted(keys)
 
-    def total(self, question: SumQuestion) -> Script[Words]:
+    def total(self, question: Question) -> Script[Words]:
         """The sum of every site's answer."""
         assert self._masks is not None
         self._round += 1
@@ -153,8 +164,7 @@ class Initiator(Machine):
         self._broadcast(ask := Ask(self._round, question))
         words = yield from self._own(self._masked, self._masks, ask)
         self._insist(self._troubles())
-        if self._round == 1:
-            yield from self._own(self._participant.commit)
+        yield from self._own(self._participant.commit)
         self._send(first, Vector(self._round), to_bytes(words))
         began = self._moved = self._clock()
         while not (troubles := self._troubles(last)) and not self._inbox[last]:
@@ -168,10 +178,10 @@ class Initiator(Machine):
             self._insist({last: f"{last} sent {error}."})
         return (yield from self._own(self._masks.open, total.copy()))
 
-    def finish(self, result: JobResult, payload: bytes = b"") -> Script[tuple[Any, dict[str, str]]]:
+    def finish(self, payload: bytes) -> Script[tuple[Any, dict[str, str]]]:
         """What this site makes of the result, and which sites did not confirm that they have it."""
-        self._broadcast(result, payload)
-        kept = yield from self._own(self._participant.keep, result, payload)
+        self._broadcast(Finish(), payload)
+        kept = yield from self._own(self._participant.keep, payload)
         _, failures = yield from self._gather(Ready)
         # A site hangs up once its log is written, which whoever started the run may look at next.
         deadline = self._clock() + self._proposal.timeout / 10
@@ -252,7 +262,8 @@ class Initiator(Machine):
         answers: dict[str, T] = {}
         failures = {}
         for name in self.members:
-            message = self._inbox[name].popleft().message if self._inbox[name] else None
+            letter = self._inbox[name].popleft() if self._inbox[name] else (None, b"")
+            message, self._payloads[name] = letter
             if isinstance(message, kind):
                 answers[name] = message
             else:

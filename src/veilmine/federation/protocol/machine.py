@@ -16,14 +16,12 @@ from veilmine.federation.protocol.keys import digest
 from veilmine.federation.protocol.masking import Masks, Words
 from veilmine.federation.protocol.messages import (
     Ask,
-    JobResult,
     Join,
     Message,
     Offer,
     Propose,
+    Question,
     Roster,
-    Scale,
-    SumQuestion,
 )
 from veilmine.federation.store.cards import Card, Identity
 
@@ -77,14 +75,14 @@ class Participant(Protocol):
     def share_noise(self, offers: Sequence[Offer]) -> None:
         """Work out this site's part of the noise from offers whose signatures hold."""
 
-    def check_scale(self, scale: Scale) -> None: ...
+    def count(self, question: Question) -> Words: ...
 
-    def count(self, question: SumQuestion) -> Words: ...
+    def select(self, question: Question) -> list[str]: ...
 
     def commit(self) -> None:
-        """Record for good that the data set has answered. No vector leaves before this."""
+        """Record for good that the data set has answered. No answer leaves before this."""
 
-    def keep(self, result: JobResult, payload: bytes | memoryview) -> Any: ...
+    def keep(self, payload: bytes | memoryview) -> Any: ...
 
 
 class Machine:

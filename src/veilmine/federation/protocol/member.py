@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from veilmine.errors import RefusedError
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.keys import KeyAgreement
@@ -10,8 +12,9 @@ from veilmine.federation.protocol.masking import Masks, from_bytes, to_bytes
 from veilmine.federation.protocol.messages import (
     Ask,
     Decline,
-    JobResult,
+    Finish,
     Join,
+    Keys,
     Link,
     Ping,
     Pong,
@@ -19,7 +22,7 @@ from veilmine.federation.protocol.messages import (
     ProtocolError,
     Ready,
     Roster,
-    Scale,
+    Select,
     Start,
     Vector,
     out_of_turn,
@@ -47,13 +50,13 @@ class Member(Machine):
         super().__init__(identity, participant, clock)
         self._initiator, self._proposal = initiator, proposal
         self._agreement: KeyAgreement | None = None
-        self._heard, self._passed = clock(), 0
+        self._heard, self._passed, self._answered = clock(), 0, False
         self._script = self._run()
 
     def awaits(self, sender: str, link: Link) -> bool:
         """Whether this is the run that a connection from the ring belongs to."""
         agreement = self._agreement
-        if agreement is None or self._passed or sender == self._initiator:
+        if agreement is None or self._answered or sender == self._initiator:
             return False
         return (link.terms, sender) == (agreement.terms, agreement.predecessor.name)
 
@@ -108,18 +111,19 @@ class Member(Machine):
             message, payload = yield from self._next(self._initiator)
             match message:
                 # A second group, after a vector has left, would be a second sum to subtract.
-                case Roster() if not self._passed:
+                case Roster() if not self._answered:
                     masks = None
                     yield from self._offer(message, join)
                 case Start() if self._agreement and not masks:
                     masks = yield from self._start(self._agreement, message)
-                case Scale() if masks:
-                    yield from self._work(self._participant.check_scale, message)
-                    self._send(self._initiator, Ready())
+                case Select(question) if masks:
+                    keys = yield from self._work(self._participant.select, question)
+                    yield from self._commit()
+                    self._send(self._initiator, Keys(), msgspec.json.encode(keys))
                 case Ask() if self._agreement and masks and message.round == self._passed + 1:
                     yield from self._add(self._agreement, masks, message)
-                case _ if isinstance(message, JobResult) and self._passed:
-                    yield from self._work(self._participant.keep, message, payload)
+                case Finish() if self._answered:
+                    yield from self._work(self._participant.keep, payload)
                     self._send(self._initiator, Ready())
                     return
                 case _:
@@ -187,10 +191,14 @@ class Member(Machine):
             words += from_bytes(payload, like=words)
         except ProtocolError as error:
             raise PolicyError(f"{sender} sent {error}.") from None
-        if not self._passed:
-            yield from self._work(self._participant.commit)
+        yield from self._commit()
         self._passed = ask.round
         self._send(agreement.successor.name, Vector(ask.round), to_bytes(words))
+
+    def _commit(self) -> Script[None]:
+        if not self._answered:
+            yield from self._work(self._participant.commit)
+        self._answered = True
 
     def _next(self, sender: str) -> Script[Letter]:
         while not self._inbox[sender]:

@@ -1,21 +1,22 @@
 """The protocol's messages, as typed and bounded records."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
+import msgspec
 from msgspec import Meta
 
 from veilmine._runtime.documents import Record
-from veilmine.density.learn.plan import MAX_FEATURES
-from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
 from veilmine.errors import RefusedError
 from veilmine.federation.store.documents import Digest, Label, Name
 from veilmine.federation.store.policy import MAX_SITES
+from veilmine.guarantee.provenance import Period
+
+T = TypeVar("T")
 
 MAX_REASON = 1000
 MIN_TIMEOUT, MAX_TIMEOUT = 0.1, 3600.0
 
 WireCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Colluders = Annotated[int, Meta(ge=1, le=MAX_SITES)]
 Reason = Annotated[str, Meta(max_length=MAX_REASON)]
 
@@ -29,73 +30,47 @@ class _Tagged(Record, frozen=True, tag_field="kind", tag=str.lower):
 
 
 class Noise(Record, frozen=True):
+    """What a private run spends at each site, for which unit, and on the rows of which period."""
+
     epsilon: float
     delta: float
     unit: Label
+    period: Period | None = None
 
 
-class ColumnChoice(Record, frozen=True):
-    """How a table becomes series, for the sites whose owners have not said."""
+class Plain(Record, frozen=True):
+    """A view or a query, by the name of its class."""
 
-    value: Label | tuple[Label, ...] | None = None
-    time: Label | tuple[Label, ...] | bool | None = None
-    series_id: Label | None = None
-    date_order: Label | None = None
-    timezone: Label | None = None
+    name: Label
+    fields: dict[str, Any]
 
 
-class MotifRequest(_Tagged, frozen=True, tag="motifs"):
-    parameters: dict[str, Any]
-    columns: ColumnChoice
+class Request(Record, frozen=True):
+    """A run of a `kind` on a kind of `data`. It may read the `columns`, at first by the `view`.
+
+    The `options` are those of its spec, for the log and for an owner who is asked to approve.
+    """
+
+    kind: Name
+    data: Literal["table", "baskets", "series", "events"]
+    options: dict[str, Any]
+    columns: tuple[Label, ...]
+    view: Plain
     noise: Noise | None
 
 
-class TableRequest(_Tagged, frozen=True, tag="learn", omit_defaults=True):
-    schema: dict[str, Any]
-    bins: int
-    cuts: bool | None = None
-    """The schema has cuts or text values. A site too old to apply them refuses this key."""
-
-
-class ReleaseRequest(_Tagged, frozen=True, tag="release"):
-    schema: dict[str, Any]
-    bins: int | Literal["auto"]
-    baskets: bool
-    max_rows: Index
-    noise: Noise
-
-
-class ConfirmRequest(_Tagged, frozen=True, tag="confirm"):
-    patterns: dict[str, Any]
-    schema: dict[str, Any] | None
-    baskets: bool
-    significant: bool
-    max_rows: Index
-    noise: Noise | None
-
-
-class ShapeRequest(_Tagged, frozen=True, tag="shapes"):
-    parameters: dict[str, Any]
-    columns: ColumnChoice
-    variables: Annotated[int, Meta(ge=1, le=256)]
-    noise: Noise | None
-
-
-JobRequest = MotifRequest | TableRequest | ReleaseRequest | ConfirmRequest | ShapeRequest
-
-
-class Propose(_Tagged, frozen=True, omit_defaults=True):
+class Propose(_Tagged, frozen=True):
     run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     dataset: Name
     variable: Label
     unit: Label | None
-    job: JobRequest
+    job: Request
     invited: Annotated[int, Meta(ge=1, le=MAX_SITES)]
     timeout: Annotated[float, Meta(ge=MIN_TIMEOUT, le=MAX_TIMEOUT)]
     shared_noise: bool = False
 
 
-class Join(_Tagged, frozen=True, omit_defaults=True):
+class Join(_Tagged, frozen=True):
     holds_data: bool
     interval: Label | None
     colluders: Colluders | None = None
@@ -114,7 +89,7 @@ class Roster(_Tagged, frozen=True):
     interval: Label | None
 
 
-class Offer(_Tagged, frozen=True, omit_defaults=True):
+class Offer(_Tagged, frozen=True):
     """A fresh X25519 key. It is signed, with the terms, since the initiator passes it on."""
 
     key: Annotated[bytes, Meta(min_length=32, max_length=32)]
@@ -138,90 +113,18 @@ class Ready(_Tagged, frozen=True):
     """A member's confirmation of a step."""
 
 
-class Scale(_Tagged, frozen=True):
-    """The pooled mean and deviation, for each site to check its privacy level against."""
+class Question(Record, frozen=True):
+    """A query of the units that the `views` make, with its shares of a private run's budget."""
 
-    center: Annotated[float, Meta(ge=-1e151, le=1e151)]
-    scale: Annotated[float, Meta(ge=0, le=1e151)]
-
-
-class MomentsQuestion(_Tagged, frozen=True, tag="moments"):
-    """Asks for the count, sum and sum of squares of the readings."""
-
-
-class WordsQuestion(_Tagged, frozen=True, tag="words"):
-    """Asks for the count of every possible SAX word."""
-
-
-class TotalsQuestion(_Tagged, frozen=True, tag="totals"):
-    """Asks for the count of every code of every column."""
-
-
-class PairsQuestion(_Tagged, frozen=True, tag="pairs"):
-    features: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_FEATURES)]
-
-
-class Slotting(Record, frozen=True, array_like=True):
-    column: Index
-    codes: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_SLOTS)]
-    rest: bool
-
-
-class TreeStep(Record, frozen=True):
-    """One tree's question. The first has its `plan`: the predictors, and last the target."""
-
-    tree: Index
-    plan: Annotated[tuple[Slotting, ...], Meta(max_length=MAX_PREDICTORS + 1)]
-    leaves: bool
-    splits: tuple[tuple[Index, Index, Index, Index], ...]
-
-
-class TreesQuestion(_Tagged, frozen=True, tag="trees"):
-    steps: Annotated[tuple[TreeStep, ...], Meta(min_length=1)]
-
-
-class PlainQuery(Record, frozen=True):
-    """A `SumQuery` by the name of its type. The job checks the fields."""
-
-    name: Label
-    fields: dict[str, Any]
-
-
-class NoisyQuestion(_Tagged, frozen=True, tag="noisy"):
-    """Asks for a query's sum, with the noise that this share of the run's budget pays for."""
-
-    query: PlainQuery
+    views: tuple[Plain, ...]
+    query: Plain
     share: float
-
-
-class ExactQuestion(_Tagged, frozen=True, tag="exact"):
-    """Asks for a query's sum without noise."""
-
-    query: PlainQuery
-
-
-class SortingQuestion(_Tagged, frozen=True, tag="sorting"):
-    """Asks how many windows of `size` readings have each of these shapes, and for their total."""
-
-    centres: tuple[tuple[int, ...], ...]
-    size: Index
-
-
-SumQuestion = (
-    MomentsQuestion
-    | WordsQuestion
-    | TotalsQuestion
-    | PairsQuestion
-    | TreesQuestion
-    | NoisyQuestion
-    | ExactQuestion
-    | SortingQuestion
-)
+    delta_share: float | None = None
 
 
 class Ask(_Tagged, frozen=True):
     round: WireCount
-    question: SumQuestion
+    question: Question
 
 
 class Vector(_Tagged, frozen=True):
@@ -230,28 +133,18 @@ class Vector(_Tagged, frozen=True):
     round: WireCount
 
 
-class SharedPattern(Record, frozen=True):
-    word: Annotated[str, Meta(pattern=r"\A[a-z]{1,63}\Z")]
-    density: float
-    count: WireCount
+class Select(_Tagged, frozen=True):
+    """Asks for the keys that pass a threshold at the site."""
+
+    question: Question
 
 
-class MotifResult(_Tagged, frozen=True, tag="patterns"):
-    windows: WireCount
-    patterns: tuple[SharedPattern, ...]
-    why_fewer: Reason | None
+class Keys(_Tagged, frozen=True):
+    """The answer to `Select`. The payload is a list of texts, in JSON."""
 
 
-class TableResult(_Tagged, frozen=True, tag="model"):
-    """The end of a table run. The payload is the model file."""
-
-
-class ConfirmResult(_Tagged, frozen=True, tag="confirmed"):
-    """The end of a confirm run. The payload is the pooled sum."""
-
-
-class ShapeResult(_Tagged, frozen=True, tag="forms"):
-    """The end of a shapes run. The payload is JSON: the noisy shapes, or the exact counts."""
+class Finish(_Tagged, frozen=True):
+    """The end of a run. The payload is the file of its result."""
 
 
 class Ping(_Tagged, frozen=True):
@@ -275,10 +168,17 @@ class Decline(_Tagged, frozen=True):
         return cls(str(reason)[:MAX_REASON].encode(errors="replace").decode())
 
 
-JobResult = MotifResult | TableResult | ConfirmResult | ShapeResult
-Message = (
-    Propose | Join | Roster | Offer | Start | Link | Ready | Scale | Ask | Vector | JobResult
-) | (Ping | Pong | Decline)
+Message = (Propose | Join | Roster | Offer | Start | Link | Ready | Ask | Vector) | (
+    Select | Keys | Finish | Ping | Pong | Decline
+)
+
+
+def decoded(payload: bytes | memoryview, kind: type[T]) -> T:
+    """Return a payload of JSON."""
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        raise ProtocolError("a payload that does not fit its kind") from None
 
 
 def kind_of(message: _Tagged) -> str:

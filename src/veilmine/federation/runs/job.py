@@ -1,71 +1,219 @@
-"""`Job`: what a site checks, answers and keeps in one kind of federated run."""
+"""A site's part in one run of any kind: `ExactJob` or `NoisyJob`.
 
+Both apply the initiator's views to the site's data, and add its queries up. They refuse with
+`PolicyError`, whose text the other sites see, or with `ProtocolError`.
+"""
+
+import math
 from abc import ABC, abstractmethod
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
 
-from veilmine.federation.protocol import messages
+import msgspec
+
+from veilmine.data.sums import KeyQuery, Source, SumQuery, View, suits
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import ProtocolError, out_of_turn
-from veilmine.federation.store.datasets import Dataset
-from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.policy import Policy
-from veilmine.privacy.dp.budget import Budget
+from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, Request
+from veilmine.federation.runs.portable import typed
+from veilmine.federation.runs.schema_fit import check_fit
+from veilmine.federation.runs.sources import Holding, SharedSeries
+from veilmine.federation.store.account import Account
+from veilmine.guarantee.provenance import Run
+from veilmine.io.names import find_name
+from veilmine.io.output.result import Result
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
-R_co = TypeVar("R_co", bound=messages.JobRequest, covariant=True)
+MAX_QUESTIONS = 1000
+MAX_VIEWS = 8
+MIN_SHARE = 1e-9
+# Shares that add up to 1 may pass it by rounding. `Spending` leaves more than this unspent.
+_ROUNDING = 1e-10
 
 
-class Pool(NamedTuple):
-    """The sites whose counts a run has summed, and how many could take the masks off one's."""
+@runtime_checkable
+class OwnSeries(Protocol):
+    """A site's series in an exact run, from which it adds its own findings to the result."""
 
-    run: str
-    sites: list[str]
-    colluders: int
+    join: Join
+
+    def own_result(self, pooled: bytes) -> Result:
+        """Return the result whose JSON this is, with what only this site may see."""
 
 
-class Job(ABC, Generic[R_co]):
-    """One site's part in one run; the initiator has one too.
+class Job(ABC):
+    """What exact and noisy runs share. The initiator has a job too."""
 
-    A method refuses with `PolicyError`, whose text the other sites see, or with `ProtocolError`.
-    """
+    private: bool
+    spending: Spending | None = None
 
-    private = False
-    """Whether all answers are noisy. If not, `require_dp` and `max_exact_runs` apply."""
-    result_suffix = "json"
-    paid: Budget | None = None
-    """What this site's ledger has been charged for the run."""
-    run_id: str | None = None
-    """What every site calls the run, in ledgers and provenance."""
-
-    def __init__(self, request: R_co) -> None:
+    def __init__(self, request: Request) -> None:
         self.request = request
+        self.notes: list[str] = []
+        """What every later entry in the log should say of the run."""
+        self._held: list[tuple[Plain, LocalSums[Any]]] = []
 
-    @abstractmethod
+    @property
+    def paid(self) -> Run | None:
+        """What this site's ledger has been charged for the run."""
+        return self.spending.paid if self.spending else None
+
     def describe(self) -> str:
         """Return the request as a line for the log. It has not been checked yet."""
+        request = self.request
+        stated = [request.options, request.view.fields, msgspec.to_builtins(request.noise) or {}]
+        settings = dict(pair for each in stated for pair in _settings_in(each))
+        asked = [
+            request.kind,
+            ", ".join(request.columns),
+            *map("{0[0]}={0[1]}".format, settings.items()),
+        ]
+        return " ".join(filter(None, asked))
 
-    def check_request(self, dataset: Dataset, policy: Policy) -> None:
+    def check_request(self, holding: Holding) -> None:
         """Refuse what no data could make acceptable. That uses up none of `max_exact_runs`."""
+        self._holding, self._first = holding, typed(self.request.view, View)
+        holding.dataset.check_kind(self.request.data)
+        self._check_terms()
+        holding.check_columns(self.request.columns)
+        self._source = holding.source(self.request, self.notes)
+        if isinstance(self._source, SharedSeries):
+            self._source.check(self._first)
+        self._check_view(self._first, self._source)
 
     @abstractmethod
-    def prepare(self, dataset: Dataset, policy: Policy, folder: Folder, run: str) -> messages.Join:
-        """Read the data, and check the request against it. `run` names it in a ledger."""
-
-    def begin(self, sites: int) -> None:
-        """Take note of the size of the group. It may shrink until the first question."""
+    def prepare(self, label: str, run: str) -> Join:
+        """Read the data. `label` and `run` name the run in a ledger."""
 
     def share_noise(self, shared: SharedNoise) -> None:
-        """Take note, after `begin`, that the sites of the group share the noise."""
+        """Take note that the sites of the group share the noise."""
         raise ProtocolError("a proposal to share the noise of a run that has none")
 
-    def check_scale(self, scale: messages.Scale) -> None:
-        """Accept the pooled mean and deviation, in a job that has them."""
-        raise out_of_turn(scale)
-
-    @abstractmethod
-    def count(self, question: messages.SumQuestion) -> Words:
+    def count(self, question: Question) -> Words:
         """Check a question, and return this site's term of the sum, to be masked."""
+        sums, query = self._asked(question, SumQuery)
+        return sums.measure_whole(query, question.share).counts
+
+    def select(self, question: Question) -> tuple[list[str], int]:
+        """Check a question, and return the keys that pass at this site, with their threshold."""
+        sums, query = self._asked(question, KeyQuery)
+        return sums.select(query, question.share, question.delta_share)[:2]
+
+    def own_result(self, pooled: bytes) -> Result | None:
+        """Return the result with this site's own findings, if the run has such."""
+        rows = self._held[0][1].rows
+        return rows.own_result(pooled) if isinstance(rows, OwnSeries) else None
+
+    def sums_of(self, views: Sequence[Plain]) -> LocalSums[Any]:
+        """Return this site's sums after these views. Those of the latest call are kept."""
+        if not 0 < len(views) <= MAX_VIEWS:
+            raise ProtocolError("a query that does not fit this run")
+        # Its bound of 0 stands for none: only a view can bound the units.
+        sums: LocalSums[Any] = LocalSums(self._source, self.spending, bound=0)
+        for at, sent in enumerate(views):
+            if at >= len(self._held) or self._held[at][0] != sent:
+                if self._held:
+                    self._check_later_view(at)
+                self._check_view(view := typed(sent, View), sums.rows)
+                del self._held[at:]
+                with self._holding.unchanged():
+                    self._held.append((sent, sums.view(view)))
+            sums = self._held[at][1]
+        return sums
 
     @abstractmethod
-    def keep(self, result: messages.JobResult, payload: bytes, pool: Pool) -> tuple[Any, bytes]:
-        """Check the result, and return it as this site sees it, with the bytes of its file."""
+    def _check_terms(self) -> None:
+        """Refuse a run that the owner has not agreed to."""
+
+    def _check_later_view(self, depth: int) -> None:
+        """The proposal fixes how series are cut, and what an exact run reads."""
+        if isinstance(self._source, SharedSeries) or not (depth or self.private):
+            raise ProtocolError("another view of the data than it proposed")
+
+    def _check_view(self, view: View[Any, Any], units: object) -> None:
+        if not suits(view, units):
+            raise ProtocolError("a view that does not fit this data set")
+        named = view.needs() if isinstance(units, Source) else ()
+        if not all(find_name(name, self.request.columns) for name in named):
+            raise ProtocolError("a view of other columns than it proposed")
+
+    def _asked(self, question: Question, base: Any) -> tuple[LocalSums[Any], Any]:
+        sums, query = self.sums_of(question.views), typed(question.query, base)
+        if not suits(query, sums.rows):
+            raise ProtocolError("a query that does not fit this run")
+        return sums, query
+
+
+class ExactJob(Job):
+    """A site's exact sums."""
+
+    private = False
+
+    def _check_terms(self) -> None:
+        dataset, policy = self._holding.dataset, self._holding.policy
+        coarse = getattr(self._first, "coarse", False) and dataset.person is None
+        policy.check_exact(allowed=dataset.allow_exact_counts, coarse=coarse)
+
+    def prepare(self, label: str, run: str) -> Join:
+        if isinstance(self._source, Source):
+            schema = self.request.options.get("schema")
+            check_fit(self._source, schema, self.request.columns, self._holding.policy)
+        rows = self.sums_of([self.request.view]).rows
+        return rows.join if isinstance(rows, OwnSeries) else Join(bool(self._source.data), None)
+
+
+class NoisyJob(Job):
+    """A site's noisy sums, within what it has paid for. No cell can cause an error or a warning."""
+
+    private = True
+    spending: Spending
+
+    def _check_terms(self) -> None:
+        holding, noise = self._holding, self.request.noise
+        assert noise is not None
+        self.account = Account(holding.folder, holding.dataset, holding.policy, noise)
+
+    def prepare(self, label: str, run: str) -> Join:
+        self._names = f"{self.request.kind} for {label}", run
+        self._shares: list[tuple[float, float]] = []
+        self.spending = self.account.unpaid(*self._names)
+        self.sums_of([self.request.view])
+        # The rows may not decide what is told: this is what the owner's `share` found.
+        return Join(bool(self._holding.dataset.holds_rows), None)
+
+    def share_noise(self, shared: SharedNoise) -> None:
+        self.spending.shared = shared
+
+    def _asked(self, question: Question, base: Any) -> tuple[LocalSums[Any], Any]:
+        shares = [*self._shares, (question.share, question.delta_share or 0.0)]
+        if not MIN_SHARE <= question.share <= 1 or (base is KeyQuery) != (shares[-1][1] > 0):
+            raise ProtocolError("a share of the budget that is not above 0 and at most 1")
+        if max(map(math.fsum, zip(*shares, strict=True))) > 1 + _ROUNDING:
+            raise ProtocolError("a question that would cost more than the run has paid for")
+        if len(shares) > MAX_QUESTIONS:
+            raise ProtocolError(f"more than {MAX_QUESTIONS:,} questions")
+        sums, query = super()._asked(question, base)
+        if not 0 < query.norm * (sums.bound if base is SumQuery else 1) < math.inf:
+            raise ProtocolError("a query that no noise could hide")
+        if not self._shares:
+            shared, self.spending = self.spending.shared, self.account.open(*self._names)
+            self.spending.shared = shared
+        self._shares = shares
+        return replace(sums, spending=self.spending), query
+
+
+def job_for(request: Request) -> Job:
+    return ExactJob(request) if request.noise is None else NoisyJob(request)
+
+
+def _settings_in(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the short values among a request's fields, and the lengths of its lists of patterns."""
+    for name, value in fields.items():
+        if name == "parameters" and isinstance(value, dict):
+            yield from _settings_in(value)
+        elif name in ("itemsets", "rules") and isinstance(value, list):
+            yield name, len(value)
+        elif isinstance(value, str | int | float) or (name in ("bounds", "period") and value):
+            yield name, value

@@ -8,22 +8,25 @@ from threading import Event
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError
-from veilmine.federation.runs.job import Job, Pool
+from veilmine.federation.runs.job import Job, NoisyJob
+from veilmine.federation.runs.sources import Holding
 from veilmine.federation.store import log
-from veilmine.federation.store.account import Account
+from veilmine.federation.store.account import balance
 from veilmine.federation.store.approvals import Approvals, HeldRequest
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.history import History, Scope, request_digest
+from veilmine.federation.store.history import Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
-from veilmine.privacy.dp.ledger import Ledger
+from veilmine.io.output.result import Result
+from veilmine.io.output.writing import json_text
+from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
 _POLL_SECONDS = 0.25
@@ -33,8 +36,13 @@ class SiteParticipant:
     """The protocol's `Participant`: the rules that hold for every job, at every site."""
 
     _policy: Policy
+    _holding: Holding
     _data: str
     _join: messages.Join
+    answer_shape: tuple[int, ...]
+    """Of the latest term, which travels flat."""
+    threshold: int
+    """Of the latest selection."""
 
     def __init__(
         self,
@@ -42,7 +50,7 @@ class SiteParticipant:
         own: Card,
         initiator: str,
         proposal: messages.Propose,
-        job: Job[Any],
+        job: Job,
         watcher: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._folder, self._own, self._initiator = folder, own, initiator
@@ -51,34 +59,35 @@ class SiteParticipant:
         self._holders, self._ended = 0, Event()
         self._approval: HeldRequest | None = None
         self._watcher = watcher
-        self._scale: messages.Scale | None = None
-        self.result_file: Path = folder.path / "results" / f"{proposal.run}.{job.result_suffix}"
+        self._committed = False
+        suffix = "vmine" if proposal.job.kind == "learn" else "json"
+        self.result_file: Path = folder.path / "results" / f"{proposal.run}.{suffix}"
 
     @property
     def sites(self) -> list[str]:
         return [card.name for card in self._group]
 
     @property
-    def colluders(self) -> int:
-        """How many could take the masks off a site's counts: all others that hold data."""
-        return self._holders - 1
+    def pool(self) -> dict[str, Any]:
+        """The run, its sites, and how many could unmask one: all others that hold data."""
+        return {"run": self._proposal.run, "sites": self.sites, "colluders": self._holders - 1}
 
     def cost(self) -> str:
         """Return a sentence on what this site's ledger has paid for the run."""
-        if self.job.paid is None:
+        if (paid := self.job.paid) is None:
             return "It cost this site nothing."
-        ledger = Ledger(self._folder.ledger_file(self._proposal.dataset)).describe()
+        left = balance(self._folder.ledgers(self._holding.dataset), self._policy)
         return (
-            f"It cost this site {self.job.paid}, which stays charged; {self._proposal.dataset} has "
-            f"spent epsilon {ledger['epsilon_spent']:g} of {ledger['epsilon']:g}."
+            f"It cost this site {Budget(paid.epsilon, paid.delta)}, which stays charged; "
+            f"{self._proposal.dataset} has spent epsilon "
+            f"{left.total.epsilon_of(left.spent.rho):g} of {left.total.epsilon:g}."
         )
 
     def record(self, event: str, detail: str, **facts: object) -> None:
         if "bytes_sent" in facts:  # Only the last entry of a run has that.
             self._ended.set()
             detail += f" {self.cost()}" if self.job.paid else ""
-        if scale := self._scale:
-            detail += f" Pooled center={scale.center!r} scale={scale.scale!r}"
+        detail = " ".join([detail, *self.job.notes])
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}
         facts = {**run, "initiator": self._initiator, "detail": detail, **facts}
         log.record(self._folder.log_file, event, **facts)
@@ -86,20 +95,19 @@ class SiteParticipant:
     def consider(self, proposal: messages.Propose) -> messages.Join:
         noise = " with shared noise" if proposal.shared_noise else ""
         self.record("asked", asks := self.job.describe()[:10_000] + noise)
-        dataset = self._check_proposal()
+        self._check_proposal()
         if self._initiator != self._own.name and self._policy.holds(private=self.job.private):
             self._approval = self._await_approval(asks)
-            dataset = self._check_proposal()  # The owner may have changed things meanwhile.
-        policy = self._policy
+            self._check_proposal()  # The owner may have changed things meanwhile.
         if not self.job.private:
-            asked, most = request_digest(proposal.job), policy.max_exact_runs
-            self._folder.change_history(dataset.name, lambda h: h.considering(asked, most=most))
-        with dataset.pinned() as self._data:
+            asked, most = request_digest(proposal.job.view), self._policy.max_exact_runs
+            self._folder.change_history(proposal.dataset, lambda h: h.considering(asked, most=most))
+        with self._holding.unchanged():
+            self._data = self._holding.dataset.fingerprint()
             label = f"{self._initiator}, run {proposal.run}{noise}"
-            self.job.run_id = proposal.run
-            self._join = self.job.prepare(dataset, policy, self._folder, label)
+            self._join = self.job.prepare(label, proposal.run)
         if proposal.shared_noise:
-            self._join = replace(self._join, colluders=policy.colluders)
+            self._join = replace(self._join, colluders=self._policy.colluders)
         return self._join
 
     def admit(self, roster: messages.Roster) -> Sequence[Card]:
@@ -111,7 +119,7 @@ class SiteParticipant:
                 raise PolicyError(
                     f"Its sampling interval is {own}, and the run's is {roster.interval}."
                 )
-            self._history_after_answer(self._folder.history(self._proposal.dataset))
+            self._bind(dry=True)
         except PolicyError as refusal:
             self.record("declined", str(refusal), group=[seat.name for seat in roster.seats])
             raise
@@ -122,7 +130,6 @@ class SiteParticipant:
         self._holders = holders
         try:
             self._policy.check_holders(holders)
-            self.job.begin(holders)
         except PolicyError as refusal:
             self.record("declined", str(refusal))
             raise
@@ -133,55 +140,55 @@ class SiteParticipant:
         sites = len(self._group)
         self.job.share_noise(SharedNoise(sites, min(most, sites - 1)))
 
-    def check_scale(self, scale: messages.Scale) -> None:
-        self._scale = scale
-        asked, most = request_digest(self._proposal.job), self._policy.max_exact_runs
-        if not self.job.private:
-            self._folder.change_history(
-                self._proposal.dataset,
-                lambda history: history.pooling(asked, (scale.center, scale.scale), most=most),
-            )
-        self.job.check_scale(scale)
+    def count(self, question: messages.Question) -> Words:
+        self._use_approval()
+        term = self.job.count(question)
+        self.answer_shape = term.shape
+        return term.ravel()
 
-    def count(self, question: messages.SumQuestion) -> Words:
-        if self._approval:
-            Approvals(self._folder).use(self._approval)
-            self._approval = None
-        return self.job.count(question)
+    def select(self, question: messages.Question) -> list[str]:
+        self._use_approval()
+        keys, self.threshold = self.job.select(question)
+        return keys
 
     def commit(self) -> None:
-        self._folder.change_history(self._proposal.dataset, self._history_after_answer)
-        self.record("answered", ", ".join(self.sites))
+        if not self._committed:
+            self._bind(dry=False)
+            self.record("answered", ", ".join(self.sites))
+        self._committed = True
 
-    def keep(self, result: messages.JobResult, payload: bytes | memoryview) -> Any:
-        pool = Pool(self._proposal.run, self.sites, self.colluders)
-        kept, content = self.job.keep(result, bytes(payload), pool)
+    def keep(self, payload: bytes | memoryview) -> Result | None:
+        if (own := self.job.own_result(content := bytes(payload))) is not None:
+            content = f"{json_text(own.across(self.pool).to_dict())}\n".encode()
         if self.result_file.exists():
             raise ProtocolError("the result of a run whose name was used before")
         with atomic_write(self._folder.place("results", self.result_file.name), private=True) as f:
             f.write(content)
-        return kept
+        return own
 
-    def _check_proposal(self) -> Dataset:
-        """Refuse what the policy rules out whatever the data holds, and return the data set."""
+    def _use_approval(self) -> None:
+        if self._approval:
+            Approvals(self._folder).use(self._approval)
+            self._approval = None
+
+    def _check_proposal(self) -> None:
+        """Refuse what the policy rules out whatever the data holds."""
         proposal = self._proposal
         self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
         if self._initiator != self._own.name:
             policy.check_initiator(self._initiator)
-        dataset = self._find_dataset()
-        if policy.require_dp and not self.job.private:
-            raise PolicyError("Its policy allows only runs with `--epsilon` (require_dp).")
+        self._holding = Holding(self._folder, self._find_dataset(), policy)
+        self._folder.ledgers(self._holding.dataset)  # One that is missing stops every run.
         if proposal.shared_noise:
             policy.check_shared_noise()
-        self.job.check_request(dataset, policy)
-        return dataset
+        self.job.check_request(self._holding)
 
     def _await_approval(self, asks: str) -> HeldRequest:
         """Return the request once the owner has approved it. No data has been read yet."""
         proposal, approvals = self._proposal, Approvals(self._folder)
         cost = "exact sums, with no formal guarantee"
-        if noise := getattr(proposal.job, "noise", None):
-            cost = Account(self._folder, proposal.dataset, self._policy, *astuple(noise)).forecast()
+        if isinstance(self.job, NoisyJob):
+            cost = self.job.account.forecast()
         terms = {name: getattr(proposal, name) for name in ("job", "invited", "shared_noise")}
         asked = HeldRequest(
             self._initiator,
@@ -212,7 +219,7 @@ class SiteParticipant:
         asked = self._proposal
         if asked.dataset not in self._folder.dataset_files():
             raise PolicyError(f"It shares no data set named {asked.dataset}.")
-        dataset = self._folder.dataset(asked.dataset)
+        dataset = self._folder.settled_dataset(asked.dataset)
         for what, own, theirs in (
             ("variable", dataset.variable, asked.variable),
             ("unit", dataset.unit, asked.unit),
@@ -235,5 +242,7 @@ class SiteParticipant:
             raise PolicyError("Two sites of the group have the same key.")
         return group
 
-    def _history_after_answer(self, history: History) -> History:
-        return history.answering(Scope.of(self._group, self._data), exact=not self.job.private)
+    def _bind(self, *, dry: bool) -> None:
+        """Bind the data set to this group, unless it or its files have answered for another."""
+        scope = Scope.of(self._group, self._data)
+        self._folder.bind(self._holding.dataset, scope, exact=not self.job.private, dry=dry)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Thread
@@ -30,7 +30,7 @@ from veilmine.federation.protocol.messages import (
     ProtocolError,
     kind_of,
 )
-from veilmine.federation.runs.job import Job
+from veilmine.federation.runs.job import job_for
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store import log
 from veilmine.federation.store.cards import Identity, is_relay
@@ -43,15 +43,14 @@ MAX_RUNS = 4
 _MAX_HANDSHAKES = 256
 
 Watcher = Callable[[str], None]
-Jobs = Mapping[type, Callable[[Any], Job[Any]]]
 
 
 @contextmanager
-def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
+def serving(folder: Folder, watcher: Watcher) -> Iterator[str]:
     """Answer runs while the block lasts, and yield the address. `watcher` hears how each ends."""
     with background_loop() as loop:
         try:
-            site, card = _Server(folder, jobs, watcher), folder.identity().card
+            site, card = _Server(folder, watcher), folder.identity().card
             listen = folder.policies(remember=True).listen
             address = card.address if card.relayed or not listen else listen
             stop = asyncio.run_coroutine_threadsafe(site.listen(address), loop).result()
@@ -65,8 +64,8 @@ def serving(folder: Folder, jobs: Jobs, watcher: Watcher) -> Iterator[str]:
 
 
 class _Server:
-    def __init__(self, folder: Folder, jobs: Jobs, watcher: Watcher) -> None:
-        self._folder, self._jobs = folder, jobs
+    def __init__(self, folder: Folder, watcher: Watcher) -> None:
+        self._folder = folder
         self._watcher: Watcher = lambda line: watcher(escape_controls(line))
         self._strangers: dict[asyncio.Task[Any], None] = {}
         self._runs: dict[Member, tuple[str, Driver]] = {}
@@ -148,7 +147,7 @@ class _Server:
         initiator = connection.peer.name
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
-        job = self._jobs[type(proposal.job)](proposal.job)
+        job = job_for(proposal.job)
         participant = SiteParticipant(
             self._folder, identity.card, initiator, proposal, job, self._watcher
         )

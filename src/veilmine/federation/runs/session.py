@@ -2,13 +2,12 @@
 
 import asyncio
 import math
-import secrets
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -23,32 +22,31 @@ from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.initiator import DropoutError, Initiator
 from veilmine.federation.protocol.machine import Script
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.runs.job import Job
+from veilmine.federation.runs.job import Job, job_for
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_SITES
 
 T = TypeVar("T")
-J = TypeVar("J", bound=Job[Any])
 
 _DELAY_SECONDS = 10
 
 
-class Session(Generic[J]):
+class Session:
     """The initiator's end of a run. `job` is this site's own part in it."""
 
     def __init__(
         self,
         folder: Folder,
         proposal: messages.Propose,
-        job: J,
+        job: Job,
         partners: Sequence[Card],
         patience: float,
         loop: asyncio.AbstractEventLoop,
     ) -> None:
         identity = folder.identity()
-        self.run, self.job, self._loop = proposal.run, job, loop
+        self.job, self._loop = job, loop
         self.participant = SiteParticipant(folder, identity.card, identity.name, proposal, job)
         self._machine = Initiator(
             identity, self.participant, time.monotonic, partners, proposal, patience=patience
@@ -65,9 +63,7 @@ class Session(Generic[J]):
     def facts(self) -> dict[str, Any]:
         """Return the run's name, its sites and its traffic, which every result states."""
         return {
-            "run": self.run,
-            "sites": self.participant.sites,
-            "colluders": self.participant.colluders,
+            **self.participant.pool,
             "left_out": self._machine.left_out,
             "bytes_sent": self._driver.bytes_sent,
         }
@@ -82,14 +78,16 @@ class Session(Generic[J]):
         if untimed and any(join.interval for join in joins.values()):
             warn(f"No timestamps at {', '.join(untimed)}, so that sampling interval is unchecked.")
 
-    def announce(self, scale: messages.Scale) -> None:
-        self._perform(self._machine.announce(scale))
+    def total(self, question: messages.Question) -> Words:
+        total = self._perform(self._machine.total(question))
+        return total.reshape(self.participant.answer_shape)
 
-    def total(self, question: messages.SumQuestion) -> Words:
-        return self._perform(self._machine.total(question))
+    def select(self, question: messages.Question) -> tuple[list[str], int]:
+        """Return the keys that any site has found, and this site's threshold."""
+        return self._perform(self._machine.select(question)), self.participant.threshold
 
-    def finish(self, result: messages.JobResult, payload: bytes = b"") -> Any:
-        kept, failures = self._perform(self._machine.finish(result, payload))
+    def finish(self, payload: bytes) -> Any:
+        kept, failures = self._perform(self._machine.finish(payload))
         if failures:
             complete = (
                 "Not every site has the result. The sums were complete, and this site's copy is "
@@ -98,16 +96,13 @@ class Session(Generic[J]):
             raise RefusedError("\n".join([*failures.values(), complete]))
         return kept
 
-    def advice_without(self, failed: Collection[str]) -> str:
-        """Return what a private run that lost these sites has cost, and how the rest can go on."""
-        rest = [name for name in self.participant.sites[1:] if name not in failed]
-        again = (
-            f"The rest can run again, at the full cost, with `--sites {','.join(rest)}`."
-            if len(rest) >= 2
-            else "A run needs three sites, so try again when the others are back."
+    def advice(self) -> str:
+        """Return what a private run that has lost a site has cost."""
+        return (
+            f"The run has ended without a result. {self.participant.cost()} Each other site's log "
+            "says what it paid. Run again when all are back: a smaller group needs every owner's "
+            "consent."
         )
-        others = "Each other site's log says what it paid."
-        return f"The run has ended without a result. {self.participant.cost()} {others} {again}"
 
     def close(self) -> None:
         async def close() -> None:
@@ -143,22 +138,20 @@ class Session(Generic[J]):
 def session(
     folder: Folder,
     dataset: str,
-    request: messages.JobRequest,
-    make_job: Callable[[Any], J],
+    name: str,
+    request: messages.Request,
     *,
     sites: Sequence[str] = (),
     timeout: float = TIMEOUT,
     patience: float = PATIENCE,
     shared_noise: bool = False,
-) -> Iterator[Session[J]]:
+) -> Iterator[Session]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
     timeout = real_number("`--timeout`", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
     patience = real_number("`--patience`", patience, 0, math.inf, above=True)
     shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
     described = shared.name, shared.variable, shared.unit
-    proposal = messages.Propose(
-        secrets.token_hex(8), *described, request, len(partners) + 1, timeout, shared_noise
-    )
+    proposal = messages.Propose(name, *described, request, len(partners) + 1, timeout, shared_noise)
     try:
         # As the others will see it, and with room for the header.
         sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
@@ -167,7 +160,7 @@ def session(
         raise InputError(
             f"This run cannot be proposed: {as_written(error)}. Ask for less."
         ) from None
-    job = make_job(proposal.job)
+    job = job_for(proposal.job)
     if shared_noise and not job.private:
         raise InputError("`--shared-noise` needs `--epsilon`: an exact run has no noise to share.")
     with background_loop() as loop, _naming_relays(partners, loop):
@@ -181,7 +174,7 @@ def session(
             detail = as_written(error)
             if isinstance(error, DropoutError) and job.private:
                 detail = "\n".join(error.failures.values())
-                raise RefusedError(f"{detail}\n{run.advice_without(error.failures)}") from None
+                raise RefusedError(f"{detail}\n{run.advice()}") from None
             if job.paid:
                 warn(f"The run did not finish. {run.participant.cost()}")
             raise

@@ -10,11 +10,11 @@ from veilmine.federation.net.transport import BrokenError, dial
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.messages import Ping, Pong, ProtocolError, out_of_turn
 from veilmine.federation.relay.causes import RelayError
+from veilmine.federation.store.account import balance
 from veilmine.federation.store.cards import Card, Identity
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy
-from veilmine.privacy.dp.budget import Budget, Cost
-from veilmine.privacy.dp.ledger import Balance, Ledger
 
 
 def status(folder: Folder, timeout: float) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def status(folder: Folder, timeout: float) -> dict[str, Any]:
     budgets = []
     for name in folder.dataset_files():
         try:
-            budgets.append(_budget(folder, name, policies.policy_of(name)))
+            budgets.append(_budget(folder, folder.dataset(name), policies.policy_of(name)))
         except InputError as error:  # It stops the runs on this data set alone.
             warn(str(error))
     own = {"name": identity.name, "address": identity.card.address}
@@ -72,19 +72,17 @@ async def _probe(identity: Identity, folder: Folder, card: Card, timeout: float)
     return {**facts, "reachable": not problem, "seconds": seconds, "problem": problem}
 
 
-def _budget(folder: Folder, dataset: str, policy: Policy) -> dict[str, Any]:
+def _budget(folder: Folder, dataset: Dataset, policy: Policy) -> dict[str, Any]:
     """Return a data set's balance under its ledger's total, or its policy's if that is lower."""
-    total, spent, left = Budget(policy.total_epsilon, policy.total_delta), 0.0, policy.total_epsilon
-    if (file := folder.ledger_file(dataset)).exists():
-        ledger = Ledger(file).describe()
-        total = min(total, Budget(ledger["epsilon"], ledger["delta"]), key=lambda b: b.limit.rho)
-        cost = Cost.total(Cost(charge["rho"]) for charge in ledger["charges"])
-        spent, left = ledger["epsilon_spent"], Balance(total, cost).epsilon_left(total.delta)
-    used = len(folder.history(dataset).exact_jobs)
+    left = balance(folder.ledgers(dataset, by_content=False), policy)
+    runs = policy.max_exact_runs - len(folder.history(dataset.name).exact_jobs)
+    exact = policy.require_dp is False or (
+        policy.require_dp == "auto" and dataset.allow_exact_counts
+    )
     return {
-        "name": dataset,
-        "total_epsilon": total.epsilon,
-        "epsilon_spent": spent,
-        "epsilon_left": left,
-        "exact_runs_left": 0 if policy.require_dp else max(policy.max_exact_runs - used, 0),
+        "name": dataset.name,
+        "total_epsilon": left.total.epsilon,
+        "epsilon_spent": float(f"{left.total.epsilon_of(left.spent.rho):.6g}"),
+        "epsilon_left": left.epsilon_left(left.total.delta),
+        "exact_runs_left": max(runs, 0) if exact else 0,
     }

@@ -2,11 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv6Address
-from pathlib import Path
 from typing import Annotated, Self
 
 import msgspec
@@ -17,7 +16,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from veilmine._runtime.documents import Format, Record
 from veilmine.errors import InputError
-from veilmine.federation.store import documents
 from veilmine.federation.store.documents import Name, checked_name
 
 MAX_HANDOVERS = 100
@@ -138,12 +136,6 @@ class Card(Record, frozen=True, dict=True, omit_defaults=True):
 CARD = Format(
     Card, "card", "veilmine-card", version=2, upgrades={1: dict}, decode=msgspec.json.decode
 )
-
-
-def write_card(path: Path, card: Card, *, private: bool = True) -> None:
-    """Write a card, at version 1 unless it has a relay or handovers."""
-    format = CARD if card.relayed or card.handovers else replace(CARD, version=1)
-    documents.write(path, format, card, private=private)
 
 
 @dataclass(frozen=True, repr=False)

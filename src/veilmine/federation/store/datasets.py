@@ -1,18 +1,24 @@
 """A shared data set: which files it is, how they are read, and which version of them this is."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from veilmine._runtime.documents import Format, Record
+from veilmine.checks import as_texts
 from veilmine.data.schema.domain import with_missing
-from veilmine.errors import InputError, NoRowsError, as_written, held_warnings
+from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
-from veilmine.federation.store.policy import PolicyError
+from veilmine.federation.store.policy import PolicyError, PrivacyUnit
+from veilmine.io.layout.layout import Layout
 from veilmine.io.locations.paths import (
     check_readable,
     dataset_files,
@@ -20,12 +26,20 @@ from veilmine.io.locations.paths import (
     paths_of,
     rereadable_files,
 )
-from veilmine.io.names import find_name
+from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.series.read.series_options import SeriesOptions
 
-SERIES_COLUMNS = frozenset({"value", "time", "series_id", "wide"})
 MAX_ROWS = 10**6
+_HEADER_BYTES = 256  # Unrelated files that have no row yet may well be equal.
+_OWNERS = {"value", "time", "series_id", "date_order", "timezone", "person", "privacy_unit", "item"}
+"""The options of a run that only check what the owner has said."""
+_KINDS = {"table": "a table", "baskets": "baskets", "series": "series", "events": "events"}
+_TO_SHARE = {
+    "table": "To share a table, give 'veilmine site share' --privacy-unit row or --person.",
+    "series": "To share series, give 'veilmine site share' --value, and any --series-id.",
+    "events": "To share events, give 'veilmine site share' --person, --time and --item.",
+}
 
 
 class Dataset(Record, frozen=True):
@@ -48,13 +62,17 @@ class Dataset(Record, frozen=True):
     header: tuple[str, ...] = ()
     """The names that the files' header had when they were shared. Private runs find it by them."""
 
+    kind: Literal["table", "baskets", "series", "events"] | None = None
+    """What runs may take the data for. None if there was no row to tell by."""
+    privacy_unit: PrivacyUnit | None = None
+    """What every private run protects."""
+    layout: Layout | None = None
+    """How private runs read a table, baskets or events: as their rows voted at `share`."""
+    holds_rows: bool | None = None
+    """Whether it had a row when it was shared, which partners are told. None if not `settled`."""
+
     def __post_init__(self) -> None:
-        SeriesOptions.of(**self.reading)
-        local = self.local_names.local(self.agreed_person or "")
-        if self.person and not self.holds_baskets and not find_name(self.person, [local or ""]):
-            raise InputError(
-                f"`--rename` gives the name of `--person {self.person!r}` to another column."
-            )
+        _series_options(self.reading)
 
     @classmethod
     def of(
@@ -75,7 +93,7 @@ class Dataset(Record, frozen=True):
             if_database="A site cannot tell when the rows of a database have changed.",
             otherwise="A site reads its data anew for each run. Save it, and share the file.",
         )
-        options = SeriesOptions.of(**reading).reading
+        options = _series_options(reading).reading
         if options.row_weight is not None:
             raise InputError("Sites count every row as one, so they cannot take `--row-weight`.")
         # A run brings its own schema, so all that counts of this one is what it calls missing.
@@ -86,24 +104,99 @@ class Dataset(Record, frozen=True):
         try:
             fields = {"name": name, "files": files, "reading": given, **described}
             fields["header"] = [] if _are_baskets(reading) else _header_in(paths, options)
-            return msgspec.convert(msgspec.to_builtins(fields), cls)
+            dataset = msgspec.convert(msgspec.to_builtins(fields), cls)
         except (msgspec.ValidationError, TypeError) as error:
-            raise InputError(f"Cannot share {name}: {as_written(error)}.") from None
+            raise InputError(f"Cannot share {name}: {error}.") from None
+        person, local = dataset.person, dataset.local_names.local(dataset.agreed_person or "")
+        if person and not dataset.holds_baskets and not find_name(person, [local or ""]):
+            raise InputError(
+                f"`--rename` gives the name of `--person {person!r}` to another column."
+            )
+        return dataset
+
+    def settled(self, allowed: Sequence[str], earlier: Any = None) -> Self:
+        """Return the data set with its kind and unit, by the owner's flags and a look at the files.
+
+        The policy has `allowed` some units, and a ledger may have counted in an `earlier` one.
+        """
+        from veilmine.federation.store.settling import kind_and_unit, layout_of
+
+        files = self.files_with_rows(self.series_options().reading)
+        kind, unit = kind_and_unit(self, files, allowed, earlier)
+        settled = replace(self, kind=kind, privacy_unit=unit, holds_rows=bool(files))
+        if kind == "series" or not files:
+            return settled
+        return replace(settled, layout=layout_of(settled, files))
+
+    def check_run(self, data: str, spec: Any) -> Any:
+        """Return the kind of data of a run that this site starts, unless its options contradict."""
+        kind = self.kind or data
+        if data != kind and (data, kind) != ("table", "baskets"):
+            raise InputError(f"{self.name} is shared as {_KINDS[kind]}. {_TO_SHARE[data]}")
+        own = self.reading | {"person": self.person, "privacy_unit": self.privacy_unit}
+        for name, given in spec.keywords().items():
+            if name not in _OWNERS or given is None or (name, kind) == ("time", "table"):
+                continue
+            fixed = as_texts(own.get(name))
+            if name in ("value", "time") and not fixed:
+                fixed = self.header
+            elif name == "privacy_unit" and kind == "series" and self.person:
+                fixed = ("series",)
+            known = [*fixed, *map(self.local_names.agreed, fixed)]
+            if not all(find_name(each, known) for each in as_texts(given)):
+                flag = name.replace("_", "-")
+                raise InputError(
+                    f"A run cannot choose `--{flag}`: each owner gives it to "
+                    f"'veilmine site share', and {self.name} is not shared with that one here."
+                )
+        if getattr(spec, "max_rows", None) is not None and self.person is None:
+            raise InputError(
+                "`--max-rows` bounds the rows of a person. Each owner names their column in "
+                "'veilmine site share --person'."
+            )
+        return kind
+
+    def check_kind(self, data: str) -> None:
+        """Refuse a partner's run on another kind of data than this is."""
+        if (self.kind or (None if self.files_with_rows(ReadOptions()) else data)) != data:
+            own = _KINDS[self.kind] if self.kind else "files that were empty then"
+            raise PolicyError(f"It shares {own}, and the run is on {_KINDS[data]}.")
+
+    def check_unit(self, unit: str) -> None:
+        """Refuse a private run that would protect something else than the owner has said."""
+        if unit != self.privacy_unit:
+            raise PolicyError(
+                f"Its owner protects one {self.privacy_unit}, and this run one {unit}. All must "
+                "agree, by --person or --privacy-unit in 'veilmine site share'."
+                if self.privacy_unit
+                else "Its files were empty when they were shared. Its owner can share them again."
+            )
 
     @property
-    def fixes_columns(self) -> bool:
-        """Whether the owner has said what the series are, so that a run may not."""
-        return bool(self.reading.keys() & SERIES_COLUMNS)
+    def unit_column(self) -> str | None:
+        """The column that names the unit, which a ledger keeps to."""
+        column = {"basket": "basket_id", "series": "series_id"}.get(self.privacy_unit or "", "")
+        return self.person or ",".join(as_texts(self.reading.get(column))) or None
+
+    def shares(self, name: str) -> bool:
+        """Return whether a column is neither left out, nor renamed, nor the one of persons."""
+        options, local = self.read_options(), self.local_names.local(name)
+        withheld = map(name_key, [*options.drop, *filter(None, [self.person])])
+        if local is None or name_key(local) in withheld:
+            return False
+        return not options.columns or find_name(local, options.columns) is not None
+
+    def columns(self) -> list[str]:
+        """Return the agreed names of a table's shared columns."""
+        agreed = dict.fromkeys(
+            map(self.local_names.agreed, self.layout.names if self.layout else ())
+        )
+        return [name for name in agreed if self.shares(name)]
 
     @property
     def holds_baskets(self) -> bool:
         """Only the owner may say so: a table that is read as baskets would show all its columns."""
         return _are_baskets(self.reading)
-
-    @property
-    def row_unit(self) -> Literal["person", "basket", "row"]:
-        """What a private run on a table or baskets protects."""
-        return "person" if self.person else "basket" if self.holds_baskets else "row"
 
     @property
     def agreed_person(self) -> str | None:
@@ -114,28 +207,36 @@ class Dataset(Record, frozen=True):
         return list(dict.fromkeys(paths_of(self.files) or ()))
 
     def overlaps(self, other: Self) -> bool:
-        """Return whether the two have a file in common."""
-        with suppress(InputError):  # A folder may have been emptied since it was shared.
-            return bool({*self.paths()} & {*other.paths()})
+        """Return whether the two have a file in common, by any path or link."""
+        with suppress(InputError, OSError):  # A folder may have been emptied since it was shared.
+            own, theirs = ({_stamp(path)[:2] for path in each.paths()} for each in (self, other))
+            return bool(own & theirs)
         return False
 
-    def series_options(self, chosen: Mapping[str, Any]) -> SeriesOptions:
-        """Return the owner's reading options, and a run's `chosen` ones where those are silent."""
-        if self.fixes_columns:
-            chosen = {key: value for key, value in chosen.items() if key not in SERIES_COLUMNS}
-        own = {key: self._local(value) for key, value in chosen.items() if key in SERIES_COLUMNS}
-        # Without a header on record, only the owner's own flags may mark one.
-        marking = self.header or (None if self.fixes_columns else ())
-        return SeriesOptions.of(**{**chosen, **own, **self.reading}, header_names=marking)
+    def marks(self, *, by_content: bool = True) -> set[str]:
+        """Return short hashes of each file's real path and, unless it is tiny, of its bytes."""
+        marks = set()
+        with suppress(InputError, OSError):
+            for path in self.paths():
+                marks.add(hashlib.sha256(os.fsencode(Path(path).resolve())).hexdigest()[:20])
+                if by_content and (stamp := _stamp(path))[2] > _HEADER_BYTES:
+                    marks.add(_content_mark(path, stamp))
+        return marks
 
-    def person_bound(self, asked: int) -> int:
-        """Return the rows that a person counts as here, in a run whose noise covers `asked`."""
-        return min(asked, self.max_rows or asked)
+    def series_options(self) -> SeriesOptions:
+        """Return the owner's options for reading series. A person's readings are one series."""
+        own = {"series_id": self.person} if self.person else {}
+        return _series_options(own | self.reading | {"header_names": self.header or None})
 
-    def table_keywords(self) -> dict[str, Any]:
-        known = ReadOptions.options()
-        keywords = {key: value for key, value in self.reading.items() if key in known}
-        return keywords | {"header_names": None if self.holds_baskets else self.header}
+    def read_options(self) -> ReadOptions:
+        """Return the owner's options for reading a table, baskets or events, less any `person`."""
+        own = {key: value for key, value in self.reading.items() if key in ReadOptions.options()}
+        if self.kind == "events":
+            own["columns"] = self.reading["time"], own.pop("item")
+        for key in ("columns", "drop"):
+            names = as_texts(own.get(key))
+            own[key] = [name for name in names if not find_name(name, [self.person or ""])]
+        return ReadOptions(**own, header_names=None if self.holds_baskets else self.header or None)
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
         """Return the files that are not empty: a site that has nothing yet may take part."""
@@ -158,29 +259,34 @@ class Dataset(Record, frozen=True):
         return TableSource(self.files).fingerprint(self.reading | names)
 
     @contextmanager
-    def pinned(self) -> Iterator[str]:
-        """Yield the fingerprint of what the block reads from the files."""
-        before = self._stamps()
-        yield self.fingerprint()
-        if self._stamps() != before:
+    def unchanged(self, stamps: dict[str, Any]) -> Iterator[None]:
+        """Refuse to go on if the files differ from their `stamps`, which the first call takes."""
+        for path in self.paths() if not stamps else ():
+            check_readable(path)
+            stamps[path] = _stamp(path)
+        yield
+        if {path: _stamp(path) for path in self.paths()} != stamps:
             raise PolicyError("Its data changed while it was being read. Try again.")
 
-    def _local(self, columns: Any) -> Any:
-        if isinstance(columns, list | tuple):
-            return tuple(map(self._local, columns))
-        return (isinstance(columns, str) and self.local_names.local(columns)) or columns
 
-    def _stamps(self) -> dict[str, tuple[int, ...]]:
-        stamps: dict[str, tuple[int, ...]] = {}
-        for path in self.paths():
-            check_readable(path)
-            facts = Path(path).stat()
-            stamps[path] = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
-        return stamps
+def _stamp(path: str) -> tuple[int, ...]:
+    facts = Path(path).stat()
+    return facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+@lru_cache(1 << 16)
+def _content_mark(path: str, stamp: tuple[int, ...]) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def _series_options(reading: Mapping[str, Any]) -> SeriesOptions:
+    events = "time" in reading and "item" in reading
+    return SeriesOptions.of(**{k: v for k, v in reading.items() if not (events and k == "item")})
 
 
 def _are_baskets(reading: Mapping[str, Any]) -> bool:
-    return bool(reading.get("baskets") or reading.get("item"))
+    return bool(reading.get("baskets") or (reading.get("item") and "time" not in reading))
 
 
 def _header_in(paths: Iterable[str], options: ReadOptions) -> list[str]:
@@ -197,7 +303,7 @@ DATASET = Format(
     Dataset,
     "data set",
     "veilmine-dataset",
-    version=2,
-    upgrades={1: dict},
+    version=3,
+    upgrades={1: dict, 2: dict},
     decode=msgspec.json.decode,
 )

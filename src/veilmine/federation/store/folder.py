@@ -9,16 +9,17 @@ from typing import Self
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
 from veilmine.errors import InputError, as_written, warn
 from veilmine.federation.store import documents
-from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port, write_card
+from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
 from veilmine.federation.store.datasets import DATASET, Dataset
-from veilmine.federation.store.history import HISTORY, History
+from veilmine.federation.store.history import HISTORY, History, Scope
 from veilmine.federation.store.policy import TEMPLATE, PolicyFile, read_policy
+from veilmine.privacy.dp.ledger import Ledger
 
 _LOCK_SECONDS = 60
 _RESTORE = "Restore it from a copy."
@@ -29,6 +30,7 @@ class Folder:
         self.path = Path(path).absolute()
         self.key_file, self.card_file = self.path / "key.pem", self.path / "card.json"
         self.policy_file, self.log_file = self.path / "site.toml", self.path / "log.jsonl"
+        self._lock = FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
@@ -58,7 +60,7 @@ class Folder:
             key.write(identity.to_pem())
         with atomic_write(folder.policy_file, private=True) as policy:
             policy.write(TEMPLATE.format(listen=listen).encode())
-        write_card(folder.card_file, identity.card, private=False)
+        documents.write(folder.card_file, CARD, identity.card, private=False)
         return folder
 
     def card(self) -> Card:
@@ -80,7 +82,7 @@ class Folder:
                 return card
             old = self.card()
             new = Identity.generate(old.name, old.address) if lost else self.identity().successor()
-            write_card(pending, new.card, private=False)
+            documents.write(pending, CARD, new.card, private=False)
             with atomic_write(self.key_file, private=True) as key:
                 key.write(new.to_pem())
             pending.replace(self.card_file)
@@ -89,7 +91,8 @@ class Folder:
     def move(self, address: str) -> Card:
         """Put another address on the site's card."""
         with self.lock():
-            write_card(self.card_file, card := replace(self.card(), address=address), private=False)
+            card = replace(self.card(), address=address)
+            documents.write(self.card_file, CARD, card, private=False)
         return card
 
     def _identity_of(self, card: Card) -> Identity:
@@ -139,6 +142,20 @@ class Folder:
             raise InputError(f"Cannot use {path}: it describes {dataset.name}. {fix}")
         return dataset
 
+    def settled_dataset(self, name: str) -> Dataset:
+        """Return a data set. One that an earlier release shared gets its kind and unit now."""
+        if (dataset := self.dataset(name)).holds_rows is not None:
+            return dataset
+        with self.lock():
+            charged = self.ledger_file(name).exists()
+            charges = Ledger(self.ledger_file(name)).describe()["charges"] if charged else []
+            units = self.policies().policy_of(name).privacy_units
+            dataset = dataset.settled(units, earlier=charges[0]["unit"] if charges else None)
+            if self.history(name).scope:
+                self.change_history(name, lambda h: h.holding(dataset.marks(), charged=charged))
+            documents.write(self.dataset_file(name), DATASET, dataset)
+        return dataset
+
     def dataset_file(self, name: str) -> Path:
         if name not in (shared := self.dataset_files()):
             raise InputError(
@@ -157,12 +174,62 @@ class Folder:
             if (changed := change(before := self.history(dataset))) != before:
                 documents.write(self.place("history", f"{dataset}.json"), HISTORY, changed)
 
+    def aliases(self, dataset: Dataset, *, by_content: bool = True) -> list[str]:
+        """Return the data set's name, and then the others under which its files have answered."""
+        stems = {path.stem for path in (self.path / "history").glob("*.json")} - {dataset.name}
+        marks, others = dataset.marks(by_content=by_content and bool(stems)), []
+        for name in sorted(stems):
+            with suppress(InputError):  # A damaged history stops only its own data set.
+                shared = name in self.dataset_files() and self.dataset(name).overlaps(dataset)
+                others += [name] if shared or marks & {*self.history(name).files} else []
+        return [dataset.name, *others]
+
+    def bind(self, dataset: Dataset, scope: Scope, *, exact: bool, dry: bool = False) -> None:
+        """Put an answer on record, or refuse it. Under every name, files keep to one group."""
+        with self.lock():
+            for name in self.aliases(dataset)[1:]:
+                if (bound := self.history(name).scope) and bound.group != scope.group:
+                    self.history(name).answering(scope, exact=False)
+            answered = self.history(dataset.name).answering(scope, exact=exact)
+            if not dry:
+                self.change_history(dataset.name, lambda _: answered.holding(dataset.marks()))
+
+    def consent(self, dataset: Dataset, scope: Scope) -> None:
+        """Move the data set's binding, and move its files' other names to the same group."""
+        with self.lock():
+            for name in self.aliases(dataset)[1:]:
+                if bound := self.history(name).scope:
+                    moved = replace(self.history(name), scope=Scope(scope.group, bound.data))
+                    self.change_history(name, lambda _, moved=moved: moved)  # type: ignore[misc]
+            self.change_history(dataset.name, lambda history: history.consenting(scope))
+
+    def ledgers(self, dataset: Dataset, *, by_content: bool = True) -> list[Ledger]:
+        """Return the ledgers that a run on the data set must charge: those of all its names."""
+        found = []
+        for name in self.aliases(dataset, by_content=by_content):
+            if (file := self.ledger_file(name)).exists():
+                found.append(Ledger(file))
+            elif self.history(name).charged:
+                raise InputError(
+                    f"The ledger {file} is missing, so what {name} has spent is unknown. "
+                    f"{_RESTORE} Until then {dataset.name} joins no run."
+                )
+        return found
+
+    def start_ledger(self, dataset: Dataset, epsilon: float, delta: float) -> None:
+        """Give the data set a ledger, unless it has ever had one."""
+        with self.lock():
+            self.ledgers(dataset)
+            if not (file := self.place("ledgers", self.ledger_file(dataset.name).name)).exists():
+                Ledger.create(file, epsilon=epsilon, delta=delta)
+            self.change_history(dataset.name, lambda h: h.holding(dataset.marks(), charged=True))
+
     def ledger_file(self, dataset: str) -> Path:
         return self.path / "ledgers" / f"{dataset}.ledger"
 
-    def lock(self) -> FileLock:
+    def lock(self) -> BaseFileLock:
         """Return the folder's lock across threads and processes: a site may serve and ask."""
-        return FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
+        return self._lock
 
     def place(self, kind: str, name: str) -> Path:
         """Return the path for a file of that kind, and make its subfolder."""

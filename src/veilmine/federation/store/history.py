@@ -1,12 +1,12 @@
 """What a data set has answered, and so what it may still answer.
 
-Two exact sums over different groups, or over changed data, can be subtracted. A data set
+Two sums over different groups, or two exact ones over changed data, can be subtracted. A data set
 therefore keeps to one scope, until its owner consents to another.
 """
 
 import hashlib
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -15,9 +15,6 @@ from veilmine._runtime.documents import Fields, Format, Record
 from veilmine.federation.store.cards import Card
 from veilmine.federation.store.documents import Digest, Name
 from veilmine.federation.store.policy import PolicyError
-
-# Never add to these: stored digests cover them even when they are null.
-_FIRST_NULLS = "noise value time series_id date_order timezone step center scale bounds max_windows"
 
 
 class Scope(Record, frozen=True):
@@ -60,10 +57,14 @@ class History(Record, frozen=True):
     """The words that have left without `allow_exact_counts`, since the latest consent."""
     scaling: tuple[float, float] | None
     """The one global centre and scale of those words."""
+    files: tuple[str, ...]
+    """The `Dataset.marks` of every file that has answered, to know it under another name."""
+    charged: bool
+    """Whether the data set has a ledger, which may then never be missing."""
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(None, False, False, exact_jobs=(), pooled_scalings={}, grids=(), scaling=None)
+        return cls(None, False, False, (), {}, grids=(), scaling=None, files=(), charged=False)
 
     def considering(self, exact_job: str, *, most: int) -> Self:
         if exact_job in self.exact_jobs:
@@ -89,8 +90,9 @@ class History(Record, frozen=True):
         return replace(self, scaling=(scaling[0], scaling[1]))
 
     def answering(self, scope: Scope, *, exact: bool) -> Self:
+        """Noise hides what a change of the data would show, but not a whole site's totals."""
         bound = self.scope or scope
-        if not (exact or self.exact):
+        if not (exact or self.exact) and scope.group == bound.group:
             return replace(self, scope=bound, strayed=self.strayed or scope != bound)
         if scope != bound or self.strayed:
             raise PolicyError(
@@ -98,6 +100,11 @@ class History(Record, frozen=True):
                 "its owner's consent: see 'veilmine site consent'."
             )
         return replace(self, scope=bound, exact=True)
+
+    def holding(self, files: Iterable[str], *, charged: bool = False) -> Self:
+        return replace(
+            self, files=tuple(sorted({*self.files, *files})), charged=self.charged or charged
+        )
 
     def consenting(self, scope: Scope) -> Self:
         return replace(self, scope=scope, strayed=False, grids=(), scaling=None)
@@ -108,32 +115,25 @@ def _add_grids_and_scalings(fields: Fields) -> Fields:
     return fields | {"pooled_scalings": {}, "grids": [], "scaling": None}
 
 
+def _add_files_and_ledger(fields: Fields) -> Fields:
+    """A data set that is bound, and has never answered exactly, has paid for a private run."""
+    charged = bool(fields.get("strayed") or (fields.get("scope") and not fields.get("exact")))
+    return fields | {"files": [], "charged": charged}
+
+
 HISTORY = Format(
     History,
     "history",
     "veilmine-history",
-    version=2,
-    upgrades={1: _add_grids_and_scalings},
+    version=3,
+    upgrades={1: _add_grids_and_scalings, 2: _add_files_and_ledger},
     decode=msgspec.json.decode,
 )
 
 
-def request_digest(request: Record) -> str:
-    """Return the SHA-256 by which `History.exact_jobs` knows a request.
-
-    A field that a request gains later defaults to None, for "as before", and counts only when it
-    is set. So a run that is in a stored history keeps its digest.
-    """
-    fields = _drop_later_nulls(msgspec.to_builtins(request, order="deterministic"))
-    return hashlib.sha256(msgspec.json.encode([fields])).hexdigest()
-
-
-def _drop_later_nulls(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _drop_later_nulls(value) if isinstance(value, dict) and key != "schema" else value
-        for key, value in fields.items()
-        if value is not None or key in _FIRST_NULLS.split()
-    }
+def request_digest(view: Record) -> str:
+    """Return the SHA-256 by which `History.exact_jobs` knows a run: that of how it reads."""
+    return hashlib.sha256(msgspec.json.encode(view, order="deterministic")).hexdigest()
 
 
 def _difference(bound: Scope, scope: Scope) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -10,7 +10,7 @@ from msgspec import Meta
 from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Format, Record
 from veilmine.errors import RefusedError
-from veilmine.federation.store import cut_policy
+from veilmine.federation.store import truncation
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.documents import Name
 
@@ -21,7 +21,7 @@ PrivacyUnit = Literal["window", "series", "row", "basket", "person"]
 
 TEMPLATE = """\
 # The policy of this Veilmine site. Every run reads it afresh; only `listen` needs a restart.
-version = 2
+version = 3
 
 # Where `veilmine site serve` listens. Behind a router it differs from the address on the card.
 # A site with a relay on its card opens no port, whatever stands here.
@@ -51,11 +51,12 @@ max_exact_runs = 100
 # The largest share of a column that may miss the schema of an exact run.
 max_outside_schema = 0.2
 
-# true refuses every run without --epsilon.
-require_dp = false
+# Which runs need --epsilon. "auto": all, but on data that is shared with --allow-exact-counts.
+# false also lets series answer coarse exact motif runs, and true allows no exact run at all.
+require_dp = "auto"
 
-# What a run with --epsilon may choose to hide. A whole series is stronger than a window, and a
-# person (`veilmine site share --person`) than a row or a basket.
+# The units that a data set may be shared with. A whole series is stronger than a window, and a
+# person than a row or a basket.
 privacy_units = ["window", "series", "row", "basket", "person"]
 
 # true accepts runs with --shared-noise. They are more accurate, but this site's guarantee then
@@ -64,7 +65,7 @@ allow_shared_noise = false
 
 # What all runs with --epsilon may spend on one data set. Its first such run fixes this total in
 # a ledger; after that it can only be lowered.
-total_epsilon = 10.0
+total_epsilon = 3.0
 total_delta = 1e-6
 
 # The most that one run may spend of that.
@@ -98,14 +99,12 @@ class Policy(Record, frozen=True):
     max_words: Annotated[int, Meta(ge=1, le=MAX_WORDS)] = MAX_WORDS
     max_exact_runs: Annotated[int, Meta(ge=0, le=10_000)] = 100
     max_outside_schema: Annotated[float, Meta(ge=0, le=1)] = 0.2
-    require_dp: bool = False
-    privacy_units: tuple[PrivacyUnit, ...] = ("window", "series")
-    """A file that is silent allows only the units that every version has known."""
+    require_dp: bool | Literal["auto"] = "auto"
+    privacy_units: tuple[PrivacyUnit, ...] = get_args(PrivacyUnit)
     allow_shared_noise: bool = False
-    total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 10.0
+    total_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] = 3.0
     total_delta: Annotated[float, Meta(ge=1e-100, lt=1)] = 1e-6
-    max_run_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] | None = None
-    """A file that is silent lets one run take all that is left."""
+    max_run_epsilon: Annotated[float, Meta(ge=1e-6, le=1e300)] | None = 3.0
     approve: Literal["none", "exact", "all"] = "none"
     approval_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 600.0
 
@@ -135,6 +134,31 @@ class Policy(Record, frozen=True):
             raise PolicyError(
                 f"Its policy asks for at least {self.colluders + 2} sites that hold data "
                 f"(colluders = {self.colluders}), and this run has {holders}."
+            )
+
+    def check_exact(self, *, allowed: bool, coarse: bool) -> None:
+        """Refuse a run without noise, unless the data set `allowed` all or this one is `coarse`."""
+        if self.require_dp is True:
+            raise PolicyError("Its policy allows only runs with `--epsilon` (require_dp).")
+        if not allowed and not (coarse and self.require_dp is False):
+            also = ", or for coarse motifs set require_dp = false in site.toml" * coarse
+            raise PolicyError(
+                "It answers only runs with `--epsilon`, as exact sums can show single rows. Its "
+                f"owner can allow them with 'veilmine site share --allow-exact-counts'{also}."
+            )
+
+    def check_unit(self, unit: str) -> None:
+        if unit not in self.privacy_units:
+            raise PolicyError(
+                f"Its policy allows no run that protects one {unit} (privacy_units). Its owner can "
+                f'add "{unit}" to that list in site.toml.'
+            )
+
+    def check_words(self, word: int, alphabet: int) -> None:
+        if alphabet**word > self.max_words:
+            raise PolicyError(
+                f"`--word {word}` with `--alphabet {alphabet}` makes {alphabet**word:,} possible "
+                f"words, and it takes up to {self.max_words:,} (max_words). Lower either."
             )
 
     def check_shared_noise(self) -> None:
@@ -175,14 +199,27 @@ class PolicyFile(Record, frozen=True):
 def _decode_whole(content: bytes) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.toml.decode(content)
     if fields.get("version") == 1 and "end" not in fields:
-        cut_policy.check_version_1(content.decode())
+        truncation.check_version_1(content.decode())
     elif fields.get("version") in range(1, POLICY.version + 1):
-        cut_policy.check_end_line(content.decode())
+        truncation.check_end_line(content.decode())
         fields.pop("end", None)
     return fields
 
 
-POLICY = Format(PolicyFile, "policy", version=2, upgrades={1: dict}, decode=_decode_whole)
+def _add_earlier_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    """Before version 3, this is what a file meant by saying nothing."""
+    silent = {"require_dp": False, "privacy_units": ["window", "series"], "total_epsilon": 10.0}
+    stated = msgspec.convert(fields.get("policy", {}), dict[str, Any])
+    return fields | {"policy": silent | {"max_run_epsilon": None} | stated}
+
+
+POLICY = Format(
+    PolicyFile,
+    "policy",
+    version=3,
+    upgrades={1: dict, 2: _add_earlier_defaults},
+    decode=_decode_whole,
+)
 
 
 def read_policy(path: Path, copy: Path | None = None, *, remember: bool = False) -> PolicyFile:
@@ -195,7 +232,7 @@ def read_policy(path: Path, copy: Path | None = None, *, remember: bool = False)
             content = file.read(POLICY.limit + 1)
         policies = POLICY.parse(content)
         seen = copy.read_bytes() if copy and copy.exists() else b""
-        cut_policy.check_against(content, seen)
+        truncation.check_against(content, seen)
     if copy and remember and content != seen:
         with atomic_write(copy, private=True) as kept:
             kept.write(content)

@@ -2,7 +2,8 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pyarrow as pa
@@ -60,6 +61,14 @@ class Result(Displayed, Derived):
         """What `--format json` prints; a figure that is infinite or undefined is None."""
         head = {"format": RESULT.tag, "version": RESULT.version, "kind": self.kind}
         return {**head, "guarantee": self.guarantee, **self._fields()}
+
+    def across(self, facts: Mapping[str, Any]) -> Self:
+        """This result with the `facts` of the run across sites that found it, such as `sites`."""
+        pooled = copy(self)
+        vars(pooled)["extra"] = {**getattr(self, "extra", {}), **facts}
+        if protection := getattr(self, "protection", None):
+            vars(pooled)["protection"] = f"{protection} Pooled over {', '.join(facts['sites'])}."
+        return pooled
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result by the extension of `path`, as `-o` does. `load` opens its .json."""

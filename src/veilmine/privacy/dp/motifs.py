@@ -147,28 +147,6 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         windows = int(sums.measure(WordVector(self, summed=True), _TOTAL_SHARE).values[0])
         return self._result(noisy, windows, sigma, floor, sums.spending.privacy())
 
-    def noisy_vector(self, words: WordCounts, spending: Spending) -> Ints:
-        """A noisy count, perhaps negative, of each possible word and last of all windows.
-
-        This spends the whole budget. The vectors of several sites add up.
-        """
-        exact, l2 = words.to_vector(self.parameters.word_space), self.sensitivity.l2
-        noisy = spending.gaussian(exact, sensitivity=l2, share=1 - _TOTAL_SHARE)
-        return np.append(noisy.counts, self._noisy_total(words, spending))
-
-    def from_vector(self, vector: Ints, spending: Spending, *, sites: int = 1) -> Motifs:
-        """The result for a sum of so many `noisy_vector`s, each at the budget of `spending`."""
-        sigma = spending.sigma(self.sensitivity.l2, 1 - _TOTAL_SHARE) * math.sqrt(sites)
-        counts = vector[:-1]
-        floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
-        noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0))
-        return self._result(noisy, int(vector[-1]), sigma, floor, spending.privacy())
-
-    def _noisy_total(self, words: WordCounts, spending: Spending) -> Ints:
-        total = np.array([words.total])
-        most = self.sensitivity.total
-        return spending.gaussian(total, sensitivity=most, share=_TOTAL_SHARE).counts
-
     def _result(
         self, noisy: WordCounts, windows: int, sigma: float, floor: int, stated: Privacy
     ) -> Motifs:

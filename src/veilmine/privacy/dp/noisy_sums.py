@@ -104,14 +104,14 @@ class Parts(ABC):
 
 @dataclass(frozen=True, eq=False)
 class LocalSums(Sums[U]):
-    """The sums of one holder, whose `_rows` are in memory or are `Parts` of `Bounded` rows.
+    """The sums of one holder, whose `rows` are in memory or are `Parts` of `Bounded` rows.
 
     One unit's weights sum to at most `bound` rows of `row_weight` each, so by the triangle
     inequality it moves a total by at most that weight times the query's norm. Parts are added
-    exactly, and noise once, here. Nothing else leaves this class in a private run.
+    exactly, and noise once, here. A private learner never reads `rows`.
     """
 
-    _rows: U | Parts
+    rows: U | Parts
     spending: Spending | None
     bound: int = 1
     row_weight: int = 1
@@ -124,10 +124,10 @@ class LocalSums(Sums[U]):
 
     def view(self, step: View[U, V]) -> "LocalSums[V]":
         apply = partial(_applied, step, quiet=self.spending is not None)
-        if isinstance(self._rows, Parts):
-            parts = self._rows.mapped(apply)
+        if isinstance(self.rows, Parts):
+            parts = self.rows.mapped(apply)
             return LocalSums(parts, self.spending, *parts.added(_bounds, max), self.source)
-        made = apply(Bounded(self._rows, self.bound, self.row_weight))
+        made = apply(Bounded(self.rows, self.bound, self.row_weight))
         return LocalSums(made.rows, self.spending, *_bounds(made), self.source)
 
     def sigma(self, share: float) -> float:
@@ -172,9 +172,9 @@ class LocalSums(Sums[U]):
         return Selected(found, passed.threshold + least, counts, passed.sigma)
 
     def _added(self, function: Callable[[U], T], add: Callable[[T, T], T]) -> T:
-        if isinstance(self._rows, Parts):
-            return self._rows.added(partial(_of_rows, function), add)
-        return function(self._rows)
+        if isinstance(self.rows, Parts):
+            return self.rows.added(partial(_of_rows, function), add)
+        return function(self.rows)
 
 
 def _applied(step: View[U, V], held: Bounded[U], *, quiet: bool) -> Bounded[V]:

@@ -117,14 +117,12 @@ def distrust(
 def share(folder: SiteFolder, dataset: DatasetName, data: Data, spec: ShareSpec) -> None:
     """Offer files to the runs of trusted sites. They are read where they are, for each run.
 
-    Naming one of --value, --time and --series-id settles all three for motif runs. Otherwise a run
-    with --epsilon may use any column that is not left out, and with --allow-exact-counts any run.
+    This fixes what the data is and whom private runs protect; no run can choose another way. Name
+    series by --value and --series-id, baskets by --baskets, and people by --person.
     """
-    open_site(folder).share(dataset, data, **spec.keywords())
-    runs = "runs with --epsilon, and coarse exact motif runs"
-    if spec.allow_exact_counts:
-        runs = "all runs, exact ones too, which can show single rows"
-    tell(f"Sharing {dataset} for {runs}.")
+    site = open_site(folder)
+    site.share(dataset, data, **spec.keywords())
+    tell(site.terms(dataset))
 
 
 def unshare(folder: SiteFolder, dataset: DatasetName) -> None:

@@ -1,0 +1,119 @@
+"""What `site share` settles for good: a data set's kind, its layout and whom runs protect.
+
+The owner's flags decide. Where they are silent the files do, which only the owner looks at here.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilmine.data.column_names import IDENTIFIER_NAME, NAMES_A_PERSON
+from veilmine.data.declared import declare
+from veilmine.errors import InputError, held_warnings
+from veilmine.io.layout.exact.reading import read_table
+from veilmine.io.layout.layout import Layout
+from veilmine.io.layout.votes import settle
+from veilmine.io.names import find_name
+from veilmine.series.inference.columns import choose_columns
+from veilmine.series.read.columns import ColumnRoles
+from veilmine.series.read.series_options import MeterOptions
+
+if TYPE_CHECKING:
+    from veilmine.federation.store.datasets import Dataset
+
+_UNITS = {
+    "table": ("row", "person"),
+    "baskets": ("basket", "person"),
+    "series": ("window", "series", "person"),
+    "events": ("person",),
+}
+_PERSON = re.compile(r"(?i)^(patient|person|customer|client|household|member|user|subject)s?$")
+_MANY_IDS = 20
+
+
+def kind_and_unit(
+    dataset: "Dataset", files: Sequence[str], allowed: Sequence[str], earlier: str | None
+) -> tuple[Any, Any]:
+    """Return the kind and the unit of a data set, of which these `files` have rows."""
+    stated, reading = dataset.privacy_unit or earlier, dataset.reading
+    first = None if dataset.holds_baskets else _first_rows(dataset, files)
+    roles = _series_columns(dataset, first)
+    if dataset.holds_baskets or "item" in reading:
+        kind = "baskets" if dataset.holds_baskets else "events"
+    elif reading.keys() & MeterOptions.options() or dataset.unit or stated in ("window", "series"):
+        kind = "series"
+    elif stated or dataset.person or reading.keys() & {"columns", "drop"}:
+        kind = "table"
+    elif files:
+        kind = "series" if roles and not roles.unused else "table"
+    else:
+        return None, None
+    if dataset.person and not find_name(
+        reading.get("series_id") or dataset.person, [dataset.person]
+    ):
+        raise InputError(
+            "A person's readings must be one series. Give `--person` and `--series-id` the same "
+            "column, or leave out `--series-id`."
+        )
+    ids = "series_id" in reading or len(files) > 1 or (roles and (roles.wide or roles.unused))
+    whole = kind == "series" and (ids or "window" not in allowed)
+    unit = "person" if dataset.person else stated or ("series" if whole else _UNITS[kind][0])
+    if unit not in _UNITS[kind]:
+        raise InputError(
+            f"These are {kind}, so the unit is one {' or '.join(_UNITS[kind])}, not one {unit}."
+            if kind != "events"
+            else "Events need `--person`: the column that says whose they are."
+        )
+    return kind, unit
+
+
+def layout_of(dataset: "Dataset", files: Sequence[str]) -> Layout:
+    """Return the layout that the rows vote for, as in any private run but without the noise."""
+    options = dataset.read_options()
+    if not (dataset.holds_baskets or options.columns) and (first := _first_rows(dataset, files)):
+        # Rows of JSON, or with no header, have no public names until the owner shares them.
+        names = [name for name in first.schema.names if not find_name(name, [dataset.person or ""])]
+        options = replace(options, columns=names, drop=())
+    with held_warnings():
+        reader = declare(files, options, dataset.person)
+        layout = settle(reader.layout, reader.votes().astype(np.float64), 0.0)
+    return msgspec.structs.replace(layout, units=0)
+
+
+def check_persons(dataset: "Dataset") -> None:
+    """Refuse a table that would protect rows by omission, though a column seems to name persons."""
+    first = _first_rows(dataset, dataset.paths(), every_column=True)
+    for name in () if first is None else first.schema.names:
+        if first and any(each.search(name) for each in (IDENTIFIER_NAME, NAMES_A_PERSON, _PERSON)):
+            cells = pc.drop_null(first[name])
+            if _MANY_IDS <= len(pc.unique(cells)) < len(cells):
+                raise InputError(
+                    f"Several rows have the same {name!r}. If they are one person's, add "
+                    f"`--person {name!r}`; to protect single rows, add `--privacy-unit row`."
+                )
+
+
+def _first_rows(
+    dataset: "Dataset", files: Sequence[str], *, every_column: bool = False
+) -> pa.RecordBatch | None:
+    """Return the first batch of the first file that can be read. Runs report the others."""
+    options = dataset.series_options().reading
+    options = replace(options, header=True) if dataset.kind and options.header is None else options
+    options = replace(options, columns=(), drop=()) if every_column else options
+    for file in files:
+        with suppress(InputError), held_warnings():
+            return next(iter(read_table(file, options)), None)
+    return None
+
+
+def _series_columns(dataset: "Dataset", first: pa.RecordBatch | None) -> ColumnRoles | None:
+    with suppress(InputError), held_warnings():
+        return None if first is None else choose_columns(first, dataset.series_options(), "")
+    return None

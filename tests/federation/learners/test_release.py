@@ -1,0 +1,101 @@
+import json
+
+import numpy as np
+import pytest
+
+import veilmine as vm
+from tests.federation.sites import set_policy
+from veilmine.cli.main import run
+from veilmine.data.schema.document import read_schema
+from veilmine.data.schema.domain import public_domain
+from veilmine.federation.learners import release
+from veilmine.federation.runs.participant import SiteParticipant
+from veilmine.io.options import ReadOptions
+from veilmine.privacy.dp.bounded_rows import CodedRows
+from veilmine.privacy.dp.tables.marginals import MarginalsQuery
+
+COLUMNS = ["smoker", "diagnosis", "readmitted"]
+
+
+def supports(model):
+    found = vm.frequent_itemsets(model, min_support=0.1, max_len=2).to_dict()["itemsets"]
+    return {frozenset(each["items"]): each["support"] for each in found}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("unit", "bins"), [({}, "auto"), ({"person": "who", "max_rows": 3}, 8)], ids=["rows", "persons"]
+)
+def test_sites_release_what_their_rows_hold_and_each_pays(share, schema, examples, unit, bins):
+    sites, _ = share(**unit)
+    for site in sites:
+        set_policy(site, require_dp="true", max_run_epsilon=8, total_epsilon=10)
+    options = {"schema": schema, "columns": [*COLUMNS, "age"], "bins": bins, "target": "diagnosis"}
+    learned = sites[0].learn("rows", **options, epsilon=8)
+    exact = supports(vm.learn(examples / "patients.csv", columns=COLUMNS))
+    found = supports(learned.model)
+    assert all(
+        found.get(items, 0) == pytest.approx(exact[items], abs=0.06)
+        for items in exact
+        if exact[items] > 0.2
+    )
+    assert ("person" in learned.model.guarantee["unit"]) == bool(unit)
+    for site in sites:
+        assert 4 < site.describe()["datasets"][0]["epsilon_spent"] <= 8.001
+        assert supports(vm.load(site.card.with_name("results") / f"{learned.run}.vmine")) == found
+
+
+def test_a_column_that_is_not_shared_is_not_released(share, schema):
+    sites, files = share()
+    sites[1].share("rows", files[1], drop=["smoker"])
+    with pytest.raises(vm.RefusedError, match="does not share 'smoker'"):
+        sites[0].learn("rows", schema=schema, epsilon=1)
+    assert not any(site.describe()["datasets"][0]["epsilon_spent"] for site in sites)
+
+
+@pytest.mark.slow
+def test_the_command_writes_a_release(share, schema, tmp_path, capsys):
+    sites, _ = share()
+    asked = [str(sites[0].card.parent), "rows", "--schema", str(schema), "--epsilon", "1"]
+    asked += ["--columns", "smoker,diagnosis"]
+    assert run(["federate", "learn", *asked, "-o", str(tmp_path / "r.vmine")]) == 0
+    guarantee = vm.load(tmp_path / "r.vmine").guarantee
+    assert guarantee["epsilon"] == 1 and "several sites" in json.dumps(guarantee)
+
+
+@pytest.mark.slow
+def test_after_a_dropout_the_rest_are_told_the_cost_and_can_agree_to_run_again(
+    serve, examples, monkeypatch
+):
+    sites = serve(4)
+    for site in sites:
+        site.share("rows", examples / "patients.csv")
+    options = {"schema": examples / "patients.schema.json", "columns": ["smoker"], "epsilon": 1}
+
+    def two_questions(sums, *_):
+        domain = public_domain(read_schema(options["schema"]), ReadOptions(columns=["smoker"]))
+        rows, query = (
+            sums.view(CodedRows(domain, None, 1)),
+            MarginalsQuery([np.arange(4)], [(0,)], [1]),
+        )
+        rows.measure(query, 0.5)
+        monkeypatch.setattr(SiteParticipant, "count", fails_at_cyd)
+        rows.measure(query, 0.5)
+
+    def fails_at_cyd(self, question, count=SiteParticipant.count):
+        if self._own.name == "cyd":
+            raise OSError("The disk has gone.")
+        return count(self, question)
+
+    with monkeypatch.context() as patch, pytest.raises(vm.RefusedError) as refusal:
+        patch.setattr(release, "learn_release", two_questions)
+        sites[0].learn("rows", **options)
+    assert "cost this site epsilon 1," in str(refusal.value) and "consent" in str(refusal.value)
+    assert "could show its data" not in str(refusal.value)
+    for site in (sites[0], sites[1], sites[3]):
+        site.consent("rows", sites=["ann", "bob", "dee"])
+    assert sites[0].learn("rows", **options, sites=["bob", "dee"]).sites == ["ann", "bob", "dee"]
+    ended = [entry["detail"] for entry in sites[1].log() if entry["event"] == "ended"]
+    assert len(ended) == 1 and "cost this site epsilon 1," in ended[0]
+    charges = [vm.Ledger(s.card.with_name("ledgers") / "rows.ledger").describe() for s in sites]
+    assert [len(each["charges"]) for each in charges] == [2, 2, 1, 2]
