@@ -18,7 +18,7 @@ from veilmine.errors import InputError as InputError
 from veilmine.errors import RefusedError as RefusedError
 from veilmine.errors import VeilmineError as VeilmineError
 from veilmine.errors import VeilmineWarning as VeilmineWarning
-from veilmine.federation.jobs.table import Learned as Learned
+from veilmine.federation.runs.pooled_sums import Learned as Learned
 from veilmine.federation.site import Site as Site
 from veilmine.itemsets.results.patterns import Itemset as Itemset
 from veilmine.itemsets.results.patterns import Itemsets as Itemsets

@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pytest
 
 import veilmine as vm
@@ -8,6 +7,7 @@ from tests.federation.sites import set_policy
 from veilmine.cli.main import run
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
+from veilmine.density.uncertainty.measurements import Axis
 from veilmine.federation.learners import release
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.io.options import ReadOptions
@@ -76,7 +76,7 @@ def test_after_a_dropout_the_rest_are_told_the_cost_and_can_agree_to_run_again(
         domain = public_domain(read_schema(options["schema"]), ReadOptions(columns=["smoker"]))
         rows, query = (
             sums.view(CodedRows(domain, None, 1)),
-            MarginalsQuery([np.arange(4)], [(0,)], [1]),
+            MarginalsQuery([Axis(0, (0, 1, 2, 3))], [(0,)], [1]),
         )
         rows.measure(query, 0.5)
         monkeypatch.setattr(SiteParticipant, "count", fails_at_cyd)

@@ -12,6 +12,7 @@ from tests.federation.network import TIMEOUT, Network
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
+from veilmine.density.uncertainty.measurements import Axis
 from veilmine.federation.demo import local_sites
 from veilmine.federation.learners.trees import CodeTotals, TreeRows
 from veilmine.federation.protocol import messages
@@ -37,7 +38,7 @@ ITEMS = {"fields": [{"name": "item", "constraints": {"enum": ["p", "q", "r"]}}]}
 ROWS = ["a,b\n" + lines * 300 for lines in ("x,u\nx,v\n", "y,v\n", "x,u\ny,u\nx,u\n")]
 BASKETS = [lines * 300 for lines in ("p,q\nr\n", "p,q,r\np\n", "q\np,q\n")]
 DOMAIN = public_domain(read_schema(TABLE), ReadOptions())
-PAIR = MarginalsQuery([np.arange(4)] * 2, [(0, 1)], [1])
+PAIR = MarginalsQuery([Axis(0, (0, 1, 2, 3)), Axis(1, (0, 1, 2, 3))], [(0, 1)], [1])
 
 
 class Run:
@@ -162,11 +163,11 @@ def test_classes_that_do_not_rise_are_refused(tmp_path):
         {"multipliers": [0]},
         {"multipliers": [1 << 40]},
         {"multipliers": [1, 1]},
-        {"cliques": [(0, 2)]},
-        {"cliques": [(-1,)]},
-        {"lookups": [np.arange(4)]},
-        {"lookups": [np.arange(4), np.arange(3)]},
-        {"lookups": [np.arange(4), np.arange(4) - 1]},
+        {"marginals": [(0, 2)]},
+        {"marginals": [(-1,)]},
+        {"axes": PAIR.axes[:1]},
+        {"axes": [PAIR.axes[0], Axis(1, (0, 1, 2))]},
+        {"axes": [PAIR.axes[0], Axis(2, (0, 1, 2, 3))]},
     ],
     ids=range(8),
 )
