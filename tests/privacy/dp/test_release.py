@@ -120,7 +120,7 @@ def test_a_target_is_stated_and_an_empty_result_is_no_finding():
     aimed = vm.learn(TABLE, schema=SCHEMA, epsilon=1, target="C1").guarantee
     assert aimed["target"] == "c1" and 0 < aimed["target_error"] < 0.1
     release = vm.learn(TABLE, schema=SCHEMA, epsilon=1)
-    with pytest.warns(vm.VeilmineWarning, match="Noise flattens rules.*learn --target"):
+    with pytest.warns(vm.VeilmineWarning, match="Noise hides weak rules.*learn --target"):
         vm.association_rules(release, target="c1", min_lift=500)
 
 

@@ -27,6 +27,8 @@ _AMPLE = 100.0
 _STEPS_A_CALL = 25
 # This much of a count's own sampling variance joins its noise, or large cells would drown small.
 _SAMPLING = 0.3
+# An empty cell counts as this full, since a model can only approach 0, at any cost to the rest.
+_LEAST_SHARE = 1e-4
 
 
 class Targets(NamedTuple):
@@ -46,7 +48,8 @@ class Targets(NamedTuple):
         """The measurements, each moved by its number of standard deviations in `shifts`."""
         (counts, sigmas), rows = measured.flat(), measured.rows
         shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
-        precisions = (rows**2 / (sigmas**2 + _SAMPLING * np.maximum(counts, 0))).astype(np.float32)
+        sampling = _SAMPLING * np.maximum(counts, rows * _LEAST_SHARE + 1)
+        precisions = (rows**2 / (sigmas**2 + sampling)).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
         faint = _FAINT * rows * min(rows * measured.total_precision / _AMPLE, 1)
         return cls(starts, cliques, shares, precisions, faint)
