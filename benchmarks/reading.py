@@ -4,8 +4,7 @@
 
 The rows are synthetic. The folder has Hive partitions of a million rows, and is read at two sizes
 to show that memory stays flat. "adult" is that data set's CSV over and over, with its numbers and
-Windows line ends. Imports are not timed, be they of pandas or of numba. A process's first read of a
-large CSV file loads cached kernels, so the best of three later reads is given too.
+Windows line ends. Imports are not timed. The best of three later reads is given too.
 """
 
 import argparse
@@ -26,8 +25,7 @@ from benchmarks.datasets import ADULT
 GROUP_ROWS = 1_000_000
 READERS = {
     "veilmine": (
-        "from veilmine.io.layout.exact.reading import ReadOptions, read_table\n"
-        "if sys.argv[1].endswith('csv'): import veilmine.io.csv.regular",
+        "from veilmine.io.layout.exact.reading import ReadOptions, read_table",
         "sum(map(len, read_table(path, ReadOptions())))",
     ),
     "pandas": ("import pandas", "len(getattr(pandas, 'read_' + path.split('.')[-1])(path))"),
@@ -93,8 +91,6 @@ def main() -> None:
     for kind, extension, make, count in files:
         with tempfile.TemporaryDirectory() as folder:
             make(path := Path(folder) / f"{kind}.{extension}", count)
-            if extension == "csv":
-                measure("veilmine", path, count)  # Compiles the kernels, if none are cached.
             own, peer = (measure(reader, path, count) for reader in READERS)
         ratios = " | ".join(f"{theirs / ours:.1f}x" for ours, theirs in zip(own, peer, strict=True))
         print(f"| {kind} | {count:,} | {own[0]:.2f} | {own[1]:.2f} | {own[2]:.0f} | {ratios} |")

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError
-from veilmine.io.cells import STRAY, chosen, matches, text_array
+from veilmine.io.cells import STRAY, chosen, has_bytes, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS
@@ -71,7 +71,8 @@ class Lines:
     def _whole(self, texts: pa.Array) -> Flags:
         """The lines that are one listed item or one printed list."""
         trimmed = pc.utf8_trim(texts, STRAY) if len(self.items) else texts
-        return among(trimmed, self.items) | matches(texts, PRINTED)
+        bracketed = any(has_bytes(texts, each) for each in (b"[", b"{", b"('", b'("'))
+        return among(trimmed, self.items) | (bracketed and matches(texts, PRINTED))
 
     def split(
         self,
@@ -114,8 +115,10 @@ class Lines:
             header = self._header(layout, separator)
         matrix = layout.form == "matrix" and header is not None
         cells = self.split(self.texts, separator, spaced, matrix=matrix)
-        empty = matches(self.texts, f'^[" {grammar.escaped(SEPARATORS + (separator or ""))}]*$')
-        kept = ~empty | matches(self.texts, '^""$')
+        kept = cells.count() > 0
+        marks = grammar.escaped(SEPARATORS + (separator or ""))
+        unsure = chosen(self.texts, ~kept)
+        kept[~kept] = ~matches(unsure, f'^[" {marks}]*$') | matches(unsure, '^""$')
         if layout.form == "numbers" or self.labels:
             kept &= ~matches(self.texts, "^[#%@]")
         if layout.form == "joined":

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from veilmine._runtime.arrays import Flags
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import has_bytes, matches, text_array
@@ -97,12 +97,23 @@ def without_heading(baskets: pa.ListArray, lines: Lines, layout: Layout) -> pa.L
     return baskets
 
 
-def in_one_spelling(baskets: pa.ListArray, spellings: Spellings) -> pa.ListArray:
-    """The baskets, with items that differ only in letter case spelled as one."""
+def in_one_spelling(
+    baskets: pa.ListArray, spellings: Spellings, cells: Cells | None
+) -> pa.ListArray:
+    """The baskets, with items that differ only in letter case spelled as one.
+
+    If their items are plain `cells`, those show sooner that nothing changes.
+    """
+
+    def respelled(codes: Ints, texts: pa.Array) -> pa.Array | None:
+        labels, counts = texts.to_pylist(), np.bincount(codes, minlength=len(texts)).tolist()
+        chosen = spellings.of(dict(zip(labels, counts, strict=True)))
+        return None if chosen == labels else text_array(chosen)
+
+    if cells is not None and respelled(cells.codes, cells.texts) is None:
+        return baskets
     written = baskets.flatten().dictionary_encode()
-    counts = np.bincount(numbers_of(written.indices)).tolist()
-    labels = written.dictionary.to_pylist()
-    if (chosen := spellings.of(dict(zip(labels, counts, strict=True)))) == labels:
+    if (names := respelled(numbers_of(written.indices), written.dictionary)) is None:
         return baskets
     owners = np.repeat(np.arange(len(baskets)), lengths_of(baskets))
-    return from_items(owners, text_array(chosen).take(written.indices), len(baskets), ())
+    return from_items(owners, names.take(written.indices), len(baskets), ())

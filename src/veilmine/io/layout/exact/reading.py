@@ -107,7 +107,8 @@ class ExactReader(Reader):
             if first and titled and self.options.skip_rows is None:
                 batch = Batch(baskets.without_heading(batch.rows, units, layout))
             if layout.baskets and layout.form not in ("numbers", "matrix"):
-                batch = batch._replace(rows=baskets.in_one_spelling(batch.rows, spellings))
+                plain = written.units if layout.form == "names" else None
+                batch = batch._replace(rows=baskets.in_one_spelling(batch.rows, spellings, plain))
             if len(batch.rows):
                 yield written.part, batch
 
