@@ -34,6 +34,9 @@ from veilmine.report.plots.evaluation import plot_evaluation as plot_evaluation
 from veilmine.report.plots.motifs import plot_motifs as plot_motifs
 from veilmine.report.plots.shapes import plot_shapes as plot_shapes
 from veilmine.report.writing import write_report as write_report
+from veilmine.sequences.finding import find_sequences as find_sequences
+from veilmine.sequences.results import EventSequence as EventSequence
+from veilmine.sequences.results import Sequences as Sequences
 from veilmine.series.motifs.results import Motifs as Motifs
 from veilmine.series.motifs.results import Occurrence as Occurrence
 from veilmine.series.motifs.results import Pattern as Pattern

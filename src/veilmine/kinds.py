@@ -11,6 +11,7 @@ from veilmine.spec import Spec
 KINDS = {
     "rules": "veilmine.api.kinds:RULES",
     "itemsets": "veilmine.api.kinds:ITEMSETS",
+    "sequences": "veilmine.sequences.kind:KIND",
     "shapes": "veilmine.api.kinds:SHAPES",
     "motifs": "veilmine.api.kinds:MOTIFS",
 }

@@ -21,7 +21,8 @@ from veilmine.spec import option, whole
 class ApplySpec(MeterOptions, ReadOptions, heading="Applying"):
     """The options of every kind's `apply`, of which a result takes those for its own data."""
 
-    top: int | None = option(None, "K", "For rules on baskets: recommend K items.", whole())
+    top: int | None = option(None, "K", "Recommend K items, or next events.", whole())
+    person: str | None = option(None, "COL", "For sequences: whose event it is.")
     shares: bool = option(False, "", "For shapes: each series' share of each shape instead.")
 
 
@@ -45,7 +46,7 @@ def apply(
     spec: ApplySpec,
     output: Output,
 ) -> None:
-    """Apply a saved result to new data: each row's rules, or each window's shape."""
+    """Use a saved result on data: each row's rules, window's shape or person's next events."""
     from veilmine.api.load import load_result
     from veilmine.io.output.writing import write_rows
 

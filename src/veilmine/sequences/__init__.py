@@ -1,0 +1,1 @@
+"""Sequences: what follows what in a log of (person, time, event)."""

@@ -1,0 +1,143 @@
+"""`Counts`: all that is measured of a list of sequences, and how a log gives it exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine._runtime.arrays import Floats, Indexes, Ints
+from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import parallel_map
+from veilmine.density.uncertainty.intervals import Figures
+from veilmine.io.times.durations import SECOND
+from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of
+from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE, step_up
+from veilmine.sequences.projection import Projection
+
+_HOLDERS_AT_ONCE = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Of all the `people`, those who hold each sequence, its prefix, its reverse, and both orders.
+
+    Attributes:
+        variances: Of the noise in `held`, `prefix`, `reverse` and `people`, as `[4, sequence]`.
+        gaps: The median time from the last step but one to the last; in seconds for dates.
+    """
+
+    people: float
+    held: Floats
+    prefix: Floats
+    reverse: Floats
+    both: Floats | None = None
+    variances: Floats | None = None
+    gaps: Floats | None = None
+
+    def figures(self, steps: Sets, events: int | None) -> dict[str, np.ndarray]:
+        """A result's columns. Tests allow for all sequences of so many `events`, or the list."""
+        people = max(self.people, 1.0)
+        prefix = np.clip(np.maximum(self.prefix, self.held), 0, people)
+        held, covariance = np.clip(self.held, 0, prefix), None
+        if self.variances is not None:
+            covariance = self.variances[[0, 1, 3]].T[:, :, None] * np.eye(3) / people**2
+        shares = np.column_stack([held, prefix, np.full(len(held), people)]) / people
+        figures = Figures(shares, people, covariance)
+        support, confidence = figures.support(), figures.confidence()
+        lengths = lengths_of(steps)
+        # Each length is a family. One that was too rare to be listed counts as a p-value of 1.
+        tests = np.bincount(lengths)[lengths] if events is None else float(events) ** lengths
+        return {
+            "support": shares[:, 0],
+            "support_low": support.low,
+            "support_high": support.high,
+            "confidence": held / np.maximum(prefix, 1e-9),
+            "confidence_low": confidence.low,
+            "confidence_high": confidence.high,
+            "reverse_support": np.clip(self.reverse, 0, people) / people,
+            "significant": step_up(self._p_values(), FALSE_DISCOVERY_RATE / tests, lengths),
+            **({} if self.gaps is None else {"median_gap": self.gaps}),
+        }
+
+    def _p_values(self) -> Floats:
+        """The one-sided sign test, among the people who have just one of the two orders."""
+        from scipy.special import bdtr, ndtr
+
+        if self.both is not None:
+            against, either = self.reverse - self.both, self.held + self.reverse - 2 * self.both
+            return np.asarray(bdtr(against, either.astype(np.int64), 0.5))
+        # How many have both is not measured under noise. Taking it for none only weakens the test.
+        assert self.variances is not None
+        variances = np.clip(self.held + self.reverse, 1, self.people) + self.variances[[0, 2]].sum(
+            0
+        )
+        return np.asarray(ndtr((self.reverse - self.held) / np.sqrt(variances)))
+
+
+def prefixes_of(steps: Sets) -> Sets:
+    """Each sequence without its last step."""
+    return np.where(np.arange(steps.shape[1]) < lengths_of(steps)[:, None] - 1, steps, PAD)
+
+
+def reverses_of(steps: Sets) -> Sets:
+    places = lengths_of(steps)[:, None] - 1 - np.arange(steps.shape[1])
+    return np.where(places >= 0, np.take_along_axis(steps, places, axis=1), PAD)
+
+
+def count_exactly(root: Projection, steps: Sets) -> Counts:
+    """The counts of these sequences in the log of an empty prefix."""
+    log, lists = root.log, (steps, prefixes_of(steps), reverses_of(steps))
+    before = steps[np.arange(len(steps)), lengths_of(steps) - 2]
+    counts = np.zeros((5, len(steps)))
+
+    def count(chosen: Ints) -> None:
+        distinct, places = np.unique(
+            np.vstack([each[chosen] for each in lists]), axis=0, return_inverse=True
+        )
+        found, (own, _, reverse) = root.holders(distinct), places.reshape(3, -1)
+        counts[:3, chosen] = found.counts[places].reshape(3, -1)
+        both, gaps = np.zeros(len(chosen)), np.empty(len(found.persons))
+        _compare(*found[:4], own, reverse, before[chosen], log.events, log.times, both, gaps)
+        counts[3:, chosen] = both, [_median(gaps[found.starts[at] : found.stops[at]]) for at in own]
+
+    # No sequence has more holders than its rarest step has entries.
+    entries = np.append(np.bincount(log.events, minlength=len(log.names)), log.people)
+    order = np.lexsort(steps.T[::-1])
+    most = np.minimum(entries[steps].min(axis=1), log.people)[order]
+    list(parallel_map(count, (order[run] for run in batches(most, _HOLDERS_AT_ONCE))))
+    held, prefix, reverse, both, gaps = counts
+    return Counts(log.people, held, prefix, reverse, both, gaps=gaps / (SECOND if log.dated else 1))
+
+
+def _median(values: Floats) -> float:
+    """`np.median` takes ten times as long over so few."""
+    values.sort()
+    return (
+        float(values[len(values) // 2] + values[~(len(values) // 2)]) / 2 if len(values) else np.nan
+    )
+
+
+@kernel
+def _compare(
+    starts: Ints,
+    stops: Ints,
+    persons: Indexes,
+    ends: Indexes,
+    own: Ints,
+    reverse: Ints,
+    before: Indexes,
+    events: Indexes,
+    times: Floats,
+    both: Floats,
+    gaps: Floats,
+) -> None:
+    """Count who has `both` orders, and find how long after the step `before` each one ended."""
+    for at in range(len(own)):
+        other, stop = starts[reverse[at]], stops[reverse[at]]
+        for holder in range(starts[own[at]], stops[own[at]]):
+            while other < stop and persons[other] < persons[holder]:
+                other += 1
+            both[at] += other < stop and persons[other] == persons[holder]
+            end = entry = ends[holder]
+            while events[entry] != before[at] or times[entry] == times[end]:
+                entry -= 1
+            gaps[holder] = times[end] - times[entry]

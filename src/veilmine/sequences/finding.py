@@ -1,0 +1,120 @@
+"""`find_sequences`, and counting a saved list of sequences in other data."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime import progress
+from veilmine.api.specs import ConfirmSpec
+from veilmine.data.hierarchy import read_hierarchy
+from veilmine.data.sums import Source
+from veilmine.errors import InputError
+from veilmine.guarantee.provenance import Unit
+from veilmine.io.labels import Spellings
+from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
+from veilmine.privacy.dp.options import LedgerOptions
+from veilmine.sequences.counting import count_exactly
+from veilmine.sequences.growth import Growth
+from veilmine.sequences.kind import EventReading, SequenceSpec
+from veilmine.sequences.listing import listing_of, required_events
+from veilmine.sequences.log import EventLog
+from veilmine.sequences.projection import Projection
+from veilmine.sequences.reading import event_source, gap_of, grouped, read_events
+from veilmine.sequences.results import Sequences
+from veilmine.spec import takes
+
+
+@takes(SequenceSpec)
+def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
+    """Find the events that many people have one after another, and which order is the commoner.
+
+    A person holds a sequence if they have its events at strictly rising times, whatever lies
+    between them. With `epsilon`, a `schema` or a `hierarchy` may list the events.
+
+    Args:
+        data: A table with the columns `person`, `time` and `item`, in any order of rows. Without
+            those, an SPMF file, or a list that holds each person's list of events or sets of them.
+    """
+    if spec.budget is not None:
+        from veilmine.sequences.pooled import pooled_sequences
+
+        return pooled_sequences(_noisy_sums(event_source(data, spec), spec, "sequences"), spec)
+    log, _ = _read(data, spec)
+    within, least = gap_of(spec.within, dated=log.dated), spec.least(log.people)
+    required = [log.names[at] for at in required_events(spec, log.names)]
+    with progress.task("Finding sequences"):
+        _, events, counts = Projection.of(log, None).frequent(least)
+        log = log.only(sorted(log.names[at] for at in events))
+        root = Projection.of(log, within)
+        places = [log.names.index(name) if name in log.names else -2 for name in required]
+        among = np.ones(log.people, np.bool_)
+        for place in places:
+            among &= np.bincount(log.persons[log.events == place], minlength=log.people) > 0
+        searched = Projection.of(log.where(among[log.persons]), within) if places else root
+        steps = Growth(least, spec.max_len, spec.searched, places).run(searched)
+        found = count_exactly(root, steps)
+    lowest = found.held.min() if spec.searched and len(steps) else least
+    return listing_of(log.names, steps, found, int((counts >= lowest).sum()), spec, log.dated)
+
+
+def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequences:
+    """The same sequences with the figures of this data, tested as a list that was fixed before."""
+    private = [*LedgerOptions.options(), "significant"]
+    if foreign := spec.changed(but=[*EventReading.options(), *private]):
+        raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
+    reading, privacy = reading_like(listed, spec.keywords(EventReading)), None
+    if spec.budget is None:
+        counts = count_exactly(root_like(listed, data, reading)[0], listed._steps)
+    else:
+        from veilmine.sequences.pooled import check_list, pooled_counts
+
+        check_list(listed)
+        sums = _noisy_sums(event_source(data, reading), spec, "confirm")
+        counts, privacy = pooled_counts(sums, listed, reading)
+    figures = counts.figures(listed._steps, None) | {"earlier_support": listed._figures["support"]}
+    terms = msgspec.structs.replace(listed._terms, people=round(counts.people), confirmed=True)
+    found = replace(listed, _figures=figures, _terms=terms, privacy=privacy, extra={})
+    return found._taken(np.flatnonzero(figures["significant"] | (not spec.significant)))
+
+
+def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:
+    """The options for reading new data: those `given`, and else as the list was found."""
+    terms = listed._terms
+    if terms.hierarchy and given.get("hierarchy") is None:
+        raise InputError("These sequences were found with a `--hierarchy`. Give that again.")
+    columns = dict(zip(("person", "time", "item"), terms.columns or (), strict=False))
+    return EventReading(**{**columns, "level": terms.level, **given})
+
+
+def root_like(listed: Sequences, data: Any, reading: EventReading) -> tuple[Projection, pa.Array]:
+    """The empty prefix in a log whose events are those of the list, and its people's ids."""
+    log, ids = _read(data, reading)
+    within, log = gap_of(listed._terms.within, dated=log.dated), log.only(listed._item_names)
+    if len(listed) and not len(log.events):
+        raise InputError("The data has none of the events of these sequences. Check `--item`.")
+    return Projection.of(log, within), ids
+
+
+def _read(data: Any, asked: EventReading) -> tuple[EventLog, pa.Array]:
+    hierarchy = read_hierarchy(asked.hierarchy, asked.level)
+    log, ids = read_events(event_source(data, asked))
+    rows = dict(
+        zip(log.names, np.bincount(log.events, minlength=len(log.names)).tolist(), strict=True)
+    )
+    spelled = Spellings("The events").of(rows)
+    if spelled != log.names:
+        log = log.replaced({old: [new] for old, new in zip(rows, spelled, strict=True)}, keep=False)
+    return grouped(log, hierarchy), ids
+
+
+def _noisy_sums(source: Source, spec: LedgerOptions, purpose: str) -> Sums[Source]:
+    assert spec.budget is not None
+    unit = Unit("person", source.person)
+    return LocalSums.of(
+        source, Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)
+    )

@@ -1,0 +1,85 @@
+"""The exact search: frequent sequences by prefix growth, many prefixes at a time."""
+
+import math
+from collections.abc import Sequence
+from threading import Lock
+
+import numpy as np
+
+from veilmine._runtime.arrays import Ints
+from veilmine._runtime.threads import parallel_map
+from veilmine.errors import InputError
+from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of, stack
+from veilmine.sequences.projection import Projection
+
+MAX_SEQUENCES = 1_000_000
+MAX_STEPS = 100
+
+
+class Growth:
+    """The sequences that at `least` so many people hold; with `top`, only those that rank so high.
+
+    They rank by count, then the shorter first, and then by their events' numbers. Each
+    must hold the `required` events.
+    """
+
+    def __init__(
+        self, least: int, longest: int | None, top: int | None, required: Sequence[int] = ()
+    ) -> None:
+        self._longest, self._top, self._required = longest or math.inf, top, required
+        self._bar: tuple[int, float] = least, math.inf
+        self._found = [(np.empty((0, 2), np.int32), np.empty(0, np.int64))]
+        self._met, self._lock = 0, Lock()
+
+    def run(self, root: Projection) -> Sets:
+        """The sequences of two steps or more, in no order."""
+        _, events, counts = root.frequent(self._bar[0])
+        events = events[np.argsort(-counts, stable=True)]  # The commonest raise the bar soonest.
+        firsts = root.extended(0 * events, events)
+        steps = events.astype(np.int32)[:, None]
+        list(parallel_map(lambda own: self._grow(own[1], steps[own[0]]), firsts.parts()))
+        return stack([steps for steps, _ in self._found])
+
+    def _grow(self, projection: Projection, prefixes: Sets) -> None:
+        length = prefixes.shape[1] + 1
+        places, events, counts = projection.frequent(self._least(length))
+        steps = np.column_stack([prefixes[places], events.astype(np.int32)])
+        self._keep(steps, counts)
+        going = counts >= self._least(length + 1)
+        if length < self._longest and going.any():
+            if length == MAX_STEPS:
+                raise too_many(f"Some sequences have more than {MAX_STEPS} steps")
+            for run, part in projection.extended(places[going], events[going]).parts():
+                if counts[going][run].max() >= self._least(length + 1):
+                    self._grow(part, steps[going][run])
+
+    def _least(self, length: int) -> int:
+        count, longest = self._bar
+        return count + (length > longest)
+
+    def _keep(self, steps: Sets, counts: Ints) -> None:
+        kept = np.ones(len(steps), np.bool_)
+        for event in self._required:
+            kept &= (steps == event).any(axis=1)
+        with self._lock:
+            self._found.append((steps[kept], counts[kept]))
+            if self._top is not None:
+                self._raise_bar(self._top)
+            self._met += int((counts >= self._least(steps.shape[1] + 1)).sum())
+            if self._met > MAX_SEQUENCES + (self._top or 0):
+                raise too_many(f"More than {MAX_SEQUENCES:,} sequences are this common")
+
+    def _raise_bar(self, top: int) -> None:
+        steps = stack([steps for steps, _ in self._found])
+        counts, lengths = np.concatenate([own for _, own in self._found]), lengths_of(steps)
+        if len(counts) >= top:
+            kept = dictionary_order(steps, -counts, lengths)[:top]
+            self._bar = int(counts[kept[-1]]), int(lengths[kept[-1]])
+            self._found = [(steps[kept], counts[kept])]
+
+
+def too_many(what: str) -> InputError:
+    return InputError(
+        f"{what}. Raise `--min-support`, or ask for fewer with `--max-len N`, `--top K` or "
+        "`--within`."
+    )

@@ -1,0 +1,69 @@
+"""From counted sequences to the list that was asked for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilmine._runtime.arrays import Flags
+from veilmine.errors import warn
+from veilmine.guarantee.privacy import Privacy
+from veilmine.io.names import match_name
+from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of
+from veilmine.sequences.counting import Counts
+from veilmine.sequences.kind import SequenceSearch
+from veilmine.sequences.results import Sequences, Terms
+
+
+def required_events(asked: SequenceSearch, names: Sequence[str]) -> list[int]:
+    """The places of the events of `--with`."""
+    found = (match_name(each, names, option="`--with`", what="event") for each in asked.with_items)
+    return [*map(names.index, found)]
+
+
+def listing_of(
+    names: Sequence[str],
+    steps: Sets,
+    counts: Counts,
+    events: int,
+    asked: SequenceSearch,
+    dated: bool,
+    kept: Flags | None = None,
+    privacy: Privacy | None = None,
+) -> Sequences:
+    """The commonest of the `kept` sequences first, then the shortest, and then by their names."""
+    figures = counts.figures(steps, events)
+    ranks = np.append(np.argsort(np.argsort(np.array(names, object), kind="stable")), -1)
+    order = dictionary_order(ranks[steps].astype(np.int32), -figures["support"], lengths_of(steps))
+    order = order if kept is None else order[kept[order]]
+    common = len(order)
+    order = (order[figures["significant"][order]] if asked.significant else order)[: asked.most]
+    least = asked.min_support or asked.least(counts.people) / max(counts.people, 1)
+    if len(order) == asked.most or (len(order) and privacy):
+        least = figures["support"][order[-1]]
+    if not len(order):
+        warn(_why_none(asked, common, noisy=privacy is not None))
+    terms = Terms(
+        people=round(counts.people),
+        min_support=min(float(least), 1.0),
+        within=asked.within if isinstance(asked.within, float | str) else None,
+        dated=dated,
+        columns=(asked.person, asked.time, asked.item)
+        if asked.person and asked.time and asked.item
+        else None,
+        hierarchy=asked.hierarchy is not None,
+        level=asked.level,
+    )
+    return Sequences(names, steps, figures, terms, privacy)._taken(order)
+
+
+def _why_none(asked: SequenceSearch, common: int, *, noisy: bool) -> str:
+    if common:
+        return f"None of the {common:,} sequences is commoner than its reverse beyond chance."
+    if noisy:
+        return (
+            "No sequence is common enough to rise above the noise, which does not show that the "
+            "data has none. It takes more people, a higher `--epsilon` or wider groups of events."
+        )
+    loose = "Lower `--min-support`" if asked.most is None else "Check `--person` and `--time`"
+    within = ", or lengthen `--within`" * (asked.within is not None)
+    return f"No sequence is that common. Events at the same time are in no order. {loose}{within}."

@@ -1,0 +1,137 @@
+"""Sequences from `Sums` of a source of events: the look, and then the search or a saved list."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from veilmine._runtime import progress
+from veilmine.data.hierarchy import Hierarchy, read_hierarchy
+from veilmine.data.schema.domain import public_items
+from veilmine.data.sums import Source
+from veilmine.errors import InputError
+from veilmine.guarantee.privacy import Privacy
+from veilmine.io.labels import one_spelling
+from veilmine.io.layout.columns import Cell
+from veilmine.io.layout.layout import ANSWERS, NOISE_MARGIN, ColumnLayout, Layout
+from veilmine.io.layout.votes import settle
+from veilmine.io.options import ReadOptions
+from veilmine.privacy.dp.composition import composed
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.items import find_items
+from veilmine.privacy.dp.noisy_sums import Sums
+from veilmine.privacy.dp.release import public_schema
+from veilmine.sequences.counting import Counts
+from veilmine.sequences.kind import EventReading, SequenceSearch
+from veilmine.sequences.levels import LevelSearch, Tally, unpadded
+from veilmine.sequences.listing import listing_of, required_events
+from veilmine.sequences.log import EventLog
+from veilmine.sequences.reading import gap_of
+from veilmine.sequences.results import Sequences
+from veilmine.sequences.views import (
+    DeclaredEvents,
+    EventBaskets,
+    EventVotes,
+    GroupedEvents,
+    ListedEvents,
+    ReadEvents,
+)
+
+_VOTES = 0.02
+
+
+def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
+    """Spend the whole budget, if there is one, on the sequences of all holders' people."""
+    hierarchy, allowance = read_hierarchy(asked.hierarchy, asked.level), Allowance()
+    names = _public_events(sums.source, asked, hierarchy)
+    if names is not None:
+        required_events(asked, names)
+    log, dated = looked_at(sums, allowance, asked.within, hierarchy)
+    if names is None:
+        found = find_items(log.view(EventBaskets()), allowance, asked.with_items)
+        names = list(
+            dict.fromkeys(one_spelling({each: each in asked.with_items for each in found}).values())
+        )
+    with progress.task("Counting sequences"):
+        listed = log.view(ListedEvents(tuple(names), gap_of(asked.within, dated=dated)))
+        tally = Tally(listed, 1 - allowance.spent)
+        search = LevelSearch(tally, len(names), asked, required_events(asked, names))
+        steps, counts, events = search.run()
+    kept = search.audible(counts)
+    return listing_of(names, steps, counts, events, asked, dated, kept, privacy_of(sums))
+
+
+def looked_at(
+    sums: Sums[Source], allowance: Allowance, within: object, hierarchy: Hierarchy | None
+) -> tuple[Sums[EventLog], bool]:
+    """The sums over the log, read as the votes say, and whether its times are dates."""
+    options, reader = sums.source.options, sums.view(DeclaredEvents())
+    time, item = options.columns
+    order = options.date_order if options.date_order in ("dmy", "mdy") else None
+    declared = Layout((ColumnLayout(time, order=order), ColumnLayout(item, as_written=True)))
+    votes, sigma = reader.measure(EventVotes(), _VOTES)
+    allowance.spent += _VOTES
+    column = settle(declared, votes, sigma).columns[0]
+    if column.kind == "text" and votes.reshape(-1, ANSWERS)[1, Cell.TEXT] > NOISE_MARGIN * sigma:
+        raise InputError(
+            f"Most cells of the `--time` column {time!r} are neither dates nor plain numbers. "
+            "Without `--epsilon`, the error names the first."
+        )
+    if column.kind == "text" and within is not None:
+        column = msgspec.structs.replace(
+            column, kind="datetime" if isinstance(within, str) else "number"
+        )
+    gap_of(within, dated=column.scale is not None)
+    log = reader.view(ReadEvents(column))
+    if hierarchy is not None:
+        log = log.view(GroupedEvents(hierarchy.replacements, hierarchy.level is None))
+    return log, column.scale is not None
+
+
+def privacy_of(sums: Sums[Source]) -> Privacy | None:
+    if sums.spending is None:
+        return None
+    remark = "Sequences that are too rare to rise above the noise are left out."
+    return replace(sums.spending.privacy(), remarks=(remark,))
+
+
+def _public_events(
+    source: Source, asked: SequenceSearch, hierarchy: Hierarchy | None
+) -> list[str] | None:
+    """Those of the schema, or else of the hierarchy; None if they must be found."""
+    if asked.schema is None:
+        return None if hierarchy is None else hierarchy.items
+    options = ReadOptions(
+        schema=asked.schema, basket_id=source.person, item=source.options.columns[1]
+    )
+    names = list(public_items(public_schema(options), options).names)
+    if hierarchy is None:
+        return names
+    none = np.empty(0, np.int32)
+    listed = EventLog(names, 0, none, np.empty(0), none)
+    return list(listed.replaced(hierarchy.replacements, keep=hierarchy.level is None).names)
+
+
+def check_list(listed: Sequences) -> None:
+    """Refuse a list that may tell of people, since it is printed with its new counts."""
+    if listed.privacy is None or not listed.privacy.noisy:
+        raise InputError(
+            "This list was not mined under differential privacy, so which sequences it holds can "
+            "give people away, whatever noise their new counts get. Mine it with `--epsilon`."
+        )
+
+
+def pooled_counts(
+    sums: Sums[Source], listed: Sequences, reading: EventReading
+) -> tuple[Counts, Privacy]:
+    """Spend the whole budget on a saved list. The guarantee covers its earlier figures too."""
+    allowance, within = Allowance(), listed._terms.within
+    log, dated = looked_at(
+        sums, allowance, within, read_hierarchy(reading.hierarchy, reading.level)
+    )
+    events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))
+    tally = Tally(log.view(events), 1 - allowance.spent)
+    typical = float(np.median(listed._figures["support"])) * tally.people
+    counts = tally.count_in_full(unpadded(listed._steps), typical)
+    assert sums.spending is not None and listed.privacy is not None
+    return counts, composed(sums.spending.privacy(), listed.privacy)
