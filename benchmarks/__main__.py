@@ -11,6 +11,7 @@ NAMES = (
     "private_baskets",
     "private_shapes",
     "speed",
+    "rules",
     "exact",
     "wide",
     "wide_models",

@@ -1,7 +1,7 @@
-"""`confirm`: a saved list of itemsets or rules, counted afresh on data."""
+"""`confirm`: a list of itemsets or rules, counted afresh on data."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
-from veilmine.itemsets.confirmation.coded_items import are_baskets
 from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
 from veilmine.itemsets.confirmation.exact import count_exactly
 from veilmine.itemsets.confirmation.measurement import Measurement
@@ -24,7 +23,7 @@ from veilmine.spec import takes
 
 @takes(ConfirmSpec)
 def confirm(
-    result: Itemsets | Rules | Mapping[str, Any] | str | os.PathLike[str],
+    result: Itemsets | Rules | Mapping[str, Any] | Sequence[str] | str | os.PathLike[str],
     data: Any,
     spec: ConfirmSpec,
 ) -> Itemsets | Rules:
@@ -34,6 +33,7 @@ def confirm(
 
     Args:
         result: What `frequent_itemsets` or `association_rules` returned, or the path of its JSON.
+            Or your own patterns, as lines such as "age>=50, sex=f -> died=yes", or their file.
         data: A table or baskets, as `learn` takes them.
     """
     budget, reading = spec.budget, spec.part(ReadOptions)
@@ -46,10 +46,10 @@ def confirm(
         )
     if isinstance(data, Model) or any(map(is_model_file, paths_of(data) or ())):
         raise InputError("confirm counts rows, and a model holds none. Name the data.")
-    if reading.baskets is None and are_baskets(patterns):
-        reading = replace(reading, baskets=True)
+    patterns = replace(patterns, direction=spec.direction or patterns.direction)
+    reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
-        measured = Measurement(np.empty(patterns.distinct[1].shape, np.int64), 0, 1.0)
+        measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
     elif budget is None:
         measured = count_exactly(patterns, data, reading, spec.person)
     else:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, get_args
 from veilmine.checks import choice
 from veilmine.density.settings import LearningOptions, ModelOptions
 from veilmine.errors import InputError
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadOptions, columns_in
 from veilmine.io.output.options import Force
 from veilmine.itemsets.request import (
     DEFAULT_WINDOW,
     METHODS,
+    DirectionOption,
     Method,
     MiningOptions,
     RuleRequest,
@@ -39,8 +40,23 @@ class ClusterOptions(Spec, heading="Scale"):
     )
 
 
+class JoiningOptions(ReadOptions):
+    """Reading in which order lines bring along the columns that other options name."""
+
+    def _check(self) -> None:
+        if self.item is not None:
+            named = (getattr(self, name, None) for name in ("target", "given", "adjust"))
+            self._set(groups=columns_in(self.groups, *named))
+
+
 class LearnSpec(
-    ReleaseOptions, PrivacyOptions, ModelOptions, ClusterOptions, Force, heading="Learning"
+    ReleaseOptions,
+    PrivacyOptions,
+    ModelOptions,
+    JoiningOptions,
+    ClusterOptions,
+    Force,
+    heading="Learning",
 ):
     update: "Model | str | os.PathLike[str] | None" = option(
         None, "MODEL", "Go on from this model, with its settings."
@@ -64,7 +80,7 @@ class LearnSpec(
         self.require_epsilon("person")
 
 
-class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, ReadOptions, LearningOptions):
+class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions):
     pass
 
 
@@ -78,7 +94,7 @@ class ReportSpec(RuleSpec, Force, heading="Output"):
     )
 
 
-class ConfirmSpec(SignificantOption, PrivacyOptions, ReadOptions):
+class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions):
     pass
 
 

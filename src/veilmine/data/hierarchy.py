@@ -15,7 +15,7 @@ from veilmine.errors import InputError, as_written, warn
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.layout.exact.reading import read_table
-from veilmine.io.names import listing, match_name
+from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.basket_arrays import from_items, item_texts
 
@@ -57,10 +57,7 @@ class Hierarchy:
 
     def check(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> None:
         """Refuse baskets that hold no listed item, and warn of the items that a `level` drops."""
-        prefixes = tuple(f"{column}=" for column in joined)
-        items = [
-            own for own in baskets.flatten().unique().to_pylist() if not own.startswith(prefixes)
-        ]
+        items = [own for own in baskets.flatten().unique().to_pylist() if not _is_of(own, joined)]
         unknown = [item for item in items if not self.replacements.get(item)]
         if unknown and len(unknown) == len(items):
             raise InputError(
@@ -78,9 +75,9 @@ class Hierarchy:
 
         At a `level`, an item that is not listed is dropped, unless it is of a `joined` column.
         """
-        coded, prefixes = baskets.flatten().dictionary_encode(), tuple(f"{c}=" for c in joined)
+        coded = baskets.flatten().dictionary_encode()
         lists = [
-            self.replacements.get(item, [item] * (self.level is None or item.startswith(prefixes)))
+            self.replacements.get(item, [item] * (self.level is None or _is_of(item, joined)))
             for item in coded.dictionary.to_pylist()
         ]
         starts = arrow_numbers(starts_of([*map(len, lists)]).astype(np.int32))
@@ -88,6 +85,10 @@ class Hierarchy:
         owners = np.repeat(np.arange(len(baskets)), numbers_of(pc.list_value_length(baskets)))
         owners = owners.repeat(numbers_of(pc.list_value_length(each)))
         return from_items(owners, each.flatten(), len(baskets), ())
+
+
+def _is_of(item: str, columns: Sequence[str]) -> bool:
+    return "=" in item and find_name(item.partition("=")[0], columns) is not None
 
 
 def lineages_among(

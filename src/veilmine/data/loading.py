@@ -32,10 +32,12 @@ from veilmine.data.values import codes_of, natural_order
 from veilmine.data.weights import RowWeights, WeightedBatch
 from veilmine.errors import InputError, warn
 from veilmine.io.cells import chosen
+from veilmine.io.layout import reader
 from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.locations.paths import peekable
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
+from veilmine.io.readers.basket_arrays import with_item
 from veilmine.io.source import TableSource
 
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray
@@ -55,8 +57,22 @@ def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -
 
 
 def read_rows(
-    data: Any, options: ReadOptions, baskets: bool | None = None
+    data: Any, options: ReadOptions, baskets: bool | None = None, person: str | None = None
 ) -> Iterator[Batch | WeightedBatch]:
+    """The rows of `read_units`. A `person` stays a column, or joins a basket as `COLUMN=id`."""
+    for batch in read_units(data, options, baskets, person):
+        rows = batch.rows
+        if person is not None and batch.persons is not None:
+            rows = with_item(rows, f"{person}=", batch.persons)
+        if batch.weights is None:
+            yield rows
+        elif (kept := batch.weights > 0).any():
+            yield WeightedBatch(chosen(rows, kept), batch.weighted_by, batch.weights[kept])
+
+
+def read_units(
+    data: Any, options: ReadOptions, baskets: bool | None = None, person: str | None = None
+) -> Iterator[reader.Batch]:
     """Batches from the reader that suits the data, or the one that `baskets` insists on."""
     options = with_missing(options)
     data = peekable(data)
@@ -76,19 +92,23 @@ def read_rows(
         raise InputError(
             "`--hierarchy` is for baskets. Add `--baskets`, or `--basket-id` and `--item`."
         )
-    source = TableSource(data, options if baskets else with_selection(options))
+    options = options if baskets else with_selection(options)
+    if person is not None and not baskets:
+        kept = options.columns and (*options.columns, person)
+        dropped = [name for name in options.drop if not find_name(name, [person])]
+        options, person = replace(options, columns=kept, drop=dropped), None
+    source = TableSource(data, options)
     stated = list(map(stated_column, schema.fields if schema else ()))
-    batches = read_exact(source, baskets=baskets, stated=stated, most_columns=MAX_COLUMNS)
+    batches = read_exact(
+        source, baskets=baskets, person=person, stated=stated, most_columns=MAX_COLUMNS
+    )
     with progress.task("Reading rows") as advance:
         for place, batch in enumerate(batches):
             rows = batch.rows if schema is None else respelled(batch.rows, schema)
             if hierarchy is not None and place == 0:
-                hierarchy.check(rows)
-            rows = rows if hierarchy is None else hierarchy.applied(rows)
-            if batch.weights is None:
-                yield rows
-            elif (kept := batch.weights > 0).any():
-                yield WeightedBatch(chosen(rows, kept), batch.weighted_by, batch.weights[kept])
+                hierarchy.check(rows, options.groups)
+            rows = rows if hierarchy is None else hierarchy.applied(rows, options.groups)
+            yield batch._replace(rows=rows)
             advance(len(rows))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from veilmine.data.infer import identifies
 from veilmine.data.rows import People
 from veilmine.data.tally import TableTally, Tally
 from veilmine.data.values import chosen
-from veilmine.errors import warn
+from veilmine.errors import held_warnings, warn
+from veilmine.io.layout.exact.reading import ExactReader
 from veilmine.io.names import listing, match_name
+from veilmine.io.options import ReadOptions
+from veilmine.io.source import TableSource
 
 PERSON_COLUMN = re.compile(
     r"(?i)(person|patient|customer|cust|client|household|member|user|subject|participant"
@@ -34,10 +38,20 @@ def recurring_ids(tally: TableTally) -> str | None:
                 named.append(name)
             elif not PERSONAL_NAME.search(name) and identifies(name, values, occurrences):
                 others.append(name)
-    return only_one(named or others)
+    return _only_one(named or others)
 
 
-def only_one(columns: list[str]) -> str | None:
+def person_of_order_lines(data: Any, options: ReadOptions) -> str | None:
+    """The one column whose name means a person, if the data's header can be read beforehand."""
+    source = TableSource(data, replace(options, item=None, basket_id=None, baskets=None))
+    if not source.is_rereadable:
+        return None
+    with held_warnings():
+        header = ExactReader(source).header
+    return _only_one([name for name in header if PERSON_COLUMN.fullmatch(name)])
+
+
+def _only_one(columns: list[str]) -> str | None:
     """The column of people's ids, unless there is a choice."""
     if len(columns) > 1:
         warn(

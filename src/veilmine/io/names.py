@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
 
+GROUP = "`--groups`"
+"""The role of a column that joins its basket. It is optional, as an item may be meant."""
+
 
 def name_key(name: str) -> str:
     """What two spellings of a name share if they differ only in letter case and spaces."""
@@ -80,6 +83,7 @@ class ColumnPicker:
         self.beside = {
             role: match_name(name, available, option=role.strip())
             for role, name in self.roles.items()
+            if not role.startswith(GROUP) or find_name(name, available)
         }
         unmined = {name for role, name in self.beside.items() if role != "`--period`"}
         self.header = list(dict.fromkeys([*self.header, *available]))

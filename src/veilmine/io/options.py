@@ -3,6 +3,7 @@
 import codecs
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -173,8 +174,12 @@ class ReadOptions(
     row_weight: str | None = option(
         None, "COL", "Weigh each row by this column, which is not mined.", lambda _, name: str(name)
     )
-    groups: Sequence[str] = ()
-    """Columns of order lines that join their basket as the item `COLUMN=value`."""
+    groups: Sequence[str] = option(
+        (),
+        "A,B",
+        "Columns of order lines that join their basket as the item COLUMN=value, as those in "
+        "`--target`, `--given` and `--adjust` do unasked.",
+    )
     period: Any = None
     """A `Period` or its text: only the rows inside are read."""
     header_names: Sequence[str] | None = None
@@ -206,6 +211,12 @@ class DraftOptions(ReadOptions, heading="Privacy"):
     person: str | None = option(
         None, "COL", "Leave this column out, and list what ten people hold."
     )
+
+
+def columns_in(*named: Any) -> tuple[str, ...]:
+    """The columns that these options' values may name: what stands before each item's sign."""
+    texts = (text for value in named for text in as_texts(value))
+    return tuple(dict.fromkeys(re.split("!?=|<|>", text)[0].strip() for text in texts))
 
 
 def refuse_cuts_of_baskets(options: ReadOptions) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from veilmine.density.query.evidence import Statements
 
 Method = Literal["ison", "poet", "apriori", "moment"]
+Direction = Literal["higher", "lower", "both"]
 Order = Literal["lift", "confidence", "support"]
 METHODS: tuple[Method, ...] = get_args(Method)
 EXACT_METHODS = ("apriori", "moment")
@@ -178,14 +179,17 @@ class SignificantOption(Spec, heading="Rules"):
     significant: bool = option(False, "", "Only rules whose lift is above 1 beyond chance.")
 
 
-class RuleRequest(Spec, heading="Rules"):
+class DirectionOption(Spec, heading="Rules"):
+    direction: Direction | None = option(
+        None, "higher|lower|both", "Which change in risk to look for. Default: higher."
+    )
+
+
+class RuleRequest(DirectionOption):
     """Which rules to keep."""
 
     adjust: Sequence[str] = option(
         (), "A,B", "Compare rows only within the strata of these columns, such as age,sex."
-    )
-    direction: Literal["higher", "lower", "both"] | None = option(
-        None, "higher|lower|both", "Which change in risk to look for. Default: higher."
     )
     significant: bool | None = option(
         None,
@@ -226,6 +230,11 @@ class RuleRequest(Spec, heading="Rules"):
             prune=unbounded if self.prune is None else self.prune,
             by_groups=self.prune is not False,
         )
+
+    @property
+    def side(self) -> str:
+        """In words, where a significant rule's ratio lies with respect to 1."""
+        return {"lower": "below", "both": "other than"}.get(self.direction or "", "above")
 
     @property
     def by_risk(self) -> bool:

@@ -1,6 +1,5 @@
 """Opening a model, a release or data as the rows to mine."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from veilmine.data.encoding import encode
 from veilmine.data.hierarchy import Hierarchy, lineages_among, read_hierarchy
 from veilmine.data.items import Span
 from veilmine.data.loading import domain_of, encode_in_order, read_rows, tally_all
-from veilmine.data.people import recurring_ids, split_people
+from veilmine.data.people import person_of_order_lines, recurring_ids, split_people
 from veilmine.data.rows import People, Rows
 from veilmine.data.tally import TableTally, Tally, in_fixed_point
 from veilmine.data.weights import RowWeights
@@ -29,7 +28,7 @@ from veilmine.density.uncertainty.models import accuracy_of
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, find_name, name_key
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadOptions, columns_in
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.spec import Spec
@@ -73,7 +72,7 @@ def _opened_model(model: Model, request: Request, spec: Spec, person: str | None
             f"`--method {request.method}` counts rows, and a model holds none. "
             "Name the data, or use `--method ison`."
         )
-    used = {"columns", "drop", "baskets", "separator", "encoding", "hierarchy", "level"}
+    used = {"columns", "drop", "baskets", "separator", "encoding", "hierarchy", "level", "groups"}
     own = model.density.weighted
     if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
         used.add("row_weight")
@@ -109,14 +108,22 @@ def _opened_data(source: Any, request: Request, spec: Spec, person: str | None) 
     counted = request.exact or (request.automatic and not learned)
     if person is not None and (request.method == "moment" or not counted):
         raise InputError("`--person` needs all rows counted. Use `--method apriori` with it.")
-    named = _named_columns(request, getattr(spec, "adjust", ()))
+    named = columns_in(
+        request.target, request.given, request.with_items, getattr(spec, "adjust", ())
+    )
+    tested = (request.intervals or request.tested) and counted and request.method != "moment"
+    if person is None and tested and reading.item:
+        person = person_of_order_lines(source, reading)
+        person = (
+            None
+            if person is None or find_name(person, [*named, *reading.drop, reading.item])
+            else person
+        )
     if request.exact or person is not None:
         warn_unused(spec, set(ReadOptions.options()), "an exact method learns no model")
         if request.method == "moment":
             return of_rows(*encode_in_order(source, reading), request)
-        if person is not None and reading.columns:
-            reading = replace(reading, columns=(*reading.columns, person))
-        tally = tally_all(read_rows(source, reading))
+        tally = tally_all(read_rows(source, reading, person=person))
         return _counted(*_apart(tally, request, person, named), reading, request)
     settings = {**options, "min_support": None if request.given else request.min_support}
     if not counted:
@@ -125,15 +132,8 @@ def _opened_data(source: Any, request: Request, spec: Spec, person: str | None) 
     return _counted_if_held(read_into(stream, source, keywords), reading, request, named)
 
 
-def _named_columns(request: Request, adjusted: Sequence[str]) -> list[str]:
-    """What stands before the sign in each item that an option names."""
-    given = [request.given] if isinstance(request.given, str) else request.given or ()
-    texts = [*filter(None, [request.target]), *given, *request.with_items, *adjusted]
-    return [re.split("!?=|<|>", str(text))[0].strip() for text in texts]
-
-
 def _apart(
-    tally: Tally, request: Request, person: str | None, named: list[str]
+    tally: Tally, request: Request, person: str | None, named: Sequence[str]
 ) -> tuple[Tally, People | None]:
     """The rows and their people. Tests take those from a column of ids that no option names."""
     if person is None and (request.intervals or request.tested) and isinstance(tally, TableTally):
@@ -152,7 +152,7 @@ def _counted(
 
 
 def _counted_if_held(
-    stream: Stream, reading: ReadOptions, request: Request, named: list[str]
+    stream: Stream, reading: ReadOptions, request: Request, named: Sequence[str]
 ) -> MiningSource:
     """Count the rows that `learn` has read, if its buffer never filled."""
     if (held := stream.held_rows()) is None:

@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
         app,
         example="""
             veilmine confirm rules.json held-out.csv --significant
-            veilmine confirm rules.json table.csv --epsilon 1 --schema table.schema.json
+            veilmine confirm hypotheses.txt table.csv --epsilon 1 --person patient
         """,
         common="significant epsilon person schema output",
     )(confirm)
@@ -25,13 +25,18 @@ def register(app: typer.Typer) -> None:
 
 def confirm(
     result: Annotated[
-        Path, Argument(metavar="RESULT.json", help="What itemsets or rules wrote with -o.")
+        Path,
+        Argument(
+            metavar="LIST",
+            help="What itemsets or rules wrote with -o, or a text file with a pattern a "
+            "line, such as: age>=50, sex=f -> died=yes",
+        ),
     ],
     data: Data,
     spec: ConfirmSpec,
     output: Output,
 ) -> None:
-    """Count saved itemsets or rules on data, and say which rules stand.
+    """Count a list of itemsets or rules on data, and say which rules stand.
 
     Use rows that did not propose them, or --epsilon on the rows of the release that did.
     """

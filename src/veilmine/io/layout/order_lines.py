@@ -12,6 +12,7 @@ from veilmine.io.cells import chosen, text_array
 from veilmine.io.csv.rows import Row
 from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import PERIOD, PERSON, Scanner, Written
+from veilmine.io.names import GROUP
 from veilmine.io.readers.basket_arrays import in_batches, item_texts
 
 
@@ -26,18 +27,20 @@ def scan_order_lines(scanner: Scanner) -> Iterator[Written]:
         kept = written.kinds <= Row.RAGGED
         for role, cells in written.beside.items():
             cells = chosen(cells, kept)
+            if role.startswith("`--basket-id`"):
+                scanner.ids.setdefault(role, pa.field(scanner.picker.beside[role], cells.type))
             held.setdefault(role, []).append(_as_dictionary(cells, role))
     if not held:
         return
     lines = {role: pa.chunked_array(held.pop(role)).combine_chunks() for role in list(held)}
-    ids = [lines.pop(role) for role in list(lines) if role.startswith("`--basket-id`")]
+    ids = [lines[role] for role in scanner.ids]
     owners = _owners(ids, lines.get(PERSON))
     scanner.check_order_lines(owners, ids[0], lines)
     item, named = lines.pop("`--item`"), owners >= 0
     # Baskets are numbered as they appear, so the greatest number so far rises at each first line.
     first = np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1))
     names, pairs = [item.dictionary], [(owners, numbers_of(item.indices, null=-1))]
-    for role in [role for role in lines if role.startswith("`--target`")]:
+    for role in [role for role in lines if role.startswith(GROUP)]:
         cells, size = lines.pop(role), sum(map(len, names))
         prefix = text_array([scanner.picker.beside[role], "="])
         names.append(pc.binary_join_element_wise(prefix[0], cells.dictionary, prefix[1]))

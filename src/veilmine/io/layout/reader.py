@@ -26,7 +26,7 @@ from veilmine.io.layout.layout import ANSWERS, ColumnLayout, Layout
 from veilmine.io.layout.order_lines import scan_order_lines
 from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import PERIOD, PERSON, WEIGHT, Scanner, Written
-from veilmine.io.names import ColumnPicker, find_name, name_key
+from veilmine.io.names import GROUP, ColumnPicker, find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 
@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     weights: Floats | None = None
     """NaN where a cell is no number."""
     weighted_by: str = ""
+    ids: Sequence[tuple[pa.Field, pa.Array]] = ()
+    """For order lines, each column of the baskets' ids, and those as text."""
 
 
 class Reader:
@@ -210,9 +212,9 @@ class Reader:
         if weights is not None:
             weights = numbers_written(plain(weights, layout.weight or self._column("")))[kept]
         persons = None if persons is None else chosen(id_texts(persons), kept)
-        return Batch(
-            chosen(rows, kept), persons, weights, layout.weight.name if layout.weight else ""
-        )
+        ids = [(own, chosen(written.beside[role], kept)) for role, own in self.scanner.ids.items()]
+        weighted_by = layout.weight.name if layout.weight else ""
+        return Batch(chosen(rows, kept), persons, weights, weighted_by, ids)
 
     def _in_period(self, written: Written) -> Flags:
         if self.options.period is None:
@@ -237,8 +239,10 @@ def _roles(options: ReadOptions, person: str | None) -> dict[str, str]:
             raise InputError(
                 f"{', '.join(dict.fromkeys(map(str.strip, roles)))} must name different columns."
             )
-    groups = options.groups if options.item else ()
-    return roles | {"`--target`" + " " * at: name for at, name in enumerate(groups)}
+    groups = [
+        name for name in options.groups if options.item and not find_name(name, [options.item])
+    ]
+    return roles | {GROUP + " " * at: name for at, name in enumerate(groups)}
 
 
 def split_lines(written: Written, layout: Layout) -> Written:

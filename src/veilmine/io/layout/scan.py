@@ -64,6 +64,8 @@ class Scanner:
         self.expected = expected
         self.separator: str | None = None
         self.keyed = self.doubted = False
+        self.ids: dict[str, pa.Field] = {}
+        """By role, the columns that tell the baskets of order lines apart."""
         self.dates = ColumnLayout("")
         """How the column of a period is read. No vote has a say, or a row could change period."""
 

@@ -100,3 +100,11 @@ def from_one_hot_frame(frame: Any, picker: ColumnPicker) -> Iterator[pa.ListArra
     ]
     items = np.repeat(np.arange(len(names)), [len(baskets) for baskets in holders])
     yield from in_batches(np.concatenate(holders), items, text_array(names), len(frame))
+
+
+def with_item(baskets: pa.ListArray, prefix: str, values: pa.Array) -> pa.ListArray:
+    """Each basket with one more item: the `prefix` and its own value, unless that is null."""
+    parts, owners = text_array([prefix, ""]), np.arange(len(baskets))
+    added = pc.binary_join_element_wise(parts[0], values.cast(pa.string()), parts[1])
+    owners = np.append(owners.repeat(numbers_of(pc.list_value_length(baskets))), owners)
+    return from_items(owners, pa.concat_arrays([baskets.flatten(), added]), len(baskets), ())

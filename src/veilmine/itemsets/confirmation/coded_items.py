@@ -45,7 +45,9 @@ class Test(NamedTuple):
 
     def passed_by(self, rows: Rows) -> Flags:
         if isinstance(rows, DenseRows):
-            return np.asarray(self.allowed[rows.codes[self.column]])
+            if len(codes := np.flatnonzero(self.allowed).tolist()) == 1:
+                return np.asarray(rows.codes[self.column] == codes[0])
+            return self.allowed.take(rows.codes[self.column])
         passed = np.full(len(rows), self.allowed[EMPTY])
         passed[rows.holders[self.column]] = self.allowed[PRESENT]
         return passed
@@ -81,18 +83,15 @@ class CodedItems:
         index = Bitsets.of(rows, singles)
         unions = [
             np.bitwise_or.reduce(index.bits[[singles.numbers[span] for span in own]])
-            for own in codes
+            if not test.allowed.all()
+            else index.bits[-1]
+            for test, own in zip(self.tests, codes, strict=True)
         ]
         order = dictionary_order(sets)
         counts[order] = Bitsets(np.array([*unions, index.bits[-1]]), index.digits).count(
             sets[order]
         )
         return counts
-
-
-def are_baskets(patterns: PatternList) -> bool:
-    """Whether the items can only be those of baskets, as none names a column."""
-    return bool(patterns.names) and not any(map(is_comparison, patterns.names))
 
 
 def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -> CodedItems:
@@ -111,6 +110,7 @@ def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -
         return test(text[1:], EMPTY) if text[0] == "!" and text not in places else test(text)
 
     tests = [test(name) for name in patterns.names]
+    tests += [Test(tests[item].column, np.ones(2, np.bool_)) for item in patterns.outcomes]
     given = [_either([statement(text) for text in texts]) for texts in patterns.given]
     return CodedItems(Domain.of_items(list(places)), tests, given)
 
@@ -144,14 +144,18 @@ def table_items(
             _refuse_soft(stated[name][text][1], values(name))
     columns, tests = list[Column](), dict[str, Test]()
     for name, own in stated.items():
-        column, allowed = _cut_column(
-            name, list(own.values()), values(name), declared(name), scales(name)
-        )
+        ranges_only = all(range_of(name, *each) for each in own.values())
+        known = () if ranges_only else values(name)
+        column, allowed = _cut_column(name, list(own.values()), known, declared(name), scales(name))
         tests |= {text: Test(len(columns), each) for text, each in zip(own, allowed, strict=True)}
         columns.append(column)
+    listed = [tests[name] for name in patterns.names]
+    for at, meets in [listed[item] for item in patterns.outcomes]:
+        kept = len(values(columns[at].name)) == 1 or not meets[1:].any()  # A flag, or `x=`.
+        listed.append(Test(at, (np.arange(len(meets)) != EMPTY) | kept))
     return CodedItems(
         Domain(tuple(columns) or (Column(names[0], (OTHER,), closed=True),)),
-        [tests[name] for name in patterns.names],
+        listed,
         [_either([tests[text] for text in texts]) for texts in patterns.given],
     )
 

@@ -1,6 +1,7 @@
 """The results of `confirm`: itemsets and rules as measured, beside their earlier figures."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -17,6 +18,7 @@ from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin, Result
 
 METHOD = "confirm"
+_FINE = 1 << 50
 
 _EXACT = (
     "If these very rows proposed the patterns, this does not allow for the search: confirm on "
@@ -59,7 +61,8 @@ class _Confirmed(Result[Any]):
         given = ", ".join(" or ".join(texts) for texts in self._patterns.given)
         sites = f" at {', '.join(self.extra['sites'])}" if self.extra else ""
         lines = [
-            f"{count:,} saved {self.kind.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
+            f"{count:,} {'listed' if self._patterns.written else 'saved'} "
+            f"{self.kind.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
             f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
             *self._row_notes(),
             *([self.privacy.summary] if self.privacy else []),
@@ -72,6 +75,8 @@ class _Confirmed(Result[Any]):
         return ""
 
     def _beside_earlier(self, table: pa.Table, part: slice, name: str, decimals: int) -> pa.Table:
+        if self._patterns.written:
+            return table
         earlier = self._patterns.earlier[name][self._kept[part]].tolist()
         cells = text_array([f"{value:.{decimals}f}" for value in earlier])
         return table.add_column(table.column_names.index(name), f"earlier {name}", cells)
@@ -100,13 +105,18 @@ class ConfirmedRules(_Confirmed, Rules):
     def __init__(
         self, patterns: PatternList, measured: Measurement, *, only_standing: bool
     ) -> None:
-        standing = measured.standing()
+        standing, origin = measured.standing(patterns.direction), _origin(patterns, measured)
         kept = np.flatnonzero(standing | (not only_standing))
-        rules = np.arange(measured.counts.size).reshape(-1, 3)[kept]
-        arrays = patterns.sets, measured.counts.ravel(), rules
-        super().__init__(
-            _origin(patterns, measured), *arrays, RuleRequest(min_confidence=0), standing[kept]
-        )
+        counts, bases = measured.counts[:, :3], np.maximum(measured.counts[:, 3:], 1)
+        if len(bases) and np.ptp(bases) == 0 and not measured.weighted:
+            known = int(bases[0, 0])
+            origin = replace(origin, size=known, total=known, empty_outcomes=origin.total - known)
+        elif (bases != origin.total).any():  # Each rule's figures are shares of its own base.
+            origin, counts = replace(origin, total=_FINE), np.rint(counts / bases * _FINE)
+        rules = np.arange(counts.size).reshape(-1, 3)[kept]
+        arrays = patterns.sets, counts.ravel().astype(np.int64), rules
+        wanted = RuleRequest(min_confidence=0, direction=patterns.direction)
+        super().__init__(origin, *arrays, wanted, standing[kept])
         self._patterns, self._measurement, self._kept = patterns, measured, kept
         self._standing = standing
 
@@ -124,9 +134,9 @@ class ConfirmedRules(_Confirmed, Rules):
         return self._beside_earlier(super()._readable(part), part, "lift", 2)
 
     def _verdict(self) -> str:
-        count = int(self._standing.sum())
+        count, side = int(self._standing.sum()), self._wanted.side
         return (
-            f" {count:,} stand{'s' * (count == 1)}: lift above 1 beyond chance (Holm at "
+            f" {count:,} stand{'s' * (count == 1)}: lift {side} 1 beyond chance (Holm at "
             f"{FAMILY_ERROR_RATE:.0%} over the list)."
         )
 
@@ -137,6 +147,7 @@ def _origin(patterns: PatternList, measured: Measurement) -> Origin:
         baskets=measured.baskets,
         method="apriori" if measured.noise is None else "ison",
         given=patterns.given,
+        target=patterns.target,
         size=measured.total,
         total=max(measured.total, 1),
         min_support=patterns.min_support,

@@ -8,17 +8,17 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.encoding import encode
 from veilmine.data.loading import read_rows, stated_columns, tally_all
+from veilmine.data.people import split_people
 from veilmine.data.rows import Rows
 from veilmine.data.schema.domain import without_selection
-from veilmine.data.tally import BasketTally, TableTally
+from veilmine.data.tally import BasketTally, TableTally, Tally
 from veilmine.data.values import texts_of
 from veilmine.errors import InputError, warn
 from veilmine.io.layout.exact.scales import scale_of
-from veilmine.io.names import find_name, listing, match_name
+from veilmine.io.names import listing
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.coded_items import (
     CodedItems,
-    are_baskets,
     basket_items,
     table_items,
 )
@@ -33,26 +33,19 @@ def count_exactly(
     patterns: PatternList, data: Any, options: ReadOptions, person: str | None
 ) -> Measurement:
     """The exact counts of the patterns in the data."""
-    tally = tally_all(read_rows(data, without_selection(options)))
-    if isinstance(tally, BasketTally) and person is not None:
-        raise InputError("`--person` is for tables. Join each person's items into one basket.")
-    items = _items_in(tally, patterns, options)
-    rows = encode(tally, items.domain)
-    sets, places = patterns.distinct
+    tally = tally_all(read_rows(data, without_selection(options), person=person))
+    tally, people = (tally, None) if person is None else _apart(tally, person)
+    items = items_in(tally, patterns, options)
+    rows, (sets, places) = encode(tally, items.domain), patterns.events
     counts = items.count(rows, sets)
     total = _matching_rows(patterns, counts)
     _check_held(patterns, items.count(rows, singles(np.arange(len(patterns.names)))))
     weighted = tally.row_weights.where(items.matching(rows)).whole if tally.row_weights else None
     size = weighted.effective if weighted else float(total)
     found = Measurement(counts[places], total, size, items.domain.baskets, weighted=weighted)
-    if person is None or not isinstance(tally, TableTally):
+    if people is None:
         return found
-    owners = _persons(tally, person)
-    people = len(np.unique(owners[items.matching(rows)]))
-    products = _products(patterns, items, rows, owners, size / total)
-    return _by_person(
-        found, people, np.asarray(counts[places] * (size / total), float), size, products
-    )
+    return _by_person(found, size, *_products(patterns, items, rows, people, size / total))
 
 
 def exact_terms(
@@ -62,46 +55,41 @@ def exact_terms(
 
     They are those of the distinct itemsets, of the items, of the people, and their `_products`.
     """
-    items = _items_in(tally, patterns, options)
-    if person is not None and find_name(person, items.domain.names):
-        raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
-    rows, (sets, places) = encode(tally, items.domain), patterns.distinct
+    tally, owners = (tally, None) if person is None else _apart(tally, person)
+    items = items_in(tally, patterns, options)
+    rows, (sets, places) = encode(tally, items.domain), patterns.events
     counts = items.count(rows, sets)
-    people, products = (
-        counts[0],
-        _with_total(counts[places], counts[0])[:, overlaps(places.shape[1] + 1)],
-    )
-    if person is not None and isinstance(tally, TableTally):
-        owners = _persons(tally, person)
-        people = len(np.unique(owners[items.matching(rows)]))
-        products = _products(patterns, items, rows, owners, 1.0)
+    people, products = int(counts[0]), counts[places][:, overlaps(places.shape[1])] * 1.0
+    if owners is not None:
+        people, products = _products(patterns, items, rows, owners, 1.0)
     held = items.count(rows, singles(np.arange(len(patterns.names))))
     return np.concatenate([counts, held, [people], products.ravel().astype(np.int64)])
 
 
 def count_terms(patterns: PatternList) -> int:
     """How many `exact_terms` a list has."""
-    sets, places = patterns.distinct
-    return len(sets) + len(patterns.names) + 1 + len(places) * int(places.shape[1] + 1) ** 2
+    sets, places = patterns.events
+    return len(sets) + len(patterns.names) + 1 + len(places) * int(places.shape[1]) ** 2
 
 
 def from_terms(patterns: PatternList, terms: Ints) -> Measurement:
     """What `count_exactly` gives on all the parts whose `exact_terms` add up to these."""
-    sets, places = patterns.distinct
+    sets, places = patterns.events
     ends = np.cumsum([len(sets), len(patterns.names), 1])
     counts, held, (people,), products = np.split(terms, ends)
-    total, width = _matching_rows(patterns, counts), places.shape[1] + 1
+    total, width = _matching_rows(patterns, counts), places.shape[1]
     _check_held(patterns, held)
-    found = Measurement(counts[places], total, float(total), are_baskets(patterns))
+    found = Measurement(counts[places], total, float(total), patterns.of_baskets)
     if people == total:
         return found
     by_pattern = products.reshape(-1, width, width).astype(np.float64)
-    return _by_person(found, int(people), counts[places], total, by_pattern)
+    return _by_person(found, total, int(people), by_pattern)
 
 
-def _items_in(
+def items_in(
     tally: TableTally | BasketTally, patterns: PatternList, options: ReadOptions
 ) -> CodedItems:
+    """The patterns' items, spelled as these rows have them."""
     if isinstance(tally, BasketTally):
         return basket_items(patterns, tally.values.to_pylist(), closed=False)
     names, values = tally.names, tally.values
@@ -121,18 +109,12 @@ def _matching_rows(patterns: PatternList, counts: Ints) -> int:
     return int(counts[0])
 
 
-def _by_person(
-    found: Measurement, people: int, counts: Floats | Ints, size: float, products: Floats
-) -> Measurement:
+def _by_person(found: Measurement, size: float, people: int, products: Floats) -> Measurement:
     """The measurement with, for each figure of each pattern, the rows over its design effect."""
-    effects = design_effects(_with_total(counts, size), products)
+    effects = design_effects(found.counts * (size / found.total), products)
     draws = {name: size / each for name, each in effects.items()}
     covers = f"the sampling of {people:,} {'person' if people == 1 else 'people'}"
     return replace(found, draws=draws, covers=covers)
-
-
-def _with_total(counts: Floats | Ints, total: float) -> Floats:
-    return np.column_stack([counts, np.full(len(counts), float(total))])
 
 
 def _check_held(patterns: PatternList, counts: Ints) -> None:
@@ -144,25 +126,18 @@ def _check_held(patterns: PatternList, counts: Ints) -> None:
         )
 
 
-def _persons(tally: TableTally, column: str) -> Indexes:
-    """A number for each row's person."""
-    at = tally.names.index(match_name(column, tally.names, option="`--person`"))
-    if (tally.places[at] < 0).any():
-        raise InputError(
-            f"Some rows name no person in {tally.names[at]!r}, so it is unknown which of them "
-            "belong together. Fill them in or remove them; for blank rows, add `--skip-empty-rows`."
-        )
-    return tally.places[at]
+def _apart(tally: Tally, person: str) -> tuple[Tally, Indexes]:
+    rest, people = split_people(tally, person)
+    return rest, people.numbers
 
 
 def _products(
     patterns: PatternList, items: CodedItems, rows: Rows, persons: Indexes, scale: float
-) -> Floats:
-    """For each pattern, the products of a person's counts of its events and rows, over all people.
+) -> tuple[int, Floats]:
+    """The people, and for each pattern the summed products of a person's counts of its events.
 
     `scale` turns the rows' weights into effective rows.
     """
     weights = np.asarray(rows.weights * items.matching(rows) * scale, float)
     index = RowIndex.of((test.passed_by(rows) for test in items.tests), len(rows))
-    sets, places = patterns.distinct
-    return index.products(sets, np.column_stack([places, 0 * places[:, 0]]), weights, persons)
+    return len(np.unique(persons[weights > 0])), index.products(*patterns.events, weights, persons)

@@ -62,12 +62,11 @@ class RowIndex:
     def by_row(self, sets: Sets) -> tuple[Ints, Indexes]:
         """The itemsets that each row holds, rising, as `places[starts[row]:starts[row + 1]]`."""
         sets, words = np.ascontiguousarray(sets), np.ascontiguousarray(self.bits.T)
-        ends = np.zeros(self.rows, np.int64)
-        _by_row(sets, words, ends, np.empty(0, np.int32))
-        starts = starts_of(ends)
-        places = np.empty(starts[-1], np.int32)
-        _by_row(sets, words, starts[:-1].copy(), places)
-        return starts, places
+        sizes = np.zeros(64 * len(words), np.int64)
+        places = np.empty(_count(sets, self.bits, self._scratch()[0]), np.int32)
+        own = np.empty((2, len(sets) + 1), np.int64), np.empty((64, len(sets)), np.int32)
+        _by_row(sets, words, *own, sizes, places)
+        return starts_of(sizes[: self.rows]), places
 
     def _scratch(self) -> tuple[Ints, Indexes]:
         return np.empty(self.bits.shape[1], np.int64), np.empty(self.rows, np.int32)
@@ -83,13 +82,29 @@ def _lowest_bit(word: int) -> int:
 
 
 @kernel
-def _holders(items: Indexes, bits: Ints, words: Ints, rows: Indexes) -> int:
-    """List in `rows` those that hold all the items, and return their number."""
+def _intersect(items: Indexes, bits: Ints, words: Ints) -> None:
     for at in range(len(words)):
         words[at] = bits[-1, at]
     for item in items:
         for at in range(len(words) if item >= 0 else 0):
             words[at] &= bits[item, at]
+
+
+@kernel
+def _count(sets: Sets, bits: Ints, words: Ints) -> int:
+    """The rows that hold each itemset, all added up."""
+    total = 0
+    for items in sets:
+        _intersect(items, bits, words)
+        for at in range(len(words)):
+            total += popcount(words[at])
+    return total
+
+
+@kernel
+def _holders(items: Indexes, bits: Ints, words: Ints, rows: Indexes) -> int:
+    """List in `rows` those that hold all the items, and return their number."""
+    _intersect(items, bits, words)
     count = 0
     for at in range(len(words)):
         word = words[at]
@@ -150,16 +165,28 @@ def _products(
 
 
 @kernel
-def _by_row(sets: Sets, words: Ints, ends: Ints, places: Indexes) -> None:
-    """Advance each row's end by the itemsets that it holds; list them if there are `places`."""
+def _by_row(
+    sets: Sets, words: Ints, live: Ints, lists: Indexes, sizes: Ints, places: Indexes
+) -> None:
+    """64 rows at a time, from the `live` itemsets that any of them holds."""
+    filled = 0
     for at in range(len(words)):
+        own, counts = words[at], sizes[64 * at :]
+        left = 0
         for number in range(len(sets)):
-            word = words[at, -1]
-            for item in sets[number]:
-                word &= words[at, item]
+            word = own[-1]
+            for place in range(sets.shape[1]):
+                word &= own[sets[number, place]]
+            live[0, np.uint64(left)], live[1, np.uint64(left)] = word, number
+            left += word != 0
+        for place in range(left):
+            word = live[0, place]
             while word:
-                row = np.uint64(64 * at + _lowest_bit(word))
-                if len(places):
-                    places[np.uint64(ends[row])] = number
-                ends[row] += 1
+                row = np.uint64(_lowest_bit(word))
+                lists[row, np.uint64(counts[row])] = live[1, place]
+                counts[row] += 1
                 word &= word - 1
+        for bit in range(64):
+            for place in range(counts[bit]):
+                places[np.uint64(filled + place)] = lists[bit, place]
+            filled += counts[bit]

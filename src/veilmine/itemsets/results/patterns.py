@@ -1,6 +1,6 @@
 """`Itemsets` and `Rules`, the results of mining, held as integer arrays until text is needed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -162,6 +162,11 @@ class Rules(Result[Rule]):
             **super()._fields(),
         }
 
+    def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
+        from veilmine.itemsets.rules.application import applied_rules
+
+        return applied_rules(self, data, **options)
+
     def _export(self) -> Export:
         own: Any = {"rules": self._rules, "reversed_by": self._further.get("reversed_by")}
         return super()._export()._replace(min_confidence=self._wanted.confidence, **own)
@@ -190,9 +195,8 @@ class Rules(Result[Rule]):
         notes, wanted = super()._notes(), self._wanted
         if (notes or wanted.significant) and self._figures.accuracy.uncertainty is not None:
             start = "All are significant" if wanted.significant else "Significant"
-            side = {"lower": "below", "both": "other than"}.get(wanted.direction or "", "above")
             ratio = "risk ratio" if wanted.by_risk else "lift"
-            notes.append(f"{start}: {ratio} {side} 1 beyond chance ({self._correction}).")
+            notes.append(f"{start}: {ratio} {wanted.side} 1 beyond chance ({self._correction}).")
         if wanted.adjust:
             notes.append(
                 f"Risk ratios are adjusted for {', '.join(wanted.adjust)} (Mantel-Haenszel); "

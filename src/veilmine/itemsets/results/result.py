@@ -50,12 +50,19 @@ class Origin:
 
     @classmethod
     def of_names(
-        cls, names: Sequence[str], *, baskets: bool, method: Any, given: Any, **facts: Any
+        cls,
+        names: Sequence[str],
+        *,
+        baskets: bool,
+        method: Any,
+        given: Any,
+        target: str | None,
+        **facts: Any,
     ) -> "Origin":
         """That of patterns whose figures are all given, so that their items need no codes."""
         none = np.zeros(len(names), np.int64)
         return cls(
-            request=Request(method=method, given=given, intervals=True),
+            request=Request(method=method, given=given, target=target, intervals=True),
             items=Items(tuple(names), np.arange(len(names)), none, none),
             domain=Domain((), baskets=baskets),
             accuracy=Accuracy(None),

@@ -1,7 +1,7 @@
 """Itemsets and rules from their saved document, which holds their figures and no rows."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from veilmine.data.items import is_comparison
 from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.output.saved import Count, Share
-from veilmine.itemsets.request import EXACT_METHODS, RuleRequest
+from veilmine.itemsets.request import EXACT_METHODS, Direction, RuleRequest
 from veilmine.itemsets.results.patterns import Itemset, Itemsets, Rule, Rules
 from veilmine.itemsets.results.result import Origin, Result
 from veilmine.itemsets.results.subset_counts import SubsetCounts
@@ -43,11 +43,12 @@ class Facts(msgspec.Struct):
     given: list[_Item | _Items] = []
     weighted: _Weighted | None = None
     sites: list[str] = []
+    target: str | None = None
     person: str | None = None
     people: Count = 0
     empty_outcomes: Count = 0
     adjusted_for: list[str] = []
-    direction: Literal["higher", "lower", "both"] | None = None
+    direction: Direction | None = None
 
 
 class Saved(Result[Any]):
@@ -66,6 +67,7 @@ class Saved(Result[Any]):
             baskets=not all(map(is_comparison, names)),
             method=facts.method if facts.method in (*EXACT_METHODS, "poet") else "ison",
             given=facts.given,
+            target=facts.target,
             size=facts.rows,
             total=_TOTAL,
             min_support=facts.min_support,

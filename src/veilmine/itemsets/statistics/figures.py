@@ -80,22 +80,22 @@ class PatternFigures:
     ) -> Floats:
         """For a risk ratio above 1 in the base, or a `lower` one; NaN if there is no interval."""
         if strata is not None:
-            tables = self.crosstabs(groups, strata, negated=lower)
+            tables = self.crosstabs(groups, strata, lower=lower)
             return np.concatenate([each.p_values() for each in tables])
         found = []
         for part in _parts(groups):
             figures = _by_person(self._figures(part), self._design_effects(part), "p_values")
-            found.append((_negated(figures) if lower else figures).p_values())
+            found.append((negated(figures) if lower else figures).p_values())
         return np.concatenate(found)
 
     def crosstabs(
-        self, groups: Ints, strata: Strata | None, *, negated: bool = False
+        self, groups: Ints, strata: Strata | None, *, lower: bool = False
     ) -> Iterator[Crosstabs]:
         """The groups' tables in each stratum, some groups at a time."""
         size = 1 if strata is None else len(strata.spans)
         for part in _parts(groups, size):
             figures = self._figures(part) if strata is None else self._in_strata(part, strata)
-            figures = _negated(figures) if negated else figures
+            figures = negated(figures) if lower else figures
             shares = figures.estimates.reshape(len(part), size, 4)
             draws = (figures.draws + np.zeros(len(part) * size)).reshape(len(part), size)
             scale = draws.sum(axis=1) / np.maximum(shares[:, :, -1].sum(axis=1), 1e-300)
@@ -181,7 +181,8 @@ def _by_person(figures: Figures, effects: dict[str, Floats], name: str) -> Figur
     return replace(figures, draws=figures.draws / effects[name]) if effects else figures
 
 
-def _negated(figures: Figures) -> Figures:
+def negated(figures: Figures) -> Figures:
+    """Those of the rules for the lack of each consequent."""
     known = figures.covariance
     covariance = None if known is None else _NEGATED @ known @ _NEGATED.T
     return Figures(figures.estimates @ _NEGATED.T, figures.draws, covariance)

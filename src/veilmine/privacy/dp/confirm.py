@@ -143,12 +143,12 @@ def measurement_of(
     that weigh `max_rows` at most a person are worth their weight over `max_rows` in draws.
     """
     noisy = np.rint(query.counts(answer.values)).astype(np.int64)
-    places, total = patterns.distinct[1], max(int(noisy[0]), 1)
-    counts = np.clip(noisy[places], 0, total)
+    places, total = patterns.events[1], max(int(noisy[0]), 1)
+    base = np.clip(noisy[places[:, -1:]], 1, total)
+    counts = np.column_stack([np.clip(noisy[places[:, :-1]], 0, base), base])
     if patterns.of_rules:
-        sides = counts[:, 1:]
-        counts[:, 0] = np.clip(counts[:, 0], sides.sum(axis=1) - total, sides.min(axis=1))
-    events = np.column_stack([places, np.zeros(len(places), np.int64)])
-    noise = answer.sigma**2 * query.covariance(events[:, :, None], events[:, None, :])
+        sides = counts[:, 1:3]
+        counts[:, 0] = np.clip(counts[:, 0], sides.sum(axis=1) - base[:, 0], sides.min(axis=1))
+    noise = answer.sigma**2 * query.covariance(places[:, :, None], places[:, None, :])
     baskets = query.items.domain.baskets
     return Measurement(counts, total, total / max_rows, baskets, "sampling and noise", noise)

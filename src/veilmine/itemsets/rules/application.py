@@ -1,0 +1,145 @@
+"""Applying rules to new rows: which hold, how confident the best is, and what to recommend."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
+from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import parallel_map
+from veilmine.checks import whole_number
+from veilmine.data.encoding import encode
+from veilmine.data.loading import read_units
+from veilmine.data.rows import SparseRows
+from veilmine.data.schema.domain import without_selection
+from veilmine.data.tally import tally_of
+from veilmine.errors import InputError
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import text_array
+from veilmine.io.layout.reader import Batch
+from veilmine.io.names import name_key
+from veilmine.io.options import ReadOptions
+from veilmine.itemsets.confirmation.exact import items_in
+from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
+from veilmine.itemsets.indexes.row_index import RowIndex
+from veilmine.itemsets.results.patterns import Rules
+from veilmine.itemsets.sets import PAD, Sets
+
+# A batch lists no more rules than this, even if every rule holds for every row.
+_PAIRS_A_BATCH = 1 << 27
+
+
+def applied_rules(
+    result: Rules, data: Any, *, top: int | None = None, **options: Any
+) -> Iterator[pa.RecordBatch]:
+    """For each row in order, the `rules` that hold, their best `confidence`, and any `recommended`.
+
+    A table needs only the columns of the antecedents and of the evidence. The `options` read it.
+    """
+    rules = read_patterns(result, len(result))
+    top = None if top is None else whole_number("`--top`", top, 1, 10**6)
+    reading = rules.antecedents.reading(without_selection(ReadOptions(**options)))
+    step = _PAIRS_A_BATCH // (len(rules) + 1)
+
+    def applied(part: tuple[Batch, int]) -> pa.RecordBatch:
+        batch, start = part
+        columns = {field.name: _typed(own.slice(start, step), field) for field, own in batch.ids}
+        columns |= _matches(rules, batch.rows.slice(start, step), reading, top)
+        return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+
+    batches = read_units(data, replace(reading, row_weight=None))
+    parts = ((batch, start) for batch in batches for start in range(0, len(batch.rows), step))
+    return parallel_map(applied, parts)
+
+
+def _typed(ids: pa.Array, field: pa.Field) -> pa.Array:
+    """Ids in the type of the column that they were read from."""
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    return ids.cast(pa.string()).cast(kind)
+
+
+def _matches(
+    rules: PatternList, cells: Any, options: ReadOptions, top: int | None
+) -> dict[str, pa.Array]:
+    listed = rules.antecedents if top is None else replace(rules, target=None)
+    if isinstance(cells, pa.RecordBatch):
+        if top is not None:
+            raise InputError("`--top` recommends items for baskets. Leave it out for a table.")
+        texts = [name_key(text) for text in chain(listed.names, *listed.given)]
+        needed = [
+            own for own in cells.schema.names if any(t.startswith(name_key(own)) for t in texts)
+        ]
+        cells = cells.select(needed) if needed else cells
+    tally = tally_of(cells)
+    items = items_in(tally, listed, options)
+    rows, confidences = encode(tally, items.domain), np.nan_to_num(rules.earlier["confidence"])
+    matching = items.matching(rows)
+    index = RowIndex.of((test.passed_by(rows) & matching for test in items.tests), len(rows))
+    starts, places = index.by_row(listed.sets if top is None else rules.sets[1::3])
+    best = np.full(len(rows), np.nan)
+    _highest(starts, places, confidences, best)
+    columns = {
+        "rules": _lists(starts, arrow_numbers(places)),
+        "confidence": arrow_numbers(best, valid=~np.isnan(best)),
+    }
+    if top is not None and isinstance(rows, SparseRows):
+        size, numbers = len(rules.names), np.full(rows.width, -1)
+        numbers[[test.column for test in items.tests]] = np.arange(size)
+        held, consequents = rows.renumbered(numbers, size), np.ascontiguousarray(rules.sets[2::3])
+        chosen = np.full((len(rows), min(top, size)), PAD, np.int32)
+        given = starts, places, consequents, confidences, held.starts, held.items
+        _recommend(*given, np.zeros(size), np.empty(size, np.int32), chosen)
+        names = text_array(rules.names).take(arrow_numbers(chosen[chosen != PAD]))
+        columns["recommended"] = _lists(starts_of((chosen != PAD).sum(axis=1)), names)
+    return columns
+
+
+def _lists(starts: Ints, values: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(arrow_numbers(starts.astype(np.int32)), values)
+
+
+@kernel
+def _highest(starts: Ints, places: Indexes, confidences: Floats, best: Floats) -> None:
+    for row in range(len(best)):
+        highest = -1.0
+        for at in range(starts[row], starts[row + 1]):
+            highest = max(highest, confidences[np.uint64(places[at])])
+        if highest >= 0:
+            best[row] = highest
+
+
+@kernel
+def _recommend(
+    starts: Ints,
+    places: Indexes,
+    consequents: Sets,
+    confidences: Floats,
+    held_starts: Ints,
+    held: Indexes,
+    scores: Floats,
+    scored: Indexes,
+    chosen: Sets,
+) -> None:
+    """Fill each row of `chosen` with the items that its basket lacks, by their best rule."""
+    for row in range(len(chosen)):
+        count = 0
+        for rule in places[starts[row] : starts[row + 1]]:
+            for item in consequents[rule]:
+                if item >= 0 and confidences[rule] > scores[item]:
+                    if not scores[item]:
+                        scored[count], count = item, count + 1
+                    scores[item] = confidences[rule]
+        for item in held[held_starts[row] : held_starts[row + 1]]:
+            scores[item] = 0
+        for place in range(min(chosen.shape[1], count)):
+            best = scored[0]
+            for item in scored[:count]:
+                best = item if scores[item] > scores[best] else best
+            if scores[best]:
+                chosen[row, place], scores[best] = best, 0
+        for item in scored[:count]:
+            scores[item] = 0
