@@ -42,7 +42,7 @@ def learn(data: Any, spec: LearnSpec) -> Model:
         settings, reading = working.settings_for(None, options)
         density, privacy = learn_privately(data, budget, settings, ReadOptions(**reading), **bounds)
         return working.model_of(density, settings, privacy=privacy)
-    if spec.target is not None:
+    if spec.target is not None and spec.item is None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < spec.checkpoint_seconds < math.inf:
         raise InputError(

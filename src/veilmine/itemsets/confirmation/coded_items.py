@@ -47,7 +47,7 @@ class Test(NamedTuple):
         if isinstance(rows, DenseRows):
             if len(codes := np.flatnonzero(self.allowed).tolist()) == 1:
                 return np.asarray(rows.codes[self.column] == codes[0])
-            return self.allowed.take(rows.codes[self.column])
+            return np.asarray(self.allowed.take(rows.codes[self.column]))
         passed = np.full(len(rows), self.allowed[EMPTY])
         passed[rows.holders[self.column]] = self.allowed[PRESENT]
         return passed

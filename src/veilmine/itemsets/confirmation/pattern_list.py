@@ -98,11 +98,6 @@ class PatternList:
         return sets, places.ravel()[1:].reshape(size + 1, len(self)).T
 
     @property
-    def distinct(self) -> tuple[Sets, Ints]:
-        """`events` without the bases."""
-        return self.events[0], self.events[1][:, :-1]
-
-    @property
     def antecedents(self) -> "PatternList":
         """The itemsets that are the antecedents of these rules."""
         names, sets = _used(self.names, self.sets[1::3])

@@ -159,6 +159,7 @@ class Rules(Result[Rule]):
         return {
             **({"adjusted_for": list(adjusted)} if adjusted else {}),
             **({"direction": direction} if direction else {}),
+            **({"all_significant": True} if self._wanted.significant else {}),
             **super()._fields(),
         }
 

@@ -134,9 +134,9 @@ PatternQuery = CellQuery | MixedQuery
 
 
 def pattern_query(patterns: PatternList, items: CodedItems) -> PatternQuery:
-    """The query for `patterns.distinct` that puts least noise on the patterns' figures."""
-    sets, places = patterns.distinct
-    involved, slopes = _slopes(patterns, places)
+    """The query for `patterns.events` that puts least noise on the patterns' figures."""
+    sets = patterns.events[0]
+    involved, slopes = _slopes(patterns)
     if len(sets) <= _MOST_MIXED:
         most = min(_MOST_KINDS_OF_ROW, int(_MOST_WORK_A_ROUND / len(sets) ** 2))
         if (rows := possible_rows(column_choices(items, sets), most)) is not None:
@@ -193,7 +193,7 @@ def _are_listed(items: CodedItems, sets: Sets, rows: Rows) -> bool:
 
 
 def _cell_query(patterns: PatternList, items: CodedItems, weights: Ints) -> CellQuery:
-    sets, places = patterns.distinct
+    sets, places = patterns.events
     inside = np.full(len(sets), -1)
     paired = {0}
     for whole, antecedent in places[:, :2].tolist() if patterns.of_rules else ():
@@ -204,14 +204,14 @@ def _cell_query(patterns: PatternList, items: CodedItems, weights: Ints) -> Cell
     return CellQuery(items, sets, inside, weights)
 
 
-def _slopes(patterns: PatternList, places: Ints) -> tuple[Ints, Floats]:
+def _slopes(patterns: PatternList) -> tuple[Ints, Floats]:
     """The counts behind each pattern, and the slopes in them, as `[pattern, figure, count]`.
 
     The earlier figures stand in for the true ones. For a rule, the excess over independence matters
     most, and then the support and the confidence.
     """
-    involved = np.column_stack([places, np.zeros(len(places), np.int64)])
-    support, one = np.nan_to_num(patterns.earlier["support"], nan=0.1), np.ones(len(places))
+    involved = patterns.events[1]
+    support, one = np.nan_to_num(patterns.earlier["support"], nan=0.1), np.ones(len(patterns))
     if not patterns.of_rules:
         return involved, np.column_stack([one, -support])[:, None, :]
     with np.errstate(all="ignore"):
