@@ -117,7 +117,7 @@ def test_a_query_whose_norm_would_not_hold_is_refused_before_any_charge(
     share, schema, monkeypatch, wrong
 ):
     def changed(patterns, items):
-        query = CellQuery(items, patterns.distinct[0], np.array([-1, -1]), np.array([1, 1]))
+        query = CellQuery(items, patterns.events[0], np.array([-1, -1]), np.array([1, 1]))
         return replace(query, **wrong)
 
     sites, _ = share()

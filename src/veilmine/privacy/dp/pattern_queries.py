@@ -7,7 +7,6 @@ weights costs accuracy, and never privacy.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -149,31 +148,6 @@ def pattern_query(patterns: PatternList, items: CodedItems) -> PatternQuery:
     costs = np.bincount(involved.ravel(), (slopes**2).sum(axis=1).ravel(), len(sets))
     weights = np.ceil(_UNIT * np.maximum(costs, 0.003) ** 0.25).astype(np.int64)
     return _cell_query(patterns, items, weights)
-
-
-def weights_of(query: PatternQuery) -> list[list[int]]:
-    """All that was chosen in a query: one row of weights, or the rows of a mixing."""
-    rows: list[list[int]] = (
-        query.mixing.tolist() if isinstance(query, MixedQuery) else [query.weights.tolist()]
-    )
-    return rows
-
-
-def query_with(
-    patterns: PatternList, items: CodedItems, weights: Sequence[Sequence[int]]
-) -> PatternQuery | None:
-    """The query that has these `weights_of`, whoever chose them; None if no such is sound."""
-    sets = patterns.distinct[0]
-    if any(len(row) != len(sets) or max(map(abs, row)) > _MOST_WEIGHT for row in weights):
-        return None
-    chosen = np.array(weights, np.int64)
-    if len(chosen) == 1:
-        return _cell_query(patterns, items, chosen[0]) if chosen.min() > 0 else None
-    if not len(chosen) == len(sets) <= _MOST_MIXED or np.linalg.matrix_rank(chosen) < len(sets):
-        return None
-    if possible_rows(column_choices(items, sets), _MOST_KINDS_OF_ROW) is None:
-        return None
-    return MixedQuery(items, sets, chosen)
 
 
 def _are_listed(items: CodedItems, sets: Sets, rows: Rows) -> bool:
