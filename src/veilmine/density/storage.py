@@ -78,6 +78,7 @@ class _Bins(Struct, omit_defaults=True):
     whole: bool
     apart: tuple[float, ...] = ()
     scale: Scale | None = None
+    decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] | None = None
 
 
 class _Column(Struct, omit_defaults=True):
@@ -271,7 +272,7 @@ def _store_column(column: Column) -> _Column:
     bins = None
     if (cut := column.bins) is not None:
         knots, below = cut.spread.knots.tolist(), cut.spread.below.tolist()
-        bins = _Bins(cut.edges, knots, below, cut.spread.whole, cut.apart, cut.scale)
+        bins = _Bins(cut.edges, knots, below, cut.spread.whole, cut.apart, cut.scale, cut.decimals)
     return _Column(column.name, column.categories, bool(column.closed), bins, column.pooled)
 
 
@@ -279,7 +280,7 @@ def _build_column(stored: _Column) -> Column:
     bins = None
     if cut := stored.bins:
         spread = Spread(np.array(cut.knots), np.array(cut.below), cut.whole, cut.scale)
-        bins = Bins(cut.edges, spread, cut.apart)
+        bins = Bins(cut.edges, spread, cut.apart, decimals=cut.decimals)
     return Column(stored.name, stored.categories, bins, stored.closed, stored.pooled)
 
 

@@ -59,7 +59,8 @@ def test_a_schema_keeps_types_and_what_it_pools_is_empty(stays, tmp_path):
         },
         {"name": "beds", "type": "number", "constraints": {"enum": [1, 2]}},
     ]
-    sample = vm.learn(stays, schema={"fields": fields}).sample(3000).to_pandas()
+    vm.learn(stays, schema={"fields": fields}).save(path := tmp_path / "m.vmine")
+    sample = vm.load(path).sample(3000).to_pandas()
     assert_like(sample.dropna(), stays)
     assert sample["beds"].isna().mean() == pytest.approx(1 / 3, abs=0.05)
     assert set(sample["beds"].dropna()) == {1, 2}
