@@ -135,3 +135,10 @@ def test_a_file_that_was_cut_short_is_refused(written, saved, shapes):
         path.write_text(path.read_text()[:-20])
         with pytest.raises(vm.InputError, match="cut short"):
             written(path)
+
+
+def test_what_is_known_of_a_private_list_reaches_its_page(written, saved, examples):
+    found = vm.association_rules(examples / "patients-release.vmine", target="diagnosis", top=5)
+    assert all(row["lift_low"] > 1 for row in written(found).rows("rules"))
+    page = written(saved(found.to_dict() | {"all_significant": True}))
+    assert "each beyond chance" in page.section("findings")

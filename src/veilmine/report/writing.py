@@ -10,9 +10,8 @@ from veilmine.errors import InputError
 from veilmine.io.locations.formats import format_of
 from veilmine.io.locations.outputs import check_output, input_files, kept_if_paid
 from veilmine.io.output.result import Result
-from veilmine.io.output.saved import is_result_file, read_result
+from veilmine.io.output.saved import is_result_file
 from veilmine.io.output.writing import open_output
-from veilmine.itemsets.results.saved import Saved, restore_patterns
 from veilmine.kinds import kind_named
 from veilmine.report.document import data_name
 from veilmine.report.patterns.page import pattern_page
@@ -60,5 +59,4 @@ def _page(source: Any, name: str | None, spec: ReportSpec) -> bytes:
 
 def pattern_result_page(result: Result, name: str | None) -> bytes:
     """The page of itemsets or rules that are already found."""
-    saved = result if isinstance(result, Saved) else read_result(result.to_dict(), restore_patterns)
-    return pattern_page(saved_contents(saved), name)
+    return pattern_page(saved_contents(result), name)

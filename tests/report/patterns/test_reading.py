@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
+from tests.federation.conftest import schema, serve, share  # noqa: F401
 from tests.guarantee.test_privacy import private
 from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
@@ -107,9 +108,9 @@ def test_a_merged_release_shows_its_periods_and_whole_cost(report):
     )
 
 
-def test_a_confirmed_page_has_the_protection_of_the_list_too(report, examples):
+def test_a_confirmed_page_has_the_protection_of_the_list_too(report, examples, schema):  # noqa: F811
     listed = vm.association_rules(examples / "patients-release.vmine", target="diagnosis", top=5)
-    schema = examples / "patients.schema.json"
+
     page = report(vm.confirm(listed, examples / "patients.csv", epsilon=1, schema=schema))
     assert "loosely (epsilon 1.4" in page.find(".headline").text
     assert [row[0] for row in page.rows("protection")] == ["learn", "confirm"]
@@ -139,7 +140,7 @@ def test_a_reversed_rule_is_no_headline_and_says_so(report, treated, how):
     )
     headlines = page.texts(".findings li > p:first-child")
     assert headlines and not any("drug=" in text and "end=" in text for text in headlines)
-    assert "alike in state, it points the other way" in page.find("#findings .cut").text
+    assert "alike in state, it points the other way" in page.find("#findings").text
     assert "reversed by state" in page.texts("#rules small.reversed")
 
 
@@ -163,3 +164,17 @@ def test_rules_that_restate_a_column_are_left_out_and_empty_outcomes_are_counted
     shown = [str(row[:2]) for row in page.rows("rules")]
     assert shown and not any("code=" in row and "state=" in row for row in shown)
     assert "outcome is empty: 870 rows" in report(data, target="end").find(".banner").text
+
+
+def test_the_pages_of_federated_runs_state_their_sites_and_whole_cost(report, share, schema):  # noqa: F811
+    sites, _ = share(person="who")
+    release = sites[0].learn("rows", schema=schema, epsilon=1).model
+    page = report(release, target="diagnosis")
+    assert (
+        "one person" in page.find(".banner").text and "several sites" in page.find(".banner").text
+    )
+    listed = vm.association_rules(release, target="diagnosis", significant=False, top=5)
+    page = report(sites[0].confirm("rows", listed, schema=schema, epsilon=1))
+    assert "people · pooled over ann, bob, cyd" in page.find(".facts").text
+    assert "loosely (epsilon 1.4" in page.find(".headline").text
+    assert [row[2] for row in page.rows("protection")] == ["person", "person"]

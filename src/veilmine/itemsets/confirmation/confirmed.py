@@ -15,7 +15,7 @@ from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measur
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.request import RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.results.result import Origin, Result
+from veilmine.itemsets.results.result import MinedResult, Origin
 
 METHOD = "confirm"
 _FINE = 1 << 50
@@ -30,7 +30,7 @@ _NOISY = (
 )
 
 
-class _Confirmed(Result[Any]):
+class _Confirmed(MinedResult[Any]):
     """What confirmed itemsets and rules have in common. `_kept` are their places in the list."""
 
     _patterns: PatternList

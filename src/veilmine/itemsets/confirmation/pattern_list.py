@@ -18,7 +18,7 @@ from veilmine.io.output.saved import read_result
 from veilmine.itemsets.confirmation.written import written_document, written_lines
 from veilmine.itemsets.request import Direction
 from veilmine.itemsets.results.patterns import Rules
-from veilmine.itemsets.results.result import Result
+from veilmine.itemsets.results.result import MinedResult
 from veilmine.itemsets.results.saved import restore_patterns
 from veilmine.itemsets.sets import PAD, Sets, empty_sets, renumber_items, stack, tidy
 
@@ -140,7 +140,7 @@ def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
         result = written_document(lines, name)
     if isinstance(result, str | os.PathLike | Mapping):
         result = read_result(result, restore_patterns)
-    if not isinstance(result, Result):
+    if not isinstance(result, MinedResult):
         raise InputError(
             "confirm() takes what frequent_itemsets() or association_rules() returned, patterns "
             f"as lines of text, or the path of either, not a {type(result).__name__}."

@@ -15,7 +15,7 @@ from veilmine.itemsets.request import RuleRequest
 from veilmine.itemsets.results.exports import Export
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.readable import with_intervals
-from veilmine.itemsets.results.result import Origin, Result
+from veilmine.itemsets.results.result import MinedResult, Origin
 from veilmine.itemsets.results.subset_counts import SubsetCounts
 from veilmine.itemsets.sets import Sets
 from veilmine.itemsets.statistics.figures import among_all_rows
@@ -41,7 +41,7 @@ class Rule(NamedTuple):
     lift: float
 
 
-class Itemsets(Result[Itemset]):
+class Itemsets(MinedResult[Itemset]):
     """Frequent itemsets, the most frequent or the most correlated first."""
 
     kind = "itemsets"
@@ -113,7 +113,7 @@ class Itemsets(Result[Itemset]):
         return self._table({**columns, "items": items})
 
 
-class Rules(Result[Rule]):
+class Rules(MinedResult[Rule]):
     """Association rules, best first."""
 
     kind = "rules"

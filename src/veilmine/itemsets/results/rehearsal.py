@@ -13,7 +13,7 @@ from veilmine.data.rows import Rows
 from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.results.measures import rule_measures
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.results.result import Result
+from veilmine.itemsets.results.result import MinedResult
 from veilmine.itemsets.results.scores import Evaluation, Score
 
 TOP_RULES = 20
@@ -83,7 +83,7 @@ def trust_in(itemsets: Itemsets, rules: Rules, rows: Rows) -> Trust:
     )
 
 
-def _exact_counts(result: Result[Any], rows: Rows) -> NDArray[np.int64]:
+def _exact_counts(result: MinedResult[Any], rows: Rows) -> NDArray[np.int64]:
     if not len(result):
         return np.empty(0, np.int64)
     return Bitsets.of(rows, result._origin.items).count(result._sets)

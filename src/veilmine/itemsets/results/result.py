@@ -1,4 +1,4 @@
-"""`Result`, what itemsets and rules have in common, and the `Origin` of their counts."""
+"""`MinedResult`, what itemsets and rules have in common, and the `Origin` of their counts."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from veilmine.data.domain import Domain
 from veilmine.data.weights import WeightedRows
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
 from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
-from veilmine.io.output import result
+from veilmine.io.output.result import Result
 from veilmine.io.output.writing import Writers
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import Request
@@ -79,7 +79,7 @@ class Origin:
         return PatternFigures(accuracy, self.domain, self.items, sets, counts, self.total)
 
 
-class Result(Tabular, result.Result, Generic[T]):
+class MinedResult(Tabular, Result, Generic[T]):
     """What itemsets and rules have in common."""
 
     _sets: Sets

@@ -15,7 +15,7 @@ from veilmine.guarantee.privacy import Privacy
 from veilmine.io.output.saved import Count, Share
 from veilmine.itemsets.request import EXACT_METHODS, Direction, RuleRequest
 from veilmine.itemsets.results.patterns import Itemset, Itemsets, Rule, Rules
-from veilmine.itemsets.results.result import Origin, Result
+from veilmine.itemsets.results.result import MinedResult, Origin
 from veilmine.itemsets.results.subset_counts import SubsetCounts
 from veilmine.itemsets.sets import PAD, pad_itemsets, stack, tidy
 
@@ -51,7 +51,7 @@ class Facts(msgspec.Struct):
     direction: Direction | None = None
 
 
-class Saved(Result[Any]):
+class Saved(MinedResult[Any]):
     """What saved itemsets and rules have in common: every column is as the document has it."""
 
     facts: Facts

@@ -12,7 +12,7 @@ from veilmine._runtime.arrays import Flags
 from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
 from veilmine.itemsets.results.patterns import Rules
-from veilmine.itemsets.results.result import Result
+from veilmine.itemsets.results.result import MinedResult
 from veilmine.itemsets.rules.generation import find_improving_rules
 from veilmine.itemsets.sets import pad_itemsets, tidy
 
@@ -44,7 +44,7 @@ class Listing:
     cut: str = ""
 
     @classmethod
-    def of(cls, result: Result[Any], most: int | None = None) -> "Listing":
+    def of(cls, result: MinedResult[Any], most: int | None = None) -> "Listing":
         """The first rows of a result, with any intervals."""
         columns = result._estimates(slice(most)) | result._intervals(slice(most))
         sides = {

@@ -48,6 +48,8 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
 def _facts(contents: Contents, label: Label) -> list[str]:
     about = "about " * bool(contents.privacy and contents.privacy.noisy)
     rows = about + counted(contents.rows, "basket" if contents.baskets else "row")
+    if contents.privacy and contents.privacy.unit == "person" and contents.privacy.max_rows == 1:
+        rows = f"about {contents.rows:,} people"
     if is_exact(contents):
         facts = [f"Counted in {'the last ' * (contents.method == 'moment')}{rows}"]
     elif contents.method == "confirm":

@@ -7,20 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.density.uncertainty.intervals import Figures
+from veilmine.io.output.saved import read_result
 from veilmine.itemsets.request import EXACT_METHODS
-from veilmine.itemsets.results.saved import Saved
+from veilmine.itemsets.results.saved import Saved, restore_patterns
 from veilmine.report.markup import counted
 from veilmine.report.patterns.contents import MEASURES, MOST_ROWS, Contents, Listing, threshold
 from veilmine.report.patterns.findings import choose_findings
 from veilmine.report.patterns.labels import column_of
 
 
-def saved_contents(result: Saved) -> Contents:
-    """The result's own list, in its order, with what its file lets one say of its error."""
+def saved_contents(found: Any) -> Contents:
+    """A result's own list, in its order, with what it lets one say of its error."""
+    result = found if isinstance(found, Saved) else read_result(found.to_dict(), restore_patterns)
     facts, privacy, noun, count = result.facts, result.privacy, result.kind, len(result)
     listing, baskets = Listing.of(result, MOST_ROWS), result._origin.domain.baskets
     given = [[each] if isinstance(each, str) else each for each in facts.given]
-    figures = dict(listing.figures)
+    figures = dict((Listing.of(found, MOST_ROWS) if found._shows_intervals else listing).figures)
+    if noun == "rules" and result._document.get("all_significant") is True:
+        figures["significant"] = np.ones(len(listing), bool)
     if facts.method in EXACT_METHODS and privacy is None and "support_low" not in figures:
         draws = facts.weighted.effective_rows if facts.weighted else facts.rows
         figures |= _sampling(listing, draws)

@@ -50,17 +50,22 @@ def select(data: Any, spec: RuleSpec) -> Contents:
     unbounded = asked.min_confidence is None and asked.min_lift is None
     wanted = replace(asked, min_lift=1) if unbounded and not (target or asked.by_risk) else asked
     wanted = wanted.settled(target, private=bool(source.privacy and source.privacy.noisy))
-    itemsets = _mined_itemsets(source, aimed, prune=bool(asked.prune))
     strict = replace(wanted, prune=True, significant=True, top=None, reshuffles=True)
-    with held_warnings():  # The page itself says that there is nothing to show.
-        if target is not None:
-            mined = rules_of_source(whole, aimed, wanted)
-            same = wanted.significant and wanted.prune and not mined._cut
-            pool = mined if same else rules_of_source(whole, aimed, strict)
-        else:
+    if target is None:
+        itemsets = _mined_itemsets(source, aimed, prune=bool(asked.prune))
+        short = Request(intervals=True, max_len=max(MOST_ITEMS, len(aimed.with_items) + 1))
+        with held_warnings():  # The page itself says that there is nothing to show.
             mined = rules_of_itemsets(itemsets, Request(intervals=True), wanted)
-            short = Request(intervals=True, max_len=max(MOST_ITEMS, len(aimed.with_items) + 1))
             pool = rules_of_itemsets(itemsets, short, strict)
+    else:
+        mined = pool = rules_of_source(whole, aimed, wanted)
+        # Required, since the most frequent itemsets might all lack it.
+        held: Any = {"target": None, "with_items": (*aimed.with_items, target), "min_count": None}
+        held |= {"min_support": mined.min_support, "max_len": mined._origin.request.max_len}
+        with held_warnings():  # They were given for the rules.
+            itemsets = _mined_itemsets(source, replace(aimed, **held), prune=bool(asked.prune))
+            if mined._cut or not (wanted.significant and wanted.prune):
+                pool = rules_of_source(whole, aimed, strict)
     checked, findings = _findings(pool, source)
     density = source.learned()
     if is_series := _is_series(source.domain):
@@ -90,18 +95,10 @@ def _is_series(domain: Domain) -> bool:
     return bool(numbers) and (len(domain) == 1 or (len(times) == 1 and others <= 1))
 
 
-def _mined_itemsets(source: MiningSource, aimed: Request, *, prune: bool) -> Itemsets:
-    """Those that hold any target, since the most frequent ones might all lack it."""
-    if prune:
-        with held_warnings():
-            source = with_determined_values(source, None)
-    held = tuple(dict.fromkeys([*aimed.with_items, *filter(None, [aimed.target])]))
-    if aimed.min_support is not None or aimed.min_count is not None or aimed.kind != "all":
-        found = find_itemsets(source, replace(aimed, target=None, with_items=held))
-    elif aimed.target is not None:
-        found = find_itemsets(source, aimed, for_rules=True)
-    else:
-        found = _at_default(source, aimed)
+def _mined_itemsets(source: MiningSource, request: Request, *, prune: bool) -> Itemsets:
+    source = with_determined_values(source, None) if prune else source
+    unasked = request.min_support is None and request.min_count is None and request.kind == "all"
+    found = _at_default(source, request) if unasked else find_itemsets(source, request)
     hint_if_empty(found)
     return itemsets_of(found)
 
