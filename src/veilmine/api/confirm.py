@@ -7,35 +7,45 @@ from typing import Any
 
 import numpy as np
 
+from veilmine.api.load import load_result
 from veilmine.api.specs import ConfirmSpec
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
+from veilmine.io.output.result import Result
+from veilmine.io.output.saved import is_result_file
 from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
 from veilmine.itemsets.confirmation.exact import count_exactly
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import read_patterns
-from veilmine.itemsets.results.patterns import Itemsets, Rules
+from veilmine.kinds import kind_named
 from veilmine.privacy.dp import confirm as private
 from veilmine.spec import takes
 
 
 @takes(ConfirmSpec)
 def confirm(
-    result: Itemsets | Rules | Mapping[str, Any] | Sequence[str] | str | os.PathLike[str],
+    result: Result | Mapping[str, Any] | Sequence[str] | str | os.PathLike[str],
     data: Any,
     spec: ConfirmSpec,
-) -> Itemsets | Rules:
-    """Count the same itemsets or rules on data, with 95% intervals, and say which rules stand.
+) -> Any:
+    """Count the same itemsets, rules or sequences on data, with 95% intervals, and test them.
 
     Use rows that did not propose the patterns, or an `epsilon` on those of the release that did.
 
     Args:
-        result: What `frequent_itemsets` or `association_rules` returned, or the path of its JSON.
+        result: Itemsets, rules or sequences, or the path of their JSON.
             Or your own patterns, as lines such as "age>=50, sex=f -> died=yes", or their file.
         data: A table or baskets, as `learn` takes them.
     """
+    listed: Any = result
+    if isinstance(result, Mapping) or is_result_file(result):
+        listed = load_result(listed)
+    if isinstance(listed, Result) and (kind := kind_named(listed.kind)).confirm:
+        return kind.load("confirm")(listed, data, spec)
+    if spec.time is not None:
+        raise InputError("`--time` is for sequences. Leave it out.")
     budget, reading = spec.budget, spec.part(ReadOptions)
     patterns = (
         read_patterns(result) if budget is None else read_patterns(result, private.MAX_PATTERNS)

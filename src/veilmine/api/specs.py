@@ -95,7 +95,7 @@ class ReportSpec(RuleSpec, Force, heading="Output"):
 
 
 class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions):
-    pass
+    time: str | None = option(None, "COL", "For sequences: the times. Default: as they were found.")
 
 
 class ShapeSpec(ShapeOptions, SeriesPrivacy, LedgerOptions, SeriesReading, ClusterOptions):

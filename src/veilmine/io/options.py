@@ -194,7 +194,8 @@ class ReadOptions(
         return ",".join(as_texts(self.basket_id)) or None
 
     def _check(self) -> None:
-        if (self.basket_id is None) != (self.item is None):
+        of_events = self.basket_id is None and getattr(self, "time", None)
+        if (self.basket_id is None) != (self.item is None) and not of_events:
             raise InputError(
                 "`--basket-id` and `--item` go together: name the column that tells baskets apart "
                 "and the column that holds the items."

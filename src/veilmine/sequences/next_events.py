@@ -21,10 +21,10 @@ DEFAULT_SUGGESTIONS = 3
 def next_events(
     found: Sequences, data: Any, top: int | None, options: Mapping[str, Any]
 ) -> pa.RecordBatch:
-    """Each `person`, the places of the `sequences` that they hold, and the `recommended` events.
+    """Each `person`, their `recommended` events, and the places of the `sequences` that they hold.
 
-    Those are the last steps, the most confident first, of the sequences that the person holds but
-    for that step, and has not run out of time for.
+    The events are the last steps, the most confident first, of the sequences that a person holds
+    but for that step, and has not run out of time for.
     """
     most = DEFAULT_SUGGESTIONS if top is None else whole_number("`--top`", top)
     root, ids = root_like(found, data, reading_like(found, options))
@@ -53,7 +53,7 @@ def next_events(
     names = text_array(found._item_names).take(arrow_numbers(events[best]))
     columns = [
         ids,
-        by_person(held // count, arrow_numbers(held % count)),
         by_person(persons[best], names),
+        by_person(held // count, arrow_numbers(held % count)),
     ]
-    return pa.RecordBatch.from_arrays(columns, names=["person", "sequences", "recommended"])
+    return pa.RecordBatch.from_arrays(columns, names=["person", "recommended", "sequences"])

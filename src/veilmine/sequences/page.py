@@ -11,7 +11,8 @@ from veilmine.report.protection import table_protection
 from veilmine.sequences.results import EventSequence, Sequences
 
 _MOST_ROWS = 2_000
-_MOST_BOXES, _MOST_COLUMNS, _MOST_LETTERS = 24, 4, 26
+_MOST_BOXES, _MOST_COLUMNS, _MOST_LETTERS = 20, 4, 26
+_MOST_PATHS, _MOST = 400, 0.75
 _BOX, _LINK, _ROW = 170, 80, 40
 
 _Path = tuple[str, ...]
@@ -45,10 +46,9 @@ def _paths(shown: list[EventSequence]) -> Element:
     """A tree of the commonest sequences, in which a box stands for the path up to it."""
     figures, boxes = {each.steps: each for each in shown}, dict[_Path, None]()
     ordered = any(each.significant for each in shown)
-    for each in shown:
+    for each in _longest([each for each in shown if each.significant or not ordered]):
         own = [each.steps[:end] for end in range(1, len(each.steps) + 1)]
-        fits = len(own) <= _MOST_COLUMNS and len({*boxes, *own}) <= _MOST_BOXES
-        if fits and (each.significant or not ordered):
+        if len({*boxes, *own}) <= _MOST_BOXES:
             boxes |= dict.fromkeys(own)
     if not boxes:
         return section("paths", "Commonest paths", tag("p.lead", "There is no path to draw."))
@@ -65,7 +65,7 @@ def _paths(shown: list[EventSequence]) -> Element:
     drawn = [part for box in boxes for part in _box(box, rows, figures.get(box))]
     width = max(map(len, boxes)) * (_BOX + _LINK) - _LINK
     told = "; ".join(" then ".join(box) for box in boxes if len(box) > 1)
-    size = {"viewBox": f"0 0 {width} {next(free) * _ROW}", "width": width * 1.15}
+    size = {"viewBox": f"0 0 {width} {next(free) * _ROW}", "width": round(width * 1.1)}
     which = "that are commoner than their reverse" if ordered else "in any order"
     return section(
         "paths",
@@ -78,6 +78,18 @@ def _paths(shown: list[EventSequence]) -> Element:
         ),
         tag("div.scroll", tag("svg.paths", drawn, role="img", aria_label=told, **size), tabindex=0),
     )
+
+
+def _longest(found: list[EventSequence]) -> Iterator[EventSequence]:
+    """Those that fit the diagram, but for any that a longer one holds with most of its people."""
+    found = [each for each in found if len(each.steps) <= _MOST_COLUMNS][:_MOST_PATHS]
+
+    def holds(longer: EventSequence, each: EventSequence) -> bool:
+        rest = iter(longer.steps)
+        near = len(longer.steps) > len(each.steps) and longer.support >= _MOST * each.support
+        return near and all(step in rest for step in each.steps)
+
+    return (each for each in found if not any(holds(longer, each) for longer in found))
 
 
 def _box(path: _Path, rows: dict[_Path, int], figures: EventSequence | None) -> Iterator[Element]:

@@ -28,7 +28,7 @@ def confirm(
         Path,
         Argument(
             metavar="LIST",
-            help="What itemsets or rules wrote with -o, or a text file with a pattern a "
+            help="What itemsets, rules or sequences wrote with -o, or a text file with a pattern a "
             "line, such as: age>=50, sex=f -> died=yes",
         ),
     ],

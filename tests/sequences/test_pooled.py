@@ -1,0 +1,109 @@
+"""Sequences under noise and across sites."""
+
+import random
+from contextlib import ExitStack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+import veilmine as vm
+from veilmine.federation.demo import local_sites
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
+from veilmine.sequences.log import EventLog
+from veilmine.sequences.projection import Projection
+from veilmine.sequences.views import HeldSequences
+
+COLUMNS = {"person": "who", "time": "when", "item": "what"}
+SCHEMA = {"fields": [{"name": "what", "constraints": {"enum": [*"abcde"]}}]}
+
+
+def log(people, seed=0, more=()):
+    """Half go from a to b, and half of those on to c; d and e come in any order."""
+    rng, rows = random.Random(seed), list(more)
+    for person in range(people):
+        days = [*zip((13, 14, 15), "abc"[: rng.choice([1, 1, 2, 3])], strict=False)]
+        days += [(rng.randint(13, 28), event) for event in "de" if rng.random() < 0.6]
+        rows += [(f"p{person}", f"{day}/01/2024", event) for day, event in days]
+    return pa.table(list(zip(*rows, strict=True)), names=list(COLUMNS.values()))
+
+
+@pytest.mark.parametrize("schema", [None, SCHEMA])
+def test_a_private_run_finds_the_planted_order_and_no_ones_own_event(schema, tmp_path):
+    data = log(4000, more=[("x", f"{day}/01/2024", "unique") for day in range(1, 29)] * 50)
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=5, delta=1e-8)
+    found = vm.find_sequences(
+        data, **COLUMNS, epsilon=2, schema=schema, ledger=ledger, within="30d"
+    )
+    by_steps = {each.steps: each for each in found}
+    assert by_steps["a", "b"].support == pytest.approx(0.5, abs=0.1)
+    assert by_steps["a", "b", "c"].significant and ("b", "a") not in by_steps
+    assert "unique" not in str(found.to_dict()) and "median_gap" not in str(found.to_dict())
+    (charge,) = ledger.describe()["charges"]
+    assert (charge["epsilon"], charge["unit"], charge["column"]) == (2, "person", "who")
+    again = vm.confirm(found, data, epsilon=2)
+    assert again.guarantee["epsilon"] > 2 and again[0].support == pytest.approx(
+        found[0].support, abs=0.15
+    )
+
+
+def test_one_person_moves_no_count_by_more_than_its_noise_is_for(monkeypatch):
+    """The second run gets the first one's answers, and so asks the same questions."""
+    answers, moves = [], []
+
+    def record(self, counts, *, sensitivity, share=1.0):
+        answers.append(counts)
+        return Noisy(counts, self.sigma(sensitivity, share))
+
+    def replay(self, counts, *, sensitivity, share=1.0):
+        earlier = answers[len(moves)]
+        moves.append(np.linalg.norm(counts - earlier) / sensitivity)
+        return Noisy(earlier, self.sigma(sensitivity, share))
+
+    heavy = [("x", f"{day}/01/2024", event) for day in range(13, 29) for event in "abcde"]
+    for gaussian, more in (record, []), (replay, heavy):
+        monkeypatch.setattr(Spending, "gaussian", gaussian)
+        vm.find_sequences(log(2000, more=more), **COLUMNS, epsilon=1, schema=SCHEMA)
+    assert len(moves) == len(answers) > 6 and 0.9 < max(moves) <= 1
+
+
+def test_a_look_that_cannot_read_the_times_keeps_most_of_the_budget(tmp_path):
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=1, delta=1e-9)
+    data = {"who": [*range(3000)], "when": ["soon"] * 3000, "what": ["a"] * 3000}
+    with pytest.raises(vm.InputError, match="neither dates nor plain numbers"):
+        vm.find_sequences(data, **COLUMNS, epsilon=1, ledger=ledger)
+    assert ledger.describe()["epsilon_left"] > 0.9
+
+
+@pytest.mark.parametrize("steps", [[[2]], [[-1, 0]], [[0, -1, 1]], [[0, -2]], [0], [[]]])
+def test_a_site_refuses_steps_that_its_kernels_could_not_take(steps):
+    none = np.empty(0, np.int32)
+    root = Projection.of(EventLog(["a", "b"], 0, none, np.empty(0), none), None)
+    assert HeldSequences(np.array([[0, 1], [1, -1]], np.int32)).fits(root)
+    assert not HeldSequences(np.array(steps, np.int32)).fits(root)
+
+
+@pytest.mark.slow
+def test_sites_count_what_one_machine_would(veilmine, tmp_path):
+    sites = local_sites(tmp_path, ["ann", "bob", "cyd"])
+    parts = [log(1500, seed) for seed in range(3)]
+    for site, part in zip(sites, parts, strict=True):
+        names = [f"{name}{'' if site.name == 'ann' else site.name}" for name in COLUMNS.values()]
+        pyarrow.csv.write_csv(part.rename_columns(names), f"{site.name}.csv")
+        columns = dict(zip(COLUMNS, names, strict=True))
+        site.share("log", f"{site.name}.csv", **columns, allow_exact_counts=True)
+    ids = [[f"{at}{each}" for each in part["who"].to_pylist()] for at, part in enumerate(parts)]
+    whole = pa.concat_tables(
+        part.set_column(0, "who", [own]) for part, own in zip(parts, ids, strict=True)
+    )
+    with ExitStack() as stack:
+        for site in sites[1:]:
+            stack.enter_context(site.serving())
+        exact = sites[0].find("sequences", "log", min_support=0.02, within="5d")
+        veilmine("federate sequences ann log --epsilon 2 --top 3 --significant -o private.json")
+    local = vm.find_sequences(whole, **COLUMNS, min_support=0.02, within="5d")
+    assert [each[:9] for each in exact] == [each[:9] for each in local]
+    private = vm.load("private.json")
+    assert ("a", "b") in [each.steps for each in private] and private.guarantee["unit"] == "person"
+    assert len(private.extra["sites"]) == 3
