@@ -183,7 +183,8 @@ def own_separators(rows: pa.Array, order: str) -> Ints:
     bare = pc.replace_substring_regex(rows, '"[^"]*"', "x") if has_bytes(rows, b'"') else rows
     bare, found = pc.ascii_trim(bare, " "), np.full(len(rows), -1)
     for place, separator in reversed(list(enumerate(order))):
-        found[matches(bare, escaped(separator))] = place
+        if has_bytes(bare, separator.encode()):
+            found[matches(bare, escaped(separator))] = place
     return found
 
 
@@ -191,7 +192,7 @@ def split_by_own(rows: pa.Array, order: str, spaced: Flags | bool) -> pa.ListArr
     """Each record split at its own separator; one with none at spaces, if it is `spaced`."""
     own, cells = own_separators(rows, order), pa.nulls(len(rows), pa.list_(pa.string()))
     own[(own < 0) & spaced] = len(order)
-    for place in np.unique(own).tolist():
+    for place in (np.flatnonzero(np.bincount(own + 1)) - 1).tolist():
         at = np.flatnonzero(own == place)
         separator = f"{order} {NO_SEPARATOR}"[place]
         cells = replaced(cells, at, split(rows.take(arrow_numbers(at)), separator))

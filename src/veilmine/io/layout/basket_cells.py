@@ -143,8 +143,9 @@ class Cells:
         """Each row's `Form`, judged by itself."""
         marks, filled = self.marks, self.count()
         amounts, flags = self.count(marks <= Mark.NUMBER), marks <= Mark.YES
-        pairs = np.unique(self.owners * len(self.texts) + self.codes)
-        repeats = np.bincount(pairs // max(len(self.texts), 1), None, len(self)) < filled
+        pairs = np.sort(self.owners * len(self.texts) + self.codes)
+        repeats = np.zeros(len(self), np.bool_)
+        repeats[pairs[1:][pairs[1:] == pairs[:-1]] // max(len(self.texts), 1)] = True
         absent = self.count((marks == Mark.NO) | (self.places >= filled[self.owners])) > 0
         # The first cell may be an id.
         of_flags = self.count(~flags & ((self.places > 0) | (self.widths[self.owners] < 3))) == 0

@@ -98,10 +98,12 @@ class Lines:
         """Each line's answers as a row of `Cells`, and then where it is split."""
         texts, order = self.texts, self._order
         forms, *others = self.split(texts, self.options.separator).answers()
-        forms[matches(texts, _OTHER_SPMF)] = Form.SPMF
+        if has_bytes(texts, b"-2") or has_bytes(texts, b":"):
+            forms[matches(texts, _OTHER_SPMF)] = Form.SPMF
         own = grammar.own_separators(texts, order + " ")
         splits = np.array([*(SPLITS.index(mark) + 1 for mark in order), len(SPLITS), 0])[own]
-        splits -= (splits == len(SPLITS)) & matches(texts, _SPACED_AMOUNTS)
+        spaced = splits == len(SPLITS)
+        splits[spaced] -= matches(chosen(texts, spaced), _SPACED_AMOUNTS)
         return [forms, *others, splits * (~self._whole(texts) & (forms != Form.NONE))]
 
     def cells(self, layout: Layout) -> tuple[Cells, Flags]:
