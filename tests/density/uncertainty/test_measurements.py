@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from veilmine.data.rows import DenseRows
-from veilmine.density.uncertainty.measurements import LEFT_OUT, Axis, Measurements
+from veilmine.density.uncertainty.measurements import Measurements
+from veilmine.density.uncertainty.noisy_marginals import LEFT_OUT, Axis
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery, measure_marginals
 

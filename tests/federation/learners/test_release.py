@@ -7,7 +7,7 @@ from tests.federation.sites import set_policy
 from veilmine.cli.main import run
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
-from veilmine.density.uncertainty.measurements import Axis
+from veilmine.density.uncertainty.noisy_marginals import Axis
 from veilmine.federation.learners import release
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.io.options import ReadOptions

@@ -12,7 +12,7 @@ from tests.federation.network import TIMEOUT, Network
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
-from veilmine.density.uncertainty.measurements import Axis
+from veilmine.density.uncertainty.noisy_marginals import Axis
 from veilmine.federation.demo import local_sites
 from veilmine.federation.learners.trees import CodeTotals, TreeRows
 from veilmine.federation.protocol import messages

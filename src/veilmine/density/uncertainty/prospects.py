@@ -13,7 +13,8 @@ from scipy.special import expit, logit, ndtr
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.domain import EMPTY
-from veilmine.density.uncertainty.measurements import Counts, Measurements
+from veilmine.density.uncertainty.measurements import Measurements
+from veilmine.density.uncertainty.noisy_marginals import Counts
 
 MAX_PAIRS = 4000
 """Of items, for one outcome. Those of the items with the most evidence are kept."""

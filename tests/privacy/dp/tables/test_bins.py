@@ -9,7 +9,7 @@ from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.schema.document import Field
 from veilmine.data.schema.domain import declared_column
-from veilmine.density.uncertainty.measurements import Axis
+from veilmine.density.uncertainty.noisy_marginals import Axis
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.tables.bins import find_bins, public_grids
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine.density.uncertainty.measurements import Axis, Marginal
+from veilmine.density.uncertainty.noisy_marginals import Axis, Marginal
 from veilmine.density.uncertainty.prospects import CLEAR, Excess, Prospects
 
 PASSING_SCORE = 2.2

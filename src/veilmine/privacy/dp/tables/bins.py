@@ -18,7 +18,7 @@ from veilmine.data.cutting import AUTO_HEAVY_SHARE, MOST_AUTO_BINS, edges_around
 from veilmine.data.domain import Column, Domain
 from veilmine.data.rows import DenseRows
 from veilmine.data.sums import SumQuery
-from veilmine.density.uncertainty.measurements import Axis, Marginal
+from veilmine.density.uncertainty.noisy_marginals import Axis, Marginal
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.grid import Grid
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery, measure_marginals

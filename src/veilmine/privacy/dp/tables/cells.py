@@ -1,16 +1,16 @@
 """Measurements as a fit takes them: one noisy count for each cell of pooled codes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine.density.uncertainty.measurements import Clique, Measurement, Measurements
+from veilmine.density.uncertainty.noisy_marginals import Clique, Measurement, Part
 
-_UNKNOWN = 1e18
+UNKNOWN = 1e18
 """The variance of a cell that no measurement tells."""
 
 
@@ -24,12 +24,15 @@ class Cells:
     precisions: dict[Clique, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, measured: Measurements, lookups: Sequence[Ints]) -> "Cells":
+    def of(
+        cls, measured: Part, lookups: Sequence[Ints], only: Collection[Clique] | None = None
+    ) -> "Cells":
         """`lookups[column][code]` is a pooled code. Every column gets a marginal of its own."""
-        cells = cls(tuple(int(each.max()) + 1 for each in lookups), measured.rows)
+        cells = cls(tuple(int(each.max()) + 1 for each in lookups), max(measured.rows, 1.0))
         pools = [np.arange(each.max() + 1)[:, None] == each for each in lookups]
-        mixed = {each.columns for each in measured.taken if any(a.centred for a in each.marginal)}
-        for each in measured.taken:
+        taken = [each for each in measured.taken if only is None or each.columns in only]
+        mixed = {each.columns for each in taken if any(axis.centred for axis in each.marginal)}
+        for each in taken:
             if each.columns not in mixed:
                 cells.add(each.columns, *_pooled(each, pools))
         alone = {(column,) for column in range(len(lookups))} - cells.counts.keys()
@@ -38,8 +41,14 @@ class Cells:
             conditions = {at: 1.0 * pools[at][own] for at, own in zip(clique, codes, strict=True)}
             counts, covariance = (each.ravel() for each in measured.counts(conditions))
             known = np.isfinite(counts) & (covariance > 0)
-            cells.add(clique, np.where(known, counts, 0), np.where(known, covariance, _UNKNOWN))
+            cells.add(clique, np.where(known, counts, 0), np.where(known, covariance, UNKNOWN))
         return cells
+
+    def with_variances(self, clique: Clique) -> Floats:
+        """A marginal's counts above their variances, which are `UNKNOWN` if it has none."""
+        if clique not in self.counts:
+            return np.array([[0], [UNKNOWN]])
+        return np.array([self.counts[clique], 1 / self.precisions[clique]])
 
     def add(self, clique: Clique, counts: Floats, variances: Floats | float) -> None:
         """Record counts; repeated ones are averaged in by inverse variance."""
@@ -73,4 +82,4 @@ def _pooled(plain: Measurement, pools: Sequence[Flags]) -> tuple[Floats, Floats]
         counts = np.tensordot(counts, held, axes=(0, 1))
         parts.append(held.sum(axis=1) * ~(held & (held.sum(axis=0) > 1)).any(axis=1))
     summed = reduce(np.multiply.outer, parts).ravel()
-    return counts.ravel(), np.where(summed > 0, summed * plain.variance, _UNKNOWN)
+    return counts.ravel(), np.where(summed > 0, summed * plain.variance, UNKNOWN)

@@ -13,7 +13,7 @@ from veilmine._runtime.arrays import Floats, Ints, starts_of
 from veilmine.data.rows import DenseRows
 from veilmine.density.query.expansion import apportion
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.density.uncertainty.measurements import Clique
+from veilmine.density.uncertainty.noisy_marginals import Clique
 from veilmine.privacy.dp.tables.cells import Cells
 from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes

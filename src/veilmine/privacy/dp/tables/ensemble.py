@@ -9,7 +9,6 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.density.uncertainty.measurements import Measurements
 from veilmine.privacy.dp.tables.cells import Cells
 from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
@@ -42,10 +41,7 @@ class Fitter:
     rng: np.random.Generator
 
     @classmethod
-    def of(
-        cls, measured: Measurements, pools: Sequence[PooledCodes], rng: np.random.Generator
-    ) -> "Fitter":
-        cells = Cells.of(measured, [pool.lookup for pool in pools])
+    def of(cls, cells: Cells, pools: Sequence[PooledCodes], rng: np.random.Generator) -> "Fitter":
         return cls(cells, np.concatenate([pool.void for pool in pools]), rng)
 
     def best_model(self) -> LatentClasses:

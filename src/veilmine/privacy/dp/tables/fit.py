@@ -13,7 +13,7 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats, Ints, starts_of
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
-from veilmine.density.uncertainty.measurements import Clique
+from veilmine.density.uncertainty.noisy_marginals import Clique
 from veilmine.privacy.dp.tables.cells import Cells, cell_count
 
 _RATE = 0.2

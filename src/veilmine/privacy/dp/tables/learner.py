@@ -25,7 +25,8 @@ from veilmine.density.learn.split import SplitRule
 from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.intervals import Z
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.density.uncertainty.measurements import MAX_WAYS, Axis, Clique, Marginal, Measurements
+from veilmine.density.uncertainty.measurements import Measurements
+from veilmine.density.uncertainty.noisy_marginals import MAX_WAYS, Axis, Clique, Marginal
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.errors import warn
 from veilmine.io.names import listing
@@ -87,27 +88,27 @@ def private_table(
             if len(domain) > 1:
                 measured = _measure_dependence(sums, measured, pools, left, rng, advance)
     _warn_of_misfit(domain, pools)
-    return fitted_table(measured, pools, domain, settings, max_rows, rng)
+    cells = Cells.of(measured.parts[0], [pool.lookup for pool in pools])
+    return fitted_table(measured, Fitter.of(cells, pools, rng), pools, domain, settings, max_rows)
 
 
 def fitted_table(
     measured: Measurements,
+    fitter: Fitter,
     pools: Sequence[PooledCodes],
     domain: Domain,
     settings: Settings,
     max_rows: int,
-    rng: np.random.Generator,
 ) -> PrivateTable:
     """The density that is fitted to measurements, and keeps them."""
     with progress.task("Fitting the density", 3) as advance:
-        fitter = Fitter.of(measured, pools, rng)
         model = fitter.best_model()
         advance(1)
         # A void code may hold a few rows after all, which the intervals must allow for.
         free = replace(fitter, void=np.zeros_like(fitter.void))
         others = free.fit(REPLICATING * (REPLICATES // 2), fitter.replay_noise)
         advance(1)
-        rows = raked(draw_rows(model, pools, rng), model, fitter.measured, pools)
+        rows = raked(draw_rows(model, pools, fitter.rng), model, fitter.measured, pools)
         density = fit_chains(domain, rows, measured.rows, settings)
     # A person weighs at most `max_rows`, so the rows are at least this many independent draws.
     draws = measured.rows / max_rows
@@ -135,8 +136,8 @@ def _count_columns(
     if len(domain) > 1 and measured.rows < HEAVY_NOISE * sums.sigma(share) ** 2:
         measured = measured.plus(measure_marginals(sums, parts, share * RECOUNT_SHARE))
         spent += share * RECOUNT_SHARE
-    pools = pool_codes([(each.counts, each.variance**0.5) for each in measured.taken], filled)
-    return measured, pools, share - spent
+    columns = [(each.counts, each.variance**0.5) for each in measured.parts[0].taken]
+    return measured, pool_codes(columns, filled), share - spent
 
 
 def _warn_of_misfit(domain: Domain, pools: Sequence[PooledCodes]) -> None:
@@ -187,9 +188,9 @@ def _measure_dependence(
     for_pairs = share * _pairs_share(len(pairs))
     measured = measure(pairs, for_pairs)
     a_round, count = (share - for_pairs) / ROUNDS, min(len(pools) // 2, 5)
-    fits: list[LatentClasses] = []
+    fits, lookups = list[LatentClasses](), [pool.lookup for pool in pools]
     for _ in range(ROUNDS):
-        fitter = Fitter.of(measured, pools, rng)
+        fitter = Fitter.of(Cells.of(measured.parts[0], lookups), pools, rng)
         fits = fitter.fit([EXPLORING] * EXPLORERS, fitter.replay_noise, fits)
         chosen = choose_cliques(fits, fitter.measured, count, sums.sigma(a_round / count), rng)
         measured = measure(dict.fromkeys(chosen, 1), a_round)

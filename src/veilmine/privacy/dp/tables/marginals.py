@@ -10,7 +10,7 @@ import numpy as np
 from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.data.rows import DenseRows
 from veilmine.data.sums import MAX_CELLS, SumQuery
-from veilmine.density.uncertainty.measurements import (
+from veilmine.density.uncertainty.noisy_marginals import (
     LEFT_OUT,
     Axis,
     Marginal,

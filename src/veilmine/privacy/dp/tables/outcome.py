@@ -17,7 +17,8 @@ from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import EMPTY, Domain
 from veilmine.data.items import named_spans
 from veilmine.data.rows import DenseRows
-from veilmine.density.uncertainty.measurements import LEFT_OUT, Axis, Marginal, Measurements
+from veilmine.density.uncertainty.measurements import Measurements
+from veilmine.density.uncertainty.noisy_marginals import LEFT_OUT, Axis, Marginal
 from veilmine.density.uncertainty.prospects import Prospects
 from veilmine.errors import InputError
 from veilmine.io.names import find_name, match_name
@@ -78,7 +79,7 @@ def measure_outcome(
     (own,) = measure_marginals(sums, {(whole[aim.column],): 1}, share * OUTCOME_SHARE)
     pool = PooledCodes.of_outcome(own.counts, own.variance**0.5, aim.codes, filled.get(aim.column))
     outcome = Axis.of(aim.column, np.where(pool.void[pool.lookup], LEFT_OUT, pool.lookup))
-    measured = Measurements((own,), aim.column)
+    measured = Measurements(target=aim.column).plus([own])
 
     def measure(parts: Mapping[Marginal, float], spent: float) -> Measurements:
         crossed = {tuple(sorted((*each, outcome))): part for each, part in parts.items()}
@@ -86,7 +87,8 @@ def measure_outcome(
         return measured.plus(measure_marginals(sums, crossed, share * spent))
 
     measured = measure(_by_size([(whole[at],) for at in others]), COLUMNS_SHARE)
-    alone = [each.summed_to([at]) for each, at in zip(measured.taken[1:], others, strict=True)]
+    taken = measured.parts[0].taken
+    alone = [each.summed_to([at]) for each, at in zip(taken[1:], others, strict=True)]
     alone.insert(aim.column, own)
     pools = pool_codes([(each.counts, each.variance**0.5) for each in alone if each], filled)
     pools[aim.column] = pool

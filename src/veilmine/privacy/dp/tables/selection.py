@@ -12,7 +12,7 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, starts_of
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.density.uncertainty.measurements import Clique
+from veilmine.density.uncertainty.noisy_marginals import Clique
 from veilmine.privacy.dp.tables.cells import Cells, cell_count
 from veilmine.privacy.dp.tables.fit import cell_shares
 
