@@ -29,7 +29,7 @@ from veilmine.data.loading import (
     tally_all,
 )
 from veilmine.data.rows import stacked
-from veilmine.data.schema.domain import with_missing
+from veilmine.data.sums import Source
 from veilmine.data.weights import WeightedBatch
 from veilmine.density.model import learn
 from veilmine.density.settings import LearningOptions
@@ -50,8 +50,11 @@ from veilmine.itemsets.source import (
     require_weighable,
 )
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
-from veilmine.privacy.dp.bounded_rows import row_unit, table_rows
 from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.cells import Coded
+from veilmine.privacy.dp.look.reading import read_cells
+from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.spec import takes
 
 T = TypeVar("T")
@@ -74,6 +77,8 @@ def evaluate(data: Any, spec: EvaluateSpec) -> Evaluation:
     supports: list[float] = sorted(set(np.atleast_1d(cast(Any, spec.min_support or ())).tolist()))
     options = spec.keywords(ReadOptions, LearningOptions)
     if budget := spec.budget:
+        if spec.period is not None:
+            raise InputError("A rehearsal reads all the rows. Leave out `--period`.")
         bounds = {
             name: getattr(spec, name) for name in ("person", "max_rows", "max_items", "target")
         }
@@ -162,6 +167,8 @@ def _rehearse(
     options: Mapping[str, Any],
 ) -> Rehearsal:
     base = Request(max_len=max_len, method="apriori")
+    if bounds["person"] is None:  # A rehearsal publishes nothing, so no one need be named.
+        bounds = {**bounds, "privacy_unit": "row"}
     release, learning = timed(
         lambda: learn_release(data, epsilon=budget.epsilon, delta=budget.delta, **bounds, **options)
     )
@@ -169,9 +176,12 @@ def _rehearse(
     if domain.baskets:  # The exact itemsets may hold items that the release left out.
         tally = tally_all(read_batches(data, reading, baskets=True))
         rows, whole = encode(tally, domain), domain_of(tally, reading)
-        exact = of_rows(whole, encode(tally, whole), base)
+        exact, unit = of_rows(whole, encode(tally, whole), base), 1
     else:
-        rows = table_rows(data, with_missing(reading), domain, person, bounds["max_rows"] or 1)
+        sums = LocalSums.of(Source(data, reading, person), None)
+        cells = read_cells(sums, reading, Allowance(), bounds["max_rows"] or 1)[0]
+        assert isinstance(cells, LocalSums)
+        rows, unit = Coded(domain).apply(cells.rows), cells.row_weight
         exact = of_rows(domain, rows, base)
     if not exact.total:
         raise InputError("No row was read, so there is nothing to compare the release with.")
@@ -199,7 +209,7 @@ def _rehearse(
         else:
             scores.append(compare("ison", found, true, learning + mining, mining))
             trust.append(trust_in(found, rules, rows))
-    size = round(exact.total / row_unit(reading, person))
+    size = round(exact.total / unit)
     terms = str(budget)
     if reading.row_weight is not None:
         terms += f", weighted by {reading.row_weight} (its maximum counts as one row)"

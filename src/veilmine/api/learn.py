@@ -19,7 +19,7 @@ from veilmine.spec import takes
 def learn(data: Any, spec: LearnSpec) -> Model:
     """Read a table or baskets once, and return their density.
 
-    With an `epsilon` and a public `schema`, the result is a differentially private release.
+    With an `epsilon`, the result is a differentially private release.
 
     Args:
         data: A path or several, a pandas, Polars, Arrow or Dask frame, a list of rows or baskets,
@@ -27,21 +27,19 @@ def learn(data: Any, spec: LearnSpec) -> Model:
     """
     options = spec.keywords(ModelOptions)
     update, checkpoint, scheduler = spec.update, spec.checkpoint, spec.scheduler
-    if budget := spec.budget:
-        from veilmine.privacy.dp.release import learn_privately
+    if spec.budget is not None:
+        from veilmine.data.sums import Source
+        from veilmine.privacy.dp.noisy_sums import LocalSums
+        from veilmine.privacy.dp.release import local_spending
+        from veilmine.privacy.releases import learn_release
 
         if is_dask_frame(data) or any(each is not None for each in (update, checkpoint, scheduler)):
             raise InputError(
                 "A private release is made at once, on one machine. With `--epsilon`, leave out "
                 "`--update`, `--checkpoint`, `--scheduler` and Dask frames."
             )
-        bounds = {
-            name: getattr(spec, name)
-            for name in ("ledger", "person", "max_rows", "max_items", "target")
-        }
-        settings, reading = working.settings_for(None, options)
-        density, privacy = learn_privately(data, budget, settings, ReadOptions(**reading), **bounds)
-        return working.model_of(density, settings, privacy=privacy)
+        source = Source(data, spec.part(ReadOptions), spec.person)
+        return learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
     if spec.target is not None and spec.item is None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < spec.checkpoint_seconds < math.inf:

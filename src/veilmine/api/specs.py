@@ -21,7 +21,13 @@ from veilmine.itemsets.request import (
     SignificantOption,
     check_support,
 )
-from veilmine.privacy.dp.options import LedgerOptions, PrivacyOptions, ReleaseOptions, SeriesPrivacy
+from veilmine.privacy.dp.options import (
+    LedgerOptions,
+    PrivacyOptions,
+    ReleaseOptions,
+    ReleaseRequest,
+    SeriesPrivacy,
+)
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import SeriesReading
 from veilmine.series.shapes.parameters import ShapeOptions
@@ -50,7 +56,7 @@ class JoiningOptions(ReadOptions):
 
 
 class LearnSpec(
-    ReleaseOptions,
+    ReleaseRequest,
     PrivacyOptions,
     ModelOptions,
     JoiningOptions,

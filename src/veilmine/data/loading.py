@@ -155,7 +155,7 @@ def stated_columns(
                 if column := declared_column(field, options.bins):
                     if not column.bins or options.bins != "auto" or has_own_cuts(field):
                         declared[name] = replace(column, name=name)
-                elif not (field.numeric or field.cuts):
+                elif not (field.numeric or field.cuts or field.type == "any"):
                     categorical.add(name)
     return declared, categorical
 

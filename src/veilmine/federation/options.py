@@ -10,7 +10,7 @@ from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
 from veilmine.itemsets.request import SignificantOption
 from veilmine.kinds import Kind
-from veilmine.privacy.dp.options import MAX_ROWS, BudgetOptions, ReleaseOptions, SeriesPrivacy
+from veilmine.privacy.dp.options import MAX_ROWS, BudgetOptions, ReleaseRequest, SeriesPrivacy
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import MeterOptions, SeriesColumns
 from veilmine.series.shapes.parameters import ShapeOptions
@@ -106,7 +106,7 @@ class ShapeRun(ShapeOptions, SeriesPrivacy, SeriesColumns, RunOptions):
     pass
 
 
-class LearnRun(ReleaseOptions, BinOptions, ColumnOptions, FloorOption, TreeOptions, RunOptions):
+class LearnRun(ReleaseRequest, BinOptions, ColumnOptions, FloorOption, TreeOptions, RunOptions):
     privacy_unit: Literal["row", "basket"] | None = option(
         None, "row|basket", "Only a check on what this site shares by.", private=True
     )

@@ -331,14 +331,15 @@ class Site:
         Args:
             dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
         """
-        from veilmine.federation.learners.release import learn_release
         from veilmine.federation.learners.trees import learn_model
         from veilmine.federation.runs.pooled_sums import FederatedRun
+        from veilmine.privacy.releases import learn_release
 
         run = FederatedRun(self._folder, dataset, "learn", "table", spec)
         with run as sums:
-            learner = learn_release if spec.budget else learn_model
-            return run.publish(learner(sums, run.shared, spec))
+            private = spec.budget is not None
+            model = learn_release(sums, spec) if private else learn_model(sums, run.shared, spec)
+            return run.publish(model)
 
     @takes(ConfirmRun)
     def confirm(

@@ -20,7 +20,7 @@ from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.items import find_items
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.privacy.dp.release import public_schema
+from veilmine.privacy.dp.release import required_schema
 from veilmine.sequences.counting import Counts
 from veilmine.sequences.kind import EventReading, SequenceSearch
 from veilmine.sequences.levels import LevelSearch, Tally, unpadded
@@ -104,7 +104,7 @@ def _public_events(
     options = ReadOptions(
         schema=asked.schema, basket_id=source.person, item=source.options.columns[1]
     )
-    names = list(public_items(public_schema(options), options).names)
+    names = list(public_items(required_schema(options), options).names)
     if hierarchy is None:
         return names
     none = np.empty(0, np.int32)

@@ -13,6 +13,7 @@ import msgspec
 
 from veilmine.data.schema.spelling import FALSE_VALUES, TRUE_VALUES, Spelling, composed
 from veilmine.errors import InputError, as_written
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name
 from veilmine.io.options import SchemaSource, cut_points
 from veilmine.io.times.scales import DAY_SECONDS, KINDS, Scale
@@ -33,6 +34,7 @@ _PROBLEMS = {
     "name": 'field {place} needs a "name".',
     "constraints": 'the "constraints" of {where} must be an object.',
     "bounds": 'the "bounds" of {where} must be an object.',
+    "guarantee": 'its "guarantee" must be an object.',
     "type": "the type of {where} must be one of string, boolean, any, integer, number, year, or "
     "the like.",
     "decimalChar": "the decimalChar of {where} must be text.",
@@ -50,6 +52,7 @@ class _Document(msgspec.Struct, rename="camel"):
     missing_values: Any = ("",)
     draft: Any = False
     fields_match: Any = None
+    guarantee: dict[str, Any] | None = None
 
 
 class _Entry(msgspec.Struct, rename="camel"):
@@ -147,6 +150,8 @@ class Schema:
     """Read from rows, and not reviewed yet."""
     partial: bool = False
     """Whether columns that it omits are read too."""
+    privacy: Privacy | None = None
+    """That of the private run which found it."""
 
     def field(self, name: str) -> Field | None:
         """The field of that name, in any letter case."""
@@ -188,6 +193,8 @@ class Schema:
             given |= json.loads(msgspec.json.encode(field.spelling))
             fields.append({"name": field.name, "type": field.type, **given})
         document: dict[str, Any] = {"fields": fields, "missingValues": list(self.missing_values)}
+        if self.privacy is not None:
+            document["guarantee"] = self.privacy.to_dict()
         if self.partial:
             document["fieldsMatch"] = "partial"
         return {"draft": _DRAFT, **document} if self.draft else document
@@ -245,7 +252,11 @@ def _parse_schema(given: object) -> Schema:
             raise InputError(f"two fields are named {field.name!r:.60}. Remove one.")
     missing = _parse_values(document.missing_values, "missingValues")
     partial = document.fields_match == "partial"
-    return Schema(tuple(fields.values()), missing, bool(document.draft), partial)
+    try:
+        privacy = Privacy.of(document.guarantee)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+    return Schema(tuple(fields.values()), missing, bool(document.draft), partial, privacy)
 
 
 def _parse_field(entry: _Entry) -> Field:
@@ -261,8 +272,8 @@ def _parse_field(entry: _Entry) -> Field:
             f"{where} has a delimiter or an itemType, but a cell is read as one value, not a list. "
             "Remove those keys, or read the lists with `--baskets`."
         )
-    kind = entry.type or ("number" if bounded or cuts else "string")
     listed = constraints.get("enum", entry.categories)
+    kind = entry.type or ("number" if bounded or cuts else "any" if listed is None else "string")
     enum = None if listed is None else _parse_values(listed, f"the enum of {where}")
     if enum == ():
         raise InputError(f"the enum of {where} is empty. List its values, or remove it.")

@@ -17,6 +17,11 @@ from veilmine.io.cells import text_array
 from veilmine.io.names import chosen_names, find_name, listing, match_name
 from veilmine.io.options import DEFAULT_BINS, MAX_UNBINNED, BinCount, Cuts, ReadOptions
 
+_NO_ITEMS = (
+    'For baskets the schema needs a field "item" that lists the items in constraints.enum, as '
+    "'veilmine schema --baskets' writes."
+)
+
 
 def declared_column(field: Field, bins: BinCount | None) -> Column | None:
     """The field's categories, or bins between its bounds; None if it has neither.
@@ -140,15 +145,25 @@ def public_domain(schema: Schema, options: ReadOptions) -> Domain:
     return Domain(tuple(column for column in columns.values() if column is not None))
 
 
+def listed_items(
+    schema: Schema, options: ReadOptions, person: str | None = None
+) -> list[str] | None:
+    """The items of baskets: the values of the schema's one field, or of the one named `item`.
+
+    None if that field lists no values.
+    """
+    fields = [each for each in schema.fields if not (person and find_name(each.name, [person]))]
+    field = fields[0] if len(fields) == 1 else schema.field(options.item or "item")
+    if field is None:
+        raise InputError(_NO_ITEMS)
+    return None if field.enum is None else list(field.enum)
+
+
 def public_items(schema: Schema, options: ReadOptions) -> Domain:
-    """The items of baskets: the values of the schema's one field, or of the one named `item`."""
-    field = schema.fields[0] if len(schema.fields) == 1 else schema.field(options.item or "item")
-    if field is None or field.enum is None:
-        raise InputError(
-            'For baskets the schema needs a field "item" that lists the items in constraints.enum. '
-            "`veilmine schema --baskets` drafts one."
-        )
-    return Domain.of_items(list(field.enum))
+    """The `listed_items`, which must be there."""
+    if (items := listed_items(schema, options)) is None:
+        raise InputError(_NO_ITEMS)
+    return Domain.of_items([each for each in items if each != OTHER])
 
 
 def with_selection(options: ReadOptions) -> ReadOptions:

@@ -71,7 +71,7 @@ class FederatedRun:
         self._id, self._spending, self._noise = secrets.token_hex(8), None, None
         if budget := spec.budget:
             unit = shared.privacy_unit or "row"
-            self._noise = Noise(budget.epsilon, budget.delta, unit)
+            self._noise = Noise(budget.epsilon, budget.delta, unit, getattr(spec, "period", None))
             self._spending = Spending(budget, unit=Unit(unit), purpose=kind, run_id=self._id)
             self._spending.across_sites = True
 

@@ -30,10 +30,11 @@ from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.privacy.dp.bounded_rows import CodedRows, weight_bound
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.composition import composed
+from veilmine.privacy.dp.look.run import refuse_for_baskets
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums, Sums
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
-from veilmine.privacy.dp.release import public_schema, refuse_for_baskets, with_weights
+from veilmine.privacy.dp.release import required_schema, with_options
 
 MAX_PATTERNS = 10_000
 
@@ -62,7 +63,7 @@ def count_privately(
     """Noisy counts of the patterns, with their guarantee."""
     check_list(patterns)
     options = with_missing(options)
-    schema = public_schema(options)
+    schema = required_schema(options)
     listed = [field.name for field in schema.fields if field.enum is not None]
     columns = len(schema.fields) + (person is not None)
     baskets = holds_baskets(TableSource(data, options), listed, columns)
@@ -88,7 +89,7 @@ def measure_list(
 ) -> Measurement:
     """Spend the whole budget on the patterns' counts, wherever the rows are."""
     check_list(patterns)
-    schema, person = public_schema(options), sums.source.person
+    schema, person = required_schema(options), sums.source.person
     items = public_coded_items(patterns, schema, options, baskets=baskets)
     if person is not None and find_name(person, items.domain.names):
         raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
@@ -96,7 +97,7 @@ def measure_list(
     measured = measure_patterns(patterns, items, rows, most)
     assert sums.spending is not None
     bound = None if baskets and person is None else most
-    privacy = with_weights(sums.spending.privacy(), options)
+    privacy = with_options(sums.spending.privacy(), options)
     privacy = replace(privacy, baskets=baskets, max_rows=bound)
     return replace(measured, privacy=with_list(privacy, patterns))
 

@@ -1,9 +1,11 @@
 """The options of differential privacy, for every private command. No heavy package is imported."""
 
 import os
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from veilmine.errors import InputError
+from veilmine.guarantee.provenance import Period
 from veilmine.privacy.dp.budget import DEFAULT_DELTA, Budget
 from veilmine.spec import Spec, option, whole
 
@@ -85,6 +87,25 @@ class ReleaseOptions(PersonOptions):
     )
     target: str | None = option(
         None, "COLUMN|ITEM", "Spend most of `--epsilon` on what goes with this."
+    )
+    period: Any = option(
+        None,
+        "COL=FROM,TO",
+        "Read only the rows whose date is from FROM and before TO. Periods that do not overlap "
+        "cost a row or a basket only once.",
+        lambda _, given: Period.parse(given),
+        private=True,
+    )
+
+
+class ReleaseRequest(ReleaseOptions):
+    """All that shapes a private release, beside how the data is read and the trees are grown."""
+
+    adjust: Sequence[str] = option(
+        (), "A,B", "Also measure the `--target` within the strata of these columns.", private=True
+    )
+    direction: Literal["higher", "lower", "both"] | None = option(
+        None, "higher|lower|both", "The change in risk to look for. Default: higher.", private=True
     )
 
 

@@ -1,29 +1,50 @@
 """The look at baskets: the items that are common, or a check of those that a schema lists."""
 
+import math
 from collections.abc import Sequence
 
-from veilmine.data.domain import OTHER
 from veilmine.errors import InputError
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Cells
-from veilmine.privacy.dp.look.queries import ListedBaskets, NewItems
+from veilmine.privacy.dp.look.queries import ListedBaskets, NewItems, distinct_spellings
 from veilmine.privacy.dp.noisy_sums import Sums
 
 ROUND_SHARES = (0.02, 0.05, 0.12)
+SMALL_ROUND_SHARES, SMALL = (0.075, 0.17), 1000
+"""For fewer units than so many deviations of the least noise."""
+MORE_SHARE = 0.05
 CHECK_SHARE = 0.005
 
 
-def find_items(sums: Sums[Cells], allowance: Allowance, known: Sequence[str] = ()) -> list[str]:
-    """The `known` items, and then those that rounds of set union find."""
+def find_items(
+    sums: Sums[Cells], allowance: Allowance, known: Sequence[str] = (), units: float = math.inf
+) -> list[str]:
+    """The `known` items, and then those that rounds of set union find among so many `units`."""
+    *first, last = SMALL_ROUND_SHARES if units < SMALL * sums.sigma(1.0) else ROUND_SHARES
     items = list(known)
-    for step, share in enumerate(ROUND_SHARES):
-        if step == 2 and not items:  # The last round would go past the look's share.
-            raise InputError(
-                "No item is common enough to be found under this budget. List the items in a "
-                "public `--schema`, raise `--epsilon`, or see how the file is read without it."
-            )
-        items += allowance.select(sums, NewItems(tuple(items)), share).keys
-    return [each for each in items if each != OTHER]
+    for share in first:
+        items += _new_items(sums, allowance, items, share)
+    if not items:  # The last round would go past the look's share.
+        raise InputError(
+            "No item is common enough to be found under this budget. List the items in a "
+            "public `--schema`, raise `--epsilon`, or see how the file is read without it."
+        )
+    return items + _new_items(sums, allowance, items, last)
+
+
+def more_items(
+    sums: Sums[Cells], allowance: Allowance, known: Sequence[str], starts: tuple[str, ...] = ("",)
+) -> list[str]:
+    """The `known` items, and any common new ones that have one of these `starts`."""
+    new = _new_items(sums, allowance, known, MORE_SHARE)
+    return [*known, *(each for each in new if each.startswith(starts))]
+
+
+def _new_items(
+    sums: Sums[Cells], allowance: Allowance, known: Sequence[str], share: float
+) -> list[str]:
+    passed = allowance.select(sums, NewItems(tuple(known)), share)
+    return distinct_spellings({key: (passed.counts or {}).get(key, 0) for key in passed.keys})
 
 
 def mostly_unlisted(

@@ -1,7 +1,7 @@
 """The look's queries of cells as they were read, each with the argument for its norm."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,8 +16,9 @@ from veilmine.data.encoding import encode_baskets
 from veilmine.data.sums import MAX_CELLS, KeyQuery, SumQuery
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import chosen, codes_of, numbers_in, texts_of
-from veilmine.io.arrow import flags_of, numbers_of
+from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
+from veilmine.io.labels import one_spelling, places_in_any_case
 from veilmine.io.times.scales import Scale
 from veilmine.privacy.dp.baskets.queries import WHOLE, scaled_down
 from veilmine.privacy.dp.look.cells import Cells
@@ -131,7 +132,7 @@ class NewItems(_NewKeys):
     def scores(self, rows: Cells) -> dict[str, int]:
         assert isinstance(rows.tally, BasketTally)
         texts, baskets = rows.tally.values, rows.tally.rows
-        new = ~flags_of(pc.is_in(texts, text_array(self.known)))
+        new = places_in_any_case(texts, self.known) < 0
         new &= numbers_of(pc.utf8_length(texts)) <= _LONGEST_LABEL
         held = new[baskets.items]
         places, units = np.cumsum(new)[baskets.items[held]] - 1, rows.units[baskets.owners[held]]
@@ -224,6 +225,11 @@ class ListedBaskets(SumQuery[Cells]):
         listed = np.diff(encode_baskets(rows.tally, self.items).starts) > 0
         others = (np.diff(rows.tally.rows.starts) > 0) & ~listed
         return np.array([rows.tally.weights[own].sum() for own in (listed, others)], np.int64)
+
+
+def distinct_spellings(scores: Mapping[str, float]) -> list[str]:
+    """The values that passed, with one spelling for those that differ only in letter case."""
+    return [each for each in dict.fromkeys(one_spelling(scores).values()) if each != OTHER]
 
 
 def _has_columns(rows: Cells, columns: Sequence[Sought | Classes]) -> bool:

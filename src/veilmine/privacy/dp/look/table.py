@@ -15,7 +15,7 @@ from veilmine._runtime.arrays import Ints
 from veilmine.data.binning import Spread
 from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, NAMES_A_PERSON, PERSONAL_NAME
 from veilmine.data.cutting import MOST_AUTO_BINS, check_cuts, edges_around
-from veilmine.data.domain import OTHER, Column
+from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain
 from veilmine.data.schema.document import Field
 from veilmine.data.schema.domain import declared_column, has_own_cuts
 from veilmine.data.values import natural_order, numbers_in
@@ -26,11 +26,19 @@ from veilmine.io.options import MAX_UNBINNED, BinCount
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads
-from veilmine.privacy.dp.look.queries import CellCounts, ClassCounts, Classes, NewValues, Sought
+from veilmine.privacy.dp.look.queries import (
+    CellCounts,
+    ClassCounts,
+    Classes,
+    NewValues,
+    Sought,
+    distinct_spellings,
+)
 from veilmine.privacy.dp.noisy_sums import Sums
 
 ROUND_SHARES = (0.008, 0.014, 0.048)
 COUNT_SHARE = 0.01
+MORE_SHARE = 0.04
 SMALL_TABLE_SHARE, SMALL_TABLE = 0.08, 2000
 """For one more round, in a table of fewer rows than so many deviations of the least noise."""
 TARGET_BINS = 5
@@ -91,7 +99,7 @@ class TableLook:
     rows: float
     bins: BinCount | None
     target: str | None
-    by_person: bool
+    person: str | None
     sigma: float = 0.0
     """The deviation of the drafts' counts."""
 
@@ -116,6 +124,23 @@ class TableLook:
         found = (self._settled(each, quantities.get(each), len(drafts)) for each in drafts)
         return [each for each in found if each is not None]
 
+    def extended(self, earlier: Domain) -> Domain:
+        """An earlier release's columns, with any values that have become common since."""
+        drafts = []
+        for column in earlier.columns:
+            kind = column.scale.kind if column.scale else "number" if column.bins else "string"
+            own = Field(column.name, kind, cuts=column.bins.edges if column.bins else ())
+            drafts.append(Draft(own, True, declared=column))
+        self._find_values(drafts, 0, MORE_SHARE)
+        return Domain(
+            tuple(
+                replace(
+                    column, categories=(*(*each.labels, *each.found)[: MAX_CATEGORIES - 1], OTHER)
+                )
+                for column, each in zip(earlier.columns, drafts, strict=True)
+            )
+        )
+
     def _find_values(self, drafts: Sequence[Draft], step: int, share: float) -> None:
         """A column in which nothing was found may be ids, so it weighs less and less."""
         columns = []
@@ -130,11 +155,16 @@ class TableLook:
             columns.append(Sought(own.name, each.labels, text, numbers, numeric, own.scale))
         if not columns:
             return
-        query = NewValues(tuple(columns), self.by_person)
-        for key in self.allowance.select(self.sums, query, share).keys:
+        passed = self.allowance.select(
+            self.sums, NewValues(tuple(columns), self.person is not None), share
+        )
+        scores: list[dict[str, float]] = [{} for _ in drafts]
+        for key in passed.keys:
             at, _, value = key.partition("\t")
-            if value != OTHER:
-                drafts[int(at)].found += (value,)
+            if at.isdecimal() and int(at) < len(drafts):  # Another site sent it.
+                scores[int(at)][value] = (passed.counts or {}).get(key, 0)
+        for each, own_scores in zip(drafts, scores, strict=True):
+            each.found += tuple(distinct_spellings(own_scores))
 
     def _count(self, drafts: Sequence[Draft]) -> None:
         if not drafts:
@@ -154,6 +184,8 @@ class TableLook:
         answer, self.sigma = self.allowance.measure(self.sums, query, share)
         for each, counts in zip(drafts, query.split(answer), strict=True):
             each.counts = counts
+        # Under weights, the units that voted are not the rows that count.
+        self.rows = max(np.median([each.counts.filled + each.counts.empty for each in drafts]), 1)
 
     def _quantity(self, draft: Draft) -> Quantity | None:
         """The column as one whose spread is to be found, unless it holds labels or has its bins."""

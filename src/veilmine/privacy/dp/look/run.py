@@ -1,0 +1,179 @@
+"""`look`: from a source and whatever is public of it, to the domain that a release is made in."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from veilmine._runtime.arrays import Ints
+from veilmine.data.domain import OTHER, Domain
+from veilmine.data.hierarchy import read_hierarchy
+from veilmine.data.schema.document import Field, Schema, read_schema
+from veilmine.data.schema.domain import declared_column, listed_items, with_cuts
+from veilmine.data.sums import Source
+from veilmine.errors import InputError, warn
+from veilmine.io.layout.layout import ColumnLayout
+from veilmine.io.names import find_name, listing, match_name
+from veilmine.io.options import (
+    BinCount,
+    ReadOptions,
+    columns_in,
+    cut_points,
+    refuse_cuts_of_baskets,
+)
+from veilmine.privacy.dp.bounded_rows import weight_bound
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.cells import Cells
+from veilmine.privacy.dp.look.items import find_items, more_items, mostly_unlisted
+from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
+from veilmine.privacy.dp.look.table import Draft, TableLook
+from veilmine.privacy.dp.noisy_sums import Sums
+
+MAX_COLUMNS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asked:
+    """What a look is for. With `bins` of None, the look chooses how many."""
+
+    options: ReadOptions
+    bins: BinCount | None = None
+    target: str | None = None
+    max_rows: int = 1
+    earlier: Domain | None = None
+    """That of a release to go on from. Its bins stay, and it may gain categories or items."""
+
+
+@dataclass(frozen=True, eq=False)
+class Looked:
+    """The sums over the cells, and the domain that was found for them, also as `fields`."""
+
+    cells: Sums[Cells]
+    domain: Domain
+    fields: Sequence[Field] = ()
+    filled: Mapping[int, Ints] = field(default_factory=dict)
+    """For a column, the codes that were seen to hold rows."""
+    left_out: tuple[str, ...] = ()
+
+
+def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
+    """Refuse what the options alone rule out, and then spend the `allowance`."""
+    reader = open_reader(sums.source, asked.options)
+    if asked.earlier is not None and asked.earlier.baskets != reader.layout.baskets:
+        kinds = ("a table", "baskets")[:: 1 if reader.layout.baskets else -1]
+        raise InputError("The release of `--update` is of {}; it cannot take {}.".format(*kinds))
+    if reader.layout.baskets:
+        return _look_at_baskets(sums, asked, allowance)
+    return _look_at_table(sums, asked, allowance)
+
+
+def refuse_for_baskets(options: ReadOptions) -> None:
+    """Refuse the options that a private run takes for tables alone."""
+    refuse_cuts_of_baskets(options)
+    if options.row_weight is not None:
+        raise InputError("With `--epsilon`, `--row-weight` is for tables. Give each item a column.")
+
+
+def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
+    options, schema = asked.options, public_schema(asked.options)
+    refuse_for_baskets(options)
+    hierarchy = read_hierarchy(options.hierarchy, options.level)
+    listed = None if schema is None else listed_items(schema, options, sums.source.person)
+    if hierarchy is not None:
+        listed = hierarchy.items
+    if listed and asked.target is not None and not options.groups:
+        match_name(asked.target, listed, option="`--target`", what="item")
+    cells, layout = read_cells(sums, options, allowance, asked.max_rows, hierarchy)
+    if listed is None and asked.earlier is not None:
+        items = more_items(cells, allowance, asked.earlier.names)
+    elif listed is None:
+        items = find_items(cells, allowance, units=layout.units)
+    else:
+        items = [each for each in listed if each != OTHER]
+        if OTHER not in listed and mostly_unlisted(cells, allowance, items, layout.units):
+            raise InputError(
+                "By the noisy counts, most baskets hold no item of the "
+                f"{'`--hierarchy`' if hierarchy else '`--schema`'}. Check how the items are "
+                "spelled, and `--separator`"
+                + ("." if hierarchy else f'. If the list is short on purpose, add "{OTHER}" to it.')
+            )
+        if options.groups:
+            joined = tuple(f"{name}=" for name in options.groups)
+            items = more_items(cells, allowance, items, joined)
+    return Looked(cells, Domain.of_items(items), [Field(options.item or "item", enum=(*items,))])
+
+
+def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
+    options, reader = asked.options, open_reader(sums.source, asked.options)
+    if options.hierarchy is not None:
+        raise InputError("`--hierarchy` is for baskets. Add `--baskets`, or leave it out.")
+    if len(names := reader.layout.names) > MAX_COLUMNS:
+        raise InputError(
+            f"With `--epsilon` a table may have {MAX_COLUMNS} columns, not {len(names):,}. "
+            "Choose some with `--columns`."
+        )
+    weight_bound(options)
+    target, book = _target_of(asked.target, names), reader.source.code_book()
+    for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
+        declared_column(draft_of(column, names, asked).field, asked.bins)
+    cells, layout = read_cells(sums, options, allowance, asked.max_rows)
+    looking = TableLook(cells, allowance, layout.units, asked.bins, target, sums.source.person)
+    if asked.earlier is not None:
+        return Looked(cells, looking.extended(asked.earlier))
+    drafts = [draft_of(column, names, asked, book) for column in layout.columns]
+    found = looking.complete(drafts)
+    kept = [each.column.name for each in found]
+    left_out = tuple(each.field.name for each in drafts if each.field.name not in kept)
+    if not kept or (target and not find_name(target, kept)):
+        raise InputError(
+            f"No value of {listing([target] if kept and target else left_out)} is common enough to "
+            "be found under this budget. List the values in a public `--schema`, or raise "
+            "`--epsilon`. If each line is a basket, add `--baskets`."
+        )
+    if left_out:
+        warn(f"Left out, as their values are names, ids or all rare: {listing(left_out)}.")
+    domain, filled = Domain(tuple(each.column for each in found)), [each.filled for each in found]
+    return Looked(cells, domain, [each.field for each in found], dict(enumerate(filled)), left_out)
+
+
+def draft_of(
+    column: ColumnLayout,
+    names: Sequence[str],
+    asked: Asked,
+    code_book: Mapping[str, Sequence[str]] | None = None,
+) -> Draft:
+    """What the schema and the options state of one of the columns, and else what votes say."""
+    options, name = asked.options, column.name
+    labelled = [match_name(each, names, option="`--categorical`") for each in options.categorical]
+    cut = [match_name(each, names, option="`--cuts`") for each in options.cuts or ()]
+    if name in labelled and name in cut:
+        raise InputError(f"Column {name!r} is in both `--cuts` and `--categorical`. Choose one.")
+    stated = None if options.schema is None else read_schema(options.schema).field(name)
+    own = stated or Field(name, "any")
+    if own.type == "any" and own.enum is None and name not in labelled:
+        own = replace(own, type="string" if column.kind in (None, "text") else str(column.kind))
+    if name in cut and not own.numeric and own.enum is None:
+        own = replace(own, type="number")
+    if own.numeric and own.decimals is None:
+        own = replace(own, decimals=column.decimals)
+    labels = (code_book or {}).get(find_name(name, list(code_book or ())) or "", ())
+    candidates = [each for each in labels if each not in options.missing]
+    if asked.target and name == _target_of(asked.target, names):
+        sign, value = re.findall("^(?:([<>!]?=|[<>])(.*))?", asked.target[len(name) :].strip())[0]
+        candidates += [value.strip()] * (sign == "=" and value[:1] not in ("", "[", "("))
+        if (
+            sign in (">=", "<")
+            and own.numeric
+            and own.enum is None
+            and not (own.cuts or name in cut)
+        ):
+            own = replace(own, cuts=cut_points(value.strip(), "`--target`"), suggested=False)
+    own = with_cuts(Schema((own,)), options.cuts).fields[0]
+    wanted = bool(stated and stated.type != "any") or name in labelled or name in cut
+    return Draft(own, wanted, tuple(dict.fromkeys(candidates)))
+
+
+def _target_of(target: str | None, names: Sequence[str]) -> str | None:
+    """The column that `--target` names, alone or in an item."""
+    if target is None:
+        return None
+    return find_name(target, names) or match_name(columns_in(target)[0], names, option="`--target`")
