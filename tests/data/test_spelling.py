@@ -5,11 +5,11 @@ import pytest
 
 import veilmine as vm
 from tests.data.test_times import counts
+from tests.io.private import coded_rows
 from veilmine.data.loading import encode_all
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_missing
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import table_rows
 
 AMOUNT = {"type": "number", "constraints": {"minimum": 0, "maximum": 5000}, "cuts": [2, 1000]}
 LOW, MIDDLE, HIGH = "[-inf,2)", "[2,1000)", "[1000,inf)"
@@ -59,7 +59,7 @@ def test_a_fields_keys_say_what_its_cells_mean(field, cells, expected, in_file, 
         domain, rows = encode_all(data, options)
     else:
         domain = public_domain(schema, options)
-        rows = table_rows(data, with_missing(options), domain, None, 1)
+        rows = coded_rows(data, with_missing(options), domain, None, 1)
     found = zip(["", *domain.columns[0].labels], rows.totals().tolist(), strict=False)
     assert {label: count for label, count in found if count} == expected
 

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pytest
 
 import veilmine as vm
+from tests.io.private import coded_rows
 from veilmine.data.loading import encode_all
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions
 from veilmine.io.times.scales import Scale
-from veilmine.privacy.dp.bounded_rows import table_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:This draft")
 
@@ -114,7 +114,7 @@ def test_a_draft_reads_the_same_in_a_private_run(table):
     options = ReadOptions(schema=draft)
     domain = public_domain(read_schema(draft), options)
     odd = {"visit": [*table["visit"], "12/31/2021", "soon"], "drug": [*table["drug"], "", ""]}
-    totals = table_rows(odd, options, domain, None, 1).totals()[1 : domain.sizes[0]]
+    totals = coded_rows(odd, options, domain, None, 1).totals()[1 : domain.sizes[0]]
     assert totals.tolist() == [*list(counts(table, schema=draft).values())[:-1], 2]
 
 

@@ -1,9 +1,19 @@
 """Data as a private run reads it, by the declared layout or by votes with little noise."""
 
+from veilmine.data.schema.document import read_schema
+from veilmine.data.sums import Source
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
+from veilmine.privacy.dp.bounded_rows import CodedRows
+
+
+def coded_rows(data, options, domain, person=None, most=1):
+    schema = options.schema and read_schema(options.schema).to_document()
+    if domain.baskets:
+        schema = {"fields": [{"name": "item", "categories": list(domain.names)}]}
+    return CodedRows(domain, schema, most).apply(Source(data, options, person)).rows
 
 
 def settled(reader, sigma=0.01):

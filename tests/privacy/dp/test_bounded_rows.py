@@ -20,11 +20,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import veilmine as vm
+from tests.io.private import coded_rows
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT, basket_rows, table_rows
+from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -64,12 +65,12 @@ seeded = settings(max_examples=15, derandomize=True, deadline=None)
 
 
 def table(data, person=None, **options):
-    rows = table_rows(data, ReadOptions(**options), DOMAIN, person, 2)
+    rows = coded_rows(data, ReadOptions(**options), DOMAIN, person, 2)
     return Counter(dict(zip(map(tuple, rows.codes.T.tolist()), rows.weights.tolist(), strict=True)))
 
 
 def baskets(data, items=ITEMS, **options):
-    rows = basket_rows(data, ReadOptions(**options), Domain.of_items(items)).rows
+    rows = coded_rows(data, ReadOptions(**options), Domain.of_items(items))
     return Counter(tuple(sorted(each.tolist())) for each in np.split(rows.items, rows.starts)[1:-1])
 
 

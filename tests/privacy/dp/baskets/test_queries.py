@@ -1,4 +1,4 @@
-"""The sums over baskets and the scores of items: their values, and what one unit moves."""
+"""The sums over baskets: their values, and what one unit moves."""
 
 import numpy as np
 from hypothesis import given
@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from veilmine.data.rows import SparseRows
 from veilmine.itemsets.sets import pad_itemsets
-from veilmine.privacy.dp.baskets.discovery import item_scores
 from veilmine.privacy.dp.baskets.holdings import OwnedBaskets
 from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, ItemsetCounts
 
@@ -38,14 +37,6 @@ def test_one_basket_moves_a_sum_by_at_most_its_norm(lists, extra, sets, bound):
     for query in ItemsetCounts(sets, bound), HeldHistogram(sets, np.array([1, 2, 4])):
         moved = query.total(rows_of([extra, *lists])) - query.total(rows_of(lists))
         assert moved @ moved <= query.norm**2
-
-
-@given(baskets, basket)
-def test_one_unit_moves_the_scores_by_at_most_a_whole_and_alone_scores_nothing(lists, extra):
-    before, after = item_scores(rows_of(lists)), item_scores(rows_of([extra, *lists]))
-    assert (after - before) @ (after - before) <= WHOLE**2
-    assert set(np.flatnonzero(after - before)) <= set(extra)
-    assert (before > 0).tolist() == [sum(item in own for own in lists) > 1 for item in range(7)]
 
 
 def owned(people):
