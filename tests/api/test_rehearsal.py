@@ -48,7 +48,6 @@ def test_a_release_with_little_noise_scores_well(veilmine, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"epsilon": 1}, "needs schema"),
         ({"person": "a"}, "Add epsilon"),
         ({"epsilon": 1, "schema": SCHEMA, "methods": "poet"}, "Leave out method"),
     ],

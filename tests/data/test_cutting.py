@@ -19,6 +19,7 @@ CLAIMS = pd.DataFrame(
     }
 )
 AGES = ("[-inf,18)", "[18,65)", "[65,inf)")
+PRIVATE = {"epsilon": 5, "privacy_unit": "row"}
 
 
 def labels(model, name):
@@ -88,8 +89,8 @@ def test_rows_are_kept_when_a_value_becomes_heavy_between_the_same_edges():
         {"schema": {"fields": [{"name": "age", "cuts": [18, 65]}]}},
         {"schema": bounded("age", 0, 100, cuts=[18, 65]), "bins": "auto"},
         {"schema": bounded("age", 0, 100, cuts=[50]), "cuts": {"age": [18, 65]}},
-        {"schema": bounded("age", 0, 100), "cuts": {"age": [18, 65]}, "epsilon": 5},
-        {"schema": bounded("age", 0, 100, cuts=[18, 65]), "bins": "auto", "epsilon": 5},
+        {"schema": bounded("age", 0, 100), "cuts": {"age": [18, 65]}, **PRIVATE},
+        {"schema": bounded("age", 0, 100, cuts=[18, 65]), "bins": "auto", **PRIVATE},
     ],
 )
 def test_cuts_come_from_the_option_or_else_the_schema(options):
@@ -114,10 +115,11 @@ def test_refusals(veilmine, flags, message):
     assert message in veilmine(f"itemsets t.csv {flags}", code=2).err
 
 
-@pytest.mark.parametrize("private", [{}, {"epsilon": 1}])
-def test_equal_bins_that_hold_most_rows_in_one_get_a_hint(private):
+def test_equal_bins_that_hold_most_rows_in_one_get_a_hint_or_under_noise_better_ones():
+    release = vm.learn(CLAIMS[["claim"]], schema=bounded("claim", 0, 80), epsilon=1)
+    assert labels(release, "claim")[0] == "0"
     with pytest.warns(vm.VeilmineWarning, match="Most rows of 'claim' fall in one"):
-        model = vm.learn(CLAIMS[["claim"]], schema=bounded("claim", 0, 80), **private)
+        model = vm.learn(CLAIMS[["claim"]], schema=bounded("claim", 0, 80))
         assert labels(model, "claim")[0] == "[-inf,10)"
 
 

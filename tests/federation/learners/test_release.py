@@ -8,9 +8,9 @@ from veilmine.cli.main import run
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.density.uncertainty.noisy_marginals import Axis
-from veilmine.federation.learners import release
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.io.options import ReadOptions
+from veilmine.privacy import releases
 from veilmine.privacy.dp.bounded_rows import CodedRows
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
 
@@ -88,7 +88,7 @@ def test_after_a_dropout_the_rest_are_told_the_cost_and_can_agree_to_run_again(
         return count(self, question)
 
     with monkeypatch.context() as patch, pytest.raises(vm.RefusedError) as refusal:
-        patch.setattr(release, "learn_release", two_questions)
+        patch.setattr(releases, "learn_release", two_questions)
         sites[0].learn("rows", **options)
     assert "cost this site epsilon 1," in str(refusal.value) and "consent" in str(refusal.value)
     assert "could show its data" not in str(refusal.value)

@@ -26,6 +26,7 @@ VALUES = ["v0", "v1", "v2"]
 SCHEMA = {"fields": [{"name": f"c{at}", "constraints": {"enum": VALUES}} for at in range(3)]}
 ITEMS = {"fields": [{"name": "item", "constraints": {"enum": list("abcdef")}}]}
 BOUNDS = {"minimum": 0, "maximum": 1000}
+BY_ROW = {"privacy_unit": "row"}
 TABLE = naive.random_table(0, [3, 3, 3], 3000)
 
 
@@ -134,7 +135,7 @@ def test_every_year_of_a_panel_counts_alike():
 
 def test_values_that_miss_the_schema_are_told_from_the_noisy_counts():
     with pytest.warns(vm.VeilmineWarning, match="many values of 'c1' are not in the schema"):
-        vm.learn(TABLE.assign(c1="V"), schema=SCHEMA, epsilon=2)
+        vm.learn(TABLE.assign(c1=["V", "v1"] * 1500), schema=SCHEMA, epsilon=2)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,11 @@ def test_values_that_miss_the_schema_are_told_from_the_noisy_counts():
         (TABLE, {"columns": ["c1"]}),
         (
             TABLE.assign(c0=range(3000)),
-            {"bins": "auto", "schema": {"fields": [{"name": "c0", "constraints": BOUNDS}]}},
+            {
+                "bins": "auto",
+                "schema": {"fields": [{"name": "c0", "constraints": BOUNDS}]},
+                **BY_ROW,
+            },
         ),
         ([["a", "b"], ["b"]] * 900, {"schema": ITEMS}),
     ],
@@ -230,8 +235,9 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
     assert "Review every value" in veilmine("schema t.csv -o s.json").err
     draft = json.loads(Path("s.json").read_text())
     assert draft["fields"][3]["constraints"] == {"minimum": 0, "maximum": 4000}
-    printed = veilmine("learn t.csv --epsilon 1 --schema s.json -o r.vmine").err
-    assert "draft" in printed
+    refused = veilmine("learn t.csv --epsilon 1 --schema s.json -o r.vmine", code=2).err
+    assert "veilmine schema --epsilon" in refused
+    printed = veilmine("learn t.csv --epsilon 1 --privacy-unit row -o r.vmine").err
     assert "whole error" in veilmine("itemsets r.vmine").out
     for trace in ("Zzyzx", "98765"):
         assert trace not in printed + json.dumps(draft)
@@ -242,7 +248,7 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
     ("options", "message"),
     [
         *((f"--epsilon {e} --schema s.json", "--epsilon must") for e in (0, -1, "nan", "inf")),
-        ("--epsilon 1", "needs --schema"),
+        ("--epsilon 1", "--person"),
         ("--epsilon 1 --delta 1 --schema s.json", "--delta must"),
         ("--epsilon 1 --schema s.json --target c9", "Unknown column 'c9' in --target"),
         ("--person c0", "Add --epsilon"),
@@ -268,5 +274,5 @@ def test_a_tiny_table_still_gives_a_sound_release(tmp_path):
 @pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 def test_adult_at_epsilon_one(shared_data):
     rows = datasets.adult_nine()
-    release = vm.learn(rows, schema=vm.draft_schema(rows), epsilon=1, delta=1e-9)
+    release = vm.learn(rows, privacy_unit="row", epsilon=1, delta=1e-9)
     assert datasets.f1(datasets.supports(release, 0.01), datasets.exact(rows, 0.01)) >= 0.95

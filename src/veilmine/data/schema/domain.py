@@ -118,12 +118,12 @@ def stated_cuts(options: ReadOptions, earlier: Cuts | None = None) -> Cuts:
     return cuts
 
 
-def hint_at_crowded_bin(column: Column, counts: Floats, margin: float = 0) -> None:
-    """Warn if one of a column's equal bins holds most rows, by over a `margin` of their weight."""
+def hint_at_crowded_bin(column: Column, counts: Floats) -> None:
+    """Warn if one of a column's equal bins holds most rows."""
     if column.bins is None or not column.bins.equal_width or len(column.bins) < 4:
         return
     binned = counts[1 : 1 + len(column.bins)]
-    if binned.max() - margin > max(0.6 * binned.sum(), 100):
+    if binned.max() > max(0.6 * binned.sum(), 100):
         warn(
             f"Most rows of {column.name!r} fall in one of its equal bins, "
             f"{column.labels[int(binned.argmax())]}. Try `--bins auto`, or `--cuts`."

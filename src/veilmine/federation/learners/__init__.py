@@ -7,7 +7,8 @@ from veilmine.kinds import all_kinds
 
 def load() -> None:
     """Import every learner, so that a site knows the views and queries that they may send."""
-    for name in ("confirm", "release", "trees"):
+    import_module("veilmine.privacy.dp.release")
+    for name in ("confirm", "trees"):
         import_module(f"{__name__}.{name}")
     for kind in all_kinds():
         if kind.pooled:

@@ -54,14 +54,14 @@ class CodedRows(View[Source, Rows]):
         options = replace(units.options, schema=self.schema, baskets=baskets)
         options = options if baskets else replace(options, columns=self.domain.names, drop=())
         reader = declare(units.data, options, units.person)
-        held = bounded_cells(reader.read(reader.layout), reader, units, self.max_rows)
+        held = bounded_cells(reader.read(reader.layout), reader, units, self.max_rows, self.needs())
         return Bounded(Coded(self.domain).apply(held.rows), held.bound, held.row_weight)
 
 
 def bounded_cells(
-    batches: Iterable[Batch], reader: Reader, source: Source, max_rows: int
+    batches: Iterable[Batch], reader: Reader, source: Source, max_rows: int, names: Sequence[str]
 ) -> Bounded[Cells]:
-    """The cells of a reader's batches. A row weighs 1, or as `person_weights` says.
+    """The cells of batches, under a table's `names`. A row weighs 1, or as `person_weights` says.
 
     Under `--row-weight` it keeps a share of that, in finer parts.
     """
@@ -70,13 +70,14 @@ def bounded_cells(
     bound, parts = weight_bound(options), list[Tally]()
     ids, shares = [text_array([])], [np.empty(0)]
     for batch in batches:
-        parts.append(tally_of(batch.rows if schema is None else respelled(batch.rows, schema)))
+        rows = batch.rows.rename_columns(list(names)) if names else batch.rows
+        parts.append(tally_of(rows if schema is None else respelled(rows, schema)))
         ids += [batch.persons] * by_person
         if bound is not None and batch.weights is not None:
             shares.append(np.nan_to_num(batch.weights).clip(0, bound) / bound)
         elif not by_person and sum(each.cells for each in parts[1:]) > parts[0].cells:
             parts = [joined(parts).collapsed()]
-    tally = joined(parts or [_no_rows(reader)])
+    tally = joined(parts or [_no_rows(names)])
     if not by_person and bound is None:
         tally = tally.collapsed()
         return Bounded(Cells(tally, np.arange(len(tally.weights)), tally.weights))
@@ -94,10 +95,9 @@ def bounded_cells(
     return Bounded(cells, max_rows, row_weight)
 
 
-def _no_rows(reader: Reader) -> Tally:
-    if reader.layout.baskets:
+def _no_rows(names: Sequence[str]) -> Tally:
+    if not names:
         return tally_of(pa.nulls(0, pa.list_(pa.string())))
-    names = reader.layout.names
     return tally_of(pa.RecordBatch.from_arrays([text_array([])] * len(names), names=names))
 
 

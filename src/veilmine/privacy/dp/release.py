@@ -38,7 +38,8 @@ class Release(NamedTuple):
 
 def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spending:
     """The budget of a run on its owner's data, who must say whom it hides if that is unclear."""
-    options, reader = source.options, open_reader(source, source.options)
+    weight_bound(options := source.options)
+    reader = open_reader(source, options)
     baskets, person = reader.layout.baskets, source.person
     if person is None and spec.max_rows is not None:
         raise InputError(

@@ -97,7 +97,7 @@ class ReadCells(_ByLayout, View[Source, Cells]):
         batches, groups = reader.read(self.layout), units.options.groups
         if (hierarchy := self.hierarchy) is not None and self.layout.baskets:
             batches = (each._replace(rows=hierarchy.applied(each.rows, groups)) for each in batches)
-        return bounded_cells(batches, reader, units, self.max_rows)
+        return bounded_cells(batches, reader, units, self.max_rows, self.needs())
 
 
 def public_schema(options: ReadOptions) -> Schema | None:

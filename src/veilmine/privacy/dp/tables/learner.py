@@ -15,9 +15,8 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Ints
-from veilmine.data.domain import OTHER, Domain
+from veilmine.data.domain import Domain
 from veilmine.data.rows import DenseRows
-from veilmine.data.schema.domain import hint_at_crowded_bin
 from veilmine.density.density import Density
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
@@ -29,7 +28,6 @@ from veilmine.density.uncertainty.measurements import Measurements
 from veilmine.density.uncertainty.noisy_marginals import MAX_WAYS, Axis, Clique, Marginal
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.errors import warn
-from veilmine.io.names import listing
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.cells import Cells, cell_count
 from veilmine.privacy.dp.tables.drawn_rows import draw_rows, raked
@@ -87,7 +85,11 @@ def private_table(
             measured, pools, left = _count_columns(sums, domain, share, filled)
             if len(domain) > 1:
                 measured = _measure_dependence(sums, measured, pools, left, rng, advance)
-    _warn_of_misfit(domain, pools)
+    if all(pool.counts.max() < 4.5 * pool.sigma for pool in pools):
+        warn(
+            "No count rises above the noise, so this release says nothing. The data may be too "
+            "small for the budget, or unreadable. A run that is not private would tell which."
+        )
     cells = Cells.of(measured.parts[0], [pool.lookup for pool in pools])
     return fitted_table(measured, Fitter.of(cells, pools, rng), pools, domain, settings, max_rows)
 
@@ -118,12 +120,6 @@ def fitted_table(
     return PrivateTable(replace(density, uncertainty=replicates, measurements=measured), *errors)
 
 
-def pair_sigma(sums: NoisySums[DenseRows], columns: int, target: int | None, share: float) -> float:
-    """About the deviation of the noise in a cell of a pair, or of a pair with the `target`."""
-    pairs = max(math.comb(columns, 2), 1)
-    return sums.sigma(share * (_pairs_share(pairs) / pairs if target is None else 0.3 / columns))
-
-
 def _count_columns(
     sums: NoisySums[DenseRows], domain: Domain, share: float, filled: Mapping[int, Ints]
 ) -> tuple[Measurements, list[PooledCodes], float]:
@@ -138,26 +134,6 @@ def _count_columns(
         spent += share * RECOUNT_SHARE
     columns = [(each.counts, each.variance**0.5) for each in measured.parts[0].taken]
     return measured, pool_codes(columns, filled), share - spent
-
-
-def _warn_of_misfit(domain: Domain, pools: Sequence[PooledCodes]) -> None:
-    """Tell of data that was probably misread. Only noisy counts are looked at."""
-    for column, pool in zip(domain.columns, pools, strict=True):
-        hint_at_crowded_bin(column, pool.counts, 5 * pool.sigma)
-    if all(pool.counts.max() < 4.5 * pool.sigma for pool in pools):
-        warn(
-            "No count rises above the noise, so this release says nothing. The data may be too "
-            "small for the budget, or unreadable. A run that is not private would tell which."
-        )
-    elif strays := [
-        column.name
-        for column, pool in zip(domain.columns, pools, strict=True)
-        if column.closed and pool.counts[-1] - 5 * pool.sigma > max(0.2 * pool.counts.sum(), 0)
-    ]:
-        warn(
-            f"By the noisy counts, many values of {listing(strays)} are not in the schema and "
-            f"became {OTHER}. Check their spelling, and `--encoding`."
-        )
 
 
 def _measure_dependence(
