@@ -1,6 +1,7 @@
 """Rules for an outcome: risk ratios, adjustment, reversal, empty outcomes and people."""
 
 import json
+import re
 from collections import Counter
 from copy import copy
 
@@ -174,3 +175,23 @@ def test_a_saved_result_keeps_ratios_and_reversals(table, tmp_path):
     loaded = vm.load(tmp_path / "r.json")
     assert json.dumps(loaded.to_dict()) == json.dumps(rules.to_dict())
     assert loaded.to_arrow().equals(rules.to_arrow()) and "(reversed by frail)" in str(loaded)
+
+
+@pytest.mark.slow
+def test_an_empty_private_list_names_a_size_that_shows_the_rule():
+    fields = [{"name": n, "type": "string", "constraints": {"enum": ["y", "n"]}} for n in "abcde"]
+
+    def rules(size, lift):
+        held = np.random.default_rng(0).random((5, size))
+        flags = held < [[0.1], [0.5], [0.5], [0.5], [0]]
+        flags[4] = held[4] < np.where(flags[0], 0.1 * lift, 0.1 * (1 - 0.1 * lift) / 0.9)
+        table = dict(zip("abcde", np.where(flags, "y", "n"), strict=True))
+        return vm.association_rules(table, target="e=y", epsilon=0.5, schema={"fields": fields})
+
+    with pytest.warns(vm.VeilmineWarning) as said:
+        while rules(2000, 1):  # One run in twenty may list a false rule.
+            pass
+    advice = re.search(r"lift of ([\d.]+) .* roughly ([\d,]+) rows", str(said[-1].message))
+    lift, size = float(advice[1]), int(advice[2].replace(",", ""))
+    assert 2000 < size < 30_000
+    assert ("a=y",) in [rule.antecedents for rule in rules(3 * size, lift)]

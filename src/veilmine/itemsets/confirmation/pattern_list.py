@@ -16,7 +16,7 @@ from veilmine.guarantee.privacy import Privacy, guarantee_of
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.io.output.saved import read_result
 from veilmine.itemsets.confirmation.written import written_document, written_lines
-from veilmine.itemsets.request import Direction
+from veilmine.itemsets.request import Direction, RuleRequest
 from veilmine.itemsets.results.patterns import Rules
 from veilmine.itemsets.results.result import MinedResult
 from veilmine.itemsets.results.saved import restore_patterns
@@ -41,6 +41,7 @@ class PatternList:
         target: The outcome that rules were mined for, or those that were written down. A row in
             which a rule's outcome is empty then says nothing of that rule.
         direction: The change in risk that rules claim.
+        adjusted: Whether they claim it only within the strata of some columns.
     """
 
     of_rules: bool
@@ -52,6 +53,7 @@ class PatternList:
     privacy: Privacy | None
     target: str | None = None
     direction: Direction | None = None
+    adjusted: bool = False
 
     @property
     def private(self) -> bool:
@@ -158,6 +160,7 @@ def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
     else:
         sets = columns["items"]
     names, sets = _used(result._item_names, sets)
+    wanted = result._wanted if isinstance(result, Rules) else RuleRequest()
     figures = ("support", "confidence", "lift") if of_rules else ("support",)
     return PatternList(
         of_rules=of_rules,
@@ -168,7 +171,8 @@ def read_patterns(result: Any, most: int = MAX_PATTERNS) -> PatternList:
         min_support=result.min_support,
         privacy=result.privacy,
         target=result._origin.request.target,
-        direction=result._wanted.direction if isinstance(result, Rules) else None,
+        direction=wanted.direction,
+        adjusted=bool(wanted.adjust),
     )
 
 

@@ -8,17 +8,26 @@ import numpy as np
 from veilmine._runtime.arrays import Ints
 from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.testing import RuleTests
+from veilmine.itemsets.sets import lengths_of
 from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE
 
 # The rule by which a release's power is told: the share of the rows on each of its sides.
 _USUAL_SHARE = 0.1
 
 
-def why_no_candidate(generator: RuleGenerator, tests: RuleTests) -> str:
+def why_none(generator: RuleGenerator, tests: RuleTests, candidates: Ints) -> str:
+    """The step of the search that left no rule."""
+    if not len(candidates):
+        return _why_no_candidate(generator, tests)
+    if generator.request.significant:
+        return _why_none_significant(tests, candidates)
+    return f"No rule has a {tests.direction} risk. Try another `--direction`."
+
+
+def _why_no_candidate(generator: RuleGenerator, tests: RuleTests) -> str:
     """Which threshold no rule reached."""
     wanted, origin = generator.request, tests.origin
     if generator.highest_lift and wanted.min_lift:
@@ -38,7 +47,7 @@ def why_no_candidate(generator: RuleGenerator, tests: RuleTests) -> str:
     )
 
 
-def why_none_significant(tests: RuleTests, candidates: Ints) -> str:
+def _why_none_significant(tests: RuleTests, candidates: Ints) -> str:
     """Why none of the rules that reach the thresholds passed its test."""
     figures = tests.figures
     if figures.accuracy.uncertainty is None:
@@ -55,35 +64,34 @@ def why_none_significant(tests: RuleTests, candidates: Ints) -> str:
     )
 
 
-def what_noise_hides(source: MiningSource, target: str | None, items: int) -> str:
+def what_noise_hides(tests: RuleTests, wholes: Ints) -> str:
     """For a private release, the weakest rule that it shows, and what a weaker one would take."""
-    privacy, known = source.privacy, source.accuracy and source.accuracy.uncertainty
-    if privacy is None or not privacy.noisy:
+    origin, target, privacy = tests.origin, tests.origin.request.target, tests.origin.privacy
+    if privacy is None or not privacy.noisy or tests.rows is None:
         return ""
     said = " Noise hides weak rules, so this does not show that the data has none."
     if target is not None and privacy.target is None:
         said += " A release from `veilmine learn --target` sees more of one column."
-    if not known or not source.noise(target):
+    source, pairs = tests.rows.source, wholes[lengths_of(tests.table.sets[wholes]) == 2]
+    if source.accuracy is None or source.accuracy.uncertainty is None:
         return said
-    outcome = min(outcome_of(source, target).share, 0.5) if target else _USUAL_SHARE
-    expected, people = max(_USUAL_SHARE * outcome, 1e-9), known.draws * source.share
-    score = -NormalDist().inv_cdf(FALSE_DISCOVERY_RATE / 2 / max(items, 2) ** (1 + (not target)))
+    deviation = tests.figures.deviation(pairs[:100]) if len(pairs) else source.noise(target) / Z
+    # An outcome that is rarer than the noise has no known share.
+    outcome = outcome_of(source, target).share if target else _USUAL_SHARE
+    outcome = min(outcome if outcome > deviation else _USUAL_SHARE, 0.5)
+    expected, people = _USUAL_SHARE * outcome, source.accuracy.uncertainty.draws * source.share
+    tried = max(len(origin.items), 2) ** (1 if target else 2)
+    score = -NormalDist().inv_cdf(FALSE_DISCOVERY_RATE / 2 / tried)
     # Both are variances of a lift. More people shrink the first, and the second twice over.
-    sampling, noise = (
-        (1 - outcome) / (expected * people),
-        (source.noise(target) / Z / expected) ** 2,
-    )
-    shown = score * math.sqrt(sampling + noise)
-    allowed = (min(shown / 2, 1) / score) ** 2
-    more = (sampling + math.sqrt(sampling**2 + 4 * allowed * noise)) / (2 * allowed)
+    sampling, noise = (1 - outcome) / (expected * people), (deviation / expected) ** 2
+    excess = min(score * math.sqrt(sampling + noise) / 2, 1 - outcome)
+    allowed = (excess / score) ** 2
+    needed = people * (sampling + math.sqrt(sampling**2 + 4 * allowed * noise)) / (2 * allowed)
     units = "people" if privacy.unit == "person" else f"{privacy.unit}s"
     said += (
-        f" A rule about a tenth of the rows shows here from a lift of about {1 + shown:.2g}. One "
-        f"of {1 + min(shown / 2, 1):.2g} would take roughly {float(f'{more * people:.2g}'):,.0f} "
-        f"{units}"
+        f" To show a lift of {1 + excess:.2g} in a tenth of the rows would take roughly "
+        f"{float(f'{needed:.2g}'):,.0f} {units}"
     )
-    if allowed > 1.1 * sampling:
-        return (
-            f"{said}, or epsilon {privacy.epsilon * math.sqrt(noise / (allowed - sampling)):.2g}."
-        )
-    return f"{said}; with the {people:,.0f} here, no epsilon would show it."
+    if allowed <= 1.1 * sampling:
+        return f"{said}; with the {people:,.0f} here, no epsilon would do."
+    return f"{said}, or epsilon {privacy.epsilon * math.sqrt(noise / (allowed - sampling)):.2g}."

@@ -17,7 +17,7 @@ from veilmine.data.loading import read_units
 from veilmine.data.rows import SparseRows
 from veilmine.data.schema.domain import without_selection
 from veilmine.data.tally import tally_of
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch
@@ -53,7 +53,15 @@ def applied_rules(
 
     batches = read_units(data, replace(reading, row_weight=None))
     parts = ((batch, start) for batch in batches for start in range(0, len(batch.rows), step))
-    return parallel_map(applied, parts)
+    matched = False
+    for found in parallel_map(applied, parts):
+        matched |= found["confidence"].null_count < len(found)
+        yield found
+    if len(rules) and not matched:
+        warn(
+            "No rule holds for any row. Read the data with the options that the rules were mined "
+            "with, such as `--hierarchy`."
+        )
 
 
 def _typed(ids: pa.Array, field: pa.Field) -> pa.Array:

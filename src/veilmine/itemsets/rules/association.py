@@ -43,10 +43,10 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     found = find_itemsets(source, request, for_rules=True, pruned=bool(wanted.prune))
     origin = origin_of(found)
     table, wholes, measured = candidate_itemsets(found, origin, wanted)
+    tests = _tests(origin, table, source, wanted, measured)
     if not len(wholes):
-        hidden = advice.what_noise_hides(source, request.target, len(origin.items))
-        warn(why_no_itemset(found) + hidden)
-    return _rules(_tests(origin, table, source, wanted, measured), wholes, wanted)
+        warn(why_no_itemset(found) + advice.what_noise_hides(tests, wholes))
+    return _rules(tests, wholes, wanted)
 
 
 def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest) -> Rules:
@@ -139,7 +139,7 @@ def _rules(tests: RuleTests, wholes: Ints, wanted: RuleRequest) -> Rules:
         fewer = request.advice(unused, "`--min-confidence`")
         raise InputError(f"These itemsets give too many rules to list. {fewer}") from None
     if len(wholes) and not len(rules):
-        _warn_of_none(generator, tests, candidates)
+        warn(advice.why_none(generator, tests, candidates) + advice.what_noise_hides(tests, wholes))
     significant: Flags | Callable[[], Flags] | None = None
     if wanted.significant:
         significant = np.ones(len(rules), np.bool_)
@@ -167,16 +167,3 @@ def _further_columns(tests: RuleTests, rules: Ints, wanted: RuleRequest) -> dict
     if aimed and tests.rows is not None:
         columns["reversed_by"] = reversed_by(tests, rules)
     return columns
-
-
-def _warn_of_none(generator: RuleGenerator, tests: RuleTests, candidates: Ints) -> None:
-    if not len(candidates):
-        said = advice.why_no_candidate(generator, tests)
-    elif generator.request.significant:
-        said = advice.why_none_significant(tests, candidates)
-    else:
-        said = f"No rule has a {tests.direction} risk. Try another `--direction`."
-    if tests.rows is not None:
-        origin = tests.origin
-        said += advice.what_noise_hides(tests.rows.source, origin.request.target, len(origin.items))
-    warn(said)

@@ -110,6 +110,12 @@ class PatternFigures:
         shares = self.accuracy.shares(self._conditions, self.sets, self.counts / self.total)
         return np.rint(shares * self.total).astype(np.int64)
 
+    def deviation(self, entries: Ints) -> float:
+        """The median standard deviation of these itemsets' supports, beyond sampling."""
+        figures = self._figures(among_all_rows(entries))
+        known = 0.0 if figures.covariance is None else np.median(figures.covariance[:, 0, 0])
+        return float(np.sqrt(known) / self.accuracy.share)
+
     def altered(self, entries: Ints) -> Flags:
         """Which of these itemsets have a support that t-closeness altered."""
         return self.accuracy.altered(self._conditions, self.sets[entries, None])
