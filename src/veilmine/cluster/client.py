@@ -147,6 +147,14 @@ def partly_reduced(function: Callable[..., Any], results: Sequence[Any], **fixed
     return list(results)
 
 
+def persisted(results: list[Any], client: Any) -> list[Any]:
+    """Start the tasks, and return their results, which stay where they are made."""
+    import dask
+
+    # Given a client that is not the default one, dask.persist would fetch the results.
+    return list(dask.persist(*results) if client is None else client.persist(results))
+
+
 def computed(result: Any, client: Any) -> Any:
     """Run the graph on the client's cluster, or without one on Dask's default scheduler."""
     import dask

@@ -11,6 +11,7 @@ from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.schema.document import Field, read_schema
 from veilmine.data.schema.domain import with_missing, with_selection
 from veilmine.errors import InputError
+from veilmine.io.layout.held import HeldReader
 from veilmine.io.layout.layout import ColumnKind, ColumnLayout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.locations.paths import paths_of
@@ -24,6 +25,10 @@ from veilmine.io.source import TableSource, table_file
 
 def declare(data: Any, options: ReadOptions, person: str | None = None) -> Reader:
     """The reader of a private run. A row whose cells are all empty is nobody's, and is skipped."""
+    if isinstance(data, HeldReader):
+        return data.narrowed(
+            [name for name in options.columns if not find_name(name, [person or ""])]
+        )
     options = replace(with_missing(options), skip_empty_rows=True)
     fields = () if options.schema is None else read_schema(options.schema).fields
     others = [field for field in fields if not (person and find_name(field.name, [person]))]

@@ -6,18 +6,31 @@ earlier answers. They can therefore be sent to a worker or a site, which knows t
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
 
 from veilmine._runtime.arrays import Ints
 from veilmine.io.options import ReadOptions
 
+T = TypeVar("T")
 U_contra = TypeVar("U_contra", contravariant=True)
 V_co = TypeVar("V_co", covariant=True)
 
 MAX_CELLS = 1 << 21
 """In the answer to one query of a table or baskets."""
+
+
+class Parts(ABC):
+    """Units in several parts, each of whole units, that need not be in this process's memory."""
+
+    @abstractmethod
+    def mapped(self, function: Callable[[Any], Any]) -> "Parts":
+        """Return the parts that the function makes of these."""
+
+    @abstractmethod
+    def added(self, function: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
+        """Return the sum of the function's values on the parts. There is always one part."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +42,8 @@ class Source:
     person: str | None = None
     max_rows: int | None = None
     """An owner's cap on the rows that a person counts as, whatever a view asks for."""
+    parts: Parts | None = None
+    """If set, the rows are these `Bounded` sources, and `data` tells only what was declared."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Baskets from order lines, which hold one item a row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +16,14 @@ from veilmine.io.names import GROUP
 from veilmine.io.readers.basket_arrays import in_batches, item_texts
 
 
-def scan_order_lines(scanner: Scanner) -> Iterator[Written]:
+def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Written]:
     """Baskets in order of first appearance, each with what stands beside its first line.
 
     A basket's last line may come at any time, so all are held, as integer codes. Two persons never
     share a basket, and a basket's date is its earliest.
     """
     held: dict[str, list[pa.Array]] = {}
-    for written in scanner.table():
+    for written in rows:
         kept = written.kinds <= Row.RAGGED
         for role, cells in written.beside.items():
             cells = chosen(cells, kept)

@@ -82,16 +82,16 @@ class Reader:
             self.scanner.dates = self._column(roles[PERIOD])
         self._rest, self._bytes = self._start(), 0
         self._held = list(islice(self._rest, 1))
+        self.lines: Iterator[Written] = chain(self._held[:], self._rest)
+        """In place of a scan: one pass over the rows, with order lines not yet joined."""
+        if options.item:
+            self._rest, self._held = scan_order_lines(self.scanner, self.lines), []
         self.layout = self._declare(baskets, listed=items is not None)
 
     def _start(self) -> Iterator[Written]:
-        if self.options.item:
-            return scan_order_lines(self.scanner)
-        return (
-            scan_baskets(self.scanner, self._items)
-            if self.options.baskets
-            else self.scanner.table()
-        )
+        if self.options.baskets and not self.options.item:
+            return scan_baskets(self.scanner, self._items)
+        return self.scanner.table()
 
     def _column(self, name: str, cells: pa.Array | None = None) -> ColumnLayout:
         found = find_name(name, [column.name for column in self._stated])

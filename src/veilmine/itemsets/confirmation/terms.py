@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Ints
-from veilmine.data.loading import read_batches, tally_all
+from veilmine.data.loading import read_rows, tally_all
+from veilmine.data.parts import ReadRows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import without_selection
 from veilmine.data.sums import ExactQuery, Source, View
-from veilmine.data.tally import BasketTally
-from veilmine.errors import InputError
 from veilmine.io.options import SchemaSource
 from veilmine.itemsets.confirmation.exact import count_terms, exact_terms
 from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
@@ -49,12 +49,16 @@ class ListedTerms(View[Source, Terms]):
 
     def apply(self, units: Source) -> Terms:
         patterns = read_patterns(self.patterns)
-        if not units.data:
-            return Terms(np.zeros(count_terms(patterns), np.int64))
         options = without_selection(replace(units.options, schema=self.schema))
-        tally = tally_all(read_batches(units.data, options))
-        if units.person is not None and isinstance(tally, BasketTally):
-            raise InputError("Baskets by person are confirmed only with `--epsilon`.")
+        if isinstance(units.data, ReadRows):
+            batches = iter(units.data.batches)
+        else:
+            batches = (
+                read_rows(units.data, options, person=units.person) if units.data else iter(())
+            )
+        if (first := next(batches, None)) is None:
+            return Terms(np.zeros(count_terms(patterns), np.int64))
+        tally = tally_all(chain([first], batches))
         return Terms(exact_terms(patterns, tally, options, units.person))
 
 

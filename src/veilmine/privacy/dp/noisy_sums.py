@@ -16,7 +16,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.progress import unobserved
-from veilmine.data.sums import Bounded, KeyQuery, SumQuery, View
+from veilmine.data.sums import Bounded, KeyQuery, Parts, SumQuery, View
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 T = TypeVar("T")
@@ -90,18 +90,6 @@ class Sums(ABC, Generic[U]):
         """Spend shares of the budget, and of its delta for thresholds, on finding common keys."""
 
 
-class Parts(ABC):
-    """Units in several parts, each of whole units, that need not be in this process's memory."""
-
-    @abstractmethod
-    def mapped(self, function: Callable[[Any], Any]) -> "Parts":
-        """Return the parts that the function makes of these."""
-
-    @abstractmethod
-    def added(self, function: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
-        """Return the sum of the function's values on the parts. There is always one part."""
-
-
 @dataclass(frozen=True, eq=False)
 class LocalSums(Sums[U]):
     """The sums of one holder, whose `rows` are in memory or are `Parts` of `Bounded` rows.
@@ -120,7 +108,7 @@ class LocalSums(Sums[U]):
     @classmethod
     def of(cls, source: U, spending: Spending | None) -> "LocalSums[U]":
         """Return the sums over a source that has not been read yet."""
-        return cls(source, spending, source=source)
+        return cls(getattr(source, "parts", None) or source, spending, source=source)
 
     def view(self, step: View[U, V]) -> "LocalSums[V]":
         apply = partial(_applied, step, quiet=self.spending is not None)

@@ -1,0 +1,151 @@
+"""Units that have been scanned: a `Reader` of some, and dealing them out by whose they are."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime.arrays import Ints
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import as_dictionary, by_row
+from veilmine.io.layout.basket_cells import Cells
+from veilmine.io.layout.order_lines import scan_order_lines
+from veilmine.io.layout.parts import id_texts
+from veilmine.io.layout.reader import Reader
+from veilmine.io.layout.scan import PERSON, Scanner, Written
+from veilmine.io.names import ColumnPicker, match_name
+from veilmine.io.source import TableSource
+
+BUCKETS = 1 << 12
+
+
+class HeldReader(Reader):
+    """A reader with the layout that another has declared, and some of its units in memory."""
+
+    _rows: Sequence[Written] = ()
+
+    def __init__(self, declared: Reader) -> None:
+        self.options, self.layout = declared.options, declared.layout
+        self._stated, self._items = declared._stated, declared._items
+        self.source, picked = TableSource((), self.options), declared.scanner.picker
+        picker = ColumnPicker(self.options, picked.roles)
+        picker.header, picker.beside = picked.header, picked.beside
+        self.scanner = Scanner(self.source, picker, ())
+
+    def holding(self, rows: Sequence[Written]) -> Self:
+        """Return a reader of these `Reader.lines`, which must have whole units."""
+        held = copy(self)
+        held.scanner = Scanner(self.source, self.scanner.picker, ())
+        held._rows = list(scan_order_lines(held.scanner, rows)) if self.options.item else rows
+        return held
+
+    def narrowed(self, columns: Sequence[str]) -> Self:
+        """Return a reader of a table's `columns` alone, if any are named."""
+        if self.layout.baskets or not columns:
+            return self
+        names, held = self.layout.names, copy(self)
+        kept = [self.layout.columns[names.index(match_name(name, names))] for name in columns]
+        held.layout = msgspec.structs.replace(self.layout, columns=tuple(kept))
+        return held
+
+    def scan(self) -> Iterator[Written]:
+        return iter(self._rows)
+
+
+class Dealt(NamedTuple):
+    """Rows in the order of their owners' buckets, and where each bucket `starts`."""
+
+    rows: Written
+    starts: Ints
+
+    @classmethod
+    def of(cls, written: Written) -> Self:
+        """Return the rows sorted, but with those of one owner in the order that they had."""
+        buckets = np.zeros(len(written.kinds), np.int64)
+        for ids in owners_of(written):
+            cells = as_dictionary(ids)
+            texts = id_texts(cells.dictionary).cast(pa.binary()).to_pylist()
+            hashes = by_row(
+                cells, np.array([zlib.crc32(each or b"") for each in texts], np.int64), -1
+            )
+            # Rows that are nobody's may be many, and need not be together.
+            buckets += np.where(hashes < 0, np.arange(len(hashes)), hashes)
+        buckets = (buckets % BUCKETS).astype(np.int16)
+        order = np.argsort(buckets, kind="stable")
+        return cls(_taken(written, order), np.searchsorted(buckets[order], np.arange(BUCKETS + 1)))
+
+    def share(self, part: int, parts: int) -> Written:
+        """Return the rows of one of so many parts, with no reference to the others'."""
+        start, stop = (self.starts[each * BUCKETS // parts] for each in (part, part + 1))
+        return _taken(self.rows, np.arange(start, stop), compact=True)
+
+
+def owners_of(written: Written) -> list[pa.Array]:
+    """Return the columns that say which rows are one unit; none if each is a unit by itself."""
+    role = PERSON if PERSON in written.beside else "`--basket-id`"
+    return [cells for name, cells in written.beside.items() if name.startswith(role)]
+
+
+def joined(pieces: Sequence[Written]) -> list[Written]:
+    """Return the same rows in few batches. Only tables with equal types can be joined."""
+
+    def types(piece: Written) -> Any:
+        is_table = isinstance(piece.units, pa.RecordBatch)
+        return (
+            [piece.units.schema, *(c.type for c in piece.beside.values())]
+            if is_table
+            else id(piece)
+        )
+
+    batches = []
+    for _, alike in groupby((each for each in pieces if len(each.kinds)), types):
+        first, *rest = run = list(alike)
+        if rest:
+            tables = pa.Table.from_batches([each.units for each in run])
+            columns = [column.combine_chunks() for column in tables.columns]
+            units = pa.record_batch(columns, schema=tables.schema) if columns else first.units
+            beside = {
+                role: pa.chunked_array([each.beside[role] for each in run]).combine_chunks()
+                for role in first.beside
+            }
+            first = Written(units, np.concatenate([each.kinds for each in run]), beside)
+        batches.append(first)
+    return batches
+
+
+def _taken(written: Written, rows: Ints, *, compact: bool = False) -> Written:
+    places, units = arrow_numbers(rows), written.units
+
+    def take(cells: pa.Array) -> pa.Array:
+        return _compacted(cells.take(places)) if compact else cells.take(places)
+
+    if isinstance(units, Cells):
+        ranks = np.full(len(units), -1)
+        ranks[rows] = np.arange(len(rows))
+        owners = ranks[units.owners]
+        kept = np.flatnonzero(owners >= 0)
+        kept = kept[np.argsort(owners[kept], kind="stable")]
+        own = {"places": units.places[kept], "codes": units.codes[kept], "owners": owners[kept]}
+        keys = None if units.keys is None else units.keys[kept]
+        units = replace(
+            units, widths=units.widths[rows], sealed=units.sealed[rows], keys=keys, **own
+        )
+    elif isinstance(units, pa.RecordBatch):
+        units = pa.record_batch(list(map(take, units.columns)), names=units.schema.names)
+    else:
+        units = take(units)
+    return Written(units, written.kinds[rows], {k: take(v) for k, v in written.beside.items()})
+
+
+def _compacted(cells: pa.Array) -> pa.Array:
+    """Return the cells with a dictionary of only their own values."""
+    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) <= len(cells) // 4:
+        return cells
+    used = cells.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
