@@ -11,6 +11,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+import veilmine as vm
 from tests.io.private import settled
 from tests.privacy.dp.test_bounded_rows import (
     BASKETS,
@@ -229,3 +230,26 @@ def test_columns_that_nothing_accounts_for_are_listed():
     assert declared(frame, schema=schema, drop="who").unaccounted == ["who"]
     assert declared(frame, "who", schema=schema).unaccounted == []
     assert declared(frame, basket_id="who", item="a").unaccounted == []
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "options"),
+    [
+        (
+            "t.jsonl",
+            '{"c1": "x", "c2": "y", "who": 7}',
+            {"schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}},
+        ),
+        (
+            "t.csv",
+            "x,y,7",
+            {"header": False, "schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}},
+        ),
+        ("b.csv", '7,"tea,jam"', {"baskets": True}),
+        ("b.jsonl", '{"who": 7, "items": ["tea"]}', {"baskets": True}),
+    ],
+)
+def test_a_column_that_only_the_votes_show_needs_a_unit_too(tmp_path, name, line, options):
+    (tmp_path / name).write_text(f"{line}\n" * 3000)
+    with pytest.raises(InputError, match="Say whom epsilon= should hide"):
+        vm.learn(tmp_path / name, epsilon=3, **options)

@@ -33,12 +33,13 @@ class Row(IntEnum):
     """What a record is, judged by itself and the header."""
 
     DATA = 0
-    RAGGED = 1
-    TOTALS = 2
-    HEADER = 3
-    EMPTY = 4
-    UNREAD = 5
-    SKIPPED = 6
+    WIDER = 1  # It has a cell that no option names, where there is no header to show that.
+    RAGGED = 2
+    TOTALS = 3
+    HEADER = 4
+    EMPTY = 5
+    UNREAD = 6
+    SKIPPED = 7
 
 
 class Header(NamedTuple):
@@ -102,7 +103,7 @@ class DelimitedTable:
 
     def parse(self, records: Records, places: list[int]) -> Rows:
         """The cells at `places` of each record, trimmed."""
-        batch, ragged = None, np.empty(0, np.bool_)
+        batch, kinds = None, None
         if records.regular and self.header.separator not in (None, " "):
             with suppress(pa.ArrowInvalid):
                 batch = self._parse_by_arrow(records.block.data, places)
@@ -110,10 +111,9 @@ class DelimitedTable:
             cells = self._split(records.texts)
             columns = [grammar.column_at(cells, place).dictionary_encode() for place in places]
             batch = pa.RecordBatch.from_arrays(columns, names=list(map(str, places)))
-            ragged = self._are_ragged(cells)
+            kinds = self._kinds_by_width(cells)
         batch = clean_batch(batch, self.options.missing)
-        kinds = np.zeros(len(batch), np.int64)
-        kinds[np.flatnonzero(ragged)] = Row.RAGGED
+        kinds = np.zeros(len(batch), np.int64) if kinds is None else kinds
         self._mark_others(records, batch, places, kinds)
         if not self.private and len(odd := np.flatnonzero(kinds == Row.RAGGED)):
             raise self._ragged_row_error(records, int(odd[0]))
@@ -152,16 +152,15 @@ class DelimitedTable:
         order = SEPARATORS if several or self.options.decimal != "," else SEPARATORS[:-1]
         return grammar.split_by_own(texts, order, several)
 
-    def _are_ragged(self, cells: pa.ListArray) -> Flags:
-        """Which rows lack a cell, or hold one beyond the header. Columns by place have no end."""
+    def _kinds_by_width(self, cells: pa.ListArray) -> Ints:
+        """Rows that lack a cell, or hold one beyond the header, are ragged."""
         names, lengths = self.header.names, grammar.lengths_of(cells)
-        ragged: Flags = lengths < (0 if self.trimmed else filled_width(names) or len(names))
+        kinds = Row.RAGGED * (lengths < (0 if self.trimmed else filled_width(names) or len(names)))
         at = np.flatnonzero(lengths > len(names))
-        if len(at) and (any(names) or not self.private):
-            beyond = pc.list_slice(cells.take(arrow_numbers(at)), len(names))
-            joined = pc.binary_join(beyond, text_array([""])[0])
-            ragged[at] = matches(pc.utf8_ltrim(joined, STRAY), "(?s).")
-        return ragged
+        beyond = pc.list_slice(cells.take(arrow_numbers(at)), len(names))
+        filled = matches(pc.utf8_ltrim(pc.binary_join(beyond, text_array([""])[0]), STRAY), "(?s).")
+        kinds[at[filled]] = Row.RAGGED if self.header.text or not self.private else Row.WIDER
+        return kinds
 
     def _mark_others(
         self, records: Records, batch: pa.RecordBatch, places: list[int], kinds: Ints

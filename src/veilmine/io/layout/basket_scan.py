@@ -14,6 +14,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
 from veilmine.io.cells import chosen, clean_column, is_list, text_array
 from veilmine.io.csv import records as grammar
+from veilmine.io.csv.rows import Row
 from veilmine.io.layout import parts
 from veilmine.io.layout.basket_cells import Cells, coded
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
@@ -88,7 +89,8 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
     rows: list[list[str]] = []
     keys: list[list[str] | None] = []
     beside: dict[str, list[str]] = {role: [] for role in roles}
-    for basket in baskets:
+    kinds = np.zeros(len(baskets), np.int64)
+    for at, basket in enumerate(baskets):
         row = {}
         if isinstance(basket, Mapping):
             row = {name_key(text(key)): (text(key), value) for key, value in basket.items()}
@@ -107,6 +109,7 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
         rows.append(
             [name for each in lists for name in each] if lists else [text(v) for _, v in cells]
         )
+        kinds[at] = Row.WIDER if 0 < len(lists) < len(row) - len(roles) else Row.DATA
         keys.append(None if lists else [name for name, _ in cells])
     found = Cells.of(grammar.list_array(rows), options.missing, items)
     found = replace(found, sealed=np.array([each is None for each in keys], np.bool_))
@@ -120,7 +123,7 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
     cleaned = {role: clean_column(text_array(own), options.missing) for role, own in beside.items()}
     if PERIOD in cleaned:
         cleaned[PERIOD] = scanner.seconds(cleaned[PERIOD])
-    return Written.of(found, cleaned)
+    return Written(found, kinds, cleaned)
 
 
 def _column_or_objects(values: Any) -> pa.Array:

@@ -53,6 +53,8 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether each row names its own cells, as in JSON Lines."""
     doubted: bool = False
     """Whether nothing but its place says that the first line is a header."""
+    unit_open: bool = False
+    """Whether nobody has said whom the run protects, which takes data with no further column."""
     in_period: bool = False
     totals: bool = True
     """Whether a row such as `Total,60` is left out. Where many are so, it is a label."""

@@ -138,16 +138,21 @@ def named_cells(row: Any) -> tuple[tuple[Any, ...], list[Any]]:
     return getattr(row, "_fields", None) or tuple(f"c{n + 1}" for n in range(len(cells))), cells
 
 
-def rows_of(objects: Iterable[Any], names: Sequence[str]) -> Rows:
-    """The named cells of any objects, as text. A row that lacks one is ragged, and None unread."""
-    wanted, kinds = tuple(names), []
+def rows_of(objects: Iterable[Any], names: Sequence[str], known: Sequence[str]) -> Rows:
+    """The named cells of any objects, as text.
+
+    A row with a key that is not `known` is wider, one that lacks a cell is ragged, and None unread.
+    """
+    wanted, accounted, kinds = tuple(names), tuple(known), []
     columns: list[list[str]] = [[] for _ in wanted]
     for row in objects:
         keys, cells = named_cells(row)
         if not all(type(key) is str for key in keys):  # The keys 1 and True are equal.
             keys = tuple(map(text_of, keys))
         places = places_of(keys, wanted)
-        kinds.append(Row.UNREAD if row is None else Row.RAGGED if None in places else Row.DATA)
+        kind = Row.RAGGED if None in places else Row.DATA
+        wider = len({*places_of(keys, accounted)} - {None}) < len(keys)
+        kinds.append(Row.UNREAD if row is None else Row.WIDER if wider else kind)
         for column, place in zip(columns, places, strict=True):
             column.append("" if place is None else text_of(cells[place]))
     batch = pa.RecordBatch.from_arrays(list(map(text_array, columns)), names=wanted)

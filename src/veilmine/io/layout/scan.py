@@ -148,7 +148,7 @@ class Scanner:
         """Rows that name their own cells. No name is taken from them: it could be a secret."""
         self.keyed, names = True, picker.pick(self.stated_names(name), name)
         for chunk in chunks:
-            cells, kinds = parts.rows_of(chunk, names)
+            cells, kinds = parts.rows_of(chunk, names, [*names, *self.expected])
             yield Rows(self.clean(cells), kinds)
 
     def stated_names(self, name: str) -> list[str]:

@@ -39,7 +39,18 @@ def settle(layout: Layout, tallies: Floats, sigma: float) -> Layout:
         for column, tally in zip(voted, cells, strict=True)
     ]
     layout = replace(layout, weight=layout.weight and settled.pop(), columns=tuple(settled))
-    return settle_baskets(layout, others[len(voted) :], sigma) if layout.baskets else layout
+    beside_ids = False
+    if layout.baskets:
+        layout = settle_baskets(layout, questions := others[len(voted) :], sigma)
+        beside_ids = layout.form == "joined" and questions[1][2:].max() > questions[1][1]
+    if layout.unit_open and (beside_ids or rows[Row.WIDER] > max(least, units / 20)):
+        unit = "basket" if layout.baskets else "row"
+        raise InputError(
+            "Say whom `--epsilon` should hide: the rows have a column that no schema accounts for. "
+            f"If a person can have several {unit}s, name their column in `--person`. If each "
+            f"{unit} is another person's, add `--privacy-unit {unit}`."
+        )
+    return layout
 
 
 def _refuse_misread_rows(
@@ -56,7 +67,7 @@ def _refuse_misread_rows(
             'Many lines are not one JSON value like {"colour": "red"}. Write JSON Lines, one row a '
             "line, or one array of rows in a .json file."
         )
-    ragged = rows[Row.RAGGED] > max(least, units / 5)
+    ragged = rows[Row.RAGGED] + layout.keyed * rows[Row.WIDER] > max(least, units / 5)
     if ragged and not layout.keyed:
         raise InputError(
             "Many rows have more or fewer cells than the first line. If that is a title, give the "

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import msgspec
+
 from veilmine.data.schema.document import Schema
 from veilmine.data.sums import Source
 from veilmine.density.density import Density
@@ -55,6 +57,9 @@ def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spendi
             f"column in `--person`. If each {own.name} is another person's, add "
             f"`--privacy-unit {own.name}`."
         )
+    # Where rows have no header, only their votes can show such a column.
+    unit_open = person is None and spec.privacy_unit is None
+    reader.layout = msgspec.structs.replace(reader.layout, unit_open=unit_open)
     assert spec.budget is not None
     unit = own if person is None else Unit("person", person)
     return Spending(
