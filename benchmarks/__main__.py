@@ -6,6 +6,7 @@ import sys
 NAMES = (
     "accuracy",
     "protection",
+    "outcomes",
     "trust",
     "private_tables",
     "private_baskets",

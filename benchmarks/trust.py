@@ -1,7 +1,8 @@
 """Whether the intervals of private releases cover the truth, and significant rules are real.
 
-Each data set is the population. Releases at epsilon 1 are made of all of it, where only the noise
-and the model err, and of a random tenth, where sampling errs too. Name data sets to run only those.
+Each data set is the population. Releases at epsilon 1 are made with no schema, of all of it, where
+only the noise and the model err, and of a random tenth, where sampling errs too.
+Name data sets to run only those.
 """
 
 import gzip
@@ -32,7 +33,7 @@ class Case:
     outcome: str | None = None
     drop: tuple[str, ...] = ()
     separator: str = ","
-    unit: dict[str, Any] = field(default_factory=dict)
+    unit: dict[str, Any] = field(default_factory=lambda: {"privacy_unit": "row"})
     tenth: bool = True
 
     def read(self) -> Any:
@@ -49,8 +50,8 @@ CASES = {
     "ACS": Case("tables/acs_national2019.csv.gz", 0.01, "DPHY=1", ("INDP", "WGTP", "PWGTP")),
     "bank": Case("tables/bank-additional-full.csv.gz", 0.01, "y=yes", separator=";"),
     "RAND": Case("tables/randhie.csv.gz", 0.01, "admitted=yes", unit=PERSON, tenth=False),
-    "groceries": Case("baskets/groceries.csv.gz", 0.01, tenth=False),
-    "retail": Case("baskets/retail.dat.gz", 0.005, separator=" "),
+    "groceries": Case("baskets/groceries.csv.gz", 0.01, unit={}, tenth=False),
+    "retail": Case("baskets/retail.dat.gz", 0.005, separator=" ", unit={}),
 }
 
 
@@ -91,13 +92,16 @@ def score(case: Case, release: vm.Model, truth: Truth, found: dict[str, list[Any
             bounds = each["support_low"], each["support_high"]
             found[band].append((each["support"], *bounds, truth.support(each["items"])))
     search |= {"min_lift": 1, "intervals": True}
-    for rule in vm.association_rules(release, **search, top=50).to_dict()["rules"]:
+    every = {**search, "significant": False}
+    for rule in vm.association_rules(release, **every, top=50).to_dict()["rules"]:
         found[TOP].append((rule["lift"], rule["lift_low"], rule["lift_high"], truth.lift(rule)))
     significant = vm.association_rules(release, **search, significant=True).to_dict()["rules"]
     found["false"] += [truth.lift(rule) <= 1 for rule in some(significant)]
     if case.outcome:
         asked = {"target": case.outcome, "min_lift": 1.5, "prune": True, "top": 20}
-        rules = vm.association_rules(release, **asked, intervals=True).to_dict()["rules"]
+        rules = vm.association_rules(release, **asked, intervals=True, significant=False).to_dict()[
+            "rules"
+        ]
         found["outcome"].append(f"{sum(rule['significant'] for rule in rules)}/{len(rules)}")
 
 
@@ -113,32 +117,16 @@ def coverage(figures: list[tuple[float, ...]]) -> str:
 def releases(name: str, tenth: bool, runs: int) -> list[str]:
     case, found = CASES[name], defaultdict(list)
     population = case.read()
-    schema = vm.draft_schema(population, drop=["person"] * bool(case.unit))
     for run in range(runs):
         data = population
         if tenth:
             kept = np.random.default_rng(run).choice(len(data), len(data) // 10)
             data = [data[at] for at in kept] if isinstance(data, list) else data.iloc[kept]
-        release = vm.learn(data, schema=schema, epsilon=1, **case.unit)
+        release = vm.learn(data, epsilon=1, **case.unit)
         score(case, release, Truth(population, release), found)
     false = f"{np.mean(found['false']):.1%}" if found["false"] else ""
     bands = (coverage(found[band]) for band in (*BANDS, TOP))
     return [name, "a tenth" if tenth else "all", *bands, false, ", ".join(found["outcome"])]
-
-
-def shuffled(name: str, runs: int) -> list[str]:
-    """In how many runs a shuffled outcome gets a significant rule: exactly, and from a release."""
-    case, found = CASES[name], np.zeros(2, int)
-    rows, column = case.read(), case.outcome.partition("=")[0]
-    rows = rows[list(dict.fromkeys([*rows.columns[:9], column]))]
-    schema = vm.draft_schema(rows, drop=["person"] * bool(case.unit))
-    asked = {"target": case.outcome, "min_support": 0.005, "min_lift": 1, "significant": True}
-    for run in range(runs):
-        rows[column] = np.random.default_rng(run).permutation(rows[column])
-        release = vm.learn(rows, schema=schema, epsilon=1, **case.unit)
-        sources = rows.drop(columns="person", errors="ignore"), release
-        found += [len(vm.association_rules(source, **asked)) > 0 for source in sources]
-    return [name, *(f"{count} of {runs}" for count in found)]
 
 
 def main(arguments: list[str]) -> None:
@@ -147,9 +135,6 @@ def main(arguments: list[str]) -> None:
     header = ["Data", "Rows", *BANDS, TOP, "Significant but false", "Significant of the top 20"]
     runs = ((name, tenth) for name in names for tenth in {False, CASES[name].tenth})
     table("Coverage (width)", header, (releases(*run, 1 if quick else 3) for run in runs))
-    if not quick:
-        rows = (shuffled(name, 10) for name in ("bank", "RAND") if name in names)
-        table("Runs with a rule for a shuffled outcome", ["Data", "Exact", "Release"], rows)
 
 
 if __name__ == "__main__":

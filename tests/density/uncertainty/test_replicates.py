@@ -10,7 +10,7 @@ import pytest
 import veilmine as vm
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.density.uncertainty.replicates import WIDENING, Replicates
+from veilmine.density.uncertainty.replicates import Replicates
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "private-2.vmine"
 
@@ -28,7 +28,7 @@ def test_errors_are_those_of_each_replicate():
     for weights, shares in models:
         one, other = conditions[0][1] @ shares[:3], shares[3]
         errors.append(np.array([weights @ (one * other), weights @ other, 1]) - estimates[0])
-    expected = WIDENING**2 * np.mean([np.outer(each, each) for each in errors], axis=0)
+    expected = np.mean([np.outer(each, each) for each in errors], axis=0)
     found = replicates.covariance(Events(conditions, members, estimates))
     assert found[0] == pytest.approx(expected, abs=2e-4)
 

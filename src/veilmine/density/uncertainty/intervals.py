@@ -19,8 +19,6 @@ from veilmine.density.uncertainty.fisher import fisher_p_values
 Z = 1.959963984540054
 _TAIL = 0.025
 _TINY = 1e-100
-_SKEW = 3.0
-"""An error as large as the lift itself reaches this many times further above it."""
 
 
 class Interval(NamedTuple):
@@ -72,10 +70,11 @@ class Figures:
         left, right = np.maximum(left, _TINY**0.5), np.maximum(right, _TINY**0.5)
         extra = Z**2 * self._variance([1 / (left * right), -lift / left, -lift / right, lift])
         below = np.sqrt((np.minimum(steps, 0) ** 2).sum(axis=0) + extra)
-        # A ratio errs further up than down, and smoothing pulls a high lift down.
-        skew = 1 + _SKEW * np.minimum(extra / np.maximum(lift**2, _TINY), 1)
+        # A ratio errs further up than down, so that side is taken on a logarithmic scale.
+        above = lift * np.expm1(np.minimum(np.sqrt(extra) / np.maximum(lift, _TINY), 100))
         sampled = (np.maximum(steps, 0) ** 2).sum(axis=0)
-        high = np.minimum(lift + np.sqrt(sampled + extra * skew**2), self._highest_lift())
+        high = lift + np.sqrt(sampled + np.maximum(above**2, extra))
+        high = np.minimum(high, self._highest_lift())
         return Interval(
             np.maximum(lift - below, 0) * ~(self._absent > _TAIL),
             np.maximum(high, lift + np.sqrt(sampled)),

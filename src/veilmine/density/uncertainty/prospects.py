@@ -48,7 +48,7 @@ class Excess(NamedTuple):
 
     def chance_of_passing(self, noise: Floats, score: float) -> Floats:
         """That of reaching a normal `score`, once further counts leave only this `noise`."""
-        (mean, variance), old = self.belief(), noise / self.noise
+        (mean, variance), old = self.belief(), np.minimum(noise / self.noise, 1)
         reach = old * self.measured + (1 - old) * mean - score * np.sqrt(self.sampling + noise)
         chance: Floats = ndtr(reach / np.sqrt((1 - old) ** 2 * variance + noise * (1 - old) + 1e-9))
         return chance

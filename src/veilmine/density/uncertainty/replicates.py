@@ -20,8 +20,6 @@ from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
 
-WIDENING = 1.4
-"""Replicates share the blind spots of their model, and are few. See `benchmarks.trust`."""
 _TRAITS = 3
 
 
@@ -98,7 +96,7 @@ class Replicates:
         estimates = np.ascontiguousarray(events.estimates, np.float64)
         scratch = np.empty(count * classes, np.float32)
         _error_products(members, estimates, likelihoods, weights.ravel(), scratch, errors, products)
-        return products * WIDENING**2
+        return products
 
     def _column(self, column: int) -> NDArray[np.float16]:
         starts = starts_of([int(each.max()) + 1 for each in self.lookups[: column + 1]])
