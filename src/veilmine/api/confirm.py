@@ -9,8 +9,9 @@ import numpy as np
 
 from veilmine.api.load import load_result
 from veilmine.api.specs import ConfirmSpec
+from veilmine.data.sums import Source
 from veilmine.density.model import Model, is_model_file
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.result import Result
@@ -21,6 +22,8 @@ from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import read_patterns
 from veilmine.kinds import kind_named
 from veilmine.privacy.dp import confirm as private
+from veilmine.privacy.dp.noisy_sums import LocalSums
+from veilmine.privacy.dp.release import local_spending
 from veilmine.spec import takes
 
 
@@ -57,21 +60,22 @@ def confirm(
     if isinstance(data, Model) or any(map(is_model_file, paths_of(data) or ())):
         raise InputError("confirm counts rows, and a model holds none. Name the data.")
     patterns = replace(patterns, direction=spec.direction or patterns.direction)
+    if patterns.adjusted:
+        warn(
+            "These rules were adjusted, but confirm counts them crude, and may find the opposite. "
+            "To test them on other rows, run `veilmine rules --adjust` there."
+        )
     reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
     elif budget is None:
         measured = count_exactly(patterns, data, reading, spec.person)
     else:
-        measured = private.count_privately(
-            patterns,
-            data,
-            budget,
-            reading,
-            ledger=spec.ledger,
-            person=spec.person,
-            max_rows=spec.max_rows,
-        )
+        private.check_list(patterns)
+        baskets = bool(reading.baskets or reading.item or reading.hierarchy is not None)
+        source = Source(data, private.reading_for(patterns, reading, baskets=baskets), spec.person)
+        sums = LocalSums.of(source, local_spending(source, spec, "confirm"))
+        measured = private.measure_list(sums, patterns, source.options, spec.max_rows or 1)
     if patterns.of_rules:
         return ConfirmedRules(patterns, measured, only_standing=spec.significant)
     return ConfirmedItemsets(patterns, measured)

@@ -55,12 +55,13 @@ def test_without_the_noise_sites_give_the_counts_of_one_machine(
         set_policy(site, require_dp="true")
     rules = rules.to_dict() | {"guarantee": private().to_dict()}
     found = sites[0].confirm("rows", rules, schema=schema, epsilon=1).to_dict()
-    alone = vm.confirm(rules, files, schema=schema, epsilon=1, **unit).to_dict()
+    alone = vm.confirm(rules, files, schema=schema, epsilon=1, **unit or {"privacy_unit": "row"})
+    alone = alone.to_dict()
     assert found["rows"] == alone["rows"]
     assert found["guarantee"]["unit"] == alone["guarantee"]["unit"]
     for pooled, own in zip(found["rules"], alone["rules"], strict=True):
         assert (pooled["support"], pooled["lift"]) == (own["support"], own["lift"])
-        assert pooled["support_low"] < own["support_low"]
+        assert pooled["support_high"] > own["support_high"]
     assert all(0.5 < site.describe()["datasets"][0]["epsilon_spent"] <= 1 for site in sites)
 
 
@@ -113,7 +114,7 @@ def test_a_column_that_is_not_shared_is_not_counted(share, schema, hidden):
         {"sets": np.array([[-1], [1]], np.int32)},
     ],
 )
-def test_a_query_whose_norm_would_not_hold_is_refused_before_any_charge(
+def test_a_query_whose_norm_would_not_hold_is_refused_and_only_the_votes_are_charged(
     share, schema, monkeypatch, wrong
 ):
     def changed(patterns, items):
@@ -127,7 +128,7 @@ def test_a_query_whose_norm_would_not_hold_is_refused_before_any_charge(
         sites[0].confirm(
             "rows", listed | {"guarantee": private().to_dict()}, schema=schema, epsilon=1
         )
-    assert not any(site.describe()["datasets"][0]["epsilon_spent"] for site in sites)
+    assert all(site.describe()["datasets"][0]["epsilon_spent"] < 0.35 for site in sites)
 
 
 def test_the_command_adds_noise_and_says_so(share, rules, schema, tmp_path, capsys):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import veilmine as vm
 from tests.guarantee.test_privacy import private as privacy
 from veilmine.data.rows import DenseRows
-from veilmine.data.schema.document import read_schema
+from veilmine.io.layout.layout import ColumnLayout, Layout
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation import overlap
 from veilmine.itemsets.confirmation.pattern_list import read_patterns
@@ -54,7 +54,9 @@ def either_query(request, monkeypatch):
 
 def query_of(saved):
     patterns = read_patterns(saved)
-    items = public_coded_items(patterns, read_schema(SCHEMA), ReadOptions(), baskets=False)
+    items = public_coded_items(
+        patterns, ReadOptions(schema=SCHEMA), Layout(tuple(map(ColumnLayout, "abn")))
+    )
     return pattern_queries.pattern_query(patterns, items)
 
 
@@ -101,24 +103,46 @@ def test_the_stated_covariance_is_that_of_the_counts(either_query):
     ],
 )
 @pytest.mark.parametrize("rows", [[], ROWS], ids=["none", "some"])
-def test_neighbours_differ_by_one_bounded_measurement(
+def test_neighbours_differ_only_by_bounded_measurements(
     either_query, monkeypatch, rows, added, bounds
 ):
-    asked = []
+    runs = []
 
     def gaussian(self, counts, *, sensitivity, share):
-        asked.append((counts, sensitivity, share))
-        return Noisy(asked[0][0], 1000.0)
+        runs[-1].append((counts, sensitivity, share))
+        return Noisy(runs[0][len(runs[-1]) - 1][0], 1000.0)
+
+    def run(data):
+        runs.append([])
+        return vm.confirm(SAVED, data, epsilon=1, schema=SCHEMA, **bounds)
 
     monkeypatch.setattr(Spending, "gaussian", gaussian)
     monkeypatch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0")
-    first, second = (
-        vm.confirm(SAVED, data, epsilon=1, schema=SCHEMA, **bounds) for data in (rows, rows + added)
-    )
-    (before, *stated), (after, *again) = asked
-    assert stated == again
-    assert 0 < np.linalg.norm(after - before) <= stated[0]
+    first, second = run(rows), run(rows + added)
+    for (before, *stated), (after, *again) in zip(*runs, strict=True):
+        assert stated == again
+        assert 0 < np.linalg.norm(after - before) <= stated[0]
+    assert sum(share for _, _, share in runs[0]) == pytest.approx(1)
     assert (first.to_dict(), str(first)) == (second.to_dict(), str(second))
+
+
+@pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
+def test_a_written_list_is_counted_in_a_raw_file(tmp_path):
+    fell, died = ["", "", "Yes", "Yes"], ["yes", "no", ""]
+    lines = ["who;dose;seen;fell;died"] + [
+        f"{n // 2};{n % 4},5;{n % 28 + 1}/{n % 12 + 1}/2024;{fell[n % 4]};{died[n % 3]}"
+        for n in range(6000)
+    ]
+    (path := tmp_path / "t.csv").write_text("\n".join(lines))
+    listed = ["dose>=2 -> fell=yes", "seen<2024-03-01, dose<1 -> died=YES"]
+    with pytest.raises(vm.InputError, match="Say whom"):
+        vm.confirm(listed, path, epsilon=1)
+    found = vm.confirm(listed, path, epsilon=15, person="who", max_rows=2)
+    assert [rule.lift for rule in found] == pytest.approx([2, 2], abs=0.1)
+    assert [rule.support for rule in found] == pytest.approx([0.5, 0.125], abs=0.01)
+    with pytest.warns(vm.VeilmineWarning, match="rule 1 of the list"):
+        for _ in range(2):  # One count in 700 is three deviations too high.
+            vm.confirm(["dose>=2 -> died=dead"], path, epsilon=1, privacy_unit="row")
 
 
 def test_little_noise_gives_the_exact_figures(either_query):

@@ -35,8 +35,10 @@ def confirm(folder: Folder, dataset: str, result: Any, spec: ConfirmRun) -> Any:
     with run as sums:
         if spec.budget:
             most, baskets = spec.max_rows or run.shared.max_rows or 1, run.shared.holds_baskets
-            options = ReadOptions(schema=spec.schema)
-            measured = private.measure_list(sums, patterns, options, most, baskets=baskets)
+            options = private.reading_for(
+                patterns, ReadOptions(schema=spec.schema), baskets=baskets
+            )
+            measured = private.measure_list(sums, patterns, options, most)
         else:
             measured = from_terms(patterns, sums.view(view).total(TermTotals()))
 

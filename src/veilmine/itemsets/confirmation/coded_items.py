@@ -34,7 +34,7 @@ from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import Sets, dictionary_order
 
-_WHERE = "the result"
+_WHERE = "the list"
 
 
 class Test(NamedTuple):
@@ -120,7 +120,6 @@ def table_items(
     names: Sequence[str],
     values: Callable[[str], Sequence[str]],
     declared: Callable[[str], Column | None],
-    where: str = _WHERE,
     scales: Callable[[str], Scale | None] = lambda name: None,
 ) -> CodedItems:
     """Items about a table with the columns `names`.
@@ -136,7 +135,7 @@ def table_items(
             raise InputError(
                 f"The item {text[:60]!r} names no column. If the data is baskets, add `--baskets`."
             )
-        at, sign, operand = split_item(header, text, where)
+        at, sign, operand = split_item(header, text, _WHERE)
         stated.setdefault(names[at], {})[text] = sign, operand
     for text in (text for texts in patterns.given for text in texts):
         name = next(name for name, own in stated.items() if text in own)

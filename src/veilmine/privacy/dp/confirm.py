@@ -1,42 +1,43 @@
 """`confirm` with an epsilon: one noisy measurement of a list of patterns.
 
-Why the guarantee holds. The columns, their cuts and the query come from the list and the schema,
-before a row is read. Each row is coded by itself, by the fixed grammar. The rows then reach the
-result through one call of `NoisySums.measure`, which adds Gaussian noise for the query's norm times
-the most that one unit's rows weigh. All the rest is computed from that answer.
+Why the guarantee holds. The columns, their cuts and the query come from the list, any schema, and
+noisy answers: the votes on how to read the cells, and whether an outcome is a flag. Each row is
+coded by itself. The rest of the budget goes on one call of `Sums.measure`, which adds Gaussian
+noise for the query's norm times the most that one unit's rows weigh. All else follows from that.
 """
 
-import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
-from veilmine.checks import whole_number
-from veilmine.data.declared import holds_baskets
+from veilmine.checks import as_texts
 from veilmine.data.domain import Column
+from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.schema.document import Schema
-from veilmine.data.schema.domain import declared_column, public_items, with_missing
+from veilmine.data.schema.domain import declared_column, listed_items
 from veilmine.data.sums import Source
-from veilmine.errors import InputError
-from veilmine.guarantee.privacy import Privacy
-from veilmine.guarantee.provenance import Unit
-from veilmine.io.names import find_name
-from veilmine.io.options import ReadOptions
-from veilmine.io.source import TableSource
+from veilmine.errors import InputError, warn
+from veilmine.io.layout.layout import Layout
+from veilmine.io.names import find_name, name_key
+from veilmine.io.options import ReadOptions, columns_in
+from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.privacy.dp.bounded_rows import CodedRows, weight_bound
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.composition import composed
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.cells import Cells, Coded
+from veilmine.privacy.dp.look.queries import CellCounts, Classes
+from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.run import refuse_for_baskets
-from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySum, NoisySums, Sums
+from veilmine.privacy.dp.noisy_sums import NoisySum, Sums
 from veilmine.privacy.dp.pattern_queries import PatternQuery, pattern_query
-from veilmine.privacy.dp.release import required_schema, with_options
+from veilmine.privacy.dp.release import with_options
 
 MAX_PATTERNS = 10_000
+_MOST_FOR_FLAGS = 0.05
 
 
 def check_list(patterns: PatternList) -> None:
@@ -50,89 +51,98 @@ def check_list(patterns: PatternList) -> None:
         )
 
 
-def count_privately(
-    patterns: PatternList,
-    data: Any,
-    budget: Budget,
-    options: ReadOptions,
-    *,
-    ledger: str | os.PathLike[str] | None,
-    person: str | None,
-    max_rows: int | None,
-) -> Measurement:
-    """Noisy counts of the patterns, with their guarantee."""
-    check_list(patterns)
-    options = with_missing(options)
-    schema = required_schema(options)
-    listed = [field.name for field in schema.fields if field.enum is not None]
-    columns = len(schema.fields) + (person is not None)
-    baskets = holds_baskets(TableSource(data, options), listed, columns)
-    if baskets and (person is not None or max_rows is not None):
-        raise InputError("`--person` is for tables. Join each person's items into one basket.")
-    if baskets:
-        refuse_for_baskets(options)
-    weight_bound(options)
-    if person is None and max_rows is not None:
-        raise InputError(
-            "`--max-rows` bounds the rows of a person. Name their column in `--person`."
-        )
-    most = whole_number("`--max-rows`", 1 if max_rows is None else max_rows, 1, 10**6)
-    unit = Unit("basket", options.basket_key) if baskets else Unit("row")
-    unit = unit if person is None else Unit("person", person)
-    spending = Spending(budget, unit=unit, purpose="confirm", ledger=ledger)
-    sums = LocalSums.of(Source(data, options, person), spending)
-    return measure_list(sums, patterns, options, most, baskets=baskets)
+def reading_for(patterns: PatternList, options: ReadOptions, *, baskets: bool) -> ReadOptions:
+    """The options with only the columns that the list mentions, so that no other costs noise."""
+    if baskets or options.columns:
+        return options
+    schema, texts = public_schema(options), [*patterns.names, *chain(*patterns.given)]
+    known = [field.name for field in schema.fields] if schema else []
+    # A schema's names may hold signs themselves.
+    named = (next((n for n in known if t.startswith(f"{n}=")), columns_in(t)[0]) for t in texts)
+    return replace(options, columns=tuple({name_key(name): name for name in named}.values()))
 
 
 def measure_list(
-    sums: Sums[Source], patterns: PatternList, options: ReadOptions, most: int, *, baskets: bool
+    sums: Sums[Source], patterns: PatternList, options: ReadOptions, most: int
 ) -> Measurement:
     """Spend the whole budget on the patterns' counts, wherever the rows are."""
     check_list(patterns)
-    schema, person = required_schema(options), sums.source.person
-    items = public_coded_items(patterns, schema, options, baskets=baskets)
-    if person is not None and find_name(person, items.domain.names):
+    person, declared = sums.source.person, open_reader(sums.source, options).layout
+    if person is not None and find_name(person, columns_in(patterns.names)):
         raise InputError(f"The result has items of {person!r}, which is the `--person` column.")
-    rows = sums.view(CodedRows(items.domain, schema.to_document(), most))
-    measured = measure_patterns(patterns, items, rows, most)
+    if declared.baskets:
+        refuse_for_baskets(options)
+    items = public_coded_items(patterns, options, declared, person)  # Its errors cost nothing.
+    allowance, hierarchy = Allowance(), read_hierarchy(options.hierarchy, options.level)
+    cells, layout = read_cells(sums, options, allowance, most, hierarchy)
+    if flags := _flags(patterns, items, options, cells, allowance, layout.units):
+        items = public_coded_items(patterns, options, declared, person, flags)
+    query = pattern_query(patterns, items)
+    answer = cells.view(Coded(items.domain)).measure(query, 1 - allowance.spent)
     assert sums.spending is not None
-    bound = None if baskets and person is None else most
-    privacy = with_options(sums.spending.privacy(), options)
-    privacy = replace(privacy, baskets=baskets, max_rows=bound)
-    return replace(measured, privacy=with_list(privacy, patterns))
-
-
-def with_list(own: Privacy, patterns: PatternList) -> Privacy:
-    """That of new counts together with the list and its earlier figures, which are printed too."""
-    return own if patterns.privacy is None else composed(own, patterns.privacy)
+    bound = None if declared.baskets and person is None else most
+    own = with_options(sums.spending.privacy(), options)
+    own = replace(own, baskets=declared.baskets, max_rows=bound)
+    # The list and its earlier figures are printed too.
+    privacy = own if patterns.privacy is None else composed(own, patterns.privacy)
+    return replace(measurement_of(patterns, query, answer, most), privacy=privacy)
 
 
 def public_coded_items(
-    patterns: PatternList, schema: Schema, options: ReadOptions, *, baskets: bool
+    patterns: PatternList,
+    options: ReadOptions,
+    layout: Layout,
+    person: str | None = None,
+    flags: Mapping[str, str] | None = None,
 ) -> CodedItems:
-    """The patterns' items, read with the help of the schema and of no row."""
-    if baskets:
-        return basket_items(patterns, public_items(schema, options).names, closed=True)
-    fields = {field.name: field for field in schema.fields}
+    """The patterns' items, read with the help of any schema and of no row.
+
+    `flags` gives the one value of the columns that are known to have no other.
+    """
+    schema = public_schema(options) or Schema(())
+    if layout.baskets:
+        stated = schema.fields and not (options.groups or options.hierarchy is not None)
+        listed = listed_items(schema, options, person) if stated else None
+        return basket_items(patterns, listed or (), closed=listed is not None)
 
     def declared(name: str) -> Column | None:
-        return declared_column(fields[name], options.bins)
+        return declared_column(field, options.bins) if (field := schema.field(name)) else None
 
-    def values(name: str) -> tuple[str, ...]:
-        return () if (column := declared(name)) is None else column.categories[:-1]
+    def values(name: str) -> Sequence[str]:
+        column = declared(name)
+        return column.categories[:-1] if column else as_texts((flags or {}).get(name))
 
-    where = "the result, by the schema"
-    return table_items(
-        patterns, list(fields), values, declared, where, lambda name: fields[name].scale
-    )
+    def scale(name: str) -> Scale | None:
+        return field.scale if (field := schema.field(name)) else None
+
+    return table_items(patterns, layout.names, values, declared, scales=scale)
 
 
-def measure_patterns(
-    patterns: PatternList, items: CodedItems, sums: NoisySums[Any], max_rows: int
-) -> Measurement:
-    """Spend the whole budget on the patterns' counts, wherever the rows are."""
-    query = pattern_query(patterns, items)
-    return measurement_of(patterns, query, sums.measure(query, 1.0), max_rows)
+def _flags(
+    patterns: PatternList,
+    items: CodedItems,
+    options: ReadOptions,
+    cells: Sums[Cells],
+    allowance: Allowance,
+    units: float,
+) -> dict[str, str]:
+    """The outcomes, of those that no schema lists, that have just one value beside empty cells."""
+    schema, asked = public_schema(options) or Schema(()), []
+    for item in () if items.domain.baskets else patterns.outcomes:
+        column = items.domain.columns[items.tests[item].column]
+        stated = schema.field(column.name)
+        if column.bins is None and len(column.labels) == 2 and not (stated and stated.enum):
+            asked.append(Classes(column.name, column.labels[:1]))
+    if not asked:
+        return {}
+    query = CellCounts(tuple(asked))
+    share = allowance.enough(cells, query.norm, units / 200, _MOST_FOR_FLAGS)
+    answer, sigma = allowance.measure(cells, query, share)
+    return {
+        column.name: column.labels[0]
+        for column, counts in zip(asked, query.split(answer), strict=True)
+        if counts.filled - counts.labels.sum() < min(5 * sigma, counts.empty / 2)
+    }
 
 
 def measurement_of(
@@ -151,5 +161,12 @@ def measurement_of(
         sides = counts[:, 1:3]
         counts[:, 0] = np.clip(counts[:, 0], sides.sum(axis=1) - base[:, 0], sides.min(axis=1))
     noise = answer.sigma**2 * query.covariance(places[:, :, None], places[:, None, :])
+    if patterns.written and patterns.of_rules:
+        deviations = np.sqrt(noise[:, [1, 2], [1, 2]])
+        if len(unseen := np.flatnonzero((counts[:, 1:3] < 3 * deviations).any(axis=1))):
+            warn(
+                f"In rule {unseen[0] + 1} of the list, no count of one side rises above the noise. "
+                "If that is a surprise, check how the data spells its values."
+            )
     baskets = query.items.domain.baskets
     return Measurement(counts, total, total / max_rows, baskets, "sampling and noise", noise)
