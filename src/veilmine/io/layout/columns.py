@@ -189,14 +189,23 @@ def without_noise(tally: Floats, sigma: float) -> Floats:
     return np.where(tally > 2.5 * sigma, tally, 0.0)
 
 
+def evidence(tally: Floats, sigma: float) -> float:
+    """The sum of some answers' tallies, or 0 if noise alone could well have made it."""
+    clear = without_noise(tally, sigma)
+    margin = NOISE_MARGIN + 2 * max(int(np.count_nonzero(clear)) - 1, 0)
+    return float(clear.sum()) if clear.sum() > margin * sigma else 0.0
+
+
 def kind_of(tally: Floats, sigma: float, least_share: float = _LEAST_SHARE) -> ColumnKind | None:
     """What a column holds, if enough of its cells say so. Words may stand among numbers."""
-    tally, least = without_noise(tally, sigma), NOISE_MARGIN * sigma
-    numbers = tally[Cell.WHOLE : Cell.TIME].sum() * (tally[Cell.CODE] <= least)
-    dates, clocks = tally[Cell.MONTH :].sum(), tally[Cell.TIME : Cell.MONTH].sum()
-    filled = tally[Cell.TEXT :].sum()
-    if (most := max(numbers, dates, clocks)) <= least or most < least_share * filled:
-        return "text" if filled > least else None
+    least, filled = NOISE_MARGIN * sigma, evidence(tally[Cell.TEXT :], sigma)
+    numbers = evidence(tally[Cell.WHOLE : Cell.TIME], sigma) * (tally[Cell.CODE] <= least)
+    dates, clocks = (
+        evidence(tally[Cell.MONTH :], sigma),
+        evidence(tally[Cell.TIME : Cell.MONTH], sigma),
+    )
+    if not (most := max(numbers, dates, clocks)) or most < least_share * filled:
+        return "text" if filled else None
     if most == numbers:
         return "number" if tally[Cell.POINT : Cell.TIME].max() > 3 * sigma else "integer"
     if most == clocks:
@@ -208,13 +217,11 @@ def kind_of(tally: Floats, sigma: float, least_share: float = _LEAST_SHARE) -> C
 
 def orders_of(tally: Floats, sigma: float) -> list[Literal["dmy", "mdy"] | None]:
     """The order of day and month that the dates show; both if they leave it in doubt."""
-    tally, least = without_noise(tally, sigma), NOISE_MARGIN * sigma
-    day, month, either, likely = tally[Cell.DAY_FIRST :].reshape(-1, 2).sum(axis=1)[:4]
-    if abs(day - month) > 3 * sigma:
-        return ["dmy" if day > month else "mdy"]
-    if max(day, either) > least:
-        return ["dmy", "mdy"]
-    return ["dmy" if likely > least else None]
+    pairs = tally[Cell.DAY_FIRST :].reshape(-1, 2)
+    day, month, either, likely = (evidence(pair, sigma) for pair in pairs)
+    if day == month or (sigma and day and month):
+        return ["dmy", "mdy"] if day or either else ["dmy" if likely else None]
+    return ["dmy" if day > month else "mdy"]
 
 
 def settle_column(
@@ -254,8 +261,8 @@ def not_text_error(holder: str) -> InputError:
 
 def sure_marks(tally: Floats, sigma: float) -> str:
     """The decimal marks that some cells cannot be read without."""
-    sure = without_noise(tally[Cell.POINT : Cell.POINT_OR_GROUP], sigma).reshape(2, 4).sum(axis=1)
-    return "".join(mark for mark, own in zip(".,", sure, strict=True) if own > NOISE_MARGIN * sigma)
+    tallies = tally[Cell.POINT : Cell.POINT_OR_GROUP].reshape(2, -1)
+    return "".join(mark for mark, own in zip(".,", tallies, strict=True) if evidence(own, sigma))
 
 
 def _decimals(tally: Floats, sigma: float, mark: str | None) -> int | None:
@@ -283,7 +290,7 @@ def settle_spelling(
         return replace(column, mark="." if own == "." else ",")
     if commas > least:
         # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
-        european = separator == ";" and "." not in others and commas > least + 20
+        european = separator == ";" and "." not in others and commas > 20
         if not own and not hundreds and ("," in others or european):
             return replace(column, mark=",")
         if not own and others == "." and separator != ";":

@@ -14,7 +14,7 @@ ColumnKind: TypeAlias = Literal[
 ANSWERS = 32
 """The most answers that a question has."""
 BASKET_QUESTIONS = 4
-NOISE_MARGIN = 4.5
+NOISE_MARGIN = 5.0
 """The deviations by which a tally must rise above its noise to count as evidence."""
 
 
