@@ -245,11 +245,15 @@ def test_columns_that_nothing_accounts_for_are_listed():
             "x,y,7",
             {"header": False, "schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}},
         ),
+        ("o.jsonl", '{"b": 1, "i": "x", "who": 7}', LONG),
         ("b.csv", '7,"tea,jam"', {"baskets": True}),
         ("b.jsonl", '{"who": 7, "items": ["tea"]}', {"baskets": True}),
     ],
 )
 def test_a_column_that_only_the_votes_show_needs_a_unit_too(tmp_path, name, line, options):
-    (tmp_path / name).write_text(f"{line}\n" * 3000)
+    copies = (
+        line.replace('"b": 1', f'"b": {n // 2}').replace("x", "xy"[n % 2]) for n in range(4000)
+    )
+    (tmp_path / name).write_text("\n".join(copies))
     with pytest.raises(InputError, match="Say whom epsilon= should hide"):
         vm.learn(tmp_path / name, epsilon=3, **options)

@@ -11,17 +11,14 @@ from veilmine.data.values import numbers_in, texts_of
 from veilmine.io.cells import clean_column, text_array
 
 
-def respelled(batch: pa.RecordBatch, schema: Schema, mark: str = ".") -> pa.RecordBatch:
-    """The batch with missing values as null, and other cells as the schema's columns know them.
-
-    Numbers that a field's own marks rewrite get the decimal `mark`.
-    """
+def respelled(batch: pa.RecordBatch, schema: Schema) -> pa.RecordBatch:
+    """The batch with missing values as null, and other cells as the schema knows them."""
     columns, shared = [], schema.shared_missing
     for name, cells in zip(batch.schema.names, batch.columns, strict=True):
         field = schema.field(name) or Field(name)
         if own := [token for token in schema.missing_of(field) if token and token not in shared]:
             cells = clean_column(cells, own)
-        columns.append(_respell_column(cells, field, mark) if _is_respelled(field) else cells)
+        columns.append(_respell_column(cells, field) if _is_respelled(field) else cells)
     return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
 
 
@@ -41,7 +38,7 @@ def _is_respelled(field: Field) -> bool:
     return bool(accents or own or field.type == "boolean")
 
 
-def _respell_column(cells: pa.Array, field: Field, mark: str) -> pa.Array:
+def _respell_column(cells: pa.Array, field: Field) -> pa.Array:
     coded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     values, spelling, scale = coded.dictionary, field.spelling, field.scale
     written = pa.types.is_string(values.type)
@@ -58,7 +55,7 @@ def _respell_column(cells: pa.Array, field: Field, mark: str) -> pa.Array:
     elif spelling.has_marks and not (written or field.labels):
         return cells
     elif spelling.has_marks and written:
-        read, kept = spelling.number_reader(mark), set(field.text_values)
+        read, kept = spelling.number_reader(), set(field.text_values)
         texts = [text if text in kept else read(text) or _unread(text) for text in texts]
     if field.labels:
         texts = _labelled(texts, field)

@@ -331,7 +331,7 @@ def _parse_labels(listed: Any, enum: tuple[str, ...], where: str) -> tuple[tuple
 def _parse_end(constraints: Mapping[str, Any], key: str, field: Field) -> float | None:
     value, what = constraints.get(key), f"the {key} of field {field.name!r:.60}"
     if isinstance(value, str) and field.spelling.has_marks:
-        value = field.spelling.number_reader(".")(value) or value
+        value = field.spelling.number_reader()(value) or value
     if value is None or (scale := field.scale) is None:
         return _parse_bound(value, what)
     if not math.isfinite(number := scale.number(field.spelling.date_text(str(value), scale))):

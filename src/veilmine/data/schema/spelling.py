@@ -50,8 +50,8 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
                     f'"%d/%m/%Y", not {self.format!r:.60}.'
                 ) from None
 
-    def number_reader(self, mark: str) -> Callable[[str], str | None]:
-        """A function that respells a number with no grouping and this decimal mark, or is None."""
+    def number_reader(self) -> Callable[[str], str | None]:
+        """A function that respells a number with no grouping and a decimal point, or is None."""
         point, group = self.decimal_char or ".", self.group_char or ""
         inside = "[ \xa0\u2009\u202f]" if group.isspace() else re.escape(group)
         digits = rf"\d+(?:{inside}\d+)*" if group else r"\d+"
@@ -62,7 +62,7 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
         def read(text: str) -> str | None:
             if len(text) > 100 or not (found := pattern.fullmatch(text)):
                 return None
-            whole, fraction = re.sub(r"\D", "", found[2]) or "0", found[3] and mark + found[3]
+            whole, fraction = re.sub(r"\D", "", found[2]) or "0", found[3] and f".{found[3]}"
             return found[1].strip("+") + whole + (fraction or "") + (found[4] or "")
 
         return read

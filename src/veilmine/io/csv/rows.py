@@ -55,14 +55,14 @@ class Header(NamedTuple):
     """The first rows, which only an exact run looks at."""
 
 
-class Rows(NamedTuple):
+class WrittenRows(NamedTuple):
     """Cells as written, and for each row a `Row`."""
 
     cells: pa.RecordBatch
     kinds: Ints
 
-    def where(self, kept: Flags) -> "Rows":
-        return Rows(chosen(self.cells, kept), self.kinds[kept])
+    def where(self, kept: Flags) -> "WrittenRows":
+        return WrittenRows(chosen(self.cells, kept), self.kinds[kept])
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ class DelimitedTable:
     damageable: bool = True
     """False if the quotes are Veilmine's own."""
 
-    def rows(self, blocks: Iterable[Block], places: list[int], *, slow: bool) -> Iterator[Rows]:
+    def rows(
+        self, blocks: Iterable[Block], places: list[int], *, slow: bool
+    ) -> Iterator[WrittenRows]:
         """The cells at `places`. A `slow` source is not read ahead."""
         mapping = map if slow else parallel_map
         return mapping(lambda records: self.parse(records, places), self.records(blocks))
@@ -101,7 +103,7 @@ class DelimitedTable:
                 return True
         return False
 
-    def parse(self, records: Records, places: list[int]) -> Rows:
+    def parse(self, records: Records, places: list[int]) -> WrittenRows:
         """The cells at `places` of each record, trimmed."""
         batch, kinds = None, None
         if records.regular and self.header.separator not in (None, " "):
@@ -117,7 +119,7 @@ class DelimitedTable:
         self._mark_others(records, batch, places, kinds)
         if not self.private and len(odd := np.flatnonzero(kinds == Row.RAGGED)):
             raise self._ragged_row_error(records, int(odd[0]))
-        return Rows(batch, kinds)
+        return WrittenRows(batch, kinds)
 
     def _parse_by_arrow(self, data: bytes, places: list[int]) -> pa.RecordBatch:
         names = list(map(str, range(len(self.header.names))))

@@ -72,7 +72,7 @@ def among(texts: pa.Array, items: pa.Array) -> Flags:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class BasketCells:
     """The filled cells of some rows: for each its row, its place, and its code in `texts`."""
 
     owners: Ints
@@ -92,7 +92,7 @@ class Cells:
     @classmethod
     def of(
         cls, lists: pa.Array, missing: Sequence[str], items: pa.Array, *, matrix: bool = False
-    ) -> "Cells":
+    ) -> "BasketCells":
         """The cells of lists of text, which are not sealed. In a `matrix`, a no is left out."""
         widths = grammar.lengths_of(lists)
         codes, texts = coded(lists.flatten(), missing, _ABSENT if matrix else None)
@@ -108,7 +108,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.widths)
 
-    def only(self, kept: Flags) -> "Cells":
+    def only(self, kept: Flags) -> "BasketCells":
         """The same rows with some of their cells."""
         if kept.all():
             return self
@@ -116,7 +116,7 @@ class Cells:
         keys = None if self.keys is None else self.keys[kept]
         return replace(self, owners=owners, places=places, codes=codes, keys=keys)
 
-    def head(self, rows: int) -> "Cells":
+    def head(self, rows: int) -> "BasketCells":
         first = self.only(self.owners < rows)
         return replace(first, widths=self.widths[:rows], sealed=self.sealed[:rows])
 

@@ -13,7 +13,7 @@ from veilmine.io.cells import STRAY, chosen, has_bytes, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS
-from veilmine.io.layout.basket_cells import AMOUNT, PRINTED, Cells, Form, Mark, among
+from veilmine.io.layout.basket_cells import AMOUNT, PRINTED, BasketCells, Form, Mark, among
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.options import ReadOptions
 
@@ -81,7 +81,7 @@ class Lines:
         spaced: Flags | bool = False,
         *,
         matrix: bool = False,
-    ) -> Cells:
+    ) -> BasketCells:
         """The cells of lines. With no `separator`, each line is split at its own."""
         if separator is None:
             lists = grammar.split_by_own(
@@ -92,10 +92,10 @@ class Lines:
         if (whole := self._whole(texts)).any():
             kept = grammar.split(chosen(texts, whole), NO_SEPARATOR)
             lists = grammar.replaced(lists, np.flatnonzero(whole), kept)
-        return Cells.of(lists, self.options.missing, self.items, matrix=matrix)
+        return BasketCells.of(lists, self.options.missing, self.items, matrix=matrix)
 
     def answers(self) -> list[Ints]:
-        """Each line's answers as a row of `Cells`, and then where it is split."""
+        """Each line's answers as a row of `BasketCells`, and then where it is split."""
         texts, order = self.texts, self._order
         forms, *others = self.split(texts, self.options.separator).answers()
         if has_bytes(texts, b"-2") or has_bytes(texts, b":"):
@@ -106,7 +106,7 @@ class Lines:
         splits[spaced] -= matches(chosen(texts, spaced), _SPACED_AMOUNTS)
         return [forms, *others, splits * (~self._whole(texts) & (forms != Form.NONE))]
 
-    def cells(self, layout: Layout) -> tuple[Cells, Flags]:
+    def cells(self, layout: Layout) -> tuple[BasketCells, Flags]:
         """The lines' cells, under any header, and which lines are baskets."""
         separator = self.options.separator or layout.separator
         spaced = bool(len(self.items)) and not matches(self.items, " ").any()

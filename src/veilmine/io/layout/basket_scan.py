@@ -16,7 +16,7 @@ from veilmine.io.cells import chosen, clean_column, is_list, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.rows import Row
 from veilmine.io.layout import parts
-from veilmine.io.layout.basket_cells import Cells, coded
+from veilmine.io.layout.basket_cells import BasketCells, coded
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
 from veilmine.io.layout.scan import OBJECTS, PERIOD, Scanner, Written
 from veilmine.io.locations.paths import source_name
@@ -111,7 +111,7 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
         )
         kinds[at] = Row.WIDER if 0 < len(lists) < len(row) - len(roles) else Row.DATA
         keys.append(None if lists else [name for name, _ in cells])
-    found = Cells.of(grammar.list_array(rows), options.missing, items)
+    found = BasketCells.of(grammar.list_array(rows), options.missing, items)
     found = replace(found, sealed=np.array([each is None for each in keys], np.bool_))
     if not found.sealed.all():
         named = grammar.list_array(
@@ -138,7 +138,7 @@ def _column_or_objects(values: Any) -> pa.Array:
     return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(OBJECTS))
 
 
-def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Cells:
+def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> BasketCells:
     """A row's cells: those of its lists if it has any, and otherwise its named ones."""
     sealed, missing = np.zeros(len(batch), np.bool_), scanner.options.missing
     runs: list[tuple[Ints, Ints, Ints, Ints]] = []
@@ -150,7 +150,7 @@ def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Cel
     for place, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
         for part in column.flatten() if column.type == OBJECTS else [column]:
             if is_list(part.type) and not pa.types.is_nested(part.type.value_type):
-                lists = Cells.of(_as_text(part, scanner), missing, items)
+                lists = BasketCells.of(_as_text(part, scanner), missing, items)
                 owners, places, codes, own = lists.owners, lists.places, lists.codes, lists.texts
                 sealed |= flags_of(part.is_valid()) | (column.type != OBJECTS)
                 keys = np.full(len(owners), -1)
@@ -171,7 +171,7 @@ def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Cel
     merged, distinct = coded(pa.concat_arrays(texts), ())
     widths = np.where(sealed, np.bincount(owners[keys < 0], None, len(batch)), batch.num_columns)
     names = text_array([*batch.schema.names, ""])
-    cells = Cells(owners, places, merged[codes], distinct, widths, sealed, items, keys, names)
+    cells = BasketCells(owners, places, merged[codes], distinct, widths, sealed, items, keys, names)
     return cells.only((keys < 0) | ~sealed[owners]) if sealed.any() else cells
 
 

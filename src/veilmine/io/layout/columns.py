@@ -232,7 +232,7 @@ def settle_column(
     `others` are the decimal marks that other columns show.
     """
     if tally[Cell.NOT_TEXT] > max(NOISE_MARGIN * sigma, tally[Cell.TEXT :].sum() / 200):
-        raise not_text_error(f"Column {column.name!r} holds")
+        raise garbled_error(f"Column {column.name!r} holds")
     if column.as_written:
         return replace(column, kind=column.kind or "text")
     column = replace(column, kind=column.kind or kind_of(tally, sigma) or column.stored or "text")
@@ -252,7 +252,7 @@ def settle_order(column: ColumnLayout, tally: Floats, sigma: float) -> ColumnLay
     return column
 
 
-def not_text_error(holder: str) -> InputError:
+def garbled_error(holder: str) -> InputError:
     return InputError(
         f"{holder} bytes that are not text in the file's encoding. Name that, as in "
         "`--encoding cp1252` or `--encoding utf-16`."

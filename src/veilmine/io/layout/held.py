@@ -14,7 +14,7 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Ints
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import as_dictionary, by_row
-from veilmine.io.layout.basket_cells import Cells
+from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.order_lines import scan_order_lines
 from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.reader import Reader
@@ -125,7 +125,7 @@ def _taken(written: Written, rows: Ints, *, compact: bool = False) -> Written:
     def take(cells: pa.Array) -> pa.Array:
         return _compacted(cells.take(places)) if compact else cells.take(places)
 
-    if isinstance(units, Cells):
+    if isinstance(units, BasketCells):
         ranks = np.full(len(units), -1)
         ranks[rows] = np.arange(len(rows))
         owners = ranks[units.owners]

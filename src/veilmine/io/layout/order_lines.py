@@ -23,8 +23,10 @@ def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Writ
     share a basket, and a basket's date is its earliest.
     """
     held: dict[str, list[pa.Array]] = {}
+    kinds = []
     for written in rows:
         kept = written.kinds <= Row.RAGGED
+        kinds.append(written.kinds[kept].astype(np.int8))
         for role, cells in written.beside.items():
             cells = chosen(cells, kept)
             if role.startswith("`--basket-id`"):
@@ -54,9 +56,10 @@ def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Writ
     baskets, codes = pairs[0] if len(pairs) == 1 else map(np.concatenate, zip(*pairs, strict=True))
     distinct, kept = pa.concat_arrays(names).dictionary_encode(), (baskets >= 0) & (codes >= 0)
     codes, start = numbers_of(distinct.indices)[codes[kept]], 0
+    first_kinds = np.concatenate(kinds)[first].astype(np.int64)
     for lists in in_batches(baskets[kept], codes, distinct.dictionary, len(first)):
         own = {role: cells.slice(start, len(lists)) for role, cells in beside.items()}
-        yield Written.of(lists, own)._replace(start=start)
+        yield Written(lists, first_kinds[start : start + len(lists)], own, start=start)
         start += len(lists)
 
 

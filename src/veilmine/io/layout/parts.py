@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import clean_column, has_bytes, text_array
-from veilmine.io.csv.rows import Row, Rows
+from veilmine.io.csv.rows import Row, WrittenRows
 from veilmine.io.locations.addresses import is_connection, is_cursor
 from veilmine.io.names import find_name
 from veilmine.io.readers import frames
@@ -138,7 +138,7 @@ def named_cells(row: Any) -> tuple[tuple[Any, ...], list[Any]]:
     return getattr(row, "_fields", None) or tuple(f"c{n + 1}" for n in range(len(cells))), cells
 
 
-def rows_of(objects: Iterable[Any], names: Sequence[str], known: Sequence[str]) -> Rows:
+def rows_of(objects: Iterable[Any], names: Sequence[str], known: Sequence[str]) -> WrittenRows:
     """The named cells of any objects, as text.
 
     A row with a key that is not `known` is wider, one that lacks a cell is ragged, and None unread.
@@ -156,7 +156,7 @@ def rows_of(objects: Iterable[Any], names: Sequence[str], known: Sequence[str]) 
         for column, place in zip(columns, places, strict=True):
             column.append("" if place is None else text_of(cells[place]))
     batch = pa.RecordBatch.from_arrays(list(map(text_array, columns)), names=wanted)
-    return Rows(batch, np.array(kinds, np.int64))
+    return WrittenRows(batch, np.array(kinds, np.int64))
 
 
 def holds_objects(values: Any) -> bool:

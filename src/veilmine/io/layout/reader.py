@@ -18,7 +18,7 @@ from veilmine.guarantee.provenance import Period
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import chosen, text_array
 from veilmine.io.csv.rows import Row
-from veilmine.io.layout.basket_cells import Cells
+from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.basket_scan import scan_baskets
 from veilmine.io.layout.columns import answers, declared_column, numbers_written, plain, stored_kind
@@ -199,7 +199,7 @@ class Reader:
         rows, kinds = written.units, written.kinds
         kept = self._in_period(written) & (kinds != Row.HEADER) & (kinds < Row.UNREAD)
         kept &= (kinds != Row.TOTALS) | (not layout.totals)
-        if isinstance(rows, Cells):
+        if isinstance(rows, BasketCells):
             rows = rows.baskets(layout, self.options.missing)
         elif isinstance(rows, pa.RecordBatch):
             own = {column.name: column for column in layout.columns}
@@ -246,7 +246,7 @@ def _roles(options: ReadOptions, person: str | None) -> dict[str, str]:
 
 
 def split_lines(written: Written, layout: Layout) -> Written:
-    """Any lines of baskets as `Cells`."""
+    """Any lines of baskets as `BasketCells`."""
     if not isinstance(written.units, Lines):
         return written
     cells, kept = written.units.cells(layout)
@@ -257,8 +257,8 @@ def basket_answers(units: Any, items: pa.Array) -> list[Ints]:
     """The answers of baskets in any form; only lines say where they are split."""
     if isinstance(units, Lines):
         return units.answers()
-    if not isinstance(units, Cells):
-        units = replace(Cells.of(units, (), items), sealed=np.ones(len(units), np.bool_))
+    if not isinstance(units, BasketCells):
+        units = replace(BasketCells.of(units, (), items), sealed=np.ones(len(units), np.bool_))
     return [*units.answers(), np.zeros(len(units), np.int64)]
 
 
@@ -274,6 +274,6 @@ def _cells_in(batch: pa.RecordBatch, column: ColumnLayout) -> pa.Array:
 
 def _size_of(written: Written) -> int:
     units = written.units
-    if isinstance(units, Cells):
+    if isinstance(units, BasketCells):
         return 4 * units.codes.nbytes
     return int((units.texts if isinstance(units, Lines) else units).nbytes + written.kinds.nbytes)

@@ -14,7 +14,7 @@ from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import as_dictionary, by_row, clean_batch, clean_column, is_list
 from veilmine.io.csv.blocks import Block, filled_width, from_line, with_head
 from veilmine.io.csv.records import Records
-from veilmine.io.csv.rows import DelimitedTable, Header, Row, Rows
+from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows
 from veilmine.io.layout import parts
 from veilmine.io.layout.columns import with_century
 from veilmine.io.layout.header import LONGEST_TITLE, public_header
@@ -37,7 +37,7 @@ _PLACE = re.compile(r"[cC]([1-9][0-9]{0,5})")
 
 
 class Written(NamedTuple):
-    """Some units as they are written: a table's cells, `Cells`, `Lines` or finished baskets."""
+    """Units as they are written: a table's cells, `BasketCells`, `Lines` or finished baskets."""
 
     units: Any
     kinds: Ints
@@ -127,16 +127,16 @@ class Scanner:
         )
         return arrow_numbers(by_row(cells, seconds, np.nan))
 
-    def _file_rows(self, file: TableFile) -> Iterator[Rows]:
+    def _file_rows(self, file: TableFile) -> Iterator[WrittenRows]:
         picker, partition = self.picker, file.partition(self.options)
         picker.fix(file.names)
         own = PartitionPicker(picker, partition) if partition else None
         if isinstance(file, TypedFile):
-            found: Iterator[Rows] = map(as_rows, file.read(own or picker, self.clean))
+            found: Iterator[WrittenRows] = map(as_rows, file.read(own or picker, self.clean))
         else:
             found = self._text_rows(file, own or picker)
         for cells, kinds in found:
-            yield Rows(own.completed(cells, self.options.missing) if own else cells, kinds)
+            yield WrittenRows(own.completed(cells, self.options.missing) if own else cells, kinds)
 
     def clean(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = list(map(parts.decoded, batch.columns))
@@ -144,12 +144,12 @@ class Scanner:
 
     def records(
         self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WrittenRows]:
         """Rows that name their own cells. No name is taken from them: it could be a secret."""
         self.keyed, names = True, picker.pick(self.stated_names(name), name)
         for chunk in chunks:
             cells, kinds = parts.rows_of(chunk, names, [*names, *self.expected])
-            yield Rows(self.clean(cells), kinds)
+            yield WrittenRows(self.clean(cells), kinds)
 
     def stated_names(self, name: str) -> list[str]:
         """The columns of rows that have no header."""
@@ -170,7 +170,7 @@ class Scanner:
         lines = 1 if options.header is False or options.baskets else 2
         return *with_head(blocks, LONGEST_TITLE if self.private else lines), options
 
-    def _text_rows(self, file: TableFile, picker: ColumnPicker) -> Iterator[Rows]:
+    def _text_rows(self, file: TableFile, picker: ColumnPicker) -> Iterator[WrittenRows]:
         name, (head, blocks, options) = source_name(file.path), self.text_of(file)
         # Standard input has no extension to tell JSON Lines by.
         braced = head.data.startswith(b'{"') and not file.separator and options.header is not False
@@ -212,7 +212,7 @@ class Scanner:
 
     def delimited(
         self, table: DelimitedTable, blocks: Iterator[Block], picker: ColumnPicker, *, slow: bool
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WrittenRows]:
         """The picked columns of the text below a header."""
         written = table.header.names
         if table.header.text:
@@ -231,5 +231,5 @@ class Scanner:
         """Refuse nothing: only votes may."""
 
 
-def as_rows(batch: pa.RecordBatch) -> Rows:
-    return Rows(batch, np.zeros(len(batch), np.int64))
+def as_rows(batch: pa.RecordBatch) -> WrittenRows:
+    return WrittenRows(batch, np.zeros(len(batch), np.int64))

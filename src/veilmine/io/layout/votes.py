@@ -12,7 +12,7 @@ from veilmine.io.csv.rows import Row
 from veilmine.io.layout.basket_cells import Form
 from veilmine.io.layout.columns import (
     Cell,
-    not_text_error,
+    garbled_error,
     settle_column,
     sure_marks,
     without_noise,
@@ -132,7 +132,7 @@ def settle_baskets(layout: Layout, tallies: list[Floats], sigma: float) -> Layou
 def _refuse_misread_baskets(layout: Layout, forms: Floats, widths: Floats, sigma: float) -> None:
     least, count = NOISE_MARGIN * sigma, forms[Form.NAMES : Form.SPMF + 1].sum()
     if sigma and forms[Form.NOT_TEXT] > max(least, count / 200):
-        raise not_text_error("The baskets hold")
+        raise garbled_error("The baskets hold")
     if forms[Form.SPMF] > max(least, count / 2):
         raise InputError(
             "These lines are SPMF's sequences or utilities, not baskets. Keep only the items: "

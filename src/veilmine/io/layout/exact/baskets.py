@@ -13,7 +13,7 @@ from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import has_bytes, matches, text_array
 from veilmine.io.csv.records import lengths_of
 from veilmine.io.labels import Spellings
-from veilmine.io.layout.basket_cells import PLACE_NAME, Cells, Form, Mark
+from veilmine.io.layout.basket_cells import PLACE_NAME, BasketCells, Form, Mark
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import basket_answers, tally
@@ -25,7 +25,7 @@ VOTERS = 1000
 _HEAD_BASKETS = 200
 
 
-def guess_baskets(layout: Layout, units: Cells | Lines) -> Layout:
+def guess_baskets(layout: Layout, units: BasketCells | Lines) -> Layout:
     """The layout that the first baskets vote for. A line of words may head even rows of numbers."""
     forms, widths, *_ = found = basket_answers(units.head(VOTERS), text_array([]))
     layout = settle_baskets(layout, list(tally(np.stack(found, axis=1)).astype(np.float64)), 0)
@@ -52,7 +52,7 @@ def check_lines(lines: Lines, layout: Layout) -> None:
         )
 
 
-def check_matrix(cells: Cells, kept: Flags, *, first: bool) -> None:
+def check_matrix(cells: BasketCells, kept: Flags, *, first: bool) -> None:
     """Refuse a column that holds neither flags nor quantities in the `kept` rows."""
     if cells.keys is None:
         return
@@ -98,7 +98,7 @@ def without_heading(baskets: pa.ListArray, lines: Lines, layout: Layout) -> pa.L
 
 
 def in_one_spelling(
-    baskets: pa.ListArray, spellings: Spellings, cells: Cells | None
+    baskets: pa.ListArray, spellings: Spellings, cells: BasketCells | None
 ) -> pa.ListArray:
     """The baskets, with items that differ only in letter case spelled as one.
 

@@ -12,7 +12,7 @@ from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import chosen, has_bytes, matches, text_array
 from veilmine.io.csv.rows import Row
 from veilmine.io.labels import Spellings
-from veilmine.io.layout.basket_cells import Cells
+from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.columns import (
     Cell,
@@ -93,12 +93,12 @@ class ExactReader(Reader):
             assert layout is not None
             layout = self._guess_columns(layout, written, first=first)
             layout = replace(layout, totals=self._ends_in_totals(written))
-            if first and isinstance(units, Cells | Lines):
+            if first and isinstance(units, BasketCells | Lines):
                 layout = baskets.guess_baskets(layout, units)
             if isinstance(units, Lines):
                 baskets.check_lines(units, layout)
             written = split_lines(written, layout)
-            if layout.form == "matrix" and isinstance(written.units, Cells):
+            if layout.form == "matrix" and isinstance(written.units, BasketCells):
                 baskets.check_matrix(written.units, written.kinds < Row.UNREAD, first=first)
             batch = self.batch(written, layout)
             self._check_weights(batch, written, before)

@@ -16,7 +16,7 @@ from veilmine.io.arrow import flags_of
 from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, from_line
 from veilmine.io.csv.records import Records
-from veilmine.io.csv.rows import DelimitedTable, Header, Row, Rows
+from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows
 from veilmine.io.layout.columns import numbers_written
 from veilmine.io.layout.exact.doubts import warn_of_header, warn_of_units
 from veilmine.io.layout.exact.header import shortened, voted_header, warn_of_title
@@ -49,7 +49,7 @@ class ExactScanner(Scanner):
 
     def records(
         self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WrittenRows]:
         return map(as_rows, map(self.clean, frames.record_batches(chunks, picker, name)))
 
     def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header:
@@ -59,7 +59,7 @@ class ExactScanner(Scanner):
 
     def delimited(
         self, table: DelimitedTable, blocks: Iterator[Block], picker: ColumnPicker, *, slow: bool
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WrittenRows]:
         """The picked columns. One with neither a name nor values is padding, and no column."""
         header, name = table.header, table.name
         if (block := next(blocks, None)) is None:
@@ -80,7 +80,7 @@ class ExactScanner(Scanner):
                         "holds values later. Name it in the header, or choose columns with "
                         "`--columns`."
                     )
-            yield Rows(cells.select(range(len(picked))), kinds)
+            yield WrittenRows(cells.select(range(len(picked))), kinds)
 
     def basket_lines(self, records: Records, head: Block, name: str) -> pa.Array:
         """The lines, less any remarks at the top or a phrase above an empty row that is no item."""
@@ -130,18 +130,20 @@ def _padding(table: DelimitedTable, block: Block) -> list[int]:
     return empty if any(names) else [at for at in empty if at > last]
 
 
-def _without_empty_end(found: Iterable[Rows], table: DelimitedTable) -> Iterator[Rows]:
+def _without_empty_end(
+    found: Iterable[WrittenRows], table: DelimitedTable
+) -> Iterator[WrittenRows]:
     """Hold empty rows back until a filled one follows: those below a table are not in it."""
-    held: list[Rows] = []
+    held: list[WrittenRows] = []
     count, wide = 0, len(table.header.names) > 1
     for rows in found:
         filled = np.flatnonzero(rows.kinds < Row.EMPTY)
         if len(filled):
             end = int(filled[-1]) + 1
-            for each in (*held, Rows(rows.cells[:end], rows.kinds[:end])):
+            for each in (*held, WrittenRows(rows.cells[:end], rows.kinds[:end])):
                 count += int(np.count_nonzero(each.kinds == Row.EMPTY))
                 yield each
-            held, rows = [], Rows(rows.cells[end:], rows.kinds[end:])
+            held, rows = [], WrittenRows(rows.cells[end:], rows.kinds[end:])
         held += [rows.where(rows.kinds == Row.EMPTY)] * bool((rows.kinds == Row.EMPTY).any())
     if held and wide:
         note(f"Left out the empty rows at the end of {table.name}.")
