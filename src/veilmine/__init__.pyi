@@ -5,14 +5,14 @@ from veilmine.api.evaluation import evaluate as evaluate
 from veilmine.api.itemsets import association_rules as association_rules
 from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets
 from veilmine.api.learn import learn as learn
+from veilmine.api.learn import merge as merge
 from veilmine.api.load import load as load
 from veilmine.api.motifs import find_motifs as find_motifs
+from veilmine.api.schema import draft_schema as draft_schema
 from veilmine.api.shapes import find_shapes as find_shapes
-from veilmine.data.schema.draft import draft_schema as draft_schema
 from veilmine.datasets.poker import generate_poker as generate_poker
 from veilmine.datasets.quest import generate_quest as generate_quest
 from veilmine.density.model import Model as Model
-from veilmine.density.model import merge as merge
 from veilmine.density.query.inference import Estimate as Estimate
 from veilmine.errors import InputError as InputError
 from veilmine.errors import RefusedError as RefusedError

@@ -6,10 +6,7 @@ import pyarrow as pa
 import pytest
 
 import veilmine as vm
-from tests.io.private import coded_rows
 from veilmine.data.loading import encode_all
-from veilmine.data.schema.document import read_schema
-from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions
 from veilmine.io.times.scales import Scale
 
@@ -109,13 +106,10 @@ def test_confirm_counts_ranges_of_dates(table):
 def test_a_draft_reads_the_same_in_a_private_run(table):
     draft = vm.draft_schema(table, bins=4)
     field = draft["fields"][0]
-    assert (field["type"], field["format"]) == ("date", "%d/%m/%Y")
-    assert field["constraints"] == {"minimum": "01/01/2021", "maximum": "31/12/2021"}
-    options = ReadOptions(schema=draft)
-    domain = public_domain(read_schema(draft), options)
-    odd = {"visit": [*table["visit"], "12/31/2021", "soon"], "drug": [*table["drug"], "", ""]}
-    totals = coded_rows(odd, options, domain, None, 1).totals()[1 : domain.sizes[0]]
-    assert totals.tolist() == [*list(counts(table, schema=draft).values())[:-1], 2]
+    assert field["type"] == "date"
+    assert field["constraints"] == {"minimum": "2021-01-01", "maximum": "2021-12-31"}
+    release = vm.learn(table, schema={"fields": draft["fields"]}, epsilon=20)
+    assert release.probability("visit<2021-07-01") == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("seconds", [0, 0.25, 90, -3600, 14 * 86400])

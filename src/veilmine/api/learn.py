@@ -1,6 +1,8 @@
 """`learn`: a model of rows, made on one machine, on Dask or with differential privacy."""
 
 import math
+import os
+from collections.abc import Iterable
 from typing import Any
 
 from veilmine.api.specs import LearnSpec
@@ -28,18 +30,18 @@ def learn(data: Any, spec: LearnSpec) -> Model:
     options = spec.keywords(ModelOptions)
     update, checkpoint, scheduler = spec.update, spec.checkpoint, spec.scheduler
     if spec.budget is not None:
+        from veilmine.cluster.parts import opened
         from veilmine.data.sums import Source
         from veilmine.privacy.dp.noisy_sums import LocalSums
         from veilmine.privacy.dp.release import local_spending
-        from veilmine.privacy.releases import learn_release
+        from veilmine.privacy.releases import going_on, learn_release
 
-        if is_dask_frame(data) or any(each is not None for each in (update, checkpoint, scheduler)):
-            raise InputError(
-                "A private release is made at once, on one machine. With `--epsilon`, leave out "
-                "`--update`, `--checkpoint`, `--scheduler` and Dask frames."
-            )
-        source = Source(data, spec.part(ReadOptions), spec.person)
-        return learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
+        if checkpoint is not None:
+            raise InputError("A private release is made at once. Leave out `--checkpoint`.")
+        spec = going_on(spec)
+        given = Source(data, spec.part(ReadOptions), spec.person)
+        with opened(given, scheduler, private=True) as source:
+            return learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
     if spec.target is not None and spec.item is None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < spec.checkpoint_seconds < math.inf:
@@ -59,3 +61,21 @@ def learn(data: Any, spec: LearnSpec) -> Model:
             return learn_on_cluster(data, scheduler, start, **options)
         saving = None if checkpoint is None else (checkpoint, spec.checkpoint_seconds)
         return working.learn(data, start=start, saving=saving, **options)
+
+
+def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
+    """One model of the rows of several `models` or paths, which may differ in categories and bins.
+
+    Working models give a working model, with the settings of the first. Private releases give a
+    release, at no further cost, whose guarantee states what they cost together.
+    """
+    models = list(models)
+    parts = [working.as_model(each) for each in models]
+    if all(each.privacy is None for each in parts):
+        merged = working.merge(parts)
+    else:
+        from veilmine.privacy.releases import merge_releases
+
+        merged = merge_releases(parts)
+    merged._made_from(models)
+    return merged

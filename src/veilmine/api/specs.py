@@ -86,6 +86,11 @@ class LearnSpec(
         self.require_epsilon("person")
 
 
+class SchemaSpec(PrivacyOptions, ReadOptions, ClusterOptions):
+    def _check(self) -> None:
+        self.require_epsilon("scheduler")
+
+
 class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions):
     pass
 

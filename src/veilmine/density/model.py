@@ -225,7 +225,8 @@ class Model(Derived):
         if self._privacy is not None:
             raise InputError(
                 f"A release cannot {action}, as its guarantee would no longer hold. Use the "
-                "working model or the data, and make a new release."
+                "working model or the data. A private release can take new rows by `--update` "
+                "with `--epsilon`."
             )
 
 
@@ -275,21 +276,13 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 
-def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
-    """One model of the rows of several `models` or paths, which may differ in categories and bins.
-
-    It takes its settings from the first.
-    """
-    models = list(models)
-    parts = [as_model(each) for each in models]
+def merge(parts: Sequence[Model]) -> Model:
+    """One working model of the rows of several. It takes its settings from the first."""
     if not parts:
         raise InputError("Name at least one model to merge.")
-    for part in parts:
-        part._require_working("be merged")
     streams = [part._settled().flushed for part in parts]
     merged = Model()
     merged._stream = Stream.merged(streams)
-    merged._made_from(models)
     merged._revisions = {path: each for part in parts for path, each in part._revisions.items()}
     return merged
 

@@ -110,6 +110,7 @@ class LearnRun(ReleaseRequest, BinOptions, ColumnOptions, FloorOption, TreeOptio
     privacy_unit: Literal["row", "basket"] | None = option(
         None, "row|basket", "Only a check on what this site shares by.", private=True
     )
+    update: Any = option(None, "RELEASE", "Go on from this private release.", private=True)
 
     def _check(self) -> None:
         self.require_epsilon("person", "target", "min_support")

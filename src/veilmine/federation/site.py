@@ -333,8 +333,9 @@ class Site:
         """
         from veilmine.federation.learners.trees import learn_model
         from veilmine.federation.runs.pooled_sums import FederatedRun
-        from veilmine.privacy.releases import learn_release
+        from veilmine.privacy.releases import going_on, learn_release
 
+        spec = going_on(spec)
         run = FederatedRun(self._folder, dataset, "learn", "table", spec)
         with run as sums:
             private = spec.budget is not None

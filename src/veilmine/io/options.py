@@ -206,14 +206,6 @@ class ReadOptions(
             )
 
 
-class DraftOptions(ReadOptions, heading="Privacy"):
-    """How a schema is drafted."""
-
-    person: str | None = option(
-        None, "COL", "Leave this column out, and list what ten people hold."
-    )
-
-
 def columns_in(*named: Any) -> tuple[str, ...]:
     """The columns that these options' values may name: what stands before each item's sign."""
     texts = (text for value in named for text in as_texts(value))

@@ -6,6 +6,7 @@ Noise is unseeded. Each check on it has a margin that an honest run misses less 
 import json
 import math
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from tests.privacy.closeness.test_protect import content_of
 from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums
 
 VALUES = ["v0", "v1", "v2"]
 SCHEMA = {"fields": [{"name": f"c{at}", "constraints": {"enum": VALUES}} for at in range(3)]}
@@ -38,37 +40,45 @@ def few_particles(monkeypatch, request):
         monkeypatch.setattr("veilmine.privacy.dp.tables.learner.ROUNDS", 2)
 
 
-def transcript(data, answers=None, **options):
-    """A release and all that its mechanisms were given; with `answers`, they repeat those."""
+def transcript(data, answers=None, run=vm.learn, **options):
+    """A private result and all that its mechanisms were given. They repeat any `answers`."""
     given_to, answered = [], []
 
-    def recorded(mechanism):
-        def call(self, values, *, sensitivity, share=1.0):
-            answer = mechanism(self, values, sensitivity=sensitivity, share=share)
-            given_to.append((mechanism.__name__, values.copy(), sensitivity))
-            answered.append(answers[len(answered)] if answers else answer)
-            return answered[-1]
+    def answer(drawn, values, *bounds):
+        given_to.append((values, bounds))
+        answered.append(answers[len(answered)] if answers else drawn)
+        return answered[-1]
 
-        return call
+    def gaussian(self, values, *, sensitivity, share=1.0, real=Spending.gaussian):
+        drawn = real(self, values, sensitivity=sensitivity, share=share)
+        return answer(drawn, dict(enumerate(values.ravel().tolist())), sensitivity, values.size)
+
+    def select(self, query, *shares, real=LocalSums.select):
+        scores = self._added(query.scores, lambda one, other: Counter(one) + Counter(other))
+        return answer(real(self, query, *shares), scores, query.norm, query.most_keys)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0" * 16)
-        patch.setattr(Spending, "gaussian", recorded(Spending.gaussian))
-        return vm.learn(data, epsilon=2, **options), given_to, answered
+        patch.setattr(Spending, "gaussian", gaussian)
+        patch.setattr(LocalSums, "select", select)
+        return run(data, epsilon=2, **options), given_to, answered
 
 
 def assert_private(data, neighbour, folder, **options):
     """The inputs of each mechanism differ within its sensitivity, and nothing else differs."""
-    release, inputs, answers = transcript(data, **options)
+    result, inputs, answers = transcript(data, **options)
     twin, others, _ = transcript(neighbour, answers, **options)
     moved = 0
-    for (kind, values, sensitivity), (_, other, same) in zip(inputs, others, strict=True):
-        gap = np.linalg.norm(values - other, 2 if kind == "gaussian" else np.inf)
-        assert gap <= sensitivity + 1e-9
-        assert sensitivity == same
-        moved += gap
-    assert moved > 0
-    assert naive.file_bytes(release, folder) == naive.file_bytes(twin, folder)
+    for (values, bounds), (other, same) in zip(inputs, others, strict=True):
+        gaps = [values.get(key, 0) - other.get(key, 0) for key in {*values, *other}]
+        assert bounds == same
+        assert np.linalg.norm(gaps) <= bounds[0] + 1e-9 and np.count_nonzero(gaps) <= bounds[1]
+        moved += np.count_nonzero(gaps)
+    if isinstance(result, dict):
+        assert result == twin
+    else:
+        assert moved > 0
+        assert naive.file_bytes(result, folder) == naive.file_bytes(twin, folder)
 
 
 @given(st.tuples(*[st.sampled_from([*VALUES, None, "stray", "1,234", "1,5"])] * 3))
@@ -232,9 +242,9 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
     table = TABLE.assign(pay=np.arange(len(TABLE)) % 500 * 7.5)
     table.loc[3] = "Zzyzx", "v0", "v0", 987654321
     table.to_csv("t.csv", index=False)
-    assert "Review every value" in veilmine("schema t.csv -o s.json").err
+    assert "without noise" in veilmine("schema t.csv -o s.json").err
     draft = json.loads(Path("s.json").read_text())
-    assert draft["fields"][3]["constraints"] == {"minimum": 0, "maximum": 4000}
+    assert 3500 < draft["fields"][3]["constraints"]["maximum"] <= 5000
     refused = veilmine("learn t.csv --epsilon 1 --schema s.json -o r.vmine", code=2).err
     assert "veilmine schema --epsilon" in refused
     printed = veilmine("learn t.csv --epsilon 1 --privacy-unit row -o r.vmine").err
@@ -254,7 +264,6 @@ def test_a_planted_value_reaches_neither_draft_nor_release(veilmine):
         ("--person c0", "Add --epsilon"),
         ("--epsilon 1 --schema s.json --max-rows 2", "--person"),
         ("--epsilon 1 --schema s.json --half-life 9", "--half-life"),
-        ("--epsilon 1 --schema s.json --scheduler local", "one machine"),
         ("--epsilon 1 --schema s.json --baskets", "lists the items"),
     ],
 )

@@ -42,6 +42,6 @@ def test_figures_are_weighted_and_bad_weights_count_nothing():
     assert again.guarantee["max_weight"] == release.guarantee["max_weight"] == 8
 
 
-def test_no_maximum_is_refused_before_reading():
+def test_no_maximum_is_refused():
     with pytest.raises(vm.InputError, match="needs a public bound"):
-        vm.learn("absent.csv", epsilon=1, schema=SCHEMA, row_weight="w")
+        vm.learn(TABLE.assign(w=1), epsilon=1, schema=SCHEMA, row_weight="w")

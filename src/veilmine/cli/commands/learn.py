@@ -30,7 +30,7 @@ def register(app: typer.Typer) -> None:
 def learn(data: Data, output: ModelOutput, spec: LearnSpec) -> None:
     """Read a table or baskets once, and save their density.
 
-    With --epsilon and a public --schema, the result is a differentially private release.
+    With --epsilon, the result is a differentially private release.
     """
     path = output.output
     check_output(path, release=spec.epsilon is not None, force=output.force)
@@ -52,10 +52,12 @@ def learn(data: Data, output: ModelOutput, spec: LearnSpec) -> None:
 
 
 def merge(
-    models: Annotated[list[str], Argument(metavar="MODEL...", help="Working models.")],
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Working models, or private releases.")
+    ],
     output: ModelOutput,
 ) -> None:
     """Make one model of the rows of several, even with different categories or bins."""
-    from veilmine.density.model import merge as merge_models
+    from veilmine.api.learn import merge as merge_models
 
     save_model(merge_models(models), output)

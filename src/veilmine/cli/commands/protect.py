@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from veilmine.api.specs import SchemaSpec
 from veilmine.cli.arguments import Data, ModelFile
 from veilmine.cli.command import command
 from veilmine.cli.output import Output, emit, save_model
 from veilmine.cli.terminal import tell
 from veilmine.errors import RefusedError
-from veilmine.io.options import DraftOptions
 from veilmine.io.output.options import Force, ModelOutput
 from veilmine.privacy.closeness.options import AuditOptions, ProtectOptions
 from veilmine.spec import option
@@ -108,15 +108,15 @@ def _verdict(found: dict[str, Any]) -> str:
 
 def schema(
     data: Data,
-    spec: DraftOptions,
+    spec: SchemaSpec,
     target: _SchemaFile,
 ) -> None:
-    """Draft a schema from rows. Review it before it counts as public."""
+    """Find the columns, values and bins: under noise with --epsilon, or as a draft to review."""
     output = target.output
     import json
 
     from veilmine._runtime.atomic import atomic_write
-    from veilmine.data.schema.draft import draft_schema
+    from veilmine.api.schema import draft_schema
     from veilmine.io.output.escaping import escape_controls
 
     draft = draft_schema(data, **spec.keywords())
@@ -127,3 +127,5 @@ def schema(
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())
         tell(f"Wrote {output}.")
+    if "guarantee" in draft:
+        tell(draft["guarantee"]["summary"])

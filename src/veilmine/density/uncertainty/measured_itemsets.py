@@ -17,7 +17,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from veilmine._runtime.arrays import Floats, Indexes
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.domain import Domain
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.intervals import Z
@@ -87,6 +87,11 @@ class MeasuredItemsets:
         moved = self.supports - self.measured
         deviations: Floats = np.sqrt(self.noise**2 + self.doubts**2 + moved**2)
         return deviations
+
+    def places_of(self, sets: Indexes) -> Ints:
+        """Where each of these itemsets is among the measured ones, or -1."""
+        keys = (tuple(at for at in items if at >= 0) for items in sets.tolist())
+        return np.array([self._places.get(items, -1) for items in keys], np.int64)
 
     def support_error(self, lowest: float) -> float:
         """The median half-width of the intervals of the supports just above the `lowest`."""

@@ -13,7 +13,7 @@ from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.names import find_name, listing
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadOptions, columns_in
 from veilmine.privacy.dp.baskets.learner import private_baskets
 from veilmine.privacy.dp.bounded_rows import weight_bound
 from veilmine.privacy.dp.composition import composed
@@ -25,6 +25,7 @@ from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.options import PrivacyOptions, ReleaseRequest
 from veilmine.privacy.dp.tables.learner import private_table
+from veilmine.privacy.dp.tables.merging import updated_table
 from veilmine.privacy.dp.tables.outcome import Aim
 
 _NOT_FOR_RELEASES = ("split", "weights", "buffer_rows", "half_life")
@@ -67,12 +68,25 @@ def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spendi
     )
 
 
-def measure_release(sums: Sums[Source], spec: ReleaseRequest, settings: Settings) -> Release:
-    """Spend the whole budget on a density that depends on the rows through noisy sums alone."""
+def measure_release(
+    sums: Sums[Source], spec: ReleaseRequest, settings: Settings, earlier: Release | None = None
+) -> Release:
+    """Spend the whole budget on a density that depends on the rows through noisy sums alone.
+
+    That of a table holds any `earlier` release's rows too. The privacy is this run's alone.
+    """
     options, source, allowance = spec.part(ReadOptions), sums.source, Allowance()
     _check_settings(settings, spec.max_items, baskets=open_reader(source, options).layout.baskets)
     most, bins = spec.max_rows or source.max_rows or 1, spec.keywords().get("bins")
-    asked = Asked(options=options, bins=bins, target=spec.target, max_rows=most)
+    before = None if earlier is None else earlier.density
+    asked = Asked(
+        options=options,
+        bins=bins,
+        target=spec.target,
+        adjust=spec.adjust,
+        max_rows=most,
+        earlier=before,
+    )
     looked = look(sums, asked, allowance)
     domain, share = looked.domain, 1 - allowance.spent
     rows: Sums[Any] = looked.cells.view(Coded(domain))
@@ -91,6 +105,16 @@ def measure_release(sums: Sums[Source], spec: ReleaseRequest, settings: Settings
         )
         stated = {"baskets": True, "max_items": max_items, "min_support": lowest, **stated}
         stated["max_rows"] = most if by_person else None
+    elif earlier is not None:
+        target_column = earlier.privacy.target
+        if spec.target and not find_name(columns_in(spec.target)[0], [target_column or ""]):
+            warn("Not used, as an update measures what the earlier release did: `--target`.")
+        draws = rows_a_person(earlier.privacy) + most * (source.person is not None)
+        density, error, target_error = updated_table(
+            rows, earlier.density, domain, settings, max_rows=draws, share=share
+        )
+        if target_column is not None:
+            stated |= {"target": target_column, "target_error": target_error}
     else:
         aim = Aim.named(domain, spec.target, spec.direction, spec.adjust) if spec.target else None
         density, error, target_error = private_table(
@@ -101,6 +125,12 @@ def measure_release(sums: Sums[Source], spec: ReleaseRequest, settings: Settings
     assert sums.spending is not None
     privacy = replace(sums.spending.privacy(), support_error=error, **stated)
     return Release(density, with_options(privacy, options), looked.left_out)
+
+
+def rows_a_person(privacy: Privacy) -> int:
+    """The most rows that one unit of a release counts as. A person can be in each of its parts."""
+    parts = sum(run.purpose != "schema" for run in privacy.runs)
+    return (privacy.max_rows or 1) * parts if privacy.unit == "person" else 1
 
 
 def with_options(privacy: Privacy, options: ReadOptions) -> Privacy:

@@ -10,7 +10,7 @@ import pytest
 import veilmine as vm
 from tests.privacy.dp.test_release import assert_private, few_particles  # noqa: F401
 from veilmine.privacy.dp.budget import Budget, Cost
-from veilmine.privacy.dp.mechanisms import Noisy, Spending, Survivors
+from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 NAMES = [f"i{n}" for n in range(40)]
 SAMPLE = Path(__file__).parents[3] / "samples" / "private-baskets-2.vmine"
@@ -71,11 +71,7 @@ def test_the_person_is_found_in_every_layout_with_columns(tmp_path, layout):
     assert "shares of people" in release.guarantee["summary"]
 
 
-def test_unlisted_items_reach_a_release_only_through_the_threshold(tmp_path, monkeypatch):
-    def passed(self, keys, counts, **bounds):
-        return Survivors(keys[counts > 20_000], counts[counts > 20_000], 1.0, 20_000)
-
-    monkeypatch.setattr(Spending, "thresholded", passed)
+def test_unlisted_items_reach_a_release_only_through_the_threshold(tmp_path):
     assert_private(BASKETS, [["a rare one", "i3"], *BASKETS], tmp_path, baskets=True)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import SparseRows, stacked
-from veilmine.density.fitted_baskets import TOTAL_WEIGHT, rising
+from veilmine.density.fitted_baskets import TOTAL_WEIGHT, picked, rising
 from veilmine.density.query.expansion import apportion
 from veilmine.privacy.dp.baskets.holdings import holdings
 
@@ -26,31 +26,48 @@ _SWEEPS = 80
 _SLACK = 0.1
 
 
-def fit_baskets(
-    sets: Indexes,
-    supports: Floats,
-    deviations: Floats,
-    *,
-    lift: float,
-    lowest: float,
-    rng: np.random.Generator,
-) -> tuple[SparseRows, Floats]:
-    """The baskets, and the supports that the `sets` have in them.
+def drawn(
+    sets: Indexes, supports: Floats, lift: float, lowest: float, rng: np.random.Generator
+) -> SparseRows:
+    """Baskets with about these supports. `lift` is that of an ordinary pair of items.
 
-    The `sets` begin with every item, in order. `lift` is that of an ordinary pair of items.
+    The `sets` begin with every item, in order.
     """
     width = int(np.count_nonzero((sets >= 0).sum(axis=1) == 1))
-    count = min(max(_HOLDERS / lowest, _FEWEST), _MOST, _MOST_ENTRIES / supports[:width].sum())
-    rows = _draw_baskets(sets, supports, width, int(count), 1 / (np.clip(lift, 1.01, 3) - 1), rng)
+    count = _enough(supports[:width], lowest)
+    return _draw_baskets(sets, supports, width, count, 1 / (np.clip(lift, 1.01, 3) - 1), rng)
+
+
+def redrawn(
+    rows: SparseRows, chances: Floats, supports: Floats, lowest: float, rng: np.random.Generator
+) -> SparseRows:
+    """Enough of these baskets to fit the `supports`, drawn evenly by their `chances`."""
+    count = _enough(supports, lowest)
+    marks = (np.arange(count) + rng.random()) / count
+    return rising(picked(rows, np.searchsorted(np.cumsum(chances)[:-1] / chances.sum(), marks)))
+
+
+def raked(rows: SparseRows, sets: Indexes, supports: Floats, deviations: Floats) -> SparseRows:
+    """The baskets, with weights that give the `sets` these supports as far as they agree."""
     held = stacked(list(holdings(rows, sets)))
     assert isinstance(held, SparseRows)
     starts = starts_of(np.bincount(held.items, minlength=len(sets)))
     holders = held.owners.astype(np.int32)[np.argsort(held.items, stable=True)]
     weights = np.full(len(rows), 1 / len(rows))
     _rake(starts, holders, supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
-    whole = apportion(weights, TOTAL_WEIGHT)
-    fitted = np.bincount(held.items, whole[held.owners], len(sets)) / TOTAL_WEIGHT
-    return rows.reweighted(whole), fitted
+    return rows.reweighted(apportion(weights, TOTAL_WEIGHT))
+
+
+def supports_in(rows: SparseRows, sets: Indexes) -> Floats:
+    """The support of each of the `sets` in weighted baskets."""
+    counts = np.zeros(len(sets))
+    for held in holdings(rows, sets):
+        counts += np.bincount(held.items, held.weights[held.owners], len(sets))
+    return counts / float(rows.weights.sum())
+
+
+def _enough(supports: Floats, lowest: float) -> int:
+    return int(min(max(_HOLDERS / lowest, _FEWEST), _MOST, _MOST_ENTRIES / supports.sum()))
 
 
 def _draw_baskets(

@@ -21,7 +21,7 @@ from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
 from veilmine.errors import warn
 from veilmine.itemsets.sets import renumber_items, stack, tidy
 from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
-from veilmine.privacy.dp.baskets.fit import fit_baskets
+from veilmine.privacy.dp.baskets.fit import drawn, raked, supports_in
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
@@ -97,28 +97,20 @@ def _sparse_density(
     measured, lift = _measured(search, columns, max_rows), 1.0
     if search.levels[1:]:
         lift = float(np.median(search.levels[1].counts / search.levels[1].predicted()))
-    lowest = search.lowest / search.baskets
-    density = fitted_density(domain, measured, settings, search.baskets, lift=lift, lowest=lowest)
-    assert isinstance(density.uncertainty, MeasuredItemsets)
-    return density, density.uncertainty.support_error(lowest)
+    lowest, rng = search.lowest / search.baskets, np.random.default_rng([settings.seed, 8])
+    rows = drawn(measured.sets, measured.supports, lift, lowest, rng)
+    density = fitted_density(domain, measured, rows, settings, search.baskets)
+    return density, measured.support_error(lowest)
 
 
 def fitted_density(
-    domain: Domain,
-    measured: MeasuredItemsets,
-    settings: Settings,
-    baskets: float,
-    *,
-    lift: float,
-    lowest: float,
+    domain: Domain, measured: MeasuredItemsets, rows: SparseRows, settings: Settings, baskets: float
 ) -> Density:
-    """The density of synthetic baskets that have the measured supports, as far as those agree."""
-    rng = np.random.default_rng([settings.seed, 8])
-    rows, supports = fit_baskets(
-        measured.sets, measured.supports, measured.noise, lift=lift, lowest=lowest, rng=rng
-    )
+    """The density of so many `baskets`, from synthetic `rows` that are fitted to the supports."""
+    rows = raked(rows, measured.sets, measured.supports, measured.noise)
+    fitted = replace(measured, supports=supports_in(rows, measured.sets))
     density = grow(domain, LocalCounts(rows), settings, rows=baskets, evidence=len(rows))
-    return replace(density, fitted_baskets=rows, uncertainty=replace(measured, supports=supports))
+    return replace(density, fitted_baskets=rows, uncertainty=fitted)
 
 
 def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:

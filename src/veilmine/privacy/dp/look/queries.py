@@ -25,8 +25,8 @@ from veilmine.privacy.dp.look.cells import Cells
 
 MOST_KEYS = 1_000
 """Of one person's values, or one basket's items, so many take part: the first as text."""
-LEAST_UNITS = 5
-"""What so few units hold is never found, however large the budget."""
+LEAST_UNITS = 10
+"""What fewer units hold is never found, however large the budget."""
 _LONGEST_LABEL = 1_000
 
 
@@ -57,7 +57,7 @@ class _NewKeys(KeyQuery[Cells]):
 
     @property
     def least(self) -> int:
-        return LEAST_UNITS * WHOLE
+        return (LEAST_UNITS - 1) * WHOLE
 
     def _scored(
         self, texts: pa.Array, priorities: Ints, places: Ints, units: Ints, copies: Ints

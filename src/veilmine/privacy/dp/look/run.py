@@ -10,6 +10,7 @@ from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.data.schema.domain import declared_column, listed_items, with_cuts
 from veilmine.data.sums import Source
+from veilmine.density.density import Density
 from veilmine.errors import InputError, warn
 from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.names import find_name, listing, match_name
@@ -38,9 +39,12 @@ class Asked:
     options: ReadOptions
     bins: BinCount | None = None
     target: str | None = None
+    adjust: Sequence[str] = ()
     max_rows: int = 1
-    earlier: Domain | None = None
+    earlier: Density | None = None
     """That of a release to go on from. Its bins stay, and it may gain categories or items."""
+    code_book: Mapping[str, Sequence[str]] | None = None
+    """The labels that files declare, if the source is not those files."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,7 @@ class Looked:
 def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
     """Refuse what the options alone rule out, and then spend the `allowance`."""
     reader = open_reader(sums.source, asked.options)
-    if asked.earlier is not None and asked.earlier.baskets != reader.layout.baskets:
+    if asked.earlier is not None and asked.earlier.domain.baskets != reader.layout.baskets:
         kinds = ("a table", "baskets")[:: 1 if reader.layout.baskets else -1]
         raise InputError("The release of `--update` is of {}; it cannot take {}.".format(*kinds))
     if reader.layout.baskets:
@@ -84,7 +88,9 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
         match_name(asked.target, listed, option="`--target`", what="item")
     cells, layout = read_cells(sums, options, allowance, asked.max_rows, hierarchy)
     if listed is None and asked.earlier is not None:
-        items = more_items(cells, allowance, asked.earlier.names)
+        items = more_items(
+            cells, allowance, [*asked.earlier.domain.names, *asked.earlier.unmodelled]
+        )
     elif listed is None:
         items = find_items(cells, allowance, units=layout.units)
     else:
@@ -112,23 +118,18 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
             "Choose some with `--columns`."
         )
     weight_bound(options)
-    target, book = _target_of(asked.target, names), reader.source.code_book()
+    target, book = _target_of(asked.target, names), asked.code_book or reader.source.code_book()
+    strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
     for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
         declared_column(draft_of(column, names, asked).field, asked.bins)
     cells, layout = read_cells(sums, options, allowance, asked.max_rows)
     looking = TableLook(cells, allowance, layout.units, asked.bins, target, sums.source.person)
-    if asked.earlier is not None:
-        return Looked(cells, looking.extended(asked.earlier))
     drafts = [draft_of(column, names, asked, book) for column in layout.columns]
-    found = looking.complete(drafts)
+    if asked.earlier is not None:
+        return Looked(cells, looking.extended(asked.earlier.domain, drafts))
+    found = looking.complete(drafts, [*filter(None, [target]), *strata])
     kept = [each.column.name for each in found]
     left_out = tuple(each.field.name for each in drafts if each.field.name not in kept)
-    if not kept or (target and not find_name(target, kept)):
-        raise InputError(
-            f"No value of {listing([target] if kept and target else left_out)} is common enough to "
-            "be found under this budget. List the values in a public `--schema`, or raise "
-            "`--epsilon`. If each line is a basket, add `--baskets`."
-        )
     if left_out:
         warn(f"Left out, as their values are names, ids or all rare: {listing(left_out)}.")
     domain, filled = Domain(tuple(each.column for each in found)), [each.filled for each in found]

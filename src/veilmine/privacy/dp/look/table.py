@@ -103,8 +103,12 @@ class TableLook:
     sigma: float = 0.0
     """The deviation of the drafts' counts."""
 
-    def complete(self, drafts: Sequence[Draft]) -> list[Found]:
-        """The columns that can be modelled. Raises if the counts show that one is misread."""
+    def complete(self, drafts: Sequence[Draft], needed: Sequence[str]) -> list[Found]:
+        """The columns that can be modelled, among which must be the `needed` ones.
+
+        If the counts show that one is misread, this raises within the look's share.
+        """
+        names = [each.field.name for each in drafts]
         drafts = [
             each for each in drafts if each.stated or not NAMES_A_PERSON.search(each.field.name)
         ]
@@ -116,28 +120,37 @@ class TableLook:
         self._count(drafts)
         _check_reading(drafts, self.sigma)
         quantities = {each: own for each in drafts if (own := self._quantity(each))}
+        counted = [each for each in quantities if each.counts.numbers.sum() > 3 * self.sigma]
+        seen = [each for each in drafts if each.declared or each.labels or each in counted]
+        _require([each.field.name for each in seen], needed, names)
         small = self.rows < SMALL_TABLE * self.sums.sigma(1.0) and self.allowance.factor == 1
         again = [each for each in sought if each.found and each not in quantities]
         if small and any(each.unlisted > 2 * self.sigma for each in again):
             self._find_values(again, len(ROUND_SHARES), SMALL_TABLE_SHARE)
         find_spreads(self.sums, [*quantities.values()], self.allowance, self.rows, not self.target)
-        found = (self._settled(each, quantities.get(each), len(drafts)) for each in drafts)
-        return [each for each in found if each is not None]
+        settled = (self._settled(each, quantities.get(each), len(drafts)) for each in drafts)
+        found = [each for each in settled if each is not None]
+        _require([each.field.name for each in found], needed, names)
+        return found
 
-    def extended(self, earlier: Domain) -> Domain:
-        """An earlier release's columns, with any values that have become common since."""
-        drafts = []
-        for column in earlier.columns:
+    def extended(self, earlier: Domain, drafts: Sequence[Draft]) -> Domain:
+        """An earlier release's columns, with the values that a schema or the rows have gained."""
+        columns, sought = [earlier.columns[earlier.index(each.field.name)] for each in drafts], []
+        for each, column in zip(drafts, columns, strict=True):
+            listed = () if column.bins else each.field.enum or ()
+            each.candidates = (*column.categories, *listed, *each.field.text_values)
+            if declared_column(each.field, None) is None:
+                sought.append(each)
             kind = column.scale.kind if column.scale else "number" if column.bins else "string"
-            own = Field(column.name, kind, cuts=column.bins.edges if column.bins else ())
-            drafts.append(Draft(own, True, declared=column))
-        self._find_values(drafts, 0, MORE_SHARE)
+            each.field = Field(each.field.name, kind, cuts=(0,) if column.bins else ())
+        self._find_values(sought, 0, MORE_SHARE)
+        labels = ([label for label in each.labels if label != OTHER] for each in drafts)
         return Domain(
             tuple(
                 replace(
-                    column, categories=(*(*each.labels, *each.found)[: MAX_CATEGORIES - 1], OTHER)
+                    column, name=each.field.name, categories=(*own[: MAX_CATEGORIES - 1], OTHER)
                 )
-                for column, each in zip(earlier.columns, drafts, strict=True)
+                for column, each, own in zip(columns, drafts, labels, strict=True)
             )
         )
 
@@ -319,6 +332,16 @@ def _completed(draft: Draft, lone: bool) -> tuple[str, ...]:
         labels += map(str, gaps)
     others = [each for each in labels if each not in draft.candidates]
     return (*draft.candidates, *natural_order(others))
+
+
+def _require(found: Sequence[str], needed: Sequence[str], names: Sequence[str]) -> None:
+    if lacking := [name for name in (needed if found else names) if name not in found]:
+        raise InputError(
+            f"No value of {listing(lacking)} is common enough to be found. With `--epsilon`, raise "
+            "it, or list the values in a public `--schema`."
+            + " If each line is a basket, add `--baskets`."
+            * (not found)
+        )
 
 
 def _check_reading(drafts: Sequence[Draft], sigma: float) -> None:

@@ -22,6 +22,7 @@ from veilmine.density.uncertainty.noisy_marginals import LEFT_OUT, Axis, Margina
 from veilmine.density.uncertainty.prospects import Prospects
 from veilmine.errors import InputError
 from veilmine.io.names import find_name, match_name
+from veilmine.io.options import columns_in
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.allocation import allocate
 from veilmine.privacy.dp.tables.marginals import measure_marginals
@@ -50,7 +51,7 @@ class Aim(NamedTuple):
         cls, domain: Domain, target: str, direction: str | None = None, adjust: Sequence[str] = ()
     ) -> "Aim":
         """The aim of `--target`, a column or an item. An unknown value leaves its column."""
-        name = target if find_name(target, domain.names) else target.partition("=")[0]
+        name = target if find_name(target, domain.names) else columns_in(target)[0]
         column, *strata = (
             domain.names.index(match_name(each, domain.names, option=option))
             for each, option in [(name, "`--target`"), *((each, "`--adjust`") for each in adjust)]
