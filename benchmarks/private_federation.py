@@ -1,6 +1,7 @@
 """Private runs at epsilon 1 among real site processes on loopback that hold unlike data.
 
-Adult is split by occupation, retail by the size of a basket, and households by how much they use.
+Adult is split by occupation and has no schema. Retail is split by the size of a basket, and
+households by how much they use.
 Figures are medians over the runs. Times are of the whole command, with the other sites already
 served. Bytes are those of signed frames, from the sites' logs.
 """
@@ -63,7 +64,7 @@ def adult(sites: int, *, drawn: bool = False) -> Case:
         covered = found.itemsets.map(support).between(found.support_low, found.support_high)
         return {"intervals that cover": covered.mean()}
 
-    return Case([part.to_csv(index=False) for part in parts], {}, ["learn"], score, categories)
+    return Case([part.to_csv(index=False) for part in parts], {}, ["learn"], score)
 
 
 def retail(sites: int) -> Case:
@@ -108,7 +109,7 @@ CASES: dict[str, Callable[[int], Case]] = {
 def allow(site: vm.Site, runs: int) -> None:
     policy = site.card.with_name("site.toml")
     text = policy.read_text().replace("allow_shared_noise = false", "allow_shared_noise = true")
-    policy.write_text(text.replace("total_epsilon = 10.0", f"total_epsilon = {10.0 * runs}"))
+    policy.write_text(text.replace("total_epsilon = 3.0", f"total_epsilon = {10.0 * runs}"))
 
 
 def measure(
@@ -128,8 +129,7 @@ def measure(
         options += ["--schema", schema]
     alone = None
     if name == "adult":
-        veilmine(kind, files[0], *options, "--columns", "race,gender,income")  # Compiles kernels.
-        alone = veilmine(kind, *files, *options, runs=runs).seconds
+        alone = veilmine(kind, *files, *options, "--privacy-unit", "row", runs=runs).seconds
     for noise in noises:
         line = ["federate", kind, sites[0].card.parent, name, *options, "--timeout", 600]
         times, sent, scores = [], [], []

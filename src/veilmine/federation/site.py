@@ -114,7 +114,7 @@ class Site:
             if known.get(name, card).first_fingerprint != card.first_fingerprint:
                 warn(
                     f"The earlier key of {name} has not signed for the new one. Data sets that "
-                    "have answered exact runs with that site need 'veilmine site consent'."
+                    "have answered with that site need 'veilmine site consent'."
                 )
             documents.write(self._folder.place("trusted", f"{name}.json"), CARD, card)
             self._record("trusted", f"{name} at {card.address}, fingerprint {card.fingerprint}")

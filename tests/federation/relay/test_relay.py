@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import socket
+import ssl
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
@@ -296,6 +297,14 @@ def test_a_certificate_must_have_a_known_authority(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(chain))
     hub.serve(ann)
     assert ann.status()["relay"] == {"connected": True, "problem": None}
+
+
+def test_named_authorities_take_the_place_of_the_systems(tmp_path, monkeypatch):
+    chain, _ = write_certificate(tmp_path)
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: pytest.fail("loaded"))
+    context = client._authorities(str(chain), None)
+    assert context.cert_store_stats()["x509"] == 1 and context.check_hostname
+    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ from veilmine.federation.relay.causes import RelayError, cause_of
 from veilmine.federation.store.cards import Identity
 
 _MAX_ANSWERS = 256
+_UNKNOWN_AUTHORITY = {2, 18, 19, 20, 21}  # OpenSSL's codes.
 _REFUSALS = {
     Refusal.MALFORMED: "did not understand {site}",
     Refusal.UNLISTED: "does not list the card of {site}; its operator must add that card",
@@ -201,11 +202,16 @@ async def _connect(address: str) -> ClientConnection:
     uri = parse_uri(address)
     proxy, settings = get_proxy(uri), dict(admission.WEBSOCKET)
     if uri.secure:
-        settings["ssl"] = _authorities(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
+        try:
+            settings["ssl"] = _authorities(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
+        except OSError as error:
+            why = f"SSL_CERT_FILE holds no authority: {cause_of(error)}"
+            raise RelayError(address, f"cannot be dialled ({why})") from None
     try:
         return await _Connect(address, proxy=proxy, user_agent_header="veilmine", **settings)
     except ssl.SSLCertVerificationError as error:
-        why = f"{error.verify_message.rstrip('.')}; name its authority in SSL_CERT_FILE"
+        why = error.verify_message.rstrip(".")
+        why += "; name its authority in SSL_CERT_FILE" * (error.verify_code in _UNKNOWN_AUTHORITY)
         raise RelayError(address, f"has a certificate that is not accepted ({why})") from None
     except InvalidProxy as error:  # Its own text has the proxy's password.
         why = f"{error.msg}; set HTTPS_PROXY to http://HOST:PORT"
@@ -220,9 +226,12 @@ async def _connect(address: str) -> ClientConnection:
 
 
 @lru_cache(1)
-def _authorities(*variables: str | None) -> ssl.SSLContext:
-    """The system's authorities, which take longer to load than a call to set up."""
-    return ssl.create_default_context()
+def _authorities(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """The authorities that the variables name, or else the system's. They are slow to load."""
+    context = ssl.create_default_context(cafile=file or None, capath=folder or None)
+    # From Python 3.13, this would refuse an authority that `openssl req -x509` has made.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def _explain(closed: ConnectionClosed, address: str, request: Request) -> RelayError:

@@ -56,7 +56,7 @@ def rekey(
         "'veilmine site trust --replace'. Until then they refuse this site."
     )
     if lost:
-        tell("Data sets that have answered exact runs need 'veilmine site consent' at every site.")
+        tell("Data sets that have answered need 'veilmine site consent' at every site.")
 
 
 def move(folder: SiteFolder, address: Address = None, relay: RelayAddress = None) -> None:
@@ -80,8 +80,11 @@ def _status_text(found: dict[str, Any]) -> str:
     elif relay:
         lines.append(f"Partners cannot call {found['name']}: {relay['problem']}.")
     lines.append("Budgets:" if found["datasets"] else "It shares no data set.")
-    budget = (
-        "  {name}: epsilon {epsilon_left:g} left of {total_epsilon:g} ({epsilon_spent:.3g} spent), "
-        "and {exact_runs_left} different exact runs."
-    )
-    return "\n".join([*lines, *map(budget.format_map, found["datasets"])])
+    for each in found["datasets"]:
+        exact = each["exact_runs_left"]
+        lines.append(
+            "  {name}: epsilon {epsilon_left:g} left of {total_epsilon:g} ".format_map(each)
+            + f"({each['epsilon_spent']:.3g} spent), and "
+            + (f"{exact} different exact runs." if exact else "no exact run.")
+        )
+    return "\n".join(lines)
