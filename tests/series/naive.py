@@ -7,6 +7,10 @@ from fractions import Fraction
 from itertools import product
 from statistics import NormalDist, mean, pstdev
 
+from veilmine.series.periods import suggest
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
+
 
 def segment_means(readings, word):
     stretched = [Fraction(value) for value in readings for _ in range(word)]
@@ -86,3 +90,7 @@ def information_loss(series, counted, *, window, word, alphabet):
 
 def spelled(letters):
     return "".join(chr(ord("a") + letter) for letter in letters)
+
+
+def suggest_windows(data):
+    return suggest(read_series(data, SeriesOptions(), by_clock=False))

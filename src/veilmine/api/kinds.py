@@ -19,7 +19,7 @@ class RuleOutput(Output):
 
 class MotifOutput(PlotOutput):
     extra_formats = ("html",)
-    exact_rows = ("occurrences", "unusual")
+    exact_rows = ("occurrences", "unusual", "shares")
 
     occurrences: bool = option(False, "", "List each window that has a pattern.")
 
@@ -31,14 +31,16 @@ class MotifOutput(PlotOutput):
 class ShapeOutput(MotifOutput):
     unusual: bool = option(False, "", "List all unusual windows.")
     curves: bool = option(False, "", "List the shapes' curves and bands, a row for each reading.")
+    shares: bool = option(False, "", "List each series' share of each shape.")
 
     def _check(self) -> None:
-        if self.occurrences + self.unusual + self.curves > 1:
-            raise InputError("Give only one of --occurrences, --unusual and --curves.")
+        if self.occurrences + self.unusual + self.curves + self.shares > 1:
+            raise InputError("Give only one of --occurrences, --unusual, --curves and --shares.")
 
     @property
     def rows(self) -> str | None:
-        return "unusual" if self.unusual else "curves" if self.curves else super().rows
+        listed = (name for name in ("unusual", "curves", "shares") if getattr(self, name))
+        return next(listed, super().rows)
 
 
 RULES = Kind(

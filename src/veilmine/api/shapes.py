@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from veilmine.api.motifs import suggest_windows, window_wanted
+from veilmine.api.series import on_dask, with_window
 from veilmine.api.specs import ShapeSpec
-from veilmine.cluster.client import is_dask_frame
 from veilmine.errors import InputError
 from veilmine.series.read.series_options import SeriesOptions, SeriesReading
 from veilmine.series.read.series_source import read_series
@@ -22,26 +21,24 @@ def find_shapes(data: Any, spec: ShapeSpec) -> Shapes:
 
     Args:
         data: Readings (an array, a list, a pandas or Polars series), a list or dict of those, a
-            table, or one or more paths. Several `value` columns make one joint shape.
+            table, or one or more paths. A 2-D array is one window a row. Several `value`
+            columns make one joint shape.
     """
-    reading, budget, scheduler = spec.keywords(SeriesReading), spec.budget, spec.scheduler
-    options = SeriesOptions.of(**reading)
-    on_dask = scheduler is not None or is_dask_frame(data)
-    if spec.window is None:
-        raise window_wanted(None if budget or on_dask else suggest_windows(data, **reading))
+    data, spec = with_window(data, spec)
+    options, budget = SeriesOptions.of(**spec.keywords(SeriesReading)), spec.budget
     parameters = spec.part(ShapeParameters)
     variables = variable_names(None if options.wide else options.value)
     if budget:
         from veilmine.privacy.dp.shapes.search import PrivateShapes
 
-        if on_dask:
+        if on_dask(data, spec):
             raise InputError(
                 "Private shapes are learned on one machine. Leave out `--scheduler`, and give "
                 "files or a frame in memory."
             )
         unit = spec.privacy_unit or "window"
         return PrivateShapes(parameters, unit, variables).run(data, options, budget, spec.ledger)
-    if on_dask:
+    if on_dask(data, spec):
         from veilmine.cluster.shapes import cluster_tracks
 
         if parameters.step is not None:
@@ -50,7 +47,7 @@ def find_shapes(data: Any, spec: ShapeSpec) -> Shapes:
                 "`--scheduler` and give files or a frame in memory."
             )
         with cluster_tracks(
-            data, scheduler, options.filling_short_gaps(parameters.window), parameters
+            data, spec.scheduler, options.filling_short_gaps(parameters.window), parameters
         ) as source:
             return typical_shapes(source, parameters, variables)
     series = read_series(

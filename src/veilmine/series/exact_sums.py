@@ -6,14 +6,19 @@ order of the readings or on who holds them, and neither do the mean and deviatio
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
+from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
 from veilmine.series.parameters import MAX_READING, Scaling
+from veilmine.series.read.readings import Series
 
+_CHUNK = 2**20
 _UNIT = 1074
 _BLOCK = 1024  # Sums of this many 52-bit products fit in 63 bits.
 _MAGNITUDE = 2**63 - 1
@@ -41,8 +46,32 @@ class Moments:
         return Scaling(self.total / (self.count << _UNIT), spread / (self.count << _UNIT + 64))
 
 
-def measure(values: Floats, name: str) -> tuple[Moments, float, float]:
-    """The moments, the lowest and the highest of the finite `values` of the series `name`."""
+class Summary(NamedTuple):
+    """The moments, the lowest and the highest of some finite readings."""
+
+    moments: Moments = Moments()
+    low: float = math.inf
+    high: float = -math.inf
+
+    def joined(self, other: "Summary") -> "Summary":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Summary(self.moments + other.moments, low, high)
+
+
+def summarise(series: Series) -> Summary:
+    """The summary of a whole series, a chunk at a time."""
+
+    def part(start: int) -> Summary:
+        return measure(series.read(start, start + _CHUNK), series.name)
+
+    starts = range(0, len(series), _CHUNK)
+    return reduce(
+        Summary.joined, (parallel_map if len(starts) > 1 else map)(part, starts), Summary()
+    )
+
+
+def measure(values: Floats, name: str) -> Summary:
+    """The summary of the finite `values` of the series `name`."""
     bins = np.zeros((2, 4400), np.int64)
     extremes = np.array([np.inf, -np.inf])
     count = _accumulate(values, bins[0], bins[1], extremes, np.empty(_BLOCK))
@@ -55,7 +84,7 @@ def measure(values: Floats, name: str) -> tuple[Moments, float, float]:
     total, squares = (
         sum(int(row[place]) << place for place in np.flatnonzero(row != 0).tolist()) for row in bins
     )
-    return Moments(count, total, squares), low, high
+    return Summary(Moments(count, total, squares), low, high)
 
 
 @kernel

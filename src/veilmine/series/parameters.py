@@ -14,6 +14,7 @@ from veilmine.spec import Spec, option, real, whole
 
 Normalization = Literal["global", "series", "window"]
 KernelName = Literal["triangle", "epanechnikov", "uniform"]
+AUTO = "auto"
 MAX_ALPHABET = 26
 MAX_WORD = 63
 MAX_WORD_SPACE = 2**63
@@ -60,8 +61,8 @@ class WindowOptions(Spec, heading="Search"):
     window: int | str | timedelta | None = option(
         None,
         "N|DURATION",
-        "The length of a shape: readings, or 1d, 1w, ... Leave it out for suggestions.",
-        checked_length,
+        "The length of a shape: readings, 1d, 1w, ..., or auto for the period that is found.",
+        lambda flag, value: value if value == AUTO else checked_length(flag, value),
     )
     step: int | str | timedelta | None = option(
         None, "N|DURATION", "Between the starts of windows. Default: the window.", checked_length
@@ -87,7 +88,7 @@ class WindowParameters(WindowOptions):
     step: int | str | None = None
 
     def _check(self) -> None:
-        if self.window is None:
+        if self.window in (None, AUTO):
             raise InputError("Give `--window`: a number of readings, or a duration such as 1d.")
 
     @property
@@ -105,6 +106,11 @@ class Scaling(NamedTuple):
 
     center: float
     scale: float
+
+    @classmethod
+    def of_bounds(cls, low: float, high: float) -> "Scaling":
+        """The one that makes the bounds -1 and 1."""
+        return cls((low + high) / 2, (high - low) / 2)
 
 
 class MotifOptions(WindowOptions):

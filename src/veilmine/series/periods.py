@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilmine._runtime.arrays import Floats
-from veilmine.errors import InputError
 from veilmine.io.times.durations import DAY, HOUR, WEEK, spell_duration
 from veilmine.series.read.readings import Series
 
@@ -31,21 +30,16 @@ def suggest(series: Sequence[Series]) -> list[int | str]:
     return list(dict.fromkeys(_as_window(lag, timeline.interval) for lag in lags))
 
 
-def automatic_window(series: Sequence[Series]) -> tuple[int | str, int | None]:
+def automatic_window(periods: Sequence[int | str]) -> tuple[int | str, int | None]:
     """The window and step for `--window auto`: a day if that is a period, or else the shortest.
 
     A period that is no whole number of hours has no calendar to start it, so its windows slide.
     """
-    if not (periods := suggest(series)):
-        raise InputError(
-            "`--window auto` found no clear period in the readings. Give the length of the shapes "
-            "you expect: a number of readings, or a duration such as 1d."
-        )
     # Two peaks within one cycle, as in a heartbeat, look like a period that does not divide it.
     while len(periods) > 1 and isinstance(periods[0], int) and isinstance(periods[1], int):
         if abs((times := periods[1] / periods[0]) - round(times)) <= 0.03 * times:
             break
-        del periods[0]
+        periods = periods[1:]
     window = "1d" if "1d" in periods else periods[0]
     return window, 1 if isinstance(window, int) else None
 

@@ -21,6 +21,7 @@ from veilmine.io.output.result import Result
 from veilmine.io.output.saved import restored
 from veilmine.io.output.writing import save_result
 from veilmine.series.parameters import MAX_READING
+from veilmine.series.read.readings import ColumnTypes
 
 P = TypeVar("P")
 Reading = Annotated[float, msgspec.Meta(ge=-MAX_READING, le=MAX_READING)]
@@ -35,6 +36,7 @@ class SeriesResult(Result, Generic[P]):
     why_fewer: str | None = None
     skipped_windows: int | None = None
     notes: tuple[str, ...] | None = None
+    types: ColumnTypes = field(default_factory=ColumnTypes)
     protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
     extra: Mapping[str, Any] = field(default_factory=dict)
 

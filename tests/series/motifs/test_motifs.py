@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.series import naive
-from veilmine.api.motifs import find_motifs, suggest_windows
+from tests.series.naive import suggest_windows
+from veilmine.api.motifs import find_motifs
 from veilmine.errors import InputError
 from veilmine.series import windows as placement
 from veilmine.series.motifs import local_words, occurrences
@@ -146,7 +147,7 @@ def test_each_of_these_is_one_series(convert):
         ([], {}, "no readings"),
         ([1, 2, "x", 4], {}, "index 2: 'x' is not a number"),
         ([math.nan] * 8, {}, "is missing"),
-        (np.ones((4, 4)), {}, r"shape \(4, 4\)"),
+        (np.ones((4, 5)), {}, r"shape \(4, 5\)"),
         (RAMPS, {"window": "1d"}, "no timestamps"),
         (RAMPS, {"word": None}, "Give word="),
         (RAMPS * 9, {"window": None}, "try window=4"),

@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilmine.api.motifs import find_motifs, suggest_windows
+from tests.series.naive import suggest_windows
+from veilmine.api.motifs import find_motifs
 from veilmine.errors import InputError
 from veilmine.series import windows
 from veilmine.series.read import pieces, spool, timeline

@@ -132,6 +132,8 @@ def _long_list_text(values: list[object]) -> str:
 
 
 def _plain(value: Any) -> object:
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
     if isinstance(value, datetime):
         return value.isoformat()
     return _finite(value.tolist()) if hasattr(value, "tolist") else str(value)

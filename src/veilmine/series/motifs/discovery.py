@@ -89,6 +89,7 @@ def assemble(
         return motifs
     return replace(
         motifs,
+        types=findings.series[0].types if findings.series else motifs.types,
         information_loss=findings.information_loss,
         skipped_windows=findings.total("skipped"),
         flat_windows=findings.total("flat"),

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from veilmine._runtime.arrays import Floats, Ints
+from veilmine.series.exact_sums import Summary
 from veilmine.series.parameters import Scaling
+from veilmine.series.read.readings import ColumnTypes, Series
 from veilmine.series.read.timeline import Times
+from veilmine.series.windows import Placement
 
 
 class Sightings(NamedTuple):
@@ -37,9 +40,26 @@ class SeriesFacts:
     spacing: str | None
     problem: str | None
     cleaning: Counter[str]
+    types: ColumnTypes
     flattest: Scaling | None = None
     error: float = 0.0
     measured: int = 0
+
+    @classmethod
+    def of(cls, series: Series, placement: Placement, summary: Summary) -> "SeriesFacts":
+        """What is known of a series before its windows are read."""
+        timeline, (moments, low, high) = series.timeline, summary
+        counted = Counter(missing=len(series) - moments.count, skipped=placement.across_gaps)
+        return cls(
+            name=series.name,
+            readings=len(series),
+            low=low,
+            high=high,
+            spacing=timeline.spacing if timeline and len(series) > 1 else None,
+            problem=placement.problem,
+            cleaning=series.cleaning + counted,
+            types=series.types,
+        )
 
 
 @dataclass

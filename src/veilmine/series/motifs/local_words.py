@@ -1,13 +1,10 @@
 """The source of word counts for series that this process can read."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from veilmine._runtime.threads import parallel_map
-from veilmine.series.exact_sums import Moments, measure
+from veilmine.series.exact_sums import Moments, Summary, summarise
 from veilmine.series.motifs.findings import Findings, SeriesFacts
 from veilmine.series.motifs.occurrences import locate_patterns, pick_examples
 from veilmine.series.parameters import MotifParameters, Scaling
@@ -16,16 +13,9 @@ from veilmine.series.windows import place_windows
 from veilmine.series.words.scan import Track, WindowBlock, scan
 from veilmine.series.words.word_counts import WordCounts
 
-_CHUNK = 2**20
 _REMEMBERED_WINDOWS = 2**21
 
 _Request = tuple[MotifParameters, Scaling | None]
-
-
-class _Summary(NamedTuple):
-    moments: Moments
-    low: float
-    high: float
 
 
 class LocalSource:
@@ -47,19 +37,8 @@ class LocalSource:
     ) -> Findings:
         tracks, blocks = self._scan(parameters, scaling)
         facts = [
-            SeriesFacts(
-                name=series.name,
-                readings=len(series),
-                low=low,
-                high=high,
-                spacing=series.timeline.spacing if series.timeline and len(series) > 1 else None,
-                problem=placement.problem,
-                cleaning=series.cleaning
-                + Counter(missing=len(series) - moments.count, skipped=placement.across_gaps),
-            )
-            for (series, placement, _), (moments, low, high) in zip(
-                tracks, self._summaries, strict=True
-            )
+            SeriesFacts.of(series, placement, summary)
+            for (series, placement, _), summary in zip(tracks, self._summaries, strict=True)
         ]
         patterns = locate_patterns(tracks, blocks, parameters, codes, facts)
         for pattern in patterns:
@@ -67,19 +46,8 @@ class LocalSource:
         return Findings(facts, patterns)
 
     @cached_property
-    def _summaries(self) -> list[_Summary]:
-        def summarise(job: tuple[int, int]) -> tuple[int, _Summary]:
-            series = self.series[job[0]]
-            return job[0], _Summary(*measure(series.read(job[1], job[1] + _CHUNK), series.name))
-
-        summaries = [_Summary(Moments(), math.inf, -math.inf)] * len(self.series)
-        jobs = ((n, at) for n, each in enumerate(self.series) for at in range(0, len(each), _CHUNK))
-        for number, part in parallel_map(summarise, jobs):
-            moments, low, high = summaries[number]
-            summaries[number] = _Summary(
-                moments + part.moments, min(low, part.low), max(high, part.high)
-            )
-        return summaries
+    def _summaries(self) -> list[Summary]:
+        return list((parallel_map if len(self.series) > 1 else map)(summarise, self.series))
 
     def _scan(
         self, parameters: MotifParameters, scaling: Scaling | None

@@ -14,12 +14,15 @@ import pyarrow as pa
 from veilmine._runtime.documents import Fields
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Guarantee
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import text_array
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, restored, stored
 from veilmine.series.motifs.findings import Example, Sightings
 from veilmine.series.motifs.notation import figure, letter_levels, sparkline
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
 from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.places import occurrence_columns
 from veilmine.series.read.timeline import Times
 from veilmine.series.results import Curve, SeriesResult, arrow_table, printed_table
 
@@ -212,12 +215,9 @@ class Motifs(SeriesResult[Pattern]):
             kinds = {"word": str, "density": float, "count": int, "series_count": int}
             return arrow_table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
         if rows == "occurrences":
-            found = [
-                [pattern.word, series, start, None if time is None else str(time)]
-                for pattern in self.patterns
-                for series, start, time in pattern.occurrences or ()
-            ]
-            return arrow_table({"word": str, "series": str, "start": int, "time": str}, found)
+            numbers, places = occurrence_columns([each.sightings for each in self], self.types)
+            words = text_array([each.word for each in self]).take(arrow_numbers(numbers))
+            return pa.table({"word": words} | places)
         if rows == "tradeoff":
             kinds = dict(zip(Tradeoff._fields, (int, float, float, int), strict=True))
             return arrow_table(kinds, [list(row) for row in self.tradeoff or ()])

@@ -121,9 +121,17 @@ def flat_readings(values: NDArray[Any], name: str) -> NDArray[Any]:
     """An array in one dimension. One whose shape or type is not that of a series is refused."""
     if sum(size != 1 for size in values.shape) > 1:
         raise InputError(
-            f"An array of shape {values.shape} is not one series. Pass list(array) for a series "
-            "in each row, or list(array.T) for one in each column."
+            f"An array of shape {values.shape} is not one series. For a window in each row, leave "
+            "out `--window`. Pass list(array) for a series in each row, or list(array.T) for one "
+            "in each column."
         )
     if values.dtype.kind not in "fiubOUS":
         raise InputError(f"Series {name!r} holds {values.dtype}, and not real numbers.")
     return values.reshape(-1)
+
+
+def rows_as_windows(data: Any) -> tuple[Any, int | None]:
+    """A 2-D array as its rows end to end, and their length. Other data comes back as it is."""
+    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > 1:
+        return data.reshape(-1), data.shape[1]
+    return data, None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from veilmine.series.read.spool import Spool, Spooled, StoredArray
 from veilmine.series.read.timeline import Timeline
 
 
+class ColumnTypes(NamedTuple):
+    """Arrow's names for the types that the ids and the times came in; None for text."""
+
+    series: str | None = None
+    time: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     """Readings in time order, NaN where one is missing. `cleaning` counts what was done to them."""
@@ -21,6 +29,7 @@ class Series:
     values: StoredArray
     timeline: Timeline | None = None
     cleaning: Counter[str] = field(default_factory=Counter)
+    types: ColumnTypes = field(default_factory=ColumnTypes)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -25,6 +25,7 @@ class Group(NamedTuple):
     mean: Floats
     examples: Floats
     sightings: Sequence[Sightings]
+    looseness: float = 1.0
 
     @property
     def size(self) -> int:
@@ -78,12 +79,14 @@ def shapes_of(
                 when=when or None,
                 calendar=calendar,
                 sightings=tuple(group.sightings),
+                looseness=group.looseness,
             )
         )
     findings = Findings(list(facts), [])
     defaults: dict[str, Any] = {
         "coverage": sum(group.size for group in groups) / windows if windows else 0.0,
         "unusual": (),
+        "types": facts[0].types,
         "skipped_windows": findings.total("skipped"),
         "notes": tuple(cleaning_notes(findings, parameters)),
     }

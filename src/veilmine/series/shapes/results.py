@@ -7,25 +7,32 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.checks import choice
+from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Guarantee
+from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, Share, restored, stored
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.motifs.notation import figure, sparkline
 from veilmine.series.motifs.results import Occurrence, occurrences_in, sightings_in
+from veilmine.series.parameters import Scaling
+from veilmine.series.places import occurrence_columns, place_columns, series_shares
+from veilmine.series.read.timeline import Times
 from veilmine.series.results import Curve as Curve
 from veilmine.series.results import Reading, SeriesResult, arrow_table, printed_table
 from veilmine.series.shapes.calendar import Calendar, spell_time
 from veilmine.series.shapes.parameters import ShapeParameters
 
-ShapeRows = Literal["patterns", "occurrences", "unusual", "curves"]
+ShapeRows = Literal["patterns", "occurrences", "unusual", "curves", "shares"]
+Positive = Annotated[float, msgspec.Meta(ge=1e-9, le=1e300)]
 SHOWN_UNUSUAL = 12
 
 _REASONS = {"form": "form", "high": "level: high", "low": "level: low", "flat": "flat"}
@@ -70,6 +77,7 @@ class Shape:
     share_high: Share | None = field(default=None, repr=False)
     form_error: Reading | None = field(default=None, repr=False)
     shape_error: Reading | None = field(default=None, repr=False)
+    looseness: Positive = field(default=1.0, repr=False)
 
     @property
     def series(self) -> dict[str, int] | None:
@@ -108,6 +116,8 @@ class Shapes(SeriesResult[Shape]):
     variance among all normalised windows that their nearest forms account for. `protection` says
     in plain words what guarantee applies, and `extra` holds further JSON keys. `windows`
     is None where noise hides it, or where whole series are protected: `series` then counts those.
+    `apply` scores new windows by `spread`, the median and deviation of a window's distance from
+    its form, after dividing by that shape's `looseness`; `scalings` are the global ones.
     """
 
     kind = "shapes"
@@ -121,7 +131,22 @@ class Shapes(SeriesResult[Shape]):
     explained: float | None = None
     unusual: tuple[Unusual, ...] | None = None
     variables: tuple[str, ...] = ()
+    value: str | None = None
+    spread: tuple[Reading, Positive] | None = None
+    scalings: tuple[Scaling, ...] | None = None
     guarantee: Guarantee | None = None
+
+    def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
+        from veilmine.series.shapes.applying import applied
+
+        if options.pop("top", None) is not None:
+            raise InputError("`--top` is for rules. Each window gets its one nearest shape.")
+        shares = options.pop("shares", False)
+        table = applied(self, data, options)
+        if shares:
+            series, shapes = (table[name].combine_chunks() for name in ("series", "shape"))
+            table = series_shares(series, numbers_of(shapes), len(self))
+        yield from table.to_batches()
 
     def _view(self) -> list[str | PrintedTable]:
         lines: list[str | PrintedTable] = [self._headline()]
@@ -216,27 +241,33 @@ class Shapes(SeriesResult[Shape]):
     def to_arrow(self, *, rows: ShapeRows = "patterns") -> pa.Table:
         """A table whose `rows` are the "patterns", "occurrences", "unusual" windows or "curves".
 
-        The column `pattern` numbers the shapes from 1, as `print` does.
+        The column `pattern` numbers the shapes from 1, as `print` does. "shares" has a row for
+        each series, with the share of its windows that each shape has.
         """
-        wanted = choice("rows", rows, ("patterns", "occurrences", "unusual", "curves"))
-        numbered, place = list(enumerate(self, 1)), {"series": str, "start": int, "time": str}
+        wanted, numbered = choice("rows", rows, get_args(ShapeRows)), list(enumerate(self, 1))
         kinds: dict[str, type]
         if wanted == "patterns":
             kinds = {"count": int, "share": float, "series_count": int, "when": str}
             if self.guarantee:
                 kinds = {"count": int} | dict.fromkeys(("share", "share_low", "share_high"), float)
             cells = [[n, *(getattr(each, name) for name in kinds)] for n, each in numbered]
-        elif wanted == "occurrences":
-            kinds = place
-            cells = [[n, *_place(at)] for n, each in numbered for at in each.occurrences or ()]
-        elif wanted == "unusual":
-            cells = [[*_place(at), at.score, at.reason, at.nearest] for at in self.unusual or ()]
-            return arrow_table(place | {"score": float, "reason": str, "nearest": int}, cells)
-        else:
-            kinds = {"variable": str, "reading": int}
+            return arrow_table({"pattern": int} | kinds, cells)
+        if wanted == "curves":
+            kinds = {"pattern": int, "variable": str, "reading": int}
             kinds |= dict.fromkeys(("form", "shape", "low", "high"), float)
-            cells = [[n, *row] for n, each in numbered for row in self._curve_rows(each)]
-        return arrow_table({"pattern": int} | kinds, cells)
+            return arrow_table(kinds, [[n, *r] for n, p in numbered for r in self._curve_rows(p)])
+        seen = [each.sightings for each in self]
+        if wanted == "occurrences":
+            numbers, places = occurrence_columns(seen, self.types)
+            return pa.table({"pattern": arrow_numbers(numbers + 1)} | places)
+        unusual = self.unusual or ()
+        odd = [Sightings(u.series, np.array([u.start]), Times.of_labels([u.time])) for u in unusual]
+        if wanted == "shares":
+            numbers, places = occurrence_columns([odd, *seen], self.types)
+            return series_shares(places["series"], numbers, len(self)).sort_by("series")
+        kinds = {"score": float, "reason": str, "nearest": int}
+        why = arrow_table(kinds, [[at.score, at.reason, at.nearest] for at in unusual])
+        return pa.table(place_columns(odd, self.types) | {name: why[name] for name in kinds})
 
     def _curve_rows(self, pattern: Shape) -> Iterator[list[Any]]:
         names = self.variables or (None,)
@@ -244,10 +275,6 @@ class Shapes(SeriesResult[Shape]):
         for at in range(len(pattern.form)):
             variable, reading = divmod(at, len(pattern.form) // len(names))
             yield [names[variable], reading, *(curve and curve[at] for curve in curves)]
-
-
-def _place(at: Occurrence | Unusual) -> list[Any]:
-    return [at.series, at.start, None if at.time is None else str(at.time)]
 
 
 def _percent(share: float) -> str:

@@ -5,8 +5,8 @@ A window is one row. With several variables, it holds one variable's readings af
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.io.names import name_key
-from veilmine.series.exact_sums import Moments, measure
+from veilmine.series.exact_sums import Moments, Summary, summarise
 from veilmine.series.motifs.findings import SeriesFacts, Sightings
 from veilmine.series.read.readings import Series
 from veilmine.series.shapes.parameters import ShapeParameters
@@ -79,36 +79,22 @@ class Track:
     @property
     def moments(self) -> list[Moments]:
         """Of each variable."""
-        return [moments for moments, _, _ in self._measured]
+        return [moments for moments, _, _ in self._summaries]
 
     def facts(self, broken: int = 0) -> SeriesFacts:
         """What the notes tell of this track, in which `broken` windows lacked a reading."""
-        first = self.variables[0]
-        missing = sum(len(first) - moments.count for moments in self.moments)
-        cleaning: Counter[str] = Counter()
-        for each in self.variables:
-            cleaning |= each.cleaning
-        return SeriesFacts(
-            name=self.name,
-            readings=len(first),
-            low=min(low for _, low, _ in self._measured),
-            high=max(high for _, _, high in self._measured),
-            spacing=first.timeline.spacing if first.timeline and len(first) > 1 else None,
-            problem=self.placement.problem,
-            cleaning=cleaning
-            + Counter(missing=missing, skipped=self.placement.across_gaps + broken),
-        )
+        parts = zip(self.variables, self._summaries, strict=True)
+        first, *others = (SeriesFacts.of(each, self.placement, own) for each, own in parts)
+        for other in others:
+            missing = first.cleaning["missing"] + other.cleaning["missing"]
+            first.cleaning |= other.cleaning | Counter(missing=missing)
+        _, low, high = reduce(Summary.joined, self._summaries)
+        cleaning = first.cleaning + Counter(skipped=broken)
+        return replace(first, name=self.name, low=low, high=high, cleaning=cleaning)
 
     @cached_property
-    def _measured(self) -> list[tuple[Moments, float, float]]:
-        measured = []
-        for each in self.variables:
-            moments, low, high = Moments(), np.inf, -np.inf
-            for at in range(0, len(each), BLOCK):
-                part, least, most = measure(each.read(at, at + BLOCK), each.name)
-                moments, low, high = moments + part, min(low, least), max(high, most)
-            measured.append((moments, low, high))
-        return measured
+    def _summaries(self) -> list[Summary]:
+        return list(map(summarise, self.variables))
 
 
 def variable_names(value: str | Sequence[str] | None) -> tuple[str, ...]:

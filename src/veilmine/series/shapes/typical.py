@@ -64,7 +64,7 @@ def typical_shapes(
     facts, extent, windows, request = survey_tracks(source, parameters)
     order = {each.name: place for place, each in enumerate(facts)}
     samples = source.ask(passes.sample, request)
-    sorter = _fit(samples, parameters.top) if forms is None else _sorter_for(samples, forms)
+    sorter = _fit(samples, parameters.top) if forms is None else sorter_for(samples, forms)
     answers = source.ask(passes.sort_windows, request, sorter)
     answers.sort(key=lambda answer: order[answer.name])
 
@@ -86,6 +86,8 @@ def typical_shapes(
         others=[answer.unusual_at for answer in answers],
         unusual=tuple(unusual),
         explained=_explained(answers, windows),
+        spread=sorter.spread[:2] if math.isfinite(sorter.spread.deviation) else None,
+        scalings=request.scalings and tuple(request.scalings),
         variables=variables if extent.variables > 1 else (),
         why_fewer=_why_fewer(len(groups), parameters.top, windows),
     )
@@ -136,9 +138,10 @@ def _fit(samples: Sequence[Sample], top: int | None) -> Sorter:
     return Sorter(forms, flat_shape, Spread.of(nearest(rows, forms), len(forms)))
 
 
-def _sorter_for(samples: Sequence[Sample], forms: Floats) -> Sorter:
+def sorter_for(samples: Sequence[Sample], forms: Floats) -> Sorter:
+    """The sorter of forms that were fitted elsewhere, with the spread of these windows."""
     rows = np.concatenate([each.forms[~each.flat] for each in samples])
-    if not len(rows):
+    if not len(rows) or not len(forms):
         return Sorter(forms, False, Spread(0.0, np.inf, np.ones(len(forms))))
     return Sorter(forms, False, Spread.of(nearest(rows, forms), len(forms)))
 
@@ -149,11 +152,12 @@ def _groups(answers: Sequence[Sorted], sorter: Sorter) -> dict[int, Group]:
     order = np.argsort(keys)
     sums = sum(answer.sums for answer in answers)
     forms = np.vstack([sorter.forms, np.zeros(readings.shape[1])])
-    groups = {}
+    groups, looseness = {}, [*sorter.spread.looseness[: len(sorter.forms)].tolist(), 1.0]
     for label, total in enumerate(np.asarray(sums)):
         if seen := [a.sightings[label] for a in answers if label in a.sightings]:
             mean = total / sum(len(each.starts) for each in seen)
-            groups[label] = Group(forms[label], mean, readings[order[labels[order] == label]], seen)
+            examples = readings[order[labels[order] == label]]
+            groups[label] = Group(forms[label], mean, examples, seen, looseness[label])
     return dict(sorted(groups.items(), key=lambda pair: -pair[1].size))
 
 

@@ -29,17 +29,17 @@ class _Scaler:
         if normalize == "global":
             pooled = [sum(each, Moments()) for each in zip(*moments, strict=False)]
             moments = [pooled] * len(tracks)
-        self._scalings = [[each.scaling() for each in own] for own in moments]
+        self.scalings = [[each.scaling() for each in own] for own in moments]
 
     def read(self, number: int, start: int, stop: int) -> Floats:
         values = np.array([each.read(start, stop) for each in self._tracks[number].variables])
         if not self.by_window:
-            for row, (mean, deviation) in zip(values, self._scalings[number], strict=True):
+            for row, (mean, deviation) in zip(values, self.scalings[number], strict=True):
                 row[:] = (row - mean) / (deviation or 1.0)
         return values
 
     def forms(self, number: int, starts: Ints) -> Floats:
-        track, scalings = self._tracks[number], None if self.by_window else self._scalings[number]
+        track, scalings = self._tracks[number], None if self.by_window else self.scalings[number]
         readings = np.ascontiguousarray(track.windows(starts))
         return normalise(readings, len(track.variables), scalings).forms
 
@@ -81,6 +81,7 @@ def aligned_shapes(
         variables=variables,
         coverage=sum(shares),
         covered="the readings",
+        scalings=tuple(scaler.scalings[0]) if parameters.normalize == "global" else None,
         unusual=tuple(_unusual(found, windows, tracks, scaler, [group.form for group in groups])),
         why_fewer=_why_fewer(found, parameters.top),
     )

@@ -1,0 +1,83 @@
+"""Where windows lie, as the columns `series`, `start` and `time` in the data's own types."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine._runtime.arrays import Ints
+from veilmine.io.arrow import arrow_numbers, numbers_of
+from veilmine.io.cells import text_array
+from veilmine.io.times.durations import SECOND
+from veilmine.series.motifs.findings import Sightings
+from veilmine.series.read.readings import ColumnTypes
+
+
+def place_columns(sightings: Sequence[Sightings], types: ColumnTypes) -> dict[str, pa.Array]:
+    """A row for each window of the `sightings`, in their order."""
+    names = _in_type(text_array([seen.series for seen in sightings]), types.series)
+    starts = np.concatenate([np.empty(0, np.int64), *(seen.starts for seen in sightings)])
+    owners = np.repeat(np.arange(len(sightings)), [len(seen.starts) for seen in sightings] or 0)
+    return {
+        "series": names.take(arrow_numbers(owners)),
+        "start": arrow_numbers(starts),
+        "time": _in_type(_times(sightings, zoned="tz=" in (types.time or "")), types.time),
+    }
+
+
+def occurrence_columns(
+    patterns: Sequence[Sequence[Sightings] | None], types: ColumnTypes
+) -> tuple[Ints, dict[str, pa.Array]]:
+    """For each occurrence of the patterns, its pattern's number from 0, and its place."""
+    counts = [sum(len(seen.starts) for seen in own or ()) for own in patterns]
+    sightings = [seen for own in patterns for seen in own or ()]
+    return np.repeat(np.arange(len(counts)), counts or 0), place_columns(sightings, types)
+
+
+def series_shares(series: pa.Array, shapes: Ints, count: int) -> pa.Table:
+    """For each series of these windows, how many it has, and the share of each of `count` shapes.
+
+    `shapes` count from 1. A window of shape 0 has none.
+    """
+    coded = series.dictionary_encode()
+    counts = np.zeros((len(coded.dictionary), count + 1))
+    np.add.at(counts, (numbers_of(coded.indices), shapes), 1)
+    windows = counts.sum(axis=1)
+    shares = {f"shape_{n}": arrow_numbers(counts[:, n] / windows) for n in range(1, count + 1)}
+    return pa.table(
+        {"series": coded.dictionary, "windows": arrow_numbers(windows.astype(np.int64))} | shares
+    )
+
+
+def _times(sightings: Sequence[Sightings], *, zoned: bool) -> pa.Array:
+    """Timestamps or numbers. Offsets with no zone to hold them, and mixed times, are text."""
+    times = [seen.times for seen in sightings if seen.times is not None]
+    kinds = {(each.wall.dtype.kind, each.offsets is not None and not zoned) for each in times}
+    if len(times) == len(sightings) and kinds == {("M", False)}:
+        instants = [t.wall.view(np.int64) - (0 if t.offsets is None else t.offsets) for t in times]
+        stamps = arrow_numbers(joined := np.concatenate(instants)).cast(pa.timestamp("us"))
+        return stamps if (joined % SECOND).any() else stamps.cast(pa.timestamp("s"))
+    if len(times) == len(sightings) and kinds == {("f", False)}:
+        return arrow_numbers(np.concatenate([each.wall for each in times]))
+    labels = [
+        text_array(list(map(str, seen.times.labels())))
+        if seen.times
+        else pa.nulls(len(seen.starts), pa.string())
+        for seen in sightings
+    ]
+    return pa.concat_arrays([text_array([]), *labels])
+
+
+def _in_type(column: pa.Array, name: str | None) -> pa.Array:
+    """The column in the type that Arrow calls so, if its values fit that."""
+    zoned = re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name or "")
+    with suppress(ValueError, pa.ArrowException):
+        kind = pa.timestamp(*zoned.groups()) if zoned else pa.type_for_alias(name or "")
+        if pa.types.is_floating(column.type) and pa.types.is_duration(kind):
+            whole = np.rint(numbers_of(column) * SECOND).astype(np.int64)
+            return arrow_numbers(whole).cast(pa.duration("us")).cast(kind)
+        if not pa.types.is_timestamp(column.type) or pa.types.is_temporal(kind):
+            return column.cast(kind)
+    return column

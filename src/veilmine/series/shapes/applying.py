@@ -1,0 +1,72 @@
+"""Giving the windows of new series the shapes that were found before."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import arrow_numbers
+from veilmine.series.motifs.findings import Findings
+from veilmine.series.motifs.notes import cleaning_notes
+from veilmine.series.parameters import Scaling
+from veilmine.series.places import place_columns
+from veilmine.series.read.containers import rows_as_windows
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.series_source import read_series
+from veilmine.series.shapes import passes
+from veilmine.series.shapes.tracks import lay_tracks, variable_names
+from veilmine.series.shapes.typical import LocalTracks, sorter_for, survey_tracks
+from veilmine.series.shapes.unusual import Spread
+
+if TYPE_CHECKING:
+    from veilmine.series.shapes.results import Shapes
+
+
+def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
+    """A row for each whole window of `data`: its place, its nearest shape from 1, and its score."""
+    if not found.patterns:
+        raise InputError("This result has no shapes to apply.")
+    asked = replace(found.parameters, max_windows=None, offset=0)
+    data, width = rows_as_windows(data)
+    if width is not None:
+        asked = replace(asked, window=width, step=None)
+    options = SeriesOptions.of(**{"value": found.variables or None} | reading)
+    series = read_series(data, options.filling_short_gaps(asked.window), by_clock=asked.by_clock)
+    tracks = lay_tracks(series, asked, variable_names(None if options.wide else options.value))
+    facts, extent, _, request = survey_tracks(LocalTracks(tracks), asked)
+    forms, variables = np.array([each.form for each in found]), len(found.variables) or 1
+    if (extent.variables, extent.window) != (variables, forms.shape[1] // variables):
+        raise InputError(
+            f"These shapes have {variables} x {forms.shape[1] // variables:,} readings, and the "
+            f"data's windows {extent.variables} x {extent.window:,}. Name as many variables in "
+            "`--value`, and bring them to the same rate with `--resample`."
+        )
+    if asked.normalize == "global":
+        request = replace(request, scalings=_scalings(found, variables))
+    flat = ~forms.any(axis=1) & (asked.normalize == "window")
+    if found.spread is None:
+        sorter = sorter_for(passes.sample(tracks, request), forms[~flat])
+    else:
+        looseness = np.array([each.looseness for each in found])[~flat]
+        sorter = passes.Sorter(forms[~flat], False, Spread(*found.spread, looseness))
+    sorter = replace(sorter, flat_shape=bool(flat.any()))
+    used = [track for track in tracks if len(track.starts)]
+    verdicts = [passes.judge(track, request, sorter) for track in used]
+    for note in cleaning_notes(Findings(facts, []), asked):
+        warn(note)
+    numbers = np.argsort(flat, kind="stable") + 1  # A sorter has the flat shape last.
+    shapes = numbers[np.concatenate([each.labels for each in verdicts])]
+    scores = np.concatenate([each.scores for each in verdicts])
+    places = place_columns([track.sightings(track.starts) for track in used], facts[0].types)
+    return pa.table(places | {"shape": arrow_numbers(shapes), "score": arrow_numbers(scores)})
+
+
+def _scalings(found: "Shapes", variables: int) -> list[Scaling]:
+    """What `--normalize global` scaled the first data by. A private search takes the bounds."""
+    if found.scalings is not None and len(found.scalings) == variables:
+        return list(found.scalings)
+    if found.guarantee and (bounds := found.parameters.bounds):
+        return [Scaling.of_bounds(*bounds)] * variables
+    raise InputError("This result lacks the scale of `--normalize global`. Find the shapes again.")
