@@ -14,6 +14,7 @@ from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
+from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.privacy.dp.shapes.search import PrivateShapes
 from veilmine.privacy.dp.shapes.windows import ONE, cosines
 from veilmine.series.read.series_options import SeriesOptions
@@ -35,7 +36,9 @@ class Days:
         files, series_id, top, _ = DATA[name]
         unit = "series" if series_id else "window"
         self.search = PrivateShapes(ShapeParameters(window="1d", top=top), unit)
-        self.rows = self.search.read(files, SeriesOptions(series_id=series_id))
+        self.rows = self.search.apply(
+            SeriesSource(files, SeriesOptions(series_id=series_id), unit)
+        ).rows
         size = self.rows.waves.shape[2]
         self.curves = days = self.rows.waves[:, 0] / ONE @ cosines(size, size)
         self._peer = KMeans(top, n_init=3, random_state=0).fit(days).inertia_
@@ -61,7 +64,9 @@ def measure(name: str, runs: int) -> list[list[object]]:
         for _ in range(runs):
             budget = Budget(Budget(1).epsilon_of(Budget(1).limit.rho / count))
             spending = Spending(budget, unit=Unit(unit), purpose="shapes")
-            found = search.release(LocalSums(rows, spending), spending.privacy())
+            if count == 1:  # What the look costs a run on one machine.
+                spending.gaussian(np.zeros(1, np.int64), sensitivity=1, share=spending.first)
+            found = search.release(LocalSums(rows, spending))
             forms = np.array([each.form for each in found])
             scores.append(data.explained(forms))
             if not found.patterns:

@@ -15,8 +15,6 @@ from veilmine.cli.main import run
 from veilmine.cluster import client as dask_client
 from veilmine.cluster import motifs, series
 from veilmine.cluster.client import local_cluster
-from veilmine.privacy.dp.motifs import PrivateSearch
-from veilmine.series.parameters import MotifParameters
 from veilmine.series.read.series_options import SeriesOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
@@ -123,13 +121,10 @@ def test_no_readings_reach_the_client(files, meters, client, monkeypatch):
 
 @pytest.mark.parametrize("unit", ["window", "series"])
 def test_private_runs_add_noise_to_the_same_counts(meters, client, unit):
-    search = PrivateSearch(MotifParameters(**DAYS, normalize="window"), unit)
-    frame, options = dd.from_pandas(meters, npartitions=3), SeriesOptions.of(series_id="meter")
-    assert motifs.bounded_words(frame, client, options, search) == search.read_words(
-        meters, options
-    )
+    frame = dd.from_pandas(meters, npartitions=3)
     asked = {**DAYS, "normalize": "window", "series_id": "meter", "privacy_unit": unit}
-    document, warned = outcome(frame, **asked, epsilon=200, scheduler=client)
+    document, warned = outcome(frame, **asked, epsilon=1e6, scheduler=client)
+    assert document["patterns"] == outcome(meters, **asked, epsilon=1e6)[0]["patterns"] != []
     assert document["patterns"][0]["occurrences"] is None and not warned
 
 

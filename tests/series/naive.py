@@ -8,8 +8,8 @@ from itertools import product
 from statistics import NormalDist, mean, pstdev
 
 from veilmine.series.periods import suggest
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 
 def segment_means(readings, word):

@@ -2,18 +2,17 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from veilmine.api.series import on_dask, with_window
+from veilmine.api.series import noisy_sums, on_dask, with_window
 from veilmine.api.specs import MotifSpec
-from veilmine.io.locations.paths import paths_of
-from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.discovery import WordSource, discover, largest_alphabet
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.parameters import MAX_ALPHABET, MotifParameters
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions, SeriesReading
-from veilmine.series.read.series_source import read_series
 from veilmine.spec import takes
 
 
@@ -32,18 +31,9 @@ def find_motifs(data: Any, spec: MotifSpec) -> Motifs:
     if budget:
         from veilmine.privacy.dp.motifs import PrivateSearch
 
-        search = PrivateSearch(parameters, spec.privacy_unit or "window")
-        spending = search.spending(budget, spec.ledger)
-        if on_dask(data, spec):
-            from veilmine.cluster.motifs import bounded_words
-
-            found = search.release(bounded_words(data, spec.scheduler, options, search), spending)
-        else:
-            found = search.release(search.read_words(data, options), spending)
-        if found.why_fewer or options.date_order or options.time is False or not paths_of(data):
-            return found
-        rule = date_rule(any_day_order=search.reading(options).any_day_order)
-        return replace(found, protection=f"{found.protection} {rule}")
+        search_for = partial(PrivateSearch, parameters, variables=len(options.variables) or 1)
+        with noisy_sums(data, spec, parameters, search_for, "motifs") as (search, sums):
+            return search.learn(sums)
     if choosing:
         parameters = replace(parameters, alphabet=largest_alphabet(parameters.word, MAX_ALPHABET))
     opened: AbstractContextManager[WordSource]

@@ -1,16 +1,18 @@
 """`find_shapes`: the typical and the unusual windows of series."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from veilmine.api.series import on_dask, with_window
+from veilmine.api.series import noisy_sums, on_dask, with_window
 from veilmine.api.specs import ShapeSpec
 from veilmine.errors import InputError
-from veilmine.series.read.series_options import SeriesOptions, SeriesReading
-from veilmine.series.read.series_source import read_series
+from veilmine.series.read.exact import read_series
+from veilmine.series.read.series_options import SeriesOptions, SeriesReading, split_names
 from veilmine.series.shapes.aligned.report import aligned_shapes
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.shapes.results import Shapes
-from veilmine.series.shapes.tracks import lay_tracks, variable_names
+from veilmine.series.shapes.tracks import lay_tracks
 from veilmine.series.shapes.typical import LocalTracks, typical_shapes
 from veilmine.spec import takes
 
@@ -27,17 +29,14 @@ def find_shapes(data: Any, spec: ShapeSpec) -> Shapes:
     data, spec = with_window(data, spec)
     options, budget = SeriesOptions.of(**spec.keywords(SeriesReading)), spec.budget
     parameters = spec.part(ShapeParameters)
-    variables = variable_names(None if options.wide else options.value)
+    variables = options.variables
     if budget:
         from veilmine.privacy.dp.shapes.search import PrivateShapes
 
-        if on_dask(data, spec):
-            raise InputError(
-                "Private shapes are learned on one machine. Leave out `--scheduler`, and give "
-                "files or a frame in memory."
-            )
-        unit = spec.privacy_unit or "window"
-        return PrivateShapes(parameters, unit, variables).run(data, options, budget, spec.ledger)
+        named = split_names(spec.value)
+        search_for = partial(PrivateShapes, parameters, variables=variables)
+        with noisy_sums(data, spec, parameters, search_for, "shapes") as (search, sums):
+            return replace(search.release(sums), value=named[0] if len(named) == 1 else None)
     if on_dask(data, spec):
         from veilmine.cluster.shapes import cluster_tracks
 

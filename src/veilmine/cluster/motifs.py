@@ -6,7 +6,9 @@ Every task is a function of its inputs, so Dask repeats those of a worker that i
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.cluster.client import computed, connected, reduced, task
@@ -15,11 +17,9 @@ from veilmine.errors import warn
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import Findings
 from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.read.exact import refuse_running_totals, running_totals
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.words.word_counts import WordCounts
-
-if TYPE_CHECKING:
-    from veilmine.privacy.dp.motifs import PrivateSearch
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,11 @@ class ClusterSource:
         return sum(self._ask(_moments), Moments())
 
     def count_words(self, parameters: MotifParameters, scaling: Scaling | None) -> WordCounts:
-        return self.summed(_count, parameters=parameters, scaling=scaling)
+        counts = [
+            task(_count, each, parameters=parameters, scaling=scaling) for each in self.groups
+        ]
+        words: WordCounts = computed(reduced(_added, counts), self.client)
+        return words
 
     def describe(
         self, parameters: MotifParameters, scaling: Scaling | None, codes: Sequence[int]
@@ -50,11 +54,6 @@ class ClusterSource:
             )
         return whole
 
-    def summed(self, count: Callable[..., WordCounts], **fixed: Any) -> WordCounts:
-        counts = [task(count, group, **fixed) for group in self.groups]
-        words: WordCounts = computed(reduced(_added, counts), self.client)
-        return words
-
     def _ask(self, question: Callable[..., Any], **fixed: Any) -> list[Any]:
         return list(
             computed([task(question, group, **fixed) for group in self.groups], self.client)
@@ -63,23 +62,23 @@ class ClusterSource:
 
 @contextmanager
 def cluster_source(
-    data: Any, scheduler: Any, options: SeriesOptions, *, by_clock: bool, private: bool = False
+    data: Any, scheduler: Any, options: SeriesOptions, *, by_clock: bool
 ) -> Iterator[ClusterSource]:
     """Have workers read files or a Dask frame, and hold the series until the block ends."""
     with connected(scheduler) as client, progress.task("Searching on the cluster"):
-        groups, outline = spread(data, client, options, by_clock=by_clock, private=private)
+        groups, outline = spread(data, client, options, by_clock=by_clock, private=False)
         for message in outline.warnings:
             warn(message)
+        refuse_running_totals(
+            *np.sum(
+                computed([task(_totals, each, options=options) for each in groups], client), axis=0
+            )
+        )
         yield ClusterSource(groups, outline, client)
 
 
-def bounded_words(
-    data: Any, scheduler: Any, options: SeriesOptions, search: "PrivateSearch"
-) -> WordCounts:
-    """Exact word counts with bounded contributions, as `search.read_words` gives locally."""
-    by_clock, options = search.parameters.by_clock, search.reading(options)
-    with cluster_source(data, scheduler, options, by_clock=by_clock, private=True) as source:
-        return source.summed(_count_bounded, search=search)
+def _totals(held: Held, *, options: SeriesOptions) -> tuple[int, int]:
+    return running_totals(held.source.series, options)
 
 
 def _moments(held: Held) -> Moments:
@@ -88,11 +87,6 @@ def _moments(held: Held) -> Moments:
 
 def _count(held: Held, *, parameters: MotifParameters, scaling: Scaling | None) -> WordCounts:
     return held.source.count_words(parameters, scaling)
-
-
-def _count_bounded(held: Held, *, search: "PrivateSearch") -> WordCounts:
-    with progress.unobserved():
-        return search.count_words(held.source.series)
 
 
 def _describe(

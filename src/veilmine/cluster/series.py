@@ -2,26 +2,28 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 from veilmine.cluster.client import computed, constant, is_dask_frame, task
+from veilmine.data.sums import Bounded
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.io.names import listing
 from veilmine.io.source import TableSource
-from veilmine.series.fixed.source import fixed_pieces
-from veilmine.series.inference.rows import pieces_of
+from veilmine.privacy.dp.noisy_sums import Parts
+from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.motifs.local_words import LocalSource
-from veilmine.series.read.containers import own_name, series_names
-from veilmine.series.read.pieces import Collector, Piece, Table
-from veilmine.series.read.readings import Series
+from veilmine.series.read.containers import Part, own_name, part_of, parts_of
+from veilmine.series.read.exact import ExactReader, ExactTable
+from veilmine.series.read.pieces import Collector, ParsedRows, Piece
+from veilmine.series.read.private import PrivateReader, PrivateTable
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import file_table, in_memory
-from veilmine.series.shapes.tracks import track_name, variable_names
+from veilmine.series.read.tables import SeriesTable
 
+T = TypeVar("T")
 MOST_GROUPS = 32
 
 
@@ -56,7 +58,7 @@ class _Cut:
     outline: Outline
 
     def __sizeof__(self) -> int:
-        return 16 * sum(len(piece.values) for share in self.shares for piece in share)
+        return 16 * sum(len(piece.rows.values[0]) for share in self.shares for piece in share)
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,9 @@ class _Plan:
     by_clock: bool
     private: bool
 
-    def pieces(self, table: Table, cleaning: Counter[str]) -> Iterator[Piece]:
-        if self.private:
-            return fixed_pieces(table.data, table.name, self.options, by_clock=self.by_clock)
-        return pieces_of(table, self.options, cleaning, by_clock=self.by_clock)
+    def table(self, part: Part) -> SeriesTable:
+        kind = PrivateTable if self.private else ExactTable
+        return kind(part, self.options, by_clock=self.by_clock)
 
     def collector(self) -> Collector:
         return Collector(self.options, by_clock=self.by_clock, spill=True)
@@ -84,10 +85,10 @@ def spread(
         parts = [task(_frame_part, part, name=name, number=n, plan=plan) for n, part in numbered]
     else:
         files = shared_paths(data)
-        paths = zip(files, series_names(paths_of(data) or files), strict=True)
-        tables = [file_table(path, name, options) for path, name in paths]
+        named = parts_of(paths_of(data) or files, options, private=private)
+        tables = [part._replace(data=path) for part, path in zip(named, files, strict=True)]
         if options.series_id is None and not options.wide:
-            read = [task(_read_file, table=t, plan=plan, alone=len(tables) == 1) for t in tables]
+            read = [task(_read_file, file=each, plan=plan) for each in tables]
             groups = _persist(read, client)
             return groups, _join_outlines(
                 computed([task(_outline, each) for each in groups], client)
@@ -103,6 +104,34 @@ def spread(
     return groups, computed(outline, client)
 
 
+def private_parts(data: Any, client: Any, options: SeriesOptions, by_clock: bool) -> Parts:
+    """The series of a private run, in groups that workers hold."""
+    groups, _ = spread(data, client, options, by_clock=by_clock, private=True)
+    return _Groups(groups, client).mapped(partial(_as_source, options))
+
+
+def _as_source(options: SeriesOptions, held: Held) -> Bounded[SeriesSource]:
+    return Bounded(SeriesSource(None, options, str(options.privacy_unit), held.source.series))
+
+
+@dataclass(frozen=True)
+class _Groups(Parts):
+    groups: list[Any]
+    client: Any
+
+    def mapped(self, function: Callable[[Any], Any]) -> Parts:
+        made = [task(_call, each, called=function) for each in self.groups]
+        return _Groups(_persist(made, self.client), self.client)
+
+    def added(self, function: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
+        values = [task(_call, each, called=function) for each in self.groups]
+        return reduce(add, computed(values, self.client))  # type: ignore[no-any-return]
+
+
+def _call(held: Any, *, called: Callable[[Any], T]) -> T:
+    return called(held)
+
+
 def _persist(results: list[Any], client: Any) -> list[Any]:
     import dask
 
@@ -110,36 +139,27 @@ def _persist(results: list[Any], client: Any) -> list[Any]:
     return list(dask.persist(*results) if client is None else client.persist(results))
 
 
-def _split_file(table: Table) -> list[Table]:
-    """A table for each run of row groups, or the table itself if its file has none."""
+def _split_file(file: Part) -> list[Part]:
+    """A part for each run of row groups, or the file itself if it has none."""
     return [
-        table._replace(data=part, locate=partial(_row_in, f"{table.title}, from row group {at} on"))
-        for part in TableSource(table.data).partitions()
+        file._replace(data=part, title=f"{file.title}, from row group {at} on", may_be_empty=True)
+        for part in TableSource(file.data).partitions()
         for at in (part.row_groups or ())[:1]
-    ] or [table]
+    ] or [file]
 
 
-def _row_in(part: str, row: int) -> str:
-    return f"{part}, row {row + 1}"
+def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Part:
+    part = part_of(frame, name, plan.options, private=plan.private)
+    return part._replace(title=f"the table, from partition {number} on", may_be_empty=True)
 
 
-def _frame_part(frame: Any, *, name: str, number: int, plan: _Plan) -> Series | Table | None:
-    if plan.private:
-        return Table(frame, name)
-    if not len(frame):  # A filter may leave a partition empty, which is no fault.
-        return None
-    part = in_memory(frame, name, plan.options)
-    if isinstance(part, Series):
-        return part
-    return part._replace(locate=partial(_row_in, f"Partition {number}"))
-
-
-def _read_file(*, table: Table, plan: _Plan, alone: bool) -> Held:
+def _read_file(*, file: Part, plan: _Plan) -> Held:
     collector = plan.collector()
-    cleaning: Counter[str] = Counter()
     with held_warnings() as warnings:
-        pieces = plan.pieces(table, cleaning)
-        collector.add_table(table.name, pieces if alone else map(_of_one_file, pieces), cleaning)
+        table = plan.table(file)
+        pieces = table.pieces(plan.options)
+        pieces = map(_of_one_file, pieces) if file.one_of_several else pieces
+        collector.add_table(file.name, pieces, table.cleaning)
     return Held(LocalSource(collector.finish(), examples=0), Outline(tuple(warnings)))
 
 
@@ -151,23 +171,24 @@ def _of_one_file(piece: Piece) -> Piece:
     return piece
 
 
-def _cut_part(part: Series | Table | None, *, groups: int, plan: _Plan) -> _Cut:
+def _cut_part(part: Part, *, groups: int, plan: _Plan) -> _Cut:
     cleaning: Counter[str] = Counter()
-    pieces: list[Piece] = []
     columns = set()
     with held_warnings() as warnings:
-        if isinstance(part, Series):
-            pieces = [Piece(part.name, part.read(0, len(part)))]
-        elif part is not None:
-            pieces = list(plan.pieces(part, cleaning))
+        if part.is_table:
+            table = plan.table(part)
+            pieces, cleaning = list(table.pieces(plan.options)), table.cleaning
             used = (piece.columns for piece in pieces[:1] if piece.columns)
-            columns = {(part.title, (*each.times, *each.values)) for each in used}
+            title = part.title.partition(", from ")[0]
+            columns = {(title, (*each.times, *each.values)) for each in used}
+        else:
+            reader = PrivateReader if plan.private else ExactReader
+            readings = reader(part.data, plan.options, by_clock=plan.by_clock).parts[0].data
+            pieces = [Piece(part.name, part.name, ParsedRows([readings]))]
     shares: list[list[Piece]] = [[] for _ in range(groups)]
-    variables = variable_names(plan.options.value)
-    for piece in pieces:
-        name = track_name(piece.series, variables)  # The variables of a joint shape stay together.
-        shares[zlib.crc32(name.encode(errors="replace")) % groups].append(piece)
-    names = tuple(dict.fromkeys(piece.series for piece in pieces))
+    for piece in pieces:  # The variables of one id stay together.
+        shares[zlib.crc32(piece.owner.encode(errors="replace")) % groups].append(piece)
+    names = tuple(dict.fromkeys(name for piece in pieces for name in (piece.owner, piece.series)))
     return _Cut(shares, Outline(tuple(warnings), names, cleaning, frozenset(columns)))
 
 

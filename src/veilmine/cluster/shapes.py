@@ -14,7 +14,7 @@ from veilmine.cluster.series import Held
 from veilmine.series.motifs.findings import SeriesFacts
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.shapes.parameters import ShapeParameters
-from veilmine.series.shapes.tracks import lay_tracks, track_name, variable_names
+from veilmine.series.shapes.tracks import lay_tracks
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class ClusterTracks:
         outline = self.held.outline
         if not outline.series:
             return facts
-        rank = {track_name(name, self.variables): at for at, name in enumerate(outline.series)}
+        rank = {name: at for at, name in enumerate(outline.series)}
         first, *rest = sorted(facts, key=lambda each: rank[each.name])
         return [replace(first, cleaning=first.cleaning + outline.cleaning), *rest]
 
@@ -47,9 +47,7 @@ def cluster_tracks(
 ) -> Iterator[ClusterTracks]:
     """Have workers read files or a Dask frame, and hold the series until the block ends."""
     with cluster_source(data, scheduler, options, by_clock=parameters.by_clock) as held:
-        yield ClusterTracks(
-            held, parameters, variable_names(None if options.wide else options.value)
-        )
+        yield ClusterTracks(held, parameters, options.variables)
 
 
 @dataclass(frozen=True)

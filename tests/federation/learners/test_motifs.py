@@ -11,8 +11,8 @@ from tests.federation.sites import SEARCH, pooled_facts, set_policy, share_serie
 from veilmine.federation.runs.job import NoisyJob
 from veilmine.privacy.dp.budget import Budget
 from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 DAYS = [600, 900, 700, 500]
 PRIVATE = SEARCH | {"normalize": "window", "epsilon": 2}

@@ -25,8 +25,8 @@ from veilmine.federation.protocol.messages import kind_of
 from veilmine.federation.runs.session import Session
 from veilmine.federation.store.folder import Folder
 from veilmine.series.motifs.local_words import LocalSource
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 pytestmark = pytest.mark.slow
 

@@ -13,13 +13,13 @@ import pytest
 
 import veilmine as vm
 from tests.io.stores import cells, itemsets, private_cells, survey
+from tests.series.private import read_private
 from veilmine.errors import InputError
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import PolicyError
 from veilmine.io.locations.paths import paths_of, shared_paths
-from veilmine.series.fixed.source import read_fixed_series
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 each_format = pytest.mark.parametrize("kind", ["parquet", "feather", "csv"])
 
@@ -109,7 +109,7 @@ def test_a_partition_is_no_item_but_may_name_the_basket(tmp_path):
 
 
 @each_format
-@pytest.mark.parametrize("read", [read_series, read_fixed_series])
+@pytest.mark.parametrize("read", [read_series, read_private])
 def test_a_partition_may_name_the_series(tmp_path, kind, read):
     frame = pd.DataFrame({"meter": np.repeat(["a", "b"], [30, 20]), "kwh": np.arange(50.0)})
     folder = partitioned(tmp_path / "t", frame, ["meter"], kind)

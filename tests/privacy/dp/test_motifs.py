@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine as vm
+from tests.series.private import bounded
 from veilmine.cli.main import run
+from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
@@ -19,8 +21,8 @@ from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.series_units import UNITS
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.words import fixed_grid
 from veilmine.series.words.word_counts import WordCounts
 
@@ -29,13 +31,14 @@ HOUR = np.timedelta64(3600, "s")
 UP, DOWN = [1.0, 2.0, 3.0, 4.0], [4.0, 3.0, 2.0, 1.0]
 SHAPES = {"window": 4, "word": 4, "normalize": "window"}
 DAYS = ["--window", "1d", "--word", "4", "--normalize", "window", "--epsilon", "1"]
+DAYS += ["--privacy-unit", "window"]
 
 readings = st.lists(st.sampled_from([-1.0, 0.0, 1.0, 1.0, 2.0]), min_size=12, max_size=60)
 scalings = st.sampled_from([{"normalize": "window"}, {"center": 0.5, "scale": 1.0}])
 
 
 def counted(search, data, **reading):
-    words = search.read_words(data, SeriesOptions.of(**reading))
+    words = bounded(search, data, SeriesOptions.of(**reading)).counts
     return Counter(dict(zip(words.codes.tolist(), words.counts.tolist(), strict=True)))
 
 
@@ -129,16 +132,16 @@ def test_regular_series_give_the_ordinary_counts(window, step, monkeypatch):
         table = {name: np.delete(cells, [240, 300, 479]) for name, cells in table.items()}
     asked = MotifParameters(window=window, step=step, word=3, normalize="window")
     ordinary = LocalSource(read_series(table, SeriesOptions(), by_clock=asked.by_clock))
-    words = PrivateSearch(asked).read_words(table, SeriesOptions())
+    words = bounded(PrivateSearch(asked), table, SeriesOptions()).counts
     assert words.total > 30 and words == ordinary.count_words(asked, None)
 
 
 def test_every_word_gets_noise_of_the_stated_size():
     search = PrivateSearch(MotifParameters(window=6, word=6, normalize="window"))
-    spending = search.spending(Budget(1))
-    sums = LocalSums(UnitWords(WordCounts(), search), search.spending(Budget(1)))
-    vector = sums.measure(WordVector(search), 0.9).values
-    stated = search.release(WordCounts(), spending).guarantee["count_error"]
+    spending, other = (Spending(Budget(1), unit=Unit("window"), purpose="") for _ in range(2))
+    rows = UnitWords(WordCounts(), search)
+    vector = LocalSums(rows, other).measure(WordVector(search), 0.9).values
+    stated = search.learn(LocalSums(rows, spending)).guarantee["count_error"]
     assert vector.std() == pytest.approx(stated, rel=0.08) and 5 < stated < 7
     assert spending.left == pytest.approx(0, abs=1e-6)
 
@@ -160,7 +163,7 @@ def test_all_output_is_a_function_of_the_noisy_counts(output, tmp_path, capsys, 
     fixed = np.zeros(4**4 + 1, np.int64)
     fixed[[27, 228, -1]] = 300, 100, 410
     monkeypatch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0" * 16)
-    answers = {4**4: Noisy(fixed[:-1], 6.0), 1: Noisy(fixed[-1:], 9.0)}
+    answers = {4**4: Noisy(fixed[:-1], 6.0), 1: Noisy(fixed[-1:], 9.0), 13: Noisy(fixed[:13], 9.0)}
     monkeypatch.setattr(Spending, "gaussian", lambda _, counts, **__: answers[len(counts)])
     dirty = [[9e200, 1, 2, 3], ["oops", "", "nan", 1], [5, 5, 5, 5], *[DOWN] * 7]
     files = write_days(tmp_path / "a.csv", [UP] * 50), write_days(tmp_path / "b.csv", dirty)
@@ -232,8 +235,9 @@ def test_windows_across_midnight_need_a_date_order_and_say_so(tmp_path, cut):
     path = write_days(tmp_path / "a.csv", [UP] * 30, "%d/%m/%Y %H:%M")
     options = {"word": 4, "normalize": "window", **cut}
     search = PrivateSearch(MotifParameters(**options))
-    assert not counted(search, path)
-    assert "add --date-order dmy or mdy" in str(vm.find_motifs(path, epsilon=1, **options))
+    assert counted(search, path).total() <= 1  # 01/01 is the same day in either order.
+    with pytest.raises(vm.InputError, match="date_order="):
+        vm.find_motifs(path, epsilon=5000, privacy_unit="window", **options)
     assert counted(search, path, date_order="dmy").total() >= 14
 
 
@@ -247,9 +251,9 @@ def test_windows_across_midnight_need_a_date_order_and_say_so(tmp_path, cut):
         ({"window": "1d", "offset": 1}, "offset="),
         ({"window": "1d", "step": 2}, "only one of"),
         ({"window": "1w", "step": "1us"}, "Raise step="),
-        ({"window": "1d"}, "needs timestamps"),
+        ({"window": "1d", "time": False}, "needs timestamps"),
         ({"window": None}, "such as 1d"),
-        ({"privacy_unit": "row"}, "window or series"),
+        ({"privacy_unit": "row"}, "'window' or 'series'"),
         ({"tradeoff": True}, "tradeoff=True"),
         ({"min_privacy": 1}, "min_privacy="),
         ({"epsilon": None, "privacy_unit": "window"}, "Add epsilon="),
@@ -257,8 +261,9 @@ def test_windows_across_midnight_need_a_date_order_and_say_so(tmp_path, cut):
     ],
 )
 def test_what_would_leak_is_refused(change, named):
+    data = {"time": MONDAY + HOUR * np.arange(36), "value": np.array(UP * 9)}
     with pytest.raises(vm.InputError, match=named):
-        vm.find_motifs(UP * 9, **{**SHAPES, "epsilon": 1, **change})
+        vm.find_motifs(data, **{**SHAPES, "epsilon": 1, **change})
 
 
 def test_the_ledger_is_charged_and_refuses_an_overspend(tmp_path, capsys):
@@ -280,6 +285,9 @@ def test_the_ledger_is_charged_and_refuses_an_overspend(tmp_path, capsys):
 def test_pjm_keeps_its_top_three_daily_shapes(shared_data):
     files = sorted((shared_data / "series" / "pjm").glob("*.gz"))
     asked = {"window": "1d", "word": 6, "normalize": "window", "top": 3}
-    exact, noisy = vm.find_motifs(files, **asked), vm.find_motifs(files, **asked, epsilon=1)
+    exact, noisy = (
+        vm.find_motifs(files, **asked),
+        vm.find_motifs(files, **asked, epsilon=1, privacy_unit="window"),
+    )
     assert [pattern.word for pattern in noisy] == [pattern.word for pattern in exact]
     assert all(abs(a.count - b.count) < 50 for a, b in zip(exact, noisy, strict=True))

@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import pytest
-from veilmine.cli.commands.motifs import MotifOutput, PageOutput
 
 import veilmine as vm
+from veilmine.api.kinds import MotifOutput
+from veilmine.cli.output import show
 
 READINGS = [1, 2, 3, 5, 3, 4, 8, 9, 5, 6, 7, 2] * 10
 
@@ -14,7 +15,7 @@ def test_save_writes_what_the_command_does(tmp_path, name, tradeoff):
     found = vm.find_motifs(READINGS, window=6, word=3, tradeoff=tradeoff)
     ours, theirs = tmp_path / f"a.{name}", tmp_path / f"b.{name}"
     found.save(ours)
-    MotifOutput(output=PageOutput(output=theirs)).show(found)
+    show(found, MotifOutput(output=theirs), None)
     assert ours.read_bytes() == theirs.read_bytes() != b""
 
 

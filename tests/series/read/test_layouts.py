@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
-from veilmine.series.fixed.source import read_fixed_series
+from tests.series.private import read_private
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 TIMES = pd.date_range("2024-03-14", periods=72, freq="h", name="time")
 WIDE = pd.DataFrame(np.arange(144.0).reshape(2, 72).T + 0.5, TIMES, ["m1", "m2"])
@@ -21,7 +21,7 @@ HOURS = {
     "Hour_00": [f"Hour_{h:02}" for h in range(24)],
     "bare": [str(h) for h in range(1, 25)],
 }
-either = pytest.mark.parametrize("read", [read_series, read_fixed_series])
+either = pytest.mark.parametrize("read", [read_series, read_private])
 
 
 def check(read, data, names=("m1", "m2"), **options):
@@ -33,7 +33,6 @@ def check(read, data, names=("m1", "m2"), **options):
 
 
 @either
-@pytest.mark.filterwarnings("ignore:Each of the 2 columns")
 @pytest.mark.parametrize(
     "names", [("m1", "m2"), ("meter_a", "meter_b"), ("meter_1", "meter_2"), ("1001", "1002")]
 )
@@ -69,10 +68,9 @@ def test_a_row_for_each_meter_and_day(read, hours, tmp_path):
 
 def test_24_households_are_not_hours():
     frame = pd.DataFrame(np.ones((72, 24)), TIMES, HOURS["h1"])
-    with pytest.warns(vm.VeilmineWarning, match="24 columns"):
-        assert len(read_series(frame, SeriesOptions(), by_clock=True)) == 24
+    assert len(read_series(frame, SeriesOptions(), by_clock=True)) == 24
     with pytest.raises(vm.InputError, match="add wide"):
-        read_fixed_series(frame, SeriesOptions(), by_clock=True)
+        read_private(frame, SeriesOptions(), by_clock=True)
 
 
 @either

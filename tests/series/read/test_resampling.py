@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import veilmine as vm
+from tests.series.private import bounded
 from veilmine.privacy.dp.motifs import PrivateSearch
-from veilmine.series.fixed.source import read_fixed_series
 from veilmine.series.parameters import MotifParameters
 from veilmine.series.read import resampling
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 
 def readings(count, every="1h"):
@@ -81,11 +81,6 @@ def test_refusals(options, message):
         vm.find_motifs(readings(72), word=4, normalize="window", **{"window": "1d", **options})
 
 
-def test_a_private_read_needs_a_unit_to_fill_within():
-    with pytest.raises(vm.InputError, match="neither"):
-        read_fixed_series(readings(9), SeriesOptions(fill_gaps=1), by_clock=True)
-
-
 @pytest.mark.parametrize(("unit", "fill"), [("window", None), ("series", "3h")])
 @given(st.dictionaries(st.integers(0, 1439), st.floats(), max_size=40))
 def test_one_more_unit_leaves_the_other_words(unit, fill, added):
@@ -93,7 +88,7 @@ def test_one_more_unit_leaves_the_other_words(unit, fill, added):
     options = SeriesOptions.of(series_id="meter", resample="6h", fill_gaps=fill)
 
     def words(frame):
-        counts = search.read_words(frame, options)
+        counts = bounded(search, frame, options).counts
         return Counter(dict(zip(counts.codes.tolist(), counts.counts.tolist(), strict=True)))
 
     base = readings(120).rename_axis("time").reset_index(name="kwh").assign(meter="a")

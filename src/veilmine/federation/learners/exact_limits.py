@@ -15,9 +15,9 @@ from veilmine.federation.runs.sources import SharedSeries
 from veilmine.federation.store.history import Grid, History
 from veilmine.federation.store.policy import PolicyError
 from veilmine.series.parameters import MotifParameters, Scaling
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.windows import Placement, place_windows
 
 MAX_LEVELS = 10

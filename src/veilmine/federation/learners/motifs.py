@@ -34,7 +34,9 @@ def find_motifs(sums: Sums[Any], spec: MotifOptions) -> Motifs:
     with progress.task("Summing counts"):
         if sums.spending is None:
             return discover(_PooledWords(sums.view(ExactWords(parameters))), parameters)
-        search = PrivateSearch(parameters, sums.source.unit)
+        search = PrivateSearch(
+            parameters, sums.source.unit, len(sums.source.options.variables) or 1
+        )
         return search.learn(sums.view(search))
 
 

@@ -26,22 +26,22 @@ from veilmine.privacy.dp.shapes.windows import (
     cosines,
     track_windows,
 )
-from veilmine.series.read.series_source import read_series
+from veilmine.series.read.exact import read_series
 from veilmine.series.shapes.parameters import ShapeOptions, ShapeParameters
 from veilmine.series.shapes.results import Shape, Shapes
-from veilmine.series.shapes.tracks import Extent, common_extent, lay_tracks, variable_names
+from veilmine.series.shapes.tracks import Extent, common_extent, lay_tracks
 from veilmine.series.shapes.typical import LocalTracks, typical_shapes
 
 
 def find_shapes(sums: Sums[Any], spec: ShapeOptions) -> Shapes:
     """Return the typical windows of all sites' series, with nothing of any one site's."""
     asked, options = spec.part(ShapeParameters), sums.source.options
-    variables = variable_names(None if options.wide else options.value)
+    variables = options.variables
     if asked.step is not None:
         raise InputError("Sites pool windows that lie side by side. Leave out `--step`.")
     if sums.spending is not None:
         search = PrivateShapes(asked, sums.source.unit, variables)
-        return search.result(search.learn(sums.view(search)), sums.spending.privacy())
+        return search.release(sums.view(search))
     view = ExactWindows(asked, variables)
     held = sums.view(view)
     windows, readings, squares = held.total(WindowSizes()).tolist()
@@ -74,7 +74,7 @@ class SiteWindows(UnitWindows):
     """A site's windows in an exact run. It then sorts them by the pooled forms."""
 
     def __init__(self, source: SharedSeries, view: "ExactWindows") -> None:
-        asked, self._variables = view.parameters, source.variables
+        asked, self._variables = view.parameters, source.options.variables
         options = source.options.filling_short_gaps(asked.window)
         series = read_series(source.data, options, by_clock=asked.by_clock) if source.data else []
         self._asked, self._tracks, self.size = asked, lay_tracks(series, asked, self._variables), 0

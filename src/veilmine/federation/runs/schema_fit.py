@@ -26,7 +26,7 @@ from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
 from veilmine.privacy.dp.bounded_rows import CodedRows
-from veilmine.series.read.series_source import read_series
+from veilmine.series.read.exact import read_series
 
 _EXAMPLES = 5
 

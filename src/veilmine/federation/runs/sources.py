@@ -36,7 +36,6 @@ from veilmine.io.source import TableSource
 from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.parameters import MotifParameters
-from veilmine.series.shapes.tracks import variable_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,16 +83,12 @@ class SharedSeries(SeriesSource):
     request: Request
     notes: list[str]
 
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return variable_names(None if self.options.wide else self.options.value)
-
     def check(self, view: Any) -> None:
         """Refuse a search that the policy rules out, or that does not suit these series."""
         asked, policy = getattr(view, "parameters", None), self.holding.policy
-        if self.request.noise and hasattr(view, "reading"):
+        if self.request.noise and asked:
             try:
-                view.reading(self.options)
+                self.options.within_unit(self.unit, asked.window, asked.step)
             except InputError as error:
                 raise PolicyError(as_written(error)) from None
         if isinstance(asked, MotifParameters):
@@ -105,7 +100,9 @@ class SharedSeries(SeriesSource):
             raise PolicyError(
                 "Shapes have no privacy level, and it asks for one (min_privacy_level)."
             )
-        elif (own := len(self.variables) or 1) != (len(getattr(view, "variables", ())) or 1):
+        elif (own := len(self.options.variables) or 1) != (
+            len(getattr(view, "variables", ())) or 1
+        ):
             raise PolicyError(f"Its shapes have another number of variables: {own} (`--value`).")
 
     def pool(self, center: float, scale: float) -> None:

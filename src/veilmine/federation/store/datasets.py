@@ -68,6 +68,8 @@ class Dataset(Record, frozen=True):
     """What every private run protects."""
     layout: Layout | None = None
     """How private runs read a table, baskets or events: as their rows voted at `share`."""
+    spelling: dict[str, Any] = msgspec.field(default_factory=dict)
+    """The same for series: the options for reading that their votes settled."""
     holds_rows: bool | None = None
     """Whether it had a row when it was shared, which partners are told. None if not `settled`."""
 
@@ -119,13 +121,15 @@ class Dataset(Record, frozen=True):
 
         The policy has `allowed` some units, and a ledger may have counted in an `earlier` one.
         """
-        from veilmine.federation.store.settling import kind_and_unit, layout_of
+        from veilmine.federation.store.settling import kind_and_unit, layout_of, spelling_of
 
         files = self.files_with_rows(self.series_options().reading)
         kind, unit = kind_and_unit(self, files, allowed, earlier)
         settled = replace(self, kind=kind, privacy_unit=unit, holds_rows=bool(files))
-        if kind == "series" or not files:
+        if not files:
             return settled
+        if kind == "series":
+            return replace(settled, spelling=spelling_of(settled, files))
         return replace(settled, layout=layout_of(settled, files))
 
     def check_run(self, data: str, spec: Any) -> Any:
@@ -225,7 +229,7 @@ class Dataset(Record, frozen=True):
 
     def series_options(self) -> SeriesOptions:
         """Return the owner's options for reading series. A person's readings are one series."""
-        own = {"series_id": self.person} if self.person else {}
+        own = self.spelling | ({"series_id": self.person} if self.person else {})
         return _series_options(own | self.reading | {"header_names": self.header or None})
 
     def read_options(self) -> ReadOptions:

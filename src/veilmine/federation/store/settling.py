@@ -21,8 +21,12 @@ from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.layout.layout import Layout
 from veilmine.io.layout.votes import settle
 from veilmine.io.names import find_name
-from veilmine.series.inference.columns import choose_columns
+from veilmine.privacy.dp.series_look import SeriesLook
+from veilmine.privacy.dp.series_units import SeriesSource
+from veilmine.series.parameters import WindowParameters
 from veilmine.series.read.columns import ColumnRoles
+from veilmine.series.read.exact import ExactReader
+from veilmine.series.read.private import PrivateReader
 from veilmine.series.read.series_options import MeterOptions
 
 if TYPE_CHECKING:
@@ -43,8 +47,7 @@ def kind_and_unit(
 ) -> tuple[Any, Any]:
     """Return the kind and the unit of a data set, of which these `files` have rows."""
     stated, reading = dataset.privacy_unit or earlier, dataset.reading
-    first = None if dataset.holds_baskets else _first_rows(dataset, files)
-    roles = _series_columns(dataset, first)
+    roles = None if dataset.holds_baskets else _series_columns(dataset, files)
     if dataset.holds_baskets or "item" in reading:
         kind = "baskets" if dataset.holds_baskets else "events"
     elif reading.keys() & MeterOptions.options() or dataset.unit or stated in ("window", "series"):
@@ -87,6 +90,23 @@ def layout_of(dataset: "Dataset", files: Sequence[str]) -> Layout:
     return msgspec.structs.replace(layout, units=0)
 
 
+def spelling_of(dataset: "Dataset", files: Sequence[str]) -> dict[str, Any]:
+    """Return the options that series vote for, as in a private run but without the noise."""
+    options = replace(dataset.series_options(), privacy_unit="series")
+    look = SeriesLook(options, WindowParameters(window=2))
+    try:
+        with held_warnings():
+            series = PrivateReader(files, options, by_clock=False).read()
+    except InputError:  # Only exact runs can read these, and they take their own votes.
+        return {}
+    found = look.settle(
+        look.total(SeriesSource(None, options, "series", series)).astype(np.float64), 0.0
+    )
+    stated = {"date_order": found.date_order, "interval_end": found.interval_end}
+    stated["decimal"] = found.reading.decimal
+    return {name: value for name, value in stated.items() if value is not None}
+
+
 def check_persons(dataset: "Dataset") -> None:
     """Refuse a table that would protect rows by omission, though a column seems to name persons."""
     first = _first_rows(dataset, dataset.paths(), every_column=True)
@@ -113,7 +133,8 @@ def _first_rows(
     return None
 
 
-def _series_columns(dataset: "Dataset", first: pa.RecordBatch | None) -> ColumnRoles | None:
+def _series_columns(dataset: "Dataset", files: Sequence[str]) -> ColumnRoles | None:
     with suppress(InputError), held_warnings():
-        return None if first is None else choose_columns(first, dataset.series_options(), "")
+        for file in files[:1]:
+            return next(ExactReader(file, dataset.series_options(), by_clock=False).tables()).roles
     return None

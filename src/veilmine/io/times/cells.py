@@ -17,7 +17,6 @@ from veilmine.io.times.timestamps import (
     stamps_at,
 )
 
-EITHER_ORDER = "either"
 # Each time is two numbers: what the clock showed, and how far that was ahead of UTC.
 NO_TIME = NO_ZONE = np.iinfo(np.int64).min
 YEAR_LAST = re.compile(r"[^\d]*\d\d?([^\w]+)\d\d?[^\w]+\d+[^\d]*")
@@ -51,14 +50,9 @@ def written_times(texts: pa.Array, order: str | None) -> Ints:
 def _midnight(text: str, order: str | None) -> int | None:
     """The date's midnight; with no order, only where its spelling leaves no doubt.
 
-    In either order, a file that puts the month first has some of its days swapped, and none lost
-    or merged. With no order even 31/12/2024 is unread, or such a file would lose twelve days a
+    Even 31/12/2024 is then unread, or a file that puts the month first would lose twelve days a
     month and still seem to work.
     """
-    if order == EITHER_ORDER:
-        if YEAR_LAST.fullmatch(text):
-            return readings_of_date(text).get("dmy", readings_of_date(text).get("mdy"))
-        order = None
     if order is None and (numeric := YEAR_LAST.fullmatch(text)):
         return readings_of_date(text).get("dmy") if numeric[1].strip() == "." else None
     readings = readings_of_date(text)

@@ -5,33 +5,31 @@ functions of those and of the parameters.
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.sums import Bounded, KeyQuery, SumQuery, View
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
-from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
-from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
-from veilmine.privacy.dp.series_units import SeriesSource, check_unit, not_covered, within_days
-from veilmine.series.fixed.source import read_fixed_series
-from veilmine.series.fixed.times import date_rule
+from veilmine.privacy.dp.noisy_sums import Sums
+from veilmine.privacy.dp.series_units import (
+    FEW_SERIES,
+    UNSEEN,
+    SeriesSource,
+    check_unit,
+    not_covered,
+)
 from veilmine.series.motifs.discovery import assemble
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.motifs.results import Motifs
 from veilmine.series.parameters import DEFAULT_MAX_WINDOWS, MAX_READING, MotifParameters
 from veilmine.series.read.readings import Series
-from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.words.centres import find_centres
 from veilmine.series.words.fixed_grid import fixed_grid_words, grid_lengths
 from veilmine.series.words.word_counts import WordCounts
@@ -58,6 +56,8 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
 
     parameters: MotifParameters
     unit: str = "window"
+    variables: int = 1
+    """The columns of readings, all of which one unit has."""
 
     def __post_init__(self) -> None:
         asked = self.parameters
@@ -78,6 +78,10 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
 
     @property
     def sensitivity(self) -> Sensitivity:
+        return Sensitivity(*(self.variables * each for each in self._of_one_variable))  # type: ignore[arg-type]
+
+    @property
+    def _of_one_variable(self) -> Sensitivity:
         if (cap := self.parameters.max_windows) is not None:
             return Sensitivity(cap, cap, cap, cap)
         # Without one window's readings, it and the windows that overlap it lose their words. By
@@ -89,29 +93,8 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         moved = 2 * lost - 1 if self.parameters.by_clock else lost
         return Sensitivity(moved, min(lost, 2), lost, math.sqrt(2 * moved - 1))
 
-    @property
-    def within_days(self) -> bool:
-        """Whether every day is cut alike and no window crosses midnight."""
-        asked = self.parameters
-        return not asked.offset and within_days(asked.window, asked.step)
-
-    def reading(self, options: SeriesOptions) -> SeriesOptions:
-        """The options for `series.fixed`. A time zone would move readings between days."""
-        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
-        return replace(options, any_day_order=self.within_days and options.timezone is None)
-
-    def spending(self, budget: Budget, ledger: str | os.PathLike[str] | None = None) -> Spending:
-        """The account that `release` needs. Making it checks the ledger."""
-        return Spending(budget, unit=Unit(self.unit), purpose="motifs", ledger=ledger)
-
-    def read_words(self, data: Any, options: SeriesOptions) -> WordCounts:
-        """The exact, bounded counts of `data`. No message depends on the readings."""
-        with progress.task("Counting words"), progress.unobserved():
-            by_clock, options = self.parameters.by_clock, self.reading(options)
-            return self.count_words(read_fixed_series(data, options, by_clock=by_clock))
-
     def count_words(self, series: Sequence[Series]) -> WordCounts:
-        """The exact, bounded counts of series that `series.fixed` has read."""
+        """The exact, bounded counts of series that were read privately."""
         asked = self.parameters
         bounded = [replace(each, values=_BoundedReadings(each)) for each in series]
         if self.unit == "series":
@@ -119,32 +102,29 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), bounded))
 
     def fits(self, units: SeriesSource) -> bool:
-        return units.unit == self.unit
+        return units.unit == self.unit and 1 <= self.variables >= len(units.options.variables)
 
     def apply(self, units: SeriesSource) -> "Bounded[UnitWords]":
-        if units.series is None:
-            return Bounded(UnitWords(self.read_words(units.data, units.options), self))
-        return Bounded(UnitWords(self.count_words(units.series), self))
-
-    def release(self, words: WordCounts, spending: Spending) -> Motifs:
-        """Spend the whole budget on `words`, and find the patterns in what comes out."""
-        return self.learn(LocalSums(UnitWords(words, self), spending))
+        return Bounded(UnitWords(self.count_words(units.read(self.parameters)), self))
 
     def learn(self, sums: "Sums[UnitWords]") -> Motifs:
-        """Spend the whole budget on the words, and find the patterns in what comes out.
+        """Spend what is left of the budget on the words, and find the patterns in what comes out.
 
         Sites cannot add up words that they do not all list, so they count every possible one.
         """
         assert sums.spending is not None
+        of_words, of_total = (
+            sums.spending.left * each for each in (1 - _TOTAL_SHARE, _TOTAL_SHARE)
+        )
         if self.parameters.word_space <= MAX_DENSE_WORDS or sums.sites > 1:
-            counts, sigma = sums.measure(WordVector(self), 1 - _TOTAL_SHARE)
+            counts, sigma = sums.measure(WordVector(self), of_words)
             floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
             noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0).astype(np.int64))
         else:
-            _, floor, found, sigma = sums.select(WordScores(self), 1 - _TOTAL_SHARE, 1.0)
+            _, floor, found, sigma = sums.select(WordScores(self), of_words, 1.0)
             pairs = sorted((int(code), count) for code, count in (found or {}).items())
             noisy = WordCounts(*np.array(pairs, np.int64).reshape(-1, 2).T)
-        windows = int(sums.measure(WordVector(self, summed=True), _TOTAL_SHARE).values[0])
+        windows = int(sums.measure(WordVector(self, summed=True), of_total).values[0])
         return self._result(noisy, windows, sigma, floor, sums.spending.privacy())
 
     def _result(
@@ -171,10 +151,8 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         fewer = (
             f"{len(centres) or 'None'} of the {asked.top} patterns asked for: {len(noisy.codes):,} "
             f"word{'s' * (len(noisy.codes) != 1)} rose above the noise. "
-            f"{date_rule(any_day_order=self.within_days)} More data, a shorter "
-            "--word or a larger --epsilon lets more through. Unreadable cells and short series "
-            "are passed over in silence; a run without --epsilon, for your own eyes, reports "
-            "them."
+            f"More data, a shorter --word or a larger --epsilon lets more through."
+            f"{FEW_SERIES * (self.unit == 'series' and not centres)} {UNSEEN}"
         )
         return replace(
             found,

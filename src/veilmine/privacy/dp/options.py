@@ -115,6 +115,6 @@ class SeriesPrivacy(BudgetOptions):
     privacy_unit: Literal["window", "series"] | None = option(
         None,
         "window|series",
-        "Hide one window, or one series, which is cut to `--max-windows`. Default: window.",
+        "Hide one window, or one whole series. Default: series, if the data has ids or several.",
         private=True,
     )

@@ -2,16 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from veilmine.errors import InputError
-from veilmine.io.times.durations import DAY, microseconds
-from veilmine.series.parameters import MotifParameters
+from veilmine.guarantee.provenance import Unit
+from veilmine.io.names import listing
+from veilmine.series.parameters import WindowParameters
+from veilmine.series.read.columns import INDEX_ID
+from veilmine.series.read.private import PrivateReader
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.shapes.parameters import ShapeParameters
 
 UNITS = ("window", "series")
+FEW_SERIES = " With few series, --privacy-unit window hides single windows, but not habits."
+UNSEEN = (
+    "Unreadable cells and windows with a gap are passed over in silence; a run without --epsilon, "
+    "for your own eyes, reports them."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +30,18 @@ class SeriesSource:
     options: SeriesOptions
     unit: str
     series: Sequence[Series] | None = None
-    """In place of `data`: those that a worker has read for the run."""
+    """In place of `data`: those that have been read for the run."""
+
+    def read(self, windows: WindowParameters) -> list[Series]:
+        """The series that have readings. No message depends on those."""
+        series = self.series
+        if series is None:
+            options = self.options.within_unit(self.unit, windows.window, windows.step)
+            series = PrivateReader(self.data, options, by_clock=windows.by_clock).read()
+        return [each for each in series if len(each)]
 
 
-def check_unit(unit: str, asked: MotifParameters | ShapeParameters) -> None:
+def check_unit(unit: str, asked: WindowParameters) -> None:
     """Refuse an unknown unit, and what would let one window's readings change windows elsewhere."""
     if unit not in UNITS:
         raise InputError(f"`--privacy-unit` must be window or series, not {unit!r}.")
@@ -44,11 +60,21 @@ def check_unit(unit: str, asked: MotifParameters | ShapeParameters) -> None:
             )
 
 
-def within_days(window: int | str, step: int | str | None) -> bool:
-    """Whether every day is cut alike and no window crosses midnight."""
-    if not (isinstance(window, str) and isinstance(step, str)):
-        return False
-    return microseconds(window) <= microseconds(step) and DAY % microseconds(step) == 0
+def protected_unit(reader: PrivateReader, stated: str | None) -> Unit:
+    """The unit that is `stated`, or else a whole series wherever the data tells series apart."""
+    tables = islice(reader.tables(), 1)
+    roles = next((table.roles for table in tables), None)
+    ids = reader.options.series_id or (roles and roles.series_id)
+    several = (roles and roles.wide) or all(part.one_of_several for part in reader.parts)
+    if not (stated or ids or several) and roles and (roles.unused or reader.has_records):
+        others = f"Column {listing(roles.unused, ' or ')}" if roles.unused else "Another key"
+        raise InputError(
+            f"{others} may tell people apart. If so, name it with `--series-id`, which hides each "
+            "whole series. To hide only single windows, add `--privacy-unit window`."
+        )
+    if (stated or ("series" if ids or several else "window")) == "window":
+        return Unit("window")
+    return Unit("series", None if ids == INDEX_ID else ids or None)
 
 
 def not_covered(unit: str, *, by_clock: bool) -> tuple[str, ...]:

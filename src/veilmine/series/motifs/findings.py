@@ -41,6 +41,7 @@ class SeriesFacts:
     problem: str | None
     cleaning: Counter[str]
     types: ColumnTypes
+    variable: str | None
     flattest: Scaling | None = None
     error: float = 0.0
     measured: int = 0
@@ -59,6 +60,7 @@ class SeriesFacts:
             problem=placement.problem,
             cleaning=series.cleaning + counted,
             types=series.types,
+            variable=series.variable,
         )
 
 

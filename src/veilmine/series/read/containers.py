@@ -1,20 +1,90 @@
-"""The series in a caller's data, and their names: paths, arrays, frames, lists and dicts."""
+"""The parts of a caller's data, and their names: paths, arrays, frames, lists and dicts."""
 
-import numbers
+import os
 import sys
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.errors import InputError
+from veilmine.io.layout.parts import is_list_of_rows
 from veilmine.io.locations.addresses import is_database
-from veilmine.io.names import distinct_names, name_key
-from veilmine.series.read.columns import HOUR_NAMES, INDEX_ID, is_time_name
+from veilmine.io.locations.paths import paths_of, source_name
+from veilmine.io.names import distinct_names
+from veilmine.io.readers.frames import is_frame
+from veilmine.series.read.columns import CLOCKS, INDEX_ID, is_time_name
+from veilmine.series.read.layouts import words_of
 from veilmine.series.read.series_options import SeriesOptions
+
+
+class Part(NamedTuple):
+    """A table, or bare readings. `name` is that of its series, unless it has ids."""
+
+    data: Any
+    name: str
+    is_table: bool = False
+    title: str = "the table"
+    one_of_several: bool = False
+    may_be_empty: bool = False
+
+
+def parts_of(data: Any, options: SeriesOptions, *, private: bool) -> list[Part]:
+    """The files, or the elements of a list or dict of series, or else the data itself.
+
+    In a `private` run, what an element of a list is goes by its own type, not by the first's.
+    """
+    if paths := paths_of(data):
+        named = zip(paths, series_names(paths), strict=True)
+        return [Part(path, name, True, source_name(path), len(paths) > 1) for path, name in named]
+    several: list[tuple[str, Any]] = []
+    if isinstance(data, Mapping) and not (options.value or options.time or options.series_id):
+        if not any(is_time_name(str(name)) for name in data):
+            several, data = (
+                list(zip(distinct_names(data), data.values(), strict=True)),
+                None if data else [],
+            )
+    elif isinstance(data, list | tuple) and data and (private or _is_series(type(data[0]))):
+        kinds = {kind for kind in {*map(type, data)} if _is_series(kind) or not private}
+        several = [(f"series {n}", e) for n, e in enumerate(data, 1) if kinds and type(e) in kinds]
+        if several:
+            rest = [None if type(each) in kinds else each for each in data]
+            data = rest if len(several) < len(data) else None
+    parts = [part_of(each, name, options, private=private) for name, each in several]
+    parts = [part._replace(one_of_several=True) for part in parts]
+    return (
+        parts
+        if several and data is None
+        else [*parts, part_of(data, own_name(data), options, private=private)]
+    )
+
+
+def part_of(data: Any, name: str, options: SeriesOptions, *, private: bool) -> Part:
+    """One array, frame, file or run of objects as a part."""
+    data = data if is_database(data) else _unwrapped(data, options, private=private)
+    if isinstance(data, np.ndarray):
+        return Part(data, name, bool(data.dtype.names))
+    if is_database(data) or not isinstance(data, list | tuple | range | Iterator):
+        return Part(data, name, True)
+    if isinstance(data, Iterator):
+        data = chain(deciding := list(islice(data, 1)), data)
+    else:
+        deciding = list(data if private else data[:1])
+    if (private and options.value) or (len(deciding) and all(map(_holds_rows, deciding))):
+        return Part(data, name, True)
+    return Part(list(data), name)
+
+
+def _is_series(kind: type) -> bool:
+    return hasattr(kind, "__len__") and not issubclass(kind, str | bytes | Mapping)
+
+
+def _holds_rows(element: Any) -> bool:
+    whole = isinstance(element, Mapping | os.PathLike) or hasattr(element, "_fields")
+    return whole or is_frame(element) or is_list_of_rows(element)
 
 
 def own_name(data: Any) -> str:
@@ -29,22 +99,8 @@ def series_names(paths: list[str]) -> list[str]:
     return distinct_names(names if len(set(names)) == len(names) else paths)
 
 
-def name_parts(data: Any, options: SeriesOptions) -> list[tuple[str, Any]]:
-    """The arrays or tables in `data`, each with a name."""
-    if isinstance(data, Mapping) and not (options.value or options.time or options.series_id):
-        if not any(is_time_name(str(name)) for name in data):
-            return [(str(name), part) for name, part in data.items()]
-    elif isinstance(data, list | tuple) and data:
-        first = data[0]
-        if hasattr(first, "__len__") and not isinstance(first, str | bytes | Mapping):
-            return [(f"series {number}", part) for number, part in enumerate(data, 1)]
-    return [(own_name(data), data)]
-
-
-def unwrap_readings(data: Any, options: SeriesOptions, *, private: bool = True) -> Any:
-    """An array or list if `data` is bare readings, and otherwise something for the table reader."""
-    if is_database(data):
-        return data
+def _unwrapped(data: Any, options: SeriesOptions, *, private: bool) -> Any:
+    """An array for anything like one, and a pandas frame with its index as columns."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):
@@ -61,15 +117,7 @@ def unwrap_readings(data: Any, options: SeriesOptions, *, private: bool = True) 
             )
     if isinstance(data, np.ma.MaskedArray):
         return np.where(data.mask, np.nan, data.data)
-    if isinstance(data, list | tuple | range):
-        return iter(data) if data and isinstance(data[0], Mapping) else list(data)
-    if hasattr(data, "__array__") and not hasattr(data, "columns"):
-        return np.asarray(data)
-    if isinstance(data, Iterator):
-        first = next(data, None)
-        rest = chain([] if first is None else [first], data)
-        return list(rest) if first is None or isinstance(first, numbers.Real) else rest
-    return data
+    return np.asarray(data) if hasattr(data, "__array__") and not hasattr(data, "columns") else data
 
 
 def _id_levels(index: Any, options: SeriesOptions, *, private: bool) -> list[int]:
@@ -87,7 +135,7 @@ def _id_levels(index: Any, options: SeriesOptions, *, private: bool) -> list[int
     ids = [
         at
         for at, name in enumerate(index.names)
-        if not timed[at] and name_key(str(name)) not in HOUR_NAMES
+        if not timed[at] and not {*words_of(str(name))} & CLOCKS
     ]
     if not private:  # Row numbers are no ids.
         ids = [at for at in ids if not index.get_level_values(at).is_unique]

@@ -7,7 +7,6 @@ from itertools import pairwise
 from veilmine.io.names import name_key
 from veilmine.io.times.date_formats import time_of_day
 from veilmine.io.times.durations import DAY, HOUR
-from veilmine.series.read.columns import ColumnRoles
 
 _CLOCK = re.compile(r"(?:\D*|1899-12-3[01][ t])(\d\d?:\d\d(?::\d\d)?)\s*(?:([ap])\.?m)?(?:\D.*)?")
 _NUMBERED = re.compile(r"(\D*?)[ _.-]*(\d{1,4})")
@@ -29,15 +28,6 @@ def day_slots(names: Sequence[str]) -> dict[str, int]:
     return _clock_slots(names) or _numbered_slots(names)
 
 
-def day_rows(named: ColumnRoles, date: str, slots: dict[str, int]) -> ColumnRoles:
-    """The roles in a table with a row for each day. A lone column named like a meter is the id."""
-    others = [name for name in named.unused if name != date and name not in slots]
-    meters = [name for name in others if _names_a_meter(name)]
-    series_id = named.series_id or (meters[0] if len(meters) == 1 else None)
-    unused = [name for name in others if name != series_id]
-    return ColumnRoles(list(slots), [date], series_id, unused, slots=tuple(slots.values()))
-
-
 def are_meters(names: Sequence[str]) -> bool:
     """Whether the names differ only in a number or a last letter, as `MT_001` and `meter_b` do."""
     keys = [name.strip().lower() for name in names]
@@ -46,7 +36,7 @@ def are_meters(names: Sequence[str]) -> bool:
     return len(keys) > 1 and len(stems) == 1 and stems != {"c#"} and not _clock_slots(names)
 
 
-def _names_a_meter(name: str) -> bool:
+def names_a_meter(name: str) -> bool:
     words = [word for word in words_of(name) if word not in ("no", "nr", "number", "name")]
     return bool(words) and (words[-1] in _METERS or words[-1].removesuffix("id") in _METERS)
 

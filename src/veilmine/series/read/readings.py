@@ -1,7 +1,8 @@
 """One series, and how rows in any order become one."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +24,20 @@ class ColumnTypes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Readings in time order, NaN where one is missing. `cleaning` counts what was done to them."""
+    """Readings in time order, NaN where one is missing. `cleaning` counts what was done to them.
+
+    The variables of one id have the same `owner`. `variable` is the name of a lone column of
+    readings, "" for one of several, and None for an array. `signs` are a private run's votes.
+    """
 
     name: str
     values: StoredArray
     timeline: Timeline | None = None
     cleaning: Counter[str] = field(default_factory=Counter)
     types: ColumnTypes = field(default_factory=ColumnTypes)
+    owner: str = ""
+    variable: str | None = None
+    signs: Sequence[Ints] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,13 +52,18 @@ class Series:
 class SeriesBuilder:
     """Collects the rows of one series. Only a series that is out of order is held in memory."""
 
-    def __init__(self, name: str, spool: Spool, *, by_clock: bool) -> None:
-        self.cleaning: Counter[str] = Counter()
-        self._name, self._spool, self._by_clock = name, spool, by_clock
+    def __init__(self, known: Series, spool: Spool, *, by_clock: bool) -> None:
+        """`known` is the series without its readings."""
+        self.cleaning: Counter[str] = known.cleaning
+        self.signs: list[Ints] = []
+        self._known, self._name, self._spool, self._by_clock = known, known.name, spool, by_clock
         self._values, self._times = Spooled(spool, np.float64), Spooled(spool, np.int64)
         self._zones: list[Ints] = []
         self._kind: tuple[bool, bool, bool] | None = None
         self._last, self._ascending = -(2**62), True
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def extend(self, values: Floats, stamps: Stamps | None, *, clock: bool) -> None:
         kind = stamps is not None, clock, stamps is not None and stamps.offsets is not None
@@ -80,14 +93,14 @@ class SeriesBuilder:
 
     def finish(self) -> Series:
         if self._kind is None or not len(self._times):
-            return Series(self._name, self._values, None, self.cleaning)
+            return replace(self._known, values=self._values, signs=self.signs)
         if not self._ascending:
             self._put_in_order()
         timeline = Timeline.of(
             self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merge_zones()
         )
         self.cleaning["gaps"] = len(timeline.positions) - 1
-        return Series(self._name, self._values, timeline, self.cleaning)
+        return replace(self._known, values=self._values, timeline=timeline, signs=self.signs)
 
     def _put_in_order(self) -> None:
         times, values = self._times[:], self._values[:]

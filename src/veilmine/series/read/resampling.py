@@ -1,4 +1,4 @@
-"""Resampling a series and filling its short gaps. Neither looks at any other series."""
+"""Differencing a running total, resampling and filling short gaps, each within one series."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,12 +21,27 @@ _Chunk = tuple[Floats, Ints]
 
 
 def regularised(series: Series, options: SeriesOptions, spool: Spool) -> Series:
-    """The series resampled and then filled, as far as `options` ask. New readings go to `spool`."""
+    """The series differenced, resampled and filled as asked. New readings go to `spool`."""
+    if options.cumulative and len(series):
+        series = _differenced(series, spool)
     if options.resample is not None and len(series):
         series = _resampled(series, options, spool)
     if options.fill_gaps and len(series):
         series = _filled(series, options.fill_gaps, spool)
     return series
+
+
+def _differenced(series: Series, spool: Spool) -> Series:
+    """Each total less the one before. After a gap, or where the total falls, that is unknown."""
+    values = Spooled(spool, np.float64)
+    runs = series.timeline.positions if series.timeline else np.zeros(1, np.int64)
+    for start in range(0, len(series), _CHUNK):
+        before = series.read(start - 1, start) if start else np.nan
+        with np.errstate(all="ignore"):
+            rises = np.diff(series.read(start, start + _CHUNK), prepend=before)
+        rises[runs[(runs >= start) & (runs < start + _CHUNK)] - start] = np.nan
+        values.extend(np.where(rises >= 0, rises, np.nan))
+    return replace(series, values=values)
 
 
 def _resampled(series: Series, options: SeriesOptions, spool: Spool) -> Series:

@@ -5,9 +5,10 @@ from dataclasses import field, replace
 from datetime import timedelta
 from typing import Any, Self
 
+from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.io.options import DateOrder, FileOptions, ReadOptions
-from veilmine.io.times.durations import HOUR, microseconds, parse_duration, spell_duration
+from veilmine.io.times.durations import DAY, HOUR, microseconds, parse_duration, spell_duration
 from veilmine.spec import option
 
 _LONGEST_DEFAULT_FILL = 2 * HOUR
@@ -25,6 +26,19 @@ def _duration(flag: str, value: object, other: str = "") -> str:
 def _gap(flag: str, gap: Any) -> int | str:
     counted = str(gap).isdecimal() and len(str(gap)) < 10
     return int(gap) if counted else _duration(flag, gap, "a number of readings or ")
+
+
+def split_names(given: str | Sequence[str] | bool | None) -> list[str]:
+    """The columns that a flag such as `--value a,b` names."""
+    names = () if isinstance(given, bool) else as_texts(given)
+    return [name.strip() for name in (names[0].split(",") if len(names) == 1 else names)]
+
+
+def within_days(window: int | str, step: int | str) -> bool:
+    """Whether every day is cut alike and no window crosses midnight."""
+    if not (isinstance(window, str) and isinstance(step, str)):
+        return False
+    return microseconds(window) <= microseconds(step) and DAY % microseconds(step) == 0
 
 
 class SeriesColumns(DateOrder, heading="Series"):
@@ -55,6 +69,15 @@ class MeterOptions(SeriesColumns):
     fill_gaps: int | str | timedelta | None = option(
         None, "N|DURATION", "Bridge gaps up to this long by a line; 0 for none.", _gap
     )
+    cumulative: bool | None = option(
+        None, "", "The readings are a running total: search its rises. Default: stop at one."
+    )
+    interval_end: int | str | timedelta | None = option(
+        None,
+        "DURATION",
+        "Each time ends an interval this long, as hours 1 to 24 do; 0 if not. Default: found.",
+        lambda flag, value: 0 if str(value) == "0" else _duration(flag, value, "0 or "),
+    )
 
     def _check(self) -> None:
         if self.resample is not None and self.time is False:
@@ -73,10 +96,16 @@ class SeriesOptions(MeterOptions):
     resample: str | None = None
     fill_gaps: int | str | None = None
     privacy_unit: str | None = None
-    """Set by `within_unit`, without which a private run neither resamples nor fills."""
-    any_day_order: bool = False
-    """For a private run: nothing depends on the order of the days, so day and month may swap."""
+    """Set by `within_unit` for a private run."""
+    any_day_order: bool = True
+    """False if dates that could have the day or the month first need `date_order` to be read."""
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that `value` names, if they are several variables of each series."""
+        names = split_names(self.value)
+        return tuple(names) if len(names) > 1 and not self.wide else ()
 
     def filling_short_gaps(self, window: int | str) -> Self:
         """Unless `fill_gaps` says otherwise, fill a twelfth of a window and at most two hours."""
@@ -89,10 +118,15 @@ class SeriesOptions(MeterOptions):
 
     def within_unit(self, unit: str, window: int | str, step: int | str | None) -> Self:
         """The options for a private run, unless they would carry readings between its units."""
-        if unit == "window" and self.fill_gaps:
+        for flag, given in ("`--fill-gaps`", self.fill_gaps), ("`--cumulative`", self.cumulative):
+            if unit == "window" and given:
+                raise InputError(
+                    f"`--privacy-unit window` cannot take {flag}, which uses readings that may lie "
+                    "in another window. Leave it out, or use `--privacy-unit series`."
+                )
+        if self.wide and self.series_id is not None:
             raise InputError(
-                "`--privacy-unit window` cannot take `--fill-gaps`: a gap is filled from readings "
-                "that may lie in another window. Leave it out, or use `--privacy-unit series`."
+                "With `--epsilon`, give `--value A,B` in place of `--wide` beside ids."
             )
         if unit == "window" and self.resample is not None:
             interval, lengths = microseconds(self.resample), (window, step or window)
@@ -101,13 +135,14 @@ class SeriesOptions(MeterOptions):
                     "With `--privacy-unit window`, `--window` and `--step` must be durations and "
                     f"multiples of `--resample {self.resample}`, or a mean would mix two windows."
                 )
-        return replace(self, privacy_unit=unit)
+        # Read in the wrong order, a day is still a day, but a week's days scatter over several.
+        swappable = within_days(window, step or window) and not (self.timezone or self.interval_end)
+        free = unit != "window" or swappable or self.date_order is not None
+        return replace(self, privacy_unit=unit, any_day_order=free)
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Sort flat keywords into those for series and those for the file reader."""
         chosen = {name: keywords.pop(name) for name in cls.options().keys() & keywords.keys()}
         keywords.setdefault("header", None)
-        if chosen.get("series_id"):  # An id such as 1,234 is a label, not a number to rewrite.
-            keywords.setdefault("categorical", chosen["series_id"])
         return cls(**chosen, reading=ReadOptions(**keywords))

@@ -13,10 +13,10 @@ from veilmine.series.motifs.notes import cleaning_notes
 from veilmine.series.parameters import Scaling
 from veilmine.series.places import place_columns
 from veilmine.series.read.containers import rows_as_windows
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 from veilmine.series.shapes import passes
-from veilmine.series.shapes.tracks import lay_tracks, variable_names
+from veilmine.series.shapes.tracks import lay_tracks
 from veilmine.series.shapes.typical import LocalTracks, sorter_for, survey_tracks
 from veilmine.series.shapes.unusual import Spread
 
@@ -34,7 +34,7 @@ def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
         asked = replace(asked, window=width, step=None)
     options = SeriesOptions.of(**{"value": found.variables or None} | reading)
     series = read_series(data, options.filling_short_gaps(asked.window), by_clock=asked.by_clock)
-    tracks = lay_tracks(series, asked, variable_names(None if options.wide else options.value))
+    tracks = lay_tracks(series, asked, options.variables)
     facts, extent, _, request = survey_tracks(LocalTracks(tracks), asked)
     forms, variables = np.array([each.form for each in found]), len(found.variables) or 1
     if (extent.variables, extent.window) != (variables, forms.shape[1] // variables):

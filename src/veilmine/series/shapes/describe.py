@@ -87,6 +87,7 @@ def shapes_of(
         "coverage": sum(group.size for group in groups) / windows if windows else 0.0,
         "unusual": (),
         "types": facts[0].types,
+        "value": facts[0].variable or None,
         "skipped_windows": findings.total("skipped"),
         "notes": tuple(cleaning_notes(findings, parameters)),
     }

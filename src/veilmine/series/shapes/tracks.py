@@ -14,7 +14,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
-from veilmine.io.names import name_key
 from veilmine.series.exact_sums import Moments, Summary, summarise
 from veilmine.series.motifs.findings import SeriesFacts, Sightings
 from veilmine.series.read.readings import Series
@@ -97,29 +96,13 @@ class Track:
         return list(map(summarise, self.variables))
 
 
-def variable_names(value: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The columns that `--value` names, if it names several."""
-    names = value if isinstance(value, list | tuple) else str(value).split(",")
-    return tuple(str(name).strip() for name in names) if len(names) > 1 else ()
-
-
-def track_name(series: str, variables: Sequence[str]) -> str:
-    """The name of a series without that of its variable, if it is one of `variables`."""
-    keys, label = {name_key(name) for name in variables}, series
-    while keys and ": " in label:
-        label = label.rpartition(": ")[0]
-        if name_key(series[len(label) + 2 :]) in keys:
-            return label
-    return series
-
-
 def lay_tracks(
     series: Iterable[Series], parameters: ShapeParameters, variables: Sequence[str] = ()
 ) -> list[Track]:
     """A track for each series, or for each set of `variables` that share their rows."""
     grouped: dict[str, list[Series]] = {}
     for each in series:
-        grouped.setdefault(track_name(each.name, variables), []).append(each)
+        grouped.setdefault(each.owner if variables else each.name, []).append(each)
     tracks = []
     for name, own in grouped.items():
         if len({len(each) for each in own}) > 1:

@@ -6,10 +6,10 @@ import pytest
 
 import veilmine as vm
 from tests.io.readers.databases.cells import cells, itemsets, private_cells
+from tests.series.private import read_private
 from veilmine.io.readers.databases.sqlite import read_only_uri
-from veilmine.series.fixed.source import read_fixed_series
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_cursor_may_have_row_weights(connection):
     assert vm.frequent_itemsets(cursor, row_weight="w", min_support=0.5)[0].support == 0.75
 
 
-@pytest.mark.parametrize("read", [read_series, read_fixed_series])
+@pytest.mark.parametrize("read", [read_series, read_private])
 def test_a_cursor_and_a_connection_hold_series(connection, read):
     query = "SELECT time || '' AS time, kwh FROM meter LIMIT 48"
     for data, reading in ((connection.execute(query), {}), (connection, {"query": query})):

@@ -10,9 +10,9 @@ import veilmine as vm
 from tests.io.private import private_baskets
 from tests.io.readers.databases.cells import cells, itemsets, private_cells
 from tests.postgres import PASSWORD
-from veilmine.series.fixed.source import read_fixed_series
+from tests.series.private import read_private
+from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.series_source import read_series
 
 LINES = "SELECT 1 AS id, 'tea' AS item UNION ALL VALUES (1, 'jam'), (2, 'tea'), (3, 'rye')"
 
@@ -29,7 +29,7 @@ def test_a_private_run_reads_the_cells_of_the_csv(address, examples):
     assert private_cells(address, names, table="patients") == expected
 
 
-@pytest.mark.parametrize("read", [read_series, read_fixed_series])
+@pytest.mark.parametrize("read", [read_series, read_private])
 def test_series_are_those_of_the_csv(address, examples, read):
     roles = {"series_id": "meter", "value": "kwh"}
     found = read(address, SeriesOptions.of(table="meter", **roles), by_clock=True)

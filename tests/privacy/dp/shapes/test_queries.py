@@ -8,15 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tests.series.private import bounded
+from veilmine.guarantee.provenance import Unit
+from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.shapes import queries
+from veilmine.privacy.dp.shapes.learner import learn_shapes
 from veilmine.privacy.dp.shapes.queries import WHOLE, Offsets, Shares, SizeCounts
 from veilmine.privacy.dp.shapes.search import PrivateShapes
 from veilmine.privacy.dp.shapes.windows import ONE, UnitWindows
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.shapes.parameters import ShapeParameters
 
-STATED = {"kind": "differential-privacy", "summary": ""}
+STATED = Spending(Budget(1), unit=Unit("window"), purpose="shapes").privacy()
 DAY = 24 * 60
 
 
@@ -76,8 +81,8 @@ def test_neighbours_stay_within_each_norm_and_give_the_same_result(unit, normali
     parameters = ShapeParameters(window="1d", normalize=normalize, bounds=(0, 4))
     search = PrivateShapes(parameters, unit, variables)
     options = SeriesOptions.of(series_id="id", time="time", value=variables or "a")
-    first = Recorded(search.read(pa.concat_tables(usual()), options))
-    result = search.release(first, STATED).to_dict()
+    first = Recorded(bounded(search, pa.concat_tables(usual()), options))
+    result = search.result(learn_shapes(first, search.cutting, None), STATED).to_dict()
     assert result["patterns"]
     assert sum(share for _, share, _ in first.asked) == pytest.approx(1)
     largest = 0
@@ -86,8 +91,10 @@ def test_neighbours_stay_within_each_norm_and_give_the_same_result(unit, normali
             added = rows_of("m3", minutes, values)
         else:
             added = rows_of("new", (np.arange(9)[:, None] * DAY + minutes).ravel(), values)
-        second = Recorded(search.read(pa.concat_tables([added, *usual()]), options), first.answers)
-        assert search.release(second, STATED).to_dict() == result
+        second = Recorded(
+            bounded(search, pa.concat_tables([added, *usual()]), options), first.answers
+        )
+        assert search.result(learn_shapes(second, search.cutting, None), STATED).to_dict() == result
         for (query, share, total), other in zip(first.asked, second.asked, strict=True):
             assert (query, share) == other[:2]
             moved = int(((total - other[2]) ** 2).sum())

@@ -43,7 +43,7 @@ def test_curves_in_the_datas_units_with_shares_of_series(size, normalize):
 
 
 def test_windows_as_units_share_windows_and_hide_the_rest():
-    found = private(meters()).to_dict()
+    found = private(meters(), privacy_unit="window").to_dict()
     assert found["windows"] == pytest.approx(240, abs=1)
     assert found["unusual"] is None
     assert len(found["patterns"]) == 2
@@ -77,13 +77,12 @@ def test_no_rows_give_no_shape(monkeypatch):
     ("options", "message"),
     [
         ({"step": "1h"}, "side by side"),
-        ({"normalize": "series"}, "cannot take normalize"),
+        ({"normalize": "series", "privacy_unit": "window"}, "cannot take normalize"),
         ({"normalize": "global"}, "public bounds"),
-        ({"max_windows": 3}, "cannot take max_windows"),
+        ({"max_windows": 3, "privacy_unit": "window"}, "cannot take max_windows"),
         ({"offset": 3, "privacy_unit": "series"}, "Leave out offset"),
         ({"window": 10**6}, "at most 16,384"),
-        ({"scheduler": "local"}, "one machine"),
-        ({"privacy_unit": "row"}, "window or series"),
+        ({"privacy_unit": "row"}, "'window' or 'series'"),
         ({"epsilon": None, "privacy_unit": "series"}, "Add epsilon"),
     ],
 )
@@ -98,5 +97,5 @@ def test_the_command_charges_the_ledger(veilmine, tmp_path):
     line = "shapes m.csv --window 1d --series-id id --value kwh --epsilon 500 --ledger m.ledger"
     veilmine(f"{line} --unusual", code=2)
     veilmine(f"{line} -o out.json")
-    assert json.loads((tmp_path / "out.json").read_text())["guarantee"]["unit"] == "window"
+    assert json.loads((tmp_path / "out.json").read_text())["guarantee"]["unit"] == "series"
     veilmine(line, code=3)

@@ -59,15 +59,18 @@ class NoisyShapes:
     units: float
 
 
-def learn_shapes(sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None) -> NoisyShapes:
-    """Spend a whole budget on `top` shapes, or on as many as the noise lets one tell apart."""
-    size, units, left = _size_and_units(sums, cutting.window)
+def learn_shapes(
+    sums: NoisySums[UnitWindows], cutting: Cutting, top: int | None, budget: float = 1.0
+) -> NoisyShapes:
+    """Spend a share of the budget on `top` shapes, or on as many as the noise tells apart."""
+    size, units, spent = _size_and_units(sums, cutting.window)
+    left = budget - spent
     if size is None:
         return NoisyShapes([], 0.0)
     active = _active_waves(cutting, size)
     levels = cutting.bounds is not None and cutting.scaling is None
     last = left * (_LEVELS_SHARE if levels else _SHARES_SHARE)
-    count = top or int(np.clip(units / (_NOISES_A_SHAPE * sums.sigma(1.0)), 1, MOST_CHOSEN))
+    count = top or int(np.clip(units / (_NOISES_A_SHAPE * sums.sigma(budget)), 1, MOST_CHOSEN))
     curves = CentreSearch(sums, units, active).run(count, left - last, merge=top is None)
     query = Shares(curves.centres, levels)
     answer, scale = sums.measure(query, last), query.radius(cutting.variables) / (ONE * WHOLE)
@@ -122,7 +125,7 @@ def possible_sizes(window: int | str) -> tuple[int, ...]:
 def _size_and_units(
     sums: NoisySums[UnitWindows], window: int | str
 ) -> tuple[int | None, float, float]:
-    """The commonest size, if any rises above the noise; the units; and the budget that is left."""
+    """The commonest size, if any rises above the noise; the units; and the share spent."""
     sizes = possible_sizes(window)
     counts, precision, spent = np.zeros(len(sizes)), 0.0, 0.0
     for share in _SIZE_SHARE, 3 * _SIZE_SHARE:
@@ -131,8 +134,8 @@ def _size_and_units(
         counts += (answer.values.ravel() / WHOLE - counts) * added / (precision + added)
         precision += added
         if (plain := counts > _PLAIN / np.sqrt(precision)).any():
-            return sizes[counts.argmax()], float(counts[plain].sum()), 1 - spent
-    return None, 0.0, 1 - spent
+            return sizes[counts.argmax()], float(counts[plain].sum()), spent
+    return None, 0.0, spent
 
 
 def _described(

@@ -1,8 +1,6 @@
 """A private search for shapes: what it accepts, how it reads, and the result that it states."""
 
-import os
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,18 +9,18 @@ from veilmine._runtime.arrays import Floats
 from veilmine.data.sums import Bounded, View
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
-from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
-from veilmine.privacy.dp.mechanisms import Spending
-from veilmine.privacy.dp.noisy_sums import LocalSums, NoisySums
-from veilmine.privacy.dp.series_units import SeriesSource, check_unit, not_covered, within_days
+from veilmine.privacy.dp.noisy_sums import Sums
+from veilmine.privacy.dp.series_units import (
+    FEW_SERIES,
+    UNSEEN,
+    SeriesSource,
+    check_unit,
+    not_covered,
+)
 from veilmine.privacy.dp.shapes.learner import NoisyShape, NoisyShapes, learn_shapes
 from veilmine.privacy.dp.shapes.windows import MAX_READINGS, Cutting, UnitWindows, cut_windows
-from veilmine.series.fixed.source import read_fixed_series
-from veilmine.series.fixed.times import date_rule
 from veilmine.series.motifs.notation import figure
 from veilmine.series.parameters import Scaling
-from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.shapes.results import Curve, Shape, Shapes
 
@@ -54,16 +52,13 @@ class PrivateShapes(View[SeriesSource, UnitWindows]):
                 "The mean and deviation of all readings would leak. With `--epsilon`, use "
                 "`--normalize window`, or give public `--bounds`."
             )
-        if any(": " in name for name in self.variables):
-            raise InputError("With `--epsilon`, joint columns cannot have ': ' in their names.")
 
     @property
     def cutting(self) -> Cutting:
         """With `--normalize global`, the bounds become -1 and 1."""
         asked, scaling = self.parameters, None
         if asked.normalize == "global" and asked.bounds is not None:
-            low, high = asked.bounds
-            scaling = Scaling((low + high) / 2, (high - low) / 2)
+            scaling = Scaling.of_bounds(*asked.bounds)
         return Cutting(
             window=asked.window,
             unit=self.unit,
@@ -75,44 +70,18 @@ class PrivateShapes(View[SeriesSource, UnitWindows]):
             max_windows=asked.max_windows,
         )
 
-    def run(
-        self,
-        data: Any,
-        options: SeriesOptions,
-        budget: Budget,
-        ledger: str | os.PathLike[str] | None = None,
-    ) -> Shapes:
-        """Check the ledger, read `data`, and spend the whole budget on it."""
-        spending = Spending(budget, unit=Unit(self.unit), purpose="shapes", ledger=ledger)
-        return self.release(LocalSums(self.read(data, options), spending), spending.privacy())
-
-    def reading(self, options: SeriesOptions) -> SeriesOptions:
-        """The options for `series.fixed`. A time zone would move readings between days."""
-        options = options.within_unit(self.unit, self.parameters.window, self.parameters.step)
-        return replace(options, any_day_order=self._any_day_order and not options.timezone)
-
-    def read(self, data: Any, options: SeriesOptions) -> UnitWindows:
-        """The rows that the queries sum over. No message depends on the readings."""
-        with progress.task("Cutting windows"), progress.unobserved():
-            by_clock, options = self.parameters.by_clock, self.reading(options)
-            return cut_windows(read_fixed_series(data, options, by_clock=by_clock), self.cutting)
-
     def fits(self, units: SeriesSource) -> bool:
         return units.unit == self.unit
 
     def apply(self, units: SeriesSource) -> Bounded[UnitWindows]:
-        if units.series is None:
-            return Bounded(self.read(units.data, units.options))
-        return Bounded(cut_windows(units.series, self.cutting))
+        return Bounded(cut_windows(units.read(self.parameters), self.cutting))
 
-    def release(self, sums: NoisySums[UnitWindows], stated: Privacy) -> Shapes:
-        """The result, from nothing but noisy sums and the guarantee of whoever answers them."""
-        return self.result(self.learn(sums), stated)
-
-    def learn(self, sums: NoisySums[UnitWindows]) -> NoisyShapes:
-        """Spend the whole budget of `sums`."""
+    def release(self, sums: Sums[UnitWindows]) -> Shapes:
+        """Spend what is left of the budget, and state the guarantee."""
+        assert sums.spending is not None
         with progress.task("Learning shapes"):
-            return learn_shapes(sums, self.cutting, self.parameters.top)
+            found = learn_shapes(sums, self.cutting, self.parameters.top, sums.spending.left)
+        return self.result(found, sums.spending.privacy())
 
     def result(self, found: NoisyShapes, stated: Privacy) -> Shapes:
         """What was learned, as a result that states its guarantee."""
@@ -138,11 +107,6 @@ class PrivateShapes(View[SeriesSource, UnitWindows]):
             extra={"faint": faint},
         )
 
-    @property
-    def _any_day_order(self) -> bool:
-        asked = self.parameters
-        return within_days(asked.window, asked.window) and asked.max_windows is None
-
     def _how_to_read(self, patterns: tuple[Shape, ...]) -> list[str]:
         if not patterns:
             return []
@@ -167,13 +131,11 @@ class PrivateShapes(View[SeriesSource, UnitWindows]):
 
     def _why_fewer(self, kept: int, dropped: int, faint: list[int]) -> str | None:
         if not kept:
-            rule = date_rule(any_day_order=self._any_day_order) if self.parameters.by_clock else ""
             return (
                 f"No shape rose above the noise: at epsilon 1 that takes about 100 "
-                f"{'windows' if self.unit == 'window' else 'series (see --series-id)'}. "
-                "Unreadable cells and windows with a gap are passed over in silence; a run "
-                f"without --epsilon, for your own eyes, reports them. {rule}"
-            ).strip()
+                f"{'windows' if self.unit == 'window' else 'series'}."
+                f"{FEW_SERIES * (self.unit == 'series')} {UNSEEN}"
+            )
         if faint:
             which = f"shape{'s' * (len(faint) > 1)} {', '.join(map(str, faint))}"
             return f"Noise alone could have given the share of {which}. Try a lower --top."

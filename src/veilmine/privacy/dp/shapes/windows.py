@@ -63,10 +63,14 @@ def cosines(size: int, waves: int) -> Floats:
 
 
 def cut_windows(series: Sequence[Series], cutting: Cutting) -> UnitWindows:
-    """The complete windows of series that `series.fixed` has read. Nothing here raises or warns."""
+    """The complete windows of series that were read privately. Nothing here raises or warns."""
+    owners: dict[str, list[Series]] = {}
+    for each in series:
+        owners.setdefault(each.owner, []).append(each)
     parts = [
         (number, part)
-        for number, variables in enumerate(_joint(series, cutting.variables))
+        for number, variables in enumerate(owners.values())
+        if len(variables) == cutting.variables and len({*map(len, variables)}) == 1
         for part in _windows_of(variables, cutting)
     ]
     return _joined(parts, cutting)
@@ -109,16 +113,6 @@ def _joined(parts: list[tuple[int, UnitWindows]], cutting: Cutting) -> UnitWindo
         if cutting.unit == "series":
             held.units[rows] = number
     return held
-
-
-def _joint(series: Sequence[Series], variables: int) -> list[list[Series]]:
-    """The variables of each series, which the reader names `id: column`."""
-    if variables == 1:
-        return [[each] for each in series]
-    groups: dict[str, list[Series]] = {}
-    for each in series:
-        groups.setdefault(each.name.rpartition(": ")[0], []).append(each)
-    return [g for g in groups.values() if len(g) == variables and len({*map(len, g)}) == 1]
 
 
 def _windows_of(variables: list[Series], cutting: Cutting) -> Iterator[UnitWindows]:

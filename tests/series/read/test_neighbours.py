@@ -1,11 +1,15 @@
-"""One more unit, whatever it holds, leaves the other units' words and the messages as they were."""
+"""One more unit, whatever it holds, leaves the others' words and votes, and the messages."""
 
 import csv
 import io
 import json
 import warnings
 from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +20,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from veilmine.cli.main import run
-from veilmine.cluster.motifs import bounded_words
+from veilmine.cluster.series import private_parts
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
-from veilmine.privacy.dp.motifs import PrivateSearch
-from veilmine.privacy.dp.series_units import UNITS
+from veilmine.privacy.dp.motifs import PrivateSearch, WordVector
+from veilmine.privacy.dp.noisy_sums import LocalSums
+from veilmine.privacy.dp.series_look import WHOLE, SeriesLook
+from veilmine.privacy.dp.series_units import UNITS, SeriesSource
 from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.private import PrivateReader
 from veilmine.series.read.series_options import SeriesOptions
 
 NAMES = ["time", "meter", "kwh", "note"]
@@ -137,24 +144,36 @@ def search_of(unit, window="1d"):
     return PrivateSearch(asked, unit)
 
 
+class Outcome(NamedTuple):
+    words: Counter
+    warnings: list
+    votes: np.ndarray
+    norm: float
+
+
 def outcome(search, data, *, dask=False, **reading):
-    options = SeriesOptions.of(**reading)
-    with warnings.catch_warnings(record=True) as caught:
+    asked = search.parameters
+    options = SeriesOptions.of(**reading).within_unit(search.unit, asked.window, asked.step)
+    look = SeriesLook(options if asked.by_clock else replace(options, time=False), asked)
+    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
         warnings.simplefilter("always")
         if dask:
-            import dask as library
-
-            with library.config.set(scheduler="synchronous"):
-                words = bounded_words(data, None, options, search)
+            stack.enter_context(import_module("dask").config.set(scheduler="synchronous"))
+            rows = private_parts(data, None, look.options, asked.by_clock)
         else:
-            words = search.read_words(data, options)
-    counts = Counter(dict(zip(words.codes.tolist(), words.counts.tolist(), strict=True)))
-    return counts, [str(each.message) for each in caught]
+            series = PrivateReader(data, look.options, by_clock=asked.by_clock).read()
+            rows = SeriesSource(None, options, search.unit, series)
+        sums = LocalSums(rows, None)
+        words, votes = sums.view(search).total(WordVector(search)), sums.total(look)
+    counts = +Counter(dict(enumerate(words.tolist())))
+    return Outcome(counts, [str(each.message) for each in caught], votes, look.norm)
 
 
 def assert_only_adds(search, before, after):
-    assert before[0].total() and after[1] == before[1]
-    assert after[0] >= before[0] and (after[0] - before[0]).total() <= search.sensitivity.total
+    assert before.words.total() and after.warnings == before.warnings
+    assert after.words >= before.words
+    assert (after.words - before.words).total() <= search.sensitivity.total
+    assert np.linalg.norm(after.votes - before.votes) <= before.norm
 
 
 @pytest.fixture(scope="module")
@@ -173,8 +192,9 @@ def test_one_more_unit_in_a_table(reader, unit, folder, data, spelling):
     write, cell = READERS[reader]
     search, rows = search_of(unit), days(spelling)
     reading = {"series_id": "meter", "dask": reader.startswith("dask")}
+    reading |= {"value": "kwh", "time": "time"} if reader in ("json lines", "records") else {}
     before = outcome(search, write(rows, folder), **reading)
-    assert before[0].total() == 8
+    assert before.words.total() == 8 and before.votes[0] > 0
     own = st.sampled_from([row[0] for how in SPELLINGS for row in days(how, [2], "a")])
     if unit == "window":  # A time within the empty day, or one that is in no other's day.
         row = st.tuples(own | st.sampled_from(ODD[:14]), st.just("a"), cell, cell)
@@ -197,7 +217,7 @@ def test_one_more_line_of_any_bytes(separator, folder, line, place):
     search, path = search_of("series"), delimited(separator)(days(SPELLINGS[0]), folder)
     before, lines = outcome(search, path, series_id="meter"), path.read_bytes().split(b"\n")
     path.write_bytes(b"\n".join([*lines[:place], line, *lines[place:]]))
-    assert outcome(search, path, series_id="meter") == before
+    assert_only_adds(search, before, outcome(search, path, series_id="meter"))
 
 
 def bare_file(values, folder, name="a.txt", header=""):
@@ -255,7 +275,10 @@ def test_one_more_series_among_several(holder, folder, data, place):
     ],
 )
 def test_an_odd_row_changes_no_output(spelling, flags, odd, unit, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(Spending, "gaussian", lambda _, counts, **__: Noisy(1000 * counts, 6.0))
+    def gaussian(_, counts, *, sensitivity, share):
+        return Noisy(1000 * counts * (sensitivity < WHOLE), 6.0)  # The look sees nothing.
+
+    monkeypatch.setattr(Spending, "gaussian", gaussian)
     rows, seen = days(spelling), []
     if flags:
         rows = [[*row[:2], row[2].replace(".", ","), ""] for row in rows]

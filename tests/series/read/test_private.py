@@ -6,14 +6,14 @@ import polars as pl
 import pytest
 
 import veilmine as vm
-from veilmine.series.fixed.source import read_fixed_series
+from tests.series.private import read_private
 from veilmine.series.read.series_options import SeriesOptions
 
 FIVE = int(np.datetime64("2023-12-31T05:00", "us").astype(np.int64))
 
 
 def read(data, by_clock=True, **flags):
-    (series,) = read_fixed_series(data, SeriesOptions.of(**flags), by_clock=by_clock)
+    (series,) = read_private(data, SeriesOptions.of(**flags), by_clock=by_clock)
     times = series.timeline.times[:].tolist() if series.timeline else None
     return times, series.values[:].tolist()
 
@@ -49,9 +49,7 @@ def test_a_layout_is_known_by_its_header(text, tmp_path):
 
 def test_times_and_readings_need_no_header(tmp_path):
     path = saved(tmp_path, "2023-12-31 05:00,1.5\n")
-    with pytest.warns(vm.VeilmineWarning, match="no header"):
-        assert read(path) == ([FIVE], [1.5])
-    assert read(path, by_clock=False) == (None, [1.5])
+    assert read(path) == read(path, by_clock=False) == ([FIVE], [1.5])
 
 
 def test_bare_readings_keep_their_places(tmp_path):
@@ -71,12 +69,6 @@ def test_dicts_of_columns_are_read_from_an_iterator_and_refused_in_a_list():
     assert read(iter([part])) == ([FIVE], [1.0])
     with pytest.raises(vm.InputError, match="dicts of columns"):
         read([part])
-
-
-def test_slashes_need_a_date_order_even_where_one_order_fits(tmp_path):
-    path = saved(tmp_path, "time,v\n12/31/2023 05:00,1\n")
-    assert read_fixed_series(path, SeriesOptions(), by_clock=True) == []
-    assert read(path, date_order="mdy") == ([FIVE], [1.0])
 
 
 @pytest.mark.parametrize("rows", ["", "2023-12-31 05:00,1,x\n"])

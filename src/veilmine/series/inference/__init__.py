@@ -1,1 +1,0 @@
-"""Learning from a table's rows how to read its series. No private run may import this."""
