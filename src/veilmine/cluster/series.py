@@ -2,18 +2,17 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial, reduce
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from veilmine.cluster.client import computed, constant, is_dask_frame, task
-from veilmine.data.sums import Bounded
+from veilmine.cluster.parts import ClusterParts
+from veilmine.data.sums import Bounded, Parts
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.io.names import listing
 from veilmine.io.source import TableSource
-from veilmine.privacy.dp.noisy_sums import Parts
 from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.containers import Part, own_name, part_of, parts_of
@@ -23,7 +22,6 @@ from veilmine.series.read.private import PrivateReader, PrivateTable
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.tables import SeriesTable
 
-T = TypeVar("T")
 MOST_GROUPS = 32
 
 
@@ -107,29 +105,11 @@ def spread(
 def private_parts(data: Any, client: Any, options: SeriesOptions, by_clock: bool) -> Parts:
     """The series of a private run, in groups that workers hold."""
     groups, _ = spread(data, client, options, by_clock=by_clock, private=True)
-    return _Groups(groups, client).mapped(partial(_as_source, options))
+    return ClusterParts(groups, client).mapped(partial(_as_source, options))
 
 
 def _as_source(options: SeriesOptions, held: Held) -> Bounded[SeriesSource]:
     return Bounded(SeriesSource(None, options, str(options.privacy_unit), held.source.series))
-
-
-@dataclass(frozen=True)
-class _Groups(Parts):
-    groups: list[Any]
-    client: Any
-
-    def mapped(self, function: Callable[[Any], Any]) -> Parts:
-        made = [task(_call, each, called=function) for each in self.groups]
-        return _Groups(_persist(made, self.client), self.client)
-
-    def added(self, function: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
-        values = [task(_call, each, called=function) for each in self.groups]
-        return reduce(add, computed(values, self.client))  # type: ignore[no-any-return]
-
-
-def _call(held: Any, *, called: Callable[[Any], T]) -> T:
-    return called(held)
 
 
 def _persist(results: list[Any], client: Any) -> list[Any]:

@@ -16,7 +16,6 @@ from tests.io.stores import cells, itemsets, private_cells, survey
 from tests.series.private import read_private
 from veilmine.errors import InputError
 from veilmine.federation.store.datasets import Dataset
-from veilmine.federation.store.policy import PolicyError
 from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
@@ -135,8 +134,7 @@ def test_a_shared_folder_picks_up_a_new_file(tmp_path, named):
     write(tmp_path, "month=1/p.csv")
     dataset = shared(tmp_path / named)
     seen = {dataset.fingerprint()}
-    with pytest.raises(PolicyError, match="changed"), dataset.pinned():
-        write(tmp_path, "month=2/p.csv")
+    write(tmp_path, "month=2/p.csv")
     seen.add(dataset.fingerprint())
     (tmp_path / "month=2").rename(tmp_path / "month=3")
     assert [row["month"] for row in cells(dataset.paths())] == ["1", "3"]

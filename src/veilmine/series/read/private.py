@@ -15,7 +15,7 @@ from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block, from_line
 from veilmine.io.csv.records import NO_SEPARATOR
-from veilmine.io.csv.rows import Header, Row, Rows
+from veilmine.io.csv.rows import Header, Row, WrittenRows
 from veilmine.io.layout.scan import Scanner, Written
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
 from veilmine.io.options import ReadOptions
@@ -74,7 +74,7 @@ class _SeriesScanner(Scanner):
 
     def records(
         self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WrittenRows]:
         if not self.options_of_series.value:
             raise InputError(
                 f"With `--epsilon`, no name is taken from the rows, and {name} has no header. Name "
