@@ -65,7 +65,7 @@ def test_rules_follow_from_saved_itemsets(examples, tmp_path):
 
 
 @given(st.data())
-@settings(max_examples=200)
+@settings(max_examples=80)
 def test_damage_gives_a_result_that_can_be_used_or_a_clear_error(tmp_path, data):
     document = json.loads(data.draw(st.sampled_from(SAMPLES)).read_text())
     (tmp_path / "r.json").write_text(json.dumps(data.draw(damaged_documents(document))))

@@ -17,7 +17,7 @@ from veilmine.density.trees import LEAF, Tree
 from veilmine.privacy.closeness.other_columns import prune
 from veilmine.privacy.closeness.particles import Particles, particles_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:At this t")
+pytestmark = pytest.mark.filterwarnings("ignore:Here the sensitive")
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
 from veilmine.density.trees import Tree
 
-pytestmark = pytest.mark.filterwarnings("ignore:At this t")
+pytestmark = pytest.mark.filterwarnings("ignore:Here the sensitive")
 
 
 def conditionals(model, sensitive):
@@ -86,7 +86,7 @@ def test_flattening_the_sensitive_tree_alone_would_fail():
 
 def test_a_release_with_nothing_left_names_the_telling_column():
     table = telling().assign(drug=lambda rows: rows["ill"].map({"yes": "pill", "no": "none"}))
-    with pytest.warns(vm.VeilmineWarning, match="as 'drug' may"):
+    with pytest.warns(vm.VeilmineWarning, match="'drug' may give"):
         release = vm.protect(vm.learn(table[["drug", "ill"]]), sensitive="ill", t=0.1)
     assert vm.audit(release)["groups"] == 1
 

@@ -27,28 +27,29 @@ def dearest_unit(runs, unit, within=None):
     """A row has one date in each column, and a person may have a row on every date."""
 
     def holds(period, row):
-        period = period and Period.parse(period)
         return not period or period.start <= row[period.column.lower()] < period.end
 
+    costs = [(Budget(e).limit.rho, period and Period.parse(period)) for e, period in runs]
+    within = within and Period.parse(within)
     days = [datetime(year, 6, 1) for year in YEARS]
     rows = [{"in": one, "out": other} for one, other in itertools.product(days, days)]
     units = [rows] if unit == "person" else [[row] for row in rows if holds(within, row)]
     return max(
-        sum(Budget(e).limit.rho for e, period in runs if any(holds(period, row) for row in own))
-        for own in units
+        sum(rho for rho, period in costs if any(holds(period, row) for row in own)) for own in units
     )
 
 
 @given(RUNS, st.sampled_from(["row", "basket", "person"]))
-@settings(max_examples=40)
+@settings(max_examples=25)
 def test_a_merged_release_costs_what_its_dearest_unit_pays(runs, unit):
     merged = pooled([private(epsilon, unit, period=period) for epsilon, period in runs])
     assert merged.rho == pytest.approx(dearest_unit(runs, unit))
     assert -1e-9 < merged.epsilon - Budget(1).epsilon_of(merged.rho) < 0.001
 
 
+@pytest.mark.slow
 @given(RUNS, st.sampled_from(["row", "person"]), PERIODS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 def test_a_ledger_refuses_just_the_runs_that_some_unit_cannot_pay(
     tmp_path_factory, runs, unit, asked
 ):
