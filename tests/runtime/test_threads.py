@@ -8,8 +8,9 @@ import time
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from veilmine._runtime.blas import one_blas_thread
 from veilmine._runtime.compiled import kernel, stopped
-from veilmine._runtime.threads import check_stop, interruptibly, one_blas_thread, parallel_map
+from veilmine._runtime.threads import check_stop, interruptibly, parallel_map
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

@@ -12,9 +12,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,7 +26,6 @@ StopFlag = NDArray[np.uint8]
 
 _serial: ContextVar[bool] = ContextVar("serial", default=False)
 _stop: ContextVar[StopFlag | None] = ContextVar("stop", default=None)
-_blas_lock, _blas_limits, _blas_users = Lock(), ExitStack(), 0
 
 
 def thread_count() -> int:
@@ -42,28 +39,6 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS on the calling thread, so that `thread_count` bounds all. Also a decorator.
-
-    Its idle threads spin, and would take the cores from ours. The setting is the process's, so it
-    is restored when the last block ends. Only libraries that are loaded by now are reached.
-    """
-    from threadpoolctl import threadpool_limits
-
-    global _blas_users
-    with _blas_lock:
-        _blas_limits.enter_context(threadpool_limits(1, "blas"))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limits.close()
 
 
 def serially(function: Callable[[T], R], argument: T) -> R:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from veilmine.cluster.client import computed, constant, is_dask_frame, task
+from veilmine.cluster.client import computed, constant, is_dask_frame, persisted, task
 from veilmine.cluster.parts import ClusterParts
 from veilmine.data.sums import Bounded, Parts
 from veilmine.errors import InputError, held_warnings
@@ -87,7 +87,7 @@ def spread(
         tables = [part._replace(data=path) for part, path in zip(named, files, strict=True)]
         if options.series_id is None and not options.wide:
             read = [task(_read_file, file=each, plan=plan) for each in tables]
-            groups = _persist(read, client)
+            groups = persisted(read, client)
             return groups, _join_outlines(
                 computed([task(_outline, each) for each in groups], client)
             )
@@ -96,7 +96,7 @@ def spread(
     cuts = [task(_cut_part, part, groups=count, plan=plan) for part in parts]
     shares = ([task(_take_share, cut, group=group) for cut in cuts] for group in range(count))
     groups = [task(_gather_series, *own, plan=plan) for own in shares]
-    *groups, outline = _persist(
+    *groups, outline = persisted(
         [*groups, task(_join_outlines, [task(_outline, c) for c in cuts])], client
     )
     return groups, computed(outline, client)
@@ -110,13 +110,6 @@ def private_parts(data: Any, client: Any, options: SeriesOptions, by_clock: bool
 
 def _as_source(options: SeriesOptions, held: Held) -> Bounded[SeriesSource]:
     return Bounded(SeriesSource(None, options, str(options.privacy_unit), held.source.series))
-
-
-def _persist(results: list[Any], client: Any) -> list[Any]:
-    import dask
-
-    # Given a client that is not the default one, dask.persist would fetch the results.
-    return list(dask.persist(*results) if client is None else client.persist(results))
 
 
 def _split_file(file: Part) -> list[Part]:

@@ -113,7 +113,12 @@ class FileOptions(ColumnOptions, heading="Reading"):
     separator: str | None = option(
         None, "CHAR", "Between cells: one character, tab or space. Default: found.", _separator
     )
-    encoding: str = option("utf-8", "NAME", "Of text files, such as cp1252 or utf-16.", _encoding)
+    encoding: str | None = option(
+        None,
+        "NAME",
+        "Such as cp1252 or utf-16. Default: utf-8, or what the file states.",
+        _encoding,
+    )
     decimal: Literal[".", ","] | None = option(
         None, ".|,", "The decimal mark; the other one may then separate thousands."
     )

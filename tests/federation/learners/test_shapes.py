@@ -46,7 +46,7 @@ def test_an_exact_run_finds_the_shapes_of_one_machine_and_each_site_its_own_wind
 def test_a_query_out_of_range_is_refused_before_any_charge(serve, monkeypatch, query):
     sites = serve(3)
     share_series(sites, "load", [9, 9, 9])
-    monkeypatch.setattr(PrivateShapes, "learn", lambda _, sums: sums.measure(query, 1))
+    monkeypatch.setattr(PrivateShapes, "release", lambda _, sums: sums.measure(query, 1))
     with pytest.raises(vm.RefusedError):
         sites[0].find_shapes("load", window=24, epsilon=1)
     assert not any(site.describe()["datasets"][0]["epsilon_spent"] for site in sites)

@@ -175,3 +175,10 @@ def test_a_labelled_date_is_a_date_unless_it_is_declared_missing(tmp_path):
         missing_ranges={"seen": [first]},
     )
     assert [row["seen"] for row in cells(path)] == [None, datetime.date(2020, 1, 2)]
+
+
+def test_utf_8_can_be_named_for_a_file_that_implies_another_encoding(tmp_path):
+    pd.DataFrame({"town": ["Ko_ln"]}).to_stata(path := tmp_path / "a.dta", write_index=False)
+    path.write_bytes(path.read_bytes().replace(b"Ko_ln", "Köln".encode()))
+    assert cells(path) == [{"town": "KÃ¶ln"}]
+    assert cells(path, encoding="utf-8") == [{"town": "Köln"}]

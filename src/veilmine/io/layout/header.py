@@ -55,7 +55,7 @@ def public_header(
             header = Header(names[best], best, head.line + number + 1 + record.count("\n"), record)
             return header if keys else _checked(header, options, name)
     if b"\0" in head.data[:2] or head.data.startswith("\ufffd\ufffd".encode()):
-        raise not_text_error(name, options.encoding)
+        raise not_text_error(name, options.encoding or "utf-8")
     raise InputError(
         f"{name} has no header{f' with {listing(expected)}' if expected else ''} in its first "
         f"{LONGEST_TITLE} lines. Check the names, or see `--separator`, `--encoding`, "
@@ -67,7 +67,7 @@ def _checked(header: Header, options: ReadOptions, name: str) -> Header:
     """A header that no name vouches for. It becomes public, so it must not look like a row."""
     names = [cell for cell in header.names if cell]
     if "\ufffd" in header.text or "\0" in "".join(names):
-        raise not_text_error(f"The header of {name}", options.encoding)
+        raise not_text_error(f"The header of {name}", options.encoding or "utf-8")
     like_title = 2 * len(names) < len(header.names)
     like_row = 2 * sum(is_data([cell]) for cell in names) >= len(names) and is_data(names)
     if options.skip_rows is None and (like_title or like_row):

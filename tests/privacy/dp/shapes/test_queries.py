@@ -33,12 +33,12 @@ class Recorded:
         self.random = np.random.default_rng(0)
 
     def sigma(self, share):
-        return 0.5 / np.sqrt(share)
+        return 0.5 / share**0.5
 
     def measure(self, query, share):
         total, sigma = query.total(self.rows), self.sigma(share) * query.norm
         assert total.dtype == np.int64
-        own = NoisySum(total + sigma * self.random.normal(size=total.shape), sigma)
+        own = NoisySum(total + sigma * self.random.normal(size=total.shape), float(sigma))
         self.answers.append(self.given[len(self.asked)] if self.given else own)
         self.asked.append((query, share, total))
         return self.answers[-1]

@@ -32,7 +32,7 @@ class StatisticalFile(TypedFile):
     """The function of pyreadstat that reads the format."""
 
     def under(self, options: ReadOptions) -> Self:
-        if (named := options.encoding) == "utf-8":
+        if (named := options.encoding) is None:
             return self
         spelled = re.sub(r"^iso(?=\d)", "iso-", named.replace("_", "-"))
         return replace(self, encoding=_ICONV_NAMES.get(named, spelled))

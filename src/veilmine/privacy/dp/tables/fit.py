@@ -6,11 +6,13 @@ noisy to object. A negative penalty sharpens the classes instead.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints, starts_of
+from veilmine._runtime.blas import one_blas_thread
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
 from veilmine.density.uncertainty.noisy_marginals import Clique
@@ -52,7 +54,7 @@ class Targets(NamedTuple):
         precisions = (rows**2 / (sigmas**2 + sampling)).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
         faint = _FAINT * rows * min(rows * measured.total_precision / _AMPLE, 1)
-        return cls(starts, cliques, shares, precisions, faint)
+        return cls(starts, cliques, shares, precisions, float(faint))
 
 
 def initial_classes(
@@ -80,9 +82,11 @@ def fit_classes(
     step = np.arange(1, steps + 1)
     rates = np.minimum(np.minimum(step / 10, 3 * (1.02 - step / steps)), 1)
     rates = (rates * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)).astype(np.float32)
-    for first in range(0, steps, _STEPS_A_CALL):
-        part = rates[first : first + _STEPS_A_CALL]
-        _descend(targets, penalty, void, part, weights, shares, logs, gradient, mean, square)
+    import_module("scipy.linalg.cython_blas")  # Kernels multiply with SciPy's own BLAS.
+    state = weights, shares, logs, gradient, mean, square
+    with one_blas_thread():
+        for first in range(0, steps, _STEPS_A_CALL):
+            _descend(targets, float(penalty), void, rates[first : first + _STEPS_A_CALL], *state)
     return LatentClasses(weights, shares)
 
 
