@@ -30,6 +30,7 @@ from typing import (
     overload,
 )
 
+from veilmine._runtime.blas import one_blas_thread
 from veilmine.checks import as_texts, choice, real_number, whole_number
 from veilmine.errors import SWITCHES, telling_costs, with_keywords
 
@@ -252,7 +253,7 @@ def takes(spec: Callable[P, S]) -> _Decorator[P, S]:
                 )
             signature.bind(*arguments, None)
             spec = group.from_keywords(given)
-            with telling_costs():
+            with telling_costs(), one_blas_thread():
                 made = function(*arguments, spec)
             if hasattr(type(made), "_made_from"):
                 made._made_from([*arguments, *spec.files()])
