@@ -1,19 +1,20 @@
 """`Counts`: all that is measured of a list of sequences, and how a log gives it exactly."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Indexes, Ints
+from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.intervals import Figures
 from veilmine.io.times.durations import SECOND
-from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of
+from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of, runs
 from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE, step_up
 from veilmine.sequences.projection import Projection
 
-_HOLDERS_AT_ONCE = 1 << 24
+_HOLDERS_AT_ONCE = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,29 +84,42 @@ def reverses_of(steps: Sets) -> Sets:
     return np.where(places >= 0, np.take_along_axis(steps, places, axis=1), PAD)
 
 
-def count_exactly(root: Projection, steps: Sets) -> Counts:
-    """The counts of these sequences in the log of an empty prefix."""
-    log, lists = root.log, (steps, prefixes_of(steps), reverses_of(steps))
-    before = steps[np.arange(len(steps)), lengths_of(steps) - 2]
-    counts = np.zeros((5, len(steps)))
+def count_exactly(root: Projection, steps: Sets, expected: Ints | Floats) -> Counts:
+    """The counts of these sequences in the log of an empty prefix.
 
-    def count(chosen: Ints) -> None:
-        distinct, places = np.unique(
-            np.vstack([each[chosen] for each in lists]), axis=0, return_inverse=True
-        )
-        found, (own, _, reverse) = root.holders(distinct), places.reshape(3, -1)
-        counts[:3, chosen] = found.counts[places].reshape(3, -1)
-        both, gaps = np.zeros(len(chosen)), np.empty(len(found.persons))
-        _compare(*found[:4], own, reverse, before[chosen], log.events, log.times, both, gaps)
-        counts[3:, chosen] = both, [_median(gaps[found.starts[at] : found.stops[at]]) for at in own]
-
-    # No sequence has more holders than its rarest step has entries.
-    entries = np.append(np.bincount(log.events, minlength=len(log.names)), log.people)
-    order = np.lexsort(steps.T[::-1])
-    most = np.minimum(entries[steps].min(axis=1), log.people)[order]
-    list(parallel_map(count, (order[run] for run in batches(most, _HOLDERS_AT_ONCE))))
+    They are taken so many at a time that the `expected` numbers of holders fit in memory.
+    """
+    order, counts = np.lexsort(steps.T[::-1]), np.zeros((5, len(steps)))
+    for run in batches(expected[order], _HOLDERS_AT_ONCE):
+        counts[:, order[run]] = _counted(root, steps[order[run]])
     held, prefix, reverse, both, gaps = counts
-    return Counts(log.people, held, prefix, reverse, both, gaps=gaps / (SECOND if log.dated else 1))
+    gaps /= SECOND if root.log.dated else 1
+    return Counts(root.log.people, held, prefix, reverse, both, gaps=gaps)
+
+
+def _counted(root: Projection, steps: Sets) -> Floats:
+    """Those who hold each sequence, its prefix, its reverse and both orders; and its median gap."""
+    lists = np.vstack([steps, prefixes_of(steps), reverses_of(steps)])
+    distinct, places = np.unique(lists, axis=0, return_inverse=True)
+    own, _, reverse = places = places.reshape(3, -1)
+    log, before = root.log, steps[np.arange(len(steps)), lengths_of(steps) - 2]
+
+    def count(people: Projection) -> tuple[Ints, Floats]:
+        found = people.holders(distinct)
+        counts = np.vstack([found.counts[places], np.zeros(len(steps), np.int64)])
+        gaps = np.empty(counts[0].sum())
+        _compare(*found[:4], own, reverse, before, log.events, log.times, counts[3], gaps)
+        return counts, gaps
+
+    parts = list(parallel_map(count, root.by_people()))
+    totals = sum((counts for counts, _ in parts), np.zeros((4, len(steps)), np.int64))
+    starts = starts_of(totals[0])
+    gaps, filled = np.empty(starts[-1]), starts[:-1].copy()
+    while parts:
+        counts, more = parts.pop()
+        gaps[runs(filled, filled + counts[0])[1]] = more
+        filled += counts[0]
+    return np.vstack([totals, [_median(gaps[a:b]) for a, b in pairwise(starts.tolist())]])
 
 
 def _median(values: Floats) -> float:
@@ -127,10 +141,11 @@ def _compare(
     before: Indexes,
     events: Indexes,
     times: Floats,
-    both: Floats,
+    both: Ints,
     gaps: Floats,
 ) -> None:
     """Count who has `both` orders, and find how long after the step `before` each one ended."""
+    size = 0
     for at in range(len(own)):
         other, stop = starts[reverse[at]], stops[reverse[at]]
         for holder in range(starts[own[at]], stops[own[at]]):
@@ -140,4 +155,5 @@ def _compare(
             end = entry = ends[holder]
             while events[entry] != before[at] or times[entry] == times[end]:
                 entry -= 1
-            gaps[holder] = times[end] - times[entry]
+            gaps[size] = times[end] - times[entry]
+            size += 1

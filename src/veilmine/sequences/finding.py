@@ -56,8 +56,8 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
         for place in places:
             among &= np.bincount(log.persons[log.events == place], minlength=log.people) > 0
         searched = Projection.of(log.where(among[log.persons]), within) if places else root
-        steps = Growth(least, spec.max_len, spec.searched, places).run(searched)
-        found = count_exactly(root, steps)
+        steps, held = Growth(least, spec.max_len, spec.searched, places).run(searched)
+        found = count_exactly(root, steps, held)
     lowest = found.held.min() if spec.searched and len(steps) else least
     return listing_of(log.names, steps, found, int((counts >= lowest).sum()), spec, log.dated)
 
@@ -69,7 +69,8 @@ def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequen
         raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
     reading, privacy = reading_like(listed, spec.keywords(EventReading)), None
     if spec.budget is None:
-        counts = count_exactly(root_like(listed, data, reading)[0], listed._steps)
+        root, _ = root_like(listed, data, reading)
+        counts = count_exactly(root, listed._steps, listed._figures["support"] * root.log.people)
     else:
         from veilmine.sequences.pooled import check_list, pooled_counts
 

@@ -9,7 +9,7 @@ import numpy as np
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
-from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of, stack
+from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of, stack_counted
 from veilmine.sequences.projection import Projection
 
 MAX_SEQUENCES = 1_000_000
@@ -31,14 +31,14 @@ class Growth:
         self._found = [(np.empty((0, 2), np.int32), np.empty(0, np.int64))]
         self._met, self._lock = 0, Lock()
 
-    def run(self, root: Projection) -> Sets:
-        """The sequences of two steps or more, in no order."""
+    def run(self, root: Projection) -> tuple[Sets, Ints]:
+        """The sequences of two steps or more, in no order, and their counts."""
         _, events, counts = root.frequent(self._bar[0])
         events = events[np.argsort(-counts, stable=True)]  # The commonest raise the bar soonest.
         firsts = root.extended(0 * events, events)
         steps = events.astype(np.int32)[:, None]
         list(parallel_map(lambda own: self._grow(own[1], steps[own[0]]), firsts.parts()))
-        return stack([steps for steps, _ in self._found])
+        return stack_counted(self._found)
 
     def _grow(self, projection: Projection, prefixes: Sets) -> None:
         length = prefixes.shape[1] + 1
@@ -70,8 +70,8 @@ class Growth:
                 raise too_many(f"More than {MAX_SEQUENCES:,} sequences are this common")
 
     def _raise_bar(self, top: int) -> None:
-        steps = stack([steps for steps, _ in self._found])
-        counts, lengths = np.concatenate([own for _, own in self._found]), lengths_of(steps)
+        steps, counts = stack_counted(self._found)
+        lengths = lengths_of(steps)
         if len(counts) >= top:
             kept = dictionary_order(steps, -counts, lengths)[:top]
             self._bar = int(counts[kept[-1]]), int(lengths[kept[-1]])

@@ -46,9 +46,9 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
     names = _public_events(sums.source, asked, hierarchy)
     if names is not None:
         required_events(asked, names)
-    log, dated = looked_at(sums, allowance, asked.within, hierarchy)
+    log, dated, people = looked_at(sums, allowance, asked.within, hierarchy)
     if names is None:
-        found = find_items(log.view(EventBaskets()), allowance, asked.with_items)
+        found = find_items(log.view(EventBaskets()), allowance, asked.with_items, people)
         names = list(
             dict.fromkeys(one_spelling({each: each in asked.with_items for each in found}).values())
         )
@@ -63,15 +63,16 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
 
 def looked_at(
     sums: Sums[Source], allowance: Allowance, within: object, hierarchy: Hierarchy | None
-) -> tuple[Sums[EventLog], bool]:
-    """The sums over the log, read as the votes say, and whether its times are dates."""
+) -> tuple[Sums[EventLog], bool, float]:
+    """The sums over the log, read as the votes say; whether its times are dates; the voters."""
     options, reader = sums.source.options, sums.view(DeclaredEvents())
     time, item = options.columns
     order = options.date_order if options.date_order in ("dmy", "mdy") else None
     declared = Layout((ColumnLayout(time, order=order), ColumnLayout(item, as_written=True)))
     votes, sigma = reader.measure(EventVotes(), _VOTES)
     allowance.spent += _VOTES
-    column = settle(declared, votes, sigma).columns[0]
+    layout = settle(declared, votes, sigma)
+    column = layout.columns[0]
     if column.kind == "text" and votes.reshape(-1, ANSWERS)[1, Cell.TEXT] > NOISE_MARGIN * sigma:
         raise InputError(
             f"Most cells of the `--time` column {time!r} are neither dates nor plain numbers. "
@@ -85,7 +86,7 @@ def looked_at(
     log = reader.view(ReadEvents(column))
     if hierarchy is not None:
         log = log.view(GroupedEvents(hierarchy.replacements, hierarchy.level is None))
-    return log, column.scale is not None
+    return log, column.scale is not None, layout.units
 
 
 def privacy_of(sums: Sums[Source]) -> Privacy | None:
@@ -126,7 +127,7 @@ def pooled_counts(
 ) -> tuple[Counts, Privacy]:
     """Spend the whole budget on a saved list. The guarantee covers its earlier figures too."""
     allowance, within = Allowance(), listed._terms.within
-    log, dated = looked_at(
+    log, dated, _ = looked_at(
         sums, allowance, within, read_hierarchy(reading.hierarchy, reading.level)
     )
     events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))

@@ -74,6 +74,12 @@ class Projection:
             spans = self.spans[starts[0] : starts[-1]]
             yield run, Projection(self.log, self.after, self.reach, starts - starts[0], spans)
 
+    def by_people(self) -> Iterator["Projection"]:
+        """The empty prefix in runs of the people, each small enough to stay in the cache."""
+        for run in batches(np.diff(self.log.starts) + 1, _ENTRIES_AT_ONCE // 8):
+            spans = self.spans[run]
+            yield Projection(self.log, self.after, self.reach, np.array([0, len(spans)]), spans)
+
     def frequent(self, least: int) -> tuple[Ints, Ints, Ints]:
         """The prefixes and next events that at `least` so many people hold, and how many do."""
         width = len(self.log.names)

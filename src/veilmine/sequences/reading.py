@@ -91,7 +91,12 @@ def log_of(
 def times_of(cells: pa.Array, scale: Scale | None) -> Floats:
     """Each cell by itself as a plain number or, on a `scale`, as microseconds; else NaN."""
     if scale is None:
-        numbers = numbers_written(cells)
+        typed = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        numbers = (
+            numbers_of(cells.cast(pa.float64(), safe=False), null=np.nan)
+            if typed
+            else numbers_written(cells)
+        )
         return np.where(np.isfinite(numbers), numbers, np.nan)
     cells = as_dictionary(cells)
     values = cells.dictionary
@@ -137,9 +142,10 @@ def _coded(columns: Sequence[pa.Array]) -> tuple[pa.Array, Indexes]:
 
 
 def _scale_of(columns: Sequence[pa.Array]) -> Scale | None:
-    values = [as_dictionary(column).dictionary for column in columns]
-    if stored := next(filter(None, (stored_kind(each.type) for each in values)), None):
+    kinds = (getattr(each.type, "value_type", each.type) for each in columns)
+    if stored := next(filter(None, map(stored_kind, kinds)), None):
         return ColumnLayout("", stored).scale
+    values = [as_dictionary(column).dictionary for column in columns]
     texts = pa.concat_arrays([each.cast(pa.string()) for each in values]).drop_null().unique()
     if not len(texts) or np.isfinite(numbers_written(texts)).mean() > 0.5:
         return None
