@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from veilmine._runtime import progress
@@ -88,9 +87,8 @@ def noisy_sums(
                 series = reader.read(settled, again=True)
                 return LocalSums(SeriesSource(None, settled, unit.name, series), spending)
 
-            roles = [table.roles for table in islice(reader.tables(), 1) if table.roles]
-            if roles:
-                options = options if roles[0].times else replace(options, time=False)
+            if (table := reader.first_table) and table.roles:
+                options = options if table.roles.times else replace(options, time=False)
                 sums = SeriesLook(options, windows).read(read)
             else:
                 sums = read(options)

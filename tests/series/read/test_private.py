@@ -75,3 +75,8 @@ def test_dicts_of_columns_are_read_from_an_iterator_and_refused_in_a_list():
 def test_a_header_that_leaves_doubt_is_refused_whatever_the_rows(rows, tmp_path):
     with pytest.raises(vm.InputError, match="value="):
         read(saved(tmp_path, f"time,left,right\n{rows}"))
+
+
+def test_an_empty_file_among_others_is_no_error(tmp_path):
+    (tmp_path / "0.csv").touch()
+    assert read([tmp_path / "0.csv", saved(tmp_path, "ts,v\n1703998800,2\n")]) == ([FIVE], [2])

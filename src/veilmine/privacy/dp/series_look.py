@@ -21,7 +21,7 @@ from veilmine.series.parameters import WindowParameters
 from veilmine.series.read import votes
 from veilmine.series.read.readings import Series
 from veilmine.series.read.series_options import SeriesOptions, within_days
-from veilmine.series.read.votes import SIGN_BITS, Finding
+from veilmine.series.read.votes import SIGN_BITS, Finding, Sign
 from veilmine.series.words.fixed_grid import grid_windows
 
 WHOLE = 1024
@@ -88,6 +88,8 @@ class SeriesLook(SumQuery[SeriesSource]):
     def _voters(self, variables: Sequence[Series]) -> tuple[Ints, Flags]:
         """Each voter's joined signs, and whether its readings are a running total."""
         packed = np.concatenate([part for each in variables for part in each.signs])
+        if self.options.time is False:  # The signs of another file that has times are by day.
+            packed = packed[packed & Sign.TIME.value == 0]
         keys, asked = packed >> SIGN_BITS, self.options.cumulative is None
         if self.options.privacy_unit != "window":
             totals = [0] * (asked and any(map(votes.is_running_total, variables)))

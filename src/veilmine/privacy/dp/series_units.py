@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from veilmine.errors import InputError
@@ -62,11 +61,12 @@ def check_unit(unit: str, asked: WindowParameters) -> None:
 
 def protected_unit(reader: PrivateReader, stated: str | None) -> Unit:
     """The unit that is `stated`, or else a whole series wherever the data tells series apart."""
-    tables = islice(reader.tables(), 1)
-    roles = next((table.roles for table in tables), None)
+    table = reader.first_table
+    roles = table.roles if table else None
     ids = reader.options.series_id or (roles and roles.series_id)
     several = (roles and roles.wide) or all(part.one_of_several for part in reader.parts)
-    if not (stated or ids or several) and roles and (roles.unused or reader.has_records):
+    keyed = table is not None and table.scanner.keyed  # No header shows which other keys it has.
+    if not (stated or ids or several) and roles and (roles.unused or keyed):
         others = f"Column {listing(roles.unused, ' or ')}" if roles.unused else "Another key"
         raise InputError(
             f"{others} may tell people apart. If so, name it with `--series-id`, which hides each "

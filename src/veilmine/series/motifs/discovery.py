@@ -110,10 +110,6 @@ def _check_usable(findings: Findings) -> None:
     longest = max(findings.series, key=lambda facts: facts.readings, default=None)
     if longest is None:
         raise InputError("The data holds no series. Pass readings, a table or a file.")
-    if not longest.readings and findings.total("unplaced"):
-        raise InputError(
-            "No row has both a time and a series id. Check `--time` and `--series-id`."
-        )
     if all(facts.problem for facts in findings.series):
         others = " No other series has a window either." * (len(findings.series) > 1)
         raise InputError(f"{longest.problem}{others}")

@@ -178,6 +178,10 @@ class ExactReader(SeriesReader):
 
     def read(self, options: SeriesOptions | None = None, *, again: bool = False) -> list[Series]:
         series = super().read(options, again=again)
+        if not any(map(len, series)) and any(each.cleaning["unplaced"] for each in series):
+            raise InputError(
+                "No row has both a time and a series id. Check `--time` and `--series-id`."
+            )
         refuse_running_totals(*running_totals(series, self.options))
         return series
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -42,10 +41,10 @@ class _SeriesScanner(Scanner):
     """Names the columns of a file that has no header, which are readings after any times."""
 
     options_of_series: SeriesOptions
-    timed = False
+    timed = empty = False
 
     def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header | None:
-        header = super().header(file, head, options)
+        header, self.empty = super().header(file, head, options), not head.data.strip()
         # A title can be told from a header only if the table must have several columns.
         for _ in range(_LONGEST_TITLE * self.timed):
             if header is None or not header.text or sum(map(bool, header.names[1:])):
@@ -75,6 +74,8 @@ class _SeriesScanner(Scanner):
     def records(
         self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
     ) -> Iterator[WrittenRows]:
+        if self.empty:
+            return iter(())
         if not self.options_of_series.value:
             raise InputError(
                 f"With `--epsilon`, no name is taken from the rows, and {name} has no header. Name "
@@ -138,9 +139,9 @@ class PrivateReader(SeriesReader):
     table_type, private = PrivateTable, True
 
     @property
-    def has_records(self) -> bool:
-        """Whether the first table has no header to show which other columns it has."""
-        return any(table.scanner.keyed for table in islice(self.tables(), 1))
+    def first_table(self) -> SeriesTable | None:
+        """The first that has a header, or columns that flags name."""
+        return next((table for table in self.tables() if table.roles), None)
 
     def _readings(self, values: Any, name: str) -> Floats:
         """Any object that is no number is a missing reading."""
