@@ -12,6 +12,7 @@ from veilmine.data.rows import SparseRows, stacked
 from veilmine.data.values import chosen, texts_of
 from veilmine.data.weights import RowWeights
 from veilmine.io.arrow import numbers_of
+from veilmine.io.cells import as_dictionary
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,8 +174,7 @@ def _row_weights_of(parts: Sequence[Tally]) -> RowWeights | None:
 def _factorise_column(cells: pa.Array) -> tuple[pa.Array, Indexes]:
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
-    if not pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_encode()
+    cells = as_dictionary(cells)
     return cells.dictionary, numbers_of(cells.indices.cast(pa.int32()), null=-1)
 
 

@@ -49,6 +49,11 @@ def as_dictionary(cells: pa.Array) -> pa.DictionaryArray:
     return cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
 
 
+def values_of(cells: pa.Array) -> pa.Array:
+    """The entries of a dictionary, or else the cells themselves."""
+    return cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+
+
 def by_row(cells: pa.DictionaryArray, meanings: NDArray[Any], empty: float) -> NDArray[Any]:
     """For each cell, the meaning of its entry in the dictionary, or `empty`."""
     return np.append(meanings, meanings.dtype.type(empty)).take(

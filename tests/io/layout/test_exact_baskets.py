@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.io.private import private_baskets
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
-from veilmine.io.layout.exact.reading import read_baskets
+from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.writing import write_table
@@ -31,7 +31,9 @@ def holds_baskets(data, options):
 
 
 def baskets_of(data, **options):
-    batches = list(read_baskets(data, ReadOptions(**options)))
+    batches = [
+        each.rows for each in read_exact(TableSource(data, ReadOptions(**options)), baskets=True)
+    ]
     assert {batch.type for batch in batches} == {pa.list_(pa.string())}
     return [sorted(basket) for batch in batches for basket in batch.to_pylist()]
 

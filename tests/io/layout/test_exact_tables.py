@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import veilmine as vm
 from veilmine.errors import InputError, VeilmineWarning
 from veilmine.io.csv import blocks
 from veilmine.io.layout.exact.reading import read_table
@@ -328,3 +329,10 @@ def test_rows_on_an_open_standard_input_arrive_without_pandas():
             child.stdin.flush()
             assert child.stdout.readline() == f"{[row]} False\n"
     assert child.returncode == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"epsilon": 1, "privacy_unit": "row"}])
+def test_too_many_columns_are_refused_from_the_header(tmp_path, options):
+    (tmp_path / "t.csv").write_text(",".join(f"k{n}" for n in range(3000)) + '\n"never read\n')
+    with pytest.raises(InputError, match="3,000 columns; the limit is 2,000"):
+        vm.learn(tmp_path / "t.csv", **options)

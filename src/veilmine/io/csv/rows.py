@@ -17,7 +17,7 @@ from veilmine._runtime.arrays import Flags, Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, flags_of
-from veilmine.io.cells import STRAY, chosen, clean_batch, has_bytes, matches, text_array
+from veilmine.io.cells import STRAY, chosen, clean_batch, has_bytes, matches, text_array, values_of
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block, filled_width
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, Records
@@ -174,8 +174,9 @@ class DelimitedTable:
         totals = rf'^[{marks} "]*{_TOTAL}[{marks}][\d{marks} ".,%$€£()+-]*\d[{marks} "%€)]*$'
         if several and (self.private or re.search(totals, _tail(data), re.MULTILINE)):
             kinds[matches(records.texts, totals)] = Row.TOTALS
-        first = batch[0].dictionary if batch[0].type == _DICTIONARY else batch[0]
-        named = self.private or has_bytes(first, self.header.names[places[0]].encode())
+        named = self.private or has_bytes(
+            values_of(batch[0]), self.header.names[places[0]].encode()
+        )
         if several and self.header.text and named and self.header.text.encode() in data:
             kinds[flags_of(pc.is_in(records.texts, text_array([self.header.text])))] = Row.HEADER
         if (empty := _without_values(batch)).any():

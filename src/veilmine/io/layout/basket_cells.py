@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import Flags, Ints
-from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
-from veilmine.io.cells import as_dictionary, by_row, chosen, clean_column, matches, text_array
+from veilmine.io.arrow import arrow_numbers, flags_of
+from veilmine.io.cells import chosen, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.layout.columns import NOT_TEXT
 from veilmine.io.layout.layout import ANSWERS, Layout
-from veilmine.io.readers.basket_arrays import from_pairs, item_texts
+from veilmine.io.readers.basket_arrays import coded, from_pairs
 
 PLACE_NAME = r"(?i)^(?:(?:item|product|col|column|c|v|x)[ _]?(?:\d+|\(s\))|items?|\d+)$"
 """The name of a column that may hold a basket's first item, second item and so on."""
@@ -231,15 +231,3 @@ def _printed_items(text: str) -> list[str]:
     if re.fullmatch(r"[\d\s]*", inside):
         return inside.split()
     return [re.sub(r"\\(['\"\\])", r"\1", "".join(each)) for each in _PRINTED_ITEM.findall(inside)]
-
-
-def coded(
-    written: pa.Array, missing: Sequence[str], absent: str | None = None
-) -> tuple[Ints, pa.Array]:
-    """Each cell's place among the distinct, cleaned texts, and those; -1 if empty or `absent`."""
-    written = as_dictionary(written)
-    cleaned = clean_column(item_texts(written.dictionary), missing).dictionary_encode()
-    codes = numbers_of(cleaned.indices, null=-1)
-    if absent is not None:
-        codes = np.where(matches(cleaned.dictionary.take(cleaned.indices), absent), -1, codes)
-    return by_row(written, codes, -1), cleaned.dictionary

@@ -16,6 +16,7 @@ from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS
 from veilmine.io.layout.basket_cells import AMOUNT, PRINTED, BasketCells, Form, Mark, among
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.options import ReadOptions
+from veilmine.io.readers.basket_arrays import coded
 
 SPLITS = (*SEPARATORS, "between numbers", "between words")
 """Where a line may be split. Its answer is 1 more than its place here, or 0."""
@@ -129,9 +130,8 @@ class Lines:
         if self.labels:
             places = pc.index_in(cells.texts, text_array(list(self.labels)))
             texts = pc.coalesce(text_array(list(self.labels.values())).take(places), cells.texts)
-            merged = texts.dictionary_encode()
-            codes = np.asarray(merged.indices.to_pylist(), np.int64)[cells.codes]
-            return replace(cells, codes=codes, texts=merged.dictionary), kept
+            codes, names = coded(texts, ())
+            return replace(cells, codes=codes[cells.codes], texts=names), kept
         if header is None:
             return cells, kept
         names, lines = header

@@ -16,13 +16,14 @@ from veilmine.io.cells import chosen, clean_column, is_list, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.rows import Row
 from veilmine.io.layout import parts
-from veilmine.io.layout.basket_cells import BasketCells, coded
+from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
 from veilmine.io.layout.scan import OBJECTS, PERIOD, Scanner, Written
 from veilmine.io.locations.paths import source_name
 from veilmine.io.names import name_key
 from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
+from veilmine.io.readers.basket_arrays import coded
 from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile, json_value, json_values
 from veilmine.io.readers.objects import cell_text, is_basket, item_names
@@ -68,7 +69,8 @@ def _of_lines(scanner: Scanner, items: pa.Array, file: TableFile) -> Iterator[Wr
     marks = options.separator or grammar.SEPARATORS
     for records in grammar.whole_records(blocks, marks, name, private=private):
         if file.separator is None:
-            grammar.refuse_swallowed_rows(records, name, lambda _: True)
+            # Any line could be a basket. An exact run lets an item have one line break.
+            grammar.refuse_swallowed_rows(records, name, lambda line: private or '"' not in line)
         texts = scanner.basket_lines(records, head, name)
         # Standard input has no extension to tell JSON Lines by.
         if (is_json := flags_of(pc.starts_with(texts, '{"'))).any():

@@ -13,7 +13,15 @@ from msgspec.structs import replace
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import flags_of, numbers_of
-from veilmine.io.cells import as_dictionary, by_row, chosen, matches, text_array, with_entries
+from veilmine.io.cells import (
+    as_dictionary,
+    by_row,
+    chosen,
+    matches,
+    text_array,
+    values_of,
+    with_entries,
+)
 from veilmine.io.layout.layout import NOISE_MARGIN, ColumnKind, ColumnLayout
 from veilmine.io.names import find_name
 from veilmine.io.numbers import (
@@ -322,7 +330,7 @@ def with_century(values: pa.Array, column: ColumnLayout) -> pa.Array:
 
 def plain(cells: pa.Array, column: ColumnLayout) -> pa.Array:
     """The cells with numbers as `1234.5` and dates year first, each by itself."""
-    values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+    values = values_of(cells)
     if column.as_written or values.type != pa.string():
         return cells
     respelled = with_century(values, column)

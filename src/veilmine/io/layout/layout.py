@@ -90,10 +90,6 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
         return 1 + len(self.voted_columns) + BASKET_QUESTIONS * self.baskets
 
     @property
-    def ballot_size(self) -> int:
-        return self.questions * ANSWERS
-
-    @property
     def norm(self) -> float:
         """The most that one unit moves the tallies, in L2: it gives one answer to each question."""
         return math.sqrt(self.questions)

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Ints
 from veilmine.io.arrow import arrow_numbers, numbers_of
-from veilmine.io.cells import clean_column, text_array
+from veilmine.io.cells import as_dictionary, by_row, clean_column, matches, text_array
 from veilmine.io.names import ColumnPicker, distinct_names
 from veilmine.io.readers.frames import IN_MEMORY, is_pandas, is_sparse_matrix, sparse_rows
 from veilmine.io.readers.objects import canonical_number
@@ -27,8 +28,8 @@ def item_texts(items: pa.Array) -> pa.Array:
     texts = items.cast(pa.string())
     if not pa.types.is_floating(items.type) and not pa.types.is_decimal(items.type):
         return texts
-    coded = texts.dictionary_encode()
-    return text_array(list(map(canonical_number, coded.dictionary.to_pylist()))).take(coded.indices)
+    own = texts.dictionary_encode()
+    return text_array(list(map(canonical_number, own.dictionary.to_pylist()))).take(own.indices)
 
 
 def from_pairs(baskets: Integers, items: Integers, names: pa.Array, count: int) -> pa.ListArray:
@@ -55,11 +56,20 @@ def in_batches(
 
 def from_items(baskets: Integers, items: pa.Array, count: int, missing: Sequence[str]) -> pa.Array:
     """`count` baskets from items as they were written, and the basket that each belongs to."""
-    written = item_texts(items).dictionary_encode()
-    cleaned = clean_column(written.dictionary, missing).dictionary_encode()
-    codes = cleaned.indices.take(written.indices)
-    kept = numbers_of(pc.indices_nonzero(codes.is_valid()))
-    return from_pairs(baskets[kept], numbers_of(codes.drop_null()), cleaned.dictionary, count)
+    codes, names = coded(items, missing)
+    return from_pairs(baskets[codes >= 0], codes[codes >= 0], names, count)
+
+
+def coded(
+    written: pa.Array, missing: Sequence[str], absent: str | None = None
+) -> tuple[Ints, pa.Array]:
+    """Each cell's place among the distinct, cleaned texts, and those; -1 if empty or `absent`."""
+    written = as_dictionary(written)
+    cleaned = clean_column(item_texts(written.dictionary), missing).dictionary_encode()
+    codes = numbers_of(cleaned.indices, null=-1)
+    if absent is not None:
+        codes = np.where(matches(cleaned.dictionary.take(cleaned.indices), absent), -1, codes)
+    return by_row(written, codes, -1), cleaned.dictionary
 
 
 def is_one_hot_frame(data: Any) -> bool:

@@ -27,6 +27,7 @@ from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
+from veilmine.io.labels import label_key
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.pattern_list import PatternList
@@ -217,6 +218,9 @@ def _cut_column(
     starts = [] if bins is None else bins.bounds[:-1].tolist()
     numbers = np.array([np.nan, *starts, *_numbers(column.categories, scale)])
     written = np.array(["", *column.labels], object)
+    # A spelling in another letter case is the same value, unless the list names it too.
+    meant, named = {label_key(text): text for text in texts}, set(texts)
+    written[:] = [each if each in named else meant.get(label_key(each), each) for each in written]
 
     def meeting(sign: str, text: str) -> Flags:
         flags: Flags = (written == spelled.get(text, text)) & (sign in ("=", "!="))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from veilmine.errors import InputError, NoRowsError, warn
-from veilmine.io.cells import chosen, has_bytes, matches, text_array
+from veilmine.io.cells import chosen, has_bytes, matches, text_array, values_of
 from veilmine.io.csv.rows import Row
 from veilmine.io.labels import Spellings
 from veilmine.io.layout.basket_cells import BasketCells
@@ -42,11 +42,6 @@ _LARGEST_WEIGHT = 1e100
 def read_table(data: Any, options: ReadOptions) -> Batches:
     """A table's batches, which are never empty and have the same columns."""
     return (batch.rows for batch in read_exact(TableSource(data, options)))
-
-
-def read_baskets(data: Any, options: ReadOptions) -> Iterator[pa.ListArray]:
-    """Batches of baskets: list<string>, trimmed, each item once. A basket may be empty."""
-    return (batch.rows for batch in read_exact(TableSource(data, options), baskets=True))
 
 
 def read_exact(source: TableSource, **declared: Any) -> Iterator[Batch]:
@@ -120,7 +115,7 @@ class ExactReader(Reader):
             _refuse_row_as_header(written)
         columns, voters = list(layout.voted_columns), {}
         for at, (column, own) in enumerate(zip(columns, cells, strict=False)):
-            values = own.dictionary if pa.types.is_dictionary(own.type) else own
+            values = values_of(own)
             if column.as_written or values.type != pa.string():
                 continue
             unsettled = column.mark is None or column.kind not in ("integer", "number")
