@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.errors import import_extra
-from veilmine.guarantee.privacy import Privacy
+from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.locations.outputs import check_output
@@ -37,8 +37,19 @@ class SeriesResult(Result, Generic[P]):
     skipped_windows: int | None = None
     notes: tuple[str, ...] | None = None
     types: ColumnTypes = field(default_factory=ColumnTypes)
+    privacy: Privacy | None = None
     protection: str = "No formal guarantee: counts, shapes and occurrences are exact."
     extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # An earlier release wrote more into `protection` than its guarantee's summary.
+        if self.privacy and not (self.privacy.quoted and self.privacy.meaningful):
+            object.__setattr__(self, "protection", self.privacy.summary)
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The formal guarantee, if there is one. All counts are then noisy."""
+        return guarantee_of(self.privacy)
 
     def __len__(self) -> int:
         return len(self.patterns)
@@ -74,14 +85,14 @@ class SeriesResult(Result, Generic[P]):
     @classmethod
     def _restored(cls, saved: Fields, derived: tuple[str, ...], **given: Any) -> Any:
         """From a document. Keys that are no field, and are not `derived` from one, are `extra`."""
-        known = (*cls.__dataclass_fields__, *derived, "kind")
+        known = (*cls.__dataclass_fields__, *derived, "kind", "guarantee")
         extra = {
             key: value for key, value in saved.items() if key not in known and value is not None
         }
         msgspec.convert(extra.get("faint", []), list[int])
-        if (privacy := Privacy.of(saved["guarantee"])) and not privacy.meaningful:
-            given["protection"] = privacy.summary
-        return restored(cls, saved, extra=extra, **given)
+        if len({each.sightings is None for each in given["patterns"]}) > 1:
+            raise ValueError("only some of its patterns have occurrences")
+        return restored(cls, saved, extra=extra, privacy=Privacy.of(saved["guarantee"]), **given)
 
 
 def arrow_table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:

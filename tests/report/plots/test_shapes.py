@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private as privacy
 
 
 def found(meters=1, days=40):
@@ -30,7 +31,7 @@ def test_an_outlier_flattens_no_shape_and_the_calendar_fits(meters, days, row):
 def test_a_private_shape_has_its_error_as_the_band():
     exact = found()
     shape = type(exact[0])(form=(-1.0, 1.0), count=9, share=1.0, form_error=1.0)
-    private = replace(exact, patterns=(shape,), unusual=None, guarantee={"epsilon": 1})
+    private = replace(exact, patterns=(shape,), unusual=None, privacy=privacy())
     [axes] = vm.plot_shapes(private).axes
     assert axes.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(2.96)
-    assert axes.get_ylabel() == "deviations"
+    assert axes.get_ylabel().endswith("deviations")

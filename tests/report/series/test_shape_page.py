@@ -51,7 +51,7 @@ def test_pictures_follow_the_dark_theme_and_fit_a_phone(report):
 
 def test_a_private_page_has_intervals_and_no_series_or_times(report, tmp_path):
     pytest.importorskip("opendp")
-    found(meters=10, epsilon=1).save(tmp_path / "shapes.json")
+    found(meters=10, epsilon=1, privacy_unit="window").save(tmp_path / "shapes.json")
     page = report(tmp_path / "shapes.json")
     assert page.texts("h2") == ["Shapes", "Protection"]
     assert "A habit that repeats" in page.find(".banner.formal").text
@@ -74,3 +74,8 @@ def test_series_of_very_different_levels_show_their_form_by_the_clock(report, wi
     assert (
         tick in page.texts("#shapes text") and "differ much in level" in page.find("#shapes").text
     )
+
+
+def test_a_curve_is_named_after_its_column(report, examples):
+    page = report(vm.find_shapes(examples / "meter.csv", window="1d", series_id="meter"))
+    assert page.texts("#shapes figcaption")[0].startswith("kwh: ")

@@ -184,13 +184,13 @@ def test_privacy_is_measured_at_the_smallest_scale():
     found = find_motifs(
         {"wide": [-9, 9] * 4, "calm": [-2, 2] * 4}, window=2, word=2, normalize="series"
     )
-    assert found.privacy.series["calm"] == found.privacy_level == pytest.approx(2 * 0.67449)
-    assert found.privacy.series["wide"] == pytest.approx(9 - 9 * 0.67449, rel=1e-5)
+    assert found.levels.series["calm"] == found.privacy_level == pytest.approx(2 * 0.67449)
+    assert found.levels.series["wide"] == pytest.approx(9 - 9 * 0.67449, rel=1e-5)
 
 
 def test_bounds_close_the_outer_intervals():
     found = find_motifs(RAMPS, window=4, word=2, alphabet=2, bounds=(0, 100))
-    assert found.privacy.letters == {"a": 2.5, "b": 97.5}
+    assert found.levels.letters == {"a": 2.5, "b": 97.5}
 
 
 def test_the_loss_of_many_overlapping_windows_is_sampled_closely(monkeypatch):

@@ -92,7 +92,7 @@ class SiteWords:
             own = "Occurrences, shapes, the information loss and the privacy level"
         return replace(
             found,
-            privacy=self._levels(findings),
+            levels=self._levels(findings),
             windows=told.windows,
             why_fewer=told.why_fewer,
             protection=f"No formal guarantee: counts are exact, and the sums show a word that only "

@@ -158,8 +158,7 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
             found,
             windows=windows,
             why_fewer=found.why_fewer and fewer,
-            protection=privacy.summary,
-            extra={"guarantee": privacy.to_dict()},
+            privacy=privacy,
         )
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from veilmine.guarantee.privacy import Privacy
 from veilmine.report.plots.pictures import COLOURS, WindowAxis, save_picture, short_label
 from veilmine.series.motifs.notation import figure as spelled
 from veilmine.series.motifs.notation import letter_levels
@@ -60,11 +59,11 @@ def plot_motifs(motifs: Motifs, *, path: str | os.PathLike[str] | None = None) -
 
 
 def _windows(motifs: Motifs, count: int) -> str:
-    return f"{'about ' * bool(motifs.guarantee)}{count:,} windows"
+    return f"{'about ' * bool(motifs.privacy)}{count:,} windows"
 
 
 def _protection(motifs: Motifs) -> str:
-    if stated := Privacy.of(motifs.guarantee):
+    if stated := motifs.privacy:
         weak = " (not meaningful)" * (not stated.meaningful)
         return f"; epsilon {stated.epsilon:g} for one {stated.unit}{weak}"
     level = motifs.privacy_level

@@ -49,7 +49,7 @@ def plot_shapes(shapes: Shapes, *, path: str | os.PathLike[str] | None = None) -
         parts[-1].suptitle("The most unusual windows (black), by the nearest shape", fontsize=10)
         for axes, window in zip(_panels(parts[-1], shapes, len(odd), False), odd, strict=False):
             _draw_unusual(axes, shapes, window)
-    if shapes.guarantee:
+    if shapes.privacy:
         figure.supxlabel(textwrap.fill(shapes.protection, 170), fontsize=8, parse_math=False)
     save_picture(figure, path)
     return figure
@@ -64,6 +64,8 @@ def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[
     span, label, ticks = WindowAxis.of(shapes.parameters)
     forms = alike and (levels_differ(shapes) or not all(each.shape for each in shapes))
     unit = "deviations" if forms else "value"
+    if shapes.value:
+        unit = short_label(shapes.value) + ", in deviations" * forms
     panels: list[list[Axes]] = []
     for number in range(count):
         row, column = divmod(number, columns)
@@ -85,7 +87,7 @@ def _panels(part: "SubFigure", shapes: Shapes, count: int, alike: bool) -> list[
 
 
 def _draw_shapes(part: "SubFigure", shapes: Shapes, shown: tuple[Shape, ...]) -> None:
-    band = "1.96 standard errors of the noise" if shapes.guarantee else "the middle 80% of readings"
+    band = "1.96 standard errors of the noise" if shapes.privacy else "the middle 80% of readings"
     part.suptitle(FORMS if levels_differ(shapes) else f"Line: the mean. Band: {band}.", fontsize=10)
     for number, panel in enumerate(_panels(part, shapes, len(shown), True)):
         shape = shown[number]
@@ -93,7 +95,7 @@ def _draw_shapes(part: "SubFigure", shapes: Shapes, shown: tuple[Shape, ...]) ->
         share = f"{shape.share:.0%}"
         if shape.share_low is not None and shape.share_high is not None:
             share += f" ({shape.share_low:.0%} to {shape.share_high:.0%})"
-        title = f"{number + 1}: {'about ' * bool(shapes.guarantee)}{shape.count:,} windows, {share}"
+        title = f"{number + 1}: {'about ' * bool(shapes.privacy)}{shape.count:,} windows, {share}"
         when = textwrap.wrap(shape.when or "", 34, max_lines=3)
         panel[0].set_title("\n".join([title, *when]), loc="left", fontsize=9)
 

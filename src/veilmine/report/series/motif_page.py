@@ -6,7 +6,6 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.guarantee.privacy import Privacy
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import counted, percent, percent_range, section, table, tag, terms
 from veilmine.report.plots.calendar import place_windows
@@ -27,16 +26,14 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
     placed = place_windows([each.sightings for each in motifs], ())
     facts = [
         counted(len(motifs), "pattern"),
-        "about " * bool(motifs.guarantee) + counted(motifs.windows, "window"),
+        "about " * bool(motifs.privacy) + counted(motifs.windows, "window"),
         *(f"seen {each}" for each in (period(placed) if placed else ())),
     ]
     cover = Cover(
         subject="Recurring shapes",
         name=name,
         facts=facts,
-        protection=series_protection(
-            Privacy.of(motifs.guarantee), motifs.protection, "motifs", sites
-        ),
+        protection=series_protection(motifs.privacy, motifs.protection, "motifs", sites),
         trust=_trust(motifs),
         sites=sites,
     )
@@ -46,7 +43,7 @@ def motif_page(motifs: Motifs, name: str | None = None) -> bytes:
 
 
 def _trust(motifs: Motifs) -> str:
-    if motifs.guarantee:
+    if motifs.privacy:
         return (
             "The counts hold random noise, on purpose, and rare patterns are left out. Only the "
             "rough level of each part of a window is drawn, and no times are given."
@@ -84,7 +81,7 @@ def _patterns(motifs: Motifs) -> Element:
         else None,
         tag("div.cards", cards),
         tag("p.note", motifs.why_fewer) if motifs.why_fewer else None,
-        None if motifs.guarantee else tag("p.note", unusual),
+        None if motifs.privacy else tag("p.note", unusual),
     )
 
 
@@ -101,11 +98,9 @@ def _card(
     motifs: Motifs, at: int, axes: CurveAxes, unit: str, mean: Floats | None, levels: Floats | None
 ) -> Element:
     pattern, colour, windows = motifs[at], kind(at), max(motifs.windows, 1)
-    notes = [f"{'About ' * bool(motifs.guarantee)}{counted(pattern.count, 'window')}."]
+    notes = [f"{'About ' * bool(motifs.privacy)}{counted(pattern.count, 'window')}."]
     # Above radius 1 a count sums the noise of an unknown number of words.
-    error = (
-        motifs.guarantee and motifs.parameters.radius <= 1 and motifs.guarantee.get("count_error")
-    )
+    error = motifs.privacy and motifs.parameters.radius <= 1 and motifs.privacy.count_error
     if error:
         ends = np.clip((pattern.count + np.array([-Z, Z]) * error) / windows, 0, 1)
         notes.append(f"Noise in that count allows {percent_range(*ends)}.")

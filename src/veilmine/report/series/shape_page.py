@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from veilmine._runtime.arrays import Floats
-from veilmine.guarantee.privacy import Privacy
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, percent, percent_range, section, table, tag
 from veilmine.report.plots.calendar import Placed, place_windows
@@ -31,7 +30,7 @@ _REASONS = {
 def shape_page(shapes: Shapes, name: str | None = None) -> bytes:
     """One self-contained page: the shapes, when each occurs, and the unusual windows."""
     noun, sites = _noun(shapes), shapes.extra.get("sites", ())
-    about = "about " * bool(shapes.guarantee)
+    about = "about " * bool(shapes.privacy)
     placed = place_windows([each.sightings for each in shapes], shapes.unusual or ())
     facts = [counted(len(shapes), "shape")]
     if shapes.windows is not None:
@@ -45,9 +44,7 @@ def shape_page(shapes: Shapes, name: str | None = None) -> bytes:
         subject="Typical shapes" if noun == "window" else f"Typical {noun}s",
         name=name,
         facts=facts,
-        protection=series_protection(
-            Privacy.of(shapes.guarantee), shapes.protection, "shapes", sites
-        ),
+        protection=series_protection(shapes.privacy, shapes.protection, "shapes", sites),
         trust=_trust(shapes),
         sites=sites,
     )
@@ -66,7 +63,7 @@ def _noun(shapes: Shapes) -> str:
 
 
 def _trust(shapes: Shapes) -> str:
-    if shapes.guarantee:
+    if shapes.privacy:
         return (
             "Shares and curves hold random noise, on purpose. The range of a share, and the band "
             "around a curve, show how far that can move them, 19 times in 20. Times and unusual "
@@ -88,7 +85,7 @@ def _shapes(shapes: Shapes, placed: Placed | None) -> Element:
         sentences.append(f"{len(shapes)} {cover} {percent(shapes.coverage)} of {whole}.")
     if levels_differ(shapes):
         sentences.append(FORMS)
-    elif len(shapes) and not shapes.guarantee:
+    elif len(shapes) and not shapes.privacy:
         sentences.append("The line is the mean, and the band holds the middle 80% of readings.")
     every = None
     if placed is not None and placed.dated and not shapes.parameters.step:
@@ -112,7 +109,7 @@ def _card(
     count = counted(shape.count, noun)
     if shapes.series is not None:
         whole, count = f"the average series' {noun}s", f"{shape.count:,} series"
-    notes = [f"{'About ' * bool(shapes.guarantee)}{count}."]
+    notes = [f"{'About ' * bool(shapes.privacy)}{count}."]
     if shape.share_low is not None and shape.share_high is not None:
         notes.append(f"Likely {percent_range(shape.share_low, shape.share_high)}.")
     if (shape.series_count or 0) > 1:
@@ -163,7 +160,8 @@ def _curves(
             drawn += [own.band(low, high, colour), own.line(mean, colour)]
         if window is not None:
             drawn.append(own.line(_variables(shapes, np.array(window.readings))[at], kind(None)))
-        caption = f"{shapes.variables[at]}: {unit.lower()}" if shapes.variables else unit
+        name = shapes.variables[at] if shapes.variables else shapes.value
+        caption = f"{name}: {unit.lower()}" if name else unit
         charts.append(own.chart(caption, drawn))
     return charts
 

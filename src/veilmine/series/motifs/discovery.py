@@ -82,7 +82,7 @@ def assemble(
         windows=words.total,
         parameters=parameters,
         scaling=scaling,
-        privacy=PrivacyLevels.of(parameters, scaling, findings),
+        levels=PrivacyLevels.of(parameters, scaling, findings),
         why_fewer=why_fewer(len(centres), words, parameters, findings),
     )
     if findings is None:

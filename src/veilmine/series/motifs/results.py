@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.errors import InputError
-from veilmine.guarantee.privacy import Guarantee
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.output.printed_table import PrintedTable
@@ -117,7 +116,7 @@ class Motifs(SeriesResult[Pattern]):
     windows: Count
     parameters: MotifParameters
     scaling: Scaling | None
-    privacy: PrivacyLevels | None
+    levels: PrivacyLevels | None
     information_loss: float | None = None
     flat_windows: int | None = None
     tradeoff: tuple[Tradeoff, ...] | None = None
@@ -125,18 +124,13 @@ class Motifs(SeriesResult[Pattern]):
     @property
     def privacy_level(self) -> float | None:
         """The narrowest interval, in the data's units, that a letter stands for."""
-        return None if self.privacy is None else self.privacy.run
-
-    @property
-    def guarantee(self) -> Guarantee | None:
-        """The formal guarantee, if there is one. All counts are then noisy."""
-        return self.extra.get("guarantee")
+        return None if self.levels is None else self.levels.run
 
     def _view(self) -> list[str | PrintedTable]:
         asked = self.parameters
         unit = " readings" * isinstance(asked.window, int)
         lines: list[str | PrintedTable] = [
-            f"{'About ' * bool(self.guarantee)}{self.windows:,} windows of {asked.window}{unit}; "
+            f"{'About ' * bool(self.privacy)}{self.windows:,} windows of {asked.window}{unit}; "
             f"word {asked.word}, alphabet {asked.alphabet}, radius {asked.radius:g}"
         ]
         if self.patterns:
@@ -163,7 +157,7 @@ class Motifs(SeriesResult[Pattern]):
         if not self.patterns or not self.windows:
             return None
         covered = counted = sum(pattern.count for pattern in self)
-        about, overlap = "about " * bool(self.guarantee), ""
+        about, overlap = "about " * bool(self.privacy), ""
         if self.parameters.radius > 1 and len(self) > 1:
             overlap = " Above radius 1 a window can count for several patterns, so counts overlap."
             starts: dict[str, list[Any]] = {}
@@ -177,12 +171,12 @@ class Motifs(SeriesResult[Pattern]):
         return f"The patterns cover {about}{share} of the windows ({covered:,}).{overlap}"
 
     def _fields(self) -> Fields:
-        levels = self.privacy and {
-            "letters": {letter: _finite(width) for letter, width in self.privacy.letters.items()},
-            "series": self.privacy.series,
+        levels = self.levels and {
+            "letters": {letter: _finite(width) for letter, width in self.levels.letters.items()},
+            "series": self.levels.series,
             "covers": COVERS,
         }
-        own = stored(self, but=("privacy", "extra")) | {"privacy_levels": levels}
+        own = stored(self, but=("levels", "privacy", "extra")) | {"privacy_levels": levels}
         return {**own, "privacy_level": _finite(self.privacy_level), **self.extra}
 
     @classmethod
@@ -202,7 +196,7 @@ class Motifs(SeriesResult[Pattern]):
             )
         derived = ("privacy_level", "privacy_levels")
         found: Motifs = cls._restored(
-            fields, derived, patterns=patterns, parameters=asked, privacy=levels
+            fields, derived, patterns=patterns, parameters=asked, levels=levels
         )
         return found
 

@@ -16,7 +16,6 @@ import pyarrow as pa
 from veilmine._runtime.documents import Fields
 from veilmine.checks import choice
 from veilmine.errors import InputError
-from veilmine.guarantee.privacy import Guarantee
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, Share, restored, stored
@@ -134,7 +133,6 @@ class Shapes(SeriesResult[Shape]):
     value: str | None = None
     spread: tuple[Reading, Positive] | None = None
     scalings: tuple[Scaling, ...] | None = None
-    guarantee: Guarantee | None = None
 
     def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
         from veilmine.series.shapes.applying import applied
@@ -165,7 +163,7 @@ class Shapes(SeriesResult[Shape]):
         window, count = self.parameters.window, len(self)
         counted = f"About {self.series:,} series, in windows" if self.series else "Windows"
         if self.windows is not None:
-            about = "About " * bool(self.guarantee)
+            about = "About " * bool(self.privacy)
             counted = f"{about}{self.windows:,} window{'s' * (self.windows != 1)}"
         text = (
             f"{counted} "
@@ -215,7 +213,16 @@ class Shapes(SeriesResult[Shape]):
         return row
 
     def _fields(self) -> Fields:
-        return {**stored(self, but=("extra",)), **self.extra}
+        return {
+            **stored(
+                self,
+                but=(
+                    "privacy",
+                    "extra",
+                ),
+            ),
+            **self.extra,
+        }
 
     @classmethod
     def _restore(cls, fields: Fields) -> "Shapes":
@@ -248,7 +255,7 @@ class Shapes(SeriesResult[Shape]):
         kinds: dict[str, type]
         if wanted == "patterns":
             kinds = {"count": int, "share": float, "series_count": int, "when": str}
-            if self.guarantee:
+            if self.privacy:
                 kinds = {"count": int} | dict.fromkeys(("share", "share_low", "share_high"), float)
             cells = [[n, *(getattr(each, name) for name in kinds)] for n, each in numbered]
             return arrow_table({"pattern": int} | kinds, cells)

@@ -102,8 +102,7 @@ class PrivateShapes(View[SeriesSource, UnitWindows]):
             parameters=asked,
             variables=self.variables,
             why_fewer=self._why_fewer(len(kept), len(found.shapes) - len(kept), faint),
-            guarantee=privacy.to_dict(),
-            protection=privacy.summary,
+            privacy=privacy,
             extra={"faint": faint},
         )
 
