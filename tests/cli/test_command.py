@@ -170,7 +170,7 @@ def endless(output: Output) -> None:
 
 app = main.build_app()
 command(app, example="")(endless)
-main.build_app = lambda: app
+main.build_app = lambda name: app
 main.main()
 """
 

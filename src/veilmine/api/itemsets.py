@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from veilmine.api.learn import learn
 from veilmine.api.specs import ItemsetSpec, LearnSpec, RuleSpec
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
@@ -80,4 +79,6 @@ def mining_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSou
     learning = spec.keywords(LearnSpec)
     if request.given or not (spec.baskets or spec.item):
         learning.pop("min_support", None)
+    from veilmine.api.learn import learn
+
     return open_source(learn(source, **learning), request, ItemsetSpec())

@@ -18,10 +18,11 @@ from typer.core import TyperGroup
 
 from veilmine._runtime import progress
 from veilmine.cli import commands
+from veilmine.cli.commands import patterns
 from veilmine.cli.terminal import TerminalDisplay, tell
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning, as_written
 from veilmine.io.output.escaping import escape_controls
-from veilmine.kinds import KINDS
+from veilmine.kinds import KINDS, kind_named
 
 _JOBS = {
     "Find patterns": tuple(KINDS),
@@ -69,8 +70,11 @@ def _root(
     """Find frequent patterns in tables, baskets and time series that must not be passed around."""
 
 
-def build_app() -> typer.Typer:
-    """The application with every command of `veilmine.cli.commands`."""
+def build_app(name: str = "") -> typer.Typer:
+    """The application with every command, or with fewer if that of this `name` is among them.
+
+    Building them all takes longer than mining a small file.
+    """
     app = typer.Typer(
         cls=_CommandsByJob,
         callback=_root,
@@ -80,20 +84,25 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         epilog="\b\nExample:\n  veilmine rules table.csv --min-support 0.05 --min-confidence 0.9",
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    modules = [each.name for each in pkgutil.iter_modules(commands.__path__)]
+    if name in KINDS:
+        patterns.add(app, kind_named(name))
+    for module in (
+        () if name in KINDS else [name] if name in modules and name != "patterns" else modules
+    ):
+        importlib.import_module(f"{commands.__name__}.{module}").register(app)
     return app
 
 
 @cache
-def _own_commands() -> Any:
-    return typer.main.get_command(build_app())
+def _own_commands(name: str = "") -> Any:
+    return typer.main.get_command(build_app(name))
 
 
 def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
     """Run one command line in this process and return its exit code."""
     try:
-        _invoke(typer.main.get_command(app) if app else _own_commands(), arguments)
+        _invoke(typer.main.get_command(app) if app else _own_commands(*arguments[:1]), arguments)
         sys.stdout.flush()
     except typer.Exit as end:
         return end.exit_code

@@ -13,10 +13,12 @@ from veilmine.spec import Spec
 
 def register(app: typer.Typer) -> None:
     for kind in all_kinds():
-        _add(app, kind)
+        add(app, kind)
 
 
-def _add(app: typer.Typer, kind: Kind) -> None:
+def add(app: typer.Typer, kind: Kind) -> None:
+    """Give `app` the command of one kind."""
+
     def find(data: Any, spec: Spec, output: Output) -> None:
         asked = spec.keywords()
         show(kind.load("find")(data, **asked), output, data, whole="top" in asked)

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from typing import BinaryIO, NamedTuple
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from veilmine._runtime.arrays import Ints
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Guarantee
+from veilmine.io.arrow import arrow_numbers
+from veilmine.io.cells import text_array
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import Writers, json_text
 from veilmine.itemsets.items import names_in
@@ -73,26 +75,42 @@ def _tokens(names: Sequence[str]) -> list[str]:
     return tokens
 
 
-def _supports_in_rows(result: Export) -> list[int]:
+def _supports_in_rows(result: Export) -> Ints:
     """These formats give a support as a number of rows."""
-    return list(np.rint(result.counts / result.total * result.rows).astype(np.int64).tolist())
+    return np.asarray(np.rint(result.counts / result.total * result.rows), np.int64)
 
 
-def _lines(result: Export) -> list[str]:
-    return [" ".join(names) for names in names_in(result.sets, _tokens(result.names))]
+def _lines(result: Export) -> pa.Array:
+    """Each itemset's items, with spaces between."""
+    held = result.sets != PAD
+    items = (
+        text_array(_tokens(result.names))
+        .cast(pa.large_string())
+        .take(arrow_numbers(result.sets[held]))
+    )
+    sets = pa.LargeListArray.from_arrays(arrow_numbers(starts_of(held.sum(axis=1))), items)
+    return pc.binary_join(sets, text_array([" "]).cast(pa.large_string())[0])
+
+
+def _itemset_lines(result: Export, before: str, after: str) -> Iterator[str]:
+    """All the lines as one text, if there are any. Each has its support between these marks."""
+    rows = arrow_numbers(_supports_in_rows(result)).cast(pa.large_string())
+    start, end, nothing = text_array([before, f"{after}\n", ""]).cast(pa.large_string())
+    if len(lines := pc.binary_join_element_wise(_lines(result), start, rows, end, nothing)):
+        yield str(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py() - 1], "utf-8")
 
 
 def _fimi(result: Export) -> Iterator[str]:
-    return map("{} ({})".format, _lines(result), _supports_in_rows(result))
+    return _itemset_lines(result, " (", ")")
 
 
 def _spmf_itemsets(result: Export) -> Iterator[str]:
     yield from _spmf_comments(result)
-    yield from map("{} #SUP: {}".format, _lines(result), _supports_in_rows(result))
+    yield from _itemset_lines(result, " #SUP: ", "")
 
 
 def _spmf_rules(result: Export) -> Iterator[str]:
-    lines, rows = _lines(result), _supports_in_rows(result)
+    lines, rows = _lines(result).to_pylist(), _supports_in_rows(result).tolist()
     yield from _spmf_comments(result)
     for (whole, left, right), (confidence, lift), against in _rules(result, "confidence", "lift"):
         yield (
@@ -113,6 +131,8 @@ def _rules(result: Export, *names: str) -> Iterator[tuple[list[int], list[float]
 
 
 def _xml(text: str) -> str:
+    from xml.sax.saxutils import quoteattr  # It imports urllib, which is slow.
+
     return quoteattr(_NOT_XML.sub(lambda found: ascii(found[0])[1:-1], text))
 
 
