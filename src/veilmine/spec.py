@@ -10,7 +10,7 @@ a function, and `cli.command` makes them flags. Modules that declare specs impor
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import MISSING, Field, dataclass, field, replace
+from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import partial, wraps
 from types import NoneType, UnionType
@@ -126,7 +126,9 @@ class Spec:
 
     def __init_subclass__(cls, heading: str = "") -> None:
         """`heading` is that of the class's own options in `--help`; by default, its parent's."""
-        dataclass(frozen=True, kw_only=True)(cls)
+        # Writing each class its own methods, and a docstring, would slow the start of a command.
+        cls.__doc__ = cls.__doc__ or "The options of its groups."
+        dataclass(init=False, repr=False, eq=False, match_args=False, kw_only=True)(cls)
         cls._heading = heading or cls._heading
         cls._declared = {
             name: _completed(each, cls._heading)
@@ -136,11 +138,36 @@ class Spec:
         found: dict[str, Option] = {}
         for group in cls.__mro__:
             for name, each in vars(group).get("_declared", {}).items():
-                found.setdefault(
-                    name, replace(each, default=cls.__dataclass_fields__[name].default)
-                )
+                default = cls.__dataclass_fields__[name].default
+                same = name in found or default is each.default
+                found.setdefault(name, each if same else replace(each, default=default))
         cls._options = found
         SWITCHES.update(name for name, each in cls._declared.items() if not each.metavar)
+
+    def __init__(self, **given: Any) -> None:
+        for own in fields(self):
+            default = own.default if own.default_factory is MISSING else own.default_factory()
+            if (value := given.pop(own.name, default)) is MISSING:
+                raise TypeError(f"The keyword {own.name!r} is required.")
+            vars(self)[own.name] = value
+        if given:
+            raise TypeError(f"There is no option {next(iter(given))!r}.")
+        self.__post_init__()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._values()})"
+
+    def _values(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     def __post_init__(self) -> None:
         for name, each in self.options().items():

@@ -13,6 +13,7 @@ import pytest
 import veilmine as vm
 from veilmine.cli.main import run
 from veilmine.errors import InputError
+from veilmine.privacy.dp.mechanisms import Spending
 
 ROWS = [("ab"[n % 2], "xy"[n % 3 > 0]) for n in range(600)]
 SCHEMA = {
@@ -132,10 +133,12 @@ def test_a_paid_result_outlives_a_failed_write(line, fault, code, monkeypatch, c
 
 
 def test_a_run_that_is_stopped_after_its_charge_says_so(monkeypatch):
-    def stop(*arguments, **keywords):
+    def stop(spending):
+        pay(spending)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("veilmine.density.model.model_of", stop)
+    pay = Spending.pay
+    monkeypatch.setattr(Spending, "pay", stop)
     with pytest.raises(KeyboardInterrupt) as stopped:
         vm.learn("p.csv", epsilon=1, schema="s.json", ledger="l.json")
     assert "budget is spent" in stopped.value.__notes__[0]

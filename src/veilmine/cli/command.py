@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar, get_args
 
 import typer
@@ -26,6 +27,16 @@ class Reads:
 
 
 class _Command(TyperCommand):
+    """A command whose flags are made when it is chosen: making them all would slow every start."""
+
+    complete: "Callable[[], Any] | None" = None
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        if self.complete is not None:
+            whole, self.complete = self.complete(), None
+            self.params, self.callback = whole.params, whole.callback
+        return super().get_params(ctx)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse a second value for a flag that takes one: the parser would drop the first."""
         order: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
@@ -61,37 +72,41 @@ def command(
     """
 
     def add(function: F) -> F:
-        own = inspect.signature(function).parameters
-        specs = {key: each.annotation for key, each in own.items() if _is_spec(each.annotation)}
-
-        def invoke(**values: Any) -> None:
-            given = {key: _spec_of(spec, values) for key, spec in specs.items()}
-            plain = {key: values[key] for key in own if key not in specs}
-            _guard([*given.values()], [(own[key].annotation, plain[key]) for key in plain])
-            with telling_costs():
-                function(**given, **plain)
-
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own.values()]
-        parameters = [each for each in parameters if each.name not in specs]
-        options = [each for spec in specs.values() for each in spec.options().values()]
-        options = list({each.name: each for each in options}.values())
-        first = common.split()
-        options.sort(key=lambda each: first.index(each.name) if each.name in first else len(first))
-        for each in options:
-            parameters += _flags(each, _COMMON if each.name in first else each.heading)
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {each.name: each.annotation for each in parameters}
         description = inspect.getdoc(function) or ""
+        complete = staticmethod(partial(_with_flags, function, common.split()))
         app.command(
             name or function.__name__.strip("_").replace("_", "-"),
-            cls=_Command,
+            cls=type("Command", (_Command,), {"complete": complete}),
             help=description,
             short_help=description.partition("\n\n")[0],
             epilog=_epilog(example),
-        )(invoke)
+        )(lambda: None)
         return function
 
     return add
+
+
+def _with_flags(function: Callable[..., None], common: list[str]) -> Any:
+    """Typer's command for the function."""
+    own = inspect.signature(function).parameters
+    specs = {key: each.annotation for key, each in own.items() if _is_spec(each.annotation)}
+
+    def invoke(**values: Any) -> None:
+        given = {key: _spec_of(spec, values) for key, spec in specs.items()}
+        plain = {key: values[key] for key in own if key not in specs}
+        _guard([*given.values()], [(own[key].annotation, plain[key]) for key in plain])
+        with telling_costs():
+            function(**given, **plain)
+
+    parameters = [own[key].replace(kind=own[key].KEYWORD_ONLY) for key in own if key not in specs]
+    options = {name: each for spec in specs.values() for name, each in spec.options().items()}
+    for name in dict.fromkeys([*(name for name in common if name in options), *options]):
+        parameters += _flags(options[name], _COMMON if name in common else options[name].heading)
+    invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    invoke.__annotations__ = {each.name: each.annotation for each in parameters}
+    app = typer.Typer(add_completion=False)
+    app.command()(invoke)
+    return typer.main.get_command(app)
 
 
 def _guard(specs: Sequence[Spec], arguments: Sequence[tuple[Any, Any]]) -> None:

@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
         example=f"veilmine federate demo\n{_LEARN}",
     )
     command(group, example="veilmine federate demo --keep trial")(demo)
-    command(group, example=_LEARN)(learn)
+    command(group, example=_LEARN, common="epsilon schema target sites output")(learn)
     command(
         group,
         example="veilmine federate confirm north patients rules.json --epsilon 1 --schema s.json",
@@ -65,7 +65,7 @@ def _add(group: typer.Typer, kind: Kind) -> None:
     find.__doc__ = f"{kind.summary.removesuffix('.')}, across all sites."
     asked = {"shapes": " --window 1d", "motifs": " --window 1d --word 4 --normalize window"}
     example = f"veilmine federate {kind.name} north DATASET{asked.get(kind.name, '')} --epsilon 1"
-    command(group, name=kind.name, example=example)(find)
+    command(group, name=kind.name, example=example, common=kind.common)(find)
 
 
 def learn(

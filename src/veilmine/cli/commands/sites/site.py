@@ -60,6 +60,7 @@ def register(app: typer.Typer) -> typer.Typer:
             veilmine site share north patients patients.csv --allow-exact-counts
             veilmine site share north visits visits.csv --rename sexe=sex --recode sex:F=female
         """,
+        common="person privacy_unit baskets value series_id time item",
     )(share)
     command(group, example="veilmine site serve north")(serve)
     command(group, example="veilmine site show north")(show)
