@@ -28,6 +28,7 @@ def public_callables():
 
 
 CALLABLES = dict(public_callables())
+del CALLABLES["Site.find"]  # Its keywords depend on the kind that it is given.
 
 
 @pytest.mark.parametrize("name", CALLABLES)

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints, starts_of
-from veilmine.checks import whole_number
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.itemsets.sets import lengths_of, runs
@@ -26,7 +25,6 @@ def next_events(
     The events are the last steps, the most confident first, of the sequences that a person holds
     but for that step, and has not run out of time for.
     """
-    most = DEFAULT_SUGGESTIONS if top is None else whole_number("`--top`", top)
     root, ids = root_like(found, data, reading_like(found, options))
     steps, count = found._steps, max(len(found), 1)
 
@@ -44,7 +42,9 @@ def next_events(
     persons, events = persons[order], steps[places, lengths_of(steps)[places] - 1][order]
     first = np.sort(np.unique(persons * len(found._item_names) + events, return_index=True)[1])
     persons, events = persons[first], events[first]
-    best = np.arange(len(persons)) - np.searchsorted(persons, persons) < most
+    best = np.arange(len(persons)) - np.searchsorted(persons, persons) < (
+        top or DEFAULT_SUGGESTIONS
+    )
 
     def by_person(owners: Ints, values: pa.Array) -> pa.ListArray:
         starts = starts_of(np.bincount(owners, minlength=len(ids))).astype(np.int32)

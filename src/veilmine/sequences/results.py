@@ -16,6 +16,7 @@ from veilmine._runtime.documents import Fields
 from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.cells import text_array
 from veilmine.io.output.escaping import escape_controls
+from veilmine.io.output.options import RecommendOption
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import Count, Share
@@ -23,7 +24,8 @@ from veilmine.io.output.writing import Writers
 from veilmine.itemsets.results.exports import with_guarantee
 from veilmine.itemsets.results.tabular import Tabular
 from veilmine.itemsets.sets import PAD, Sets, lengths_of, pad_itemsets
-from veilmine.sequences.kind import SequenceSearch
+from veilmine.sequences.kind import EventReading, SequenceSearch
+from veilmine.spec import takes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +67,10 @@ class Terms(msgspec.Struct, frozen=True, kw_only=True):
     hierarchy: bool = False
     level: str | None = None
     confirmed: bool = False
+
+
+class _Applying(RecommendOption, EventReading):
+    pass
 
 
 class _Saved(msgspec.Struct):
@@ -214,6 +220,11 @@ class Sequences(Tabular, Result):
             written = "".join(f"{codes[at]} -1 " for at in steps if at != PAD)
             lines.append(f"{written}#SUP: {math.floor(support * self.people + 0.5)}")
         file.write("".join(f"{escape_controls(line)}\n" for line in lines).encode())
+
+    @takes(_Applying)
+    def apply(self, data: Any, options: _Applying) -> pa.Table:
+        """Each `person` of new `data`, their `recommended` next events, and their `sequences`."""
+        return self._apply(data, options)
 
     def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
         from veilmine.sequences.next_events import next_events

@@ -49,7 +49,7 @@ def test_csv(capsys, flags, header):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["motifs", METER, "--series-id", "meter"], "--window 1d or --window 1w"),
+        (["motifs", METER, "--series-id", "meter"], "try --window 1d or"),
         ([*DAYS, "--radius", "-1"], "--radius"),
         ([*DAYS, "--bounds", "3"], "--bounds"),
         ([*DAYS, "--value", "kw"], "Did you mean 'kwh'"),

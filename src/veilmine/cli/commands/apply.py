@@ -1,5 +1,6 @@
 """`veilmine apply`."""
 
+from inspect import signature
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -13,17 +14,16 @@ from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
-from veilmine.kinds import kind_named
+from veilmine.io.output.options import RecommendOption
 from veilmine.series.read.series_options import MeterOptions
-from veilmine.spec import option, whole
+from veilmine.series.shapes.parameters import SharesOption
+from veilmine.spec import option
 
 
-class ApplySpec(MeterOptions, ReadOptions, heading="Applying"):
+class ApplySpec(RecommendOption, SharesOption, MeterOptions, ReadOptions):
     """The options of every kind's `apply`, of which a result takes those for its own data."""
 
-    top: int | None = option(None, "K", "Recommend K items, or next events.", whole())
     person: str | None = option(None, "COL", "For sequences: whose event it is.")
-    shares: bool = option(False, "", "For shapes: each series' share of each shape instead.")
 
 
 def register(app: typer.Typer) -> None:
@@ -51,7 +51,7 @@ def apply(
     from veilmine.io.output.writing import write_rows
 
     found = load_result(result)
-    own = [*kind_named(found.kind).spec.options(), *["shares"] * (found.kind == "shapes")]
+    own = signature(found.apply).parameters
     if foreign := spec.changed(but=own):
         raise InputError(f"{foreign[0].marked} is of no use with {found.kind}. Leave it out.")
     rest = found._applied(data, **{k: v for k, v in spec.keywords().items() if k in own})

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from veilmine.errors import InputError, warn
 from veilmine.io.locations.formats import TABLE_FORMATS, check_writable, format_of, picture_format
-from veilmine.spec import Option, Spec, option, required
+from veilmine.spec import Option, Spec, option, required, whole
 
 
 def _path(flag: str, given: str) -> Path:
@@ -16,6 +16,10 @@ def _path(flag: str, given: str) -> Path:
 
 class Force(Spec, heading="Output"):
     force: bool = option(False, "", "Replace a release with something that is none.")
+
+
+class RecommendOption(Spec, heading="Applying"):
+    top: int | None = option(None, "K", "Recommend K items, or next events.", whole())
 
 
 class ModelOutput(Force):

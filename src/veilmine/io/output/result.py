@@ -15,6 +15,7 @@ from veilmine.io.locations.outputs import Derived, check_output
 from veilmine.io.output.printed_table import Displayed
 from veilmine.io.output.saved import RESULT
 from veilmine.io.output.writing import Writers, save_result
+from veilmine.spec import Spec
 
 
 class Result(Displayed, Derived):
@@ -75,9 +76,9 @@ class Result(Displayed, Derived):
         check_output(path, self._inputs)
         save_result(path, self.to_arrow, self.to_dict, self._writers())
 
-    def apply(self, data: Any, **options: Any) -> pa.Table:
-        """Which patterns each row or window of new `data` has, in the data's order.
+    def apply(self, data: Any, /) -> pa.Table:
+        """Apply the patterns to new `data`. Only rules, shapes and sequences can be."""
+        return self._apply(data, Spec())
 
-        The `options` are `top`, and those for reading the data.
-        """
-        return pa.Table.from_batches(list(self._applied(data, **options)))
+    def _apply(self, data: Any, options: Spec) -> pa.Table:
+        return pa.Table.from_batches(list(self._applied(data, **options.keywords())))

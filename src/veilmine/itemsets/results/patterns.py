@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine._runtime.documents import Fields
+from veilmine.io.options import ReadOptions
+from veilmine.io.output.options import RecommendOption
 from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import RuleRequest
@@ -20,6 +22,7 @@ from veilmine.itemsets.results.subset_counts import SubsetCounts
 from veilmine.itemsets.sets import Sets
 from veilmine.itemsets.statistics.figures import among_all_rows
 from veilmine.itemsets.statistics.significance import CORRECTION
+from veilmine.spec import takes
 
 _ENDS = ("_low", "_high")
 
@@ -113,6 +116,10 @@ class Itemsets(MinedResult[Itemset]):
         return self._table({**columns, "items": items})
 
 
+class _Applying(RecommendOption, ReadOptions):
+    pass
+
+
 class Rules(MinedResult[Rule]):
     """Association rules, best first."""
 
@@ -162,6 +169,11 @@ class Rules(MinedResult[Rule]):
             **({"all_significant": True} if self._wanted.significant else {}),
             **super()._fields(),
         }
+
+    @takes(_Applying)
+    def apply(self, data: Any, options: _Applying) -> pa.Table:
+        """For each row of new `data`, the places of the `rules` whose antecedent it holds."""
+        return self._apply(data, options)
 
     def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
         from veilmine.itemsets.rules.application import applied_rules

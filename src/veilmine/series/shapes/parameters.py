@@ -2,9 +2,13 @@
 
 from veilmine.errors import InputError
 from veilmine.series.parameters import Normalization, WindowOptions, WindowParameters
-from veilmine.spec import option, whole
+from veilmine.spec import Spec, option, whole
 
 MAX_SHAPES = 100
+
+
+class SharesOption(Spec, heading="Applying"):
+    shares: bool = option(False, "", "For shapes: each series' share of each shape instead.")
 
 
 class ShapeOptions(WindowOptions):

@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.checks import choice
-from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, Share, restored, stored
@@ -24,11 +23,13 @@ from veilmine.series.motifs.notation import figure, sparkline
 from veilmine.series.motifs.results import Occurrence, occurrences_in, sightings_in
 from veilmine.series.parameters import Scaling
 from veilmine.series.places import occurrence_columns, place_columns, series_shares
+from veilmine.series.read.series_options import SeriesReading
 from veilmine.series.read.timeline import Times
 from veilmine.series.results import Curve as Curve
 from veilmine.series.results import Reading, SeriesResult, arrow_table, printed_table
 from veilmine.series.shapes.calendar import Calendar, spell_time
-from veilmine.series.shapes.parameters import ShapeParameters
+from veilmine.series.shapes.parameters import ShapeParameters, SharesOption
+from veilmine.spec import takes
 
 ShapeRows = Literal["patterns", "occurrences", "unusual", "curves", "shares"]
 Positive = Annotated[float, msgspec.Meta(ge=1e-9, le=1e300)]
@@ -107,6 +108,10 @@ class Shape:
         }
 
 
+class _Applying(SharesOption, SeriesReading):
+    pass
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Shapes(SeriesResult[Shape]):
     """The shapes, commonest first, and the unusual windows. Iterate, index, print or convert it.
@@ -134,11 +139,14 @@ class Shapes(SeriesResult[Shape]):
     spread: tuple[Reading, Positive] | None = None
     scalings: tuple[Scaling, ...] | None = None
 
+    @takes(_Applying)
+    def apply(self, data: Any, options: _Applying) -> pa.Table:
+        """The nearest shape of each window of new `data`, counted from 1, and its score."""
+        return self._apply(data, options)
+
     def _applied(self, data: Any, **options: Any) -> Iterator[pa.RecordBatch]:
         from veilmine.series.shapes.applying import applied
 
-        if options.pop("top", None) is not None:
-            raise InputError("`--top` is for rules. Each window gets its one nearest shape.")
         shares = options.pop("shares", False)
         table = applied(self, data, options)
         if shares:
