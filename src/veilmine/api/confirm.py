@@ -9,6 +9,8 @@ import numpy as np
 
 from veilmine.api.load import load_result
 from veilmine.api.specs import ConfirmSpec
+from veilmine.cluster.client import is_dask_frame
+from veilmine.cluster.parts import opened
 from veilmine.data.sums import Source
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError, warn
@@ -17,9 +19,10 @@ from veilmine.io.options import ReadOptions
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file
 from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
-from veilmine.itemsets.confirmation.exact import count_exactly
+from veilmine.itemsets.confirmation.exact import count_exactly, from_terms
 from veilmine.itemsets.confirmation.measurement import Measurement
-from veilmine.itemsets.confirmation.pattern_list import read_patterns
+from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
+from veilmine.itemsets.confirmation.terms import ListedTerms, TermTotals
 from veilmine.kinds import kind_named
 from veilmine.privacy.dp import confirm as private
 from veilmine.privacy.dp.noisy_sums import LocalSums
@@ -69,13 +72,26 @@ def confirm(
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
     elif budget is None:
-        measured = count_exactly(patterns, data, reading, spec.person)
+        measured = _count_exactly(patterns, Source(data, reading, spec.person), spec.scheduler)
     else:
         private.check_list(patterns)
         baskets = bool(reading.baskets or reading.item or reading.hierarchy is not None)
-        source = Source(data, private.reading_for(patterns, reading, baskets=baskets), spec.person)
-        sums = LocalSums.of(source, local_spending(source, spec, "confirm"))
-        measured = private.measure_list(sums, patterns, source.options, spec.max_rows or 1)
+        given = Source(data, private.reading_for(patterns, reading, baskets=baskets), spec.person)
+        with opened(given, spec.scheduler, private=True) as source:
+            sums = LocalSums.of(source, local_spending(source, spec, "confirm"))
+            measured = private.measure_list(sums, patterns, source.options, spec.max_rows or 1)
     if patterns.of_rules:
         return ConfirmedRules(patterns, measured, only_standing=spec.significant)
     return ConfirmedItemsets(patterns, measured)
+
+
+def _count_exactly(patterns: PatternList, source: Source, scheduler: Any) -> Measurement:
+    """Count in parts, unless the rows are weighted: their effective number does not add up."""
+    on_dask = scheduler is not None or is_dask_frame(source.data)
+    if source.options.row_weight is not None and on_dask:
+        raise InputError("With `--scheduler`, `--row-weight` needs `--epsilon`. Leave one out.")
+    if source.options.row_weight is not None or not (on_dask or source.person):
+        return count_exactly(patterns, source.data, source.options, source.person)
+    with opened(source, scheduler, private=False) as parts:
+        terms = LocalSums.of(parts, None).view(ListedTerms.of(patterns, source.options.schema))
+        return from_terms(patterns, terms.total(TermTotals()))

@@ -91,8 +91,14 @@ class SchemaSpec(PrivacyOptions, ReadOptions, ClusterOptions):
         self.require_epsilon("scheduler")
 
 
-class ItemsetSpec(MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions):
-    pass
+class ItemsetSpec(
+    MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions, ClusterOptions
+):
+    def _check(self) -> None:
+        if self.scheduler is not None and self.epsilon is None:
+            raise InputError(
+                "Without `--epsilon`, give `--scheduler` to learn, and mine its model."
+            )
 
 
 class RuleSpec(RuleRequest, ItemsetSpec):
@@ -105,7 +111,7 @@ class ReportSpec(RuleSpec, Force, heading="Output"):
     )
 
 
-class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions):
+class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions, ClusterOptions):
     time: str | None = option(None, "COL", "For sequences: the times. Default: as they were found.")
 
 

@@ -26,9 +26,8 @@ from veilmine.io.source import TableSource, table_file
 def declare(data: Any, options: ReadOptions, person: str | None = None) -> Reader:
     """The reader of a private run. A row whose cells are all empty is nobody's, and is skipped."""
     if isinstance(data, HeldReader):
-        return data.narrowed(
-            [name for name in options.columns if not find_name(name, [person or ""])]
-        )
+        unread = [*options.drop, *filter(None, [person, options.row_weight])]
+        return data.narrowed([name for name in options.columns if not find_name(name, unread)])
     options = replace(with_missing(options), skip_empty_rows=True)
     fields = () if options.schema is None else read_schema(options.schema).fields
     others = [field for field in fields if not (person and find_name(field.name, [person]))]

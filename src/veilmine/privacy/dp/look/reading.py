@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from veilmine._runtime.arrays import Ints
 from veilmine.data.declared import declare
@@ -22,9 +21,6 @@ from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.noisy_sums import Sums
 
 FIRST_VOTE_SHARE, SECOND_VOTE_SHARE = 0.001, 0.019
-
-# A stream can be read only once, so whoever has read its header leaves the reader here.
-_OPENED: WeakKeyDictionary[Source, Reader] = WeakKeyDictionary()
 
 
 class Ballots(NamedTuple):
@@ -48,8 +44,6 @@ class _ByLayout:
         return layout.baskets == baskets != bool(layout.columns) and layout.weight is None
 
     def reader(self, units: Source) -> Reader:
-        if (reader := _OPENED.get(units)) is not None:
-            return reader
         options = replace(units.options, schema=self.schema, baskets=self.layout.baskets)
         if self.layout.columns:
             options = replace(options, columns=self.layout.names, drop=())
@@ -115,18 +109,16 @@ def public_schema(options: ReadOptions) -> Schema | None:
 
 def open_reader(source: Source, choice: ReadOptions) -> Reader:
     """The reader of the columns that the run's options and schema choose. It has read no row."""
-    if (reader := _OPENED.get(source)) is None:
-        own, schema = source.options, public_schema(choice)
-        columns = choice.columns or (own.columns if schema is None or schema.partial else ())
-        options = replace(
-            own,
-            schema=None if schema is None else schema.to_document(),
-            columns=columns,
-            drop=choice.drop,
-            categorical=(*own.categorical, *choice.categorical),
-        )
-        reader = _OPENED[source] = declare(source.data, options, source.person)
-    return reader
+    own, schema = source.options, public_schema(choice)
+    columns = choice.columns or (own.columns if schema is None or schema.partial else ())
+    options = replace(
+        own,
+        schema=None if schema is None else schema.to_document(),
+        columns=columns,
+        drop=choice.drop,
+        categorical=(*own.categorical, *choice.categorical),
+    )
+    return declare(source.data, options, source.person)
 
 
 def read_cells(
