@@ -20,11 +20,12 @@ MAX_PAIRS = 4000
 """Of items, for one outcome. Those of the items with the most evidence are kept."""
 CLEAR = 1.5
 """The deviations of sampling by which an excess must stand out, to be worth a test."""
-SINGLE_WEIGHT = 0.5
-"""An item is a rule or not, with even odds."""
 
 # The weaker item keeps this much of its log odds ratio; give or take a part of that, and log odds.
 _KEPT_EFFECT, _RELATIVE_DOUBT, _DOUBT = 0.7, 0.4, 0.3
+
+_ITEM_DOUBT = 1.0
+"""The deviation of an item's log odds ratio before it is counted."""
 
 
 class Excess(NamedTuple):
@@ -104,7 +105,8 @@ class Prospects:
         rows = np.maximum(own.values[:, 1], np.sqrt(own.covariance[:, 1, 1]))
         share = np.minimum(rows / total, 0.999)
         sampling = weight * rows * (1 - share) * overall * (1 - overall)
-        doubt = np.maximum(np.sum(excess**2 - noise) * rows**2 / np.sum(rows**2), sampling)
+        doubt = (_ITEM_DOUBT * rows * overall * (1 - overall)) ** 2 + sampling
+        doubt += np.maximum(excess**2 - noise, 0)  # A rare item can have any risk.
         alone = Excess(excess, noise, sampling, 0 * rows, doubt, overall, share)
         risks = np.clip(overall + alone.belief()[0] / rows, overall / 30, 0.99)
 
@@ -134,14 +136,14 @@ class Prospects:
         return cls(items, common, noise, alone, pairs, (within(0), within(1)), frequent)
 
     def weights(self) -> dict[tuple[tuple[int, int], ...], float]:
-        """For each antecedent that was measured, its chance of being real before it was."""
+        """The weight of each test: 1 for an item, and for a pair its prior chance of being real."""
         chances = self.frequent.copy()
         for each in self.within:
             chances *= ndtr((each.expected - CLEAR * np.sqrt(each.sampling)) / np.sqrt(each.doubt))
         items = [(column, code) for column, code in self.items.tolist()]
         kept = (chances > 1e-3) & (self.within[0].noise < 1e12)
         pairs = zip(self.pairs[kept].tolist(), chances[kept].tolist(), strict=True)
-        singles = {(items[at],): SINGLE_WEIGHT for at in np.flatnonzero(self.common)}
+        singles = {(items[at],): 1.0 for at in np.flatnonzero(self.common)}
         return singles | {(items[one], items[other]): chance for (one, other), chance in pairs}
 
 

@@ -18,7 +18,7 @@ from veilmine.density.uncertainty.prospects import CLEAR, Excess, Prospects
 PASSING_SCORE = 2.2
 """About the normal score that a test needs after the correction."""
 LEAST_CHANCE = 0.15
-SINGLE_WORTH = 3.0
+SINGLE_WORTH = 4.0
 """A rule of one item is worth this many pairs to a reader."""
 _SWEEPS = 12
 _STEP = 1.5

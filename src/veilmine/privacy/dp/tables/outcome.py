@@ -7,6 +7,7 @@ little cost. The rest goes to the rules that are still in doubt; see `allocation
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -96,7 +97,7 @@ def measure_outcome(
     pooled = [Axis.of(at, each.lookup) for at, each in enumerate(pools)]
     strata = [pooled[at] for at in aim.strata]
     singles = _by_size([(pooled[at], *strata) for at in others if at not in aim.strata])
-    singles |= {tuple(strata): max(singles.values(), default=1)} if strata else {}
+    singles = singles or {tuple(strata): 1}
 
     def prospects() -> list[Prospects]:
         draws, known = measured.rows / max_rows, _known(domain, aim.column)
@@ -115,6 +116,9 @@ def measure_outcome(
         sigma = sums.sigma(share * left)
         parts = {} if strata else allocate(prospects(), domain.sizes, sigma)
         measured, left = measure(parts or survey, left / to_go), left - left / to_go
+    for at in others:  # A rare item that was counted again gets its due share of its pool.
+        codes = {at: np.eye(domain.sizes[at])[:, None]}
+        pools[at] = replace(pools[at], counts=measured.counts(codes).values.ravel())
     return measured, pools
 
 
