@@ -127,9 +127,11 @@ class Privacy:
         if self.target is not None:
             said.append(f"Most of the budget went to what goes with {self.target}.")
         if self.support_error is not None:
+            whose = " with it" if self.target_error else ""
+            error = difference(self.target_error or self.support_error)
             said.append(
-                f"A small support may be off by about {difference(self.support_error)} and a "
-                "large one by more; each figure's interval gives its whole error."
+                f"A small support{whose} may be off by about {error} and a large one by more; "
+                "each figure's interval gives its whole error."
             )
         return origin + " ".join(said)
 
