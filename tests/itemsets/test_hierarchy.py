@@ -94,3 +94,9 @@ def test_a_hierarchy_of_other_items_is_refused(catalogue):
         vm.frequent_itemsets([["tea"]], hierarchy=catalogue)
     with pytest.raises(vm.InputError, match="is for baskets"):
         vm.frequent_itemsets({"product": ["1"]}, hierarchy=catalogue)
+
+
+def test_a_level_gives_ids_their_names_though_they_are_written_with_a_point(tmp_path):
+    (path := tmp_path / "names.csv").write_text("id;name\n7.0;tea\n;none\n8.0;jam\n")
+    found = vm.frequent_itemsets([[7], [7, 8]], hierarchy=path, level="name", max_len=1)
+    assert dict(iter(found)) == {("tea",): 1, ("jam",): 0.5}

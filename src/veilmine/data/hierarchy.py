@@ -116,5 +116,7 @@ def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
         )
     cells = ([item_texts(column).to_pylist() for column in batch.columns] for batch in batches)
     rows = [row for each in cells for row in zip(*each, strict=True) if row[0] is not None]
+    if all(row[0].endswith(".0") for row in rows):  # So pandas writes ids beside an empty cell.
+        rows += [(row[0][:-2], *row[1:]) for row in rows]
     at = None if level is None else columns.index(match_name(level, columns, option="`--level`"))
     return Hierarchy(columns, list(dict.fromkeys(rows)), at)
