@@ -12,6 +12,7 @@ NAMES = (
     "private_baskets",
     "private_shapes",
     "speed",
+    "starting",
     "rules",
     "exact",
     "wide",

@@ -4,13 +4,20 @@ numba's cache does not notice edits to callees in other files and freezes global
 keeps its callees in its own file and takes settings as arguments.
 """
 
+import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from hashlib import sha256
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
@@ -18,6 +25,7 @@ from veilmine._runtime import progress
 from veilmine._runtime.threads import StopFlag
 
 F = TypeVar("F", bound=Callable[..., Any])
+_SHIPPED = Path(__file__).with_name("shipped")
 
 
 def kernel(function: F) -> F:
@@ -36,36 +44,51 @@ def lean_kernel(function: F) -> F:
 
 
 def _compile(function: F, **options: Any) -> F:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No cache folder is writable.
-        return cast(F, numba.njit(**options)(function))
-    if (cache := getattr(compiled, "_cache", None)) is not None:
-        compiled._cache = _Cache(cache)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
-class _Cache:
-    """numba's cache of one kernel. A damaged or full one costs a compilation, never the run."""
+class _Cache(NullCache):  # type: ignore[misc]
+    """numba's cache of one kernel, and then the code that was compiled while installing.
 
-    def __init__(self, cache: Any) -> None:
-        self._cache = cache
+    A cache that is damaged, full or nowhere writable costs a compilation, never the run.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    @cached_property
+    def _own(self) -> Any:
+        return FunctionCache(self._function)
+
+    def _shipped(self, folder: Path) -> Any:
+        """Files are known by their source's content, as installing changes their times."""
+        function, cache = self._function, copy(self._own)
+        sources = (Path(each).read_bytes() for each in (function.__code__.co_filename, __file__))
+        name = f"{function.__module__}.{function.__name__}.{sys.implementation.cache_tag}"
+        cache._cache_file = IndexDataCacheFile(
+            str(folder), name, sha256(b"".join(sources)).digest()
+        )
+        return cache
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return self._cache.load_overload(signature, _LoadingContext(context))
-        except Exception:  # Unpickling a damaged file may raise anything.
-            with suppress(OSError):
-                self._cache.flush()
-            return None
+        for folder in None, *_SHIPPED.glob("*"):
+            try:
+                cache = self._own if folder is None else self._shipped(folder)
+                if found := cache.load_overload(signature, _LoadingContext(context)):
+                    return found
+            except Exception:  # Unpickling a damaged file may raise anything.
+                with suppress(Exception):
+                    self._own.flush()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
-            self._cache.save_overload(signature, compiled)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cache, name)
+            self._own.save_overload(signature, compiled)
+            if group := os.environ.get("VEILMINE_SHIP_KERNELS"):  # Set by build_backend.py.
+                (_SHIPPED / group).mkdir(parents=True, exist_ok=True)
+                self._shipped(_SHIPPED / group).save_overload(signature, compiled)
 
 
 class _LoadingContext:
