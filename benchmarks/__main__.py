@@ -10,6 +10,7 @@ NAMES = (
     "trust",
     "private_tables",
     "private_baskets",
+    "private_periods",
     "private_shapes",
     "speed",
     "starting",

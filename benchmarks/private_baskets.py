@@ -8,10 +8,12 @@ import gzip
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, reduce
 from operator import and_
 
 import numpy as np
+import pandas as pd
 
 import veilmine as vm
 from benchmarks.datasets import FOLDER, exact, f1, supports
@@ -24,6 +26,11 @@ DATA = {
     "T10I4D100K": ("baskets/T10I4D100K.dat.gz", 0.005),
     "chess": ("baskets/chess.dat.gz", 0.8),
     "mushrooms": ("tables/mushrooms.csv.gz", 0.3),
+}
+# The file, its column of persons, and whether its items are listed in a schema.
+PEOPLE = {
+    "journey": ("journey_categories.csv.gz", "household", True),
+    "tafeng": ("tafeng_subclass.csv.gz", "customer", False),
 }
 BANDS = (0.02, 0.1)
 
@@ -100,10 +107,43 @@ def cover(name: str, runs: int) -> list[list[object]]:
     return lines
 
 
+def by_person(name: str, runs: int) -> Iterator[list[object]]:
+    """Each person weighs 1, and the file's own figures are the truth."""
+    file, person, public = PEOPLE[name]
+    lines = pd.read_csv(FOLDER / "events" / file, dtype=str).fillna("")
+    if "categories" in lines:
+        rows = lines.assign(items=lines.categories.str.split())
+    else:
+        rows = lines.groupby([person, "date"]).subclass.agg(list).reset_index(name="items")
+    weights = 1 / rows.groupby(person)[person].transform("size") / rows[person].nunique()
+    held = rows["items"].explode().dropna()
+    holders = {item: set(own) for item, own in held.groupby(held).groups.items()}
+
+    def true(items: frozenset[str]) -> float:
+        return float(weights.to_numpy()[list(set.intersection(*map(holders.get, items)))].sum())
+
+    top = sorted(holders, key=lambda item: -true(frozenset([item])))[:100]
+    listed = {"fields": [{"name": "item", "categories": [*holders]}]} if public else None
+    for _ in range(runs):
+        asked = {"baskets": True, "person": person, "schema": listed, "epsilon": 1}
+        release = vm.learn(rows[[person, "items"]], **asked)
+        answers = [(release.query([i]), true(frozenset([i]))) for i in top if i in release.columns]
+        covered = sum(each.low <= real <= each.high for each, real in answers) / len(top)
+        bias = np.mean([each.probability / real - 1 for each, real in answers])
+        rules = vm.association_rules(release, min_confidence=0.05).to_pandas()
+        sides = zip(rules.antecedents, rules.consequents, strict=True)
+        false = sum(true(left | right) <= true(left) * true(right) for left, right in sides)
+        yield [name, f"{covered:.2f}", f"{bias:+.1%}", len(rules), false]
+
+
 def main(arguments: list[str]) -> None:
     quick = "--quick" in arguments
-    names = [name for name in arguments if name in DATA] or list(DATA)[: 1 if quick else None]
-    runs = 1 if quick else 3
+    named = [name for name in arguments if name in DATA | PEOPLE]
+    named = named or [*DATA, *PEOPLE][: 1 if quick else None]
+    names, runs = [name for name in named if name in DATA], 1 if quick else 3
+    header = ["Data", "Top 100 items covered", "Their bias", "Significant rules", "False"]
+    people = (name for name in named if name in PEOPLE)
+    table("By person", header, (line for name in people for line in by_person(name, runs)))
     cases = [(name, True) for name in names]
     cases += [(name, False) for name in names if name in ("groceries", "retail")]
     header = ["Data", "Support", "Items", "F1", "F1, two or more items", "Seconds"]

@@ -1,12 +1,6 @@
-"""Private releases of real tables at epsilon 1 with `--bins auto`: the median of three runs.
-
-Schemas are drafted, and taken for public. `--against CHECKOUT` only times ACS's 21 columns,
-against the `src` of another checkout.
-"""
+"""Private releases of real tables at epsilon 1 with no schema: the median of three runs."""
 
 import argparse
-import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import combinations
@@ -19,7 +13,7 @@ import pandas as pd
 
 import veilmine as vm
 from benchmarks.datasets import ADULT, FOLDER, NINE, exact, f1, supports
-from benchmarks.measuring import table, veilmine
+from benchmarks.measuring import table
 
 ACS, BANK, MUSHROOMS, RAND = (
     FOLDER / "tables" / f"{name}.csv.gz"
@@ -35,9 +29,22 @@ Scores = Iterator[dict[str, float]]
 
 
 def releases(path: Path, reading: dict[str, Any], **options: Any) -> Iterator[vm.Model]:
-    schema = vm.draft_schema(path, person=options.get("person"), **reading)
+    unit = {} if "person" in options else {"privacy_unit": "row"}
     while True:
-        yield vm.learn(path, schema=schema, epsilon=1, delta=1e-9, bins="auto", **options)
+        yield vm.learn(path, epsilon=1, delta=1e-9, **reading, **options, **unit)
+
+
+def quartile_gap(real: pd.DataFrame, sample: pd.DataFrame) -> float:
+    """The most that the share below a real quartile is off, in any column of over 20 numbers."""
+    gaps = []
+    for name in sample:
+        true, drawn = (
+            pd.to_numeric(each[name], errors="coerce").dropna() for each in (real, sample)
+        )
+        if true.nunique() > 20:
+            quartiles = true.quantile([0.25, 0.5, 0.75])
+            gaps += [abs((true < at).mean() - (drawn < at).mean()) for at in quartiles]
+    return float(max(gaps))
 
 
 def k_marginal(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
@@ -65,6 +72,7 @@ def acs(**reading: Any) -> Scores:
     for release in releases(ACS, reading):
         sample = release.sample(len(real)).to_pandas()
         scores = {"k-marginal": k_marginal(real[list(sample)], sample)}
+        scores["worst quartile"] = quartile_gap(real, sample)
         if "PINCP" in sample:
             scores["negative incomes"] = (pd.to_numeric(sample.PINCP, errors="coerce") < 0).mean()
         yield scores
@@ -89,18 +97,24 @@ def mushrooms() -> Scores:
 
 
 def rand() -> Scores:
-    for release in releases(RAND, {}, target="admitted", person="person", max_rows=5):
+    for release in releases(
+        RAND,
+        {},
+        target="admitted",
+        bins="auto",
+        person="person",
+        max_rows=5,
+    ):
         found = release.probability("admitted=yes", given="meddol>=1600")
         yield {"P(admitted=yes) given meddol>=1600": found}
 
 
 def bank() -> Scores:
+    real = pd.read_csv(BANK, sep=";")
     for release in releases(BANK, {}):
-        yield {
-            "pdays=999": (
-                pd.to_numeric(release.sample(20_000).to_pandas().pdays, "coerce") == 999
-            ).mean()
-        }
+        sample = release.sample(len(real)).to_pandas()
+        never = (pd.to_numeric(sample.pdays, "coerce") == 999).mean()
+        yield {"pdays=999": never, "worst quartile": quartile_gap(real, sample)}
 
 
 CASES: dict[str, Callable[[], Scores]] = {
@@ -121,37 +135,13 @@ def quality(names: list[str], runs: int) -> Iterator[list[str]]:
             yield [name, measure, f"{median(each):.4g}", ", ".join(f"{x:.4g}" for x in each)]
 
 
-def speed(checkout: Path, runs: int) -> Iterator[list[str]]:
-    """Each version learns from the schema that it drafts itself."""
-    other = {**os.environ, "PYTHONPATH": str(checkout.resolve() / "src")}
-    seconds = []
-    with tempfile.TemporaryDirectory() as folder:
-        schema, release = Path(folder, "schema.json"), Path(folder, "release.vmine")
-        for name, env, flags in (
-            ("This one", None, ["--bins", "auto"]),
-            (checkout.name, other, []),
-        ):
-            draft = veilmine("schema", ACS, "--drop", ",".join(ACS_LEFT_OUT), env=env)
-            schema.write_text(draft.output)
-            learn = ["learn", ACS, "--schema", schema, "--epsilon", 1, *flags, "-o", release]
-            veilmine(*learn, "--columns", "SEX,AGEP,EDU", env=env)  # Compiles the kernels.
-            seconds.append(veilmine(*learn, runs=runs, env=env).seconds)
-            yield [name, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}"]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", action="append", choices=CASES)
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--runs", type=int, default=3)
     asked = parser.parse_args()
-    runs = 1 if asked.quick else 3
-    if asked.against:
-        if not (asked.against / "src" / "veilmine").is_dir():
-            parser.error(f"{asked.against} is not a checkout of Veilmine.")
-        header = ["Version", "Seconds", "Time against this one"]
-        table("A release of ACS's 21 columns", header, speed(asked.against, runs))
-        return
+    runs = 1 if asked.quick else asked.runs
     warnings.simplefilter("ignore", vm.VeilmineWarning)
     names = asked.only or list(CASES)[: 1 if asked.quick else None]
     table("Private tables", ["Data", "Measure", "Median", "Runs"], quality(names, runs))

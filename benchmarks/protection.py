@@ -3,10 +3,8 @@
 Writes docs/images/protection.png.
 """
 
-import json
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 from statistics import median
 
@@ -34,14 +32,15 @@ def closeness() -> list[tuple[float, float, float, float]]:
 
 def noise(folder: Path, runs: int) -> list[tuple[float, float, float]]:
     """For each epsilon: the median F1, and the median seconds of `veilmine learn`."""
-    schema, release = folder / "schema.json", folder / "release.vmine"
-    with warnings.catch_warnings(action="ignore"):  # Adult's categories are published.
-        schema.write_text(json.dumps(vm.draft_schema(ADULT, columns=NINE)))
+    release, asked = (
+        folder / "release.vmine",
+        ["--columns", ",".join(NINE), "--privacy-unit", "row"],
+    )
     true, found = exact(ADULT, 0.01, columns=NINE), []
     for epsilon in EPSILONS:
         scores, times = [], []
         for _ in range(runs):
-            run = veilmine("learn", ADULT, "--schema", schema, "--epsilon", epsilon, "-o", release)
+            run = veilmine("learn", ADULT, *asked, "--epsilon", epsilon, "-o", release)
             times.append(run.seconds)
             scores.append(f1(supports(release, 0.01), true))
         found.append((epsilon, median(scores), median(times)))

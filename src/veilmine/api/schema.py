@@ -39,7 +39,12 @@ def draft_schema(data: Any, spec: SchemaSpec) -> dict[str, Any]:
     options = spec.part(ReadOptions)
     if spec.budget is None:
         return _draft(data, options, spec.person).to_document()
-    asked = Asked(options=options, bins=spec.keywords().get("bins"), max_rows=spec.max_rows or 1)
+    asked = Asked(
+        for_schema=True,
+        options=options,
+        bins=spec.keywords().get("bins"),
+        max_rows=spec.max_rows or 1,
+    )
     with opened(Source(data, options, spec.person), spec.scheduler, private=True) as source:
         spending = local_spending(source, spec, "schema")
         fields = look(LocalSums.of(source, spending), asked, Allowance(SCHEMA_FACTOR)).fields
@@ -65,7 +70,7 @@ def _draft(data: Any, options: ReadOptions, person: str | None) -> Schema:
             raise InputError("Without `--epsilon`, `--person` is for tables. Leave it out.")
         batches = [pa.RecordBatch.from_arrays([each], names=["items"]) for each in batches]
     plain = ReadOptions(baskets=baskets, categorical=options.categorical, cuts=options.cuts)
-    asked = Asked(options=plain, bins=options.bins, code_book=book)
+    asked = Asked(for_schema=True, options=plain, bins=options.bins, code_book=book)
     sums = LocalSums.of(Source(batches, replace(plain, decimal="."), person), None)
     fields = list(look(sums, asked, Allowance()).fields)
     if baskets:

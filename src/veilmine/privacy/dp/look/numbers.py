@@ -184,6 +184,51 @@ def bins_for(spread: Spread, count: int, least: float) -> Bins:
     return quantile_bins(spread, count, heavy=AUTO_HEAVY_SHARE, slack=0.1 / count, least=least)
 
 
+def tail_cuts(bins: Bins, least: float) -> list[float]:
+    """Up to two more cuts at each end where a long tail thins out, with `least` rows beyond."""
+    spread, cuts = bins.spread, []
+    total, outer = spread.below[-1], bins.edges[:1] + bins.edges[-1:]
+    for upper, (end, inner) in enumerate(zip(spread.knots[[0, -1]], outer, strict=False)):
+        for _ in range(2):
+            under = spread.under([inner])[0]
+            depth = (total - under if upper else under) / 4
+            level = np.array([total - depth if upper else depth])
+            edge = round_edge(float(spread.quantiles(level)[0]), spread, depth / 3)
+            if depth < least or edge == inner or abs(end - edge) < 2 * abs(edge - inner):
+                break
+            cuts.append(inner := edge)
+    return cuts
+
+
+def with_tails(bins: Bins, *, low: bool, high: bool) -> Bins:
+    """The bins, reaching on at their `low` and `high` ends, where noise hides a few rows.
+
+    A skewed column gets a thin tail. Beyond that, and in any other, the weight is too small to be
+    drawn, but keeps a query from calling such numbers impossible.
+    """
+    if bins.scale is not None and bins.scale.kind == "time":
+        return bins
+    spread, last = bins.spread, len(bins) - 1
+    knots, weights = spread.knots.tolist(), np.diff(spread.below).tolist()
+    tiny, reach = 1e-7 * spread.below[-1], 10 * (knots[-1] - knots[0])
+    if high and last not in bins.lone_values:
+        lower, middle = spread.quantiles(np.array([0.1, 0.5]) * spread.below[-1])
+        if spread.scale is None and knots[-1] > 0 and knots[-1] - middle > 6 * (middle - lower) > 0:
+            tail = min(weights[-1] / 4, spread.below[-1] / 200)
+            knots += [2 * knots[-1], 4 * knots[-1]]
+            weights[-1:] = weights[-1] - 1.25 * tail, tail, tail / 4
+        knots, weights = [*knots, knots[-1] + reach], [*weights, tiny]
+    if low and 0 not in bins.lone_values and knots[0] != 0:
+        start = max(knots[0] - reach, 0) if knots[0] > 0 else knots[0] - reach
+        knots, weights = (
+            [bins.scale.floor(start) if bins.scale else start, *knots],
+            [tiny, *weights],
+        )
+    return replace(
+        bins, spread=replace(spread, knots=np.array(knots), below=np.append(0, np.cumsum(weights)))
+    )
+
+
 def _beside(values: Floats | Flags) -> Floats:
     """For each cell, the sum of its two neighbours."""
     padded = np.pad(values.astype(np.float64), 1)

@@ -41,6 +41,7 @@ class Asked:
     target: str | None = None
     adjust: Sequence[str] = ()
     max_rows: int = 1
+    for_schema: bool = False
     earlier: Density | None = None
     """That of a release to go on from. Its bins stay, and it may gain categories or items."""
     code_book: Mapping[str, Sequence[str]] | None = None
@@ -123,7 +124,9 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
     for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
         declared_column(draft_of(column, names, asked).field, asked.bins)
     cells, layout = read_cells(sums, options, allowance, asked.max_rows)
-    looking = TableLook(cells, allowance, layout.units, asked.bins, target, sums.source.person)
+    looking = TableLook(
+        cells, allowance, layout.units, asked.bins, target, sums.source.person, asked.for_schema
+    )
     drafts = [draft_of(column, names, asked, book) for column in layout.columns]
     if asked.earlier is not None:
         return Looked(cells, looking.extended(asked.earlier.domain, drafts))

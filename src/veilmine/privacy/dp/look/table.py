@@ -25,8 +25,9 @@ from veilmine.io.names import listing
 from veilmine.io.options import MAX_UNBINNED, BinCount
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Cells
-from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads
+from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads, tail_cuts, with_tails
 from veilmine.privacy.dp.look.queries import (
+    LEAST_UNITS,
     CellCounts,
     ClassCounts,
     Classes,
@@ -100,6 +101,7 @@ class TableLook:
     bins: BinCount | None
     target: str | None
     person: str | None
+    for_schema: bool = False
     sigma: float = 0.0
     """The deviation of the drafts' counts."""
 
@@ -123,7 +125,7 @@ class TableLook:
         counted = [each for each in quantities if each.counts.numbers.sum() > 3 * self.sigma]
         seen = [each for each in drafts if each.declared or each.labels or each in counted]
         _require([each.field.name for each in seen], needed, names)
-        small = self.rows < SMALL_TABLE * self.sums.sigma(1.0) and self.allowance.factor == 1
+        small = self.rows < SMALL_TABLE * self.sums.sigma(1.0) and not self.for_schema
         again = [each for each in sought if each.found and each not in quantities]
         if small and any(each.unlisted > 2 * self.sigma for each in again):
             self._find_values(again, len(ROUND_SHARES), SMALL_TABLE_SHARE)
@@ -256,25 +258,32 @@ class TableLook:
         own, scale = draft.field, spread.scale
         if not has_own_cuts(own):
             # A bin should hold five deviations of the noise in a cell of a pair of columns.
-            least = 5 * self.sums.sigma(1.0) * math.sqrt(math.comb(width, 2) + 140)
+            pairs = 3 * width if self.target else math.comb(width, 2) + 140
+            least = max(5 * self.sums.sigma(1.0) * math.sqrt(pairs), 2 * LEAST_UNITS)
             count = int(np.clip(spread.below[-1] ** (1 / 3) / 1.5, 4, MOST_AUTO_BINS))
             if isinstance(self.bins, int):
-                count, least = self.bins, 0
-            elif self.target is not None:
-                count, least = TARGET_BINS, least / 2
-            bins = bins_for(spread, count, max(least, 10))
-            cuts = sorted({*bins.edges} - {*edges_around(bins.apart, spread)})
+                bins = bins_for(spread, self.bins, LEAST_UNITS)
+            else:
+                bins = bins_for(
+                    spread, TARGET_BINS if self.target and not self.bins else count, least
+                )
+            # A risk often lies in a tail, and a schema takes numbers to lie evenly in a bin.
+            thin = self.for_schema or (self.target and not self.bins)
+            tails = tail_cuts(bins, least / (2 if self.target else 4)) if thin else []
+            cuts = sorted({*bins.edges, *tails} - {*edges_around(bins.apart, spread)})
             own = replace(own, cuts=tuple(cuts), apart=bins.apart, suggested=True)
         check_cuts(own.name, own.cuts, scale)
         low, high = _bounds(own, spread)
         texts = np.isnan(numbers_in(text_array(draft.labels), scale))
+        # A short range of whole numbers, most of them common, is better kept as labels.
+        codes = self._few(own, int(high - low) + 1) and 2 * int(np.sum(~texts)) > high - low + 1
         own = replace(
             own,
             type=scale.kind if scale else "integer" if spread.whole else "number",
             enum=None,
             minimum=low,
             maximum=high,
-            suggested=own.suggested and high - low >= MAX_UNBINNED * spread.whole,
+            suggested=own.suggested and (codes or high - low >= MAX_UNBINNED * spread.whole),
             text_values=tuple(each for each, text in zip(draft.labels, texts, strict=True) if text),
         )
         column = declared_column(own, None)
@@ -286,6 +295,7 @@ class TableLook:
         knots = np.union1d(ends, spread.knots[(spread.knots > ends[0]) & (spread.knots < ends[-1])])
         below = np.append(spread.under(knots[:-1]), spread.below[-1]) + 1e-6 * np.arange(len(knots))
         bins = replace(column.bins, spread=replace(spread, knots=knots, below=below - below[0]))
+        bins = with_tails(bins, low=draft.field.minimum is None, high=draft.field.maximum is None)
         weights = np.diff(bins.spread.under(bins.bounds))
         filled = np.flatnonzero(weights > weights.mean() / 3) + 1
         return Found(own, replace(column, bins=bins), filled)
