@@ -148,6 +148,15 @@ def test_pruning_drops_what_restates_a_column(table):
     assert max(Counter(frozenset(rule[0] + rule[1]) for rule in rules).values()) == 1
 
 
+def test_a_copy_of_the_target_gives_rules_only_if_nothing_else_does(table):
+    table = table.assign(buried=table.died.str.upper())
+    with pytest.warns(vm.VeilmineWarning, match="only restate the target.*'buried'"):
+        assert "buried" not in "".join(by_antecedent(vm.association_rules(table, target="died")))
+    options = {"target": "died=yes", "columns": ["died", "buried", "colour"]}
+    assert list(by_antecedent(vm.association_rules(table, **options))) == ["buried=YES"]
+    assert not vm.association_rules(table, prune=True, **options)
+
+
 @pytest.mark.parametrize("person", ["who", None])
 def test_people_are_the_draws(person):
     """Ten copies of each person tell no more than one."""

@@ -31,9 +31,8 @@ from veilmine.io.labels import label_key
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.indexes.bitsets import Bitsets
-from veilmine.itemsets.items import Items
-from veilmine.itemsets.sets import Sets, dictionary_order
+from veilmine.itemsets.indexes.row_index import RowIndex
+from veilmine.itemsets.sets import Sets
 
 _WHERE = "the list"
 
@@ -69,30 +68,14 @@ class CodedItems:
             matches &= test.passed_by(rows)
         return matches
 
+    def index(self, rows: Rows) -> RowIndex:
+        """For each item, the rows that hold it."""
+        return RowIndex.of((test.passed_by(rows) for test in self.tests), len(rows))
+
     def count(self, rows: Rows, sets: Sets) -> Ints:
         """The weight of the rows that match the evidence and hold each itemset."""
-        rows = rows.reweighted(rows.weights * self.matching(rows))
-        counts = np.zeros(len(sets), np.int64)
-        if not len(rows) or not self.tests:
-            return counts + int(rows.weights.sum())
-        codes = [
-            [(test.column, code, code) for code in np.flatnonzero(test.allowed).tolist()]
-            for test in self.tests
-        ]
-        spans = np.array(sorted(set().union(*codes)), np.int64).reshape(-1, 3)
-        singles = Items(("",) * len(spans), *spans.T)
-        index = Bitsets.of(rows, singles)
-        unions = [
-            np.bitwise_or.reduce(index.bits[[singles.numbers[span] for span in own]])
-            if not test.allowed.all()
-            else index.bits[-1]
-            for test, own in zip(self.tests, codes, strict=True)
-        ]
-        order = dictionary_order(sets)
-        counts[order] = Bitsets(np.array([*unions, index.bits[-1]]), index.digits).count(
-            sets[order]
-        )
-        return counts
+        weights, strata = rows.weights * self.matching(rows), np.zeros(len(rows), np.int32)
+        return self.index(rows).split(sets, weights, strata, 1)[:, 0]
 
 
 def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -> CodedItems:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.items import named_spans
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, held_warnings, warn
+from veilmine.io.names import listing
 from veilmine.itemsets.frequent import origin_of, why_no_itemset
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.mining_source import MiningSource
@@ -21,7 +22,11 @@ from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules import advice
 from veilmine.itemsets.rules.candidates import candidate_itemsets
 from veilmine.itemsets.rules.generation import RuleGenerator
-from veilmine.itemsets.rules.redundancy import unexplained, with_determined_values
+from veilmine.itemsets.rules.redundancy import (
+    restating_columns,
+    unexplained,
+    with_determined_values,
+)
 from veilmine.itemsets.rules.reversal import reversed_by
 from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.rules.testing import RuleTests
@@ -34,11 +39,24 @@ from veilmine.itemsets.thresholds import find_itemsets
 
 def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest) -> Rules:
     """Mine the itemsets that rules need, and split them."""
-    wanted = wanted.settled(request.target, private=bool(source.privacy and source.privacy.noisy))
+    asked, private = wanted, bool(source.privacy and source.privacy.noisy)
+    wanted = wanted.settled(request.target, private=private)
     request = replace(request, intervals=request.intervals or wanted.by_risk)
     source = source.with_known(request.target).without(wanted.adjust, request.target)
-    if wanted.prune:
-        source = with_determined_values(source, request.target)
+    pruned = with_determined_values(source) if wanted.prune else source
+    if not (restating := restating_columns(pruned, request.target)):
+        return _mined(pruned, request, wanted)
+    with held_warnings() as messages:
+        rules = _mined(pruned, request, wanted)
+    if not len(rules) and not asked.prune:  # Nothing but those columns tells of the outcome.
+        return _mined(source, request, wanted)
+    said = f"These columns only restate the target, and give no rules: {listing(restating)}."
+    for message in (f"{said} `--no-prune` lists those too.", *messages):
+        warn(message)
+    return rules
+
+
+def _mined(source: MiningSource, request: Request, wanted: RuleRequest) -> Rules:
     request = replace(request, tested=bool(wanted.significant))
     found = find_itemsets(source, request, for_rules=True, pruned=bool(wanted.prune))
     origin = origin_of(found)
@@ -80,7 +98,7 @@ def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest)
             "A copy of itemsets holds no rows, so its rules are not checked against other columns."
         )
     if source and wanted.prune:
-        groups = with_determined_values(source, request.target).groups
+        groups = with_determined_values(source).groups
         items = Items.of(origin.domain, set(items.numbers), groups)
     kept = itemsets._counts >= support * origin.total * (1 - mined.slack)
     kept &= lengths_of(itemsets._sets) <= (request.max_len or math.inf)

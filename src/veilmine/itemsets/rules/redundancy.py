@@ -8,8 +8,6 @@ from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import EMPTY
 from veilmine.data.items import Span, named_spans
 from veilmine.data.rows import DenseRows
-from veilmine.errors import warn
-from veilmine.io.names import listing
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import PAD, runs
@@ -22,7 +20,7 @@ _LEAST_EVIDENCE = 30
 _MODEL_SLACK = 0.03
 
 
-def with_determined_values(source: MiningSource, target: str | None) -> MiningSource:
+def with_determined_values(source: MiningSource) -> MiningSource:
     """The source in which a column that is a function of another holds that one's groups.
 
     Of two columns that determine each other, the first counts as the wider.
@@ -48,14 +46,16 @@ def with_determined_values(source: MiningSource, target: str | None) -> MiningSo
                 for code, implied in _function(source, rows, narrow, wide).items():
                     found.setdefault((narrow, code, code), []).append((wide, implied, implied))
                     pairs.add((narrow, wide))
-    names = source.domain.names
-    outcome = named_spans(source.domain, target, "`--target`")[0][0] if target else -1
-    if restated := [names[sum(pair) - outcome] for pair in pairs if outcome in pair]:
-        warn(
-            f"The `--target` and these columns only restate each other, so they give no rules: "
-            f"{listing(restated)}. `--no-prune` lists those too."
-        )
     return replace(source, groups={**source.groups, **found}) if found else source
+
+
+def restating_columns(source: MiningSource, target: str | None) -> list[str]:
+    """The columns of a table that determine the target, or that it determines."""
+    if target is None or source.domain.baskets:
+        return []
+    outcome = named_spans(source.domain, target, "`--target`")[0][0]
+    pairs = {(item[0], group[0]) for item, groups in source.groups.items() for group in groups}
+    return [source.domain.names[sum(pair) - outcome] for pair in sorted(pairs) if outcome in pair]
 
 
 def _function(source: MiningSource, rows: DenseRows, narrow: int, wide: int) -> dict[int, int]:

@@ -96,7 +96,7 @@ def _is_series(domain: Domain) -> bool:
 
 
 def _mined_itemsets(source: MiningSource, request: Request, *, prune: bool) -> Itemsets:
-    source = with_determined_values(source, None) if prune else source
+    source = with_determined_values(source) if prune else source
     unasked = request.min_support is None and request.min_count is None and request.kind == "all"
     found = _at_default(source, request) if unasked else find_itemsets(source, request)
     hint_if_empty(found)
