@@ -38,9 +38,9 @@ from veilmine.sequences.finding import find_sequences as find_sequences
 from veilmine.sequences.results import EventSequence as EventSequence
 from veilmine.sequences.results import Sequences as Sequences
 from veilmine.series.motifs.results import Motifs as Motifs
-from veilmine.series.motifs.results import Occurrence as Occurrence
 from veilmine.series.motifs.results import Pattern as Pattern
 from veilmine.series.motifs.results import Tradeoff as Tradeoff
+from veilmine.series.places import Occurrence as Occurrence
 from veilmine.series.shapes.results import Shape as Shape
 from veilmine.series.shapes.results import Shapes as Shapes
 from veilmine.series.shapes.results import Unusual as Unusual

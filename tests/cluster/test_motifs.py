@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import warnings
+from operator import add
 
 import dask.dataframe as dd
 import distributed
@@ -13,8 +14,10 @@ import pytest
 import veilmine as vm
 from veilmine.cli.main import run
 from veilmine.cluster import client as dask_client
-from veilmine.cluster import motifs, series
+from veilmine.cluster import series
 from veilmine.cluster.client import local_cluster
+from veilmine.cluster.parts import ClusterParts
+from veilmine.cluster.windows import ClusterSeries
 from veilmine.series.read.series_options import SeriesOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
@@ -131,7 +134,7 @@ def test_private_runs_add_noise_to_the_same_counts(meters, client, unit):
 @pytest.mark.slow
 def test_killing_a_worker_changes_nothing(files, monkeypatch):
     expected = outcome(files, **DAYS)
-    count_words = motifs.ClusterSource.count_words
+    count_words = ClusterSeries.count_words
     with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as own:
 
         def after_a_kill(source, *request):
@@ -141,19 +144,20 @@ def test_killing_a_worker_changes_nothing(files, monkeypatch):
             os.kill(own.run(os.getpid)[holder], signal.SIGKILL)
             return count_words(source, *request)
 
-        monkeypatch.setattr(motifs.ClusterSource, "count_words", after_a_kill)
+        monkeypatch.setattr(ClusterSeries, "count_words", after_a_kill)
         assert outcome(files, **DAYS, scheduler=own) == expected
 
 
 def test_series_can_move_between_workers(files, client):
+    def moments_of(held):
+        return held.source.moments()
+
     (group,), _ = series.spread(files[:1], client, SeriesOptions(), by_clock=True, private=False)
-    source = motifs.ClusterSource([group], series.Outline(), client)
-    before, held = source.moments(), distributed.futures_of(group)
+    before = ClusterParts([group], client).added(moments_of, add)
+    held = distributed.futures_of(group)
     client.replicate(held)
     for worker in client.who_has(held)[held[0].key]:
-        assert (
-            client.submit(motifs._moments, held[0], workers=worker, pure=False).result() == before
-        )
+        assert client.submit(moments_of, held[0], workers=worker, pure=False).result() == before
 
 
 def test_the_command(files, cluster_address, capsys, tmp_path):

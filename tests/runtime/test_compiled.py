@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
 PROGRAM = """
 import sys
 import numpy as np
@@ -25,7 +26,7 @@ print(*distinct(np.array([3.0, 1.0, 3.0])), "numba.np.linalg" in sys.modules)
 @pytest.mark.slow
 def test_a_second_process_loads_a_kernel_without_the_compiler(tmp_path):
     (script := tmp_path / "program.py").write_text(PROGRAM)
-    runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    runs = [subprocess.check_output([sys.executable, script], text=True, env=ENV) for _ in range(2)]
     assert runs == ["2 1.0 True\n", "2 1.0 False\n"]
 
 
@@ -33,9 +34,8 @@ def test_a_second_process_loads_a_kernel_without_the_compiler(tmp_path):
 @pytest.mark.parametrize("part", ["nbi", "nbc"])
 def test_an_emptied_cache_file_is_written_again(tmp_path, part):
     (script := tmp_path / "program.py").write_text(PROGRAM.replace("np.sort(values)", "values"))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
-    subprocess.check_output([sys.executable, script], env=env)
+    subprocess.check_output([sys.executable, script], env=ENV)
     (file,) = tmp_path.rglob(f"*.{part}")
     file.write_bytes(b"")
-    assert subprocess.check_output([sys.executable, script], env=env).startswith(b"2 3.0")
+    assert subprocess.check_output([sys.executable, script], env=ENV).startswith(b"2 3.0")
     assert file.stat().st_size > 100

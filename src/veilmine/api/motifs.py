@@ -38,9 +38,9 @@ def find_motifs(data: Any, spec: MotifSpec) -> Motifs:
         parameters = replace(parameters, alphabet=largest_alphabet(parameters.word, MAX_ALPHABET))
     opened: AbstractContextManager[WordSource]
     if on_dask(data, spec):
-        from veilmine.cluster.motifs import cluster_source
+        from veilmine.cluster.windows import cluster_series
 
-        opened = cluster_source(data, spec.scheduler, options, by_clock=parameters.by_clock)
+        opened = cluster_series(data, spec.scheduler, options, parameters)
     else:
         opened = nullcontext(LocalSource(read_series(data, options, by_clock=parameters.by_clock)))
     with opened as source:

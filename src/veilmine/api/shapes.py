@@ -37,21 +37,18 @@ def find_shapes(data: Any, spec: ShapeSpec) -> Shapes:
         search_for = partial(PrivateShapes, parameters, variables=variables)
         with noisy_sums(data, spec, parameters, search_for, "shapes") as (search, sums):
             return replace(search.release(sums), value=named[0] if len(named) == 1 else None)
+    options = options.filling_short_gaps(parameters.window)
     if on_dask(data, spec):
-        from veilmine.cluster.shapes import cluster_tracks
+        from veilmine.cluster.windows import cluster_series
 
         if parameters.step is not None:
             raise InputError(
                 "Aligned motifs are found on one machine. Leave out `--step`, or leave out "
                 "`--scheduler` and give files or a frame in memory."
             )
-        with cluster_tracks(
-            data, spec.scheduler, options.filling_short_gaps(parameters.window), parameters
-        ) as source:
+        with cluster_series(data, spec.scheduler, options, parameters) as source:
             return typical_shapes(source, parameters, variables)
-    series = read_series(
-        data, options.filling_short_gaps(parameters.window), by_clock=parameters.by_clock
-    )
+    series = read_series(data, options, by_clock=parameters.by_clock)
     tracks = lay_tracks(series, parameters, variables)
     if any(t.placement.step < t.placement.window for t in tracks):
         return aligned_shapes(tracks, parameters, variables)

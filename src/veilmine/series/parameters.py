@@ -1,11 +1,10 @@
 """The parameters of a motif search. All are public: sites negotiate it as JSON."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import timedelta
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 from veilmine.checks import real_number, whole_number
 from veilmine.errors import InputError
@@ -194,11 +193,3 @@ class MotifParameters(WindowParameters, MotifOptions):
     def reach(self) -> int:
         """The largest squared distance between two words that is below the radius."""
         return min(math.ceil(self.exact_radius**2) - 1, self.word * (self.alphabet - 1) ** 2)
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`; anything else raises `InputError`."""
-        try:
-            return cls(**fields)
-        except TypeError as error:
-            raise InputError(f"These are not motif parameters: {error}.") from error

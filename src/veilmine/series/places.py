@@ -1,18 +1,80 @@
-"""Where windows lie, as the columns `series`, `start` and `time` in the data's own types."""
+"""Where windows lie: as occurrences, and as columns in the data's own types."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import text_array
+from veilmine.io.output.saved import Count
 from veilmine.io.times.durations import SECOND
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.read.readings import ColumnTypes
+from veilmine.series.read.timeline import Times
+
+
+class Occurrence(NamedTuple):
+    """One place where a pattern occurs.
+
+    `start` counts the series' readings from 0, in time order, with repeats averaged.
+    """
+
+    series: str
+    start: Count
+    time: str | float | None
+
+
+def occurrences_in(sightings: Iterable[Sightings]) -> list[Occurrence]:
+    """The sightings, one occurrence at a time."""
+    found: list[Occurrence] = []
+    for series, starts, times in sightings:
+        labels = times.labels() if times else [None] * len(starts)
+        found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
+    return found
+
+
+def sightings_in(saved: Any) -> tuple[Sightings, ...] | None:
+    """The sightings of a document's list of occurrences, if it has one."""
+    if saved is None:
+        return None
+    by_series: dict[str, list[Occurrence]] = {}
+    for each in msgspec.convert(
+        [[at[key] for key in Occurrence._fields] for at in saved], list[Occurrence]
+    ):
+        by_series.setdefault(each.series, []).append(each)
+    return tuple(
+        Sightings(
+            name, np.array([at.start for at in own]), Times.of_labels([at.time for at in own])
+        )
+        for name, own in by_series.items()
+    )
+
+
+class Occurring:
+    """What a motif and a shape say of their `sightings`, which are None where those are hidden."""
+
+    sightings: tuple[Sightings, ...] | None
+
+    @property
+    def series_count(self) -> int | None:
+        """In how many series it occurs."""
+        return None if self.sightings is None else len(self.sightings)
+
+    @property
+    def occurrences(self) -> list[Occurrence] | None:
+        """Where it occurs, series by series."""
+        return None if self.sightings is None else occurrences_in(self.sightings)
+
+    def _where(self) -> dict[str, Any]:
+        found = self.occurrences
+        listed = None if found is None else [occurrence._asdict() for occurrence in found]
+        return {"series_count": self.series_count, "occurrences": listed}
 
 
 def place_columns(sightings: Sequence[Sightings], types: ColumnTypes) -> dict[str, pa.Array]:

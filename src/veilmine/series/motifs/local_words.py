@@ -10,7 +10,7 @@ from veilmine.series.motifs.occurrences import locate_patterns, pick_examples
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.read.readings import Series
 from veilmine.series.windows import place_windows
-from veilmine.series.words.scan import Track, WindowBlock, scan
+from veilmine.series.words.scan import ScaledSeries, WindowBlock, scan
 from veilmine.series.words.word_counts import WordCounts
 
 _REMEMBERED_WINDOWS = 2**21
@@ -23,7 +23,7 @@ class LocalSource:
 
     def __init__(self, series: Sequence[Series], *, examples: int = 40) -> None:
         self.series, self._examples = series, examples
-        self._remembered: tuple[_Request, list[Track], list[WindowBlock]] | None = None
+        self._remembered: tuple[_Request, list[ScaledSeries], list[WindowBlock]] | None = None
 
     def moments(self) -> Moments:
         return sum((summary.moments for summary in self._summaries), Moments())
@@ -51,7 +51,7 @@ class LocalSource:
 
     def _scan(
         self, parameters: MotifParameters, scaling: Scaling | None
-    ) -> tuple[list[Track], Iterator[WindowBlock]]:
+    ) -> tuple[list[ScaledSeries], Iterator[WindowBlock]]:
         """The counted windows, from the last scan if that was the same one and small enough."""
         if self._remembered and self._remembered[0] == (parameters, scaling):
             return self._remembered[1], iter(self._remembered[2])
@@ -60,7 +60,7 @@ class LocalSource:
         if parameters.normalize == "series":
             scalings = [summary.moments.scaling() for summary in self._summaries]
         tracks = [
-            Track(series, place_windows(series, parameters), own)
+            ScaledSeries(series, place_windows(series, parameters), own)
             for series, own in zip(self.series, scalings, strict=True)
         ]
 

@@ -12,7 +12,7 @@ from veilmine._runtime.threads import parallel_map
 from veilmine.series.motifs.findings import Example, PatternFindings, SeriesFacts, Sightings
 from veilmine.series.parameters import MotifParameters, Scaling
 from veilmine.series.words import sax
-from veilmine.series.words.scan import Track, WindowBlock
+from veilmine.series.words.scan import ScaledSeries, WindowBlock
 from veilmine.series.words.word_counts import letters_of
 
 # Overlapping windows share readings. Past this many comparisons in a block, the loss comes from
@@ -32,7 +32,7 @@ class _Seen(NamedTuple):
 
 
 def locate_patterns(
-    tracks: Sequence[Track],
+    tracks: Sequence[ScaledSeries],
     blocks: Iterable[WindowBlock],
     parameters: MotifParameters,
     codes: Sequence[int],
@@ -84,7 +84,9 @@ def locate_patterns(
     return patterns
 
 
-def pick_examples(tracks: Sequence[Track], pattern: PatternFindings, most: int) -> list[Example]:
+def pick_examples(
+    tracks: Sequence[ScaledSeries], pattern: PatternFindings, most: int
+) -> list[Example]:
     """The readings of up to `most` evenly spaced occurrences."""
     by_name = {track.series.name: track for track in tracks}
     ends = np.cumsum([0, *(len(seen.starts) for seen in pattern.sightings)])

@@ -3,11 +3,9 @@
 import math
 import string
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -21,48 +19,10 @@ from veilmine.series.motifs.findings import Example, Sightings
 from veilmine.series.motifs.notation import figure, letter_levels, sparkline
 from veilmine.series.motifs.privacy_level import COVERS, PrivacyLevels
 from veilmine.series.parameters import MotifParameters, Scaling
-from veilmine.series.places import occurrence_columns
-from veilmine.series.read.timeline import Times
+from veilmine.series.places import Occurring, occurrence_columns, sightings_in
 from veilmine.series.results import Curve, SeriesResult, arrow_table, printed_table
 
 TableRows = Literal["patterns", "occurrences", "tradeoff"]
-
-
-class Occurrence(NamedTuple):
-    """One place where a pattern occurs.
-
-    `start` counts the series' readings from 0, in time order, with repeats averaged.
-    """
-
-    series: str
-    start: Count
-    time: str | float | None
-
-
-def occurrences_in(sightings: Iterable[Sightings]) -> list[Occurrence]:
-    """The sightings, one occurrence at a time."""
-    found: list[Occurrence] = []
-    for series, starts, times in sightings:
-        labels = times.labels() if times else [None] * len(starts)
-        found += map(Occurrence, [series] * len(starts), starts.tolist(), labels)
-    return found
-
-
-def sightings_in(saved: Any) -> tuple[Sightings, ...] | None:
-    """The sightings of a document's list of occurrences, if it has one."""
-    if saved is None:
-        return None
-    by_series: dict[str, list[Occurrence]] = {}
-    for each in msgspec.convert(
-        [[at[key] for key in Occurrence._fields] for at in saved], list[Occurrence]
-    ):
-        by_series.setdefault(each.series, []).append(each)
-    return tuple(
-        Sightings(
-            name, np.array([at.start for at in own]), Times.of_labels([at.time for at in own])
-        )
-        for name, own in by_series.items()
-    )
 
 
 class Tradeoff(NamedTuple):
@@ -75,7 +35,7 @@ class Tradeoff(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class Pattern(Occurring):
     """A recurring shape. `shape` is the mean of its occurrences, in the data's units."""
 
     word: str
@@ -85,23 +45,8 @@ class Pattern:
     sightings: tuple[Sightings, ...] | None = field(default=None, repr=False)
     examples: tuple[Example, ...] = field(default=(), repr=False)
 
-    @property
-    def series_count(self) -> int | None:
-        """In how many series it occurs."""
-        return None if self.sightings is None else len(self.sightings)
-
-    @property
-    def occurrences(self) -> list[Occurrence] | None:
-        """Where it occurs, series by series."""
-        return None if self.sightings is None else occurrences_in(self.sightings)
-
     def to_dict(self) -> dict[str, Any]:
-        found = self.occurrences
-        return {
-            **stored(self, but=("sightings", "examples")),
-            "series_count": self.series_count,
-            "occurrences": found and [occurrence._asdict() for occurrence in found],
-        }
+        return stored(self, but=("sightings", "examples")) | self._where()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

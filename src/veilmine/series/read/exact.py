@@ -1,20 +1,18 @@
 """Reading series where rows may be looked at: votes have no noise, and a bad cell is an error."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import or_
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
-from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import matches
-from veilmine.io.layout.columns import stored_kind
 from veilmine.io.layout.exact.scan import ExactScanner, locate_row
 from veilmine.io.layout.scan import Scanner, Written
 from veilmine.io.names import ColumnPicker
@@ -33,7 +31,7 @@ from veilmine.series.read.tables import Cells, SeriesReader, SeriesTable
 from veilmine.series.read.times import read_times, time_fault
 from veilmine.series.read.votes import Finding, Sign
 
-_MISSING = ". If it marks a missing reading, name it with `--missing`"
+_UNLIKE_ZONES = "differs from earlier rows: give all or none a time zone"
 _CLOCK = r"(?i)^\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?( ?- ?\d\d?:\d\d)?$"
 _VOTERS = 50  # So many cells of a column say what it holds.
 _TWO_WAYS = {
@@ -49,9 +47,14 @@ def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Se
     return ExactReader(data, options, by_clock=by_clock).read()
 
 
-def refuse_running_totals(totals: int, series: int) -> None:
-    """Stop if so many of the series from tables are running totals that they carry the vote."""
-    if 2 * totals > series:
+def running_totals(series: Sequence[Series], options: SeriesOptions) -> list[bool]:
+    """The votes of the series from tables on whether they are running totals, if that is open."""
+    asked = [each for each in series if each.variable is not None and options.cumulative is None]
+    return list(map(votes.is_running_total, asked))
+
+
+def refuse_running_totals(totals: Sequence[bool]) -> None:
+    if 2 * sum(totals) > len(totals):
         raise InputError(votes.RUNNING_TOTAL)
 
 
@@ -70,16 +73,13 @@ class ExactTable(SeriesTable):
             raise InputError(f"{part.title} is one long row. Save the readings one a line.")
         header = {name: _held(batch[name], options) for name in batch.schema.names}
         self.roles = roles = roles_of(header, options, part.title, by_clock=by_clock)
-        ids, times = (
-            _type_of(batch, name) for name in (roles.series_id, *roles.times[:1], None)[:2]
-        )
-        self.types = ColumnTypes(ids, times if len(roles.times) == 1 and not roles.slots else None)
-        if first := self._parse(
-            self._held[0]._replace(units=batch[:1000], kinds=self._held[0].kinds[:1000]), options
-        ).times:
-            known = first.wall != NO_TIME
-            self.clock = 2 * np.count_nonzero(first.signs & Sign.TICK.value) <= known.sum()
-            self._zoned = self.clock and bool((first.offsets[known][:1] != NO_ZONE).any())
+        lone = roles.times[0] if len(roles.times) == 1 and not roles.slots else None
+        self.types = ColumnTypes(_type_of(batch, roles.series_id), _type_of(batch, lone))
+        head = Written(batch[:1000], self._held[0].kinds[:1000], {})
+        if times := self._parse(head, options).times:
+            known = times.wall != NO_TIME
+            self.clock = 2 * np.count_nonzero(times.signs & Sign.TICK.value) <= known.sum()
+            self._zoned = self.clock and bool((times.offsets[known][:1] != NO_ZONE).any())
             if options.timezone and not self._zoned:
                 warn("`--timezone` changes nothing: the timestamps name no zone to convert from.")
 
@@ -97,78 +97,67 @@ class ExactTable(SeriesTable):
         """The rows, each batch held back for as long as the votes so far leave a doubt."""
         held: list[tuple[Written, Cells]] = []
         seen = passed = 0
+        late = InputError(f"Numbers like '1.234' in {self.part.title} {votes.UNCLEAR_MARK}.")
         for written in self._scan():
             held.append((written, cells := self._parse(written, options)))
-            signs = [*cells.signs, *([cells.times.signs] if cells.times else [])]
-            seen = reduce(or_, (int(np.bitwise_or.reduce(each)) for each in signs), seen)
+            for signs in (*cells.signs, *(cells.times or ())[2:]):
+                seen |= int(np.bitwise_or.reduce(signs))
             found = votes.carried(votes.findings(np.array([seen]), options)[0] * 1.0, 0)
-            if (settled := votes.settled(options, found)) != options:
-                if settled.interval_end != options.interval_end and passed:
-                    raise votes.interval_end_error(settled.interval_end)
-                mark = settled.reading.decimal
-                if mark != options.reading.decimal and passed & _TWO_WAYS[mark]:
-                    raise InputError(
-                        f"Numbers like '1.234' in {self.part.title} {votes.UNCLEAR_MARK}."
-                    )
-                if replace(settled, reading=options.reading) != options or seen & _TWO_WAYS[mark]:
-                    held = [(each, self._parse(each, settled)) for each, _ in held]
-                options = settled
+            settled = votes.settled(options, found)
+            mark = settled.reading.decimal
+            respelled = _TWO_WAYS[mark] if mark != options.reading.decimal else 0
+            if passed and settled.interval_end != options.interval_end:
+                raise votes.interval_end_error(settled.interval_end)
+            if passed & respelled:
+                raise late
+            if seen & respelled or replace(settled, reading=options.reading) != options:
+                held = [(each, self._parse(each, settled)) for each, _ in held]
+            options = settled
             if not found & {Finding.UNCLEAR_MARK, Finding.UNCLEAR_ORDER}:
-                yield from (self._checked(*each, options) for each in held)
+                yield from (self._checked(*each, options.date_order) for each in held)
                 held, passed = [], seen
         for written, cells in held:
-            self._checked(written, cells, options, doubts=found)
+            if cells.times and Finding.UNCLEAR_ORDER in found:
+                bad = cells.times.signs & Sign.EITHER_FIRST.value
+                self._refuse(written, self._roles.times, bad, lambda _: votes.UNCLEAR_ORDER)
+            for name, signs in zip(self._roles.values, cells.signs, strict=True):
+                bad = (signs & _TWO_WAYS[None].value) * (Finding.UNCLEAR_MARK in found)
+                self._refuse(written, [name], bad, lambda _: votes.UNCLEAR_MARK)
         if held:
-            raise InputError(f"Numbers like '1.234' in {self.part.title} {votes.UNCLEAR_MARK}.")
+            raise late
 
-    def _checked(
-        self, written: Written, cells: Cells, options: SeriesOptions, doubts: Any = ()
-    ) -> ParsedRows:
+    def _checked(self, written: Written, cells: Cells, order: str | None) -> ParsedRows:
         """The rows that have a time and a series. Others are counted if they hold a reading."""
-        assert self.roles is not None
         placed, stamps = cells.placed, None
         if cells.times is not None:
-            names, (wall, offsets, signs) = self.roles.times, cells.times
-            if Finding.UNCLEAR_ORDER in doubts:
-                self._refuse(written, names, signs & Sign.EITHER_FIRST, votes.UNCLEAR_ORDER)
-            odd = Sign.NO_TIME | Sign.TICK * self.clock
-            self._refuse(written, names, (signs & int(odd)) * placed, None, options.date_order)
+            names, (wall, offsets, signs) = self._roles.times, cells.times
+            bad = (signs & int(Sign.NO_TIME | Sign.TICK * self.clock)) * placed
+            self._refuse(written, names, bad, partial(time_fault, order=order))
             placed = placed & (wall != NO_TIME)
-            unlike = "differs from earlier rows: give all or none a time zone"
-            self._refuse(written, names, placed & ((offsets != NO_ZONE) != self._zoned), unlike)
+            unlike = placed & ((offsets != NO_ZONE) != self._zoned)
+            self._refuse(written, names, unlike, lambda _: _UNLIKE_ZONES)
             stamps = Stamps(wall, offsets if self._zoned else None)
-        for name, signs in zip(self.roles.values, cells.signs, strict=True):
-            if Finding.UNCLEAR_MARK in doubts:
-                self._refuse(written, [name], signs & _TWO_WAYS[None].value, votes.UNCLEAR_MARK)
-            self._refuse(
-                written, [name], (signs & Sign.NO_NUMBER.value) * placed, "is not a number"
-            )
+        for name, signs in zip(self._roles.values, cells.signs, strict=True):
+            self._refuse(written, [name], (signs & Sign.NO_NUMBER.value) * placed, _number_fault)
         self.cleaning["unplaced"] += int((np.isfinite(cells.values[0]) & ~placed).sum())
         return ParsedRows(cells.values, stamps, cells.ids).where(placed)
 
     def _refuse(
-        self,
-        written: Written,
-        names: Sequence[str],
-        bad: Flags | Ints,
-        why: str | None,
-        order: Any = None,
+        self, written: Written, names: Sequence[str], bad: Flags | Ints, why: Callable[[str], str]
     ) -> None:
-        """Raise an error that names the first `bad` row's cell; with no `why`, that of a time."""
-        if not bad.any():
-            return
-        row = int(np.argmax(bad != 0))
-        text = " ".join(str(written.units[name][row].as_py()) for name in names)
-        if why == "is not a number":
-            marked = re.fullmatch(r"[+-]?\d[\d.,' ]*\d", text)
-            why += ". Check `--decimal`" if marked else _MISSING
-        row += written.start
-        place = f"{self.part.title}, row {row + 1}"
-        if isinstance(self.part.data, str):
-            place = locate_row(self.part.data, self.options.reading, row)
-        raise InputError(
-            f"{place}: {text[:60]!r} in column {names[0]!r} {why or time_fault(text, order)}."
-        )
+        """Raise an error that names the cell of the first `bad` row, if there is one."""
+        for row in np.flatnonzero(bad)[:1].tolist():
+            text = " ".join(str(written.units[name][row].as_py()) for name in names)
+            place = f"{self.part.title}, row {written.start + row + 1}"
+            if isinstance(self.part.data, str):
+                place = locate_row(self.part.data, self.options.reading, written.start + row)
+            raise InputError(f"{place}: {text[:60]!r} in column {names[0]!r} {why(text)}.")
+
+
+def _number_fault(text: str) -> str:
+    if re.fullmatch(r"[+-]?\d[\d.,' ]*\d", text):
+        return "is not a number. Check `--decimal`"
+    return "is not a number. If it marks a missing reading, name it with `--missing`"
 
 
 class ExactReader(SeriesReader):
@@ -182,36 +171,14 @@ class ExactReader(SeriesReader):
             raise InputError(
                 "No row has both a time and a series id. Check `--time` and `--series-id`."
             )
-        refuse_running_totals(*running_totals(series, self.options))
+        refuse_running_totals(running_totals(series, self.options))
         return series
 
-    def _readings(self, values: Any, name: str) -> Floats:
-        try:
-            array = np.asarray(values)
-        except ValueError:
-            raise InputError(
-                f"Series {name!r} mixes numbers and lists. Pass numbers only."
-            ) from None
-        if array is not values:
-            return self.readings(Part(array, name))
-        if array.dtype.kind in "fiub":
-            return np.asarray(array)
-        readings = np.empty(len(array))
-        for index, value in enumerate(array.tolist()):
-            try:
-                readings[index] = np.nan if value is None else float(value)
-            except (TypeError, ValueError, OverflowError):
-                raise InputError(
-                    f"Series {name!r}, index {index}: {value!r:.60} is not a number. "
-                    "Use NaN or None for a missing reading."
-                ) from None
-        return readings
-
-
-def running_totals(series: Sequence[Series], options: SeriesOptions) -> tuple[int, int]:
-    """How many series are running totals, and how many were asked: those from tables."""
-    asked = [each for each in series if each.variable is not None and options.cumulative is None]
-    return sum(map(votes.is_running_total, asked)), len(asked)
+    def _no_number(self, value: Any, place: str) -> float:
+        raise InputError(
+            f"{place}: {value!r:.60} is not a number. Pass numbers only, and NaN or None for a "
+            "missing reading."
+        )
 
 
 def _held(cells: pa.Array, options: SeriesOptions) -> Held | None:
@@ -220,23 +187,16 @@ def _held(cells: pa.Array, options: SeriesOptions) -> Held | None:
     some = some.dictionary_decode() if pa.types.is_dictionary(some.type) else some
     if not len(some):
         return None
-    if (
-        stored_kind(some.type) == "time"
-        or matches(texts := some.cast(pa.string()), _CLOCK).mean() > 0.5
-    ):
+    texts, plain = some.cast(pa.string()), SeriesOptions(reading=options.reading)
+    if matches(texts, _CLOCK).mean() > 0.5:
         return "clocks"
     numbers = read_numbers(some, options.reading.decimal, None)[0]
     numeric = np.isfinite(numbers).mean() > 0.5 or matches(texts, "(?i)^[+-]?inf").all()
-    wall = read_times(
-        [some], replace(options, date_order=None, timezone=None, interval_end=0), dated=False
-    ).wall
     compact = (matches(texts, COMPACT) & (numbers > 1e9)).mean() > 0.5
-    if (
-        stored_kind(some.type) != "duration"
-        and (compact or not numeric)
-        and (wall != NO_TIME).mean() > 0.5
-    ):
-        return "datetimes" if (wall[wall != NO_TIME] % DAY).any() else "dates"
+    wall, _, signs = read_times([some], plain, dated=False)
+    dated = signs & (Sign.TIME | Sign.TICK).value == Sign.TIME.value
+    if (compact or not numeric) and dated.mean() > 0.5:
+        return "datetimes" if (wall[dated] % DAY).any() else "dates"
     if not numeric:
         return "words"
     steps = np.diff(numbers)

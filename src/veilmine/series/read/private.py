@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from veilmine._runtime.arrays import Floats
 from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block, from_line
@@ -142,19 +141,6 @@ class PrivateReader(SeriesReader):
     def first_table(self) -> SeriesTable | None:
         """The first that has a header, or columns that flags name."""
         return next((table for table in self.tables() if table.roles), None)
-
-    def _readings(self, values: Any, name: str) -> Floats:
-        """Any object that is no number is a missing reading."""
-        if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
-            return values
-        return np.fromiter(map(_reading, values), np.float64)
-
-
-def _reading(value: Any) -> float:
-    try:
-        return float(value)
-    except Exception:  # An object's own conversion may raise anything.
-        return np.nan
 
 
 def _declared_types(source: TableSource) -> dict[str, Held | None]:

@@ -4,8 +4,10 @@
 """
 
 from abc import ABC, abstractmethod
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, ClassVar, NamedTuple
@@ -76,12 +78,16 @@ class SeriesTable(ABC):
         return chain(first, rest)
 
     @property
+    def _roles(self) -> ColumnRoles:
+        assert self.roles is not None  # A table that has rows has roles.
+        return self.roles
+
+    @property
     def _by_days(self) -> bool:
         return self.by_clock or bool(self.roles and self.roles.slots)
 
     def _parse(self, written: Written, options: SeriesOptions) -> Cells:
-        assert self.roles is not None
-        roles, batch, times, ids = self.roles, written.units, None, None
+        roles, batch, times, ids = self._roles, written.units, None, None
         sheet = getattr(written.part, "separator", None) is not None
         separator = None if sheet or self.scanner.keyed else self.scanner.separator
         mark = options.reading.decimal
@@ -101,13 +107,12 @@ class SeriesTable(ABC):
         return Cells(list(values), list(signs), times, ids, placed)
 
     def _as_pieces(self, parsed: Iterable[ParsedRows]) -> Iterator[Piece]:
-        assert self.roles is not None
         filled = (rows for rows in parsed if len(rows.values[0]))
-        for piece in as_pieces(filled, self.part.name, self.roles):
+        for piece in as_pieces(filled, self.part.name, self._roles):
             yield piece._replace(clock=self.clock, types=self.types)
 
 
-class SeriesReader(ABC):
+class SeriesReader:
     """The series in files, frames and arrays. With `by_clock`, times are as the clock showed."""
 
     table_type: ClassVar[type[SeriesTable]]
@@ -122,15 +127,28 @@ class SeriesReader(ABC):
         self._spill = paths_of(data) is not None
         self._tables: dict[int, SeriesTable] = {}
 
-    @abstractmethod
-    def _readings(self, values: Any, name: str) -> Floats: ...
+    def _no_number(self, value: Any, place: str) -> float:
+        """The reading of an object that is no number."""
+        return np.nan
 
     def readings(self, part: Part) -> Floats:
+        """Bare readings as numbers, each by itself."""
         if self.private and (self.by_clock or self.options.resample):
             raise InputError(NO_CLOCK)
         values = part.data
-        flat = flat_readings(values, part.name) if isinstance(values, np.ndarray) else values
-        return self._readings(flat, part.name)
+        if isinstance(values, np.ndarray):
+            if (values := flat_readings(values, part.name)).dtype.kind in "fiub":
+                return values
+            values = values.tolist()
+        with suppress(Exception):  # A short cut to the same numbers.
+            return np.frombuffer(array("d", values))
+        readings = np.empty(len(values))
+        for index, value in enumerate(values):
+            try:
+                readings[index] = np.nan if value is None else float(value)
+            except Exception:  # An object's own conversion may raise anything.
+                readings[index] = self._no_number(value, f"Series {part.name!r}, index {index}")
+        return readings
 
     def tables(self) -> Iterator[SeriesTable]:
         """Each part that is a table, opened when it is reached."""

@@ -3,7 +3,7 @@
 Each answer depends on each track alone, so it is the same however the tracks are grouped.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.series.exact_sums import Moments
 from veilmine.series.motifs.findings import SeriesFacts, Sightings
@@ -65,8 +64,11 @@ class Request:
         return normalise(readings, len(track.variables), scalings)
 
     def keys(self, track: Track, starts: Ints) -> Floats:
-        """A number from 0 to 1 for each window, as if drawn at random."""
-        return _keys(starts, self.ranks[track.name])
+        """A number from 0 to 1 for each window, as if drawn at random: SplitMix64's output."""
+        x = (starts + (self.ranks[track.name] << 40) + 1).astype(np.uint64) * 0x9E3779B97F4A7C15
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+        x = (x ^ x >> 27) * 0x94D049BB133111EB
+        return np.asarray((x >> 11) * 2.0**-53)
 
 
 class Sample(NamedTuple):
@@ -93,24 +95,19 @@ class Sorter:
 class Verdicts(NamedTuple):
     """For each window of a track: its nearest shape, its score, and what makes most of that.
 
-    `errors` sums all windows' mean squared differences from their nearest forms, and `squares`
-    those from zero. `form_sum` adds up their forms.
+    `fit` has three sums over the windows: of the mean squared differences from their nearest forms,
+    of those from zero, and then of the forms themselves.
     """
 
     starts: Ints
     labels: Ints
     scores: Floats
     reasons: NDArray[np.str_]
-    errors: float
-    squares: float
-    form_sum: Floats
+    fit: Floats
 
 
 class Sorted(NamedTuple):
-    """One track's windows by shape, with the sampled ones' keys, shapes and readings.
-
-    The last three fields are those of its `Verdicts`.
-    """
+    """One track's windows by shape, the sampled ones' keys, shapes and readings, and its `fit`."""
 
     name: str
     sightings: dict[int, Sightings]
@@ -118,9 +115,7 @@ class Sorted(NamedTuple):
     sample: tuple[Floats, Ints, Floats]
     unusual: list[Unusual]
     unusual_at: Sightings
-    errors: float
-    squares: float
-    form_sum: Floats
+    fit: Floats
 
 
 def survey(tracks: Sequence[Track], parameters: ShapeParameters) -> list[Survey]:
@@ -174,21 +169,17 @@ def judge(track: Track, request: Request, sorter: Sorter) -> Verdicts:
     width, blocks = track.placement.window * len(track.variables), _blocks(track, len(starts))
     centres = sorter.forms if len(sorter.forms) else np.zeros((1, width))
 
-    def compare(block: slice) -> tuple[Nearest, Normalised, Floats, float]:
-        windows = request.normalised(track, track.windows(starts[block]))
-        total = np.zeros(width)
-        squares = _add_forms(windows.forms, total) / width
-        found = nearest(windows.forms, centres)
-        return found, windows._replace(forms=np.empty(0)), total, squares
+    def compare(block: slice) -> tuple[Nearest, Normalised, Floats]:
+        forms = (windows := request.normalised(track, track.windows(starts[block]))).forms
+        sums = np.append(np.vdot(forms, forms) / width, np.ones(len(forms)) @ forms)
+        return nearest(forms, centres), windows._replace(forms=np.empty(0)), sums
 
     def read(block: slice | Ints) -> Floats:
-        return track.windows(starts[block]).reshape(
-            -1, len(track.variables), track.placement.window
-        )
+        readings = track.windows(starts[block])
+        return readings.reshape(len(readings), len(track.variables), -1)
 
-    compared: Iterator[tuple[Nearest, Normalised, Floats, float]]
-    compared = parallel_map(compare, blocks) if len(blocks) > 1 else map(compare, blocks)
-    nearests, normalised, totals, squares = zip(*compared, strict=True)
+    compared = list((parallel_map if len(blocks) > 1 else map)(compare, blocks))
+    nearests, normalised, sums = zip(*compared, strict=True)
     found = Nearest(*map(np.concatenate, zip(*nearests, strict=True)))
     windows = Normalised(*map(np.concatenate, zip(*normalised, strict=True)))
     by_form, labels = np.maximum(sorter.spread.scores(found), 0), found.labels
@@ -213,10 +204,7 @@ def judge(track: Track, request: Request, sorter: Sorter) -> Verdicts:
             )
     if not sorter.flat_shape:
         reasons[windows.flat] = "flat"
-    errors = float(found.errors.sum())
-    return Verdicts(
-        starts, labels, scores, reasons, errors, sum(squares), sum(totals[1:], totals[0])
-    )
+    return Verdicts(starts, labels, scores, reasons, np.append(found.errors.sum(), sum(sums)))
 
 
 def _blocks(track: Track, count: int) -> list[slice]:
@@ -225,7 +213,7 @@ def _blocks(track: Track, count: int) -> list[slice]:
 
 
 def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
-    starts, labels, scores, reasons, errors, squares, form_sum = judge(track, request, sorter)
+    starts, labels, scores, reasons, fit = judge(track, request, sorter)
     everywhere, odd = track.sightings(starts), np.flatnonzero(scores >= UNUSUAL)
     unusual_at = _some(everywhere, odd)
     times = unusual_at.times.labels() if unusual_at.times else [None] * len(odd)
@@ -233,9 +221,9 @@ def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
     unusual = list(map(Unusual, [track.name] * len(odd), starts[odd].tolist(), times, *columns))
     labels[odd] = -1
 
-    sums = np.zeros((sorter.shapes, len(form_sum)))
-    for block in _blocks(track, len(starts)):
-        _add_by_label(_frozen(track.windows(starts[block])), labels[block], sums)
+    shapes = np.arange(sorter.shapes)[:, None]
+    blocks = _blocks(track, len(starts))
+    sums = np.sum([(shapes == labels[at]) @ track.windows(starts[at]) for at in blocks], axis=0)
     keys = request.keys(track, starts)
     chosen = np.flatnonzero(keys < request.rate)
     members = ((label, (labels == label).nonzero()[0]) for label in range(sorter.shapes))
@@ -246,9 +234,7 @@ def _sort_track(track: Track, request: Request, sorter: Sorter) -> Sorted:
         (keys[chosen], labels[chosen], track.windows(starts[chosen])),
         unusual,
         unusual_at,
-        errors,
-        squares,
-        form_sum,
+        fit,
     )
 
 
@@ -267,40 +253,3 @@ def _some(seen: Sightings, places: Ints) -> Sightings:
     if times is not None:
         times = Times(times.wall[places], None if times.offsets is None else times.offsets[places])
     return Sightings(seen.series, seen.starts[places], times)
-
-
-def _frozen(readings: Floats) -> Floats:
-    """Read-only, as most windows are, so that a kernel is compiled once."""
-    readings.flags.writeable = False
-    return readings
-
-
-@kernel
-def _keys(starts: Ints, rank: int) -> Floats:
-    """The output function of SplitMix64."""
-    keys = np.empty(len(starts))
-    for i in range(len(starts)):
-        x = np.uint64(starts[i] + (rank << 40) + 1) * np.uint64(0x9E3779B97F4A7C15)
-        x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        keys[i] = (x >> np.uint64(11)) * 2.0**-53
-    return keys
-
-
-@kernel
-def _add_forms(forms: Floats, total: Floats) -> float:
-    """Add the forms to `total`, and return the sum of their squares."""
-    squares = np.zeros(len(total))
-    for i in range(len(forms)):
-        for j in range(len(total)):
-            total[j] += forms[i, j]
-            squares[j] += forms[i, j] ** 2
-    return float(squares.sum())
-
-
-@kernel
-def _add_by_label(readings: Floats, labels: Ints, sums: Floats) -> None:
-    for i in range(len(readings)):
-        label = labels[i]
-        for j in range(readings.shape[1] if label >= 0 else 0):
-            sums[label, j] += readings[i, j]

@@ -20,9 +20,14 @@ from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, Share, restored, stored
 from veilmine.series.motifs.findings import Sightings
 from veilmine.series.motifs.notation import figure, sparkline
-from veilmine.series.motifs.results import Occurrence, occurrences_in, sightings_in
 from veilmine.series.parameters import Scaling
-from veilmine.series.places import occurrence_columns, place_columns, series_shares
+from veilmine.series.places import (
+    Occurring,
+    occurrence_columns,
+    place_columns,
+    series_shares,
+    sightings_in,
+)
 from veilmine.series.read.series_options import SeriesReading
 from veilmine.series.read.timeline import Times
 from veilmine.series.results import Curve as Curve
@@ -56,7 +61,7 @@ class Unusual(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Shape:
+class Shape(Occurring):
     """One typical curve: `form` after normalising, and `shape` in the data's units.
 
     The band from `low` to `high` holds the middle 80% of the readings at each place. `share` is of
@@ -86,25 +91,13 @@ class Shape:
             return None
         return {seen.series: len(seen.starts) for seen in self.sightings}
 
-    @property
-    def series_count(self) -> int | None:
-        """In how many series it occurs."""
-        return None if self.sightings is None else len(self.sightings)
-
-    @property
-    def occurrences(self) -> list[Occurrence] | None:
-        """Where it occurs, series by series."""
-        return None if self.sightings is None else occurrences_in(self.sightings)
-
     def to_dict(self) -> dict[str, Any]:
-        found = self.occurrences
         return {
             **stored(self, but=("sightings", "calendar")),
             "weekdays": self.calendar and self.calendar.by_weekday(),
             "months": self.calendar and self.calendar.by_month(),
-            "series_count": self.series_count,
             "series": self.series,
-            "occurrences": found and [occurrence._asdict() for occurrence in found],
+            **self._where(),
         }
 
 

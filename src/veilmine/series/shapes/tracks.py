@@ -4,7 +4,7 @@ A window is one row. With several variables, it holds one variable's readings af
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -19,13 +19,6 @@ from veilmine.series.motifs.findings import SeriesFacts, Sightings
 from veilmine.series.read.readings import Series
 from veilmine.series.shapes.parameters import ShapeParameters
 from veilmine.series.windows import BLOCK, Placement, place_windows
-
-
-class Block(NamedTuple):
-    """Windows of one track: where they start, and a row of readings for each."""
-
-    starts: Ints
-    readings: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +46,12 @@ class Track:
             parts = [sliding_window_view(span, window)[starts - starts[0]] for span in spans]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def blocks(self) -> Iterator[Block]:
-        """The windows that have no missing reading, in order, a bounded number at a time."""
-        for starts in self.placement.blocks():
-            readings = self.windows(starts)
-            if not np.isfinite(readings).all():
-                whole = np.isfinite(readings).all(axis=1)
-                starts, readings = starts[whole], readings[whole]
-            if len(starts):
-                yield Block(starts, readings)
-
     @cached_property
     def starts(self) -> Ints:
         """Where the windows start that have no missing reading."""
-        whole = all(moments.count == len(self.variables[0]) for moments in self.moments)
-        pieces = self.placement.blocks() if whole else (block.starts for block in self.blocks())
+        pieces = self.placement.blocks()
+        if any(moments.count < len(self.variables[0]) for moments in self.moments):
+            pieces = (each[np.isfinite(self.windows(each)).all(axis=1)] for each in pieces)
         return np.concatenate([np.empty(0, np.int64), *pieces])
 
     def sightings(self, starts: Ints) -> Sightings:

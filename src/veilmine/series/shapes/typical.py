@@ -163,9 +163,8 @@ def _groups(answers: Sequence[Sorted], sorter: Sorter) -> dict[int, Group]:
 
 def _explained(answers: Sequence[Sorted], windows: int) -> float:
     """The share of the variance of all windows' forms that their nearest shapes explain."""
-    mean: Floats = np.asarray(sum(answer.form_sum for answer in answers)) / windows
-    variance = math.fsum(answer.squares for answer in answers) / windows - float((mean**2).mean())
-    error = math.fsum(answer.errors for answer in answers) / windows
+    error, square, *mean = (np.sum([each.fit for each in answers], axis=0) / windows).tolist()
+    variance: float = square - float(np.square(mean).mean())
     return max(0.0, 1 - error / variance) if variance > 1e-12 else 1.0
 
 

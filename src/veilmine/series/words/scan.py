@@ -15,7 +15,7 @@ from veilmine.series.windows import Placement
 from veilmine.series.words import sax
 
 
-class Track(NamedTuple):
+class ScaledSeries(NamedTuple):
     """A series with its windows and its scaling (None: each window's own)."""
 
     series: Series
@@ -33,11 +33,11 @@ class WindowBlock(NamedTuple):
     broken: int
     flat: int
 
-    def readings(self, tracks: Sequence[Track]) -> Floats:
+    def readings(self, tracks: Sequence[ScaledSeries]) -> Floats:
         return tracks[self.track].series.read(self.origin, self.end)
 
 
-def scan(tracks: Sequence[Track], parameters: MotifParameters) -> Iterator[WindowBlock]:
+def scan(tracks: Sequence[ScaledSeries], parameters: MotifParameters) -> Iterator[WindowBlock]:
     """The counted windows, in order. Blocks are cut by position, whatever the thread count."""
 
     def encoded(job: tuple[int, Ints]) -> WindowBlock:

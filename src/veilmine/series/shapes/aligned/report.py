@@ -8,8 +8,8 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.series.exact_sums import Moments
-from veilmine.series.motifs.results import occurrences_in
 from veilmine.series.parameters import MAX_COUNT
+from veilmine.series.places import occurrences_in
 from veilmine.series.shapes.aligned.outlines import SlidingWindows, Stretch
 from veilmine.series.shapes.aligned.search import Alignment, align
 from veilmine.series.shapes.describe import group_at, shapes_of
