@@ -35,9 +35,20 @@ def matches(texts: pa.Array, pattern: str) -> Flags:
     return flags_of(pc.match_substring_regex(texts, pattern))
 
 
-def has_bytes(texts: pa.Array, wanted: bytes) -> bool:
-    """Whether some text may hold these bytes. It is far quicker than a search cell by cell."""
-    return wanted in bytes(texts.buffers()[2] or b"")
+def bytes_of(texts: pa.Array) -> bytes:
+    """The bytes of all the texts of a string array, one after another."""
+    _, offsets, data = (texts := texts.cast(pa.string())).buffers()
+    if not len(texts) or data is None:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return bytes(data[ends[0] : ends[-1]])
+
+
+def has_bytes(texts: pa.Array, *wanted: bytes) -> bool:
+    """Whether some text may hold one of these. It is far quicker than a search cell by cell."""
+    data = bytes_of(texts)
+    # A search for one byte is many times as fast as one for two.
+    return any(all(byte in data for byte in each) and each in data for each in wanted)
 
 
 def chosen(values: pa.Array, flags: Flags) -> pa.Array:
@@ -139,9 +150,7 @@ def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
 
 def _clean_text(text: pa.Array, missing: list[str]) -> pa.Array:
     """The range of the bytes shows at once that a column of numbers needs no look at its cells."""
-    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
-    # A slice shares the bytes of the whole, which would cost more than they save.
-    if len(text) > _FEW and 0 < len(data) < 32 * len(text):
+    if len(text) > _FEW and len(data := np.frombuffer(bytes_of(text), np.uint8)):
         low, high = chr(data.min()), chr(data.max())
         spelled = any(low <= min(token) and max(token) <= high for token in missing if token)
         if low > " " and high.isascii() and not spelled:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from veilmine._runtime.arrays import Floats
 from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
-from veilmine.io.cells import chosen, matches
+from veilmine.io.cells import bytes_of, chosen, matches
 
 SYMBOLS = "[$€£¥₹₩%]"
 SPACE = "[ \xa0\u202f]?"
@@ -70,6 +70,9 @@ def plain_numbers(texts: pa.Array, mark: str | None) -> pa.Array:
 
     With no `mark`, each goes by its own spelling, in which `1,234` and `1.234` are small numbers.
     """
+    data, signs = bytes_of(texts), b", '" if mark == "." else b", '."
+    if data.isascii() and not any(sign in data for sign in signs):
+        return texts
     if mark is None:
         grouped = matches(texts, rf",|\d[{GROUP_SPACES}]\d|\.\d+\.")
         if not grouped.any():

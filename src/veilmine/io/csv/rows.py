@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -130,7 +131,7 @@ class DelimitedTable:
                 delimiter=self.header.separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             arrow_csv.ConvertOptions(
-                column_types={names[place]: self._type_of(place) for place in places},
+                column_types={names[place]: self._types[place] for place in places},
                 include_columns=[names[place] for place in places],
                 check_utf8=False,
             ),
@@ -141,11 +142,14 @@ class DelimitedTable:
         ]
         return pa.RecordBatch.from_arrays(columns, names=table.column_names)
 
-    def _type_of(self, place: int) -> pa.DataType:
-        """A dictionary, unless nearly every sampled cell is new."""
-        sample = self.header.sample
-        distinct = {cells[place] for cells in sample if place < len(cells)}
-        return pa.string() if len(distinct) > max(100, 0.9 * len(sample)) else _DICTIONARY
+    @cached_property
+    def _types(self) -> list[pa.DataType]:
+        """For each column a dictionary, unless nearly every sampled cell is new."""
+        sample, types = self.header.sample, [_DICTIONARY] * len(self.header.names)
+        for place, cells in zip(range(len(types)), zip_longest(*sample), strict=False):
+            if len(set(cells)) > max(100, 0.9 * len(sample)):
+                types[place] = pa.string()
+        return types
 
     def _split(self, texts: pa.Array) -> pa.ListArray:
         if self.header.separator:

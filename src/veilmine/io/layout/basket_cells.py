@@ -97,9 +97,7 @@ class BasketCells:
         widths = grammar.lengths_of(lists)
         codes, texts = coded(lists.flatten(), missing, _ABSENT if matrix else None)
         at, starts = np.flatnonzero(codes >= 0), np.cumsum(widths) - widths
-        owners = np.repeat(
-            np.arange(len(lists)), np.diff(np.searchsorted(at, starts), append=len(at))
-        )
+        owners = np.repeat(np.arange(len(lists)), widths)[at]
         sealed = np.zeros(len(lists), np.bool_)
         return cls(
             owners, at - starts[owners], codes[at].astype(np.int64), texts, widths, sealed, items

@@ -72,7 +72,7 @@ class Lines:
     def _whole(self, texts: pa.Array) -> Flags:
         """The lines that are one listed item or one printed list."""
         trimmed = pc.utf8_trim(texts, STRAY) if len(self.items) else texts
-        bracketed = any(has_bytes(texts, each) for each in (b"[", b"{", b"('", b'("'))
+        bracketed = has_bytes(texts, b"[", b"{", b"('", b'("')
         return among(trimmed, self.items) | (bracketed and matches(texts, PRINTED))
 
     def split(
@@ -99,7 +99,7 @@ class Lines:
         """Each line's answers as a row of `BasketCells`, and then where it is split."""
         texts, order = self.texts, self._order
         forms, *others = self.split(texts, self.options.separator).answers()
-        if has_bytes(texts, b"-2") or has_bytes(texts, b":"):
+        if has_bytes(texts, b"-2", b":"):
             forms[matches(texts, _OTHER_SPMF)] = Form.SPMF
         own = grammar.own_separators(texts, order + " ")
         splits = np.array([*(SPLITS.index(mark) + 1 for mark in order), len(SPLITS), 0])[own]

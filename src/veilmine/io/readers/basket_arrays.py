@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilmine._runtime.arrays import Ints
+from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import as_dictionary, by_row, clean_column, matches, text_array
 from veilmine.io.names import ColumnPicker, distinct_names
@@ -43,12 +43,13 @@ def in_batches(
 ) -> Iterator[pa.ListArray]:
     """`count` baskets from (basket, place in `names`) pairs in any order, repeats included."""
     keys = baskets.astype(np.int64) * len(names) + items.astype(np.int64)
-    keys.sort()
+    keys.sort(kind="stable")  # Several times as fast where the baskets come in order.
     keys = keys[np.diff(keys, prepend=-1) != 0]
-    starts = np.searchsorted(keys, np.arange(count + 1) * len(names))
+    owners, places = np.divmod(keys, max(1, len(names)))
+    starts = starts_of(np.bincount(owners, minlength=count))
     for first in range(0, count, _BATCH_BASKETS):
         offsets = starts[first : first + _BATCH_BASKETS + 1]
-        codes = keys[offsets[0] : offsets[-1]] % max(1, len(names))
+        codes = places[offsets[0] : offsets[-1]]
         yield pa.ListArray.from_arrays(
             arrow_numbers((offsets - offsets[0]).astype(np.int32)), names.take(arrow_numbers(codes))
         )
