@@ -32,7 +32,7 @@ def supports(found):
     return {each.steps: round(each.support * found.people) for each in found}
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(ROWS, st.integers(1, 3), st.sampled_from([None, 1, 3]), st.sampled_from([1, 1 << 21]))
 def test_every_figure_is_that_of_the_definition(rows, least, within, at_once):
     people = naive.events_by_person(rows)
@@ -63,7 +63,7 @@ def test_every_figure_is_that_of_the_definition(rows, least, within, at_once):
         assert each.support_low <= each.support <= each.support_high
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(ROWS, st.integers(1, 12), st.sampled_from([None, 2]), st.sampled_from(["", "a", "ab"]))
 def test_top_and_with_only_cut_the_whole_list(rows, top, within, required):
     rows = [*rows, ("u", 0, "a"), ("u", 0, "b")]

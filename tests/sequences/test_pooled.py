@@ -48,6 +48,17 @@ def test_a_private_run_finds_the_planted_order_and_no_ones_own_event(schema, tmp
     )
 
 
+def test_rare_sequences_do_not_bias_the_common_ones(monkeypatch):
+    def quiet(self, counts, *, sensitivity, share=1.0):
+        return Noisy(counts, self.sigma(sensitivity, share))
+
+    rng = random.Random(3)
+    lists = [["a", "b"]] * 3000 + [rng.choices("cdefgh", k=6) for _ in range(600)]
+    monkeypatch.setattr(Spending, "gaussian", quiet)
+    first = vm.find_sequences(lists, epsilon=1, max_len=2)[0]
+    assert (first.steps, first.support) == (("a", "b"), pytest.approx(5 / 6, abs=0.02))
+
+
 def test_one_person_moves_no_count_by_more_than_its_noise_is_for(monkeypatch):
     """The second run gets the first one's answers, and so asks the same questions."""
     answers, moves = [], []

@@ -67,6 +67,8 @@ def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequen
     private = [*LedgerOptions.options(), "significant"]
     if foreign := spec.changed(but=[*EventReading.options(), *private]):
         raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
+    if not len(listed):  # Nothing is read, and so nothing is charged.
+        return listed
     reading, privacy = reading_like(listed, spec.keywords(EventReading)), None
     if spec.budget is None:
         root, _ = root_like(listed, data, reading)

@@ -14,6 +14,8 @@ from veilmine.sequences.projection import Projection
 
 MAX_SEQUENCES = 1_000_000
 MAX_STEPS = 100
+_LEAST_WORK, _WORK_AN_ENTRY = 50_000_000, 500
+"""The counts of all sequences may add up to the first, or to the second for each event of a log."""
 
 
 class Growth:
@@ -29,10 +31,11 @@ class Growth:
         self._longest, self._top, self._required = longest or math.inf, top, required
         self._bar: tuple[int, float] = least, math.inf
         self._found = [(np.empty((0, 2), np.int32), np.empty(0, np.int64))]
-        self._met, self._lock = 0, Lock()
+        self._met, self._work_left, self._lock = 0, _LEAST_WORK, Lock()
 
     def run(self, root: Projection) -> tuple[Sets, Ints]:
         """The sequences of two steps or more, in no order, and their counts."""
+        self._work_left = max(_LEAST_WORK, _WORK_AN_ENTRY * len(root.log.events))
         _, events, counts = root.frequent(self._bar[0])
         events = events[np.argsort(-counts, stable=True)]  # The commonest raise the bar soonest.
         firsts = root.extended(0 * events, events)
@@ -65,9 +68,12 @@ class Growth:
             self._found.append((steps[kept], counts[kept]))
             if self._top is not None:
                 self._raise_bar(self._top)
-            self._met += int((counts >= self._least(steps.shape[1] + 1)).sum())
-            if self._met > MAX_SEQUENCES + (self._top or 0):
-                raise too_many(f"More than {MAX_SEQUENCES:,} sequences are this common")
+            met = counts[counts >= self._least(steps.shape[1] + 1)]
+            self._met, self._work_left = self._met + len(met), self._work_left - int(met.sum())
+            if self._met > MAX_SEQUENCES + (self._top or 0) or self._work_left < 0:
+                raise too_many(
+                    f"Too many sequences are this common: {self._met:,}, and more to come"
+                )
 
     def _raise_bar(self, top: int) -> None:
         steps, counts = stack_counted(self._found)

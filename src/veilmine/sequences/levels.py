@@ -7,7 +7,7 @@ choice here is made from earlier answers, and so costs nothing.
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ Steps = tuple[int, ...]
 # Each is a share of what is left at its turn. The rest counts the likeliest sequences again.
 _PEOPLE, _EVENTS, _LIKELY, _UNLIKELY, _LONGER = 0.01, 0.06, 0.2, 0.06, 0.1
 _MOST_LIKELY, _MOST_UNLIKELY, _MOST_AGAIN = 1_500, 20_000, 2_000
+_SIZE_CLASS = 5
+_UNEVEN = 1.4
+"""Sequences lose more unevenly than itemsets when people are scaled down. Fitted on Sepsis."""
 _AUDIBLE = 3.0
 """The deviations of its noise by which a count must rise above 0 to be listed."""
 
@@ -75,20 +78,32 @@ class Tally:
         if sequences:
             self._count(self._held(sequences), sequences, part, typical)
 
-    def count_in_full(self, sequences: Sequence[Steps], typical: float) -> Counts:
-        """Spend the rest on the sequences, their prefixes and their reverses."""
+    def count_in_full(self, sequences: Sequence[Steps], believed: Mapping[Steps, float]) -> Counts:
+        """Spend the rest on the sequences, their prefixes and their reverses.
+
+        Each length and size of count has its own bound on a person: a low one suits rare
+        sequences, and would bias the common ones.
+        """
         lists = sequences, [own[:-1] for own in sequences], [own[::-1] for own in sequences]
-        by_length: dict[int, list[Steps]] = defaultdict(list)
-        for each in sorted({*chain(*lists)} - (self.counts.keys() if self.exact else set())):
-            by_length[len(each)].append(each)
-        # People lose unevenly by length, so each has its own bound. Prefixes matter less.
-        weights = {
-            length: math.sqrt(len(own)) / (4 if length == 1 else 1)
-            for length, own in by_length.items()
+        sizes = {
+            each: max(believed.get(each, 0), believed[own], 1)
+            for others in lists
+            for each, own in zip(others, sequences, strict=True)
+            if not (self.exact and each in self.counts)
         }
-        for length, own in by_length.items():
-            whole = sum(weights.values())
-            self.count(own, weights.pop(length) / whole, typical)
+        groups: dict[tuple[int, int], list[Steps]] = defaultdict(list)
+        least = min(sizes.values(), default=1)
+        for each, size in sizes.items():
+            groups[len(each), int(math.log(size / least, _SIZE_CLASS)) * (not self.exact)].append(
+                each
+            )
+        # Single events are only the bases of confidences.
+        weights = {
+            key: math.sqrt(len(own)) / (4 if key[0] == 1 else 1) for key, own in groups.items()
+        }
+        for key, own in groups.items():
+            whole, typical = sum(weights.values()), math.sqrt(np.mean([sizes[e] ** 2 for e in own]))
+            self.count(own, weights.pop(key) / whole, typical)
         counts = [[self.counts[each] for each in own] for own in (*lists, [()] * len(sequences))]
         held, prefix, reverse, _ = np.array([[each.value for each in own] for own in counts])
         if self.exact:
@@ -124,8 +139,10 @@ class Tally:
         for key, value, sigma, doubt in zip(sequences, *np.array(found).tolist(), strict=True):
             known = self.counts.get(key)
             # A count that noise raised must not weigh less for it.
-            new = _Count(value, sigma**2, doubt * max(known.value if known else value - sigma, 0))
-            self.counts[key] = known.joined(new) if known else new
+            size = max(known.value if known else value - sigma, 0)
+            new = _Count(value, sigma**2, _UNEVEN * doubt * size)
+            # Among unlike sequences, one can have lost far more or less than the mean.
+            self.counts[key] = known._replace(doubt=2 * known.doubt).joined(new) if known else new
 
     def _take(self, part: float) -> float:
         share = self.left * part
@@ -157,7 +174,7 @@ class LevelSearch:
         near = [key for key in self._wanted() if self._upper(key, 2) >= self.bar]
         most = len(near) if tally.exact else min(3 * (asked.searched or _MOST_AGAIN), _MOST_AGAIN)
         near = heapq.nlargest(most, near, key=lambda key: self._upper(key, 1))
-        counts = tally.count_in_full(near, self._typical)
+        counts = tally.count_in_full(near, {key: self._upper(key, 0) for key in self._believed})
         events = sum(self._believed[(at,)][0] >= self.bar for at in range(self._width))
         return padded(near), counts, max(events, len({*chain(*near)}))
 

@@ -132,7 +132,7 @@ def pooled_counts(
     )
     events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))
     tally = Tally(log.view(events), 1 - allowance.spent)
-    typical = float(np.median(listed._figures["support"])) * tally.people
-    counts = tally.count_in_full(unpadded(listed._steps), typical)
+    steps, believed = unpadded(listed._steps), listed._figures["support"] * tally.people
+    counts = tally.count_in_full(steps, dict(zip(steps, believed, strict=True)))
     assert sums.spending is not None and listed.privacy is not None
     return counts, composed(sums.spending.privacy(), listed.privacy)

@@ -39,7 +39,7 @@ def event_source(data: Any, asked: EventReading) -> Source:
     if not any(named):
         data, options, named = listed_events(data, options), ReadOptions(), COLUMNS
     if None in named or len({name_key(str(name)) for name in named}) < 3:
-        raise InputError("`--person`, `--time` and `--item` must name three different columns.")
+        raise InputError("Name three different columns in `--person`, `--time` and `--item`.")
     person, time, item = map(str, named)
     options = replace(
         options, columns=(time, item), categorical=(item,), schema=None, baskets=False
