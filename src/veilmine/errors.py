@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
@@ -124,7 +124,8 @@ def warn(message: str) -> None:
     warnings.warn(VeilmineWarning(message), stacklevel=level)
 
 
-_costs: ContextVar[dict[object, str] | None] = ContextVar("costs", default=None)
+_Sentence = str | Callable[[], str]
+_costs: ContextVar[dict[object, _Sentence] | None] = ContextVar("costs", default=None)
 
 
 @contextmanager
@@ -133,20 +134,26 @@ def telling_costs() -> Iterator[None]:
     if _costs.get() is not None:
         yield
         return
-    costs: dict[object, str] = {}
+    costs: dict[object, _Sentence] = {}
     token = _costs.set(costs)
     try:
         yield
     except BaseException as error:
         for sentence in filter(None, costs.values()):
-            error.add_note(sentence)
+            if isinstance(sentence, str):
+                error.add_note(sentence)
+            elif not isinstance(error, BrokenPipeError):  # Its reader has seen enough.
+                error.add_note(sentence())
         raise
     finally:
         _costs.reset(token)
 
 
-def note_cost(account: object, sentence: str = "") -> None:
-    """Record what has been spent from an `account`, in place of what was recorded before."""
+def note_cost(account: object, sentence: _Sentence = "") -> None:
+    """Record what has been spent from an `account`, in place of what was recorded before.
+
+    A function is called only on failure, and returns the sentence.
+    """
     if (costs := _costs.get()) is not None:
         costs[account] = sentence
 

@@ -27,12 +27,13 @@ def test_a_guarantee_is_plain_json_that_gives_its_value_back():
         stated = privacy.to_dict()
         assert json.loads(json.dumps(stated)) == stated
         assert Privacy.from_dict(stated) == privacy
+    assert "settled" in person.to_dict()["not_covered"][-1]
     assert listed.to_dict()["not_covered"] == ["The layout.", "The list."]
 
 
 @pytest.mark.parametrize(
     "damage",
-    [{"epsilon": -1}, {"epsilon": 0.1}, {"delta": 1e308}, {"delta": 0}, {"unit": "person"},
+    [{"epsilon": -1}, {"epsilon": 0.1}, {"delta": 1e308}, {"delta": 1e-30}, {"unit": "person"},
      {"kind": "safe"}, {"provenance": {"runs": []}}, {"provenance": 1}, {"support_error": "low"}],
 )  # fmt: skip
 def test_a_damaged_guarantee_is_refused(damage):

@@ -118,3 +118,18 @@ def test_sites_count_what_one_machine_would(veilmine, tmp_path):
     private = vm.load("private.json")
     assert ("a", "b") in [each.steps for each in private] and private.guarantee["unit"] == "person"
     assert len(private.extra["sites"]) == 3
+
+
+def test_the_cost_of_a_private_schema_is_part_of_the_guarantee():
+    data = log(2000)
+    schema = vm.draft_schema(data, columns=["what"], person="who", epsilon=3)
+    found = vm.find_sequences(data, **COLUMNS, schema=schema, epsilon=0.5, max_len=2)
+    assert found.guarantee["epsilon"] > 3 and found.guarantee["unit"] == "person"
+
+
+def test_no_line_of_an_spmf_file_stops_a_private_run(tmp_path):
+    path = tmp_path / "log.spmf"
+    path.write_bytes(b"1 -1 2 -1 -2\n" * 1500 + b"1 -1 \xff\n")
+    assert vm.find_sequences(path, epsilon=2, max_len=2)[0].steps == ("1", "2")
+    with pytest.raises(vm.InputError, match="person"):
+        vm.find_sequences(path.rename(tmp_path / "log.csv"), epsilon=2)

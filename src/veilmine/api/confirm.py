@@ -13,7 +13,7 @@ from veilmine.cluster.client import is_dask_frame
 from veilmine.cluster.parts import opened
 from veilmine.data.sums import Source
 from veilmine.density.model import Model, is_model_file
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.result import Result
@@ -56,18 +56,10 @@ def confirm(
     patterns = (
         read_patterns(result) if budget is None else read_patterns(result, private.MAX_PATTERNS)
     )
-    if spec.significant and not patterns.of_rules:
-        raise InputError(
-            "`--significant` is for rules, and the result lists itemsets. Leave it out."
-        )
+    patterns.check_confirmable(significant=spec.significant)
     if isinstance(data, Model) or any(map(is_model_file, paths_of(data) or ())):
         raise InputError("confirm counts rows, and a model holds none. Name the data.")
     patterns = replace(patterns, direction=spec.direction or patterns.direction)
-    if patterns.adjusted:
-        warn(
-            "These rules were adjusted, but confirm counts them crude, and may find the opposite. "
-            "To test them on other rows, run `veilmine rules --adjust` there."
-        )
     reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)

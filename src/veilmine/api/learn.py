@@ -12,7 +12,7 @@ from veilmine.density.model import Model
 from veilmine.density.revisions import updating
 from veilmine.density.settings import ModelOptions
 from veilmine.errors import InputError, warn
-from veilmine.io.locations.outputs import check_output, input_files
+from veilmine.io.locations.outputs import check_output, input_files, keep_on_failure
 from veilmine.io.options import ReadOptions
 from veilmine.spec import takes
 
@@ -41,7 +41,9 @@ def learn(data: Any, spec: LearnSpec) -> Model:
         spec = going_on(spec)
         given = Source(data, spec.part(ReadOptions), spec.person)
         with opened(given, scheduler, private=True) as source:
-            return learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
+            model = learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
+        keep_on_failure(model.save, ".vmine")  # Mining it may yet fail.
+        return model
     if spec.target is not None and spec.item is None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < spec.checkpoint_seconds < math.inf:

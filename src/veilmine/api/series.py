@@ -79,6 +79,8 @@ def noisy_sums(
             search = search_for(unit.name)
             options = options.within_unit(unit.name, windows.window, windows.step)
             spending = Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)
+            if getattr(search, "thresholded", False):
+                spending.require_delta("Lower `--word` or `--alphabet`")
             client = stack.enter_context(connected(spec.scheduler)) if on_dask(data, spec) else None
 
             def read(settled: SeriesOptions) -> "Sums[SeriesSource]":

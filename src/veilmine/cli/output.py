@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from veilmine.cli.terminal import tell
-from veilmine.io.locations.outputs import kept_if_paid
+from veilmine.io.locations.outputs import keep_on_failure
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.options import ModelOutput
 from veilmine.io.output.options import Output as Output
@@ -48,10 +48,10 @@ def show(result: "Result", output: Output, source: object = None, *, whole: bool
         forms |= {"table": partial(result._readable, slice(most)), "heading": result._heading()}
     else:
         forms |= {"table": result._listed, "text": result.__str__}
-    with kept_if_paid(result.save, ".json"):
-        if plot := getattr(output, "plot", None):
-            kind.load("plot")(result, path=plot)
-        emit(output, **forms)
+    keep_on_failure(result.save, ".json")
+    if plot := getattr(output, "plot", None):
+        kind.load("plot")(result, path=plot)
+    emit(output, **forms)
     if isinstance(result, Tabular):
         if most and len(result) > most:
             tell(f"... and {len(result) - most:,} more. See them with --top K, -o FILE or a pipe.")
@@ -64,8 +64,8 @@ def show(result: "Result", output: Output, source: object = None, *, whole: bool
 
 
 def save_model(model: "Model", output: ModelOutput) -> None:
-    with kept_if_paid(model.save, ".vmine"):
-        model.save(output.output, force=output.force)
+    keep_on_failure(model.save, ".vmine")
+    model.save(output.output, force=output.force)
     tell_saved(model, output.output)
 
 

@@ -23,6 +23,7 @@ _EXACT_LIST = "The list of patterns and its earlier figures."
 
 _Bound = Annotated[int, Meta(ge=0, le=2**62)]
 _NOISE_AT_SITES = "That a site shares this data set, and its unit, are public."
+_SETTLED_AT_SITES = "How its numbers and dates are written was settled when it was shared."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,7 +184,7 @@ class Privacy:
 
     def _weighing(self) -> list[str]:
         said, rows = [], "baskets" if self.baskets else "rows"
-        if self.max_rows is not None and self.runs[-1].unit == "person":
+        if self.max_rows is not None and self.counted.name == "person":
             said.append(
                 f"Supports are shares of people, each spread evenly over their {rows}."
                 if self.max_rows == 1
@@ -202,9 +203,14 @@ class Privacy:
         return Unit(self.unit, self.column)
 
     @property
+    def counted(self) -> Unit:
+        """The unit that the figures are bounded by. An earlier run may `protect` a smaller one."""
+        return self.runs[-1].protects
+
+    @property
     def left_open(self) -> list[str]:
         """All that the guarantee does not cover."""
-        sites = [_NOISE_AT_SITES] * (self.noise is not None)
+        sites = [_NOISE_AT_SITES, *[_SETTLED_AT_SITES] * (self.quoted is None)] * bool(self.noise)
         return [*dict.fromkeys([*self.not_covered, *sites, *self.exact])]
 
     def to_dict(self) -> Guarantee:
@@ -249,15 +255,15 @@ class Privacy:
         provenance = stated["provenance"] if "provenance" in stated else _provenance_of(stated)
         found = msgspec.convert(given | provenance, cls)
         if found.noisy:
-            dearest = max(found.runs, key=lambda run: run.epsilon, default=None)
-            if not dearest or not dearest.epsilon <= found.epsilon < math.inf or not found.delta:
+            above = [e.epsilon <= found.epsilon and 0 < e.delta <= found.delta for e in found.runs]
+            if not (above and all(above) and found.epsilon < math.inf):
                 raise ValueError("its epsilon and delta are not those of its runs")
             if found.unit not in ("row", "window") and found.unit not in [
                 run.unit for run in found.runs
             ]:
                 raise ValueError("its unit is not that of its runs")
         found.summary.encode()  # JSON can spell half of a character.
-        taken = (_NOISE_AT_SITES, *found.exact)
+        taken = (_NOISE_AT_SITES, _SETTLED_AT_SITES, *found.exact)
         return replace(found, not_covered=tuple(e for e in found.not_covered if e not in taken))
 
 

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -36,6 +36,8 @@ class Period:
     column: str
     start: Annotated[datetime, Meta(tz=False)]
     end: Annotated[datetime, Meta(tz=False)]
+    order: Literal["dmy", "mdy"] | None = None
+    """How its run read 01/02/2024. In another order the same row can lie in another period."""
 
     def __post_init__(self) -> None:
         if not self.start < self.end:

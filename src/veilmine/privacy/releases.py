@@ -38,7 +38,7 @@ def going_on(spec: S) -> S:
     model = as_model(given)
     privacy, settings = _measured(model, "`--update`"), model._settled().settings
     kept: dict[str, Any] = {"missing": settings.missing, "row_weight": settings.row_weight}
-    kept["max_rows"] = privacy.max_rows if privacy.unit == "person" else None
+    kept["max_rows"] = privacy.max_rows if privacy.counted.name == "person" else None
     if not model.density.domain.baskets:
         if unused := {"columns", "drop", "cuts", "bins"} & spec.keywords().keys():
             warn(f"Not used, as an update keeps its columns and bins: `--{min(unused)}`.")
@@ -62,6 +62,11 @@ def learn_release(sums: Sums[Source], spec: ReleaseRequest) -> Model:
     assert sums.spending is not None
     coming = replace(sums.spending.privacy(), row_weight=settings.row_weight)
     _check_alike([before, replace(coming, max_rows=spec.max_rows or sums.source.max_rows)])
+    if before.counted.column and coming.column and before.counted.key != coming.protects.key:
+        raise InputError(
+            f"The release of `--update` hides a {before.counted}, and this run a "
+            f"{coming.protects}. Together they would hide neither. Keep to one column."
+        )
     earlier = Release(start.density, before, start._settled().left_out)
     new = measure_release(sums, spec, settings, earlier)
     if start.density.domain.baskets:
@@ -114,7 +119,7 @@ def _measured(model: Model, action: str) -> Privacy:
 
 def _check_alike(privacies: Sequence[Privacy]) -> None:
     """Refuse releases whose counts are of different things, and warn of rows that count twice."""
-    counted = [(each.unit, each.max_rows or 1, each.row_weight) for each in privacies]
+    counted = [(each.counted.name, each.max_rows or 1, each.row_weight) for each in privacies]
     if len(set(counted)) > 1:
         terms = (
             f"{unit}s" + f" of {most} rows at most" * (most > 1) + f" by {weight}" * bool(weight)
@@ -133,7 +138,7 @@ def _check_alike(privacies: Sequence[Privacy]) -> None:
 
 def _joint(privacies: Sequence[Privacy]) -> Privacy:
     privacy = pooled(privacies)
-    remarks = (*privacy.remarks, *[_ONCE_A_PART] * (privacy.unit == "person"))
+    remarks = (*privacy.remarks, *[_ONCE_A_PART] * (privacy.counted.name == "person"))
     return replace(privacy, remarks=tuple(dict.fromkeys(remarks)))
 
 

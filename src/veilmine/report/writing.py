@@ -1,14 +1,13 @@
 """`write_report`: one HTML page of itemsets and rules, of motifs or of shapes."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from veilmine.api.load import load_result
 from veilmine.api.specs import ReportSpec
 from veilmine.errors import InputError
 from veilmine.io.locations.formats import format_of
-from veilmine.io.locations.outputs import check_output, input_files, kept_if_paid
+from veilmine.io.locations.outputs import check_output, input_files
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file
 from veilmine.io.output.writing import open_output
@@ -36,10 +35,7 @@ def write_report(source: Any, path: str | os.PathLike[str], spec: ReportSpec) ->
         raise InputError(f"A report is a web page. End the name {path} in .html.")
     check_output(path, input_files([source, *spec.files()]), force=spec.force)
     page = _page(source, spec.name or data_name(source), spec)
-    with (
-        kept_if_paid(lambda kept: Path(kept).write_bytes(page), ".html"),
-        open_output(path) as file,
-    ):
+    with open_output(path) as file:
         file.write(page)
 
 

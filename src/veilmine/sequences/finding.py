@@ -43,7 +43,7 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
     if spec.budget is not None:
         from veilmine.sequences.pooled import pooled_sequences
 
-        return pooled_sequences(_noisy_sums(event_source(data, spec), spec, "sequences"), spec)
+        return pooled_sequences(_noisy_sums(data, spec, spec, "sequences"), spec)
     log, _ = _read(data, spec)
     within, least = gap_of(spec.within, dated=log.dated), spec.least(log.people)
     required = [log.names[at] for at in required_events(spec, log.names)]
@@ -77,7 +77,7 @@ def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequen
         from veilmine.sequences.pooled import check_list, pooled_counts
 
         check_list(listed)
-        sums = _noisy_sums(event_source(data, reading), spec, "confirm")
+        sums = _noisy_sums(data, reading, spec, "confirm")
         counts, privacy = pooled_counts(sums, listed, reading)
     figures = counts.figures(listed._steps, None) | {"earlier_support": listed._figures["support"]}
     terms = msgspec.structs.replace(listed._terms, people=round(counts.people), confirmed=True)
@@ -115,8 +115,9 @@ def _read(data: Any, asked: EventReading) -> tuple[EventLog, pa.Array]:
     return grouped(log, hierarchy), ids
 
 
-def _noisy_sums(source: Source, spec: LedgerOptions, purpose: str) -> Sums[Source]:
+def _noisy_sums(data: Any, asked: EventReading, spec: LedgerOptions, purpose: str) -> Sums[Source]:
     assert spec.budget is not None
+    source = event_source(data, asked, private=True)
     unit = Unit("person", source.person)
     return LocalSums.of(
         source, Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)

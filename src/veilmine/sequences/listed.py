@@ -11,6 +11,7 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.layout.parts import text_of
+from veilmine.io.locations.formats import TABLE_FORMATS, format_of
 from veilmine.io.locations.paths import check_readable, paths_of, source_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.frames import is_collection
@@ -22,10 +23,10 @@ _SPMF_LINE = re.compile(r"((<\d{1,15}>\s+)?(\d+\s+)+-1\s+)*-2")
 _Steps = Iterable[tuple[float, Iterable[str]]]
 
 
-def listed_events(data: Any, options: ReadOptions) -> pa.Table:
+def listed_events(data: Any, options: ReadOptions, *, private: bool) -> pa.Table:
     """A table of `COLUMNS`. A step's time is its place, from 1, unless the file states it."""
     if paths := paths_of(data):
-        people: Iterable[_Steps] = (each for path in paths for each in _spmf(path, options))
+        people: Iterable[_Steps] = (own for path in paths for own in _spmf(path, options, private))
     elif isinstance(data, list | tuple) and all(isinstance(own, list | tuple) for own in data):
         people = (enumerate(map(_step, own), 1) for own in data)
     else:
@@ -46,22 +47,27 @@ def _step(events: Any) -> list[str]:
     return [*map(text_of, events if several else [events])]
 
 
-def _spmf(path: str, options: ReadOptions) -> Iterator[_Steps]:
-    """Each line is a person: `1 -1 2 3 -1 -2`, where `<5>` before a step gives its time."""
+def _spmf(path: str, options: ReadOptions, private: bool) -> Iterator[_Steps]:
+    """Each line is a person: `1 -1 2 3 -1 -2`, where `<5>` before a step gives its time.
+
+    No person may stop a `private` run, so there any other line is one with no event.
+    """
     check_readable(path)
+    if private and format_of(path) in TABLE_FORMATS:
+        raise InputError(_NAME_THEM)
     names: dict[str, str] = {}
-    for block in table_file(path, options).blocks(options, private=False):
+    for block in table_file(path, options).blocks(options, private=private):
         for number, line in enumerate(block.text.split("\n"), block.line):
             if line.startswith("@ITEM="):
                 code, _, name = line[6:].partition("=")
                 names[code] = name.strip()
             elif line.strip()[:1] not in "#%@":
-                if not _SPMF_LINE.fullmatch(line := line.strip()):
+                if not (sound := _SPMF_LINE.fullmatch(line := line.strip())) and not private:
                     raise InputError(
                         f"{source_name(path)}, line {number} is no SPMF sequence, such as "
                         f"1 -1 2 3 -1 -2. {_NAME_THEM}"
                     )
-                yield [*_spmf_steps(line, names)]
+                yield [*_spmf_steps(line, names)] if sound else []
 
 
 def _spmf_steps(line: str, names: Mapping[str, str]) -> _Steps:

@@ -19,8 +19,9 @@ from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.items import find_items
+from veilmine.privacy.dp.look.reading import public_schema
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.privacy.dp.release import required_schema
+from veilmine.privacy.dp.release import with_options
 from veilmine.sequences.counting import Counts
 from veilmine.sequences.kind import EventReading, SequenceSearch
 from veilmine.sequences.levels import LevelSearch, Tally, unpadded
@@ -46,6 +47,8 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
     names = _public_events(sums.source, asked, hierarchy)
     if names is not None:
         required_events(asked, names)
+    elif sums.spending:
+        sums.spending.require_delta()
     log, dated, people = looked_at(sums, allowance, asked.within, hierarchy)
     if names is None:
         found = find_items(log.view(EventBaskets()), allowance, asked.with_items, people)
@@ -58,7 +61,7 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
         search = LevelSearch(tally, len(names), asked, required_events(asked, names))
         steps, counts, events = search.run()
     kept = search.audible(counts)
-    return listing_of(names, steps, counts, events, asked, dated, kept, privacy_of(sums))
+    return listing_of(names, steps, counts, events, asked, dated, kept, _privacy_of(sums, asked))
 
 
 def looked_at(
@@ -89,23 +92,24 @@ def looked_at(
     return log, column.scale is not None, layout.units
 
 
-def privacy_of(sums: Sums[Source]) -> Privacy | None:
+def _privacy_of(sums: Sums[Source], asked: SequenceSearch) -> Privacy | None:
     if sums.spending is None:
         return None
     remark = "Sequences that are too rare to rise above the noise are left out."
-    return replace(sums.spending.privacy(), remarks=(remark,))
+    own = replace(sums.spending.privacy(), remarks=(remark,))
+    return with_options(own, ReadOptions(schema=asked.schema))
 
 
 def _public_events(
     source: Source, asked: SequenceSearch, hierarchy: Hierarchy | None
 ) -> list[str] | None:
     """Those of the schema, or else of the hierarchy; None if they must be found."""
-    if asked.schema is None:
-        return None if hierarchy is None else hierarchy.items
     options = ReadOptions(
         schema=asked.schema, basket_id=source.person, item=source.options.columns[1]
     )
-    names = list(public_items(required_schema(options), options).names)
+    if (schema := public_schema(options)) is None:
+        return None if hierarchy is None else hierarchy.items
+    names = list(public_items(schema, options).names)
     if hierarchy is None:
         return names
     none = np.empty(0, np.int32)

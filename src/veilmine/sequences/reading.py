@@ -32,12 +32,12 @@ from veilmine.sequences.listed import COLUMNS, listed_events
 from veilmine.sequences.log import EventLog
 
 
-def event_source(data: Any, asked: EventReading) -> Source:
+def event_source(data: Any, asked: EventReading, *, private: bool = False) -> Source:
     """The data with its column of persons, and with the times and the events as its `columns`."""
     named = asked.person, asked.time, asked.item
     options = with_missing(asked.part(ReadOptions, item=None, hierarchy=None, level=None))
     if not any(named):
-        data, options, named = listed_events(data, options), ReadOptions(), COLUMNS
+        data, options, named = listed_events(data, options, private=private), ReadOptions(), COLUMNS
     if None in named or len({name_key(str(name)) for name in named}) < 3:
         raise InputError("Name three different columns in `--person`, `--time` and `--item`.")
     person, time, item = map(str, named)

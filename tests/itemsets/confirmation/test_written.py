@@ -79,3 +79,9 @@ def test_a_faulty_list_is_refused_with_its_line(table, tmp_path, text, said):
     (tmp_path / "list.txt").write_bytes(text)
     with pytest.raises(vm.InputError, match=said):
         vm.confirm(tmp_path / "list.txt", table)
+
+
+def test_adjusted_rules_are_not_counted_crude(table):
+    adjusted = vm.association_rules(table, target="died=yes", adjust=["pay"])
+    with pytest.raises(vm.InputError, match="adjusted"):
+        vm.confirm(adjusted, table)

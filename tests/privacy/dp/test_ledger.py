@@ -16,6 +16,7 @@ import veilmine as vm
 from tests.damage import damaged_bytes, damaged_documents
 from veilmine.guarantee.provenance import Period, Unit
 from veilmine.privacy.dp.budget import Budget
+from veilmine.privacy.dp.ledger import charge
 from veilmine.privacy.dp.mechanisms import Spending
 
 ONE = np.ones(1, np.int64)
@@ -152,3 +153,69 @@ def test_show_says_what_is_left_for_a_period(veilmine, ledger):
     ):
         shown = veilmine(f"ledger show l.json --period {period} --format json").out
         assert json.loads(shown)["epsilon_left"] == left
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "learn t.csv --privacy-unit row -o r.vmine",
+        "itemsets t.csv --baskets --privacy-unit basket",
+        "sequences e.csv --person who --time when --item what",
+        "motifs e.csv --value when --no-time --privacy-unit window --window 10 --word 10 "
+        "--normalize window",
+    ],
+)
+def test_a_ledger_with_no_delta_left_refuses_a_threshold_before_any_charge(veilmine, ledger, run):
+    Path("e.csv").write_text("who,when,what\n1,2,a\n")
+    unit, column = {"l": ("row", None), "i": ("basket", None), "m": ("window", None)}.get(
+        run[0], ("person", "who")
+    )
+    # A run of version 1 that found its items took all the delta for thresholds.
+    earlier = Spending(Budget(0.1), unit=Unit(unit, column), purpose="").run
+    charge(ledger, earlier)
+    assert "no delta left" in veilmine(f"{run} --epsilon 0.5 --ledger l.json", code=3).err
+    assert len(ledger.describe()["charges"]) == 1
+    if unit == "row":
+        veilmine(f"{LEARN} --epsilon 0.5 -o r.vmine")
+
+
+def test_periods_that_were_read_in_two_orders_add_up(veilmine, ledger):
+    """Both runs read the rows of 01/02/2024."""
+    Path("t.csv").write_text("x,day\n" + "a,01/02/2024\nb,01/02/2024\n" * 2000)
+    learn = f"{LEARN} --epsilon 0.9 -o r.vmine --period day="
+    veilmine(f"{learn}2024-01,2024-02 --date-order mdy")
+    assert "cannot pay" in veilmine(f"{learn}2024-02,2024-03 --date-order dmy", code=3).err
+    assert ledger.describe("day=2024-02,2024-03")["epsilon_left"] == 1
+
+
+def test_a_release_is_kept_if_mining_it_fails(veilmine, ledger):
+    failed = veilmine("rules t.csv --schema s.json --epsilon 1 --given y=a --ledger l.json", code=2)
+    (kept,) = Path().glob("veilmine-kept-*")
+    assert "budget is spent" in failed.err and kept.name in failed.err
+    assert (
+        vm.load(kept).guarantee["provenance"]["runs"][0]["id"]
+        == (ledger.describe()["charges"][0]["id"])
+    )
+
+
+def test_a_private_schema_is_kept_if_it_cannot_be_written(veilmine, ledger, monkeypatch):
+    def full(path):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("veilmine._runtime.atomic.atomic_write", full)
+    veilmine("schema t.csv --privacy-unit row --epsilon 9 -o found.json", code=2)
+    (kept,) = Path().glob("veilmine-kept-*")
+    assert json.loads(kept.read_text())["guarantee"]["epsilon"] == 9
+
+
+def test_an_update_keeps_to_the_persons_that_its_release_counts(tmp_path):
+    """Also where a schema that hides only rows has weakened the guarantee."""
+    rows = {"who": [*range(3000)], "visit": [*range(3000)], "x": ["a", "b"] * 1500}
+    schema = vm.draft_schema(rows, columns=["x"], privacy_unit="row", epsilon=1)
+    first = vm.learn(rows, schema=schema, person="who", epsilon=1)
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=9, delta=1e-9)
+    for other in ({"person": "visit"}, {"privacy_unit": "row"}):
+        with pytest.raises(vm.InputError, match="person"):
+            vm.learn(rows, update=first, epsilon=1, ledger=ledger, **other)
+    assert not ledger.describe()["charges"]
+    assert vm.learn(rows, update=first, epsilon=1, person="who").guarantee["unit"] == "row"

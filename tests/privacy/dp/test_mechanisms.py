@@ -1,11 +1,16 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from veilmine.data.parts import LocalParts
+from veilmine.data.sums import Bounded
+from veilmine.errors import warn
 from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.budget import Budget, opendp
 from veilmine.privacy.dp.mechanisms import Spending
+from veilmine.privacy.dp.noisy_sums import LocalSums
 
 
 @pytest.fixture(autouse=True)
@@ -44,3 +49,30 @@ def test_the_threshold_is_the_least_whose_delta_opendp_finds_small_enough():
         for at in (passed.threshold - 2, passed.threshold - 1)
     )
     assert chosen <= spending.costs[0].delta < lower
+
+
+@pytest.mark.parametrize(("epsilon", "most_keys", "most_each"), [(1, 1000, 3), (60, 7, 1)])
+def test_a_unit_with_many_lone_keys_shows_one_within_the_charged_delta(
+    epsilon, most_keys, most_each
+):
+    """By the discrete Gaussian's own tail, also where its scale is below 1."""
+    spending, none = Spending(Budget(epsilon), unit=Unit("row"), purpose=""), np.zeros(0, np.int64)
+    passed = spending.thresholded(
+        none, none, most_keys=most_keys, most_each=most_each, l2=most_each, share=1
+    )
+    noise = np.arange(-2000, 2001)
+    chances = np.exp(-((noise / passed.sigma) ** 2) / 2)
+    shown = chances[most_each + noise >= passed.threshold].sum() / chances.sum()
+    assert 0 < most_keys * shown <= spending.costs[0].delta
+
+
+@pytest.mark.filterwarnings("error")
+def test_nothing_that_scans_or_counts_rows_is_heard_in_a_private_run():
+    def told(rows):
+        warn("Row 7 is odd.")
+        return rows
+
+    parts = LocalParts(map(told, [Bounded(np.ones(3, np.int64))]))
+    sums = LocalSums(parts, Spending(Budget(1), unit=Unit("row"), purpose=""))
+    counted = sums.view(SimpleNamespace(apply=told)).measure(SimpleNamespace(total=told, norm=1), 1)
+    assert len(counted.values) == 3

@@ -1,5 +1,6 @@
 """`veilmine protect`, `audit` and `schema`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,7 @@ from veilmine.cli.command import command
 from veilmine.cli.output import Output, emit, save_model
 from veilmine.cli.terminal import tell
 from veilmine.errors import RefusedError
+from veilmine.io.locations.outputs import keep_on_failure
 from veilmine.io.output.options import Force, ModelOutput
 from veilmine.privacy.closeness.options import AuditOptions, ProtectOptions
 from veilmine.spec import option
@@ -121,6 +123,7 @@ def schema(
 
     draft = draft_schema(data, **spec.keywords())
     text = json.dumps(draft, indent=2, ensure_ascii=False)
+    keep_on_failure(lambda kept: Path(kept).write_bytes(text.encode()), ".json")
     if output is None:
         print(escape_controls(text, keep="\n"))
     else:

@@ -25,10 +25,7 @@ def confirm(folder: Folder, dataset: str, result: Any, spec: ConfirmRun) -> Any:
     patterns = read_patterns(result, private.MAX_PATTERNS if spec.budget else MAX_PATTERNS)
     if not len(patterns):
         raise InputError("The result lists no pattern, so there is nothing for the sites to count.")
-    if spec.significant and not patterns.of_rules:
-        raise InputError(
-            "`--significant` is for rules, and the result lists itemsets. Leave it out."
-        )
+    patterns.check_confirmable(significant=spec.significant)
     view = ListedTerms.of(patterns, spec.schema)
     listed = {key: view.patterns[key] for key in ("itemsets", "rules") if key in view.patterns}
     run = FederatedRun(folder, dataset, "confirm", "table", spec, **listed)

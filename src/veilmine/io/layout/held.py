@@ -37,6 +37,7 @@ class HeldReader(Reader):
         picker = ColumnPicker(self.options, picked.roles)
         picker.header, picker.beside = picked.header, picked.beside
         self.scanner = Scanner(self.source, picker, ())
+        self.scanner.dates = declared.scanner.dates
 
     def holding(self, rows: Sequence[Written]) -> Self:
         """Return a reader of these `Reader.lines`, which must have whole units."""

@@ -5,10 +5,11 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from veilmine.errors import InputError, has_cost
+from veilmine.errors import InputError, has_cost, note_cost
 from veilmine.io.locations.formats import check_writable
 from veilmine.io.locations.paths import paths_of
 
@@ -71,15 +72,13 @@ def _is_release(path: Path) -> bool:
     return False
 
 
-@contextmanager
-def kept_if_paid(save: Callable[[str], object], suffix: str) -> Iterator[None]:
-    """If the block fails to deliver what a budget was spent on, `save` it elsewhere and say so."""
-    try:
-        yield
-    except BaseException as error:
-        if has_cost() and not isinstance(error, BrokenPipeError):
-            error.add_note(_kept(save, suffix))
-        raise
+def keep_on_failure(save: Callable[[str], object], suffix: str) -> None:
+    """If the call has spent a budget and fails from here on, `save` what that bought, and say so.
+
+    What is made of it later takes its place.
+    """
+    if has_cost():
+        note_cost(_kept, partial(_kept, save, suffix))
 
 
 def _kept(save: Callable[[str], object], suffix: str) -> str:
@@ -89,7 +88,7 @@ def _kept(save: Callable[[str], object], suffix: str) -> str:
             handle, path = tempfile.mkstemp(suffix, "veilmine-kept-", folder())
             os.close(handle)
             save(path)
-            return f"The result is kept in {path}."
+            return f"The {'release' if suffix == '.vmine' else 'result'} is kept in {path}."
         except (InputError, OSError, RuntimeError):
             if path is not None:
                 Path(path).unlink(missing_ok=True)

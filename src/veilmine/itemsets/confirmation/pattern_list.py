@@ -55,6 +55,18 @@ class PatternList:
     direction: Direction | None = None
     adjusted: bool = False
 
+    def check_confirmable(self, *, significant: bool) -> None:
+        """Refuse a list whose new counts would not test what it claims."""
+        if significant and not self.of_rules:
+            raise InputError(
+                "`--significant` is for rules, and the result lists itemsets. Leave it out."
+            )
+        if self.adjusted:
+            raise InputError(
+                "These rules were adjusted, and crude counts may show the opposite. To test them "
+                "on other rows, run 'veilmine rules' there with the same `--adjust`."
+            )
+
     @property
     def private(self) -> bool:
         """Whether nothing but noisy answers went into the list."""

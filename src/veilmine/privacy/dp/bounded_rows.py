@@ -26,8 +26,8 @@ from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.look.cells import Cells, Coded
+from veilmine.privacy.dp.options import MAX_ROWS
 
-MAX_ROWS = 10**6
 ROW_WEIGHT = 1 << 12
 """What a whole row weighs where rows belong to persons, so that parts of a row are integers."""
 _WEIGHT_STEPS = 1 << 6

@@ -1,7 +1,8 @@
 """What several private runs cost together, for the unit that they cost most.
 
 Costs in zCDP add up. A row or a basket has one date, so of the runs on periods of one column it
-pays only for those whose period holds that date. A person can be in every period.
+pays only for those whose period holds that date, if they read it in one order. A person can be
+in every period.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,17 +20,18 @@ _SIZES = {"row": 0, "window": 0, "basket": 1, "person": 2, "series": 2}
 
 def worst_cost(runs: Iterable[Run], within: Period | None = None) -> Cost:
     """The most that one unit pays for `runs` of that unit; with `within`, one of that period."""
-    costs, by_column = [], dict[str, list[tuple[Period, Cost]]]()
+    costs, by_column = [], dict[tuple[str, str | None], list[tuple[Period, Cost]]]()
     for run in runs:
         cost = Cost(run.rho, run.threshold_delta)
         if run.period is None or run.unit not in _DATED:
             costs.append(cost)
         else:
-            by_column.setdefault(run.period.column.casefold(), []).append((run.period, cost))
-    for column, dated in by_column.items():
+            reading = run.period.column.casefold(), run.period.order
+            by_column.setdefault(reading, []).append((run.period, cost))
+    for (column, order), dated in by_column.items():
         # A sum over periods is highest where one of them starts.
         moments = {period.start for period, _ in dated}
-        if within is not None and within.column.casefold() == column:
+        if within and within.column.casefold() == column and within.order in (None, order):
             moments = {within.start, *(at for at in moments if within.start < at < within.end)}
         paid = [Cost.total(c for own, c in dated if own.start <= at < own.end) for at in moments]
         costs.append(Cost(max(each.rho for each in paid), max(each.delta for each in paid)))

@@ -109,6 +109,11 @@ class Spending:
         """Charge the ledger for the whole run now, unless that has been done."""
         self._pay(self.run)
 
+    def require_delta(self, fix: str = "Give a `--schema` that lists them") -> None:
+        """Refuse a run that will need a threshold, if earlier ones took all of a ledger's delta."""
+        if not self.limit.delta > 0:
+            raise RefusedError(f"The ledger has no delta left to find values under noise. {fix}.")
+
     def privacy(self) -> Privacy:
         """What protects everything that is computed from this run's noisy answers."""
         run, shared = self.run, self.shared
@@ -169,13 +174,9 @@ class Spending:
         One unit changes at most `most_keys` counts, each by at most `most_each`, and all by at
         most `l2`. Of the delta for thresholds this takes `delta_share`, by default `share`.
         """
+        self.require_delta()
         dp, sigma = opendp(), self._full_sigma(l2, share)
         delta = self.limit.delta * (delta_share or share) * _MARGIN
-        if not delta > 0:
-            raise RefusedError(
-                "The ledger has no delta left for finding values under noise. Give a `--schema` "
-                "that lists them."
-            )
         # Whole noise exceeds m no more often than continuous noise does (Canonne, Kamath and
         # Steinke, Proposition 25). OpenDP's delta is that too, but never below 1e-16 a key.
         threshold = most_each + math.ceil(-sigma * NormalDist().inv_cdf(delta / most_keys))
@@ -212,9 +213,10 @@ class Spending:
         for each in self._ledgers:
             if (paid := self._paid.get(each)) is None or paid.rho < due.rho:
                 self._paid[each] = charge(each, due, paid=paid)
-                spent = "Its budget" if due.rho == self.run.rho else "That part of its budget"
-                charged = f"This run was charged epsilon {due.epsilon:g} in {os.fspath(each)}."
-                note_cost(each, f"{charged} {spent} is spent.")
+                charged = f"This run was charged epsilon {due.epsilon:g} in {os.fspath(each)}"
+                rest = ", a tenth of its cost, and keeps the rest."
+                whole = due.rho == self.run.rho
+                note_cost(each, charged + (". Its budget is spent." if whole else rest))
 
 
 def _vectors() -> Any:

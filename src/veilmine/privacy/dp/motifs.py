@@ -81,6 +81,11 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         return Sensitivity(*(self.variables * each for each in self._of_one_variable))  # type: ignore[arg-type]
 
     @property
+    def thresholded(self) -> bool:
+        """Whether there are too many possible words to put noise on each."""
+        return self.parameters.word_space > MAX_DENSE_WORDS
+
+    @property
     def _of_one_variable(self) -> Sensitivity:
         if (cap := self.parameters.max_windows) is not None:
             return Sensitivity(cap, cap, cap, cap)
@@ -116,7 +121,7 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         of_words, of_total = (
             sums.spending.left * each for each in (1 - _TOTAL_SHARE, _TOTAL_SHARE)
         )
-        if self.parameters.word_space <= MAX_DENSE_WORDS or sums.sites > 1:
+        if not self.thresholded or sums.sites > 1:
             counts, sigma = sums.measure(WordVector(self), of_words)
             floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)
             noisy = WordCounts.from_vector(np.where(counts >= floor, counts, 0).astype(np.int64))

@@ -7,6 +7,7 @@ Sums add up, so the units may be in memory, on disk, on Dask workers or at sever
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from operator import add
@@ -111,11 +112,12 @@ class LocalSums(Sums[U]):
         return cls(getattr(source, "parts", None) or source, spending, source=source)
 
     def view(self, step: View[U, V]) -> "LocalSums[V]":
-        apply = partial(_applied, step, quiet=self.spending is not None)
-        if isinstance(self.rows, Parts):
-            parts = self.rows.mapped(apply)
-            return LocalSums(parts, self.spending, *parts.added(_bounds, max), self.source)
-        made = apply(Bounded(self.rows, self.bound, self.row_weight))
+        apply = partial(_applied, step)
+        with self._quiet():
+            if isinstance(self.rows, Parts):
+                parts = self.rows.mapped(apply)
+                return LocalSums(parts, self.spending, *parts.added(_bounds, max), self.source)
+            made = apply(Bounded(self.rows, self.bound, self.row_weight))
         return LocalSums(made.rows, self.spending, *_bounds(made), self.source)
 
     def sigma(self, share: float) -> float:
@@ -160,15 +162,17 @@ class LocalSums(Sums[U]):
         return Selected(found, passed.threshold + least, counts, passed.sigma)
 
     def _added(self, function: Callable[[U], T], add: Callable[[T, T], T]) -> T:
-        if isinstance(self.rows, Parts):
-            return self.rows.added(partial(_of_rows, function), add)
-        return function(self.rows)
+        with self._quiet():
+            if isinstance(self.rows, Parts):
+                return self.rows.added(partial(_of_rows, function), add)
+            return function(self.rows)
+
+    def _quiet(self) -> AbstractContextManager[None]:
+        """In a private run, progress and warnings would tell of the rows."""
+        return nullcontext() if self.spending is None else unobserved()
 
 
-def _applied(step: View[U, V], held: Bounded[U], *, quiet: bool) -> Bounded[V]:
-    if quiet:  # Progress and warnings would tell of the rows.
-        with unobserved():
-            return _applied(step, held, quiet=False)
+def _applied(step: View[U, V], held: Bounded[U]) -> Bounded[V]:
     made = step.apply(held.rows)
     return made if isinstance(made, Bounded) else Bounded(made, held.bound, held.row_weight)
 

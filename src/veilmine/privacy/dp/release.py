@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from veilmine.data.schema.document import Schema
 from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
@@ -63,9 +62,8 @@ def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spendi
     reader.layout = msgspec.structs.replace(reader.layout, unit_open=unit_open)
     assert spec.budget is not None
     unit = own if person is None else Unit("person", person)
-    return Spending(
-        spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger, period=options.period
-    )
+    period = options.period and replace(options.period, order=reader.scanner.dates.order)
+    return Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger, period=period)
 
 
 def measure_release(
@@ -130,7 +128,7 @@ def measure_release(
 def rows_a_person(privacy: Privacy) -> int:
     """The most rows that one unit of a release counts as. A person can be in each of its parts."""
     parts = sum(run.purpose != "schema" for run in privacy.runs)
-    return (privacy.max_rows or 1) * parts if privacy.unit == "person" else 1
+    return (privacy.max_rows or 1) * parts if privacy.counted.name == "person" else 1
 
 
 def with_options(privacy: Privacy, options: ReadOptions) -> Privacy:
@@ -146,16 +144,6 @@ def with_options(privacy: Privacy, options: ReadOptions) -> Privacy:
     return (
         privacy if schema is None or schema.privacy is None else composed(privacy, schema.privacy)
     )
-
-
-def required_schema(options: ReadOptions) -> Schema:
-    """The schema of a private run that takes no look for its values."""
-    if (schema := public_schema(options)) is None:
-        raise InputError(
-            "With `--epsilon`, this needs a public `--schema`, such as 'veilmine schema --epsilon' "
-            "writes."
-        )
-    return schema
 
 
 def _check_settings(settings: Settings, max_items: int | None, *, baskets: bool) -> None:

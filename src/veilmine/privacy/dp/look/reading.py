@@ -15,10 +15,11 @@ from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import MAX_ROWS, bounded_cells
+from veilmine.privacy.dp.bounded_rows import bounded_cells
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.noisy_sums import Sums
+from veilmine.privacy.dp.options import MAX_ROWS
 
 FIRST_VOTE_SHARE, SECOND_VOTE_SHARE = 0.001, 0.019
 

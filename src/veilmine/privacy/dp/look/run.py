@@ -87,6 +87,8 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
         listed = hierarchy.items
     if listed and asked.target is not None and not options.groups:
         match_name(asked.target, listed, option="`--target`", what="item")
+    if sums.spending and (listed is None or options.groups):
+        sums.spending.require_delta()
     cells, layout = read_cells(sums, options, allowance, asked.max_rows, hierarchy)
     if listed is None and asked.earlier is not None:
         items = more_items(
@@ -122,7 +124,9 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
     target, book = _target_of(asked.target, names), asked.code_book or reader.source.code_book()
     strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
     for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
-        declared_column(draft_of(column, names, asked).field, asked.bins)
+        declared = declared_column(draft_of(column, names, asked).field, asked.bins)
+        if sums.spending and declared is None:
+            sums.spending.require_delta()
     cells, layout = read_cells(sums, options, allowance, asked.max_rows)
     looking = TableLook(
         cells, allowance, layout.units, asked.bins, target, sums.source.person, asked.for_schema
