@@ -102,7 +102,8 @@ class ItemsetSpec(
 
 
 class RuleSpec(RuleRequest, ItemsetSpec):
-    pass
+    def _check(self) -> None:
+        self._set(intervals=self.intervals or self.by_risk)
 
 
 class ReportSpec(RuleSpec, Force, heading="Output"):

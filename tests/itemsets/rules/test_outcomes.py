@@ -204,3 +204,19 @@ def test_an_empty_private_list_names_a_size_that_shows_the_rule():
     lift, size = float(advice[1]), int(advice[2].replace(",", ""))
     assert 2000 < size < 30_000
     assert ("a=y",) in [rule.antecedents for rule in rules(3 * size, lift)]
+
+
+@pytest.mark.slow
+def test_adjusted_intervals_cover_where_people_differ_in_their_risk():
+    covered = 0
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        who, old = np.arange(800).repeat(rng.integers(1, 9, 800)), rng.random(800) < 0.4
+        drug = rng.random(800) < np.where(old, 0.7, 0.2)
+        risk = np.where(old, 0.45, 0.1) * rng.uniform(0.05, 1.95, 800) / (1 + drug)
+        flags = {"old": old[who], "drug": drug[who], "died": rng.random(len(who)) < risk[who]}
+        table = {"person": who} | {key: np.where(own, "yes", "no") for key, own in flags.items()}
+        rules = vm.association_rules(table, target="died=yes", adjust="old", significant=False)
+        rule = by_antecedent(rules)["drug=yes"]
+        covered += rule["risk_ratio_low"] < 0.5 < rule["risk_ratio_high"]
+    assert 0.925 <= covered / 300 <= 0.99

@@ -41,7 +41,6 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
     """Mine the itemsets that rules need, and split them."""
     asked, private = wanted, bool(source.privacy and source.privacy.noisy)
     wanted = wanted.settled(request.target, private=private)
-    request = replace(request, intervals=request.intervals or wanted.by_risk)
     source = source.with_known(request.target).without(wanted.adjust, request.target)
     pruned = with_determined_values(source) if wanted.prune else source
     if not (restating := restating_columns(pruned, request.target)):
@@ -80,12 +79,7 @@ def rules_of_itemsets(itemsets: Itemsets, request: Request, wanted: RuleRequest)
         )
     mined = origin.request
     tolerance = mined.tolerance if request.tolerance is None else request.tolerance
-    mined = replace(
-        mined,
-        target=request.target,
-        tolerance=tolerance,
-        intervals=request.intervals or wanted.by_risk,
-    )
+    mined = replace(mined, target=request.target, tolerance=tolerance, intervals=request.intervals)
     if source is None and wanted.adjust:
         raise InputError("`--adjust` needs rows, and a copy of itemsets holds none. Pass the data.")
     if source and (wanted.adjust or source.with_known(request.target) is not source):
