@@ -24,11 +24,12 @@ BY_ROW = {"epsilon": 2, "privacy_unit": "row"}
 
 @pytest.fixture(scope="module")
 def january():
-    return vm.learn(VISITS, period=JANUARY, columns=["ward", "ill"], **BY_ROW)
+    return vm.learn(VISITS, period=JANUARY, drop="who", **BY_ROW)
 
 
 def assert_both_months(release):
     assert release.guarantee["epsilon"] == pytest.approx(2, abs=0.01)
+    assert release.columns == ("ward", "ill")
     assert release.rows == pytest.approx(4000, abs=150)
     assert release.probability(["ward=annex", "ill=no"]) == pytest.approx(0.125, abs=0.03)
     assert release.probability("ward=south") == pytest.approx(0.375, abs=0.03)

@@ -12,6 +12,7 @@ from veilmine.data.schema.domain import declared_column, listed_items, with_cuts
 from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.provenance import Period
 from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import (
@@ -132,6 +133,10 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
         cells, allowance, layout.units, asked.bins, target, sums.source.person, asked.for_schema
     )
     drafts = [draft_of(column, names, asked, book) for column in layout.columns]
+    if options.period and not options.columns and len(drafts) > 1:
+        # Bins of one period's dates would not suit the next.
+        dates = [Period.parse(options.period).column]
+        drafts = [e for e in drafts if e.stated or not find_name(e.field.name, dates)]
     if asked.earlier is not None:
         return Looked(cells, looking.extended(asked.earlier.domain, drafts))
     found = looking.complete(drafts, [*filter(None, [target]), *strata])

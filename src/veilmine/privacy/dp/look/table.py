@@ -40,8 +40,11 @@ from veilmine.privacy.dp.noisy_sums import Sums
 ROUND_SHARES = (0.008, 0.014, 0.048)
 COUNT_SHARE = 0.01
 MORE_SHARE = 0.04
-SMALL_TABLE_SHARE, SMALL_TABLE = 0.08, 2000
-"""For one more round, in a table of fewer rows than so many deviations of the least noise."""
+SMALL_TABLE_SHARE, SMALL_TABLE = 0.08, 4000
+"""For one more round, in a table of fewer rows than so many deviations of the least noise.
+
+With a target it takes half as many, since a rare value makes no significant rule.
+"""
 TARGET_BINS = 5
 MOST_LABELS = 1_000
 
@@ -125,7 +128,8 @@ class TableLook:
         counted = [each for each in quantities if each.counts.numbers.sum() > 3 * self.sigma]
         seen = [each for each in drafts if each.declared or each.labels or each in counted]
         _require([each.field.name for each in seen], needed, names)
-        small = self.rows < SMALL_TABLE * self.sums.sigma(1.0) and not self.for_schema
+        few = SMALL_TABLE * self.sums.sigma(1.0) / (2 if self.target else 1)
+        small = self.rows < few and not self.for_schema
         again = [each for each in sought if each.found and each not in quantities]
         if small and any(each.unlisted > 2 * self.sigma for each in again):
             self._find_values(again, len(ROUND_SHARES), SMALL_TABLE_SHARE)
