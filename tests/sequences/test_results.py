@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,11 @@ def test_a_saved_result_is_the_same_result(saved):
         str(found),
     )
     assert found.to_pandas().steps[0] == found[0].steps == ("a", "b")
+
+
+def test_the_stored_sample_opens_whole():
+    sample = Path(__file__).parents[1] / "samples" / "sequences-2.json"
+    assert vm.load(sample).to_dict() == json.loads(sample.read_text())
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,13 @@ from veilmine.sequences.views import MAX_ASKED, HeldSequences
 Steps = tuple[int, ...]
 
 # Each is a share of what is left at its turn. The rest counts the likeliest sequences again.
-_PEOPLE, _EVENTS, _LIKELY, _UNLIKELY, _LONGER = 0.01, 0.06, 0.2, 0.06, 0.1
+_PEOPLE, _EVENTS, _LIKELY, _UNLIKELY, _LONGER = 0.01, 0.04, 0.16, 0.05, 0.1
 _MOST_LIKELY, _MOST_UNLIKELY, _MOST_AGAIN = 1_500, 20_000, 2_000
 _SIZE_CLASS = 5
 _UNEVEN = 1.4
 """Sequences lose more unevenly than itemsets when people are scaled down. Fitted on Sepsis."""
+_COARSE = 0.025
+"""What a bound may take unseen from single events: many people hold just over so many of them."""
 _AUDIBLE = 3.0
 """The deviations of its noise by which a count must rise above 0 to be listed."""
 
@@ -135,12 +137,13 @@ class Tally:
                 key: _Count(own, 0, 0) for key, own in zip(sequences, totals, strict=True)
             }
             return
-        found = count_itemsets(rows, sets, self._take(part), typical)[0]
+        found, bound = count_itemsets(rows, sets, self._take(part), typical)
+        unseen = _COARSE * (bound < len(sets) and len(sequences[0]) == 1)
         for key, value, sigma, doubt in zip(sequences, *np.array(found).tolist(), strict=True):
             known = self.counts.get(key)
             # A count that noise raised must not weigh less for it.
             size = max(known.value if known else value - sigma, 0)
-            new = _Count(value, sigma**2, _UNEVEN * doubt * size)
+            new = _Count(value, sigma**2, math.hypot(_UNEVEN * doubt, unseen) * size)
             # Among unlike sequences, one can have lost far more or less than the mean.
             self.counts[key] = known._replace(doubt=2 * known.doubt).joined(new) if known else new
 
@@ -172,7 +175,9 @@ class LevelSearch:
             if not level:
                 break
         near = [key for key in self._wanted() if self._upper(key, 2) >= self.bar]
-        most = len(near) if tally.exact else min(3 * (asked.searched or _MOST_AGAIN), _MOST_AGAIN)
+        most = (
+            len(near) if tally.exact else min(2 * (asked.searched or _MOST_AGAIN) + 10, _MOST_AGAIN)
+        )
         near = heapq.nlargest(most, near, key=lambda key: self._upper(key, 1))
         counts = tally.count_in_full(near, {key: self._upper(key, 0) for key in self._believed})
         events = sum(self._believed[(at,)][0] >= self.bar for at in range(self._width))

@@ -17,7 +17,6 @@ from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.cells import text_array
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.options import RecommendOption
-from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import Count, Share
 from veilmine.io.output.writing import Writers
@@ -202,12 +201,7 @@ class Sequences(Tabular, Result):
         return cls(list(places), padded, figures, terms, Privacy.of(fields["guarantee"]), extra)
 
     def _writers(self) -> Writers:
-        return {"txt": self._write_text, "spmf": self._write_spmf}
-
-    def _write_text(self, file: BinaryIO) -> None:
-        heading = escape_controls(self._heading(), keep="\n")
-        lines = [heading, *PrintedTable.of_arrow(self._readable()).lines(), ""]
-        file.write("\n".join(lines).encode())
+        return {"spmf": self._write_spmf}
 
     def _write_spmf(self, file: BinaryIO) -> None:
         """Events that are not all numbers are numbered, and named in `@ITEM` lines."""
