@@ -34,7 +34,7 @@ def write_report(source: Any, path: str | os.PathLike[str], spec: ReportSpec) ->
     if format_of(path) != "html":
         raise InputError(f"A report is a web page. End the name {path} in .html.")
     check_output(path, input_files([source, *spec.files()]), force=spec.force)
-    page = _page(source, spec.name or data_name(source), spec)
+    page = _page(source, spec.name or data_name(source, private=spec.budget is not None), spec)
     with open_output(path) as file:
         file.write(page)
 

@@ -47,3 +47,28 @@ def test_a_units_variables_are_hidden_together(unit):
         for value in ("m1", "m1,m2")
     )
     assert both == pytest.approx(2 * one)
+
+
+@FINDERS
+@pytest.mark.parametrize("wide", [False, True])
+def test_an_id_with_a_column_a_meter_must_name_its_variables(more, wide):
+    with pytest.raises(vm.InputError, match="value="):
+        guarantee(WIDE.reset_index().assign(home="a"), more, series_id="home", wide=wide)
+
+
+@FINDERS
+def test_files_by_day_are_not_taken_for_people(more, tmp_path):
+    files = [tmp_path / "1.csv", tmp_path / "2.csv"]
+    for day, file in enumerate(files, 1):
+        LONG[LONG.time.dt.day == day].to_csv(file, index=False)
+    with pytest.raises(vm.InputError, match=r"'home' may tell people apart"):
+        guarantee(files, more, value="kwh")
+
+
+def test_a_series_counts_no_more_variables_than_its_noise_is_for(tmp_path):
+    """Two files spell its columns differently."""
+    files, rows = [tmp_path / "1.csv", tmp_path / "2.csv"], WIDE.assign(home="a")
+    rows.to_csv(files[0])
+    rows.rename(columns={"m1": "M1", "m2": "M2"}).to_csv(files[1])
+    asked = {"series_id": "home", "value": "m1,m2", "word": 2, "max_windows": 2}
+    assert vm.find_motifs(files, **ASKED | {"epsilon": 1000}, **asked).windows <= 6

@@ -110,7 +110,9 @@ class ConfirmedRules(_Confirmed, Rules):
         counts, bases = measured.counts[:, :3], np.maximum(measured.counts[:, 3:], 1)
         if len(bases) and np.ptp(bases) == 0 and not measured.weighted:
             known = int(bases[0, 0])
-            origin = replace(origin, size=known, total=known, empty_outcomes=origin.total - known)
+            least = 0 if measured.noise is None else 5 * np.sqrt(measured.noise[0, -1, -1])
+            empty = origin.total - known if origin.total - known > least else 0
+            origin = replace(origin, size=known, total=known, empty_outcomes=empty)
         elif (bases != origin.total).any():  # Each rule's figures are shares of its own base.
             origin, counts = replace(origin, total=_FINE), np.rint(counts / bases * _FINE)
         rules = np.arange(counts.size).reshape(-1, 3)[kept]

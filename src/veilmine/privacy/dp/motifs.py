@@ -7,6 +7,8 @@ functions of those and of the parameters.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from operator import attrgetter
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -103,7 +105,10 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         asked = self.parameters
         bounded = [replace(each, values=_BoundedReadings(each)) for each in series]
         if self.unit == "series":
-            return LocalSource(bounded).count_words(asked, asked.public_scaling)
+            # Files that spell a column differently give an owner more series than variables.
+            owners = groupby(sorted(bounded, key=attrgetter("owner", "name")), attrgetter("owner"))
+            kept = [each for _, own in owners for each in islice(own, self.variables)]
+            return LocalSource(kept).count_words(asked, asked.public_scaling)
         return WordCounts.sum(parallel_map(lambda each: fixed_grid_words(each, asked), bounded))
 
     def fits(self, units: SeriesSource) -> bool:

@@ -64,13 +64,15 @@ def protected_unit(reader: PrivateReader, stated: str | None) -> Unit:
     table = reader.first_table
     roles = table.roles if table else None
     ids = reader.options.series_id or (roles and roles.series_id)
-    several = (roles and roles.wide) or all(part.one_of_several for part in reader.parts)
+    several = bool(roles and roles.wide) or all(part.one_of_several for part in reader.parts)
     keyed = table is not None and table.scanner.keyed  # No header shows which other keys it has.
-    if not (stated or ids or several) and roles and (roles.unused or keyed):
+    if not (stated or ids) and roles and (roles.unused or (keyed and not several)):
         others = f"Column {listing(roles.unused, ' or ')}" if roles.unused else "Another key"
         raise InputError(
             f"{others} may tell people apart. If so, name it with `--series-id`, which hides each "
-            "whole series. To hide only single windows, add `--privacy-unit window`."
+            "whole series. "
+            + "If each file or column is one person's, add `--privacy-unit series`. " * several
+            + "To hide only single windows, add `--privacy-unit window`."
         )
     if (stated or ("series" if ids or several else "window")) == "window":
         return Unit("window")

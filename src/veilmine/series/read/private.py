@@ -15,7 +15,7 @@ from veilmine.io.csv.blocks import Block, from_line
 from veilmine.io.csv.records import NO_SEPARATOR
 from veilmine.io.csv.rows import Header, Row, WrittenRows
 from veilmine.io.layout.scan import Scanner, Written
-from veilmine.io.names import ColumnPicker, chosen_names, distinct_names
+from veilmine.io.names import ColumnPicker, chosen_names, distinct_names, listing
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
@@ -104,6 +104,11 @@ class PrivateTable(SeriesTable):
         if self.roles is None:
             header = {n: self._types.get(n) for n in chosen_names(names, self.options.reading)}
             self.roles = roles_of(header, self.options, self.part.title, by_clock=self.by_clock)
+            if self.roles.wide and self.roles.series_id is not None:
+                raise InputError(
+                    f"Each id has readings in {listing(self.roles.values)}. With `--epsilon`, name "
+                    "those in `--value A,B` and leave out `--wide`, so that the noise hides all."
+                )
         return self.roles.used
 
     def pieces(self, options: SeriesOptions) -> Iterator[Piece]:

@@ -124,10 +124,6 @@ class SeriesOptions(MeterOptions):
                     f"`--privacy-unit window` cannot take {flag}, which uses readings that may lie "
                     "in another window. Leave it out, or use `--privacy-unit series`."
                 )
-        if self.wide and self.series_id is not None:
-            raise InputError(
-                "With `--epsilon`, give `--value A,B` in place of `--wide` beside ids."
-            )
         if unit == "window" and self.resample is not None:
             interval, lengths = microseconds(self.resample), (window, step or window)
             if any(isinstance(each, int) or microseconds(each) % interval for each in lengths):
