@@ -185,7 +185,7 @@ def test_bad_input_is_explained(client, tmp_path):
     halves = pd.DataFrame({"a": [1, 2, None, None], "b": [None, None, 3, 4]})
     for data, message in [
         (tmp_path / "a.csv", "line 3: 'three'"),
-        (words, "Partition 1, row 2: 'x'"),
+        (words, "partition 1 on, row 2: 'x'"),
         (dd.from_pandas(halves, npartitions=2), "Name the columns"),
         (words[words.v == "none"], "no series"),
         ([1, 2, 3, 4], "needs files or a Dask frame"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import veilmine as vm
-from tests.federation.sites import share_series
+from tests.federation.sites import set_policy, share_series
 from veilmine.cli.main import run
 from veilmine.privacy.dp.shapes.queries import Offsets, Shares, SizeCounts
 from veilmine.privacy.dp.shapes.search import PrivateShapes
@@ -62,3 +62,16 @@ def test_the_command_runs_privately_though_a_site_has_no_window(serve, capsys):
     assert found["unusual"] is None and found["colluders"] == 2
     assert run([*asked, "--step", "1h"]) == 2
     assert "Leave out --step" in capsys.readouterr().err
+
+
+def test_share_settles_how_series_are_written_and_the_pooled_shapes_apply(serve, tmp_path):
+    sites, hours = serve(3), np.arange(24)
+    use = 1 + 5 * (hours == 7) + hours / 50
+    for site, day in zip(sites, ("{}/03/2024", "03/{}/2024", "2024-03-{}"), strict=True):
+        rows = [f"{day.format(d)},{h + 1},{use[h]}" for d in range(10, 31) for h in hours]
+        (path := tmp_path / f"{site.name}.csv").write_text("\n".join(["date,hour,kwh", *rows]))
+        set_policy(site, total_epsilon=20, max_run_epsilon=20)
+        site.share("load", path)
+    found = sites[0].find_shapes("load", window="1d", top=1, epsilon=15)
+    assert np.argmax(found[0].form) == 7 and found.windows == pytest.approx(63, abs=20)
+    assert found.apply(use[None])["shape"].to_pylist() == [1]

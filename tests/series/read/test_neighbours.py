@@ -48,6 +48,7 @@ ODD = [
     ),
     *("0001-01-01", "1672617600000000000", "a;b;c;d;e", "\t", "# x", "sep=;", '{"a":1}', "Total"),
 ]
+NO_OTHER_DAY = [*ODD[:10], "2023-02-31 00:00", "2023-01-04T05:00+14:00"]
 texts = st.sampled_from(ODD) | st.text(st.characters(exclude_categories=["C"]), max_size=8)
 cells = texts | st.integers(0, 5).map(str)
 objects = cells | st.none() | st.booleans() | st.integers() | st.floats() | st.just([1, {"a": 2}])
@@ -196,8 +197,8 @@ def test_one_more_unit_in_a_table(reader, unit, folder, data, spelling):
     before = outcome(search, write(rows, folder), **reading)
     assert before.words.total() == 8 and before.votes[0] > 0
     own = st.sampled_from([row[0] for how in SPELLINGS for row in days(how, [2], "a")])
-    if unit == "window":  # A time within the empty day, or one that is in no other's day.
-        row = st.tuples(own | st.sampled_from(ODD[:14]), st.just("a"), cell, cell)
+    if unit == "window":  # A time within the empty day, or one that is in no day.
+        row = st.tuples(own | st.sampled_from(NO_OTHER_DAY), st.just("a"), cell, cell)
     else:
         row = st.tuples(own | cell, st.just("new"), cell, cell)
     whole = days(spelling, [2], ["a" if unit == "window" else "new"]) * data.draw(st.booleans())

@@ -67,3 +67,19 @@ def test_flat_windows_get_the_flat_shape_wherever_it_stands():
 def test_windows_of_another_size_are_refused():
     with pytest.raises(vm.InputError, match=r"1 x 24 readings.* 1 x 48"):
         vm.find_shapes(planted([9] * 20)).apply(np.ones((3, 48)))
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+@pytest.mark.parametrize("ids", ["int32", "str", "category"])
+def test_ids_and_times_join_to_their_frame(ids, zone, tmp_path):
+    data = meters(start="2024-06-01").astype({"meter": ids})
+    data["time"] = data["time"].dt.tz_localize(zone)
+    found = vm.find_shapes(data, window="1d", series_id="meter", top=2)
+    motifs = vm.find_motifs(data, window="1d", series_id="meter", word=2, top=1)
+    for table in (
+        found.apply(data, series_id="meter").to_pandas(),
+        reloaded(found, tmp_path).to_pandas(rows="occurrences"),
+        motifs.to_pandas(rows="occurrences"),
+    ):
+        joined = table.merge(data, left_on=["series", "time"], right_on=["meter", "time"])
+        assert len(joined) == len(table) > 0 and table["time"].dtype == data["time"].dtype

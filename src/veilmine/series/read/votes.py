@@ -155,4 +155,7 @@ def are_running_totals(rows: Floats) -> Flags:
 
 def is_running_total(series: Series) -> bool:
     """Whether a series starts as a register does. A few readings may just be one rising shape."""
-    return len(series) >= 48 and bool(are_running_totals(series.read(0, 2**12)[None])[0])
+    first = series.read(0, 48)
+    if len(first) < 48 or np.count_nonzero(first[1:] < first[:-1]) > 3:
+        return False
+    return bool(are_running_totals(series.read(0, 2**12)[None])[0])
