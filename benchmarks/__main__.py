@@ -25,6 +25,7 @@ NAMES = (
     "aligned_motifs",
     "federation",
     "private_federation",
+    "private_scale",
     "relay",
     "slides",
 )

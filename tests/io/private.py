@@ -1,12 +1,38 @@
 """Data as a private run reads it, by the declared layout or by votes with little noise."""
 
+from dataclasses import dataclass, replace
+from typing import Any
+
+from veilmine.data.declared import declare
+from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
-from veilmine.data.sums import Source
+from veilmine.data.sums import Bounded, Source, View
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
-from veilmine.privacy.dp.bounded_rows import CodedRows
+from veilmine.privacy.dp.bounded_rows import bounded_cells
+from veilmine.privacy.dp.look.cells import Coded
+
+
+@dataclass(frozen=True, eq=False)
+class CodedRows(View):
+    """The cells by the declared layout, with no vote, in a public domain."""
+
+    domain: Domain
+    schema: dict[str, Any] | None
+    max_rows: int
+
+    def needs(self):
+        return () if self.domain.baskets else self.domain.names
+
+    def apply(self, units: Source):
+        options = replace(units.options, schema=self.schema, baskets=self.domain.baskets)
+        if not self.domain.baskets:
+            options = replace(options, columns=self.domain.names, drop=())
+        reader = declare(units.data, options, units.person)
+        held = bounded_cells(reader.read(reader.layout), reader, units, self.max_rows, self.needs())
+        return Bounded(Coded(self.domain).apply(held.rows), held.bound, held.row_weight)
 
 
 def coded_rows(data, options, domain, person=None, most=1):

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Generic, TypeVar
 
+import pyarrow as pa
+
 from veilmine.errors import InputError
 
 T = TypeVar("T")
@@ -62,6 +64,7 @@ class Spill:
                 f"Cannot keep rows in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a "
                 "folder with more room."
             ) from None
+        pa.default_memory_pool().release_unused()  # Or it would keep what the last value took.
         return Spilled(outline, self, start, spans)
 
 

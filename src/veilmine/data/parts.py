@@ -7,11 +7,12 @@ disk, as does all that a view makes of them.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import chain
+from functools import cached_property, partial, reduce
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from veilmine._runtime.spill import Spill, Spilled
+from veilmine._runtime.threads import serially
 from veilmine.data.declared import declare
 from veilmine.data.loading import read_units
 from veilmine.data.schema.domain import without_selection
@@ -25,6 +26,8 @@ from veilmine.io.readers.basket_arrays import with_item
 T = TypeVar("T")
 
 PART_ROWS = 1 << 18
+_BASKET_ROWS = 2
+"""A basket takes about as much memory as so many rows."""
 MOST_PARTS = 256
 """Past this, the parts of dealt rows grow: putting each together visits every batch."""
 
@@ -73,14 +76,21 @@ class Scan:
 
 def in_parts(source: Source, *, private: bool) -> Source:
     """Return the source with its `parts`. Only the top of it is read before the first view."""
-    scan = Scan(replace(source, data=()))
-    if private:
-        reader = declare(source.data, source.options, source.person)
-        scan, rows = replace(scan, reader=HeldReader(reader)), reader.lines
-    else:
-        rows = scan.rows(source.data)
-    most = math.inf if frames.is_frame(source.data) else PART_ROWS  # That is in memory anyway.
+    # Other threads would read several batches ahead of those that are being dealt out.
+    start = partial(_started, private=private)
+    scan, rows = start(source) if source.person is None else serially(start, source)
+    most: float = PART_ROWS // (_BASKET_ROWS if source.options.baskets else 1)
+    most = math.inf if frames.is_frame(source.data) else most  # That is in memory anyway.
     return replace(source, data=scan.reader, parts=LocalParts(_scanned(scan, rows, most)))
+
+
+def _started(source: Source, *, private: bool) -> tuple[Scan, Iterator[Written]]:
+    scan = Scan(replace(source, data=()))
+    if not private:
+        rows = scan.rows(source.data)
+        return scan, chain(list(islice(rows, 1)), rows)
+    reader = declare(source.data, source.options, source.person)
+    return replace(scan, reader=HeldReader(reader)), reader.lines
 
 
 class LocalParts(Parts):
@@ -128,6 +138,7 @@ def _runs(rows: Iterator[Written], most: float) -> Iterator[list[Written]]:
     for written in rows:
         run.append(written)
         if (size := size + len(written.kinds)) >= most:
+            del written
             yield run
             run, size = [], 0
     if run:

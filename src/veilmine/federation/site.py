@@ -28,6 +28,7 @@ from veilmine.federation.store.cards import CARD, Card, Identity, choose_address
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Scope
+from veilmine.io.names import listing
 from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.kinds import all_kinds
 from veilmine.series.read.series_options import MeterOptions
@@ -175,6 +176,13 @@ class Site:
         hint = " If a person has several, add `--person`." * (
             shared.privacy_unit in ("row", "basket")
         )
+        columns = shared.layout.columns if shared.layout else ()
+        spelled = {
+            "Decimal commas": [each.name for each in columns if each.mark == ","],
+            "Day first": [each.name for each in columns if each.order == "dmy"],
+            "Month first": [each.name for each in columns if each.order == "mdy"],
+        }
+        hint += "".join(f" {how}: {listing(names)}." for how, names in spelled.items() if names)
         return with_flags(
             f"Sharing {dataset} as {'a ' * (shared.kind == 'table')}{shared.kind}. Private runs "
             f"hide one {shared.privacy_unit}.{hint} {runs}."

@@ -1,6 +1,7 @@
 """`find_sequences`, and counting a saved list of sequences in other data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from veilmine._runtime import progress
 from veilmine.api.specs import ConfirmSpec
+from veilmine.cluster.parts import opened
 from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.sums import Source
 from veilmine.errors import InputError
@@ -43,7 +45,8 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
     if spec.budget is not None:
         from veilmine.sequences.pooled import pooled_sequences
 
-        return pooled_sequences(_noisy_sums(data, spec, spec, "sequences"), spec)
+        with _noisy_sums(data, spec, spec, "sequences") as sums:
+            return pooled_sequences(sums, spec)
     log, _ = _read(data, spec)
     within, least = gap_of(spec.within, dated=log.dated), spec.least(log.people)
     required = [log.names[at] for at in required_events(spec, log.names)]
@@ -64,7 +67,7 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
 
 def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequences:
     """The same sequences with the figures of this data, tested as a list that was fixed before."""
-    private = [*LedgerOptions.options(), "significant"]
+    private = [*LedgerOptions.options(), "significant", *["scheduler"] * bool(spec.budget)]
     if foreign := spec.changed(but=[*EventReading.options(), *private]):
         raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
     if not len(listed):  # Nothing is read, and so nothing is charged.
@@ -77,8 +80,8 @@ def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequen
         from veilmine.sequences.pooled import check_list, pooled_counts
 
         check_list(listed)
-        sums = _noisy_sums(data, reading, spec, "confirm")
-        counts, privacy = pooled_counts(sums, listed, reading)
+        with _noisy_sums(data, reading, spec, "confirm") as sums:
+            counts, privacy = pooled_counts(sums, listed, reading)
     figures = counts.figures(listed._steps, None) | {"earlier_support": listed._figures["support"]}
     terms = msgspec.structs.replace(listed._terms, people=round(counts.people), confirmed=True)
     found = replace(listed, _figures=figures, _terms=terms, privacy=privacy, extra={})
@@ -115,10 +118,13 @@ def _read(data: Any, asked: EventReading) -> tuple[EventLog, pa.Array]:
     return grouped(log, hierarchy), ids
 
 
-def _noisy_sums(data: Any, asked: EventReading, spec: LedgerOptions, purpose: str) -> Sums[Source]:
+@contextmanager
+def _noisy_sums(
+    data: Any, asked: EventReading, spec: SequenceSpec | ConfirmSpec, purpose: str
+) -> Iterator[Sums[Source]]:
     assert spec.budget is not None
-    source = event_source(data, asked, private=True)
-    unit = Unit("person", source.person)
-    return LocalSums.of(
-        source, Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)
-    )
+    given = event_source(data, asked, private=True)
+    unit = Unit("person", given.person)
+    spending = Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)
+    with opened(given, spec.scheduler, private=True) as source:
+        yield LocalSums.of(source, spending)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from veilmine.api.specs import ClusterOptions
 from veilmine.checks import real_number
 from veilmine.errors import InputError
 from veilmine.io.options import DateOrder, FileOptions, HierarchyOptions, SchemaOption
@@ -100,8 +101,10 @@ class EventReading(EventColumns, HierarchyOptions, SchemaOption, DateOrder, File
             )
 
 
-class SequenceSpec(SequenceSearch, LedgerOptions, EventReading):
-    pass
+class SequenceSpec(SequenceSearch, LedgerOptions, EventReading, ClusterOptions):
+    def _check(self) -> None:
+        if self.scheduler is not None and self.epsilon is None:
+            raise InputError("Sequences are counted on Dask only with `--epsilon`.")
 
 
 class SequenceOutput(Output):

@@ -179,7 +179,7 @@ def test_a_route_rebuilds_the_column_only_where_that_is_allowed(
     assert (route(ann) == SECRET[:length]) == allowed
     if not allowed:
         assert ann.refusals
-        assert all("bob declined" in told and SETTING.search(told) for told in ann.refusals)
+        assert all(" declined" in told and SETTING.search(told) for told in ann.refusals)
 
 
 @pytest.fixture

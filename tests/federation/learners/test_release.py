@@ -4,6 +4,7 @@ import pytest
 
 import veilmine as vm
 from tests.federation.sites import set_policy
+from tests.io.private import CodedRows
 from veilmine.cli.main import run
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
@@ -11,7 +12,6 @@ from veilmine.density.uncertainty.noisy_marginals import Axis
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.io.options import ReadOptions
 from veilmine.privacy import releases
-from veilmine.privacy.dp.bounded_rows import CodedRows
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
 
 COLUMNS = ["smoker", "diagnosis", "readmitted"]

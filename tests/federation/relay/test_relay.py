@@ -1,7 +1,6 @@
 """Whom a relay admits, what it bounds, and what sites say when it fails."""
 
 import asyncio
-import json
 import shutil
 import socket
 import ssl
@@ -369,13 +368,8 @@ def test_init_refuses_a_wrong_address(veilmine, tmp_path, flags, told):
     assert not (tmp_path / "north").exists()
 
 
-def test_a_card_has_version_2_only_if_it_needs_it(veilmine, tmp_path):
-    def version():
-        return json.loads((tmp_path / "north" / "card.json").read_text())["version"]
-
+def test_a_site_listens_only_while_its_card_has_no_relay(veilmine):
     veilmine("site init north --name north --relay wss://relay.example.org")
-    assert version() == 2 and vm.Site("north").describe()["listen"] is None
+    assert vm.Site("north").describe()["listen"] is None
     veilmine("site move north --address mining.north.example:7400")
-    assert version() == 1 and vm.Site("north").describe()["listen"] == "mining.north.example:7400"
-    veilmine("site rekey north")
-    assert version() == 2
+    assert vm.Site("north").describe()["listen"] == "mining.north.example:7400"

@@ -9,6 +9,7 @@ import pytest
 
 import veilmine as vm
 from tests.federation.network import TIMEOUT, Network
+from tests.io.private import CodedRows
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
@@ -21,9 +22,10 @@ from veilmine.federation.runs import job
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.store.folder import Folder
+from veilmine.io.layout.layout import ColumnLayout, Layout
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.baskets.queries import BasketCount, HeldHistogram
-from veilmine.privacy.dp.bounded_rows import CodedRows
+from veilmine.privacy.dp.look.reading import ReadCells
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
 
@@ -38,6 +40,7 @@ ITEMS = {"fields": [{"name": "item", "constraints": {"enum": ["p", "q", "r"]}}]}
 ROWS = ["a,b\n" + lines * 300 for lines in ("x,u\nx,v\n", "y,v\n", "x,u\ny,u\nx,u\n")]
 BASKETS = [lines * 300 for lines in ("p,q\nr\n", "p,q,r\np\n", "q\np,q\n")]
 DOMAIN = public_domain(read_schema(TABLE), ReadOptions())
+LAYOUT = Layout((ColumnLayout("a"), ColumnLayout("b")))
 PAIR = MarginalsQuery([Axis(0, (0, 1, 2, 3)), Axis(1, (0, 1, 2, 3))], [(0, 1)], [1])
 
 
@@ -137,12 +140,12 @@ def test_a_round_out_of_order_is_refused(tmp_path, skipped):
     ("view", "query", "cause"),
     [
         (TreeRows(TABLE, 8), CodeTotals(), "no noise could hide"),
-        (CodedRows(DOMAIN, TABLE, 2), PAIR, "does not fit"),
-        (CodedRows(Domain.of_items(["p"]), TABLE, 0), BasketCount(), "does not fit"),
+        (ReadCells(LAYOUT, TABLE, 2), PAIR, "does not fit"),
+        (ReadCells(Layout(baskets=True), TABLE, 1), BasketCount(), "does not fit"),
         (CodedRows(DOMAIN, TABLE, 1), BasketCount(), "does not fit"),
         (CodedRows(DOMAIN, TABLE, 1), DOMAIN, "does not know"),
     ],
-    ids=["exact", "more rows than a unit has", "no bound", "of baskets", "no query"],
+    ids=["exact", "more rows than a unit has", "a table as baskets", "of baskets", "no query"],
 )
 def test_a_question_that_noise_would_not_cover_is_refused(tmp_path, view, query, cause):
     run = Run(tmp_path, ROWS, honest=False)

@@ -1,13 +1,13 @@
 import pytest
 
 import veilmine as vm
+from tests.io.private import CodedRows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.errors import InputError
 from veilmine.federation.runs.sources import table_source
 from veilmine.federation.store.datasets import Dataset
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import CodedRows
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_the_header_is_found_below_a_title(shared):
 
 
 def test_a_private_run_reads_by_the_layout_that_the_rows_voted_for_at_share(shared):
-    dataset = shared("seen;dose;ward\n" + "13/02/2024;1,5;a\n03/08/2024;2,25;b\n" * 3)
+    dataset = shared("seen;dose;ward\n" + "13/02/2024;1,5;a\n03/08/2024;2,25;b\n" * 12)
     source = table_source(dataset, ["dose", "seen"], None, private=True)
     assert next(iter(source.data)).to_pylist()[1] == {"dose": "2.25", "seen": "2024-08-03"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -25,7 +25,10 @@ from veilmine.federation.store.datasets import MAX_ROWS, Dataset
 from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
-from veilmine.privacy.dp.bounded_rows import CodedRows
+from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.cells import Coded
+from veilmine.privacy.dp.look.reading import read_cells
+from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.series.read.exact import read_series
 
 _EXAMPLES = 5
@@ -57,10 +60,7 @@ def check_fit(source: Source, stated: Any, columns: Sequence[str], policy: Polic
     """
     if not (stated and columns and source.data):
         return
-    schema, batches = (
-        read_schema(stated),
-        read_batches(source.data, _reading(source, stated)),
-    )
+    schema, batches = read_schema(stated), read_batches(source.data, _reading(source, stated))
     tally = tally_all(with_columns(batch, columns) for batch in batches)
     assert isinstance(tally, TableTally)
     fields = filter(None, map(schema.field, columns))
@@ -77,7 +77,7 @@ def check_fit(source: Source, stated: Any, columns: Sequence[str], policy: Polic
 def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict[str, Any]:
     """Return what `veilmine site check` prints of a table or baskets."""
     schema = read_schema(source)
-    options = ReadOptions(schema=schema.to_document())
+    options = ReadOptions(schema=replace(schema, draft=False).to_document())
     rows = table_source(dataset, (), options.schema, private=False)
     if not rows.data:
         return {"rows": 0, "columns": [], "missing": [], "problems": []}
@@ -98,9 +98,8 @@ def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict
     limit = policy.max_outside_schema
     problems += [f"Outside the schema are {each}." for each in fits if each.share > limit]
     problems += _private_misreads(dataset, options, domain, fits)
-    if (
-        unit := dataset.privacy_unit
-    ) not in policy.privacy_units and not dataset.allow_exact_counts:
+    unit = dataset.privacy_unit
+    if unit not in policy.privacy_units and not dataset.allow_exact_counts:
         problems.append(f'No run can use it. Add "{unit}" to privacy_units in site.toml.')
     return _described(tally, fits, lacking, problems)
 
@@ -164,11 +163,12 @@ def _item_fit(tally: BasketTally, items: Domain) -> ColumnFit:
 def _private_misreads(
     dataset: Dataset, options: ReadOptions, domain: Domain, fits: list[ColumnFit]
 ) -> list[str]:
-    """Return where a private run, which guesses nothing from the rows, would lose cells."""
+    """Return where a private run, which reads by the layout of `share`, would lose cells."""
     try:
         whole = msgspec.structs.replace(dataset, max_rows=None)
-        source = table_source(whole, domain.names, options.schema, private=True)
-        held = CodedRows(domain, cast(Any, options.schema), MAX_ROWS).apply(source)
+        sums = LocalSums.of(table_source(whole, domain.names, options.schema, private=True), None)
+        chosen = replace(options, columns=() if domain.baskets else domain.names)
+        held: Any = read_cells(sums, chosen, Allowance(), MAX_ROWS)[0].view(Coded(domain))
     except InputError as error:
         return [f"A run with `--epsilon` cannot read it. {as_written(error)}"]
     totals = np.split(held.rows.totals() / held.row_weight, domain.starts[1:-1])
@@ -178,8 +178,8 @@ def _private_misreads(
         pairs = zip(totals, domain.columns, strict=True)
         kept = [own[1:].sum() - own[column.codes[OTHER]] for own, column in pairs]
     return [
-        f"A run with `--epsilon` guesses no layout, and would lose {lost / fit.filled:.0%} more of "
-        f"{fit.name}. Share it with `--separator` or `--decimal`, and name a person in every row."
+        f"A run with `--epsilon` would lose {lost / fit.filled:.0%} more of {fit.name}. Share it "
+        "again if its layout has changed, and name a person in every row."
         for fit, count in zip(fits, kept, strict=True)
         if (lost := fit.filled - fit.unknown - count) > 0.01 * fit.filled
     ]

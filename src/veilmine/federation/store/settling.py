@@ -86,7 +86,7 @@ def layout_of(dataset: "Dataset", files: Sequence[str]) -> Layout:
         options = replace(options, columns=names, drop=())
     with held_warnings():
         reader = declare(files, options, dataset.person)
-        layout = settle(reader.layout, reader.votes().astype(np.float64), 0.0)
+        layout = settle(reader.layout, reader.votes().astype(np.float64), _margin(dataset))
     return msgspec.structs.replace(layout, units=0)
 
 
@@ -100,11 +100,17 @@ def spelling_of(dataset: "Dataset", files: Sequence[str]) -> dict[str, Any]:
     except InputError:  # Only exact runs can read these, and they take their own votes.
         return {}
     found = look.settle(
-        look.total(SeriesSource(None, options, "series", series)).astype(np.float64), 0.0
+        look.total(SeriesSource(None, options, "series", series)).astype(np.float64),
+        _margin(dataset),
     )
     stated = {"date_order": found.date_order, "interval_end": found.interval_end}
     stated["decimal"] = found.reading.decimal
     return {name: value for name, value in stated.items() if value is not None}
+
+
+def _margin(dataset: "Dataset") -> float:
+    """Return the noise to allow for, so that it takes ten units to decide how the rest are read."""
+    return 0.0 if dataset.allow_exact_counts else 2.0
 
 
 def check_persons(dataset: "Dataset") -> None:

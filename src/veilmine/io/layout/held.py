@@ -23,6 +23,7 @@ from veilmine.io.names import ColumnPicker, match_name
 from veilmine.io.source import TableSource
 
 BUCKETS = 1 << 12
+_IDS_AT_ONCE = 1 << 15
 
 
 class HeldReader(Reader):
@@ -70,11 +71,8 @@ class Dealt(NamedTuple):
         """Return the rows sorted, but with those of one owner in the order that they had."""
         buckets = np.zeros(len(written.kinds), np.int64)
         for ids in owners_of(written):
-            cells = as_dictionary(ids)
-            texts = id_texts(cells.dictionary).cast(pa.binary()).to_pylist()
-            hashes = by_row(
-                cells, np.array([zlib.crc32(each or b"") for each in texts], np.int64), -1
-            )
+            starts = range(0, len(ids), _IDS_AT_ONCE)
+            hashes = np.concatenate([_hashes(ids[at : at + _IDS_AT_ONCE]) for at in starts])
             # Rows that are nobody's may be many, and need not be together.
             buckets += np.where(hashes < 0, np.arange(len(hashes)), hashes)
         buckets = (buckets % BUCKETS).astype(np.int16)
@@ -85,6 +83,13 @@ class Dealt(NamedTuple):
         """Return the rows of one of so many parts, with no reference to the others'."""
         start, stop = (self.starts[each * BUCKETS // parts] for each in (part, part + 1))
         return _taken(self.rows, np.arange(start, stop), compact=True)
+
+
+def _hashes(ids: pa.Array) -> Ints:
+    """Return a number for each id that is the same in every process, or -1 where there is none."""
+    cells = as_dictionary(_compacted(ids))
+    texts = id_texts(cells.dictionary).cast(pa.binary()).to_pylist()
+    return by_row(cells, np.array([zlib.crc32(each or b"") for each in texts], np.int64), -1)
 
 
 def owners_of(written: Written) -> list[pa.Array]:

@@ -6,56 +6,27 @@ was multiplied. So no row or person weighs more than without it, and none affect
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints, starts_of
-from veilmine.data.declared import declare
-from veilmine.data.domain import Domain
-from veilmine.data.rows import Rows
 from veilmine.data.schema.cells import respelled
 from veilmine.data.schema.document import read_schema
-from veilmine.data.sums import Bounded, Source, View
+from veilmine.data.sums import Bounded, Source
 from veilmine.data.tally import Tally, joined, reweighted, tally_of
 from veilmine.errors import InputError
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.look.cells import Cells, Coded
+from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.options import MAX_ROWS
 
 ROW_WEIGHT = 1 << 12
 """What a whole row weighs where rows belong to persons, so that parts of a row are integers."""
 _WEIGHT_STEPS = 1 << 6
 """How much finer those parts are under `--row-weight`, where most rows are far below the bound."""
-
-
-@dataclass(frozen=True, eq=False)
-class CodedRows(View[Source, Rows]):
-    """A source's rows in a public `domain`, read by what is declared and with no vote."""
-
-    domain: Domain
-    schema: dict[str, Any] | None
-    max_rows: int
-
-    def needs(self) -> Sequence[str]:
-        return () if self.domain.baskets else self.domain.names
-
-    def fits(self, units: Source) -> bool:
-        most = 1 if units.person is None else MAX_ROWS
-        return 1 <= self.max_rows <= most and max(self.domain.sizes, default=0) < 1 << 16
-
-    def apply(self, units: Source) -> Bounded[Rows]:
-        baskets = self.domain.baskets
-        options = replace(units.options, schema=self.schema, baskets=baskets)
-        options = options if baskets else replace(options, columns=self.domain.names, drop=())
-        reader = declare(units.data, options, units.person)
-        held = bounded_cells(reader.read(reader.layout), reader, units, self.max_rows, self.needs())
-        return Bounded(Coded(self.domain).apply(held.rows), held.bound, held.row_weight)
 
 
 def bounded_cells(

@@ -68,7 +68,8 @@ class _NewKeys(KeyQuery[Cells]):
         ranks = np.zeros(len(distinct), np.int64)
         ranks[numbers] = priorities
         width = max(len(distinct), 1)
-        units, keys = np.divmod(np.unique(units * width + numbers[places]), width)
+        pairs = np.sort(units * width + numbers[places])  # `np.unique` hashes, which is far slower.
+        units, keys = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], width)
         first = np.arange(len(keys)) - starts_of(np.bincount(units))[units] < self.most_keys
         units, keys = units[first], keys[first]
         squares = np.bincount(units, ranks[keys] ** 2, len(copies)).astype(np.int64)
