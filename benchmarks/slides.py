@@ -23,7 +23,7 @@ from PIL import Image
 import veilmine as vm
 from veilmine._runtime.threads import thread_count
 from veilmine.api.evaluation import timed
-from veilmine.io.output.writing import write_table
+from veilmine.io.output.writing import save_result
 from veilmine.itemsets.results.scores import Evaluation, compare
 from veilmine.report.plots.evaluation import STYLES, TITLES, draw_measure
 
@@ -55,7 +55,7 @@ class Run:
     divisor: int
 
     def generated(self, batches: Iterable[object]) -> Path:
-        write_table(batches, path := self.scratch / "rows.parquet")
+        save_result(path := self.scratch / "rows.parquet", lambda: batches, None, {})
         return path
 
     def save(self, figure: Figure, name: str) -> None:

@@ -19,7 +19,7 @@ import pandas as pd
 import veilmine as vm
 from benchmarks.datasets import FOLDER
 from benchmarks.measuring import table
-from veilmine.data.loading import encode_all
+from veilmine.data.loading import encode_weighted
 from veilmine.io.options import ReadOptions
 
 BANDS = {"below 0.02": (0, 0.02), "0.02 to 0.1": (0.02, 0.1), "above 0.1": (0.1, 2)}
@@ -59,7 +59,7 @@ class Truth:
     """Exact figures in a population, for the items of a release."""
 
     def __init__(self, population: Any, release: vm.Model) -> None:
-        domain, rows = encode_all(population, ReadOptions(), release.density.domain)
+        domain, rows, _ = encode_weighted(population, ReadOptions(), release.density.domain)
         self._weights = rows.weights / rows.weights.sum()
 
         @cache

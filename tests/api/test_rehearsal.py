@@ -5,7 +5,7 @@ import json
 import pytest
 
 import veilmine as vm
-from veilmine.data.loading import encode_all
+from veilmine.data.loading import encode_weighted
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.results.rehearsal import trust_in
 
@@ -22,7 +22,7 @@ def test_results_that_the_rows_contradict_are_counted_as_false():
     itemsets = vm.frequent_itemsets(table(400, 100), **asked)
     rules = vm.association_rules(table(400, 100), min_lift=1, **asked)
     same, reversed_ = (
-        encode_all(rows, ReadOptions(), itemsets._origin.domain)[1]
+        encode_weighted(rows, ReadOptions(), itemsets._origin.domain)[1]
         for rows in (table(400, 100), table(100, 400))
     )
     assert trust_in(itemsets, rules, same) == (1, 4, 4, 4, 0, 1)

@@ -6,7 +6,7 @@ import pytest
 import veilmine as vm
 from tests.data.test_times import counts
 from tests.io.private import coded_rows
-from veilmine.data.loading import encode_all
+from veilmine.data.loading import encode_weighted
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_missing
 from veilmine.io.options import ReadOptions
@@ -56,7 +56,7 @@ def test_a_fields_keys_say_what_its_cells_mean(field, cells, expected, in_file, 
         data.write_text("v;x\n" + "".join(f"{cell};a\n" for cell in cells), "utf-8")
     options = ReadOptions(schema=schema.to_document(), decimal="," if "comma" in run else None)
     if run == "ordinary":
-        domain, rows = encode_all(data, options)
+        domain, rows, _ = encode_weighted(data, options)
     else:
         domain = public_domain(schema, options)
         rows = coded_rows(data, with_missing(options), domain, None, 1)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import veilmine as vm
-from veilmine.data.loading import encode_all
+from veilmine.data.loading import encode_weighted
 from veilmine.io.options import ReadOptions
 from veilmine.io.times.scales import Scale
 
@@ -23,7 +23,7 @@ QUARTERS = {
 
 
 def counts(data, **reading):
-    domain, rows = encode_all(data, ReadOptions(**reading))
+    domain, rows, _ = encode_weighted(data, ReadOptions(**reading))
     column = domain.columns[0]
     return dict(zip(column.labels, rows.totals()[1 : column.size].tolist(), strict=True))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats
+from veilmine.checks import as_texts
 from veilmine.cluster.client import (
     computed,
     connected,
@@ -53,7 +54,7 @@ from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.locations.paths import shared_paths
 from veilmine.io.names import chosen_names, distinct_names, find_name
-from veilmine.io.options import ReadOptions, as_texts
+from veilmine.io.options import ReadOptions
 from veilmine.io.readers.files import TableFile
 from veilmine.io.source import TableSource
 

@@ -6,18 +6,15 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from veilmine._runtime.arrays import starts_of
 from veilmine.errors import InputError, as_written, warn
-from veilmine.io.arrow import arrow_numbers, numbers_of
-from veilmine.io.cells import text_array
 from veilmine.io.layout.exact.reading import read_table
+from veilmine.io.lists import list_array, list_owners
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.basket_arrays import from_items, item_texts
+from veilmine.io.readers.basket_arrays import from_items
+from veilmine.io.readers.objects import texts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +77,8 @@ class Hierarchy:
             self.replacements.get(item, [item] * (self.level is None or _is_of(item, joined)))
             for item in coded.dictionary.to_pylist()
         ]
-        starts = arrow_numbers(starts_of([*map(len, lists)]).astype(np.int32))
-        each = pa.ListArray.from_arrays(starts, text_array([*chain(*lists)])).take(coded.indices)
-        owners = np.repeat(np.arange(len(baskets)), numbers_of(pc.list_value_length(baskets)))
-        owners = owners.repeat(numbers_of(pc.list_value_length(each)))
+        each = list_array(lists).take(coded.indices)
+        owners = list_owners(baskets)[list_owners(each)]
         return from_items(owners, each.flatten(), len(baskets), ())
 
 
@@ -114,7 +109,7 @@ def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
             "A `--hierarchy` needs a column of items and then their groups, not "
             f"{listing(columns)}."
         )
-    cells = ([item_texts(column).to_pylist() for column in batch.columns] for batch in batches)
+    cells = ([texts_of(column).to_pylist() for column in batch.columns] for batch in batches)
     rows = [row for each in cells for row in zip(*each, strict=True) if row[0] is not None]
     if all(row[0].endswith(".0") for row in rows):  # So pandas writes ids beside an empty cell.
         rows += [(row[0][:-2], *row[1:]) for row in rows]

@@ -12,12 +12,13 @@ from veilmine.data.binning import Bins, Spread
 from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, PERSONAL_NAME
 from veilmine.data.cutting import bins_of, check_cuts
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
-from veilmine.data.values import chosen, natural_order, numbers_in, texts_of, zero_padded
+from veilmine.data.values import natural_order, numbers_in, zero_padded
 from veilmine.errors import InputError, held_warnings, warn
-from veilmine.io.cells import text_array
+from veilmine.io.cells import chosen, text_array
 from veilmine.io.labels import Spellings
 from veilmine.io.layout.exact.scales import scale_of, warn_of_date_order
 from veilmine.io.options import MAX_UNBINNED, BinCount
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale
 
 FREQUENT_ROWS, MOST_FREQUENT = 10, 1_000

@@ -147,13 +147,11 @@ def range_of(name: str, sign: str, operand: str) -> tuple[float, float] | None:
     found = _INTERVAL.fullmatch(operand)
     if found is None:
         return None
-    first, last = _ends(found[2], found[3], _scale_of_ends(found[2], found[3]))
+    opening, low, high, closing = found.groups()
+    first, last = _ends(low, high, scale := _scale_of_ends(low, high))
     if not first <= last:
         return None
-    scale = _scale_of_ends(found[2], found[3])
-    return _half_open(
-        name, found[2], found[3], scale, low_in=found[1] == "[", high_in=found[4] == "]"
-    )
+    return _half_open(name, low, high, scale, low_in=opening == "[", high_in=closing == "]")
 
 
 def scale_of_range(operand: str) -> Scale | None:

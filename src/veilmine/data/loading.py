@@ -251,17 +251,10 @@ def encode_in_order(data: Any, options: ReadOptions) -> tuple[Domain, Rows]:
     return domain, encode(tally, domain)
 
 
-def encode_all(
-    data: Any, options: ReadOptions, domain: Domain | None = None
-) -> tuple[Domain, Rows]:
-    """All rows, with equal ones collapsed, in `domain` or else in the one that they show."""
-    return encode_weighted(data, options, domain)[:2]
-
-
 def encode_weighted(
     data: Any, options: ReadOptions, domain: Domain | None = None
 ) -> tuple[Domain, Rows, RowWeights | None]:
-    """`encode_all`, and what each distinct row has of any row weights."""
+    """The domain, given or found; the distinct rows in it; and the sums of any row weights."""
     batches = read_rows(data, options, None if domain is None else domain.baskets)
     tally = tally_all(batches, None if domain is None or domain.baskets else domain.names)
     with progress.task("Coding rows", 1):

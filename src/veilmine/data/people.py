@@ -10,8 +10,8 @@ from veilmine.data.column_names import PERSONAL_NAME
 from veilmine.data.infer import identifies
 from veilmine.data.rows import People
 from veilmine.data.tally import TableTally, Tally
-from veilmine.data.values import chosen
 from veilmine.errors import held_warnings, warn
+from veilmine.io.cells import chosen
 from veilmine.io.layout.exact.reading import ExactReader
 from veilmine.io.names import listing, match_name
 from veilmine.io.options import ReadOptions

@@ -9,10 +9,10 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine.data.collapse import collapse, group_numbers
 from veilmine.data.rows import SparseRows, stacked
-from veilmine.data.values import chosen, texts_of
 from veilmine.data.weights import RowWeights
 from veilmine.io.arrow import numbers_of
-from veilmine.io.cells import as_dictionary
+from veilmine.io.cells import as_dictionary, chosen
+from veilmine.io.readers.objects import texts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ Tally = TableTally | BasketTally
 
 
 def tally_of(batch: pa.RecordBatch | pa.ListArray) -> Tally:
-    """The rows of a batch from either reader, in order."""
+    """The rows of a batch of a table or of baskets, in order."""
     kind = TableTally if isinstance(batch, pa.RecordBatch) else BasketTally
     return kind.of(batch, np.ones(len(batch), np.int64))
 
@@ -179,7 +179,7 @@ def _factorise_column(cells: pa.Array) -> tuple[pa.Array, Indexes]:
 
 
 def _move_places(places: Indexes, move: Indexes) -> Indexes:
-    """The first of several tallies, often the largest, mostly keeps its places."""
+    """The places after a `move`. The first tally, often the largest, mostly keeps its own."""
     stays = np.array_equal(move[:-1], np.arange(len(move) - 1))
     return places if stays else move.take(places, mode="wrap")
 

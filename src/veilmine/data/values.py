@@ -1,7 +1,5 @@
 """Converting a column's raw values to text, to numbers, and to the codes of a known column."""
 
-from decimal import Context, Decimal
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,40 +7,13 @@ import pyarrow.compute as pc
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import OTHER, Column
 from veilmine.io.arrow import flags_of, numbers_of
-from veilmine.io.cells import chosen as chosen
-from veilmine.io.cells import text_array
+from veilmine.io.cells import chosen, text_array
 from veilmine.io.labels import places_in_any_case
 from veilmine.io.numbers import parse_numbers
-from veilmine.io.times.scales import Scale, duration_texts
+from veilmine.io.readers.objects import texts_of
+from veilmine.io.times.scales import Scale
 
 UNSEEN = -1
-_EXACT = Context(80)
-
-
-def texts_of(values: pa.Array) -> pa.Array:
-    """The values as they are written in items."""
-    if pa.types.is_boolean(values.type):
-        return text_array([str(value) for value in values.to_pylist()])
-    if pa.types.is_duration(values.type):
-        return duration_texts(values)
-    texts = values.cast(pa.string())
-    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
-        return _number_texts(texts)
-    return texts
-
-
-def _number_texts(texts: pa.Array) -> pa.Array:
-    """Typed numbers in one spelling: whole ones as integers, and others with no trailing zero."""
-    texts = pc.replace_substring_regex(texts, r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2")
-    odd = pc.match_substring_regex(texts, "[eE]|^-0$")
-    plain = []
-    for text in texts.filter(odd).to_pylist():
-        number = Decimal(text)
-        exact = abs(number.adjusted()) < 40
-        plain.append(
-            f"{number.normalize(_EXACT):f}" if exact and number else text if number else "0"
-        )
-    return pc.replace_with_mask(texts, odd, text_array(plain)) if plain else texts
 
 
 def numbers_in(values: pa.Array, scale: Scale | None = None) -> Floats:

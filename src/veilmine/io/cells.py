@@ -149,7 +149,7 @@ def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
 
 
 def _clean_text(text: pa.Array, missing: list[str]) -> pa.Array:
-    """The range of the bytes shows at once that a column of numbers needs no look at its cells."""
+    """The text trimmed, and null where it is `missing`. For digits, the range of bytes tells."""
     if len(text) > _FEW and len(data := np.frombuffer(bytes_of(text), np.uint8)):
         low, high = chr(data.min()), chr(data.max())
         spelled = any(low <= min(token) and max(token) <= high for token in missing if token)

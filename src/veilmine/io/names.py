@@ -3,9 +3,12 @@
 import difflib
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
+
+T = TypeVar("T")
 
 GROUP = "`--groups`"
 """The role of a column that joins its basket. It is optional, as an item may be meant."""
@@ -119,6 +122,13 @@ class ColumnPicker:
                 "Choose the common ones with `--columns`."
             )
         return [name for name in found if name is not None]
+
+    def pick_from(
+        self, written: Iterable[object], columns: Iterable[T], source: str
+    ) -> dict[str, T]:
+        """The picked ones of `columns`, whose names are `written`, by their `distinct_names`."""
+        by_name = dict(zip(distinct_names(written), columns, strict=True))
+        return {name: by_name[name] for name in self.pick(list(by_name), source)}
 
 
 def distinct_names(written: Iterable[object]) -> list[str]:

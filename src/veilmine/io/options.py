@@ -7,8 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from veilmine.checks import as_texts as as_texts
-from veilmine.checks import whole_number
+from veilmine.checks import as_texts, whole_number
 from veilmine.errors import InputError
 from veilmine.spec import Spec, option, whole
 

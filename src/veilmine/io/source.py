@@ -1,4 +1,4 @@
-"""`TableSource`: the one front door to files, frames and rows in memory.
+"""`TableSource`: a caller's files, frames or rows in memory, with the options to read them by.
 
 Nothing here infers a layout from rows: that is `io.layout`, which is built on this module.
 """
@@ -32,6 +32,7 @@ from veilmine.io.readers.excel import Workbook
 from veilmine.io.readers.feather import FeatherFile
 from veilmine.io.readers.files import TableFile
 from veilmine.io.readers.jsonl import JsonFile
+from veilmine.io.readers.objects import is_collection
 from veilmine.io.readers.parquet import ParquetFile
 from veilmine.io.readers.statistical.reader import SasFile, SasTransportFile, SpssFile, StataFile
 
@@ -92,7 +93,7 @@ class TableSource:
         """Whether the data holds rows or parts, rather than being files, a frame or a database."""
         data = self.data
         whole = paths_of(data) or frames.is_frame(data) or is_database(data)
-        return not whole and frames.is_collection(data)
+        return not whole and is_collection(data)
 
     @property
     def is_rereadable(self) -> bool:
@@ -113,7 +114,7 @@ class TableSource:
             yield data.under(self.options)
         elif frames.is_frame(data):
             yield data
-        elif frames.is_collection(data):
+        elif is_collection(data):
             elements = iter([data] if isinstance(data, Mapping) else data)
             for first in elements:
                 if frames.is_row(first):
@@ -141,7 +142,7 @@ class TableSource:
             return not is_stream(data.path) and data.holds_lists(options)
         if frames.is_frame(data):
             return frames.is_basket_frame(data, options)
-        if isinstance(data, Mapping) or is_database(data) or not frames.is_collection(data):
+        if isinstance(data, Mapping) or is_database(data) or not is_collection(data):
             return False
         first = first_element(data)
         if frames.is_row(first):

@@ -14,7 +14,7 @@ from veilmine.io.layout.parts import text_of
 from veilmine.io.locations.formats import TABLE_FORMATS, format_of
 from veilmine.io.locations.paths import check_readable, paths_of, source_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.frames import is_collection
+from veilmine.io.readers.objects import is_collection
 from veilmine.io.source import table_file
 
 COLUMNS = "person", "time", "item"

@@ -22,7 +22,7 @@ from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.layout.reader import Batch
 from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.basket_arrays import item_texts
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import SECOND, parse_duration
@@ -81,7 +81,7 @@ def log_of(
 ) -> tuple[EventLog, pa.Array]:
     """The log and the people's ids. A row with no event or no time only counts its person."""
     ids, persons = _coded([batch.persons for batch in batches])
-    names, events = _coded([item_texts(batch.rows.column(1)) for batch in batches])
+    names, events = _coded([texts_of(batch.rows.column(1)) for batch in batches])
     when = np.concatenate([np.empty(0), *times])
     kept = (persons >= 0) & (events >= 0) & np.isfinite(when)
     entries = persons[kept], when[kept], events[kept]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.federation.sites import set_policy
-from veilmine.data.loading import encode_all
+from veilmine.data.loading import encode_weighted
 from veilmine.data.sums import Source, SumQuery, suits
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
@@ -40,7 +40,7 @@ def patients(examples):
 def check_same_trees(model, files, schema, **settings):
     """As if the rows of all files had been in one hand."""
     domain = model.density.domain
-    _, rows = encode_all(files, ReadOptions(schema=schema), domain)
+    _, rows, _ = encode_weighted(files, ReadOptions(schema=schema), domain)
     local = grow(domain, LocalCounts(rows), Settings(**settings))
     assert model.rows == local.rows and local.leaves > len(domain) * len(local.chains)
     for chains in zip(model.density.chains, local.chains, strict=True):

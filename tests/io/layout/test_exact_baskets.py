@@ -16,7 +16,7 @@ from veilmine.io.csv import blocks
 from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
-from veilmine.io.output.writing import write_table
+from veilmine.io.output.writing import save_result
 from veilmine.io.source import TableSource
 
 pytestmark = pytest.mark.filterwarnings("error::veilmine.errors.VeilmineWarning")
@@ -168,7 +168,7 @@ def test_other_file_formats(read, tmp_path):
 @pytest.mark.parametrize("extension", ["csv", "tsv.gz", "jsonl", "parquet"])
 def test_written_baskets_read_back(tmp_path, extension):
     baskets = [["1", "500"], *BASKETS]
-    write_table(pa.table({"items": baskets}), path := tmp_path / f"b.{extension}")
+    save_result(path := tmp_path / f"b.{extension}", lambda: pa.table({"items": baskets}), None, {})
     assert holds_baskets([path], ReadOptions()) == (extension in ("jsonl", "parquet"))
     assert baskets_of(path, baskets=True) == baskets
 

@@ -232,28 +232,30 @@ def test_columns_that_nothing_accounts_for_are_listed():
     assert declared(frame, basket_id="who", item="a").unaccounted == []
 
 
+TWO_FIELDS = {"schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}}
+
+
 @pytest.mark.parametrize(
     ("name", "line", "options"),
     [
-        (
-            "t.jsonl",
-            '{"c1": "x", "c2": "y", "who": 7}',
-            {"schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}},
-        ),
-        (
-            "t.csv",
-            "x,y,7",
-            {"header": False, "schema": {"fields": [{"name": "c1"}, {"name": "c2"}]}},
-        ),
+        ("t.jsonl", '{"c1": "x", "c2": "y", "who": 7}', TWO_FIELDS),
+        ("t.jsonl", '{"c1": "x", "c2": "y"}', TWO_FIELDS),
+        ("t.csv", "x,y,7", {"header": False, **TWO_FIELDS}),
         ("o.jsonl", '{"b": 1, "i": "x", "who": 7}', LONG),
-        ("b.csv", '7,"tea,jam"', {"baskets": True}),
-        ("b.jsonl", '{"who": 7, "items": ["tea"]}', {"baskets": True}),
     ],
 )
-def test_a_column_that_only_the_votes_show_needs_a_unit_too(tmp_path, name, line, options):
-    copies = (
-        line.replace('"b": 1', f'"b": {n // 2}').replace("x", "xy"[n % 2]) for n in range(4000)
-    )
-    (tmp_path / name).write_text("\n".join(copies))
+def test_rows_with_no_header_need_a_unit_before_any_charge(tmp_path, name, line, options):
+    (tmp_path / name).write_text(f"{line}\n" * 50)
+    ledger = vm.Ledger.create(tmp_path / "ledger.json", epsilon=5, delta=1e-6)
+    with pytest.raises(InputError, match="Say whom epsilon= should hide: no header"):
+        vm.learn(tmp_path / name, epsilon=3, ledger=ledger, **options)
+    assert ledger.describe()["charges"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("b.csv", '7,"tea,jam"'), ("b.jsonl", '{"who": 7, "items": ["tea"]}')]
+)
+def test_baskets_that_the_votes_show_beside_ids_need_a_unit_too(tmp_path, name, line):
+    (tmp_path / name).write_text(f"{line}\n" * 4000)
     with pytest.raises(InputError, match="Say whom epsilon= should hide"):
-        vm.learn(tmp_path / name, epsilon=3, **options)
+        vm.learn(tmp_path / name, epsilon=3, baskets=True)

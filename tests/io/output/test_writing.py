@@ -11,9 +11,13 @@ from hypothesis import strategies as st
 
 from veilmine.errors import InputError
 from veilmine.io.output import writing
-from veilmine.io.output.writing import json_text, write_table
+from veilmine.io.output.writing import json_text, save_result
 
 TABLE = pa.table({"items": [["a", "b"], ["c"]], "lift": [1.5, float("inf")], "n": [None, -3]})
+
+
+def write_table(rows, path):
+    save_result(path, lambda: rows, None, {})
 
 
 def csv_rows(table, path):

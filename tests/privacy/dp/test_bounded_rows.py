@@ -293,9 +293,10 @@ def test_no_rows_are_a_data_set_too(tmp_path, content, options):
         content = tmp_path / "t.csv"
     of_items = options is None or "baskets" in options
     schema = {"fields": [{"name": "item", "constraints": {"enum": ITEMS}}]} if of_items else SCHEMA
+    options = (options or {}) | ({} if of_items else {"privacy_unit": "row"})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No count rises above the noise")
-        release = vm.learn(content, schema=schema, epsilon=50, **options or {})
+        release = vm.learn(content, schema=schema, epsilon=50, **options)
     assert release.rows < 30
     assert release.guarantee["unit"] == ("basket" if of_items else "row")
 

@@ -114,7 +114,9 @@ def test_neighbours_differ_only_by_bounded_measurements(
 
     def run(data):
         runs.append([])
-        return vm.confirm(SAVED, data, epsilon=1, schema=SCHEMA, **bounds)
+        return vm.confirm(
+            SAVED, data, epsilon=1, schema=SCHEMA, **bounds or {"privacy_unit": "row"}
+        )
 
     monkeypatch.setattr(Spending, "gaussian", gaussian)
     monkeypatch.setattr("veilmine.privacy.dp.mechanisms.new_run_id", lambda: "0")
@@ -146,7 +148,7 @@ def test_a_written_list_is_counted_in_a_raw_file(tmp_path):
 
 
 def test_little_noise_gives_the_exact_figures(either_query):
-    found = vm.confirm(SAVED, ROWS, epsilon=5000, schema=SCHEMA)
+    found = vm.confirm(SAVED, ROWS, epsilon=5000, schema=SCHEMA, privacy_unit="row")
     assert list(found) == list(vm.confirm(SAVED, ROWS))
     assert [rule["significant"] for rule in found.to_dict()["rules"]] == [True, False, True]
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from veilmine.data.schema.document import Field, Schema
 from veilmine.data.schema.spelling import Spelling, composed
-from veilmine.data.values import numbers_in, texts_of
+from veilmine.data.values import numbers_in
 from veilmine.io.cells import clean_column, text_array
+from veilmine.io.readers.objects import texts_of
 
 
 def respelled(batch: pa.RecordBatch, schema: Schema) -> pa.RecordBatch:

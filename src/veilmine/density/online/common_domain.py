@@ -13,12 +13,13 @@ from veilmine.data.infer import FREQUENT_ROWS, Profile, identifies, pooled_colum
 from veilmine.data.loading import hint_at_crowded_bins, profiles_of
 from veilmine.data.schema.domain import cuts_of
 from veilmine.data.tally import BasketTally, TableTally, Tally, reweighted
-from veilmine.data.values import natural_order, texts_of
+from veilmine.data.values import natural_order
 from veilmine.data.weights import WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
+from veilmine.io.readers.objects import texts_of
 
 DEFAULT_SUPPORT = 0.002
 """Baskets: items down to this support get a column, up to `DEFAULT_MOST_ITEMS` of them."""

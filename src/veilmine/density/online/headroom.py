@@ -16,9 +16,11 @@ from veilmine._runtime.arrays import Floats
 from veilmine.data.domain import MAX_CATEGORIES, MAX_COLUMNS, Column, Domain
 from veilmine.data.infer import Profile, identifies, is_quantity
 from veilmine.data.tally import BasketTally, TableTally, Tally
-from veilmine.data.values import chosen, numbers_in, texts_of, zero_padded
+from veilmine.data.values import numbers_in, zero_padded
 from veilmine.density.online.common_domain import FORGOTTEN, MAX_KNOWN_ITEMS, Pool, pooled_counts
 from veilmine.density.settings import Settings
+from veilmine.io.cells import chosen
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale
 
 ITEMS = ""

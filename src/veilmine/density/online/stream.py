@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map
+from veilmine.checks import as_texts
 from veilmine.data.domain import Column, Domain
 from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.loading import (
@@ -36,7 +37,7 @@ from veilmine.density.online.update import update_density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.names import find_name, listing, match_name, name_key
-from veilmine.io.options import ReadOptions, as_texts
+from veilmine.io.options import ReadOptions
 
 BLOCK_ROWS = 1 << 19
 """By default the buffer is checked after each block of this many rows, or fewer if wide."""

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags
 from veilmine.data.domain import Column, Domain
-from veilmine.data.values import numbers_in, texts_of
+from veilmine.data.values import numbers_in
 from veilmine.errors import InputError
 from veilmine.io.cells import as_dictionary, by_row, text_array
 from veilmine.io.labels import label_key
 from veilmine.io.names import find_name, match_name
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale, scale_of_bound
 
 _SIGNS = {"<=": operator.le, ">=": operator.ge, "!=": operator.ne, "==": operator.eq}

@@ -18,13 +18,14 @@ from veilmine.data.schema.domain import (
 )
 from veilmine.data.sums import Source
 from veilmine.data.tally import BasketTally, TableTally
-from veilmine.data.values import codes_of, numbers_in, texts_of
+from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError, as_written
 from veilmine.federation.runs.sources import table_source
 from veilmine.federation.store.datasets import MAX_ROWS, Dataset
 from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
+from veilmine.io.readers.objects import texts_of
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Coded
 from veilmine.privacy.dp.look.reading import read_cells

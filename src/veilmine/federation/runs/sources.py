@@ -16,7 +16,6 @@ from veilmine.data.declared import declare, stated_column
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
-from veilmine.data.values import texts_of
 from veilmine.errors import InputError, as_written
 from veilmine.federation.protocol.messages import ProtocolError, Request
 from veilmine.federation.store.datasets import Dataset
@@ -26,12 +25,13 @@ from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.guarantee.provenance import Period
 from veilmine.io.cells import text_array
-from veilmine.io.csv.records import lengths_of
 from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.layout.layout import ColumnLayout, Layout
+from veilmine.io.lists import list_lengths
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.basket_arrays import from_items
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.motifs.privacy_level import PrivacyLevels
@@ -196,7 +196,7 @@ def _agreed_rows(batch: pa.RecordBatch, names: LocalNames) -> pa.RecordBatch:
 
 
 def _agreed_baskets(baskets: pa.ListArray, names: LocalNames) -> pa.RecordBatch:
-    owners, items = np.repeat(np.arange(len(baskets)), lengths_of(baskets)), baskets.flatten()
+    owners, items = np.repeat(np.arange(len(baskets)), list_lengths(baskets)), baskets.flatten()
     renamed = from_items(owners, _replaced(items, names.rename), len(baskets), ())
     return pa.RecordBatch.from_arrays([renamed], names=["items"])
 

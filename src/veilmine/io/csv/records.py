@@ -5,7 +5,7 @@ an ordinary character. Arrow and DuckDB would both lose the rows after a quote t
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -14,12 +14,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilmine._runtime.arrays import Flags, Ints, starts_of
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, numbers_of
-from veilmine.io.cells import has_bytes, matches, text_array
+from veilmine.io.cells import has_bytes, matches
 from veilmine.io.csv import blocks as text
 from veilmine.io.csv.blocks import Block, bits_after, bits_of
+from veilmine.io.lists import list_array, list_lengths
 
 SEPARATORS = "\t;|,"
 """In order of preference: a comma also turns up inside numbers and names."""
@@ -208,17 +209,7 @@ def replaced(array: pa.Array, places: Ints, others: pa.Array) -> pa.Array:
     return pa.concat_arrays([array, others]).take(arrow_numbers(order))
 
 
-def list_array(rows: Sequence[Sequence[str]]) -> pa.ListArray:
-    offsets = arrow_numbers(starts_of([len(row) for row in rows]).astype(np.int32))
-    return pa.ListArray.from_arrays(offsets, text_array(list(chain.from_iterable(rows))))
-
-
-def lengths_of(rows: pa.Array) -> Ints:
-    """The number of cells in each list; a null has none."""
-    return numbers_of(pc.list_value_length(rows)).astype(np.int64)
-
-
 def column_at(rows: pa.ListArray, place: int) -> pa.Array:
     """Each row's cell at a place; null in a row that is too short."""
     places = numbers_of(rows.offsets)[:-1] + place
-    return rows.values.take(arrow_numbers(places, valid=lengths_of(rows) > place))
+    return rows.values.take(arrow_numbers(places, valid=list_lengths(rows) > place))

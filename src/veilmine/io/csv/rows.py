@@ -22,6 +22,7 @@ from veilmine.io.cells import STRAY, chosen, clean_batch, has_bytes, matches, te
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block, filled_width
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, Records
+from veilmine.io.lists import list_lengths
 from veilmine.io.options import ReadOptions
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
@@ -160,7 +161,7 @@ class DelimitedTable:
 
     def _kinds_by_width(self, cells: pa.ListArray) -> Ints:
         """Rows that lack a cell, or hold one beyond the header, are ragged."""
-        names, lengths = self.header.names, grammar.lengths_of(cells)
+        names, lengths = self.header.names, list_lengths(cells)
         kinds = Row.RAGGED * (lengths < (0 if self.trimmed else filled_width(names) or len(names)))
         at = np.flatnonzero(lengths > len(names))
         beyond = pc.list_slice(cells.take(arrow_numbers(at)), len(names))

@@ -16,6 +16,7 @@ from veilmine.io.cells import chosen, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.layout.columns import NOT_TEXT
 from veilmine.io.layout.layout import ANSWERS, Layout
+from veilmine.io.lists import list_array, list_lengths, list_owners
 from veilmine.io.readers.basket_arrays import coded, from_pairs
 
 PLACE_NAME = r"(?i)^(?:(?:item|product|col|column|c|v|x)[ _]?(?:\d+|\(s\))|items?|\d+)$"
@@ -94,10 +95,10 @@ class BasketCells:
         cls, lists: pa.Array, missing: Sequence[str], items: pa.Array, *, matrix: bool = False
     ) -> "BasketCells":
         """The cells of lists of text, which are not sealed. In a `matrix`, a no is left out."""
-        widths = grammar.lengths_of(lists)
+        widths = list_lengths(lists)
         codes, texts = coded(lists.flatten(), missing, _ABSENT if matrix else None)
         at, starts = np.flatnonzero(codes >= 0), np.cumsum(widths) - widths
-        owners = np.repeat(np.arange(len(lists)), widths)[at]
+        owners = list_owners(lists)[at]
         sealed = np.zeros(len(lists), np.bool_)
         return cls(
             owners, at - starts[owners], codes[at].astype(np.int64), texts, widths, sealed, items
@@ -205,7 +206,7 @@ class BasketCells:
             lists = self._listed(self.texts.take(arrow_numbers(distinct)))
             lists = lists.take(arrow_numbers(inverse))
             more, names = coded(lists.flatten(), missing)
-            listers = np.repeat(self.owners[listing], grammar.lengths_of(lists))
+            listers = self.owners[listing][list_owners(lists)]
             owners = np.append(owners, listers[more >= 0])
             codes = np.append(codes, more[more >= 0] + len(texts))
             texts = pa.concat_arrays([texts, names])
@@ -218,7 +219,7 @@ class BasketCells:
         whole, printed = among(texts, self.items), matches(texts, PRINTED)
         lists = grammar.split_by_own(texts, grammar.SEPARATORS, matches(texts, r"^[\d ]+$"))
         parsed = map(_printed_items, chosen(texts, printed).to_pylist())
-        lists = grammar.replaced(lists, np.flatnonzero(printed), grammar.list_array(list(parsed)))
+        lists = grammar.replaced(lists, np.flatnonzero(printed), list_array(list(parsed)))
         kept = grammar.split(chosen(texts, whole), grammar.NO_SEPARATOR)
         return grammar.replaced(lists, np.flatnonzero(whole), kept)
 

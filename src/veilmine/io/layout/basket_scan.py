@@ -19,6 +19,7 @@ from veilmine.io.layout import parts
 from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
 from veilmine.io.layout.scan import OBJECTS, PERIOD, Scanner, Written
+from veilmine.io.lists import in_lists, list_array, list_lengths
 from veilmine.io.locations.paths import source_name
 from veilmine.io.names import name_key
 from veilmine.io.readers import basket_arrays as arrays
@@ -26,7 +27,7 @@ from veilmine.io.readers import frames
 from veilmine.io.readers.basket_arrays import coded
 from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile, json_value, json_values
-from veilmine.io.readers.objects import cell_text, is_basket, item_names
+from veilmine.io.readers.objects import cell_text, is_basket, item_names, texts_of
 from veilmine.io.source import RowStream
 
 
@@ -113,12 +114,10 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
         )
         kinds[at] = Row.WIDER if 0 < len(lists) < len(row) - len(roles) else Row.DATA
         keys.append(None if lists else [name for name, _ in cells])
-    found = BasketCells.of(grammar.list_array(rows), options.missing, items)
+    found = BasketCells.of(list_array(rows), options.missing, items)
     found = replace(found, sealed=np.array([each is None for each in keys], np.bool_))
     if not found.sealed.all():
-        named = grammar.list_array(
-            [each or [""] * len(row) for each, row in zip(keys, rows, strict=True)]
-        )
+        named = list_array([each or [""] * len(row) for each, row in zip(keys, rows, strict=True)])
         codes, names = coded(named.values, ())
         codes = codes[numbers_of(named.offsets)[found.owners] + found.places]
         found = replace(found, keys=codes, names=pa.concat_arrays([names, text_array([""])]))
@@ -134,7 +133,7 @@ def _column_or_objects(values: Any) -> pa.Array:
     listed = np.array(list(map(is_basket, values)), np.bool_)
     if not listed.any():
         return parts.column_of(values)
-    lists = grammar.list_array([parts.names_in(each) if is_basket(each) else [] for each in values])
+    lists = list_array([parts.names_in(each) if is_basket(each) else [] for each in values])
     cells = text_array(["" if is_basket(each) else parts.text_of(each) for each in values])
     places = arrow_numbers(np.arange(len(listed)), valid=listed)
     return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(OBJECTS))
@@ -180,8 +179,7 @@ def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Bas
 def _as_text(lists: pa.Array, scanner: Scanner) -> pa.Array:
     values = lists.flatten()
     try:
-        texts = arrays.item_texts(parts.decoded(values) if scanner.private else values)
+        texts = texts_of(parts.decoded(values) if scanner.private else values)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"Items of type {values.type} are not text.") from None
-    offsets = np.append(0, np.cumsum(grammar.lengths_of(lists))).astype(np.int32)
-    return pa.ListArray.from_arrays(arrow_numbers(offsets), texts)
+    return in_lists(texts, list_lengths(lists))

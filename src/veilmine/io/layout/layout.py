@@ -51,6 +51,8 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     separator: str | None = None
     keyed: bool = False
     """Whether each row names its own cells, as in JSON Lines."""
+    headless: bool = False
+    """Whether the options alone name the columns, so that the rows may have others."""
     doubted: bool = False
     """Whether nothing but its place says that the first line is a header."""
     unit_open: bool = False

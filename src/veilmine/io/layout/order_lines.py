@@ -13,7 +13,8 @@ from veilmine.io.csv.rows import Row
 from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import PERIOD, PERSON, Scanner, Written
 from veilmine.io.names import GROUP
-from veilmine.io.readers.basket_arrays import in_batches, item_texts
+from veilmine.io.readers.basket_arrays import in_batches
+from veilmine.io.readers.objects import texts_of
 
 
 def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Written]:
@@ -68,7 +69,7 @@ def _as_dictionary(cells: pa.Array, role: str) -> pa.Array:
     if role == PERIOD:
         return cells
     as_id = role == PERSON or role.startswith("`--basket-id`")
-    return (id_texts(cells) if as_id else item_texts(cells)).dictionary_encode()
+    return (id_texts(cells) if as_id else texts_of(cells)).dictionary_encode()
 
 
 def _owners(ids: list[pa.DictionaryArray], persons: pa.DictionaryArray | None) -> Ints:

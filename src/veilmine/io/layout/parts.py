@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
-from veilmine.io.cells import clean_column, has_bytes, text_array
+from veilmine.io.cells import has_bytes, text_array
 from veilmine.io.csv.rows import Row, WrittenRows
 from veilmine.io.locations.addresses import is_connection, is_cursor
 from veilmine.io.names import find_name
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile
-from veilmine.io.readers.objects import cell_text
+from veilmine.io.readers.objects import cell_text, is_collection, texts_of
 from veilmine.io.source import RowStream, TableSource
 
 
@@ -90,7 +90,7 @@ def _is_part(element: object) -> bool:
 
 def is_list_of_rows(element: object) -> bool:
     """Whether an element is a list that holds nothing but rows or baskets."""
-    return isinstance(element, list) and bool(element) and all(map(frames.is_collection, element))
+    return isinstance(element, list) and bool(element) and all(map(is_collection, element))
 
 
 def holds_several_baskets(element: Any) -> bool:
@@ -116,7 +116,7 @@ def text_of(value: object) -> str:
 def names_in(value: Any) -> list[str]:
     """The names in a list, set or the like; none for anything else."""
     try:
-        return list(map(text_of, value)) if frames.is_collection(value) else []
+        return list(map(text_of, value)) if is_collection(value) else []
     except Exception:  # Such as an array of no dimensions.
         return []
 
@@ -199,9 +199,7 @@ def id_texts(column: pa.Array) -> pa.Array:
     """Ids as they are compared: as written, except that `7.0` is `7`."""
     if pa.types.is_dictionary(column.type):
         return id_texts(column.dictionary).take(column.indices)
-    if pa.types.is_floating(column.type):
-        column = clean_column(text_array([text_of(cell) for cell in column.to_pylist()]), ())
-    texts = column.cast(pa.string())
+    texts = texts_of(column) if pa.types.is_floating(column.type) else column.cast(pa.string())
     if not has_bytes(texts, b".0"):
         return texts
     return pc.replace_substring_regex(texts, r"^(-?\d+)\.0$", r"\1")

@@ -113,6 +113,7 @@ class Reader:
             weight=self._column(weight) if weight else None,
             separator=options.separator if baskets else scanner.separator,
             keyed=scanner.keyed,
+            headless=scanner.headless,
             doubted=scanner.doubted,
             in_period=options.period is not None,
             baskets=baskets,
@@ -151,12 +152,6 @@ class Reader:
         """`scan` for a caller that needs no second pass. Nothing is held."""
         return chain([self._held.pop()] if self._held else [], self._rest)
 
-    def ballots(self, layout: Layout | None = None) -> Iterator[tuple[pa.Array | None, Ints]]:
-        """Batches of the rows' persons and their `answers[row, question]`."""
-        return parallel_map(
-            lambda written: self.ballot(written, layout or self.layout), self.scan()
-        )
-
     def ballot(self, written: Written, layout: Layout) -> tuple[pa.Array | None, Ints]:
         """The answers of each row inside the period. They depend on that row alone."""
         found, units = [written.kinds], written.units
@@ -178,7 +173,7 @@ class Reader:
         """
         layout = layout or self.layout
         tallies, voted = np.zeros((layout.questions, ANSWERS), np.int64), {None}
-        for persons, found in self.ballots(layout):
+        for persons, found in parallel_map(lambda each: self.ballot(each, layout), self.scan()):
             if persons is not None:
                 coded = persons.dictionary_encode(null_encoding="encode")
                 _, first = np.unique(numbers_of(coded.indices), return_index=True)

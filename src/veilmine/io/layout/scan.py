@@ -63,7 +63,7 @@ class Scanner:
         self.source, self.options, self.picker = source, source.options, picker
         self.expected = expected
         self.separator: str | None = None
-        self.keyed = self.doubted = False
+        self.keyed = self.doubted = self.headless = False
         self.ids: dict[str, pa.Field] = {}
         """By role, the columns that tell the baskets of order lines apart."""
         self.dates = ColumnLayout("")
@@ -155,10 +155,13 @@ class Scanner:
         """The columns of rows that have no header."""
         options, roles = self.options, list(self.picker.roles.values())
         names = list(self.picker.names or options.columns or self.expected)
+        self.headless = True
         if not options.item and all(find_name(each, roles) for each in names):
+            example = "c1,c2,c3" if options.header is False else "age,ward"
             raise InputError(
                 f"With `--epsilon`, no name is taken from the rows, and {name} has no header. "
-                "Name its columns in `--columns` or `--schema`, or add `--baskets`."
+                f"Name the columns to read, as in `--columns {example}`, or give a `--schema`. "
+                "If each row is a basket, add `--baskets`."
             )
         others = () if self.picker.names else (*roles, *options.drop)
         return [*names, *dict.fromkeys(each for each in others if not find_name(each, names))]
@@ -187,7 +190,7 @@ class Scanner:
         return self.delimited(table, blocks, picker, slow=is_stream(file.path))
 
     def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header | None:
-        """None if the text is empty, or JSON Lines below a damaged line."""
+        """The header by public facts; None for empty text, or JSON Lines below a damaged line."""
         name, named = source_name(file.path), options.header_names
         stated = list(file.partition(options))
         marking = [
@@ -228,7 +231,7 @@ class Scanner:
         return records.texts
 
     def check_order_lines(self, owners: Ints, ids: pa.Array, lines: dict[str, pa.Array]) -> None:
-        """Refuse nothing: only votes may."""
+        """Check the ids of order lines. In a private run only votes may, so this does nothing."""
 
 
 def as_rows(batch: pa.RecordBatch) -> WrittenRows:

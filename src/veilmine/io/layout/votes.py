@@ -45,12 +45,16 @@ def settle(layout: Layout, tallies: Floats, sigma: float) -> Layout:
         beside_ids = layout.form == "joined" and questions[1][2:].max() > questions[1][1]
     if layout.unit_open and (beside_ids or rows[Row.WIDER] > max(least, units / 20)):
         unit = "basket" if layout.baskets else "row"
-        raise InputError(
-            "Say whom `--epsilon` should hide: the rows have a column that no schema accounts for. "
-            f"If a person can have several {unit}s, name their column in `--person`. If each "
-            f"{unit} is another person's, add `--privacy-unit {unit}`."
-        )
+        raise open_unit_error("the rows have a column that no schema accounts for", unit)
     return layout
+
+
+def open_unit_error(reason: str, unit: str) -> InputError:
+    return InputError(
+        f"Say whom `--epsilon` should hide: {reason}. If a person can have several {unit}s, name "
+        f"their column in `--person`. If each {unit} is another person's, add "
+        f"`--privacy-unit {unit}`."
+    )
 
 
 def _refuse_misread_rows(
@@ -157,7 +161,7 @@ def single_lines_error(sign: str) -> InputError:
 
 
 def _separator(layout: Layout, splits: Floats, least: float) -> str | None:
-    """None lets each line use its own, as several files may."""
+    """The separator of lines of baskets. None lets each use its own, as several files may."""
     marks, (numbers, words) = splits[: len(SEPARATORS)], splits[len(SEPARATORS) :][:2]
     second, best = np.sort(marks)[-2:]
     if numbers > max(best, least) and layout.form != "joined":

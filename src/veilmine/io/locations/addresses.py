@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import unquote
@@ -61,7 +60,7 @@ def as_address(path: str) -> str:
 
 
 def _is_sqlite_file(path: str) -> bool:
-    """Text files of baskets are also named .db, so the extension alone does not tell."""
+    """Whether a file is SQLite's by its first bytes, as text files of baskets are named .db too."""
     if format_of(path) not in _SQLITE_EXTENSIONS:
         return False
     if not (Path(path).is_file() and os.access(path, os.R_OK)):
@@ -85,9 +84,3 @@ def is_connection(data: object) -> bool:
 def is_database(data: object) -> bool:
     """Whether `data` is an `Address`, a connection or a cursor."""
     return isinstance(data, Address) or is_cursor(data) or is_connection(data)
-
-
-def refuse_databases(paths: Iterable[str] | None, reason: str) -> None:
-    """Refuse an `Address` among `paths` where only files will do."""
-    if any(isinstance(path, Address) for path in paths or ()):
-        raise InputError(f"{reason} Export the table as Parquet or CSV, and name that file.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from veilmine.errors import InputError
-from veilmine.io.locations.addresses import Address, as_address, is_cursor, refuse_databases
+from veilmine.io.locations.addresses import Address, as_address, is_cursor
 from veilmine.io.locations.folders import files_in, partition_of
 from veilmine.io.locations.formats import format_of
 
@@ -90,7 +90,8 @@ def shared_paths(data: Any) -> list[str]:
 
 def rereadable_files(paths: list[str] | None, *, if_database: str, otherwise: str) -> list[str]:
     """`paths`, if all are files that can be read again; the keywords word the refusals."""
-    refuse_databases(paths, if_database)
+    if any(isinstance(path, Address) for path in paths or ()):
+        raise InputError(f"{if_database} Export the table as Parquet or CSV, and name that file.")
     for path in paths or ():
         check_readable(path)
     if paths is None or any(map(is_stream, paths)):

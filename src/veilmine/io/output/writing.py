@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any, BinaryIO, TypeAlias, cast
 
 import pyarrow as pa
@@ -29,11 +28,6 @@ FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
 NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
 # JSON allows these as they are, but a terminal obeys some and UTF-8 cannot hold the others.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def write_table(rows: TableOrBatches, path: str | os.PathLike[str]) -> None:
-    """Write a table, or a stream of batches, in the format of the extension of `path`."""
-    save_result(path, lambda: rows, None, {})
 
 
 def save_result(
@@ -122,7 +116,7 @@ def json_text(document: object) -> str:
 
 
 def _long_list_text(values: list[object]) -> str:
-    """In pieces, since the encoder does not hear Ctrl-C."""
+    """The JSON of a long list, made in pieces since the encoder does not hear Ctrl-C."""
     pieces = []
     with progress.task("Writing JSON", len(values)) as advance:
         for start in range(0, len(values), _BATCH_ROWS):
@@ -133,8 +127,6 @@ def _long_list_text(values: list[object]) -> str:
 
 def _plain(value: Any) -> object:
     if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if isinstance(value, datetime):
         return value.isoformat()
     return _finite(value.tolist()) if hasattr(value, "tolist") else str(value)
 
@@ -160,7 +152,7 @@ def _write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO) -> None:
 
 
 def _write_delimited(batches: Iterator[pa.RecordBatch], file: BinaryIO, separator: str) -> None:
-    """Arrow's own writer would quote every string and cannot write lists."""
+    """Write CSV or TSV. Arrow's own writer would quote every string and cannot write lists."""
     between, newline, nothing = text_array([separator, "\n", ""])
     for place, batch in enumerate(batches):
         if place == 0:

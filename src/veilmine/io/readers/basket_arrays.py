@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import as_dictionary, by_row, clean_column, matches, text_array
-from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.lists import list_owners
+from veilmine.io.names import ColumnPicker
 from veilmine.io.readers.frames import IN_MEMORY, is_pandas, is_sparse_matrix, sparse_rows
-from veilmine.io.readers.objects import canonical_number
+from veilmine.io.readers.objects import texts_of
 
 Integers = NDArray[np.integer[Any]]
 
@@ -21,19 +22,8 @@ _BATCH_BASKETS = 1 << 17
 _NO_BASKETS = pa.nulls(0, pa.list_(pa.string()))
 
 
-def item_texts(items: pa.Array) -> pa.Array:
-    """Items of any type as text, with numbers and booleans spelled as `cell_text` spells them."""
-    if pa.types.is_boolean(items.type):
-        return text_array(["False", "True"]).take(items.cast(pa.uint8()))
-    texts = items.cast(pa.string())
-    if not pa.types.is_floating(items.type) and not pa.types.is_decimal(items.type):
-        return texts
-    own = texts.dictionary_encode()
-    return text_array(list(map(canonical_number, own.dictionary.to_pylist()))).take(own.indices)
-
-
 def from_pairs(baskets: Integers, items: Integers, names: pa.Array, count: int) -> pa.ListArray:
-    """`in_batches` as one array."""
+    """The baskets of `in_batches` as one array."""
     parts = list(in_batches(baskets, items, names, count))
     return parts[0] if len(parts) == 1 else pa.concat_arrays([_NO_BASKETS, *parts])
 
@@ -66,7 +56,7 @@ def coded(
 ) -> tuple[Ints, pa.Array]:
     """Each cell's place among the distinct, cleaned texts, and those; -1 if empty or `absent`."""
     written = as_dictionary(written)
-    cleaned = clean_column(item_texts(written.dictionary), missing).dictionary_encode()
+    cleaned = clean_column(texts_of(written.dictionary), missing).dictionary_encode()
     codes = numbers_of(cleaned.indices, null=-1)
     if absent is not None:
         codes = np.where(matches(cleaned.dictionary.take(cleaned.indices), absent), -1, codes)
@@ -87,10 +77,9 @@ def _is_sparse(kind: Any) -> bool:
 
 
 def _from_sparse_matrix(rows: Any, picker: ColumnPicker) -> Iterator[pa.ListArray]:
-    """The items are c1, c2, ..., as the columns of a NumPy array are."""
-    places = {name: at for at, name in enumerate(distinct_names([None] * rows.shape[1]))}
-    names = picker.pick(list(places), IN_MEMORY)
-    cells = rows[:, [places[name] for name in names]].tocoo()
+    """Baskets whose items are c1, c2, ..., as the columns of a NumPy array are."""
+    picked = picker.pick_from([None] * rows.shape[1], range(rows.shape[1]), IN_MEMORY)
+    names, cells = list(picked), rows[:, list(picked.values())].tocoo()
     held = np.nan_to_num(cells.data) != 0
     return in_batches(cells.row[held], cells.col[held], text_array(names), rows.shape[0])
 
@@ -100,22 +89,20 @@ def from_one_hot_frame(frame: Any, picker: ColumnPicker) -> Iterator[pa.ListArra
     if is_sparse_matrix(frame):
         yield from _from_sparse_matrix(sparse_rows(frame), picker)
         return
-    columns = (column.array for _, column in frame.items())
-    by_name = dict(zip(distinct_names(frame.columns), columns, strict=True))
-    names = picker.pick(list(by_name), IN_MEMORY)
+    picked = picker.pick_from(frame.columns, (each.array for _, each in frame.items()), IN_MEMORY)
     holders = [
         column.sp_index.indices[np.nan_to_num(column.sp_values) != 0]
         if _is_sparse(column.dtype)
         else np.flatnonzero(column)
-        for column in map(by_name.__getitem__, names)
+        for column in picked.values()
     ]
-    items = np.repeat(np.arange(len(names)), [len(baskets) for baskets in holders])
-    yield from in_batches(np.concatenate(holders), items, text_array(names), len(frame))
+    items = np.repeat(np.arange(len(picked)), [len(baskets) for baskets in holders])
+    yield from in_batches(np.concatenate(holders), items, text_array(list(picked)), len(frame))
 
 
 def with_item(baskets: pa.ListArray, prefix: str, values: pa.Array) -> pa.ListArray:
     """Each basket with one more item: the `prefix` and its own value, unless that is null."""
-    parts, owners = text_array([prefix, ""]), np.arange(len(baskets))
+    parts = text_array([prefix, ""])
     added = pc.binary_join_element_wise(parts[0], values.cast(pa.string()), parts[1])
-    owners = np.append(owners.repeat(numbers_of(pc.list_value_length(baskets))), owners)
+    owners = np.append(list_owners(baskets), np.arange(len(baskets)))
     return from_items(owners, pa.concat_arrays([baskets.flatten(), added]), len(baskets), ())

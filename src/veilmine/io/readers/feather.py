@@ -6,23 +6,21 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from veilmine.errors import InputError
-from veilmine.io.cells import is_list, plain_batch
-from veilmine.io.names import ColumnPicker, distinct_names
-from veilmine.io.options import ReadOptions
-from veilmine.io.readers.files import Batches, Clean, TypedFile
+from veilmine.io.cells import plain_batch
+from veilmine.io.names import ColumnPicker
+from veilmine.io.readers.files import ArrowFile, Batches, Clean
 from veilmine.io.readers.frames import batch_rows
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-class FeatherFile(TypedFile):
+class FeatherFile(ArrowFile):
     """A `.feather` or `.arrow` file."""
 
     def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         with _open(self.path) as (schema, batches):
-            names = distinct_names(schema.names)
-            picked = picker.pick([name for name in names if not _is_index(name)], self.path)
-            places, step = [names.index(name) for name in picked], batch_rows(len(picked))
+            places = self.places_in(schema, picker)
+            step = batch_rows(len(places))
             for batch in batches:
                 chosen = batch.select(places)
                 chosen.validate()
@@ -31,14 +29,7 @@ class FeatherFile(TypedFile):
 
     def schema(self) -> list[pa.Field]:
         with _open(self.path) as (schema, _):
-            return [field for field in schema if not _is_index(field.name)]
-
-    def holds_lists(self, options: ReadOptions) -> bool:
-        return [is_list(field.type) for field in self.schema()] == [True]
-
-
-def _is_index(name: str) -> bool:
-    return name.startswith("__index_level_")
+            return list(self.fields_of(schema).values())
 
 
 @contextmanager

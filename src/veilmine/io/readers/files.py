@@ -6,6 +6,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import pyarrow as pa
 
+from veilmine.io.cells import is_list
 from veilmine.io.csv.blocks import Block, text_blocks
 from veilmine.io.locations.folders import partition_of
 from veilmine.io.names import ColumnPicker
@@ -13,6 +14,8 @@ from veilmine.io.options import ReadOptions
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
 Clean: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
+
+_PANDAS_INDEX = "__index_level_"
 
 
 @dataclass(frozen=True)
@@ -69,3 +72,21 @@ class TypedFile(TableFile):
     def schema(self) -> list[pa.Field]:
         """The columns' names and types. No row is read."""
         raise NotImplementedError
+
+
+class ArrowFile(TypedFile):
+    """A file with an Arrow schema, as Parquet and Feather have."""
+
+    def holds_lists(self, options: ReadOptions) -> bool:
+        return [is_list(field.type) for field in self.schema()] == [True]
+
+    @staticmethod
+    def fields_of(schema: pa.Schema) -> dict[int, pa.Field]:
+        """The columns by their places, without an unnamed pandas index."""
+        return {at: own for at, own in enumerate(schema) if not own.name.startswith(_PANDAS_INDEX)}
+
+    def places_in(self, schema: pa.Schema, picker: ColumnPicker) -> list[int]:
+        """The places of the picked columns."""
+        fields = self.fields_of(schema)
+        names = (field.name for field in fields.values())
+        return list(picker.pick_from(names, fields, self.path).values())

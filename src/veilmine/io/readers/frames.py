@@ -4,20 +4,18 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from veilmine._runtime.arrays import starts_of
 from veilmine.errors import InputError, as_written
-from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import is_list, plain_batch, text_array
+from veilmine.io.lists import list_array
 from veilmine.io.names import ColumnPicker, chosen_names, distinct_names, find_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.objects import cell_text, is_basket, item_names
-from veilmine.io.readers.objects import is_collection as is_collection
+from veilmine.io.readers.objects import cell_text, is_basket, is_collection, item_names
 
 Convert: TypeAlias = Callable[[Any], pa.Array]
 
@@ -105,10 +103,9 @@ def record_batches(
                 raise InputError(f"Rows must all be dicts, but one is a {type(row).__name__}.")
             if not row.keys() <= keys.keys():
                 keys.update(dict.fromkeys(row))
-        by_name = dict(zip(distinct_names(keys), keys, strict=True))
-        picked = picker.pick(list(by_name), name)
-        cells = ([row.get(by_name[each]) for row in rows] for each in picked)
-        yield plain_batch(_converted(cells, picked, to_arrow))
+        picked = picker.pick_from(keys, keys, name)
+        cells = ([row.get(key) for row in rows] for key in picked.values())
+        yield plain_batch(_converted(cells, list(picked), to_arrow))
 
 
 def _converted(columns: Iterable[Any], names: list[str], convert: Convert) -> pa.RecordBatch:
@@ -130,18 +127,14 @@ def _holds_baskets(values: Any) -> bool:
     return is_basket(next((value for value in values if not isinstance(value, gaps)), None))
 
 
-def _list_column(values: Any) -> pa.Array:
-    lists = [item_names(each) if is_collection(each) or cell_text(each) else [] for each in values]
-    offsets = arrow_numbers(starts_of([len(each) for each in lists]).astype(np.int32))
-    return pa.ListArray.from_arrays(offsets, text_array(list(chain.from_iterable(lists))))
-
-
 def to_arrow(values: Any) -> pa.Array:
     """An array of the values' own type, or of their text if they have no one type."""
     if isinstance(values, list) and all(type(value) is str for value in values):
         return text_array(values)
     if _holds_baskets(values):
-        return _list_column(values)
+        return list_array(
+            [item_names(each) if is_collection(each) or cell_text(each) else [] for each in values]
+        )
     if hasattr(values, "to_dense"):
         values = values.to_dense()
     try:
@@ -183,24 +176,22 @@ def _columns_of_array(array: Any) -> tuple[Sequence[object], list[Any]]:
 def _slice_columns(
     written: Iterable[object], columns: Sequence[Any], picker: ColumnPicker, convert: Convert
 ) -> Iterator[pa.RecordBatch]:
-    by_name = dict(zip(distinct_names(written), columns, strict=True))
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"Columns must be of one length, not {min(lengths)} and {max(lengths)}.")
     if not lengths:
         return
-    picked = picker.pick(list(by_name), IN_MEMORY)
+    picked = picker.pick_from(written, columns, IN_MEMORY)
     step = batch_rows(len(picked))
     for start in range(0, lengths.pop(), step):
-        yield _converted((by_name[name][start : start + step] for name in picked), picked, convert)
+        cells = (column[start : start + step] for column in picked.values())
+        yield _converted(cells, list(picked), convert)
 
 
 def _polars_batches(frame: Any, picker: ColumnPicker) -> Iterator[pa.RecordBatch]:
-    """Columns are picked first, so that a lazy frame computes no others."""
+    """The batches of a Polars frame. A lazy one computes only the picked columns."""
     written = frame.collect_schema().names()
-    by_name = dict(zip(distinct_names(written), written, strict=True))
-    picked = picker.pick(list(by_name), IN_MEMORY)
-    frame = frame.select([by_name[name] for name in picked])
-    step = batch_rows(len(picked))
+    picked = list(picker.pick_from(written, written, IN_MEMORY).values())
+    frame, step = frame.select(picked), batch_rows(len(picked))
     if hasattr(frame, "collect_batches"):
         parts = frame.collect_batches(chunk_size=step)
     else:
@@ -216,22 +207,18 @@ def _arrow_batches(frame: Any, picker: ColumnPicker, convert: Convert) -> Iterat
             yield from frame_batches(part.compute(), picker, convert)
         return
     if hasattr(type(frame), "scanner"):  # A pyarrow.dataset, which can skip columns on disk.
-        by_name = dict(zip(distinct_names(frame.schema.names), frame.schema.names, strict=True))
-        picked = picker.pick(list(by_name), IN_MEMORY)
+        picked = list(picker.pick_from(frame.schema.names, frame.schema.names, IN_MEMORY).values())
         try:
             yield from frame.to_batches(
-                columns=[by_name[name] for name in picked],
-                batch_size=batch_rows(len(picked)),
-                batch_readahead=1,
-                fragment_readahead=1,
+                picked, batch_size=batch_rows(len(picked)), batch_readahead=1, fragment_readahead=1
             )
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"Cannot read the dataset: {str(error)[:300]}") from None
         return
     reader = pa.RecordBatchReader.from_stream(frame)
-    names = distinct_names(reader.schema.names)
-    picked = picker.pick(names, IN_MEMORY)
-    places, step = [names.index(name) for name in picked], batch_rows(len(picked))
+    names = reader.schema.names
+    places = list(picker.pick_from(names, range(len(names)), IN_MEMORY).values())
+    step = batch_rows(len(places))
     for batch in reader:
         for start in range(0, batch.num_rows, step):
             yield batch.select(places).slice(start, step)

@@ -1,4 +1,4 @@
-"""The text of a Python object as a cell or an item: one spelling a number, and never a `repr`."""
+"""Python objects and typed values as text: one spelling a number, and never a `repr`."""
 
 import io
 import numbers
@@ -7,8 +7,11 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from veilmine.errors import InputError
+from veilmine.io.cells import text_array
+from veilmine.io.times.scales import duration_texts
 
 _MOST_DIGITS = 40
 
@@ -62,6 +65,21 @@ def cell_text(value: object) -> str:
             "Convert it to text."
         )
     return text
+
+
+def texts_of(values: pa.Array) -> pa.Array:
+    """Typed values as they are written in items, which is how `cell_text` spells them."""
+    if pa.types.is_boolean(values.type):
+        return text_array(["False", "True"]).take(values.cast(pa.uint8()))
+    if pa.types.is_duration(values.type):
+        return duration_texts(values)
+    texts = values.cast(pa.string())
+    if not pa.types.is_floating(values.type) and not pa.types.is_decimal(values.type):
+        return texts
+    texts = pc.replace_substring_regex(texts, r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2")
+    odd = pc.match_substring_regex(texts, "[eE]|^-0$")
+    plain = list(map(canonical_number, texts.filter(odd).to_pylist()))
+    return pc.replace_with_mask(texts, odd, text_array(plain)) if plain else texts
 
 
 def item_names(basket: object) -> list[str]:

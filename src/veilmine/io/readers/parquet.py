@@ -1,6 +1,6 @@
 """Reading Parquet, with text left in the dictionaries that the file stores it in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
@@ -9,28 +9,22 @@ import pyarrow as pa
 
 from veilmine._runtime.threads import parallel_map, thread_count
 from veilmine.errors import InputError
-from veilmine.io.cells import is_list, plain_batch
-from veilmine.io.names import ColumnPicker, distinct_names
-from veilmine.io.options import ReadOptions
-from veilmine.io.readers.files import Batches, TypedFile
+from veilmine.io.cells import plain_batch
+from veilmine.io.names import ColumnPicker
+from veilmine.io.readers.files import ArrowFile, Batches, Clean
 from veilmine.io.readers.frames import batch_rows
 
 # Larger row groups are streamed, since several are in memory at once when read in parallel.
 _MOST_CELLS_AT_ONCE = 12_000_000
 
 
-class ParquetFile(TypedFile):
+class ParquetFile(ArrowFile):
     """A Parquet file, or some of its row groups."""
 
-    def read(
-        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
-    ) -> Batches:
-        """The picked columns, with each batch passed through `clean`."""
+    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         with _open(self.path) as file:
             metadata, schema = file.metadata, file.schema_arrow
-        stored = dict(zip(distinct_names(schema.names), schema.names, strict=True))
-        names = [name for name in stored if not name.startswith("__index_level_")]
-        columns = [stored[name] for name in picker.pick(names, self.path)]
+        columns = [schema.names[place] for place in self.places_in(schema, picker)]
         if any(schema.names.count(column) > 1 for column in columns):
             raise InputError(
                 f"{self.path} has two columns of one name. Leave them out with `--drop`."
@@ -64,15 +58,8 @@ class ParquetFile(TypedFile):
                     yield from batches
 
     def schema(self) -> list[pa.Field]:
-        """The columns' names and types, without an unnamed pandas index. No row is read."""
         with _open(self.path) as file:
-            return [
-                each for each in file.schema_arrow if not each.name.startswith("__index_level_")
-            ]
-
-    def holds_lists(self, options: ReadOptions) -> bool:
-        with _open(self.path) as file:
-            return list(map(is_list, file.schema_arrow.types)) == [True]
+            return list(self.fields_of(file.schema_arrow).values())
 
     def split(self, rows: int) -> list[Self]:
         with _open(self.path) as file:

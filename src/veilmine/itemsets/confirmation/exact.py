@@ -11,12 +11,12 @@ from veilmine.data.loading import read_rows, stated_columns, tally_all
 from veilmine.data.people import split_people
 from veilmine.data.schema.domain import without_selection
 from veilmine.data.tally import BasketTally, Tally
-from veilmine.data.values import texts_of
 from veilmine.data.weights import WeightedRows
 from veilmine.errors import InputError, warn
 from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.names import listing
 from veilmine.io.options import ReadOptions
+from veilmine.io.readers.objects import texts_of
 from veilmine.itemsets.confirmation.coded_items import (
     CodedItems,
     basket_items,

@@ -9,19 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime import progress
+from veilmine.checks import as_texts
 from veilmine.data.collapse import group_numbers
 from veilmine.data.domain import Column, Domain
 from veilmine.data.infer import is_quantity
 from veilmine.data.items import item_text
 from veilmine.data.loading import read_batches, tally_all
 from veilmine.data.tally import TableTally
-from veilmine.data.values import texts_of
 from veilmine.density.model import Model, as_model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import find_name
-from veilmine.io.options import ReadOptions, as_texts
+from veilmine.io.options import ReadOptions
+from veilmine.io.readers.objects import texts_of
 from veilmine.itemsets.source import warn_unused
 from veilmine.privacy.closeness.distance import Distance, Ordered, order_of, ranks_of
 from veilmine.privacy.closeness.model_audit import (

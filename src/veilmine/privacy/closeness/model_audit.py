@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime.arrays import Codes, Flags, Floats, Ints
+from veilmine.checks import as_texts
 from veilmine.data.domain import Domain
 from veilmine.data.items import item_text
 from veilmine.data.loading import UNSEEN_CODE
@@ -18,7 +19,7 @@ from veilmine.density.query.scoring import leaf_counts, log_density
 from veilmine.density.trees import Chain
 from veilmine.errors import InputError
 from veilmine.io.names import match_name
-from veilmine.io.options import ColumnNames, as_texts
+from veilmine.io.options import ColumnNames
 from veilmine.privacy.closeness.distance import Distance
 from veilmine.privacy.closeness.groups import leaf_paths, shared_ending
 

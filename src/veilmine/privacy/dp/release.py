@@ -11,6 +11,7 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
+from veilmine.io.layout.votes import open_unit_error
 from veilmine.io.names import find_name, listing
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.privacy.dp.baskets.learner import private_baskets
@@ -50,15 +51,12 @@ def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spendi
     if spec.privacy_unit == "basket" and not baskets:
         raise InputError("This is a table. Add `--baskets`, or give `--privacy-unit row`.")
     own = Unit("basket", options.basket_key) if baskets else Unit("row")
-    if person is None and spec.privacy_unit is None and reader.unaccounted:
-        raise InputError(
-            "Say whom `--epsilon` should hide: no schema accounts for "
-            f"{listing(reader.unaccounted)}. If a person can have several {own.name}s, name their "
-            f"column in `--person`. If each {own.name} is another person's, add "
-            f"`--privacy-unit {own.name}`."
-        )
-    # Where rows have no header, only their votes can show such a column.
     unit_open = person is None and spec.privacy_unit is None
+    if unit_open and reader.layout.headless:
+        raise open_unit_error("no header shows whether the rows have other columns", own.name)
+    if unit_open and reader.unaccounted:
+        raise open_unit_error(f"no schema accounts for {listing(reader.unaccounted)}", own.name)
+    # A basket has no columns. If its votes show that it stands beside an id, the look stops.
     reader.layout = msgspec.structs.replace(reader.layout, unit_open=unit_open)
     assert spec.budget is not None
     unit = own if person is None else Unit("person", person)

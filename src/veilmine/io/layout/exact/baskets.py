@@ -11,13 +11,13 @@ from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import has_bytes, matches, text_array
-from veilmine.io.csv.records import lengths_of
 from veilmine.io.labels import Spellings
 from veilmine.io.layout.basket_cells import PLACE_NAME, BasketCells, Form, Mark
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import basket_answers, tally
 from veilmine.io.layout.votes import settle_baskets
+from veilmine.io.lists import list_owners
 from veilmine.io.names import listing
 from veilmine.io.readers.basket_arrays import from_items
 
@@ -115,5 +115,4 @@ def in_one_spelling(
     written = baskets.flatten().dictionary_encode()
     if (names := respelled(numbers_of(written.indices), written.dictionary)) is None:
         return baskets
-    owners = np.repeat(np.arange(len(baskets)), lengths_of(baskets))
-    return from_items(owners, names.take(written.indices), len(baskets), ())
+    return from_items(list_owners(baskets), names.take(written.indices), len(baskets), ())

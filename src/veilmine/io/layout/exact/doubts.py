@@ -1,4 +1,4 @@
-"""Warnings of what only the user can tell from data: a doubtful header, and units in the cells."""
+"""Warnings that only the user can settle: a doubtful header, and units in the cells."""
 
 import re
 from collections import Counter

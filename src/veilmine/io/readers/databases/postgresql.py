@@ -11,7 +11,7 @@ from veilmine.errors import InputError, import_extra
 from veilmine.io.cells import is_list
 from veilmine.io.locations.addresses import BAD_ADDRESS
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.databases.rows import Rows, cells_of, rows_at_once, text_columns
+from veilmine.io.readers.databases.rows import Rows, row_values, rows_at_once, text_columns
 from veilmine.io.readers.databases.statements import Listed, relation
 
 _BATCH_BYTES = 1 << 22
@@ -71,7 +71,7 @@ def select(connection: Any, options: ReadOptions, *, own: bool) -> Iterator[Rows
 
         def catalogue() -> list[Listed]:
             cursor.execute(_CATALOGUE)
-            return [Listed(*cells_of(row)) for row in cursor.fetchall()]
+            return [Listed(*row_values(row)) for row in cursor.fetchall()]
 
         source = relation(options, catalogue)
         cursor.execute(f"SELECT * FROM {source} AS q LIMIT 0")

@@ -44,14 +44,14 @@ def rows_at_once(columns: int) -> int:
     return max(1, _CELLS_AT_ONCE // columns)
 
 
-def cells_of(row: Any) -> Sequence[Any]:
+def row_values(row: Any) -> Sequence[Any]:
     """A row's values, be it a tuple or a dict."""
     return tuple(row.values() if isinstance(row, Mapping) else row)
 
 
 def text_columns(rows: Sequence[Any]) -> list[pa.Array]:
     """The rows as columns of UTF-8 that is not yet checked."""
-    columns = zip(*(row if type(row) is tuple else cells_of(row) for row in rows), strict=True)
+    columns = zip(*(row if type(row) is tuple else row_values(row) for row in rows), strict=True)
     return [
         pa.array([cell if type(cell) is bytes else _text(cell) for cell in cells], pa.binary())
         for cells in columns

@@ -1,7 +1,7 @@
 """`DatabaseTable`: a table, a query or a cursor, read as a file with named columns is."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,11 +11,11 @@ import pyarrow as pa
 from veilmine.errors import InputError, VeilmineError
 from veilmine.io.cells import is_list
 from veilmine.io.locations.addresses import Address, is_cursor
-from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.names import ColumnPicker
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.databases import postgresql
 from veilmine.io.readers.databases.rows import Rows, cursor_rows
-from veilmine.io.readers.files import Batches, TypedFile
+from veilmine.io.readers.files import Batches, Clean, TypedFile
 
 _LOST = re.compile(
     r"server closed the connection|terminating connection|connection (is |was )?(lost|closed)"
@@ -37,16 +37,14 @@ class DatabaseTable(TypedFile):
         name = "the cursor" if is_cursor(database) else "the database"
         return cls(name, database=database, options=options)
 
-    def read(
-        self, picker: ColumnPicker, clean: Callable[[pa.RecordBatch], pa.RecordBatch]
-    ) -> Batches:
+    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
         """The picked columns as text, with each batch passed through `clean`."""
         with self._rows() as rows:
-            names = distinct_names(name for name, _ in rows.header)
-            picked = picker.pick(names, self.path)
-            for columns in rows.fetch([names.index(name) for name in picked]):
+            names = [name for name, _ in rows.header]
+            picked = picker.pick_from(names, range(len(names)), self.path)
+            for columns in rows.fetch(list(picked.values())):
                 coded = [c if is_list(c.type) else c.dictionary_encode() for c in columns]
-                yield clean(pa.RecordBatch.from_arrays(coded, names=picked))
+                yield clean(pa.RecordBatch.from_arrays(coded, names=list(picked)))
 
     def schema(self) -> list[pa.Field]:
         """The columns' names and declared types. No row is read."""

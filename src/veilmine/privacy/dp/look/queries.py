@@ -15,10 +15,11 @@ from veilmine.data.domain import OTHER, Column
 from veilmine.data.encoding import encode_baskets
 from veilmine.data.sums import MAX_CELLS, KeyQuery, SumQuery
 from veilmine.data.tally import BasketTally, TableTally
-from veilmine.data.values import chosen, codes_of, numbers_in, texts_of
+from veilmine.data.values import codes_of, numbers_in
 from veilmine.io.arrow import numbers_of
-from veilmine.io.cells import text_array
+from veilmine.io.cells import chosen, text_array
 from veilmine.io.labels import one_spelling, places_in_any_case
+from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale
 from veilmine.privacy.dp.baskets.queries import WHOLE, scaled_down
 from veilmine.privacy.dp.look.cells import Cells
