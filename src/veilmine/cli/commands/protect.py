@@ -25,12 +25,18 @@ class _SchemaFile(Force):
 
 
 def register(app: typer.Typer) -> None:
-    command(app, example="veilmine schema patients.csv -o draft.json")(schema)
+    command(
+        app, example="veilmine schema patients.csv -o draft.json", common="epsilon person output"
+    )(schema)
     command(
         app,
         example="veilmine protect patients.vmine --sensitive diagnosis --t 0.2 -o release.vmine",
     )(protect)
-    command(app, example="veilmine audit release.vmine --sensitive diagnosis")(audit)
+    command(
+        app,
+        example="veilmine audit release.vmine --sensitive diagnosis",
+        common="sensitive order output",
+    )(audit)
 
 
 def protect(
