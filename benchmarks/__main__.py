@@ -12,6 +12,7 @@ NAMES = (
     "private_baskets",
     "private_periods",
     "private_shapes",
+    "sequences",
     "speed",
     "starting",
     "rules",
