@@ -75,10 +75,10 @@ class Figures:
         sampled = (np.maximum(steps, 0) ** 2).sum(axis=0)
         high = lift + np.sqrt(sampled + np.maximum(above**2, extra))
         high = np.minimum(high, self._highest_lift())
-        return Interval(
-            np.maximum(lift - below, 0) * ~(self._absent > _TAIL),
-            np.maximum(high, lift + np.sqrt(sampled)),
-        )
+        low = np.maximum(lift - below, 0) * ~(self._absent > _TAIL)
+        if self.by_chance is not None:  # A lift that the test rules out lies outside.
+            low = np.where((self.p_values() < _TAIL) & (lift > 1), np.maximum(low, 1), low)
+        return Interval(low, np.maximum(high, lift + np.sqrt(sampled)))
 
     def p_values(self) -> Floats:
         """One-sided, for a lift above 1: Fisher's exact test, weakened by any further error."""

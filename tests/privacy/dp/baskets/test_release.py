@@ -130,3 +130,17 @@ def test_an_item_in_nearly_every_dense_basket_is_not_taken_to_be_in_all():
     baskets = [np.array(NAMES[:20])[own].tolist() for own in present]
     release = vm.learn(baskets, schema=schema_of(NAMES[:20]), epsilon=1)
     assert np.mean([release.probability([name]) for name in NAMES[:20]]) < 0.96
+
+
+@pytest.mark.slow
+def test_rules_by_person_are_significant_and_true_and_intervals_cover():
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame({"who": np.repeat(np.arange(6000), rng.integers(1, 9, 6000))})
+    drawn = [set(rng.choice(NAMES[2:], 2).tolist()) for _ in range(len(rows))]
+    rows["items"] = [sorted(own | ({"i0", "i1"} if rng.random() < 0.1 else set())) for own in drawn]
+    release = vm.learn(rows, baskets=True, person="who", schema=SCHEMA, epsilon=1)
+    rules = vm.association_rules(release, min_confidence=0.1, max_len=2, intervals=True).to_pandas()
+    assert set(map(frozenset.union, rules.antecedents, rules.consequents)) == {frozenset(NAMES[:2])}
+    assert (rules.lift_low >= 1).all()
+    answers = [release.query([name]) for name in NAMES[2:]]
+    assert np.mean([each.low < 1 - (37 / 38) ** 2 < each.high for each in answers]) > 0.8
