@@ -146,6 +146,7 @@ def test_the_same_files_under_another_name_have_one_budget_and_one_group(serve, 
             other.hardlink_to(file) if how == "link" else shutil.copy(file, other)
         site.unshare("load")
         site.share("again", other)
+        assert spent(site)[0] > 1
     assert "another group" in refusal(sites[0], "again", sites=["bob", "cyd"])
     assert "cannot pay" in refusal(sites[0], "again", epsilon=3)
     sites[0].find_motifs("again", **PRIVATE)
@@ -174,3 +175,15 @@ def test_a_site_of_the_last_release_opens_and_keeps_protecting(tmp_path):
             folder.ledgers(dataset)
     history = json.loads((path / "history" / "load.json").read_text())
     assert history["version"] == 3 and len(history["exact_jobs"]) == len(history["grids"]) == 1
+
+
+def test_order_lines_and_files_of_series_must_say_whose_they_are(new, tmp_path):
+    lines = "".join(f"p{n // 4},o{n // 2},i{n % 30}\n" for n in range(200))
+    (file := tmp_path / "lines.csv").write_text("customer_id,order_id,item_id\n" + lines)
+    with pytest.raises(vm.InputError, match=r"customer_id.*basket"):
+        new.share("data", file, basket_id="order_id", item="item_id")
+    new.share("data", file, basket_id="order_id", item="item_id", privacy_unit="basket")
+    for day in "12":
+        (tmp_path / f"day{day}.csv").write_text(LABS.replace("-01T", f"-0{day}T"))
+    with pytest.raises(vm.InputError, match="'patient' may tell people apart"):
+        new.share("data", tmp_path / "day*.csv", value="mmol")

@@ -157,7 +157,7 @@ class Site:
             if name != dataset and name.casefold() == dataset.casefold():
                 raise InputError(f"{name} is shared already. Spell the name that way.")
         shared = shared.settled(self._folder.policies().policy_of(dataset).privacy_units)
-        if shared.privacy_unit == "row" and spec.privacy_unit is None:
+        if shared.privacy_unit != "person" and spec.privacy_unit is None:
             check_persons(shared)
         documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         exact = ", with exact counts" * spec.allow_exact_counts
@@ -400,7 +400,7 @@ class Site:
 
     def _describe_spending(self, dataset: Dataset) -> dict[str, Any]:
         history = self._folder.history(dataset.name)
-        ledgers = self._folder.ledgers(dataset, by_content=False)
+        ledgers = self._folder.ledgers(dataset)
         return {
             "group": history.scope and list(history.scope.group),
             "exact_runs": len(history.exact_jobs),

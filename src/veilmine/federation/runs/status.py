@@ -74,7 +74,7 @@ async def _probe(identity: Identity, folder: Folder, card: Card, timeout: float)
 
 def _budget(folder: Folder, dataset: Dataset, policy: Policy) -> dict[str, Any]:
     """Return a data set's balance under its ledger's total, or its policy's if that is lower."""
-    left = balance(folder.ledgers(dataset, by_content=False), policy)
+    left = balance(folder.ledgers(dataset), policy)
     runs = policy.max_exact_runs - len(folder.history(dataset.name).exact_jobs)
     exact = policy.require_dp is False or (
         policy.require_dp == "auto" and dataset.allow_exact_counts

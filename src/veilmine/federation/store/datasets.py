@@ -217,13 +217,13 @@ class Dataset(Record, frozen=True):
             return bool(own & theirs)
         return False
 
-    def marks(self, *, by_content: bool = True) -> set[str]:
+    def marks(self) -> set[str]:
         """Return short hashes of each file's real path and, unless it is tiny, of its bytes."""
         marks = set()
         with suppress(InputError, OSError):
             for path in self.paths():
                 marks.add(hashlib.sha256(os.fsencode(Path(path).resolve())).hexdigest()[:20])
-                if by_content and (stamp := _stamp(path))[2] > _HEADER_BYTES:
+                if (stamp := _stamp(path))[2] > _HEADER_BYTES:
                     marks.add(_content_mark(path, stamp))
         return marks
 

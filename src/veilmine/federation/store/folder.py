@@ -174,10 +174,10 @@ class Folder:
             if (changed := change(before := self.history(dataset))) != before:
                 documents.write(self.place("history", f"{dataset}.json"), HISTORY, changed)
 
-    def aliases(self, dataset: Dataset, *, by_content: bool = True) -> list[str]:
+    def aliases(self, dataset: Dataset) -> list[str]:
         """Return the data set's name, and then the others under which its files have answered."""
         stems = {path.stem for path in (self.path / "history").glob("*.json")} - {dataset.name}
-        marks, others = dataset.marks(by_content=by_content and bool(stems)), []
+        marks, others = dataset.marks() if stems else set(), []
         for name in sorted(stems):
             with suppress(InputError):  # A damaged history stops only its own data set.
                 shared = name in self.dataset_files() and self.dataset(name).overlaps(dataset)
@@ -203,10 +203,10 @@ class Folder:
                     self.change_history(name, lambda _, moved=moved: moved)  # type: ignore[misc]
             self.change_history(dataset.name, lambda history: history.consenting(scope))
 
-    def ledgers(self, dataset: Dataset, *, by_content: bool = True) -> list[Ledger]:
+    def ledgers(self, dataset: Dataset) -> list[Ledger]:
         """Return the ledgers that a run on the data set must charge: those of all its names."""
         found = []
-        for name in self.aliases(dataset, by_content=by_content):
+        for name in self.aliases(dataset):
             if (file := self.ledger_file(name)).exists():
                 found.append(Ledger(file))
             elif self.history(name).charged:

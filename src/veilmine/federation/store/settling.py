@@ -14,13 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilmine.checks import as_texts
 from veilmine.data.column_names import IDENTIFIER_NAME, NAMES_A_PERSON
 from veilmine.data.declared import declare
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.layout.layout import Layout
 from veilmine.io.layout.votes import settle
-from veilmine.io.names import find_name
+from veilmine.io.names import find_name, listing
 from veilmine.privacy.dp.series_look import SeriesLook
 from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.parameters import WindowParameters
@@ -114,15 +115,28 @@ def _margin(dataset: "Dataset") -> float:
 
 
 def check_persons(dataset: "Dataset") -> None:
-    """Refuse a table that would protect rows by omission, though a column seems to name persons."""
-    first = _first_rows(dataset, dataset.paths(), every_column=True)
+    """Refuse a unit that follows from an omission, though a column seems to name persons."""
+    files, unit, reading = dataset.paths(), dataset.privacy_unit, dataset.reading
+    if dataset.kind == "series":
+        roles = _series_columns(dataset, files) if len(files) > 1 else None
+        if roles and roles.unused and not roles.series_id:
+            raise InputError(
+                f"Column {listing(roles.unused, ' or ')} may tell people apart. If so, name it "
+                "with `--series-id`. If each file is one person's, add `--privacy-unit series`."
+            )
+        return
+    has_columns = dataset.kind == "table" or "item" in reading
+    first = _first_rows(dataset, files, every_column=True) if has_columns else None
+    known = [*as_texts(reading.get("basket_id")), *as_texts(reading.get("item"))]
     for name in () if first is None else first.schema.names:
+        if find_name(name, known):
+            continue
         if first and any(each.search(name) for each in (IDENTIFIER_NAME, NAMES_A_PERSON, _PERSON)):
             cells = pc.drop_null(first[name])
             if _MANY_IDS <= len(pc.unique(cells)) < len(cells):
                 raise InputError(
                     f"Several rows have the same {name!r}. If they are one person's, add "
-                    f"`--person {name!r}`; to protect single rows, add `--privacy-unit row`."
+                    f"`--person {name!r}`; to protect single {unit}s, add `--privacy-unit {unit}`."
                 )
 
 
@@ -132,7 +146,8 @@ def _first_rows(
     """Return the first batch of the first file that can be read. Runs report the others."""
     options = dataset.series_options().reading
     options = replace(options, header=True) if dataset.kind and options.header is None else options
-    options = replace(options, columns=(), drop=()) if every_column else options
+    if every_column:
+        options = replace(options, columns=(), drop=(), basket_id=None, item=None, baskets=False)
     for file in files:
         with suppress(InputError), held_warnings():
             return next(iter(read_table(file, options)), None)

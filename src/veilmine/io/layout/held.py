@@ -39,6 +39,8 @@ class HeldReader(Reader):
         picker.header, picker.beside = picked.header, picked.beside
         self.scanner = Scanner(self.source, picker, ())
         self.scanner.dates = declared.scanner.dates
+        self.code_book = {} if self.layout.baskets else declared.source.code_book()
+        """The labels that the files declare, which no row has a say in."""
 
     def holding(self, rows: Sequence[Written]) -> Self:
         """Return a reader of these `Reader.lines`, which must have whole units."""

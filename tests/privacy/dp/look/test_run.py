@@ -185,3 +185,12 @@ def test_a_hierarchy_is_the_public_list_of_items():
     ]
     release = vm.learn(data, baskets=True, epsilon=2, hierarchy=hierarchy, level="kind")
     assert release.probability(["drink"]) == pytest.approx(0.75, abs=0.04)
+
+
+def test_a_files_value_labels_need_no_threshold(tmp_path):
+    labels = {"vote": {1: "yes", 2: "no", 3: "void"}}
+    votes = pd.DataFrame({"vote": [1.0] * 900 + [2.0] * 3})
+    write = pytest.importorskip("pyreadstat").write_sav
+    write(votes, str(tmp_path / "v.sav"), variable_value_labels=labels)
+    found = vm.draft_schema(tmp_path / "v.sav", epsilon=1, privacy_unit="row")
+    assert found["fields"][0]["constraints"]["enum"] == ["yes", "no", "void"]

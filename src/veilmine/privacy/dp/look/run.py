@@ -13,6 +13,7 @@ from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.provenance import Period
+from veilmine.io.layout.held import HeldReader
 from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import (
@@ -122,7 +123,8 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
             "Choose some with `--columns`."
         )
     weight_bound(options)
-    target, book = _target_of(asked.target, names), asked.code_book or reader.source.code_book()
+    target = _target_of(asked.target, names)
+    book = asked.code_book or (reader.code_book if isinstance(reader, HeldReader) else None)
     strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
     for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
         declared = declared_column(draft_of(column, names, asked).field, asked.bins)
