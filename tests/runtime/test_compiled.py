@@ -39,3 +39,15 @@ def test_an_emptied_cache_file_is_written_again(tmp_path, part):
     file.write_bytes(b"")
     assert subprocess.check_output([sys.executable, script], env=ENV).startswith(b"2 3.0")
     assert file.stat().st_size > 100
+
+
+@pytest.mark.slow
+def test_shipped_code_serves_an_empty_cache_until_its_source_changes(tmp_path):
+    program = PROGRAM.replace("np.sort(values)", "values") + "print(len(distinct.stats.cache_hits))"
+    shipped = "import veilmine._runtime.compiled as c; c._SHIPPED = c.Path(__file__).with_name('s')"
+    hits = []
+    for run, (edit, group) in enumerate([("", "all"), ("", ""), ("  # edited", "")]):
+        (script := tmp_path / "program.py").write_text(shipped + program + edit)
+        own = {"NUMBA_CACHE_DIR": str(tmp_path / str(run)), "VEILMINE_SHIP_KERNELS": group}
+        hits += subprocess.check_output([sys.executable, script], env=ENV | own).split()[-1:]
+    assert hits == [b"0", b"1", b"0"]

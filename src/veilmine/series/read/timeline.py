@@ -126,6 +126,8 @@ def _find_step_and_phase(times: StoredArray, clock: bool, known: int | None) -> 
     """The usual step between readings, and how long after the start of a slot they come."""
     if len(times) < 2:
         return known or SECOND, 0
+    if not known and len(times) <= 2**14 and np.ptp(steps := np.diff(whole := times[:])) == 0:
+        return int(steps[0]), int((whole[0] - MONDAY) % steps[0])  # A short cut, for many series.
     pairs = np.arange(0, len(times) - 1, (len(times) - 1) // 2**14 | 1)
     sampled = [
         (chunk[chosen], chunk[chosen + 1])
