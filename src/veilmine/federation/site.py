@@ -214,16 +214,13 @@ class Site:
 
         Args:
             dataset: A data set that this site shares.
-            schema: The Table Schema that a table or baskets must fit. Without one, the data is
-                read as series.
+            schema: A Table Schema that a table or baskets must fit.
         """
         from veilmine.federation.runs.schema_fit import describe_fit, describe_series
 
         shared = self._folder.settled_dataset(dataset)
         if schema is None and shared.kind == "series":
             return describe_series(shared)
-        if schema is None:
-            raise InputError("Give `--schema`: what the table or the baskets must fit.")
         return describe_fit(shared, schema, self._folder.policies().policy_of(dataset))
 
     def requests(self) -> list[dict[str, Any]]:
@@ -339,15 +336,22 @@ class Site:
         Args:
             dataset: The name under which the sites share their tables or, with `epsilon`, baskets.
         """
+        from veilmine.data.schema.document import read_schema
         from veilmine.federation.learners.trees import learn_model
         from veilmine.federation.runs.pooled_sums import FederatedRun
         from veilmine.privacy.releases import going_on, learn_release
 
         spec = going_on(spec)
+        shared = self._folder.settled_dataset(dataset)
+        if spec.schema is not None and not spec.columns and shared.kind == "table":
+            schema = read_schema(spec.schema)
+            if not (schema.partial and spec.budget):
+                names = [each.name for each in schema.fields if shared.shares(each.name)]
+                spec = spec.part(LearnRun, columns=names)
         run = FederatedRun(self._folder, dataset, "learn", "table", spec)
         with run as sums:
             private = spec.budget is not None
-            model = learn_release(sums, spec) if private else learn_model(sums, run.shared, spec)
+            model = learn_release(sums, spec) if private else learn_model(sums, spec)
             return run.publish(model)
 
     @takes(ConfirmRun)

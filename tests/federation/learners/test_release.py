@@ -99,3 +99,22 @@ def test_after_a_dropout_the_rest_are_told_the_cost_and_can_agree_to_run_again(
     assert len(ended) == 1 and "cost this site epsilon 1," in ended[0]
     charges = [vm.Ledger(s.card.with_name("ledgers") / "rows.ledger").describe() for s in sites]
     assert [len(each["charges"]) for each in charges] == [2, 2, 1, 2]
+
+
+@pytest.mark.slow
+def test_each_site_reads_a_period_by_its_own_dates_and_its_rows_pay_once(serve):
+    sites = serve(3)
+    for site, spelled in zip(
+        sites, ["2024-{m:02}-{d:02}", "{d}/{m}/2024", "{m}/{d}/2024"], strict=True
+    ):
+        days = (spelled.format(m=1 + n % 2, d=1 + n % 28) for n in range(2000))
+        (file := site.card.with_name("rows.csv")).write_text(
+            "seen,ward\n" + ",a\n".join(days) + ",a"
+        )
+        site.share("rows", file, privacy_unit="row")
+    asked = {"epsilon": 2, "columns": ["ward"]}
+    first = sites[0].learn("rows", period="seen=2024-01,2024-02", **asked).model
+    both = sites[0].learn("rows", period="seen=2024-02,2024-03", update=first, epsilon=2).model
+    assert (first.rows, both.rows) == pytest.approx((3000, 6000), rel=0.05)
+    assert both.guarantee["epsilon"] == pytest.approx(2, rel=0.01)
+    assert all(site.describe()["datasets"][0]["epsilon_spent"] < 2 for site in sites)

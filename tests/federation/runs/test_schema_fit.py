@@ -97,6 +97,11 @@ def test_check_takes_a_site_with_no_rows_yet(alone):
     assert alone("").check("rows", schema=SCHEMA)["problems"] == []
 
 
+def test_check_needs_no_schema(alone):
+    found = alone("scan,kg\nclear,70\nclear,\n").check("rows")
+    assert [(each["name"], each["filled"]) for each in found["columns"]] == [("scan", 2), ("kg", 1)]
+
+
 def test_check_names_a_unit_that_the_policy_lacks(alone):
     site = alone("scan,kg\nclear,70\n")
     set_policy(site, privacy_units='["window"]')

@@ -22,7 +22,7 @@ from veilmine.data.encoding import encode
 from veilmine.data.loading import read_batches, tally_all, with_columns
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.cells import spellings_of
-from veilmine.data.schema.document import Schema, read_schema
+from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_cuts
 from veilmine.data.sums import ExactQuery, Source, View
 from veilmine.density.learn import count_source
@@ -36,10 +36,8 @@ from veilmine.density.settings import Settings
 from veilmine.errors import InputError
 from veilmine.federation.options import LearnRun
 from veilmine.federation.protocol.messages import ProtocolError
-from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import MAX_WORDS
-from veilmine.io.names import find_name
-from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.noisy_sums import Sums
 
 MAX_TREES = 36
@@ -214,10 +212,10 @@ class PooledCounts:
                         advance(1)
 
 
-def learn_model(sums: Sums[Source], shared: Dataset, spec: LearnRun) -> Model:
+def learn_model(sums: Sums[Source], spec: LearnRun) -> Model:
     """Return one working model of all sites' rows."""
     settings = spec.part(Settings, cuts=None)
-    if shared.holds_baskets:
+    if sums.source.options.baskets:
         raise InputError("Sites learn baskets only with `--epsilon`.")
     if spec.schema is None:
         raise InputError(
@@ -226,31 +224,13 @@ def learn_model(sums: Sums[Source], shared: Dataset, spec: LearnRun) -> Model:
         )
     if settings.bins == "auto":
         raise InputError("Sites find bins together only with `--epsilon`. Give that, or `--cuts`.")
-    chosen = chosen_fields(spec.schema, spec.part(ReadOptions, schema=None), shared)
-    view, agreed = TreeRows(chosen, settings.bins), read_schema(chosen)
+    schema = with_cuts(read_schema(spec.schema), spec.cuts)
+    names = public_domain(schema, spec.part(ReadOptions, schema=None)).names
+    agreed = replace(schema, fields=tuple(filter(None, map(schema.field, names))))
+    view = TreeRows(agreed.to_document(), settings.bins)
     missing = [each for each in agreed.shared_missing if each]
     settings = replace(settings, missing=missing, spellings=spellings_of(agreed))
     return model_of(grow(view.domain, PooledCounts(sums.view(view)), settings), settings)
-
-
-def chosen_fields(source: SchemaSource, choice: ReadOptions, shared: Dataset) -> dict[str, Any]:
-    """Unless the run chooses columns, they are those of the schema that this site shares."""
-    schema = with_cuts(without_person(read_schema(source), shared), choice.cuts)
-    if not (choice.columns or choice.drop):
-        kept, dropped = (
-            [*filter(schema.field, map(shared.local_names.agreed, shared.reading.get(key, ())))]
-            for key in ("columns", "drop")
-        )
-        choice = replace(choice, columns=kept, drop=dropped)
-    by_name = {field.name: field for field in schema.fields}
-    names = public_domain(schema, choice).names
-    return replace(schema, fields=tuple(by_name[name] for name in names)).to_document()
-
-
-def without_person(schema: Schema, shared: Dataset) -> Schema:
-    """Return the schema less this site's column of persons, which no run may learn."""
-    person = [shared.agreed_person or ""]
-    return replace(schema, fields=tuple(f for f in schema.fields if not find_name(f.name, person)))
 
 
 def _shapes_that_fit(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:

@@ -65,6 +65,7 @@ class Job(ABC):
         request = self.request
         stated = [request.options, request.view.fields, msgspec.to_builtins(request.noise) or {}]
         settings = dict(pair for each in stated for pair in _settings_in(each))
+        settings |= {"period": noise.period} if (noise := request.noise) and noise.period else {}
         asked = [
             request.kind,
             ", ".join(request.columns),
@@ -215,5 +216,5 @@ def _settings_in(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from _settings_in(value)
         elif name in ("itemsets", "rules") and isinstance(value, list):
             yield name, len(value)
-        elif isinstance(value, str | int | float) or (name in ("bounds", "period") and value):
+        elif isinstance(value, str | int | float) or (name == "bounds" and value):
             yield name, value

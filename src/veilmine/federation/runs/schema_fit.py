@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -75,15 +75,22 @@ def check_fit(source: Source, stated: Any, columns: Sequence[str], policy: Polic
         )
 
 
-def describe_fit(dataset: Dataset, source: SchemaSource, policy: Policy) -> dict[str, Any]:
+def describe_fit(dataset: Dataset, source: SchemaSource | None, policy: Policy) -> dict[str, Any]:
     """Return what `veilmine site check` prints of a table or baskets."""
-    schema = read_schema(source)
-    options = ReadOptions(schema=replace(schema, draft=False).to_document())
+    schema = None if source is None else replace(read_schema(source), draft=False)
+    options = ReadOptions(schema=None if schema is None else schema.to_document())
     rows = table_source(dataset, (), options.schema, private=False)
     if not rows.data:
         return {"rows": 0, "columns": [], "missing": [], "problems": []}
     tally = tally_all(read_batches(rows.data, _reading(rows, options.schema)))
     lacking: list[str] = []
+    if schema is None:
+        filled = [] if isinstance(tally, BasketTally) else list(enumerate(tally.names))
+        fits = [
+            ColumnFit(name, int(cast(TableTally, tally).totals(at).sum()), 0, 0, [])
+            for at, name in filled
+        ]
+        return _described(tally, fits, [], [])
     if isinstance(tally, BasketTally):
         domain = public_items(schema, options)
         fits, problems = [_item_fit(tally, domain)], []

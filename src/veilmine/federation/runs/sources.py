@@ -71,7 +71,8 @@ class Holding:
         except (ValueError, TypeError) as error:
             raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
         if (period := request.noise.period if request.noise else None) is not None:
-            self.check_columns([period.column] * (not dataset.holds_baskets))
+            # Where a row is a basket, the owner has to drop its date, or that would be an item.
+            self.check_columns([period.column] * (not dataset.reading.get("baskets")))
         return table_source(dataset, request.columns, schema, private=private, period=period)
 
 
@@ -145,7 +146,8 @@ def table_source(
     own = dataset.read_options()
     own = replace(own, missing=[*own.missing, *missing])
     if period is not None:
-        own = replace(own, period=replace(period, column=names.local(period.column) or ""))
+        period = dataset.own_period(period)
+        own = replace(own, period=period, date_order=period.order or own.date_order)
     if not baskets and dataset.kind != "events" and private:
         own = replace(own, columns=[names.local(each) or each for each in columns], drop=())
     files = dataset.paths() if private else dataset.files_with_rows(own)

@@ -1,6 +1,5 @@
 """A data set's privacy budget at a site: its ledgers, under the limits that the policy sets."""
 
-from dataclasses import replace
 from typing import Any, Protocol
 
 from veilmine.errors import InputError, RefusedError, as_written
@@ -46,8 +45,7 @@ class Account:
         policy.check_unit(claim.unit)
         self._folder, self._dataset, self._policy = folder, dataset, policy
         self._unit = Unit(claim.unit, dataset.unit_column)
-        order: Any = {"dmy": "dmy", "mdy": "mdy"}.get(dataset.reading.get("date_order", ""))
-        self._period = claim.period and replace(claim.period, order=order)
+        self._period = claim.period and dataset.own_period(claim.period)
         self._spending("", None, folder.ledgers(dataset))
         # Compared as costs, since a run could otherwise buy more with a large delta.
         most, delta = policy.max_run_epsilon, policy.total_delta

@@ -18,6 +18,7 @@ from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError, PrivacyUnit
+from veilmine.guarantee.provenance import Period
 from veilmine.io.layout.layout import Layout
 from veilmine.io.locations.paths import (
     check_readable,
@@ -181,6 +182,13 @@ class Dataset(Record, frozen=True):
         """The column that names the unit, which a ledger keeps to."""
         column = {"basket": "basket_id", "series": "series_id"}.get(self.privacy_unit or "", "")
         return self.person or ",".join(as_texts(self.reading.get(column))) or None
+
+    def own_period(self, period: Period) -> Period:
+        """Return a run's period by this site's column, whose dates are read as `share` settled."""
+        name = self.local_names.local(period.column) or ""
+        voted = self.layout.column(name) if self.layout else None
+        order = self.reading.get("date_order") or (voted.order if voted else None)
+        return Period(name, period.start, period.end, order if order in ("dmy", "mdy") else None)
 
     def shares(self, name: str) -> bool:
         """Return whether a column is neither left out, nor renamed, nor the one of persons."""

@@ -37,7 +37,7 @@ def check(
 ) -> None:
     """How a data set reads and fits a schema, for its owner alone. Exits with 2 on a problem."""
     found = open_site(folder).check(dataset, schema=schema)
-    if schema is None:
+    if "series" in found:
         heading, rows = f"{dataset} has {len(found['series']):,} series.", found["series"]
         names = ["name", "readings", "interval"]
     else:
