@@ -63,7 +63,7 @@ def test_the_gradient_is_that_of_the_stated_loss(truth):
         weights, shares = split(logits)
         cells = np.concatenate([marginal(whole_table(weights, shares), c) for c in CLIQUES])
         information = np.sum(weights * shares * np.log(shares / (shares @ weights)[:, None]))
-        variances = sigmas**2 + 0.3 * np.maximum(counts, 2)
+        variances = sigmas**2 + 0.03 * np.maximum(counts, 2)
         return np.sum((measured.rows * cells - counts) ** 2 / variances) / 2 + penalty * information
 
     logs = np.log(np.vstack([model.probabilities, model.weights]))

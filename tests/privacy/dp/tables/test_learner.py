@@ -12,12 +12,14 @@ def test_columns_are_counted_again_only_under_heavy_noise(monkeypatch, epsilon, 
     asked, measure = [], LocalSums.measure
 
     def recorded(self, query, share):
-        asked.append((max(map(len, query.marginals)), share))
+        asked.append((max(map(len, getattr(query, "marginals", [()]))), share))
         return measure(self, query, share)
 
     monkeypatch.setattr(LocalSums, "measure", recorded)
     cells = np.random.default_rng(0).choice(["x", "y"], (3, 5000)).tolist()
     fields = [{"name": name, "constraints": {"enum": ["x", "y"]}} for name in "abc"]
     vm.learn(dict(zip("abc", cells, strict=True)), epsilon=epsilon, schema={"fields": fields})
-    assert [share for width, share in asked[:2] if width == 1] == pytest.approx(for_columns)
+    left = sum(share for width, share in asked if width)
+    counted = [share / left for width, share in asked if width == 1]
+    assert counted == pytest.approx(for_columns)
     assert sum(share for _, share in asked) == pytest.approx(1)

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine.density.uncertainty.noisy_marginals import Clique, Measurement, Part
+from veilmine.density.uncertainty.noisy_marginals import Axis, Clique, Measurement, Part
 
 UNKNOWN = 1e18
 """The variance of a cell that no measurement tells."""
@@ -32,8 +32,11 @@ class Cells:
         pools = [np.arange(each.max() + 1)[:, None] == each for each in lookups]
         taken = [each for each in measured.taken if only is None or each.columns in only]
         mixed = {each.columns for each in taken if any(axis.centred for axis in each.marginal)}
-        for each in taken:
-            if each.columns not in mixed:
+        same = {Axis.of(column, lookup) for column, lookup in enumerate(lookups)}
+        for each in (each for each in taken if each.columns not in mixed):
+            if same.issuperset(each.marginal):
+                cells.add(each.columns, each.counts.ravel(), each.variance)
+            else:
                 cells.add(each.columns, *_pooled(each, pools))
         alone = {(column,) for column in range(len(lookups))} - cells.counts.keys()
         for clique in sorted(mixed | alone):
@@ -52,7 +55,7 @@ class Cells:
 
     def add(self, clique: Clique, counts: Floats, variances: Floats | float) -> None:
         """Record counts; repeated ones are averaged in by inverse variance."""
-        precision = np.broadcast_to(1 / np.asarray(variances), counts.shape)
+        precision = np.ones(counts.shape) / variances
         before = self.precisions.get(clique, 0.0)
         self.precisions[clique] = before + precision
         weighted = before * self.counts.get(clique, 0.0) + precision * counts

@@ -22,6 +22,9 @@ MOST_DRAWS = 1 << 20
 MAX_RAKED = 48
 """Marginals; the worst fitted come first."""
 MAX_SWEEPS = 40
+SMALL = 0.005
+"""A miss of a larger share of the rows is one that the fit saw, and chose for smoothness."""
+_CHECKED = 200
 
 
 def draw_rows(
@@ -61,12 +64,16 @@ def _pooled_codes(
 def raked(
     rows: DenseRows, model: LatentClasses, cells: Cells, pools: Sequence[PooledCodes]
 ) -> DenseRows:
-    """The rows of the `model`, reweighted until no cell is further off than noise would put one."""
+    """The rows of the `model`, reweighted until no small miss is more than noise would make.
+
+    They stay as they are if that would make the marginals fit worse as a whole.
+    """
     draws, (counts, sigmas) = int(rows.weights.sum()), cells.flat()
     limit = math.sqrt(2 * math.log(len(counts) + 1))
     # The rows cannot follow a count more closely than one draw, and one in a thousand.
     slack = np.sqrt(sigmas**2 + (cells.rows / draws) ** 2 + (counts / 1000) ** 2)
     misses = np.abs(cell_shares(model, cells.sizes, list(cells.counts)) * cells.rows - counts)
+    misses *= misses < SMALL * cells.rows
     starts = starts_of([len(each) for each in cells.counts.values()])
     worst = dict(zip(cells.counts, np.maximum.reduceat(misses / slack, starts[:-1]), strict=True))
     missed = sorted((each for each in worst if worst[each] > limit), key=worst.__getitem__)
@@ -89,7 +96,8 @@ def raked(
         before = weights.copy()
         for clique in cliques:
             span, own = spans[clique], sums(clique)
-            followed[span] |= np.abs(own - counts[span]) > limit * slack[span]
+            miss = np.abs(own - counts[span])
+            followed[span] |= (limit * slack[span] < miss) & (miss < SMALL * cells.rows)
             if followed[span].any():
                 factors = np.clip(counts[span] / np.maximum(own, 1e-9), 0.1, 10)
                 weights *= np.where(followed[span], factors, 1)[places[clique]]
@@ -97,4 +105,10 @@ def raked(
         settled = max(slack[followed].min(initial=np.inf) / 4, cells.rows / 1e4)
         if np.abs(weights - before).sum() < settled:
             break
-    return rows.reweighted(apportion(weights / weights.sum(), draws))
+    moved, gain = apportion(weights, draws), 0.0
+    for clique in {*cliques, *list(worst)[:: len(worst) // _CHECKED + 1]}:
+        span, own = spans[clique], pooled.cells(clique)
+        for sign, each in ((1, rows.weights), (-1, moved)):
+            fitted = np.bincount(own, each, len(counts[span])) * (cells.rows / draws)
+            gain += sign * np.sum(((fitted - counts[span]) / slack[span]) ** 2)
+    return rows.reweighted(moved) if gain > 0 else rows

@@ -55,7 +55,7 @@ class Fitter:
         starts: Sequence[LatentClasses] = (),
     ) -> list[LatentClasses]:
         """A model for each recipe, with the measurements moved by so many deviations."""
-        measured = self.measured
+        measured, targets = self.measured, Targets.of(self.measured)
         starts = starts or [
             initial_classes(measured, r.classes, r.spread, self.rng) for r in recipes
         ]
@@ -64,7 +64,7 @@ class Fitter:
         def run(job: tuple[LatentClasses, Recipe, Floats | float]) -> LatentClasses:
             start, recipe, shift = job
             penalty = recipe.penalty * sum(measured.sizes)
-            return fit_classes(start, Targets.of(measured, shift), penalty, recipe.steps, self.void)
+            return fit_classes(start, targets.moved(shift), penalty, recipe.steps, self.void)
 
         return list(parallel_map(run, jobs))
 
@@ -79,7 +79,7 @@ class Fitter:
         """
         measured, noise = self.measured, self.replay_noise()
         fits = self.fit([recipe for recipe in RECIPES for _ in range(2)], lambda: noise / 2)
-        held_out, cliques = Targets.of(measured, -2 * noise), list(measured.counts)
+        held_out, cliques = Targets.of(measured).moved(-2 * noise), list(measured.counts)
         shares = np.array([cell_shares(fit, measured.sizes, cliques) for fit in fits], np.float64)
         misses = shares.reshape(len(RECIPES), 2, -1).mean(axis=1) - held_out.shares
         best = int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))

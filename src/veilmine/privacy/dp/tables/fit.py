@@ -28,7 +28,7 @@ _FAINT = 1e-5
 _AMPLE = 100.0
 _STEPS_A_CALL = 25
 # This much of a count's own sampling variance joins its noise, or large cells would drown small.
-_SAMPLING = 0.3
+_SAMPLING = 0.03
 # An empty cell counts as this full, since a model can only approach 0, at any cost to the rest.
 _LEAST_SHARE = 1e-4
 
@@ -43,18 +43,23 @@ class Targets(NamedTuple):
     cliques: Ints
     shares: Singles
     precisions: Singles
+    deviations: Singles
     faint: float
 
     @classmethod
-    def of(cls, measured: Cells, shifts: Floats | float = 0) -> "Targets":
-        """The measurements, each moved by its number of standard deviations in `shifts`."""
+    def of(cls, measured: Cells) -> "Targets":
         (counts, sigmas), rows = measured.flat(), measured.rows
-        shares = ((counts + shifts * sigmas) / rows).astype(np.float32)
+        shares = (counts / rows).astype(np.float32)
         sampling = _SAMPLING * np.maximum(counts, rows * _LEAST_SHARE + 1)
         precisions = (rows**2 / (sigmas**2 + sampling)).astype(np.float32)
         starts, cliques = starts_of(measured.sizes), _clique_matrix(list(measured.counts))
         faint = _FAINT * rows * min(rows * measured.total_precision / _AMPLE, 1)
-        return cls(starts, cliques, shares, precisions, float(faint))
+        deviations = (sigmas / rows).astype(np.float32)
+        return cls(starts, cliques, shares, precisions, deviations, float(faint))
+
+    def moved(self, shifts: Floats | float) -> "Targets":
+        """The targets with each share moved by so many deviations of its noise."""
+        return self._replace(shares=(self.shares + shifts * self.deviations).astype(np.float32))
 
 
 def initial_classes(

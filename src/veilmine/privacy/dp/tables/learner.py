@@ -25,7 +25,13 @@ from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.intervals import Z
 from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.density.uncertainty.measurements import Measurements
-from veilmine.density.uncertainty.noisy_marginals import MAX_WAYS, Axis, Clique, Marginal
+from veilmine.density.uncertainty.noisy_marginals import (
+    MAX_WAYS,
+    Axis,
+    Clique,
+    Marginal,
+    Measurement,
+)
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.errors import warn
 from veilmine.privacy.dp.noisy_sums import NoisySums
@@ -50,6 +56,8 @@ RECOUNT_SHARE = 0.1
 HEAVY_NOISE = 50.0
 """The noise is heavy below so many rows to the variance of one count that has the whole budget."""
 ROUNDS = 7
+WIDE = 64
+"""With more columns, a round covers too few of them to guide the next, so there are only two."""
 FEW_CELLS = 270
 """A table of no more cells is counted whole, with all that is left."""
 
@@ -150,27 +158,30 @@ def _measure_dependence(
         [p.size for p in pools],
     )
 
-    def measure(parts: Mapping[Clique, float], spent: float) -> Measurements:
+    def measure(parts: Mapping[Clique, float], spent: float) -> list[Measurement]:
         marginals = {tuple(axes[at] for at in clique): part for clique, part in parts.items()}
         advance(1)
-        return measured.plus(measure_marginals(sums, marginals, spent))
+        return measure_marginals(sums, marginals, spent)
 
     if len(pools) == 2 or (math.prod(sizes) <= FEW_CELLS and len(pools) <= MAX_WAYS):
-        return measure({tuple(range(len(pools))): 1}, share)
+        return measured.plus(measure({tuple(range(len(pools))): 1}, share))
     # A larger table gets more, as more cells carry its noise.
     pairs: dict[Clique, float] = {
         pair: math.sqrt(cell_count(sizes, pair)) for pair in combinations(range(len(pools)), 2)
     }
     for_pairs = share * _pairs_share(len(pairs))
-    measured = measure(pairs, for_pairs)
-    a_round, count = (share - for_pairs) / ROUNDS, min(len(pools) // 2, 5)
-    fits, lookups = list[LatentClasses](), [pool.lookup for pool in pools]
-    for _ in range(ROUNDS):
-        fitter = Fitter.of(Cells.of(measured.parts[0], lookups), pools, rng)
+    measured = measured.plus(measure(pairs, for_pairs))
+    cells = Cells.of(measured.parts[0], [pool.lookup for pool in pools])
+    fitter, fits, more = Fitter.of(cells, pools, rng), list[LatentClasses](), list[Measurement]()
+    rounds, count = (ROUNDS, min(len(pools) // 2, 5)) if len(pools) <= WIDE else (2, 18)
+    a_round = (share - for_pairs) / rounds
+    for _ in range(rounds):
         fits = fitter.fit([EXPLORING] * EXPLORERS, fitter.replay_noise, fits)
-        chosen = choose_cliques(fits, fitter.measured, count, sums.sigma(a_round / count), rng)
-        measured = measure(dict.fromkeys(chosen, 1), a_round)
-    return measured
+        chosen = choose_cliques(fits, cells, count, sums.sigma(a_round / count), rng)
+        for each in measure(dict.fromkeys(chosen, 1), a_round):
+            cells.add(each.columns, each.counts.ravel(), each.variance)
+            more.append(each)
+    return measured.plus(more)
 
 
 def _pairs_share(pairs: int) -> float:

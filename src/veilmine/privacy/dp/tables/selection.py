@@ -5,7 +5,6 @@ AIM, the choice looks at earlier answers alone. So it costs no privacy, and work
 """
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -50,15 +49,12 @@ def choose_cliques(
 
 def pair_information(fits: Sequence[LatentClasses], sizes: Sequence[int]) -> Floats:
     """The mutual information of every two columns under the mean of the fits, in nats."""
-    pairs = list(combinations(range(len(sizes)), 2))
-    shares = np.mean([cell_shares(fit, sizes, pairs) for fit in fits], axis=0, dtype=np.float64)
-    tables = np.split(shares + 1e-12, starts_of([cell_count(sizes, pair) for pair in pairs])[1:-1])
-    information = np.zeros((len(sizes), len(sizes)))
-    for (one, other), flat in zip(pairs, tables, strict=True):
-        table = flat.reshape(sizes[one], sizes[other])
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0))
-        information[one, other] = max(np.sum(table * np.log(table / expected)), 1e-9)
-    return information + information.T
+    weights, shares = (each.astype(np.float64) for each in LatentClasses.mean(fits))
+    joint, alone = (shares * weights) @ shares.T + 1e-12, shares @ weights + 1e-12
+    terms, starts = joint * np.log(joint / np.outer(alone, alone)), starts_of(sizes)[:-1]
+    information = np.add.reduceat(np.add.reduceat(terms, starts), starts, axis=1)
+    between: Floats = np.maximum(information, 1e-9) * (1 - np.eye(len(sizes)))
+    return between
 
 
 def _candidates(
