@@ -111,3 +111,12 @@ def test_the_title_has_the_name_the_date_and_the_protection(written):
     title = written([["a", "b"]], name="<Shop>").text("<title>", "</title>")
     day = f"{date.today().day} {date.today():%B %Y}"
     assert title == f"Patterns in <Shop> · {day} · No formal privacy guarantee"
+
+
+@pytest.mark.slow
+def test_a_private_page_of_data_names_none_of_its_files(tmp_path):
+    files = [tmp_path / "annika.csv", tmp_path / "bertil.csv"]
+    for file in files:
+        file.write_text("x,y\n" + "a,b\nc,d\n" * 500)
+    vm.write_report(files, tmp_path / "r.html", epsilon=1, privacy_unit="row")
+    assert "annika" not in (tmp_path / "r.html").read_text()

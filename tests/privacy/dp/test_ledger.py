@@ -174,7 +174,7 @@ def test_a_ledger_with_no_delta_left_refuses_a_threshold_before_any_charge(veilm
     earlier = Spending(Budget(0.1), unit=Unit(unit, column), purpose="").run
     charge(ledger, earlier)
     assert "no delta left" in veilmine(f"{run} --epsilon 0.5 --ledger l.json", code=3).err
-    assert len(ledger.describe()["charges"]) == 1
+    assert len(ledger.describe()["charges"]) == 1 and ledger.describe()["needs_schema"]
     if unit == "row":
         veilmine(f"{LEARN} --epsilon 0.5 -o r.vmine")
 
@@ -219,3 +219,21 @@ def test_an_update_keeps_to_the_persons_that_its_release_counts(tmp_path):
             vm.learn(rows, update=first, epsilon=1, ledger=ledger, **other)
     assert not ledger.describe()["charges"]
     assert vm.learn(rows, update=first, epsilon=1, person="who").guarantee["unit"] == "row"
+
+
+def test_show_prints_a_ledger_of_version_1(veilmine):
+    shutil.copy(Path(__file__).parents[2] / "samples" / "ledger-1.json", "old.json")
+    assert "Spent epsilon 0.93" in veilmine("ledger show old.json").out
+
+
+def test_a_run_that_is_stopped_while_it_pays_does_not_understate_its_cost(ledger, monkeypatch):
+    def stopped(ledger, run, **how):
+        entry = charge(ledger, run, **how)
+        if how.get("paid"):
+            raise KeyboardInterrupt
+        return entry
+
+    monkeypatch.setattr("veilmine.privacy.dp.mechanisms.charge", stopped)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        vm.learn("t.csv", schema="s.json", epsilon=1, ledger=ledger)
+    assert "may be spent" in caught.value.__notes__[0] and not ledger.describe()["epsilon_left"]

@@ -62,7 +62,8 @@ def show(
         heading="Spent epsilon {epsilon_spent:g} of {epsilon:g}{where}, at delta {delta:g}. One "
         "more run at that delta may ask for up to epsilon {epsilon_left:g}.".format(
             where=where, **described
-        ),
+        )
+        + " It needs a --schema that lists all values." * ("needs_schema" in described),
     )
 
 

@@ -42,12 +42,13 @@ def _verify_checksum(document: Fields) -> None:
         raise ValueError("wrong checksum")
 
 
+_UNKNOWN = {"id": "", "column": None, "period": None}
 LEDGER = Format(
     _Document,
     "ledger",
     "veilmine-ledger",
     version=2,
-    upgrades={1: lambda old: {**old, "charges": [{**each, "id": ""} for each in old["charges"]]}},
+    upgrades={1: lambda old: {**old, "charges": [_UNKNOWN | each for each in old["charges"]]}},
     limit=1 << 26,
     verify=_verify_checksum,
     damaged="The ledger {path} is damaged or was edited, so what was spent is unknown.",
@@ -110,17 +111,20 @@ class Ledger:
 
         Both epsilons are at the total's delta, for the unit that has paid most; with a `period`,
         `COLUMN=FROM,TO`, the most within it. They add up to more than the total, since runs
-        compose better than by adding epsilons.
+        compose better than by adding epsilons. With `needs_schema`, no delta is left to find
+        values under noise.
         """
         total, charges = self._read()
         within = None if period is None else Period.parse(period)
         balance = Balance(total, worst_cost(charges, within))
+        left = balance.epsilon_left(total.delta)
         return {
             "epsilon": total.epsilon,
             "delta": total.delta,
             **({} if within is None else {"period": str(within)}),
             "epsilon_spent": float(f"{total.epsilon_of(balance.spent.rho):.6g}"),
-            "epsilon_left": balance.epsilon_left(total.delta),
+            "epsilon_left": left,
+            **({"needs_schema": True} if left and not balance.delta_for(total.limit.rho) else {}),
             "charges": msgspec.to_builtins(charges),
         }
 

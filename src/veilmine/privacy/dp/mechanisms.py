@@ -212,7 +212,11 @@ class Spending:
     def _pay(self, due: Run) -> None:
         for each in self._ledgers:
             if (paid := self._paid.get(each)) is None or paid.rho < due.rho:
-                self._paid[each] = charge(each, due, paid=paid)
+                try:
+                    self._paid[each] = charge(each, due, paid=paid)
+                except KeyboardInterrupt:  # The file may have been written already.
+                    note_cost(each, f"This run's budget may be spent: see {os.fspath(each)}.")
+                    raise
                 charged = f"This run was charged epsilon {due.epsilon:g} in {os.fspath(each)}"
                 rest = ", a tenth of its cost, and keeps the rest."
                 whole = due.rho == self.run.rho
