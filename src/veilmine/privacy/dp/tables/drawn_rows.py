@@ -19,6 +19,8 @@ from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
 
 MOST_DRAWS = 1 << 20
+FEW_CELLS = 270
+"""A table of no more cells is counted whole."""
 MAX_RAKED = 48
 """Marginals; the worst fitted come first."""
 MAX_SWEEPS = 40
@@ -75,18 +77,21 @@ def raked(
     misses = np.abs(cell_shares(model, cells.sizes, list(cells.counts)) * cells.rows - counts)
     misses *= misses < SMALL * cells.rows
     starts = starts_of([len(each) for each in cells.counts.values()])
-    worst = dict(zip(cells.counts, np.maximum.reduceat(misses / slack, starts[:-1]), strict=True))
-    missed = sorted((each for each in worst if worst[each] > limit), key=worst.__getitem__)
+    spans = dict(zip(cells.counts, map(slice, starts[:-1], starts[1:]), strict=True))
+    limits = limit * slack
+    if (whole := spans.get(tuple(range(len(pools))))) and whole.stop - whole.start <= FEW_CELLS:
+        limits[whole] *= counts[whole] < limits[whole]  # Nothing knows a full cell better.
+    worst = dict(zip(spans, np.maximum.reduceat(misses - limits, starts[:-1]), strict=True))
+    missed = sorted((each for each in worst if worst[each] > 0), key=worst.__getitem__)
     if not (missed := missed[-MAX_RAKED:]):
         return rows
     held = [set(each) for each in missed]
-    cliques = [each for each in worst if any(set(each) <= other for other in held)]
+    cliques = sorted((c for c in worst if any(set(c) <= other for other in held)), key=len)
     codes = [
         pool.lookup.astype(np.uint16)[own] for pool, own in zip(pools, rows.codes, strict=True)
     ]
     pooled = DenseRows(np.array(codes), cells.sizes, rows.weights)
     places = {each: pooled.cells(each).astype(np.int32) for each in cliques}
-    spans = dict(zip(worst, map(slice, starts[:-1], starts[1:]), strict=True))
     weights, followed = rows.weights * (cells.rows / draws), np.zeros(len(counts), np.bool_)
 
     def sums(clique: Clique) -> Floats:
@@ -97,7 +102,7 @@ def raked(
         for clique in cliques:
             span, own = spans[clique], sums(clique)
             miss = np.abs(own - counts[span])
-            followed[span] |= (limit * slack[span] < miss) & (miss < SMALL * cells.rows)
+            followed[span] |= (limits[span] < miss) & (miss < SMALL * cells.rows)
             if followed[span].any():
                 factors = np.clip(counts[span] / np.maximum(own, 1e-9), 0.1, 10)
                 weights *= np.where(followed[span], factors, 1)[places[clique]]

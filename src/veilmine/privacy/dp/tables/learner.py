@@ -36,7 +36,7 @@ from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.errors import warn
 from veilmine.privacy.dp.noisy_sums import NoisySums
 from veilmine.privacy.dp.tables.cells import Cells, cell_count
-from veilmine.privacy.dp.tables.drawn_rows import draw_rows, raked
+from veilmine.privacy.dp.tables.drawn_rows import FEW_CELLS, draw_rows, raked
 from veilmine.privacy.dp.tables.ensemble import (
     EXPLORERS,
     EXPLORING,
@@ -58,8 +58,6 @@ HEAVY_NOISE = 50.0
 ROUNDS = 7
 WIDE = 64
 """With more columns, a round covers too few of them to guide the next, so there are only two."""
-FEW_CELLS = 270
-"""A table of no more cells is counted whole, with all that is left."""
 
 
 class PrivateTable(NamedTuple):
