@@ -85,3 +85,11 @@ def test_adjusted_rules_are_not_counted_crude(table):
     adjusted = vm.association_rules(table, target="died=yes", adjust=["pay"])
     with pytest.raises(vm.InputError, match="adjusted"):
         vm.confirm(adjusted, table)
+
+
+@pytest.mark.parametrize("empty", [False, True])
+def test_noise_is_not_reported_as_empty_outcomes(table, empty):
+    rule = "age>=50 -> died=yes" if empty else "age>=50 -> job=nurse"
+    for _ in range(4):
+        found = vm.confirm([rule], table, epsilon=2, privacy_unit="row")
+        assert ("outcome is empty" in str(found)) == empty
