@@ -7,6 +7,7 @@ from veilmine.data.declared import declare
 from veilmine.data.domain import Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.sums import Bounded, Source, View
+from veilmine.io.layout.held import held_reader
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
@@ -53,6 +54,6 @@ def written_batches(data, names, **options):
 
 def private_baskets(data, items=None, *, votes=False, **options):
     options = ReadOptions(skip_empty_rows=True, **options)
-    reader = Reader(TableSource(data, options), baskets=True, items=items)
+    reader = held_reader(Reader(TableSource(data, options), baskets=True, items=items))
     batches = reader.read(settled(reader) if votes else reader.layout)
     return sorted(sorted(basket) for batch in batches for basket in batch.rows.to_pylist())

@@ -12,6 +12,7 @@ from veilmine.data.sums import Bounded, Source, SumQuery, View
 from veilmine.data.tally import BasketTally
 from veilmine.io.cells import text_array
 from veilmine.io.labels import places_in_any_case
+from veilmine.io.layout.held import held_reader
 from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.times.scales import Scale
@@ -35,7 +36,7 @@ class DeclaredEvents(View[Source, Reader]):
         return units.person is not None and len(units.options.columns) == 2
 
     def apply(self, units: Source) -> Bounded[Reader]:
-        return Bounded(declare(units.data, units.options, units.person))
+        return Bounded(held_reader(declare(units.data, units.options, units.person)))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from tests.privacy.dp.test_bounded_rows import (
 )
 from veilmine.data.declared import declare
 from veilmine.errors import InputError
-from veilmine.io.layout import reader as reader_module
+from veilmine.io.layout.held import held_reader
 from veilmine.io.layout.layout import Layout
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
@@ -45,7 +45,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def declared(data, person=None, items=None, **options):
     if items:
         options["schema"] = {"fields": [{"name": "item", "constraints": {"enum": items}}]}
-    return declare(data, ReadOptions(**options), person)
+    return held_reader(declare(data, ReadOptions(**options), person))
 
 
 def units_of(reader, layout):
@@ -212,16 +212,6 @@ def test_only_rows_and_whole_baskets_inside_a_period_are_read_or_vote():
         reader = declared(frame, period="on=2021-01,2021-02", **options)
         assert units_of(reader, reader.layout) == Counter(map(str, inside))
         assert reader.votes().sum() == len(inside) * reader.layout.questions
-
-
-@pytest.mark.parametrize("build", [iter, lambda parts: pd.concat(parts)])
-def test_a_source_is_read_again_whether_or_not_it_was_held(monkeypatch, build):
-    monkeypatch.setattr(reader_module, "_HELD_BYTES", 1)
-    monkeypatch.setattr("veilmine.io.readers.frames._BATCH_CELLS", 1)
-    reader = declared(build([pd.DataFrame({"a": range(300)})] * 3))
-    assert [reader.votes()[0], units_of(reader, reader.layout).total(), reader.votes()[0]] == [
-        900
-    ] * 3
 
 
 def test_columns_that_nothing_accounts_for_are_listed():

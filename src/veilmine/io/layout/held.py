@@ -1,4 +1,4 @@
-"""Units that have been scanned: a `Reader` of some, and dealing them out by whose they are."""
+"""Scanned rows in memory: a `Reader` over them, and their split into parts by person."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -60,6 +60,13 @@ class HeldReader(Reader):
 
     def scan(self) -> Iterator[Written]:
         return iter(self._rows)
+
+
+def held_reader(reader: Reader) -> HeldReader:
+    """Return a reader that has all the units in memory, for several passes."""
+    if isinstance(reader, HeldReader):
+        return reader
+    return HeldReader(reader).holding(list(reader.lines))
 
 
 class Dealt(NamedTuple):

@@ -30,8 +30,6 @@ from veilmine.io.names import GROUP, ColumnPicker, find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
 
-_HELD_BYTES = 1 << 27
-
 
 class Batch(NamedTuple):
     """A table's rows, or baskets as lists of distinct names, and what stands beside them."""
@@ -47,7 +45,10 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    """Reads a table or baskets. Making one declares its `layout` from public facts."""
+    """Reads a table or baskets, once. Making one declares its `layout` from public facts.
+
+    To take the votes and then read, use a `HeldReader`.
+    """
 
     scanner_type = Scanner
 
@@ -80,18 +81,13 @@ class Reader:
         self.scanner = self.scanner_type(self.source, picker, expected)
         if options.period:
             self.scanner.dates = self._column(roles[PERIOD])
-        self._rest, self._bytes = self._start(), 0
-        self._held = list(islice(self._rest, 1))
-        self.lines: Iterator[Written] = chain(self._held[:], self._rest)
-        """In place of a scan: one pass over the rows, with order lines not yet joined."""
-        if options.item:
-            self._rest, self._held = scan_order_lines(self.scanner, self.lines), []
-        self.layout = self._declare(baskets, listed=items is not None)
-
-    def _start(self) -> Iterator[Written]:
-        if self.options.baskets and not self.options.item:
-            return scan_baskets(self.scanner, self._items)
-        return self.scanner.table()
+        by_row = baskets and not options.item
+        rest = scan_baskets(self.scanner, self._items) if by_row else self.scanner.table()
+        first = list(islice(rest, 1))
+        self.lines: Iterator[Written] = chain(first, rest)
+        """In place of `scan`: the one pass over the rows, with order lines not yet joined."""
+        cells = first[0].units if first and not baskets else None
+        self.layout = self._declare(cells, baskets=baskets, listed=items is not None)
 
     def _column(self, name: str, cells: pa.Array | None = None) -> ColumnLayout:
         found = find_name(name, [column.name for column in self._stated])
@@ -100,12 +96,11 @@ class Reader:
         column = msgspec.structs.replace(column, name=name, stored=stored)
         return declared_column(column, self.options)
 
-    def _declare(self, baskets: bool, *, listed: bool) -> Layout:
+    def _declare(self, first: pa.RecordBatch | None, *, baskets: bool, listed: bool) -> Layout:
         scanner, options, picker = self.scanner, self.options, self.scanner.picker
         if not baskets and not picker.names and scanner.private:
             scanner.keyed = True
             picker.pick(scanner.stated_names(self.source.name), self.source.name)
-        first = self._held[0].units if self._held and not baskets else None
         weight = picker.beside.get(WEIGHT, options.row_weight)
         names = () if baskets else picker.own
         return Layout(
@@ -135,22 +130,10 @@ class Reader:
         return [] if lone else [name for name in self.header if name_key(name) not in keys]
 
     def scan(self) -> Iterator[Written]:
-        """The units as they are written. They are held if they are few, or cannot be read again."""
-        if self._bytes > _HELD_BYTES:
-            yield from self._start()
-            return
-        yield from list(self._held)
-        rereadable = self.source.is_rereadable and not self.options.item
-        for written in self._rest:
-            self._bytes += rereadable * _size_of(written)
-            self._held.append(written)
-            if self._bytes > _HELD_BYTES:
-                self._held.clear()
-            yield written
-
-    def scan_once(self) -> Iterator[Written]:
-        """`scan` for a caller that needs no second pass. Nothing is held."""
-        return chain([self._held.pop()] if self._held else [], self._rest)
+        """The units as they are written."""
+        lines = self.lines
+        del self.lines  # A second pass must fail, and not find the data empty.
+        return scan_order_lines(self.scanner, lines) if self.options.item else lines
 
     def ballot(self, written: Written, layout: Layout) -> tuple[pa.Array | None, Ints]:
         """The answers of each row inside the period. They depend on that row alone."""
@@ -265,10 +248,3 @@ def tally(found: Ints) -> Ints:
 def _cells_in(batch: pa.RecordBatch, column: ColumnLayout) -> pa.Array:
     found = find_name(column.name, batch.schema.names)
     return pa.nulls(len(batch), pa.string()) if found is None else batch[found]
-
-
-def _size_of(written: Written) -> int:
-    units = written.units
-    if isinstance(units, BasketCells):
-        return 4 * units.codes.nbytes
-    return int((units.texts if isinstance(units, Lines) else units).nbytes + written.kinds.nbytes)

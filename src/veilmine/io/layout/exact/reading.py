@@ -79,7 +79,7 @@ class ExactReader(Reader):
     def batches(self) -> Iterator[tuple[Any, Batch]]:
         """Each batch that has rows, after the part that it is from."""
         layout, spellings, before = None, Spellings("The baskets"), 0
-        for written in self.scan_once():
+        for written in self.scan():
             is_file, units = isinstance(written.part, TableFile), written.units
             if not len(units):
                 continue
