@@ -17,7 +17,7 @@ import pytest
 import veilmine as vm
 from tests.density import naive
 from veilmine.cluster.client import local_cluster
-from veilmine.cluster.row_samples import Survey, summarise
+from veilmine.cluster.row_samples import RowSample, summarise
 from veilmine.cluster.tables import learn_on_cluster
 from veilmine.data.tally import tally_of
 
@@ -150,7 +150,7 @@ def test_parts_past_the_buffer_and_within_it_keep_every_value(table, tmp_path):
 
 def test_a_summary_keeps_the_totals_of_a_survey_in_few_rows(table):
     tally = tally_of(pa.RecordBatch.from_pandas(table)).collapsed()
-    summary = summarise(Survey(tally, len(table))).tally
+    summary = summarise(RowSample(tally, len(table))).tally
     assert len(summary.weights) < 100 and summary.weights.sum() == len(table)
     for column in range(table.shape[1]):
         assert np.array_equal(summary.totals(column), tally.totals(column))

@@ -1,6 +1,7 @@
 """Setting up sites and their data for a test."""
 
 import re
+import zlib
 
 import numpy as np
 
@@ -24,8 +25,9 @@ def write_series(path, days, seed, *, minutes=None):
 
 def share_series(sites, dataset, days, *, minutes=None, **options):
     """A file of so many days for each site. Returns the files."""
-    files = []
-    for seed, (site, length) in enumerate(zip(sites, days, strict=False)):
+    # Equal files under two names would have one group and one budget.
+    files, first = [], 6 * (zlib.crc32(dataset.encode()) ^ zlib.crc32(b"load"))
+    for seed, (site, length) in enumerate(zip(sites, days, strict=False), first):
         path = site.card.with_name(f"{site.name}-{dataset}.csv")
         files.append(write_series(path, length, seed, minutes=minutes))
         site.share(dataset, path, **options)

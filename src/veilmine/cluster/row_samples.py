@@ -1,6 +1,6 @@
-"""Surveys: the bounded summaries of rows that Dask workers pass among themselves, and add up.
+"""`RowSample`: the bounded summaries of rows that Dask workers pass among themselves, and add up.
 
-While the distinct rows fit one buffer, a survey holds them all. Past that it holds a uniform sample
+While the distinct rows fit one buffer, a sample holds them all. Past that it holds a uniform part
 to grow trees on, and the values of every column, so that none is lost.
 """
 
@@ -27,8 +27,8 @@ from veilmine.io.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
-class SurveyPlan:
-    """What every worker needs to survey its part."""
+class SamplePlan:
+    """What every worker needs to sample its part."""
 
     settings: Settings
     options: ReadOptions
@@ -36,7 +36,7 @@ class SurveyPlan:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class RowSample:
     """A bounded summary of some rows: all of them, or a uniform sample and the margins."""
 
     tally: Tally | None = None
@@ -53,54 +53,54 @@ def has_rows(part: Any) -> bool:
     return not getattr(part, "empty", False)
 
 
-def survey(part: Any, *, plan: SurveyPlan) -> Survey:
+def sample_rows(part: Any, *, plan: SamplePlan) -> RowSample:
     """Read one part of the data."""
-    done, fresh = Survey(), []
+    done, fresh = RowSample(), []
     with held_warnings() as warnings:
         for batch in read_rows(part, plan.options) if has_rows(part) else ():
-            fresh.append(Survey(tally_batch(batch).collapsed(), len(batch)))
+            fresh.append(RowSample(tally_batch(batch).collapsed(), len(batch)))
             if _exceeds_buffer([each.tally for each in fresh if each.tally is not None], plan):
                 done, fresh = combine(done, *fresh, plan=plan), []
-    return combine(done, *fresh, Survey(warnings=tuple(warnings)), plan=plan)
+    return combine(done, *fresh, RowSample(warnings=tuple(warnings)), plan=plan)
 
 
-def combine(*surveys: Survey, plan: SurveyPlan) -> Survey:
+def combine(*samples: RowSample, plan: SamplePlan) -> RowSample:
     with held_warnings() as warnings:
-        whole = _join_surveys([each for each in surveys if each.rows], plan)
+        whole = _join_samples([each for each in samples if each.rows], plan)
         while whole.tally is not None and _exceeds_buffer([whole.tally], plan):
-            whole = _thin_survey(whole, whole.halvings + 1, plan)
-    messages = [message for each in surveys for message in each.warnings] + warnings
+            whole = _thin_sample(whole, whole.halvings + 1, plan)
+    messages = [message for each in samples for message in each.warnings] + warnings
     return replace(whole, warnings=tuple(dict.fromkeys(messages)))
 
 
-def _join_surveys(surveys: list[Survey], plan: SurveyPlan) -> Survey:
-    if len(surveys) < 2:
-        return surveys[0] if surveys else Survey()
-    if exact := [each for each in surveys if not each.halvings]:
-        surveys = [each for each in surveys if each.halvings] + [_stack_surveys(exact)]
-    halvings = max(each.halvings for each in surveys)
-    return _stack_surveys([_thin_survey(each, halvings, plan) for each in surveys])
+def _join_samples(samples: list[RowSample], plan: SamplePlan) -> RowSample:
+    if len(samples) < 2:
+        return samples[0] if samples else RowSample()
+    if exact := [each for each in samples if not each.halvings]:
+        samples = [each for each in samples if each.halvings] + [_stack_samples(exact)]
+    halvings = max(each.halvings for each in samples)
+    return _stack_samples([_thin_sample(each, halvings, plan) for each in samples])
 
 
-def _stack_surveys(surveys: list[Survey]) -> Survey:
-    if len(surveys) == 1:
-        return surveys[0]
-    return Survey(
-        joined([each.tally for each in surveys if each.tally is not None]).collapsed(),
-        sum(each.rows for each in surveys),
-        surveys[0].halvings,
-        tuple(margins for each in surveys for margins in each.margins),
+def _stack_samples(samples: list[RowSample]) -> RowSample:
+    if len(samples) == 1:
+        return samples[0]
+    return RowSample(
+        joined([each.tally for each in samples if each.tally is not None]).collapsed(),
+        sum(each.rows for each in samples),
+        samples[0].halvings,
+        tuple(margins for each in samples for margins in each.margins),
     )
 
 
-def _thin_survey(whole: Survey, halvings: int, plan: SurveyPlan) -> Survey:
+def _thin_sample(whole: RowSample, halvings: int, plan: SamplePlan) -> RowSample:
     if whole.tally is None or halvings == whole.halvings:
         return whole
     margins = whole.margins or (fit_margins(whole.tally, plan),)
-    return Survey(thin_tally(whole, halvings, plan), whole.rows, halvings, margins)
+    return RowSample(thin_tally(whole, halvings, plan), whole.rows, halvings, margins)
 
 
-def thin_tally(whole: Survey, halvings: int, plan: SurveyPlan) -> Tally | None:
+def thin_tally(whole: RowSample, halvings: int, plan: SamplePlan) -> Tally | None:
     if whole.tally is None or halvings == whole.halvings:
         return whole.tally
     weights = whole.tally.weights
@@ -113,7 +113,7 @@ def thin_tally(whole: Survey, halvings: int, plan: SurveyPlan) -> Tally | None:
     return reweighted(thinned, kept).pruned()
 
 
-def fit_margins(tally: Tally, plan: SurveyPlan) -> Density:
+def fit_margins(tally: Tally, plan: SamplePlan) -> Density:
     pool = Pool([], _with_same_totals(tally), declared=plan.declared).in_effective_rows()
     assert pool.tally is not None
     domain, unmodelled = pool.domain(plan.settings)
@@ -124,14 +124,14 @@ def fit_margins(tally: Tally, plan: SurveyPlan) -> Density:
     )
 
 
-def _exceeds_buffer(tallies: list[Tally], plan: SurveyPlan) -> bool:
+def _exceeds_buffer(tallies: list[Tally], plan: SamplePlan) -> bool:
     if (most := plan.settings.buffer_rows) is not None:
         return sum(len(tally.weights) for tally in tallies) > most
     return fills_buffer(tallies)
 
 
-def summarise(whole: Survey) -> Survey:
-    """The survey with only as many rows as it takes to keep the totals of every value."""
+def summarise(whole: RowSample) -> RowSample:
+    """The sample with only as many rows as it takes to keep the totals of every value."""
     return replace(whole, tally=whole.tally and _with_same_totals(whole.tally))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from veilmine.cluster.client import computed, constant, is_dask_frame, persisted, task
-from veilmine.cluster.parts import ClusterParts
+from veilmine.cluster.parts import MOST_GROUPS, ClusterParts
 from veilmine.data.sums import Bounded, Parts
 from veilmine.errors import InputError, held_warnings
 from veilmine.io.locations.paths import paths_of, shared_paths
@@ -21,8 +21,6 @@ from veilmine.series.read.pieces import Collector, ParsedRows, Piece
 from veilmine.series.read.private import PrivateReader, PrivateTable
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.tables import SeriesTable
-
-MOST_GROUPS = 32
 
 
 @dataclass(frozen=True)

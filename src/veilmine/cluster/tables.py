@@ -1,6 +1,6 @@
 """Learning a model on Dask. Workers read, grow and count; the client sees only trees and counts.
 
-The last few surveys are never pooled by one worker: the domain follows from their margins, and each
+The last few samples are never pooled by one worker: the domain follows from their margins, and each
 is then coded where it lies.
 """
 
@@ -23,13 +23,13 @@ from veilmine.cluster.client import (
     task,
 )
 from veilmine.cluster.row_samples import (
-    Survey,
-    SurveyPlan,
+    RowSample,
+    SamplePlan,
     combine,
     fit_margins,
     has_rows,
+    sample_rows,
     summarise,
-    survey,
     thin_tally,
 )
 from veilmine.data.domain import Domain
@@ -61,7 +61,7 @@ from veilmine.io.source import TableSource
 
 @dataclass(frozen=True, eq=False)
 class _Outline:
-    """All that the client learns of the surveys."""
+    """All that the client learns of the samples."""
 
     domain: Domain
     unmodelled: dict[str, float]
@@ -75,7 +75,7 @@ class _Outline:
 
 @dataclass(frozen=True, eq=False)
 class _Coded:
-    """The rows of a survey in the domain, and their weights if a column gives them."""
+    """The rows of a sample in the domain, and their weights if a column gives them."""
 
     rows: Rows
     row_weights: RowWeights | None
@@ -96,11 +96,11 @@ def learn_on_cluster(data: Any, scheduler: Any, start: Model | None, **keywords:
         names = tuple(n for n in names if not find_name(n, as_texts(options.row_weight)))
         declared, categorical = stated_columns(names, options) if names else ({}, set())
         settings = replace(settings, categorical=sorted(categorical))
-        plan = SurveyPlan(settings, options, declared)
-        surveys = [task(survey, part, plan=plan) for part in parts]
-        surveys = partly_reduced(combine, surveys, plan=plan)
-        outline = task(_outline, *(task(summarise, each) for each in surveys), plan=plan)
-        coded = [task(_encode_rows, each, outline, plan=plan) for each in surveys]
+        plan = SamplePlan(settings, options, declared)
+        samples = [task(sample_rows, part, plan=plan) for part in parts]
+        samples = partly_reduced(combine, samples, plan=plan)
+        outline = task(_outline, *(task(summarise, each) for each in samples), plan=plan)
+        coded = [task(_encode_rows, each, outline, plan=plan) for each in samples]
         chains = spread(
             lambda at: task(_grow_chain, outline, *coded, plan=plan, chain=at),
             settings.chains,
@@ -144,12 +144,12 @@ def _split_data(data: Any, options: ReadOptions, client: Any) -> tuple[list[Any]
 
 def _partitions(paths: list[str], *, options: ReadOptions) -> list[TableFile]:
     """The files' partitions, with the table's columns. Finding those reads rows, on a worker."""
-    with held_warnings():  # The survey will give them.
+    with held_warnings():  # The sample will give them.
         names = tuple(next(read_table(paths, options)).schema.names)
     return TableSource(paths).partitions(names)
 
 
-def _outline(*summaries: Survey, plan: SurveyPlan) -> _Outline:
+def _outline(*summaries: RowSample, plan: SamplePlan) -> _Outline:
     held = [(each.tally, each.margins) for each in summaries if each.tally is not None]
     if not held:
         raise InputError(WEIGHTLESS if plan.options.row_weight else "The data has no rows.")
@@ -173,12 +173,12 @@ def _outline(*summaries: Survey, plan: SurveyPlan) -> _Outline:
     )
 
 
-def _encode_rows(part: Survey, outline: _Outline, *, plan: SurveyPlan) -> _Coded | None:
+def _encode_rows(part: RowSample, outline: _Outline, *, plan: SamplePlan) -> _Coded | None:
     tally = thin_tally(part, outline.halvings, plan)
     return None if tally is None else _Coded(encode(tally, outline.domain), tally.row_weights)
 
 
-def _grow_chain(outline: _Outline, *coded: _Coded | None, plan: SurveyPlan, chain: int) -> Density:
+def _grow_chain(outline: _Outline, *coded: _Coded | None, plan: SamplePlan, chain: int) -> Density:
     parts = [each for each in coded if each is not None]
     rows = stacked([each.rows for each in parts])
     size = float(rows.weights.sum())
@@ -194,7 +194,7 @@ def _grow_chain(outline: _Outline, *coded: _Coded | None, plan: SurveyPlan, chai
 def _count_leaves(part: Any, density: Density, *, options: ReadOptions) -> list[Floats]:
     counts = [np.zeros(len(layout.probabilities)) for layout in density.layouts]
     domain = density.domain
-    with held_warnings():  # The survey has given them.
+    with held_warnings():  # The sample has given them.
         for batch in read_rows(part, options, domain.baskets) if has_rows(part) else ():
             tally, scale = tally_batch(batch, None if domain.baskets else domain.names), 1.0
             if own := tally.row_weights:

@@ -219,7 +219,7 @@ def test_all_sites_but_one_do_isolate_it(recorded):
 
 
 # What the initiator sends to a member, in order.
-STAGES = ["propose", "roster", "start", "ask", "scale", "ask", "patterns"]
+STAGES = ["propose", "roster", "start", "ask", "ask", "finish"]
 
 
 @pytest.mark.skipif(not hasattr(os, "waitid"), reason="stalls a process, and waits for that")

@@ -7,9 +7,9 @@ from msgspec import Meta
 
 from veilmine._runtime.documents import Record
 from veilmine.errors import RefusedError
+from veilmine.federation.store.account import Noise
 from veilmine.federation.store.documents import Digest, Label, Name
 from veilmine.federation.store.policy import MAX_SITES
-from veilmine.guarantee.provenance import Period
 
 T = TypeVar("T")
 
@@ -27,15 +27,6 @@ class ProtocolError(RefusedError):
 
 class _Tagged(Record, frozen=True, tag_field="kind", tag=str.lower):
     """A message, or a part of one, that its `kind` tells apart on the wire."""
-
-
-class Noise(Record, frozen=True):
-    """What a private run spends at each site, for which unit, and on the rows of which period."""
-
-    epsilon: float
-    delta: float
-    unit: Label
-    period: Period | None = None
 
 
 class Plain(Record, frozen=True):

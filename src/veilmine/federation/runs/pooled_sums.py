@@ -18,10 +18,11 @@ from veilmine.density.model import Model
 from veilmine.errors import InputError, warn
 from veilmine.federation.options import RunOptions
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
-from veilmine.federation.protocol.messages import Noise, Plain, Question, Request
+from veilmine.federation.protocol.messages import Plain, Question, Request
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.runs.session import Session, session
 from veilmine.federation.runs.sources import table_source
+from veilmine.federation.store.account import Noise
 from veilmine.federation.store.folder import Folder
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.output.result import Result

@@ -21,7 +21,7 @@ from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError, as_written
 from veilmine.federation.runs.sources import table_source
-from veilmine.federation.store.datasets import MAX_ROWS, Dataset
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
@@ -30,6 +30,7 @@ from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.cells import Coded
 from veilmine.privacy.dp.look.reading import read_cells
 from veilmine.privacy.dp.noisy_sums import LocalSums
+from veilmine.privacy.dp.options import MAX_ROWS
 from veilmine.series.read.exact import read_series
 
 _EXAMPLES = 5

@@ -1,9 +1,11 @@
 """A data set's privacy budget at a site: its ledgers, under the limits that the policy sets."""
 
-from typing import Any, Protocol
+from typing import Any
 
+from veilmine._runtime.documents import Record
 from veilmine.errors import InputError, RefusedError, as_written
 from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.store.documents import Label
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
 from veilmine.guarantee.provenance import Period, Unit
@@ -12,17 +14,13 @@ from veilmine.privacy.dp.ledger import Balance, Ledger, balance_of
 from veilmine.privacy.dp.mechanisms import Spending
 
 
-class Claim(Protocol):
-    """What a private run asks of a budget."""
+class Noise(Record, frozen=True):
+    """What a private run spends at each site, for which unit, and on the rows of which period."""
 
-    @property
-    def epsilon(self) -> float: ...
-    @property
-    def delta(self) -> float: ...
-    @property
-    def unit(self) -> str: ...
-    @property
-    def period(self) -> Period | None: ...
+    epsilon: float
+    delta: float
+    unit: Label
+    period: Period | None = None
 
 
 def balance(ledgers: list[Ledger], policy: Policy, period: Period | None = None) -> Balance:
@@ -36,7 +34,7 @@ def balance(ledgers: list[Ledger], policy: Policy, period: Period | None = None)
 class Account:
     """One run's claim on the budget. Making it checks that the run can be paid for."""
 
-    def __init__(self, folder: Folder, dataset: Dataset, policy: Policy, claim: Claim) -> None:
+    def __init__(self, folder: Folder, dataset: Dataset, policy: Policy, claim: Noise) -> None:
         try:
             self.asked = Budget(claim.epsilon, claim.delta).checked()
         except InputError as error:

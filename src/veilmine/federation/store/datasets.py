@@ -29,9 +29,9 @@ from veilmine.io.locations.paths import (
 )
 from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
+from veilmine.privacy.dp.options import MAX_ROWS
 from veilmine.series.read.series_options import SeriesOptions
 
-MAX_ROWS = 10**6
 _HEADER_BYTES = 256  # Unrelated files that have no row yet may well be equal.
 _OWNERS = {"value", "time", "series_id", "date_order", "timezone", "person", "privacy_unit", "item"}
 """The options of a run that only check what the owner has said."""
