@@ -95,7 +95,7 @@ class Prospects:
                 (column, code)
                 for column, size in enumerate(measured.sizes)
                 if column != measured.target
-                for code in range(EMPTY + 1, size)
+                for code in range(EMPTY + 1, max(size - 1, 2))  # The last is `(other)`.
             ]
         )
         own, weight = table.counts(items[:, None], [[1], [0]]), measured.rows / draws

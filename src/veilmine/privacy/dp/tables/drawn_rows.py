@@ -92,7 +92,8 @@ def raked(
     ]
     pooled = DenseRows(np.array(codes), cells.sizes, rows.weights)
     places = {each: pooled.cells(each).astype(np.int32) for each in cliques}
-    weights, followed = rows.weights * (cells.rows / draws), np.zeros(len(counts), np.bool_)
+    weights: Floats = rows.weights.astype(np.float64) * (cells.rows / draws)
+    followed = np.zeros(len(counts), np.bool_)
 
     def sums(clique: Clique) -> Floats:
         return np.bincount(places[clique], weights, len(cells.counts[clique])).astype(np.float64)
@@ -112,8 +113,8 @@ def raked(
             break
     moved, gain = apportion(weights, draws), 0.0
     for clique in {*cliques, *list(worst)[:: len(worst) // _CHECKED + 1]}:
-        span, own = spans[clique], pooled.cells(clique)
+        span, held_in = spans[clique], pooled.cells(clique)
         for sign, each in ((1, rows.weights), (-1, moved)):
-            fitted = np.bincount(own, each, len(counts[span])) * (cells.rows / draws)
+            fitted = np.bincount(held_in, each, len(counts[span])) * (cells.rows / draws)
             gain += sign * np.sum(((fitted - counts[span]) / slack[span]) ** 2)
     return rows.reweighted(moved) if gain > 0 else rows
