@@ -50,8 +50,8 @@ CASES = {
     "ACS": Case("tables/acs_national2019.csv.gz", 0.01, "DPHY=1", ("INDP", "WGTP", "PWGTP")),
     "bank": Case("tables/bank-additional-full.csv.gz", 0.01, "y=yes", separator=";"),
     "RAND": Case("tables/randhie.csv.gz", 0.01, "admitted=yes", unit=PERSON, tenth=False),
-    "groceries": Case("baskets/groceries.csv.gz", 0.01, unit={}, tenth=False),
-    "retail": Case("baskets/retail.dat.gz", 0.005, separator=" ", unit={}),
+    "groceries": Case("baskets/groceries.csv.gz", 0.01, unit={"baskets": True}, tenth=False),
+    "retail": Case("baskets/retail.dat.gz", 0.005, separator=" ", unit={"baskets": True}),
 }
 
 

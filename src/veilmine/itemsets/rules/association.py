@@ -20,7 +20,7 @@ from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules import advice
-from veilmine.itemsets.rules.candidates import candidate_itemsets
+from veilmine.itemsets.rules.candidates import candidate_itemsets, was_aimed
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.redundancy import (
     restating_columns,
@@ -57,12 +57,20 @@ def rules_of_source(source: MiningSource, request: Request, wanted: RuleRequest)
 
 def _mined(source: MiningSource, request: Request, wanted: RuleRequest) -> Rules:
     request = replace(request, tested=bool(wanted.significant))
+    if wanted.significant and request.max_len is None and was_aimed(source, request):
+        request = replace(request, max_len=3)
     found = find_itemsets(source, request, for_rules=True, pruned=bool(wanted.prune))
     origin = origin_of(found)
     table, wholes, measured = candidate_itemsets(found, origin, wanted)
     tests = _tests(origin, table, source, wanted, measured)
     if not len(wholes):
         warn(why_no_itemset(found) + advice.what_noise_hides(tests, wholes))
+    unasked = wanted.min_confidence is None and wanted.min_lift is None
+    if unasked and wanted.significant and source.privacy and source.privacy.noisy:
+        # Noise leaves few rules, and baskets have few of the usual confidence to begin with.
+        with held_warnings():
+            rules = _rules(tests, wholes, wanted)
+        return rules if len(rules) else _rules(tests, wholes, replace(wanted, min_confidence=0.0))
     return _rules(tests, wholes, wanted)
 
 

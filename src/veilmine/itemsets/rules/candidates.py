@@ -5,10 +5,12 @@ from itertools import product
 import numpy as np
 
 from veilmine._runtime.arrays import Ints
+from veilmine.data.items import named_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.search import Search
+from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.outcome import outcome_of
-from veilmine.itemsets.request import RuleRequest
+from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import (
@@ -58,6 +60,14 @@ def candidate_itemsets(
     kept = (counts >= miner.min_count(found.support)) | protective
     table = SubsetTable(sets, counts, origin.total, count, len(origin.items))
     return table, np.flatnonzero(kept) + 1, measured
+
+
+def was_aimed(source: MiningSource, request: Request) -> bool:
+    """Whether the source is a table's release that measured the target's rules, up to pairs."""
+    measured = source.accuracy and source.accuracy.measurements
+    if not measured or request.target is None or request.given or source.domain.baskets:
+        return False
+    return named_spans(source.domain, request.target, "`--target`")[0][0] == measured.target
 
 
 def _measured(found: MinedItemsets, wanted: RuleRequest) -> Weights | None:
