@@ -68,7 +68,7 @@ def evaluate(data: Any, spec: EvaluateSpec) -> Evaluation:
 
     `seconds` runs from the data to the result; `mining_seconds` leaves out reading and learning.
 
-    With an `epsilon` and a `schema`, rehearse a private release instead: score its itemsets, its
+    With an `epsilon`, rehearse a private release instead: score its itemsets, its
     top rules and its intervals against exact counts. The result is not private.
 
     Args:

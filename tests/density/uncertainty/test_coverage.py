@@ -64,6 +64,6 @@ def test_a_release_covers_what_it_measured_and_what_it_did_not(monkeypatch):
         return np.mean(covered)
 
     assert min(coverage({1, 2}), coverage({3, 4})) >= ENOUGH
-    nothing = lambda self, events, model: 0 * model.covariance(events)  # noqa: E731
+    nothing = lambda self, events, model: (0 * model.covariance(events), None)  # noqa: E731
     monkeypatch.setattr(accuracy.Accuracy, "_covariance", nothing)
     assert max(coverage({1, 2}), coverage({3, 4})) < ENOUGH

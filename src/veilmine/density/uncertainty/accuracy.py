@@ -65,8 +65,8 @@ class Accuracy:
         draws = draws / (1 + draws * self.blur)
         if isinstance(self.uncertainty, Sampling) or not groups:
             return Figures(estimates, draws)
-        events, by_chance = self._events(conditions, members, estimates), None
-        covariance = self._covariance(events, self.uncertainty)
+        events = self._events(conditions, members, estimates)
+        covariance, by_chance = self._covariance(events, self.uncertainty)
         if size == 4 and isinstance(self.uncertainty, MeasuredItemsets):
             whole = estimates[:, 1] * estimates[:, 2] / np.maximum(estimates[:, 3], 1e-100)
             chance = np.column_stack([whole, estimates[:, 1:]])
@@ -108,17 +108,20 @@ class Accuracy:
 
         return involves(True) & involves(False)
 
-    def _covariance(self, events: Events, model: Uncertainty) -> Floats:
-        """A measured estimate errs by the noise, and by as much as it differs from the count."""
+    def _covariance(self, events: Events, model: Uncertainty) -> tuple[Floats, Floats | None]:
+        """A measured estimate errs by the noise, and by as much as it differs from the count.
+
+        That error is the same if a rule is false, so it is also returned as `Figures.by_chance`.
+        """
         if self.measurements is None:
-            return model.covariance(events)
+            return model.covariance(events), None
         measured, noise = self.measurements.shares(events)
         moved = events.estimates - measured
         covariance: Floats = noise + moved[:, :, None] * moved[:, None, :]
         if (rest := np.isnan(measured[:, 0])).any():
             others = Events(events.conditions, events.members[rest], events.estimates[rest])
             covariance[rest] = model.covariance(others)
-        return covariance
+        return covariance, np.where(rest[:, None, None], np.nan, covariance)
 
     def _events(
         self, conditions: Conditions, members: NDArray[np.int32], estimates: Floats

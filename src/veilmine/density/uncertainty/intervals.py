@@ -40,7 +40,7 @@ class Figures:
     covariance: Floats | None = None
     """Beyond sampling, as `[group, event, event]`; None for exact counts."""
     by_chance: Floats | None = None
-    """The covariance if a rule's sides were independent, for errors that grow with a figure."""
+    """The covariance if a rule's sides were independent, which its test uses; NaN if unknown."""
 
     def support(self) -> Interval:
         """Of the first event, as a share of the base."""
@@ -93,10 +93,11 @@ class Figures:
         # antecedent is does not count against the rule. Both it and its error are scaled by `left`.
         leverage = np.maximum(whole - left * right, _TINY)
         confidence = whole / np.maximum(left, _TINY)
-        known, slope = self, confidence
+        extra = self._variance([np.ones_like(whole), -confidence, -left, left * right])
         if self.by_chance is not None:
-            known, slope = replace(self, covariance=self.by_chance), right
-        extra = known._variance([np.ones_like(whole), -slope, -left, left * right])
+            slopes = [np.ones_like(whole), -right, -left, left * right]
+            known = replace(self, covariance=self.by_chance)._variance(slopes)
+            extra = np.where(np.isnan(known), extra, known)
         score = np.maximum(-ndtri(exact), _TINY)
         weakened: Floats = np.maximum(exact, ndtr(-((score**-2 + extra / leverage**2) ** -0.5)))
         return np.where(self._absent > _TAIL, np.maximum(weakened, self._absent), weakened)

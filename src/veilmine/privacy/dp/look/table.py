@@ -48,7 +48,6 @@ With a target it takes half as many, since a rare value makes no significant rul
 TARGET_BINS = 5
 MOST_LABELS = 1_000
 
-_LABELS_BESIDE_A_TARGET = 12
 _UNCOUNTED = ClassCounts(0, 0, np.zeros(0), np.zeros(2))
 _OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
 
@@ -226,21 +225,16 @@ class TableLook:
                 return None
         elif not (own.scale or own.cuts):
             covered = rest < max(1.5 * self.sigma, 0.005 * counts.filled)
-            if draft.coded or (covered and self._few(own, len(heavy))):
+            if draft.coded or (covered and _few(len(heavy))):
                 return None
         fractions = counts.numbers[1] > 3 * self.sigma or any(each % 1 for each in heavy)
         whole = own.type not in ("number", "duration") and (draft.stated or not fractions)
         return Quantity(own.name, whole, own.scale, own.minimum, own.maximum, heavy[:MAX_UNBINNED])
 
-    def _few(self, own: Field, count: int) -> bool:
-        """Whether so many numbers are better kept as labels than put in bins."""
-        aside = self.target not in (None, own.name)
-        return 0 < count <= (_LABELS_BESIDE_A_TARGET if aside else MAX_UNBINNED)
-
     def _settled(self, draft: Draft, quantity: Quantity | None, width: int) -> Found | None:
         spread = None if quantity is None else quantity.trimmed()
         if quantity and quantity.only_heavy and not (draft.declared or draft.field.cuts):
-            spread = None if self._few(draft.field, len(quantity.heavy)) else spread
+            spread = None if _few(len(quantity.heavy)) else spread
         if spread is not None:
             return None if _numbers_rows(draft, spread) else self._binned(draft, spread, width)
         if draft.declared is not None:
@@ -280,7 +274,7 @@ class TableLook:
         low, high = _bounds(own, spread)
         texts = np.isnan(numbers_in(text_array(draft.labels), scale))
         # A short range of whole numbers, most of them common, is better kept as labels.
-        codes = self._few(own, int(high - low) + 1) and 2 * int(np.sum(~texts)) > high - low + 1
+        codes = _few(int(high - low) + 1) and 2 * int(np.sum(~texts)) > high - low + 1
         own = replace(
             own,
             type=scale.kind if scale else "integer" if spread.whole else "number",
@@ -303,6 +297,11 @@ class TableLook:
         weights = np.diff(bins.spread.under(bins.bounds))
         filled = np.flatnonzero(weights > weights.mean() / 3) + 1
         return Found(own, replace(column, bins=bins), filled)
+
+
+def _few(count: int) -> bool:
+    """Whether so many numbers stay labels, as they do without noise."""
+    return 0 < count <= MAX_UNBINNED
 
 
 def _bounds(own: Field, spread: Spread) -> tuple[float, float]:
