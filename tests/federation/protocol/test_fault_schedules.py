@@ -3,7 +3,6 @@
 import hashlib
 import random
 from collections import Counter
-from functools import cache
 
 import pytest
 
@@ -27,7 +26,14 @@ def cheap(monkeypatch):
     monkeypatch.setattr(Identity, "sign", lambda own, *what: mark(own.card, *what))
     monkeypatch.setattr(Card, "signed", lambda card, p, c, given: mark(card, p, c) == given)
     monkeypatch.setattr(simulation, "TICK", TIMEOUT / 4)
-    monkeypatch.setattr(simulation, "counts_of", cache(simulation.counts_of))
+    known, counts_of = {}, simulation.counts_of
+
+    def cached(name, question):
+        if (key := (name, repr(question))) not in known:
+            known[key] = counts_of(name, question)
+        return known[key]
+
+    monkeypatch.setattr(simulation, "counts_of", cached)
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_a_relay_that_records_learns_nothing_of_a_run(network, monkeypatch):
     traffic, plain = b"".join(seen), b"".join(frames)
     windows, ((word, most, _), *_) = expected
     assert len(traffic) > len(plain) and b'"subject":"bob"' in traffic
-    counts = f'"windows":{windows}', f'"count":{most}', f'"{word}"'
+    counts = f'"windows": {windows}', f'"count": {most}', f'"{word}"'
     for secret in (DATASET, "propose", "motifs", '"window"', *counts):
         assert secret.encode() in plain and secret.encode() not in traffic
     pieces = (plain[start : start + 12] for start in range(0, len(plain) - 12, 4))

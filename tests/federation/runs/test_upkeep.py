@@ -123,7 +123,7 @@ def test_a_partner_and_a_data_set_are_added_without_a_restart(serve, tmp_path):
 def test_status_names_who_answers_and_the_budget_left(serve, veilmine):
     ann, bob, cyd = sites = serve(3)
     share_series(sites, "load", DAYS)
-    assert ann.status()["datasets"][0]["epsilon_left"] == 10
+    assert ann.status()["datasets"][0]["epsilon_left"] == 3
     ann.find_motifs("load", **PRIVATE, epsilon=1)
     ann.find_motifs("load", **PRIVATE)
     cyd.distrust("ann")
@@ -132,7 +132,7 @@ def test_status_names_who_answers_and_the_budget_left(serve, veilmine):
     assert [each["reachable"] for each in found["partners"]] == [True, False]
     (budget,) = found["datasets"]
     ledger = vm.Ledger("ann/ledgers/load.ledger").describe()
-    assert budget["epsilon_left"] == ledger["epsilon_left"] < 10 and budget["exact_runs_left"] == 99
+    assert budget["epsilon_left"] == ledger["epsilon_left"] < 3 and budget["exact_runs_left"] == 99
     set_policy(ann, total_epsilon=1.0)
     lines = veilmine("site status ann").out.splitlines()
     assert lines[0] == "ann reaches 1 of its 2 partners."

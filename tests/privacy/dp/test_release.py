@@ -211,22 +211,19 @@ def test_membership_shows_without_noise_and_hides_with_it(monkeypatch, target):
 
 
 @pytest.mark.slow
-def test_membership_hides_in_bins_that_are_found_under_noise(monkeypatch):
+def test_membership_hides_in_bins_that_are_found_under_noise():
     pays = np.arange(1, 201) * 5
     members = np.random.default_rng(0).permutation(200) < 100
     data = pd.DataFrame({"pay": [*[0] * 100, *pays[members]]})
     schema = {"fields": [{"name": "pay", "type": "integer", "constraints": BOUNDS}]}
 
-    def advantage():
+    def advantage(**options):
         with warnings.catch_warnings(action="ignore"):
-            release = vm.learn(data, schema=schema, epsilon=1, bins="auto")
+            release = vm.learn(data, bins="auto", **options)
         scores = np.diff(release.density.domain.columns[0].bins.spread.under([0, *(pays + 1)]))
         return np.mean(np.sign(scores[members][:, None] - scores[~members]))
 
-    assert advantage() < 0.4
-    silent = lambda self, counts, *, sensitivity, share=1.0: Noisy(counts, 0.1)  # noqa: E731
-    monkeypatch.setattr(Spending, "gaussian", silent)
-    monkeypatch.setattr(Spending, "left", 0.9)
+    assert advantage(schema=schema, epsilon=1) < 0.4
     assert advantage() > 0.45
 
 
