@@ -75,16 +75,20 @@ class Fitter:
         return self.rng.standard_normal(sum(map(len, self.measured.counts.values())))
 
     def best_recipes(self) -> list[Recipe]:
-        """The recipe that best predicts held-out noise (data fission), and its smooth neighbours.
+        """The recipe with the least estimated error (Stein's), and its smooth neighbours.
 
-        With z drawn like the noise, y + z / 2 and y - 2z are independent measurements.
+        How far a fit follows the noise shows in two fits from one start, with opposite shifts.
         """
         measured, noise = self.measured, self.replay_noise()
-        fits = self.fit([recipe for recipe in RECIPES for _ in range(2)], lambda: noise / 2)
-        held_out, cliques = Targets.of(measured).moved(-2 * noise), list(measured.counts)
+        targets, cliques = Targets.of(measured), list(measured.counts)
+        starts = [initial_classes(measured, r.classes, r.spread, self.rng) for r in RECIPES]
+        signs = iter(np.repeat([1, -1], len(RECIPES)))
+        fits = self.fit(RECIPES * 2, lambda: next(signs) * noise / 2, starts * 2)
         shares = np.array([cell_shares(fit, measured.sizes, cliques) for fit in fits], np.float64)
-        misses = shares.reshape(len(RECIPES), 2, -1).mean(axis=1) - held_out.shares
-        best = int(np.argmin((misses**2 * held_out.precisions).sum(axis=1)))
+        up, down = shares.reshape(2, len(RECIPES), -1)
+        followed = (up - down) * noise * targets.deviations
+        errors = ((up + down) / 2 - targets.shares) ** 2 + 2 * followed
+        best = int(np.argmin(errors @ targets.precisions))
         # Averaging blurs sharp classes, and the many fine cells of a wide table.
         reach = int(best > 0 and len(measured.sizes) <= NARROW)
         near = np.clip([best - reach, best, best + reach], reach, len(RECIPES) - 1)
