@@ -50,6 +50,7 @@ def test_the_main_jobs_need_no_extra_and_the_others_name_theirs(examples, tmp_pa
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs /dev/null")
+@pytest.mark.slow
 def test_a_read_only_install_with_no_home_works(tmp_path):
     package = tmp_path / "veilmine"
     source = Path(veilmine.__file__).parent

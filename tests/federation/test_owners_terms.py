@@ -136,6 +136,7 @@ def test_a_missing_ledger_stops_the_site(serve):
 
 
 @pytest.mark.parametrize("how", ["same", "link", "copy"])
+@pytest.mark.slow
 def test_the_same_files_under_another_name_have_one_budget_and_one_group(serve, how):
     sites = serve(4)
     files = share_series(sites, "load", [9, 9, 9, 9])

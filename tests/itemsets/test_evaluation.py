@@ -38,6 +38,7 @@ def test_a_rate_without_true_itemsets_is_null(table):
 
 @pytest.mark.parametrize("pattern_length", [2, 4])
 @pytest.mark.parametrize("baskets", [False, True])
+@pytest.mark.slow
 def test_ison_recovers_quest_from_a_stream(pattern_length, baskets):
     rows = generate_quest(500_000, pattern_length=pattern_length, baskets=baskets)
     [score] = evaluate(rows, min_support=0.01, methods=["ison"])
@@ -45,6 +46,7 @@ def test_ison_recovers_quest_from_a_stream(pattern_length, baskets):
     assert score.fpr <= 0.01
 
 
+@pytest.mark.slow
 def test_ison_recovers_dealt_poker():
     [score] = evaluate(generate_poker(1_025_015), min_support=0.01, methods=["ison"])
     assert score.tpr >= 0.97

@@ -12,6 +12,8 @@ from tests.federation.sites import set_policy
 from veilmine.cli.main import run
 from veilmine.federation.demo import free_addresses
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["north", "east", "São Paulo"]
 DAYS = ["load", "--window", "1d", "--word", "6"]
 

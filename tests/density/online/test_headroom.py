@@ -54,6 +54,7 @@ def test_a_bad_single_row_costs_no_other(options, good, bad, message):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_whatever_is_accepted_can_be_learned(seed, monkeypatch):
     for module in ("data.infer", "density.online.headroom"):
         monkeypatch.setattr(f"veilmine.{module}.MAX_CATEGORIES", 600)

@@ -69,6 +69,7 @@ def test_mature_trees_are_kept_on_a_steady_stream_and_regrown_after_a_change(mon
         )
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_the_last_checkpoint_of_an_endless_input_whole(tmp_path):
     path = tmp_path / "live.vmine"
     line = [sys.executable, "-m", "veilmine", "learn", "-", "-o", path, "--checkpoint", "0.05"]

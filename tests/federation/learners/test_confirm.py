@@ -11,6 +11,8 @@ from tests.guarantee.test_privacy import private
 from veilmine.cli.main import run
 from veilmine.privacy.dp.pattern_queries import CellQuery
 
+pytestmark = pytest.mark.slow
+
 RUN_KEYS = {"run", "sites", "colluders", "left_out", "bytes_sent"}
 
 

@@ -17,7 +17,7 @@ from veilmine.federation.runs.session import Session
 from veilmine.series.exact_sums import Moments
 from veilmine.series.parameters import Scaling
 
-pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")]
 
 SETTING = re.compile("allow.exact.counts")
 # Neighbouring pairs are all different, so that words of three readings chain in one way.

@@ -19,6 +19,8 @@ from veilmine.federation.protocol.messages import ProtocolError
 from veilmine.federation.runs.portable import plain, typed
 from veilmine.io.options import ReadOptions
 
+pytestmark = pytest.mark.slow
+
 
 def share_rows(sites, header, parts, **options):
     files = [site.card.with_name("rows.csv") for site in sites]

@@ -123,6 +123,7 @@ class Struck(Network):
     ),
 )
 @settings(max_examples=100)
+@pytest.mark.slow
 def test_no_mix_of_faults_gives_a_wrong_sum_or_hangs(seed, faults):
     def meddle(network, sent):
         for moment, fault, victim, place in faults:

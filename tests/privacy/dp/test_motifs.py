@@ -60,6 +60,7 @@ def write_days(path, shapes, spelling="%Y-%m-%d %H:%M"):
 
 @settings(max_examples=150)
 @given(readings, st.integers(2, 6), st.integers(1, 7), st.integers(0, 3), scalings)
+@pytest.mark.slow
 def test_blanking_any_window_moves_counts_within_the_bound(values, window, step, offset, scaling):
     asked = MotifParameters(window=window, word=2, alphabet=2, step=step, offset=offset, **scaling)
     search = PrivateSearch(asked)
@@ -159,6 +160,7 @@ def test_counts_differ_between_runs_and_a_rare_word_is_hidden(alphabet):
 
 
 @pytest.mark.parametrize("output", ["r.json", "r.csv", "r.txt", "r.html", "r.parquet"])
+@pytest.mark.slow
 def test_all_output_is_a_function_of_the_noisy_counts(output, tmp_path, capsys, monkeypatch):
     fixed = np.zeros(4**4 + 1, np.int64)
     fixed[[27, 228, -1]] = 300, 100, 410
