@@ -10,6 +10,8 @@ from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
 FALSE_DISCOVERY_RATE = 0.05
+TRIES = 5
+"""How often an aimed release may have counted an item: once, and in each of its rounds."""
 CORRECTION = "Benjamini-Hochberg at 5%, layered over all the rules that the search could find"
 
 Weights = Mapping[tuple[int, ...], float]
@@ -44,6 +46,9 @@ class SearchSpace:
             critical = np.full(len(rules), FALSE_DISCOVERY_RATE) / sum(self.measured.values())
             # However many pass, a rule that would not pass alone is not called significant.
             weighted = np.where(p_values <= FALSE_DISCOVERY_RATE / 2, p_values / weights, np.inf)
+            # Rounds that chase the best counts give chance several tries at a first rule.
+            if not step_up(weighted, critical / TRIES, 0 * rules[:, 0]).any():
+                return np.zeros(len(rules), np.bool_)
             return step_up(weighted, critical, 0 * rules[:, 0])
         lengths = lengths_of(sets)
         left, right = lengths[rules[:, 1]], lengths[rules[:, 2]]
