@@ -21,6 +21,8 @@ SAMPLES = Path(__file__).parent / "samples"
         ("t-close-1.vmine", ["age>=60", "diagnosis=copd"], 0.0326842, "t-closeness"),
         ("private-1.vmine", ["age>=60", "diagnosis=copd"], 0.0614636, "differential-privacy"),
         ("private-baskets-2.vmine", ["i0", "i1"], 0.1083014, "differential-privacy"),
+        ("private-3.vmine", ["smoker=yes", "diagnosis=copd"], 0.0838969, "differential-privacy"),
+        ("private-baskets-3.vmine", ["i0", "i1"], 0.0406814, "differential-privacy"),
         ("private-2.vmine", ["age>=60", "diagnosis=copd"], 0.0631767, "differential-privacy"),
     ],
 )
@@ -29,6 +31,11 @@ def test_models_give_the_answers_that_they_gave(name, items, probability, kind):
     assert model.probability(items) == pytest.approx(probability, abs=1e-6)
     assert (model.guarantee and model.guarantee["kind"]) == kind
     assert len(vm.frequent_itemsets(model, min_support=0.1)) > 0
+
+
+def test_a_release_keeps_the_measurements_that_its_rules_come_from():
+    (rule,) = vm.association_rules(SAMPLES / "private-3.vmine", target="diagnosis=copd")
+    assert set(rule.antecedents) == {"smoker=yes"}
 
 
 def test_a_working_model_learns_on(examples):

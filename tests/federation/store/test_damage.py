@@ -76,6 +76,14 @@ def test_the_samples_of_version_2_open(tmp_path):
     assert vm.Site(tmp_path).describe()["datasets"][0]["policy"]["max_outside_schema"] == 0.2
 
 
+def test_the_samples_of_version_3_open(tmp_path):
+    shutil.copytree(SAMPLES / "site-v3", tmp_path, dirs_exist_ok=True)
+    (visits,) = vm.Site(tmp_path).describe()["datasets"]
+    assert (visits["privacy_unit"], visits["policy"]["total_epsilon"]) == ("row", 3)
+    assert set(Folder(tmp_path).history("visits").scope.group) == {"east", "north", "south"}
+    assert vm.Ledger(tmp_path / "ledgers" / "visits.ledger").describe()["epsilon_spent"] > 1.9
+
+
 @pytest.mark.parametrize("kind", ["datasets", "history"])
 def test_a_damaged_file_blocks_only_its_data_set(serve, kind):
     ann, bob, _ = sites = serve(3)
