@@ -20,12 +20,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOW_FIXTURES = {"chromium", "cluster_address", "postgres", "shared_data"}
+SLOW_FIXTURES = {"chromium", "cluster_address", "postgres", "serve", "shared_data"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that needs a browser, a cluster or the public data sets is in the slow tier."""
+    """A test that needs a browser, a cluster, served sites or public data is in the slow tier."""
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -51,6 +51,7 @@ def inputs(tmp_path_factory, examples):
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("line", WRITING)
 @pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.slow
 def test_a_write_that_fails_half_way_leaves_the_old_file(
     inputs, monkeypatch, capsys, line, failure
 ):

@@ -28,6 +28,7 @@ def test_scores_equal_the_naive_twin_and_sum_to_one(table, options):
 @pytest.mark.parametrize("options", [{}, {"buffer_rows": 250}, {"half_life": 300}])
 @given(cuts=st.lists(st.integers(1, 899), max_size=4, unique=True))
 @settings(max_examples=6)
+@pytest.mark.slow
 def test_how_the_stream_is_cut_changes_nothing(tmp_path, options, cuts):
     table = naive.random_table(1, [3, 4, 2, 3], 900, empty=0.05)
     table["age"] = np.random.default_rng(0).integers(18, 90, 900)

@@ -62,6 +62,7 @@ def test_bad_usage(capsys, arguments, named):
     assert named in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_plain_run_loads_no_frame_or_plotting_library():
     script = (
         f"import sys; from veilmine.cli.main import run; assert run({DAYS!r}) == 0; "

@@ -81,7 +81,8 @@ def test_the_samples_of_version_3_open(tmp_path):
     (visits,) = vm.Site(tmp_path).describe()["datasets"]
     assert (visits["privacy_unit"], visits["policy"]["total_epsilon"]) == ("row", 3)
     assert set(Folder(tmp_path).history("visits").scope.group) == {"east", "north", "south"}
-    assert vm.Ledger(tmp_path / "ledgers" / "visits.ledger").describe()["epsilon_spent"] > 1.9
+    (charge,) = vm.Ledger(tmp_path / "ledgers" / "visits.ledger").describe()["charges"]
+    assert charge["epsilon"] == 2
 
 
 @pytest.mark.parametrize("kind", ["datasets", "history"])

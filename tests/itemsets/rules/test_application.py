@@ -55,6 +55,7 @@ def test_rules_hold_where_masks_of_the_raw_values_say(stored, tmp_path, monkeypa
 
 
 @given(naive.baskets, naive.baskets)
+@pytest.mark.slow
 def test_a_basket_is_offered_what_it_lacks_by_the_most_confident_rule(old, new):
     rules = vm.association_rules(old, min_count=1, min_confidence=0.3, max_len=3)
     for basket, row in zip(new, rules.apply(new, top=2).to_pylist(), strict=True):

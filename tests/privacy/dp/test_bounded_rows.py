@@ -172,6 +172,7 @@ def test_a_line_of_a_table(tmp_path, layout, place, line):
 @example(place=0, line=b"items")
 @example(place=0, line=b"@ITEM=1=3")
 @seeded
+@pytest.mark.slow
 def test_a_line_of_baskets(tmp_path, layout, place, line):
     extension, head, units, options = TEXT_BASKETS[layout]
     path = tmp_path / f"b.{extension}"

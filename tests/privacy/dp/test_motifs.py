@@ -73,6 +73,7 @@ def test_blanking_any_window_moves_counts_within_the_bound(values, window, step,
 
 @settings(max_examples=60)
 @given(readings, st.integers(2, 6), st.integers(1, 6), scalings, st.randoms())
+@pytest.mark.slow
 def test_removing_any_windows_rows_moves_counts_within_the_bound(
     values, window, step, scaling, chance
 ):

@@ -239,6 +239,7 @@ BARE = {
 @pytest.mark.parametrize("reader", BARE)
 @settings(max_examples=25)
 @given(data=st.data(), place=st.integers(0, 6))
+@pytest.mark.slow
 def test_one_more_window_among_bare_readings(reader, folder, data, place):
     write, cell, reading = BARE[reader]
     search, values = search_of("window", 4), [value for shape in SHAPES * 2 for value in shape]
@@ -250,6 +251,7 @@ def test_one_more_window_among_bare_readings(reader, folder, data, place):
 @pytest.mark.parametrize("holder", ["list", "dict", "files"])
 @settings(max_examples=30)
 @given(data=st.data(), place=st.integers(0, 3))
+@pytest.mark.slow
 def test_one_more_series_among_several(holder, folder, data, place):
     def held(named):
         if holder == "files":
