@@ -7,7 +7,7 @@ import pytest
 
 from veilmine._runtime.arrays import starts_of
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.privacy.dp.tables.cells import CellCounts
+from veilmine.privacy.dp.tables.cells import NoisyCells
 from veilmine.privacy.dp.tables.fit import (
     Targets,
     cell_shares,
@@ -32,7 +32,7 @@ def marginal(table, clique):
 
 
 def measurements(table, rows=10_000, sigma=10):
-    measured = CellCounts(SIZES, rows)
+    measured = NoisyCells(SIZES, rows)
     for clique in CLIQUES:
         measured.add(clique, rows * marginal(table, clique), sigma**2)
     return measured

@@ -15,7 +15,7 @@ UNKNOWN = 1e18
 
 
 @dataclass
-class CellCounts:
+class NoisyCells:
     """The noisy counts of marginals over columns of these `sizes`, with their precisions."""
 
     sizes: tuple[int, ...]
@@ -26,7 +26,7 @@ class CellCounts:
     @classmethod
     def of(
         cls, measured: Part, lookups: Sequence[Ints], only: Collection[Clique] | None = None
-    ) -> "CellCounts":
+    ) -> "NoisyCells":
         """`lookups[column][code]` is a pooled code. Every column gets a marginal of its own."""
         cells = cls(tuple(int(each.max()) + 1 for each in lookups), max(measured.rows, 1.0))
         pools = [np.arange(each.max() + 1)[:, None] == each for each in lookups]

@@ -14,7 +14,7 @@ from veilmine.data.rows import DenseRows
 from veilmine.density.query.expansion import apportion
 from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.density.uncertainty.noisy_marginals import Clique
-from veilmine.privacy.dp.tables.cells import CellCounts
+from veilmine.privacy.dp.tables.cells import NoisyCells
 from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
 
@@ -64,7 +64,7 @@ def _pooled_codes(
 
 
 def raked(
-    rows: DenseRows, model: LatentClasses, cells: CellCounts, pools: Sequence[PooledCodes]
+    rows: DenseRows, model: LatentClasses, cells: NoisyCells, pools: Sequence[PooledCodes]
 ) -> DenseRows:
     """The rows of the `model`, reweighted until no small miss is more than noise would make.
 

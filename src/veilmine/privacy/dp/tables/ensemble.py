@@ -9,7 +9,7 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
-from veilmine.privacy.dp.tables.cells import CellCounts
+from veilmine.privacy.dp.tables.cells import NoisyCells
 from veilmine.privacy.dp.tables.fit import Targets, cell_shares, fit_classes, initial_classes
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes
 from veilmine.privacy.dp.tables.selection import NARROW
@@ -36,13 +36,13 @@ REPLICATES = 20
 class Fitter:
     """Fits models to the measurements so far."""
 
-    measured: CellCounts
+    measured: NoisyCells
     void: Flags
     rng: np.random.Generator
 
     @classmethod
     def of(
-        cls, cells: CellCounts, pools: Sequence[PooledCodes], rng: np.random.Generator
+        cls, cells: NoisyCells, pools: Sequence[PooledCodes], rng: np.random.Generator
     ) -> "Fitter":
         return cls(cells, np.concatenate([pool.void for pool in pools]), rng)
 

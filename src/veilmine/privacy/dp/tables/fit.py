@@ -16,7 +16,7 @@ from veilmine._runtime.blas import one_blas_thread
 from veilmine._runtime.compiled import vector_kernel
 from veilmine.density.uncertainty.latent_classes import LatentClasses, Singles
 from veilmine.density.uncertainty.noisy_marginals import Clique
-from veilmine.privacy.dp.tables.cells import CellCounts, cell_count
+from veilmine.privacy.dp.tables.cells import NoisyCells, cell_count
 
 _RATE = 0.2
 _WEIGHT_RATE = 0.02
@@ -47,7 +47,7 @@ class Targets(NamedTuple):
     faint: float
 
     @classmethod
-    def of(cls, measured: CellCounts) -> "Targets":
+    def of(cls, measured: NoisyCells) -> "Targets":
         (counts, sigmas), rows = measured.flat(), measured.rows
         shares = (counts / rows).astype(np.float32)
         sampling = _SAMPLING * np.maximum(counts, rows * _LEAST_SHARE + 1)
@@ -63,7 +63,7 @@ class Targets(NamedTuple):
 
 
 def initial_classes(
-    measured: CellCounts, classes: int, spread: float, rng: np.random.Generator
+    measured: NoisyCells, classes: int, spread: float, rng: np.random.Generator
 ) -> LatentClasses:
     """Equal classes, whose log odds scatter by `spread` around each column's own counts."""
     parts = []

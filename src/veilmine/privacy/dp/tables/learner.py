@@ -35,7 +35,7 @@ from veilmine.density.uncertainty.noisy_marginals import (
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.errors import warn
 from veilmine.privacy.dp.noisy_sums import NoisySums
-from veilmine.privacy.dp.tables.cells import CellCounts, cell_count
+from veilmine.privacy.dp.tables.cells import NoisyCells, cell_count
 from veilmine.privacy.dp.tables.drawn_rows import FEW_CELLS, draw_rows, raked
 from veilmine.privacy.dp.tables.ensemble import (
     EXPLORERS,
@@ -96,7 +96,7 @@ def private_table(
             "No count rises above the noise, so this release says nothing. The data may be too "
             "small for the budget, or unreadable. A run that is not private would tell which."
         )
-    cells = CellCounts.of(measured.parts[0], [pool.lookup for pool in pools])
+    cells = NoisyCells.of(measured.parts[0], [pool.lookup for pool in pools])
     return fitted_table(measured, Fitter.of(cells, pools, rng), pools, domain, settings, max_rows)
 
 
@@ -169,7 +169,7 @@ def _measure_dependence(
     }
     for_pairs = share * _pairs_share(len(pairs))
     measured = measured.plus(measure(pairs, for_pairs))
-    cells = CellCounts.of(measured.parts[0], [pool.lookup for pool in pools])
+    cells = NoisyCells.of(measured.parts[0], [pool.lookup for pool in pools])
     fitter, fits, more = Fitter.of(cells, pools, rng), list[LatentClasses](), list[Measurement]()
     rounds, count = (ROUNDS, min(len(pools) // 2, 5)) if len(pools) <= WIDE else (2, 18)
     a_round = (share - for_pairs) / rounds
@@ -194,7 +194,7 @@ def fit_chains(domain: Domain, rows: DenseRows, total: float, settings: Settings
 
 
 def _support_error(
-    model: LatentClasses, cells: CellCounts, draws: float, column: int | None
+    model: LatentClasses, cells: NoisyCells, draws: float, column: int | None
 ) -> float:
     """A half-width that nine in ten of the smaller measured supports with `column` stay within."""
     cliques = [each for each in cells.counts if column is None or column in each]

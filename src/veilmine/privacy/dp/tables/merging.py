@@ -29,7 +29,7 @@ from veilmine.density.uncertainty.noisy_marginals import (
     averaged,
 )
 from veilmine.privacy.dp.noisy_sums import NoisySums
-from veilmine.privacy.dp.tables.cells import UNKNOWN, CellCounts, cell_count
+from veilmine.privacy.dp.tables.cells import UNKNOWN, NoisyCells, cell_count
 from veilmine.privacy.dp.tables.ensemble import Fitter
 from veilmine.privacy.dp.tables.learner import PrivateTable, fitted_table
 from veilmine.privacy.dp.tables.marginals import measure_marginals
@@ -135,11 +135,11 @@ def _cliques(releases: Sequence[_Release]) -> list[Clique]:
 
 def _added(
     releases: Sequence[_Release], cliques: Sequence[Clique], lookups: Sequence[Ints], rows: float
-) -> CellCounts:
+) -> NoisyCells:
     """The cells of all releases together."""
-    total = CellCounts(tuple(int(each.max()) + 1 for each in lookups), rows)
+    total = NoisyCells(tuple(int(each.max()) + 1 for each in lookups), rows)
     own = [
-        [CellCounts.of(part, lookups, set(cliques)) for part in each.measured.parts]
+        [NoisyCells.of(part, lookups, set(cliques)) for part in each.measured.parts]
         for each in releases
     ]
     for clique in cliques:

@@ -12,7 +12,7 @@ from veilmine._runtime.arrays import Floats, starts_of
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.latent_classes import LatentClasses
 from veilmine.density.uncertainty.noisy_marginals import Clique
-from veilmine.privacy.dp.tables.cells import CellCounts, cell_count
+from veilmine.privacy.dp.tables.cells import NoisyCells, cell_count
 from veilmine.privacy.dp.tables.fit import cell_shares
 
 MAX_WAYS = 6
@@ -26,7 +26,7 @@ _OVERLAP = (1, 0.9, 0.7, 0.45, 0.25, 0.1, 0)
 
 def choose_cliques(
     fits: Sequence[LatentClasses],
-    measured: CellCounts,
+    measured: NoisyCells,
     count: int,
     sigma: float,
     rng: np.random.Generator,
