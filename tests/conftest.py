@@ -23,6 +23,30 @@ settings.load_profile("seeded")
 SLOW_FIXTURES = {"chromium", "cluster_address", "postgres", "serve", "shared_data"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--noise", default="0", help="a seed for private runs' noise, or `real`")
+
+
+def noise_of(config, name):
+    from tests.noise import seeded
+
+    seed = config.getoption("noise")
+    return seeded(None if "real" in (seed, name) else f"{seed} {name}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef, request):
+    """A fixture's noise does not depend on which test asks for it first."""
+    with noise_of(request.config, fixturedef.argname):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with noise_of(item.config, "real" if item.get_closest_marker("real_noise") else item.nodeid):
+        return (yield)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A test that needs a browser, a cluster, served sites or public data is in the slow tier."""

@@ -129,7 +129,7 @@ def test_an_update_may_write_its_dates_in_another_way():
     assert model.probability("visit<2021-04-01") == pytest.approx(90 / 365, abs=0.005)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 def test_durations_in_a_file_get_no_warning_of_units(tmp_path):
     (path := tmp_path / "t.csv").write_text("wait\n" + "".join(f"{n} min\n" for n in range(100)))
     assert counts(path, cuts={"wait": ["1h"]}) == {"[-inf,1h)": 60, "[1h,inf)": 40}

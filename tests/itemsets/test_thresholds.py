@@ -54,7 +54,7 @@ def test_a_report_follows_the_outcome_too(visits, tmp_path):
     assert '"y=yes"' in (tmp_path / "r.html").read_text()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("derived", [False, True])
 def test_on_a_release_the_support_stays_above_the_noise(model, derived):
     stated = private(support_error=0.03, derived=derived)

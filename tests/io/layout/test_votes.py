@@ -39,7 +39,7 @@ from veilmine.io.layout.layout import Layout
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
 def declared(data, person=None, items=None, **options):

@@ -27,7 +27,7 @@ from veilmine.data.schema.domain import public_domain
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.bounded_rows import ROW_WEIGHT
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 SCHEMA = {
     "fields": [

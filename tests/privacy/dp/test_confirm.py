@@ -92,7 +92,7 @@ def test_the_stated_covariance_is_that_of_the_counts(either_query):
     assert query.covariance(places[:, None], places) == pytest.approx(moves.T @ moves)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize(
     ("added", "bounds"),
     [

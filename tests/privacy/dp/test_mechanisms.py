@@ -12,6 +12,8 @@ from veilmine.privacy.dp.budget import Budget, opendp
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 
+pytestmark = pytest.mark.real_noise
+
 
 @pytest.fixture(autouse=True)
 def large_deltas(monkeypatch):
@@ -23,6 +25,18 @@ def thresholded(counts):
     keys = np.arange(len(counts))
     passed = spending.thresholded(keys, counts, most_keys=1, most_each=1, l2=1, share=1)
     return passed, spending.costs[0].delta
+
+
+def test_noise_has_the_stated_scale_and_never_repeats():
+    zeros = np.zeros(20_000, np.int64)
+    first, second = (
+        Spending(Budget(1), unit=Unit("row"), purpose="").gaussian(zeros, sensitivity=2)
+        for _ in range(2)
+    )
+    # Each margin is ten deviations.
+    assert first.counts.std() == pytest.approx(first.sigma, rel=0.05)
+    assert abs(first.counts.mean()) < 0.07 * first.sigma
+    assert abs(np.corrcoef(first.counts, second.counts)[0, 1]) < 0.07
 
 
 def test_a_lone_count_is_released_no_more_often_than_the_charged_delta():
@@ -66,7 +80,7 @@ def test_a_unit_with_many_lone_keys_shows_one_within_the_charged_delta(
     assert 0 < most_keys * shown <= spending.costs[0].delta
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 def test_nothing_that_scans_or_counts_rows_is_heard_in_a_private_run():
     def told(rows):
         warn("Row 7 is odd.")

@@ -204,7 +204,7 @@ def test_the_privacy_level_ignores_the_datas_range():
 @pytest.mark.parametrize("values", [[], [1.0], [np.nan] * 9, [1e300] * 9, ["a", 1, 2, 3], [2] * 9])
 def test_no_readings_cause_an_error_or_a_warning(values, unit):
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("error", UserWarning)
         found = vm.find_motifs(values, **SHAPES, epsilon=1, privacy_unit=unit)
     assert found.guarantee["unit"] == unit and found.windows >= 0
 

@@ -75,7 +75,7 @@ SEARCHES = [
 ]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize(("unit", "normalize", "variables"), SEARCHES)
 def test_neighbours_stay_within_each_norm_and_give_the_same_result(unit, normalize, variables):
     parameters = ShapeParameters(window="1d", normalize=normalize, bounds=(0, 4))

@@ -359,20 +359,25 @@ def _require(found: Sequence[str], needed: Sequence[str], names: Sequence[str]) 
 
 def _check_reading(drafts: Sequence[Draft], sigma: float) -> None:
     """Stop if a column mostly misses its schema, and warn if much of it does."""
-    shares = {
-        each.field.name: (each.unlisted - 7 * sigma) / max(each.counts.filled, sigma)
-        for each in drafts
-        if each.declared is not None and OTHER not in (each.field.enum or each.field.text_values)
-    }
+
+    def missing(share: float, deviations: float) -> list[str]:
+        return [
+            each.field.name
+            for each in drafts
+            if each.declared is not None
+            and OTHER not in (each.field.enum or each.field.text_values)
+            and each.unlisted - deviations * sigma > share * max(each.counts.filled, sigma)
+        ]
+
     fix = (
         "Check their spelling, `--missing` and `--encoding`; if they are meant to be pooled, list "
         f'"{OTHER}" among the values.'
     )
-    if unread := [name for name, share in shares.items() if share > 0.5]:
+    if unread := missing(0.5, 7):
         raise InputError(
             f"By the noisy counts, most values of {listing(unread)} are not in the schema. {fix}"
         )
-    if strays := [name for name, share in shares.items() if share > 0.15]:
+    if strays := missing(0.15, 4):
         warn(
             f"By the noisy counts, many values of {listing(strays)} are not in the schema and "
             f"became {OTHER}. {fix}"
