@@ -12,8 +12,7 @@ from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
 from veilmine.io.source import TableSource
-from veilmine.privacy.dp.bounded_rows import bounded_cells
-from veilmine.privacy.dp.look.cells import Coded
+from veilmine.privacy.dp.bounded_rows import Coded, bounded_cells
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,9 +50,9 @@ from veilmine.itemsets.source import (
     require_weighable,
 )
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
+from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
 from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells, Coded
 from veilmine.privacy.dp.look.reading import read_cells
 from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.spec import takes
@@ -180,7 +180,7 @@ def _rehearse(
     else:
         sums = LocalSums.of(Source(data, reading, person), None)
         cells = read_cells(sums, reading, Allowance(), bounds["max_rows"] or 1)[0]
-        assert isinstance(cells, LocalSums) and isinstance(cells.rows, Cells)
+        assert isinstance(cells, LocalSums) and isinstance(cells.rows, OwnedRows)
         rows, unit = Coded(domain).apply(cells.rows), cells.row_weight
         exact = of_rows(domain, rows, base)
     if not exact.total:

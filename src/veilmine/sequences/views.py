@@ -17,7 +17,7 @@ from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.sets import PAD, runs, singles
-from veilmine.privacy.dp.look.cells import Cells
+from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.sequences.growth import MAX_STEPS
 from veilmine.sequences.log import EventLog
 from veilmine.sequences.projection import Projection
@@ -89,14 +89,16 @@ class GroupedEvents(View[EventLog, EventLog]):
 
 
 @dataclass(frozen=True)
-class EventBaskets(View[EventLog, Cells]):
+class EventBaskets(View[EventLog, OwnedRows]):
     """Each person's events as one basket, in which the look finds the common ones."""
 
-    def apply(self, units: EventLog) -> Cells:
+    def apply(self, units: EventLog) -> OwnedRows:
         width, ones = max(len(units.names), 1), np.ones(units.people, np.int64)
         pairs = np.divmod(np.unique(units.persons.astype(np.int64) * width + units.events), width)
         baskets = SparseRows.of_pairs(*pairs, len(units.names), ones)
-        return Cells(BasketTally(text_array(units.names), baskets), np.arange(units.people), ones)
+        return OwnedRows(
+            BasketTally(text_array(units.names), baskets), np.arange(units.people), ones
+        )
 
 
 @dataclass(frozen=True)

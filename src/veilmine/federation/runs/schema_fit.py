@@ -26,8 +26,8 @@ from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
 from veilmine.io.readers.objects import texts_of
+from veilmine.privacy.dp.bounded_rows import Coded
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Coded
 from veilmine.privacy.dp.look.reading import read_cells
 from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.options import MAX_ROWS

@@ -6,21 +6,26 @@ was multiplied. So no row or person weighs more than without it, and none affect
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints, starts_of
+from veilmine.data.domain import MAX_COLUMNS, Domain
+from veilmine.data.encoding import encode
+from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.cells import respelled
 from veilmine.data.schema.document import read_schema
-from veilmine.data.sums import Bounded, Source
-from veilmine.data.tally import Tally, joined, reweighted, tally_of
+from veilmine.data.sums import MAX_CELLS, Bounded, Source, View
+from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
+from veilmine.density.fitted_baskets import picked
 from veilmine.errors import InputError
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.look.cells import Cells
+from veilmine.privacy.dp.baskets.holdings import OwnedBaskets
 from veilmine.privacy.dp.options import MAX_ROWS
 
 ROW_WEIGHT = 1 << 12
@@ -29,9 +34,46 @@ _WEIGHT_STEPS = 1 << 6
 """How much finer those parts are under `--row-weight`, where most rows are far below the bound."""
 
 
+@dataclass(frozen=True, eq=False)
+class OwnedRows:
+    """Rows or baskets as they were read, with their bounded weights and the unit of each."""
+
+    tally: Tally
+    units: Ints
+    copies: Ints
+    """For each unit, how many equal ones it stands for."""
+    person_weight: int | None = None
+    """The most that a unit weighs, if units are persons."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coded(View[OwnedRows, Rows]):
+    """Each cell as its code in a public `domain`."""
+
+    domain: Domain
+
+    def fits(self, units: OwnedRows) -> bool:
+        domain, tally = self.domain, units.tally
+        if not isinstance(tally, TableTally):
+            return domain.baskets and 0 < len(domain) <= MAX_CELLS
+        known = not domain.baskets and {*domain.names} <= {*tally.names}
+        return known and 0 < len(domain) <= MAX_COLUMNS and max(domain.sizes) < 1 << 16
+
+    def apply(self, units: OwnedRows) -> Rows:
+        rows = encode(units.tally, self.domain)
+        if isinstance(rows, DenseRows):
+            return rows.project(range(len(self.domain)))
+        if units.person_weight is None:
+            return rows
+        order = np.argsort(units.units, stable=True)
+        starts, items = (own := picked(rows, order)).starts, own.items
+        weights, persons = rows.weights[order], units.units[order]
+        return OwnedBaskets(starts, items, rows.width, weights, persons, units.person_weight)
+
+
 def bounded_cells(
     batches: Iterable[Batch], reader: Reader, source: Source, max_rows: int, names: Sequence[str]
-) -> Bounded[Cells]:
+) -> Bounded[OwnedRows]:
     """The cells of batches, under a table's `names`. A row weighs 1, or as `person_weights` says.
 
     Under `--row-weight` it keeps a share of that, in finer parts.
@@ -51,7 +93,7 @@ def bounded_cells(
     tally = joined(parts or [_no_rows(names)])
     if not by_person and bound is None:
         tally = tally.collapsed()
-        return Bounded(Cells(tally, np.arange(len(tally.weights)), tally.weights))
+        return Bounded(OwnedRows(tally, np.arange(len(tally.weights)), tally.weights))
     units, weights = np.arange(len(tally.weights)), np.full(len(tally.weights), ROW_WEIGHT)
     if by_person:
         coded = pa.chunked_array(ids).dictionary_encode().combine_chunks()
@@ -62,7 +104,7 @@ def bounded_cells(
     row_weight = ROW_WEIGHT * (1 if bound is None else _WEIGHT_STEPS)
     units, copies = units[weights > 0], np.ones(len(units), np.int64)
     most = max_rows * row_weight if by_person else None
-    cells = Cells(reweighted(tally, weights).pruned(), units, copies, most)
+    cells = OwnedRows(reweighted(tally, weights).pruned(), units, copies, most)
     return Bounded(cells, max_rows, row_weight)
 
 

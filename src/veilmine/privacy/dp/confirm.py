@@ -26,9 +26,9 @@ from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
 from veilmine.itemsets.confirmation.measurement import Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells, Coded
 from veilmine.privacy.dp.look.queries import CellCounts, Classes
 from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.run import refuse_for_baskets
@@ -122,7 +122,7 @@ def _flags(
     patterns: PatternList,
     items: CodedItems,
     options: ReadOptions,
-    cells: Sums[Cells],
+    cells: Sums[OwnedRows],
     allowance: Allowance,
     units: float,
 ) -> dict[str, str]:

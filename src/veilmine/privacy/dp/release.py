@@ -15,10 +15,9 @@ from veilmine.io.layout.votes import open_unit_error
 from veilmine.io.names import find_name, listing
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.privacy.dp.baskets.learner import private_baskets
-from veilmine.privacy.dp.bounded_rows import weight_bound
+from veilmine.privacy.dp.bounded_rows import Coded, weight_bound
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Coded
 from veilmine.privacy.dp.look.reading import open_reader, public_schema
 from veilmine.privacy.dp.look.run import Asked, look
 from veilmine.privacy.dp.mechanisms import Spending

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from veilmine.errors import InputError
+from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.look.queries import ListedBaskets, NewItems, distinct_spellings
 from veilmine.privacy.dp.noisy_sums import Sums
 
@@ -17,7 +17,7 @@ CHECK_SHARE = 0.005
 
 
 def find_items(
-    sums: Sums[Cells], allowance: Allowance, known: Sequence[str] = (), units: float = math.inf
+    sums: Sums[OwnedRows], allowance: Allowance, known: Sequence[str] = (), units: float = math.inf
 ) -> list[str]:
     """The `known` items, and then those that rounds of set union find among so many `units`."""
     *first, last = SMALL_ROUND_SHARES if units < SMALL * sums.sigma(1.0) else ROUND_SHARES
@@ -33,7 +33,10 @@ def find_items(
 
 
 def more_items(
-    sums: Sums[Cells], allowance: Allowance, known: Sequence[str], starts: tuple[str, ...] = ("",)
+    sums: Sums[OwnedRows],
+    allowance: Allowance,
+    known: Sequence[str],
+    starts: tuple[str, ...] = ("",),
 ) -> list[str]:
     """The `known` items, and any common new ones that have one of these `starts`."""
     new = _new_items(sums, allowance, known, MORE_SHARE)
@@ -41,14 +44,14 @@ def more_items(
 
 
 def _new_items(
-    sums: Sums[Cells], allowance: Allowance, known: Sequence[str], share: float
+    sums: Sums[OwnedRows], allowance: Allowance, known: Sequence[str], share: float
 ) -> list[str]:
     passed = allowance.select(sums, NewItems(tuple(known)), share)
     return distinct_spellings({key: (passed.counts or {}).get(key, 0) for key in passed.keys})
 
 
 def mostly_unlisted(
-    sums: Sums[Cells], allowance: Allowance, items: Sequence[str], baskets: float
+    sums: Sums[OwnedRows], allowance: Allowance, items: Sequence[str], baskets: float
 ) -> bool:
     """Whether, by noisy counts, most of about so many `baskets` hold other items only."""
     share = allowance.enough(sums, 1.0, baskets / 30, CHECK_SHARE)

@@ -15,8 +15,8 @@ from veilmine._runtime.arrays import Flags, Floats
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.cutting import AUTO_HEAVY_SHARE, edges_around, quantile_bins, round_edge
 from veilmine.io.times.scales import DAY_SECONDS, Scale
+from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.look.queries import CellCounts, Classes
 from veilmine.privacy.dp.noisy_sums import Sums
 
@@ -153,7 +153,11 @@ class Quantity:
 
 
 def find_spreads(
-    sums: Sums[Cells], quantities: Sequence[Quantity], allowance: Allowance, rows: float, fine: bool
+    sums: Sums[OwnedRows],
+    quantities: Sequence[Quantity],
+    allowance: Allowance,
+    rows: float,
+    fine: bool,
 ) -> None:
     """Give each quantity its spread, unless it has too few numbers. A `fine` one costs more."""
     for _ in range(MOST_ROUNDS):

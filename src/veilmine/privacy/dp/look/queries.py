@@ -22,7 +22,7 @@ from veilmine.io.labels import one_spelling, places_in_any_case
 from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale
 from veilmine.privacy.dp.baskets.queries import WHOLE, scaled_down
-from veilmine.privacy.dp.look.cells import Cells
+from veilmine.privacy.dp.bounded_rows import OwnedRows
 
 MOST_KEYS = 1_000
 """Of one person's values, or one basket's items, so many take part: the first as text."""
@@ -45,7 +45,7 @@ class Sought:
     scale: Scale | None = None
 
 
-class _NewKeys(KeyQuery[Cells]):
+class _NewKeys(KeyQuery[OwnedRows]):
     """Private set union: each unit spreads a vector of length `WHOLE` over its new keys.
 
     A unit whose keys have the priorities p gives each p times `WHOLE / sqrt(sum(p * p))`, rounded
@@ -90,12 +90,12 @@ class NewValues(_NewKeys):
     def most_keys(self) -> int:
         return MOST_KEYS if self.by_person else len(self.columns)
 
-    def fits(self, rows: Cells) -> bool:
+    def fits(self, rows: OwnedRows) -> bool:
         ranked = all({each.text, each.numbers} <= {0, 1, 2} for each in self.columns)
         plain = not any(each.numeric and each.scale for each in self.columns)
         return ranked and plain and _has_columns(rows, self.columns)
 
-    def scores(self, rows: Cells) -> dict[str, int]:
+    def scores(self, rows: OwnedRows) -> dict[str, int]:
         parts, start = [], 0
         for at, column in enumerate(self.columns):
             values, places = _column(rows, column.name)
@@ -128,10 +128,10 @@ class NewItems(_NewKeys):
     def most_keys(self) -> int:
         return MOST_KEYS
 
-    def fits(self, rows: Cells) -> bool:
+    def fits(self, rows: OwnedRows) -> bool:
         return isinstance(rows.tally, BasketTally)
 
-    def scores(self, rows: Cells) -> dict[str, int]:
+    def scores(self, rows: OwnedRows) -> dict[str, int]:
         assert isinstance(rows.tally, BasketTally)
         texts, baskets = rows.tally.values, rows.tally.rows
         new = places_in_any_case(texts, self.known) < 0
@@ -172,7 +172,7 @@ class ClassCounts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellCounts(SumQuery[Cells]):
+class CellCounts(SumQuery[OwnedRows]):
     """The rows in each class of each column. A row is in one class a column."""
 
     columns: tuple[Classes, ...]
@@ -181,13 +181,13 @@ class CellCounts(SumQuery[Cells]):
     def norm(self) -> float:
         return math.nextafter(math.sqrt(len(self.columns)), math.inf)
 
-    def fits(self, rows: Cells) -> bool:
+    def fits(self, rows: OwnedRows) -> bool:
         # Searching edges out of order could let one row move the class of the next.
         rising = all(np.all(np.diff([-np.inf, *each.edges]) > 0) for each in self.columns)
         small = sum(each.size for each in self.columns) <= MAX_CELLS
         return rising and small and _has_columns(rows, self.columns)
 
-    def total(self, rows: Cells) -> Ints:
+    def total(self, rows: OwnedRows) -> Ints:
         parts = []
         for column in self.columns:
             values, places = _column(rows, column.name)
@@ -210,7 +210,7 @@ class CellCounts(SumQuery[Cells]):
 
 
 @dataclass(frozen=True)
-class ListedBaskets(SumQuery[Cells]):
+class ListedBaskets(SumQuery[OwnedRows]):
     """The baskets that hold one of the `items`, and those that hold only others. None is both."""
 
     items: tuple[str, ...]
@@ -219,10 +219,10 @@ class ListedBaskets(SumQuery[Cells]):
     def norm(self) -> float:
         return 1.0
 
-    def fits(self, rows: Cells) -> bool:
+    def fits(self, rows: OwnedRows) -> bool:
         return isinstance(rows.tally, BasketTally)
 
-    def total(self, rows: Cells) -> Ints:
+    def total(self, rows: OwnedRows) -> Ints:
         assert isinstance(rows.tally, BasketTally)
         listed = np.diff(encode_baskets(rows.tally, self.items).starts) > 0
         others = (np.diff(rows.tally.rows.starts) > 0) & ~listed
@@ -234,12 +234,12 @@ def distinct_spellings(scores: Mapping[str, float]) -> list[str]:
     return [each for each in dict.fromkeys(one_spelling(scores).values()) if each != OTHER]
 
 
-def _has_columns(rows: Cells, columns: Sequence[Sought | Classes]) -> bool:
+def _has_columns(rows: OwnedRows, columns: Sequence[Sought | Classes]) -> bool:
     names = rows.tally.names if isinstance(rows.tally, TableTally) else ()
     return 0 < len(columns) <= len(names) and all(each.name in names for each in columns)
 
 
-def _column(rows: Cells, name: str) -> tuple[pa.Array, Ints]:
+def _column(rows: OwnedRows, name: str) -> tuple[pa.Array, Ints]:
     """A column's distinct values, and the place among them of each row's; -1 if it is empty."""
     assert isinstance(rows.tally, TableTally)
     at = rows.tally.names.index(name)

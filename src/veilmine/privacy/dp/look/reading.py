@@ -15,9 +15,8 @@ from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.bounded_rows import bounded_cells
+from veilmine.privacy.dp.bounded_rows import OwnedRows, bounded_cells
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.options import MAX_ROWS
 
@@ -77,7 +76,7 @@ class Votes(SumQuery[Ballots]):
 
 
 @dataclass(frozen=True, eq=False)
-class ReadCells(_ByLayout, View[Source, Cells]):
+class ReadCells(_ByLayout, View[Source, OwnedRows]):
     """The rows as a finished `layout` reads them, with each person bounded to `max_rows`."""
 
     max_rows: int
@@ -87,7 +86,7 @@ class ReadCells(_ByLayout, View[Source, Cells]):
         most = 1 if units.person is None else MAX_ROWS
         return 1 <= self.max_rows <= most and super().fits(units)
 
-    def apply(self, units: Source) -> Bounded[Cells]:
+    def apply(self, units: Source) -> Bounded[OwnedRows]:
         reader = self.reader(units)
         batches, groups = reader.read(self.layout), units.options.groups
         if (hierarchy := self.hierarchy) is not None and self.layout.baskets:
@@ -128,7 +127,7 @@ def read_cells(
     allowance: Allowance,
     max_rows: int,
     hierarchy: Hierarchy | None = None,
-) -> tuple[Sums[Cells], Layout]:
+) -> tuple[Sums[OwnedRows], Layout]:
     """The sums over the cells, and the layout that noisy votes gave. A misread stops the run."""
     layout, schema = open_reader(sums.source, choice).layout, public_schema(choice)
     document = None if schema is None else schema.to_document()

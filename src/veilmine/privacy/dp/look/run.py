@@ -23,9 +23,8 @@ from veilmine.io.options import (
     cut_points,
     refuse_cuts_of_baskets,
 )
-from veilmine.privacy.dp.bounded_rows import weight_bound
+from veilmine.privacy.dp.bounded_rows import OwnedRows, weight_bound
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.look.items import find_items, more_items, mostly_unlisted
 from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.table import Draft, TableLook
@@ -54,7 +53,7 @@ class Asked:
 class Looked:
     """The sums over the cells, and the domain that was found for them, also as `fields`."""
 
-    cells: Sums[Cells]
+    cells: Sums[OwnedRows]
     domain: Domain
     fields: Sequence[Field] = ()
     filled: Mapping[int, Ints] = field(default_factory=dict)

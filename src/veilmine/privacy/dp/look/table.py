@@ -23,8 +23,8 @@ from veilmine.errors import InputError, warn
 from veilmine.io.cells import text_array
 from veilmine.io.names import listing
 from veilmine.io.options import MAX_UNBINNED, BinCount
+from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.cells import Cells
 from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads, tail_cuts, with_tails
 from veilmine.privacy.dp.look.queries import (
     LEAST_UNITS,
@@ -97,7 +97,7 @@ class Draft:
 class TableLook:
     """One look at a table of about so many `rows`, whose `target` column may be known."""
 
-    sums: Sums[Cells]
+    sums: Sums[OwnedRows]
     allowance: Allowance
     rows: float
     bins: BinCount | None
