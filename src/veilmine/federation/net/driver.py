@@ -115,6 +115,7 @@ def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
     def run() -> None:
         with runner:
             loop.run_forever()
+            runner.run(_hang_up())
 
     thread = Thread(target=run, name="veilmine-network", daemon=True)
     thread.start()
@@ -124,3 +125,17 @@ def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
         loop.call_soon_threadsafe(loop.stop)
         # Closing waits for any name that is being looked up, which can take long.
         thread.join(2)
+
+
+async def _hang_up() -> None:
+    """End every task, and then every connection that is left, as the loop is about to close.
+
+    A TLS connection that asyncio or websockets has closed stays open until its peer says goodbye,
+    and nothing but the loop still refers to it.
+    """
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    for transport in list(getattr(asyncio.get_running_loop(), "_transports", {}).values()):
+        transport.abort()
