@@ -13,11 +13,10 @@ from math import nan
 from pathlib import Path
 
 import pytest
-import typer
 
 import veilmine as vm
 from tests.release.upgrade import UPGRADE_STEPS
-from veilmine.cli.main import build_app
+from veilmine.cli.main import PROGRAM
 from veilmine.federation.demo import served
 
 ROOT = Path(__file__).parents[1]
@@ -127,8 +126,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_every_command_and_export():
     text = (ROOT / "docs" / "reference.md").read_text()
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        for subcommand in getattr(command, "commands", [""]):
+    for name in PROGRAM.list_commands(None):
+        for subcommand in getattr(PROGRAM.get_command(None, name), "commands", [""]):
             assert f"`{name} {subcommand}" in text
     assert [name for name in vm.__all__ if not re.search(rf"`{name}\b", text)] == []
     assert all(hasattr(vm, name) for name in vm.__all__)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import partial, wraps
+from inspect import Parameter
 from types import NoneType, UnionType
 from typing import (
     Any,
@@ -66,6 +67,8 @@ class Option:
     """It means nothing without `epsilon`."""
     writes: bool = False
     """It names a file to write. Any other whose `metavar` is "FILE" names an input."""
+    kw_only: bool = True
+    """If not, a function that `takes` it also takes it by position."""
     # The rest comes from the class that declares it.
     name: str = ""
     default: Any = None
@@ -246,6 +249,8 @@ def _completed(declared: Field[Any], heading: str) -> Option:
 
 class _Decorator(Protocol[P, S_co]):
     @overload
+    def __call__(self, f: Callable[[S_co], R], /) -> Callable[P, R]: ...
+    @overload
     def __call__(self, f: Callable[[A, S_co], R], /) -> Callable[Concatenate[A, P], R]: ...
     @overload
     def __call__(self, f: Callable[[A, B, S_co], R], /) -> Callable[Concatenate[A, B, P], R]: ...
@@ -264,40 +269,38 @@ def takes(spec: Callable[P, S]) -> _Decorator[P, S]:
     group: Any = spec
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        signature = inspect.signature(function)
-        *parameters, _ = signature.parameters.values()
-        leading, options = [each.name for each in parameters], group.options()
-        called = function.__qualname__.removesuffix(".__init__")
+        own, options = inspect.signature(function), group.options()
+        *leading, _ = own.parameters.values()
+        added = sorted(map(_parameter, options.values()), key=lambda each: each.kind)
+        signature = own.replace(parameters=[*leading, *added])
 
         @wraps(function)
-        def with_options(*arguments: Any, **given: Any) -> Any:
-            arguments += tuple(given.pop(n) for n in leading[len(arguments) :] if n in given)
-            if unknown := [name for name in given if name not in options]:
-                close = get_close_matches(unknown[0], options, 1)
-                hint = "".join(f" Did you mean {name!r}?" for name in close)
-                raise TypeError(
-                    f"{called}() got an unexpected keyword argument {unknown[0]!r}.{hint}"
-                )
-            signature.bind(*arguments, None)
+        def with_options(*arguments: Any, **keywords: Any) -> Any:
+            for name in keywords.keys() - signature.parameters.keys():
+                called = function.__qualname__.removesuffix(".__init__")
+                hint = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, options, 1))
+                raise TypeError(f"{called}() got an unexpected keyword argument {name!r}.{hint}")
+            given = signature.bind(*arguments, **keywords).arguments
+            first = [given.pop(each.name) for each in leading]
             spec = group.from_keywords(given)
             with telling_costs(), one_blas_thread():
-                made = function(*arguments, spec)
+                made = function(*first, spec)
             if hasattr(type(made), "_made_from"):
-                made._made_from([*arguments, *spec.files()])
+                made._made_from([*first, *spec.files()])
             return made
 
         doc = inspect.getdoc(function) or ""
         doc += "" if "\nArgs:" in doc else "\n\nArgs:"
         for name, each in options.items():
-            default = inspect.Parameter.empty if each.default is MISSING else each.default
-            kind = inspect.Parameter.KEYWORD_ONLY
-            parameters += [
-                inspect.Parameter(name, kind, default=default, annotation=each.annotation)
-            ]
             text = f"{name}: {with_keywords(each.help)}"
             doc += "\n    " + textwrap.fill(text, 88, subsequent_indent=" " * 8)
-        vars(with_options)["__signature__"] = signature.replace(parameters=parameters)
-        with_options.__doc__ = doc
+        vars(with_options)["__signature__"], with_options.__doc__ = signature, doc
         return with_options
 
     return decorate
+
+
+def _parameter(option: Option) -> Parameter:
+    kind = Parameter.KEYWORD_ONLY if option.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+    default = Parameter.empty if option.default is MISSING else option.default
+    return Parameter(option.name, kind, default=default, annotation=option.annotation)

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-import typer
 
 from veilmine._runtime import progress
 from veilmine.cli.command import command
-from veilmine.cli.main import build_app, run
+from veilmine.cli.main import PROGRAM, run
 from veilmine.cli.output import Output, emit
 from veilmine.errors import InputError, RefusedError, warn
 from veilmine.io.options import ReadOptions
@@ -30,9 +29,7 @@ class PageOutput(Output):
 @pytest.fixture
 def call(capsys):
     def called(*arguments, work=lambda reading: None):
-        app = build_app()
-
-        @command(app, example="veilmine trial")
+        @command("veilmine trial")
         def trial(reading: ReadOptions, output: PageOutput) -> None:
             """Try the frame."""
             work(reading)
@@ -43,7 +40,7 @@ def call(capsys):
                 extras={"html": lambda file: file.write(b"<p>")},
             )
 
-        code = run(["trial", *map(str, arguments)], app)
+        code = run([*map(str, arguments)], trial)
         return code, *capsys.readouterr()
 
     return called
@@ -133,12 +130,13 @@ def test_warnings_and_notes_are_lines_and_bars_need_a_terminal(call, monkeypatch
 
 
 def leaves(group, path=()):
-    for name, each in group.commands.items():
+    for name in group.list_commands(None):
+        each = group.get_command(None, name)
         yield from leaves(each, (*path, name)) if hasattr(each, "commands") else [(*path, name)]
 
 
 def test_every_command_shows_an_example_of_itself(capsys):
-    for path in leaves(typer.main.get_command(build_app())):
+    for path in leaves(PROGRAM):
         assert run([*path, "--help"]) == 0
         assert f"veilmine {' '.join(path)}" in capsys.readouterr().out.partition("Example:")[2]
     assert run(["--version"]) == 0
@@ -168,9 +166,7 @@ def batches():
 def endless(output: Output) -> None:
     emit(output, table=batches)
 
-app = main.build_app()
-command(app, example="")(endless)
-main.build_app = lambda name: app
+main.PROGRAM.get_command = lambda context, name: command("")(endless)
 main.main()
 """
 

@@ -1,196 +1,186 @@
-"""Turning a function into a command, with a flag for each option of the specs that it takes."""
+"""Turning a function into a command, with a flag for each option of the specs that it takes.
+
+    @command("veilmine score patients.vmine new.csv --outliers 10")
+    def score(
+        model: ModelFile,
+        reading: ReadOptions,
+        outliers: int | None = option(None, "K", "Only the K least probable rows."),
+    ) -> None:
+
+A parameter is an `Argument`, a `Spec`, or an `option` that the library has no keyword for.
+"""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass
-from functools import partial
-from typing import Annotated, Any, TypeVar, get_args
+from dataclasses import MISSING, Field, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
 
-import typer
-from typer.core import TyperCommand
+import click
 
 from veilmine.errors import InputError, telling_costs, with_flags
 from veilmine.io.locations.outputs import check_output, input_files
 from veilmine.io.output.options import ModelOutput, Output
 from veilmine.spec import Option, Spec
 
-F = TypeVar("F", bound=Callable[..., None])
-
 _COMMON = "Common options"
 
 
 @dataclass(frozen=True)
-class Reads:
-    """In an argument's `Annotated`: the inputs that its value stands for, if not itself."""
+class Argument:
+    """In a parameter's `Annotated`: a value without a flag, or several if the type is a list."""
 
-    files: Callable[[Any], Iterable[object]]
+    metavar: str
+    help: str
+    reads: Callable[[Any], Iterable[object]] | None = None
+    """The inputs that a value stands for, if not itself."""
 
 
-class _Command(TyperCommand):
-    """A command whose flags are made when it is chosen: making them all would slow every start."""
+class Command(click.Command):
+    """A function as a command. The files that its specs would write are checked before it runs."""
 
-    complete: "Callable[[], Any] | None" = None
+    def __init__(self, function: Callable[..., None], name: str, example: str, common: str) -> None:
+        super().__init__(name, **_described(inspect.getdoc(function) or "", example))
+        self._function, self._common = function, common.split()
+        self._arguments: dict[str, tuple[Any, Argument]] = {}
+        self._specs: dict[str, type[Spec]] = {}
+        own: dict[str, Any] = {"__annotations__": {}}
+        for key, each in inspect.signature(function).parameters.items():
+            if isinstance(each.default, Field):
+                own[key], own["__annotations__"][key] = each.default, each.annotation
+            elif get_origin(each.annotation) is Annotated:
+                self._arguments[key] = get_args(each.annotation)
+            else:
+                self._specs[key] = each.annotation
+        self._own: type[Spec] = type("Own", (Spec,), own)
 
-    def get_params(self, ctx: Any) -> list[Any]:
-        if self.complete is not None:
-            whole, self.complete = self.complete(), None
-            self.params, self.callback = whole.params, whole.callback
-        return super().get_params(ctx)
+    @cached_property
+    def _sections(self) -> dict[str, list[click.Parameter]]:
+        """The flags by heading. Making those of every command would slow each start."""
+        specs = self._own, *self._specs.values()
+        options = {name: each for spec in specs for name, each in spec.options().items()}
+        sections: dict[str, list[click.Parameter]] = {}
+        for name in dict.fromkeys([*(name for name in self._common if name in options), *options]):
+            heading = _COMMON if name in self._common else options[name].heading
+            sections.setdefault(heading, []).extend(_flags(options[name]))
+        return sections
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse a second value for a flag that takes one: the parser would drop the first."""
-        order: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
-        for each in order:
-            single = each.param_type_name == "option" and not (each.multiple or each.is_flag)
-            if single and order.count(each) > 1:
-                ctx.fail(f"{each.opts[0]} is given more than once, and takes one value")
-        return super().parse_args(ctx, args)
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        arguments = (_argument(key, *each) for key, each in self._arguments.items())
+        flags = (flag for flags in self._sections.values() for flag in flags)
+        return [*arguments, *flags, *super().get_params(ctx)]
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """List the arguments, the common options, and then each group under its heading."""
-        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], _COMMON: []}
-        for each in self.get_params(ctx):
-            if record := each.get_help_record(ctx):
-                own = "Arguments" if each.param_type_name == "argument" else "Options"
-                sections.setdefault(getattr(each, "rich_help_panel", None) or own, []).append(
-                    record
-                )
-        for heading, records in sections.items():
-            if records:
-                with formatter.section(heading):
-                    formatter.write_dl(records)
+        sections = {"Arguments": [(a.metavar, a.help) for _, a in self._arguments.values()]}
+        for heading, flags in self._sections.items():
+            sections[heading] = [row for each in flags if (row := each.get_help_record(ctx))]
+        write_sections(formatter, sections)
+
+    def invoke(self, ctx: click.Context) -> None:
+        specs = {key: _spec_of(spec, ctx.params) for key, spec in self._specs.items()}
+        own = _spec_of(self._own, ctx.params)
+        given = {key: ctx.params[key] for key in self._arguments}
+        given = {key: list(one) if isinstance(one, tuple) else one for key, one in given.items()}
+        _guard([own, *specs.values()], self._inputs(given))
+        with telling_costs():
+            self._function(**given, **specs, **{key: getattr(own, key) for key in own.options()})
+
+    def _inputs(self, given: Mapping[str, Any]) -> Iterator[object]:
+        for key, (_, argument) in self._arguments.items():
+            for value in given[key] if isinstance(given[key], list) else [given[key]]:
+                yield from argument.reads(value) if argument.reads else [value]
+
+
+class Group(click.Group):
+    """Commands under one name, which its help lists as they were added."""
+
+    def __init__(self, name: str, summary: str, example: str) -> None:
+        super().__init__(name, **_described(summary, example))
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 def command(
-    app: typer.Typer, *, example: str, name: str | None = None, common: str = ""
-) -> Callable[[F], F]:
-    """Add the decorated function to `app`, with `example` (one command a line) in its help.
+    example: str, *, common: str = "", name: str = "", group: Group | None = None
+) -> Callable[[Callable[..., None]], Command]:
+    """Make the decorated function a command, with `example` (one command a line) in its help.
 
-    A parameter annotated with a `Spec` stands for all of its options, and receives an instance.
-    The files that they would write are checked before the function runs.
     The help lists first the `common` options, which are keywords with spaces between.
     """
 
-    def add(function: F) -> F:
-        description = inspect.getdoc(function) or ""
-        complete = staticmethod(partial(_with_flags, function, common.split()))
-        app.command(
-            name or function.__name__.strip("_").replace("_", "-"),
-            cls=type("Command", (_Command,), {"complete": complete}),
-            help=description,
-            short_help=description.partition("\n\n")[0],
-            epilog=_epilog(example),
-        )(lambda: None)
-        return function
+    def decorate(function: Callable[..., None]) -> Command:
+        made = Command(function, name or function.__name__.strip("_"), example, common)
+        if group is not None:
+            group.add_command(made)
+        return made
 
-    return add
+    return decorate
 
 
-def _with_flags(function: Callable[..., None], common: list[str]) -> Any:
-    """Typer's command for the function."""
-    own = inspect.signature(function).parameters
-    specs = {key: each.annotation for key, each in own.items() if _is_spec(each.annotation)}
-
-    def invoke(**values: Any) -> None:
-        given = {key: _spec_of(spec, values) for key, spec in specs.items()}
-        plain = {key: values[key] for key in own if key not in specs}
-        _guard([*given.values()], [(own[key].annotation, plain[key]) for key in plain])
-        with telling_costs():
-            function(**given, **plain)
-
-    parameters = [own[key].replace(kind=own[key].KEYWORD_ONLY) for key in own if key not in specs]
-    options = {name: each for spec in specs.values() for name, each in spec.options().items()}
-    for name in dict.fromkeys([*(name for name in common if name in options), *options]):
-        parameters += _flags(options[name], _COMMON if name in common else options[name].heading)
-    invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    invoke.__annotations__ = {each.name: each.annotation for each in parameters}
-    app = typer.Typer(add_completion=False)
-    app.command()(invoke)
-    return typer.main.get_command(app)
+def write_sections(
+    formatter: click.HelpFormatter, sections: Mapping[str, Sequence[tuple[str, str]]]
+) -> None:
+    for heading, rows in sections.items():
+        if rows:
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
-def _guard(specs: Sequence[Spec], arguments: Sequence[tuple[Any, Any]]) -> None:
+def _described(text: str, example: str) -> dict[str, Any]:
+    """The backspace stops the help formatter from rewrapping the example."""
+    lines = "".join(f"\n  {line.strip()}" for line in example.strip().splitlines())
+    summary = text.partition("\n\n")[0]
+    return {"help": text, "short_help": summary, "epilog": f"\b\nExample:{lines}"}
+
+
+def _guard(specs: Sequence[Spec], arguments: Iterable[object]) -> None:
     """Refuse, before any work or charge, the outputs that a run may not write or cannot give."""
-
-    def sources() -> Iterator[object]:
-        for annotation, value in arguments:
-            reads = [each for each in get_args(annotation) if isinstance(each, Reads)]
-            values = value if isinstance(value, list) else [value]
-            yield from reads[0].files(value) if reads else values
-        for spec in specs:
-            yield from spec.files()
-
     private = any(getattr(spec, "epsilon", None) is not None for spec in specs)
+    force = any(getattr(spec, "force", False) for spec in specs)
     for spec in specs:
         if isinstance(spec, Output) and private and spec.rows in spec.exact_rows:
             raise InputError(f"A private result lists no windows. Leave out --{spec.rows}.")
-        for path in spec.files(written=True):
+    if written := [(spec, path) for spec in specs for path in spec.files(written=True)]:
+        sources = [*arguments, *(path for spec in specs for path in spec.files())]
+        for spec, path in written:
             # Whether a model is a release is for its `save` to see.
-            force = isinstance(spec, ModelOutput) or getattr(spec, "force", False)
-            check_output(path, input_files(sources()), force=force)
+            check_output(path, input_files(sources), force=force or isinstance(spec, ModelOutput))
 
 
-def subcommands(app: typer.Typer, name: str, *, help: str, example: str) -> typer.Typer:
-    """A group of commands under `name`."""
-    group = typer.Typer(
-        help=help,
-        short_help=help,
-        epilog=_epilog(example),
-        no_args_is_help=True,
-        rich_markup_mode=None,
-    )
-    app.add_typer(group, name=name)
-    return group
+def _argument(name: str, kind: Any, declared: Argument) -> click.Argument:
+    several = get_origin(kind) is list
+    metavar, kind = declared.metavar + "..." * several, get_args(kind)[0] if several else kind
+    nargs = -1 if several else 1
+    return click.Argument([name], required=True, nargs=nargs, metavar=metavar, type=kind)
 
 
-def _epilog(example: str) -> str:
-    """The backspace stops the help formatter from rewrapping the paragraph."""
-    return "\b\nExample:\n" + "\n".join(
-        f"  {line.strip()}" for line in example.strip().splitlines()
-    )
-
-
-def comma_separated(values: Sequence[str] | None) -> tuple[str, ...]:
-    """The names in an option that takes `a,b` and may be repeated."""
-    names = (name.strip() for value in values or () for name in value.split(","))
-    return tuple(filter(None, names))
-
-
-def _is_spec(annotation: Any) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, Spec)
-
-
-def _flags(option: Option, heading: str) -> Iterator[inspect.Parameter]:
-    """Typer's parameters for an option. Each is None, or False, unless its flag is given."""
-
-    def parameter(name: str, kind: Any, flags: str, text: str, **more: Any) -> inspect.Parameter:
-        flag = typer.Option(
-            *flags.split(), help=text, show_default=False, rich_help_panel=heading, **more
-        )
-        default = inspect.Parameter.empty if option.default is MISSING else None
-        annotation = Annotated[kind | None, flag]
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-        )
-
-    text, default = with_flags(option.help), option.default
+def _flags(option: Option) -> Iterator[click.Option]:
+    """The flags of an option. One with a value collects all, or click would drop a first of two."""
+    text, default, on = with_flags(option.help), option.default, option.flag or ""
     if not option.metavar:
-        on = option.flag or ""
-        if flags := f"{on}/{option.off}" if on and option.off else on or option.off:
-            yield parameter(option.name, bool, flags, text)
+        if flags := "/".join(filter(None, [on, option.off])):
+            yield click.Option([option.name, flags], is_flag=True, default=None, help=text)
         return
-    if not option.flag:
+    if not on:
         return
     if default not in (MISSING, None, ()) and "Default:" not in text:
         shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
         text += f" Default: {shown}."
-    text += " Repeatable." * (option.many and not _splits(option))
-    kind = option.types[0] if option.types in ([int], [float]) else str
-    yield parameter(
-        option.name, list[str] if option.many else kind, option.flag, text, metavar=option.metavar
+    yield click.Option(
+        [option.name, *on.split()],
+        type=option.types[0] if option.types in ([int], [float], [Path]) else str,
+        multiple=True,
+        required=default is MISSING,
+        metavar=option.metavar,
+        help=text + " Repeatable." * (option.many and not _splits(option)),
     )
     if option.off:
-        yield parameter(f"no_{option.name}", bool, option.off, f"Do without {option.flag}.")
+        yield click.Option(
+            [f"no_{option.name}", option.off], is_flag=True, help=f"Do without {on}."
+        )
 
 
 def _splits(option: Option) -> bool:
@@ -201,12 +191,23 @@ def _spec_of(spec: type[Spec], values: Mapping[str, Any]) -> Spec:
     """The spec of the flags that were given."""
     given = {}
     for name, option in spec.options().items():
-        if (value := values.get(name)) is not None and value != []:
-            value = comma_separated(value) if _splits(option) else value
-            value = option.parse(option.marked, value) if option.parse else value
-            given[name] = value if option.flag else False
+        if values.get(name) not in (None, ()):
+            given[name] = _value_of(option, values[name])
         if values.get(f"no_{name}"):
             if name in given:
                 raise InputError(f"`{option.off}` contradicts {option.marked}. Leave one out.")
             given[name] = False
     return spec.from_keywords(given)
+
+
+def _value_of(option: Option, given: Any) -> Any:
+    """What the keyword takes, from a switch or from all the values of a flag."""
+    if not option.metavar:
+        return given if option.flag else False
+    if _splits(option):
+        given = tuple(filter(None, (name.strip() for text in given for name in text.split(","))))
+    elif not option.many:
+        if len(given) > 1:
+            raise InputError(f"{option.marked} is given more than once, and takes one value.")
+        given = given[0]
+    return option.parse(option.marked, given) if option.parse else given

@@ -1,37 +1,37 @@
 """The `veilmine` command: finds the commands, runs one, and turns its end into an exit code."""
 
 import gc
-import importlib
 import io
 import os
-import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cache
-from typing import Annotated, Any
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
 from veilmine._runtime import progress
-from veilmine.cli import commands
-from veilmine.cli.commands import patterns
+from veilmine.cli.command import Group, write_sections
+from veilmine.cli.commands.patterns import command_of
 from veilmine.cli.terminal import TerminalDisplay, tell
 from veilmine.errors import RefusedError, VeilmineError, VeilmineWarning, as_written
 from veilmine.io.output.escaping import escape_controls
 from veilmine.kinds import KINDS, kind_named
 
 _JOBS = {
-    "Find patterns": tuple(KINDS),
-    "Use what was found": ("report", "confirm", "apply"),
-    "Make and use models": ("learn", "merge", "inspect", "query", "score", "sample"),
-    "Protect": ("schema", "ledger", "protect", "audit"),
-    "Work with other sites": ("site", "federate", "relay"),
-    "Experiment": ("evaluate", "generate"),
+    "Use what was found": dict.fromkeys(["report", "confirm", "apply"], "results"),
+    "Make and use models": dict.fromkeys(["learn", "merge"], "learn")
+    | dict.fromkeys(["inspect", "query", "score", "sample"], "query"),
+    "Protect": {"schema": "schema", "ledger": "ledger", "protect": "protect", "audit": "protect"},
+    "Work with other sites": {"site": "sites", "federate": "federate", "relay": "sites.relay"},
+    "Experiment": dict.fromkeys(["evaluate", "generate"], "experiments"),
 }
+"""The commands other than those of the `KINDS`, each with its module in `commands`."""
+_MODULES = {name: module for job in _JOBS.values() for name, module in job.items()}
 _SIGPIPE = 13
 
 
@@ -39,79 +39,53 @@ class _Terminated(KeyboardInterrupt):
     """SIGTERM, which unwinds like Ctrl-C so that unfinished files are removed."""
 
 
-class _CommandsByJob(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """A command that `_JOBS` does not list joins the first group."""
-        listed = [name for names in _JOBS.values() for name in names]
-        others = [name for name in self.commands if name not in listed]
-        for heading, names in _JOBS.items():
-            shown = [name for name in (*names, *others) if name in self.commands]
-            with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{n:9}", self.commands[n].get_short_help_str(200)) for n in shown]
-                )
-            others = []
+class _AllCommands(Group):
+    """The program's commands. Only the one that is chosen is imported."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*KINDS, *_MODULES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name in KINDS:
+            return command_of(kind_named(cmd_name))
+        if cmd_name not in _MODULES:
+            close = get_close_matches(cmd_name, self.list_commands(ctx), 1)
+            ctx.fail(
+                f"No such command {cmd_name!r}." + "".join(f" Did you mean {n!r}?" for n in close)
+            )
+        module = import_module(f"veilmine.cli.commands.{_MODULES[cmd_name]}")
+        found: click.Command = getattr(module, cmd_name)
+        return found
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        def row(name: str) -> tuple[str, str]:
+            return f"{name:9}", self.get_command(ctx, name).get_short_help_str(200)
+
+        jobs = {"Find patterns": KINDS, **_JOBS}
+        write_sections(formatter, {job: [*map(row, names)] for job, names in jobs.items()})
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"veilmine {version('veilmine')}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
-    """Find frequent patterns in tables, baskets and time series that must not be passed around."""
+PROGRAM = _AllCommands(
+    "veilmine",
+    "Find frequent patterns in tables, baskets and time series that must not be passed around.",
+    "veilmine rules table.csv --min-support 0.05 --min-confidence 0.9",
+)
+click.version_option(package_name="veilmine", message="veilmine %(version)s")(PROGRAM)
 
 
-def build_app(name: str = "") -> typer.Typer:
-    """The application with every command, or with fewer if that of this `name` is among them.
-
-    Building them all takes longer than mining a small file.
-    """
-    app = typer.Typer(
-        cls=_CommandsByJob,
-        callback=_root,
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-        epilog="\b\nExample:\n  veilmine rules table.csv --min-support 0.05 --min-confidence 0.9",
-    )
-    modules = [each.name for each in pkgutil.iter_modules(commands.__path__)]
-    if name in KINDS:
-        patterns.add(app, kind_named(name))
-    for module in (
-        () if name in KINDS else [name] if name in modules and name != "patterns" else modules
-    ):
-        importlib.import_module(f"{commands.__name__}.{module}").register(app)
-    return app
-
-
-@cache
-def _own_commands(name: str = "") -> Any:
-    return typer.main.get_command(build_app(name))
-
-
-def run(arguments: Sequence[str], app: typer.Typer | None = None) -> int:
+def run(arguments: Sequence[str], program: click.Command = PROGRAM) -> int:
     """Run one command line in this process and return its exit code."""
     try:
-        _invoke(typer.main.get_command(app) if app else _own_commands(*arguments[:1]), arguments)
+        _invoke(program, arguments)
         sys.stdout.flush()
-    except typer.Exit as end:
+    except click.exceptions.Exit as end:
         return end.exit_code
-    except typer.TyperException as error:
+    except click.UsageError as error:
         tell(_usage_message(error))
         return 2
     except BrokenPipeError:
         return 128 + _SIGPIPE
-    except (VeilmineError, OSError, MemoryError, KeyboardInterrupt, typer.Abort) as error:
+    except (VeilmineError, OSError, MemoryError, KeyboardInterrupt) as error:
         message, code = _ending(error)
         tell("\n".join([*getattr(error, "__notes__", ()), message]))
         return code
@@ -130,15 +104,16 @@ def _ending(error: BaseException) -> tuple[str, int]:
     return "Stopped.", 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
 
 
-def _invoke(group: Any, arguments: Sequence[str]) -> None:
+def _invoke(program: click.Command, arguments: Sequence[str]) -> None:
     with (
         closing(TerminalDisplay()) as display,
         progress.shown_on(display),
         warnings.catch_warnings(),
     ):
         _show_warnings_once()
-        with group.make_context("veilmine", list(arguments)) as context:
-            group.invoke(context)
+        settings: Any = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        with program.make_context("veilmine", list(arguments), **settings) as context:
+            program.invoke(context)
 
 
 def _show_warnings_once() -> None:
@@ -153,12 +128,11 @@ def _show_warnings_once() -> None:
     warnings.showwarning = show
 
 
-def _usage_message(error: typer.TyperException) -> str:
+def _usage_message(error: click.UsageError) -> str:
     message = error.format_message()
     if message.startswith("Usage:"):  # A group called with nothing answers with its help.
         return message
-    context = getattr(error, "ctx", None)
-    path = context.command_path if context else "veilmine"
+    path = error.ctx.command_path if error.ctx else "veilmine"
     return (
         f"Error: {message}{'' if message.endswith(('.', '?', ')')) else '.'} See '{path} --help'."
     )

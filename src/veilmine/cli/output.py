@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,11 +16,16 @@ from veilmine.io.output.options import Output as Output
 from veilmine.kinds import kind_named
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from veilmine.density.model import Model
     from veilmine.io.output.result import Result
     from veilmine.io.output.writing import TableOrBatches
 
 _ROWS_ON_A_TERMINAL = 50
+_NO_GUARANTEE = (
+    "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
+)
 
 
 def show(result: "Result", output: Output, source: object = None, *, whole: bool = False) -> None:
@@ -70,13 +75,35 @@ def save_model(model: "Model", output: ModelOutput) -> None:
 
 
 def tell_saved(model: "Model", output: Path) -> None:
-    from veilmine.density.model import NO_GUARANTEE
-
     kind = "items" if model.density.domain.baskets else "columns"
     tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
     if model.density.weighted is not None:
         tell(str(model.density.weighted))
-    tell(model.guarantee["summary"] if model.guarantee else NO_GUARANTEE)
+    tell(protection_of(model.guarantee))
+
+
+def protection_of(guarantee: Mapping[str, Any] | None) -> str:
+    """What protects a model, in words."""
+    return guarantee["summary"] if guarantee else _NO_GUARANTEE
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> "pa.Table":
+    """A few rows as a table of numbers and text. Arrow's own conversion would import pandas."""
+    import numpy as np
+    import pyarrow as pa
+
+    from veilmine.io.arrow import arrow_numbers
+    from veilmine.io.cells import text_array
+
+    def column(cells: list[Any]) -> pa.Array:
+        if all(type(cell) in (int, float, type(None)) for cell in cells):
+            valid = np.array([cell is not None for cell in cells], np.bool_)
+            return arrow_numbers(np.array([cell or 0 for cell in cells]), valid=valid)
+        lists = (cell if isinstance(cell, list | tuple) else [cell] for cell in cells)
+        return text_array([", ".join(str(e) for e in each if e is not None) for each in lists])
+
+    names = list(names or rows[0])
+    return pa.Table.from_arrays([column([row[name] for row in rows]) for name in names], names)
 
 
 def emit(

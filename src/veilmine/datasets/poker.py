@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine._runtime import progress
-from veilmine.datasets.limits import check_run
+from veilmine.datasets.options import GeneratorOptions
 from veilmine.io.arrow import arrow_numbers
+from veilmine.spec import takes
 
 COLUMNS = (*(f"{part}{card}" for card in range(1, 6) for part in ("suit", "rank")), "hand")
 
@@ -21,16 +22,10 @@ _STRAIGHT, _FLUSH, _STRAIGHT_FLUSH, _ROYAL_FLUSH = 4, 5, 8, 9
 _ACE_HIGH = 0b1111000000001
 
 
-def generate_poker(rows: int, *, seed: int = 0) -> Iterator[pa.RecordBatch]:
-    """Arrow batches of five suits (1 to 4) and ranks (1, the ace, to 13), and the hand (0 to 9).
-
-    There are `rows` hands in all. The same `seed` deals the same ones.
-    """
-    check_run(rows, seed)
-    return _batches(rows, np.random.default_rng(seed))
-
-
-def _batches(rows: int, rng: np.random.Generator) -> Iterator[pa.RecordBatch]:
+@takes(GeneratorOptions)
+def generate_poker(spec: GeneratorOptions) -> Iterator[pa.RecordBatch]:
+    """Arrow batches of five suits (1 to 4) and ranks (1, the ace, to 13), and the hand (0 to 9)."""
+    rows, rng = spec.rows, np.random.default_rng(spec.seed)
     with progress.task("Dealing", rows) as advance:
         while rows:
             cards = rng.integers(52, size=(5, _DEALS_A_BATCH), dtype=np.int8)

@@ -10,15 +10,12 @@ import pyarrow as pa
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
-from veilmine.checks import real_number, whole_number
+from veilmine.checks import whole_number
 from veilmine.data.domain import MAX_COLUMNS
-from veilmine.datasets.limits import check_run
+from veilmine.datasets.options import QuestOptions
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
-
-MAX_ITEMS = 100_000
-MAX_PATTERNS = 100_000
-MAX_LENGTH = 100
+from veilmine.spec import takes
 
 # The mean share of a pattern's items that come from the pattern before it.
 _CORRELATION = 0.5
@@ -58,41 +55,21 @@ class Patterns:
         )
 
 
-def generate_quest(
-    rows: int,
-    *,
-    items: int = 10,
-    transaction_length: float = 4,
-    pattern_length: float = 4,
-    patterns: int = 100,
-    baskets: bool = False,
-    seed: int = 0,
-) -> Iterator[pa.RecordBatch]:
+@takes(QuestOptions)
+def generate_quest(spec: QuestOptions) -> Iterator[pa.RecordBatch]:
     """Arrow batches with a column of 0 and 1 for each item or, for `baskets`, one column of lists.
 
     Transactions are filled with weighted patterns, from which items drop out at random.
-
-    Args:
-        rows: The number of transactions.
-        items: The number of different items.
-        transaction_length: The mean number of items in a transaction.
-        pattern_length: The mean number of items in a pattern.
-        patterns: The number of patterns.
-        seed: The same one gives the same rows.
     """
-    check_run(rows, seed)
-    whole_number("`--items`", items, 1, MAX_ITEMS if baskets else MAX_COLUMNS)
-    whole_number("`--patterns`", patterns, 1, MAX_PATTERNS)
-    real_number("`--transaction-length`", transaction_length, 1, MAX_LENGTH)
-    real_number("`--pattern-length`", pattern_length, 1, MAX_LENGTH)
-    rng = np.random.default_rng(seed)
-    pool = Patterns.drawn(patterns, items, pattern_length, rng)
-    return _batches(rows, items, transaction_length, pool, baskets, rng)
+    if not spec.baskets:
+        whole_number("`--items`", spec.items, 1, MAX_COLUMNS)
+    return _batches(spec)
 
 
-def _batches(
-    rows: int, width: int, length: float, pool: Patterns, baskets: bool, rng: np.random.Generator
-) -> Iterator[pa.RecordBatch]:
+def _batches(spec: QuestOptions) -> Iterator[pa.RecordBatch]:
+    rows, width, length, baskets = spec.rows, spec.items, spec.transaction_length, spec.baskets
+    rng = np.random.default_rng(spec.seed)
+    pool = Patterns.drawn(spec.patterns, width, spec.pattern_length, rng)
     longest = int(np.diff(pool.starts).max())
     carried, held_by = np.zeros(longest + 1, np.int32), np.empty(width, np.int64)
     through = np.cumsum(pool.weights)

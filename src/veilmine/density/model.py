@@ -16,8 +16,8 @@ from veilmine.density.marginals import marginal_density
 from veilmine.density.online.checkpoints import Checkpoints
 from veilmine.density.online.single_rows import MOST_HELD, SingleRows
 from veilmine.density.online.stream import Stream, configured, read_into
-from veilmine.density.query.evidence import Statements
 from veilmine.density.query.inference import Estimate, Posterior
+from veilmine.density.query.options import SampleOptions, Statements
 from veilmine.density.query.requirements import Requirement
 from veilmine.density.query.row_scores import lowest_scores, score_data
 from veilmine.density.query.sampling import sample_batches
@@ -32,10 +32,6 @@ from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.locations.outputs import Derived, check_output
 from veilmine.io.options import ReadOptions
 from veilmine.spec import option, takes
-
-NO_GUARANTEE = (
-    "A working model, with no formal privacy guarantee: it is as sensitive as a table of counts."
-)
 
 
 class _OutlierOptions(ReadOptions):
@@ -142,26 +138,19 @@ class Model(Derived):
         """The probability of the `items`, `given` some evidence, with its 95% interval."""
         return answer(Posterior.given(self.density, given), self._privacy, items)
 
-    def sample(
-        self, n: int, *, given: Statements = None, require: str | Sequence[str] = (), seed: int = 0
-    ) -> pa.Table:
-        """Synthetic rows as an Arrow table; baskets are its one column, `items`.
+    @takes(SampleOptions)
+    def sample(self, spec: SampleOptions) -> pa.Table:
+        """Synthetic rows as an Arrow table; baskets are its one column, `items`."""
+        return pa.Table.from_batches(self.sample_batches(**spec.keywords()))
 
-        There are `n`, drawn `given` the evidence, and they meet each comparison in `require`, such
-        as "left>=admitted". The same `seed` draws the same rows.
-        """
-        return pa.Table.from_batches(
-            self.sample_batches(n, given=given, require=require, seed=seed)
+    @takes(SampleOptions)
+    def sample_batches(self, spec: SampleOptions) -> Iterator[pa.RecordBatch]:
+        """The rows of `sample`, a batch at a time."""
+        density, labels = self.density, self._stream.settings.categorical
+        required = [Requirement.parse(each, density.domain) for each in as_texts(spec.require)]
+        return sample_batches(
+            Posterior.given(density, spec.given), spec.n, spec.seed, required, labels
         )
-
-    def sample_batches(
-        self, n: int, *, given: Statements = None, require: str | Sequence[str] = (), seed: int = 0
-    ) -> Iterator[pa.RecordBatch]:
-        """The rows of `sample` for `n`, `given`, `require` and `seed`, a batch at a time."""
-        count = whole_number("The number of rows", n, 0, 10**12)
-        required = [Requirement.parse(each, self.density.domain) for each in as_texts(require)]
-        posterior, labels = Posterior.given(self.density, given), self._stream.settings.categorical
-        return sample_batches(posterior, count, Settings(seed=seed).seed, required, labels)
 
     @takes(ReadOptions)
     def score_samples(self, data: Any, reading: ReadOptions) -> Floats:

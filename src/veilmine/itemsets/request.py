@@ -3,14 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 from veilmine.checks import real_number
+from veilmine.density.query.options import GivenOption
 from veilmine.errors import InputError, as_written
 from veilmine.spec import Spec, option, real, whole
-
-if TYPE_CHECKING:
-    from veilmine.density.query.evidence import Statements
 
 Method = Literal["ison", "poet", "apriori", "moment"]
 Direction = Literal["higher", "lower", "both"]
@@ -32,12 +30,6 @@ def check_support(flag: str, support: Any) -> float:
     except InputError as error:
         advice = "For 5% of the rows write 0.05; for a number of them use `--min-count`."
         raise InputError(f"{as_written(error)} {advice}") from None
-
-
-class GivenOption(Spec, heading="Search"):
-    given: "Statements" = option(
-        (), "ITEM", "Evidence, such as job=nurse or 'age>=30'; job=nurse@0.7 is soft."
-    )
 
 
 class SearchLimits(Spec, heading="Search"):

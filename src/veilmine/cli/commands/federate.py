@@ -5,11 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
-
 from veilmine.api.kinds import MotifOutput
-from veilmine.cli.command import command, subcommands
+from veilmine.cli.command import Argument, Group, command
 from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.output import Output, save_model, show
 from veilmine.cli.terminal import tell
@@ -18,37 +15,23 @@ from veilmine.federation.options import ConfirmRun, LearnRun, run_spec
 from veilmine.io.locations.outputs import check_output
 from veilmine.io.output.options import ModelOutput
 from veilmine.kinds import Kind, all_kinds
-from veilmine.spec import Spec
+from veilmine.spec import Spec, option
 
 _LEARN = "veilmine federate learn north patients --epsilon 1 -o all.vmine"
 
 
-def register(app: typer.Typer) -> None:
-    group = subcommands(
-        app,
-        "federate",
-        help="Mine the data of several sites, which share only masked sums.",
-        example=f"veilmine federate demo\n{_LEARN}",
-    )
-    command(group, example="veilmine federate demo --keep trial")(demo)
-    command(group, example=_LEARN, common="epsilon schema target sites output")(learn)
-    command(
-        group,
-        example="veilmine federate confirm north patients rules.json --epsilon 1 --schema s.json",
-    )(confirm)
-    for kind in all_kinds():
-        if kind.pooled:
-            _add(group, kind)
+federate = Group(
+    "federate",
+    "Mine the data of several sites, which share only masked sums.",
+    f"veilmine federate demo\n{_LEARN}",
+)
 
 
+@command("veilmine federate demo --keep trial", group=federate)
 def demo(
     result: MotifOutput,
-    keep: Annotated[
-        Path | None, Option(metavar="DIR", help="Leave the sites and their data in this folder.")
-    ] = None,
-    relay: Annotated[
-        bool, Option("--relay", help="Let no site listen: all dial out to a relay.")
-    ] = False,
+    keep: Path | None = option(None, "DIR", "Leave the sites and their data in this folder."),
+    relay: bool = option(False, "", "Let no site listen: all dial out to a relay."),
 ) -> None:
     """Try a motif run among three sites on this machine, with made-up meter readings."""
     from veilmine.federation.demo import try_sites
@@ -57,7 +40,7 @@ def demo(
         show(try_sites(keep or Path(scratch), relay=relay), result, "made-up readings")
 
 
-def _add(group: typer.Typer, kind: Kind) -> None:
+def _add(kind: Kind) -> None:
     def find(folder: SiteFolder, dataset: DatasetName, spec: Spec, output: Output) -> None:
         show(open_site(folder).find(kind.name, dataset, **spec.keywords()), output, dataset)
 
@@ -65,17 +48,16 @@ def _add(group: typer.Typer, kind: Kind) -> None:
     find.__doc__ = f"{kind.summary.removesuffix('.')}, across all sites."
     asked = {"shapes": " --window 1d", "motifs": " --window 1d --word 4 --normalize window"}
     example = f"veilmine federate {kind.name} north DATASET{asked.get(kind.name, '')} --epsilon 1"
-    command(group, name=kind.name, example=example, common=kind.common)(find)
+    command(example, name=kind.name, common=kind.common, group=federate)(find)
 
 
+@command(_LEARN, common="epsilon schema target sites output", group=federate)
 def learn(
     folder: SiteFolder,
     dataset: DatasetName,
     output: ModelOutput,
     spec: LearnRun,
-    format: Annotated[
-        str, Option("--format", metavar="table|json", help="Of the facts of the run.")
-    ] = "table",
+    format: str = option("table", "table|json", "Of the facts of the run."),
 ) -> None:
     """Learn one model of the rows of all sites. Without --epsilon, on exact pooled counts."""
     if format.lower() not in ("table", "json"):
@@ -98,12 +80,16 @@ def learn(
         )
 
 
+@command(
+    "veilmine federate confirm north patients rules.json --epsilon 1 --schema s.json",
+    group=federate,
+)
 def confirm(
     folder: SiteFolder,
     dataset: DatasetName,
     result: Annotated[
         Path,
-        Argument(metavar="RESULT.json", help="What itemsets or rules wrote. All sites see it."),
+        Argument("RESULT.json", "What itemsets or rules wrote. All sites see it."),
     ],
     spec: ConfirmRun,
     output: Output,
@@ -111,3 +97,8 @@ def confirm(
     """Count saved itemsets or rules on the rows of all sites, and say which rules stand."""
     site = open_site(folder)
     show(site.confirm(dataset, result, **spec.keywords()), output, dataset)
+
+
+for _kind in all_kinds():
+    if _kind.pooled:
+        _add(_kind)

@@ -3,34 +3,28 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
-
-from veilmine.cli.command import command, subcommands
+from veilmine.cli.command import Argument, Group, command
 from veilmine.cli.output import Output, emit
 from veilmine.cli.terminal import tell
 from veilmine.errors import warn
+from veilmine.spec import option, required
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-LedgerFile = Annotated[Path, Argument(metavar="FILE", help="The ledger: one for each data set.")]
+LedgerFile = Annotated[Path, Argument("FILE", "The ledger: one for each data set.")]
 
 _CREATE = "veilmine ledger create patients.ledger --epsilon 3 --delta 1e-8"
 
 
-def register(app: typer.Typer) -> None:
-    group = subcommands(
-        app, "ledger", help="Keep the total budget of differentially private runs.", example=_CREATE
-    )
-    command(group, example=_CREATE)(create)
-    command(group, example="veilmine ledger show patients.ledger")(show)
+ledger = Group("ledger", "Keep the total budget of differentially private runs.", _CREATE)
 
 
+@command(_CREATE, group=ledger)
 def create(
     file: LedgerFile,
-    epsilon: Annotated[float, Option(metavar="E", help="Of all runs together.")],
-    delta: Annotated[float, Option(metavar="D", help="Of all runs together.")],
+    epsilon: float = required("E", "Of all runs together."),
+    delta: float = required("D", "Of all runs together."),
 ) -> None:
     """Start a ledger with a total budget. Runs are charged to it with --ledger FILE."""
     from veilmine.guarantee.privacy import MAX_EPSILON
@@ -42,12 +36,11 @@ def create(
         warn(f"Once more than epsilon {MAX_EPSILON} is spent, the protection is not meaningful.")
 
 
+@command("veilmine ledger show patients.ledger", group=ledger)
 def show(
     file: LedgerFile,
     output: Output,
-    period: Annotated[
-        str | None, Option(metavar="COL=FROM,TO", help="For a run on this period alone.")
-    ] = None,
+    period: str | None = option(None, "COL=FROM,TO", "For a run on this period alone."),
 ) -> None:
     """What was spent, on which runs, and what is left."""
     from veilmine.privacy.dp.ledger import Ledger

@@ -1,63 +1,33 @@
-"""`veilmine protect`, `audit` and `schema`."""
+"""`veilmine protect` and `audit`: t-closeness."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
-
-from veilmine.api.specs import SchemaSpec
-from veilmine.cli.arguments import Data, ModelFile
-from veilmine.cli.command import command
-from veilmine.cli.output import Output, emit, save_model
+import veilmine as vm
+from veilmine.cli.arguments import ModelFile
+from veilmine.cli.command import Argument, command
+from veilmine.cli.output import Output, emit, protection_of, save_model
 from veilmine.cli.terminal import tell
 from veilmine.errors import RefusedError
-from veilmine.io.locations.outputs import keep_on_failure
-from veilmine.io.output.options import Force, ModelOutput
+from veilmine.io.output.options import ModelOutput
 from veilmine.privacy.closeness.options import AuditOptions, ProtectOptions
 from veilmine.spec import option
 
 
-class _SchemaFile(Force):
-    output: str | None = option(
-        None, "FILE", "The JSON file to write.", flag="--output -o", writes=True
-    )
-
-
-def register(app: typer.Typer) -> None:
-    command(
-        app, example="veilmine schema patients.csv -o draft.json", common="epsilon person output"
-    )(schema)
-    command(
-        app,
-        example="veilmine protect patients.vmine --sensitive diagnosis --t 0.2 -o release.vmine",
-    )(protect)
-    command(
-        app,
-        example="veilmine audit release.vmine --sensitive diagnosis",
-        common="sensitive order output",
-    )(audit)
-
-
+@command("veilmine protect patients.vmine --sensitive diagnosis --t 0.2 -o release.vmine")
 def protect(
     model: ModelFile,
-    output: ModelOutput,
     spec: ProtectOptions,
-    format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="Of the cost: table, json or csv.")
-    ] = None,
+    output: ModelOutput,
+    format: str | None = option(None, "NAME", "Of the cost: table, json or csv."),
 ) -> None:
     """Make a t-close release of a model, and print which supports it moved."""
-    printing = Output(format=format)
     import pyarrow as pa
 
     from veilmine.density.model import load
-    from veilmine.privacy.closeness.compare import compare
-    from veilmine.privacy.closeness.protect import protect as protect_model
 
-    working = load(model)
-    release = protect_model(working, **spec.keywords())
-    cost = compare(working, release)
+    printing, working = Output(format=format), load(model)
+    release = vm.protect(working, **spec.keywords())
+    cost = vm.compare(working, release)
     save_model(release, output)
     tell("The cost comes from the working model. Do not hand it on with the release.")
     emit(
@@ -70,8 +40,9 @@ def protect(
     )
 
 
+@command("veilmine audit release.vmine --sensitive diagnosis", common="sensitive order output")
 def audit(
-    source: Annotated[list[str], Argument(metavar="SOURCE", help="A release, a model or a table.")],
+    source: Annotated[list[str], Argument("SOURCE", "A release, a model or a table.")],
     spec: AuditOptions,
     output: Output,
 ) -> None:
@@ -81,9 +52,7 @@ def audit(
     """
     import pyarrow as pa
 
-    from veilmine.privacy.closeness.audit import audit as audit_source
-
-    found = audit_source(source, **spec.keywords())
+    found = vm.audit(source, **spec.keywords())
     emit(
         output,
         table=lambda: pa.Table.from_pylist(found["worst"]),
@@ -95,8 +64,6 @@ def audit(
 
 
 def _verdict(found: dict[str, Any]) -> str:
-    from veilmine.density.model import NO_GUARANTEE
-
     error = f" +/- {found['error']:.1g}" if found["error"] else ""
     lines = [
         f"t {'=' if found['exact'] else '>='} {found['t']:.4f}{error} ({found['distance']}) for "
@@ -106,35 +73,9 @@ def _verdict(found: dict[str, Any]) -> str:
         lines.append(f"k = {found['k']:,} and l = {found['l']:,}, if all other columns are known.")
     else:
         stated = found["guarantee"]
-        lines.append(f"The file states: {stated['summary']}" if stated else NO_GUARANTEE)
+        lines.append("The file states: " * bool(stated) + protection_of(stated))
     if found["holds"] is not None:
         lines.append(f"Recomputed from its trees, that {'holds' if found['holds'] else 'FAILS'}.")
     if not found["exact"]:
         lines.append("Only the likeliest rows were tried, so others may reveal more.")
     return "\n".join(lines)
-
-
-def schema(
-    data: Data,
-    spec: SchemaSpec,
-    target: _SchemaFile,
-) -> None:
-    """Find the columns, values and bins: under noise with --epsilon, or as a draft to review."""
-    output = target.output
-    import json
-
-    from veilmine._runtime.atomic import atomic_write
-    from veilmine.api.schema import draft_schema
-    from veilmine.io.output.escaping import escape_controls
-
-    draft = draft_schema(data, **spec.keywords())
-    text = json.dumps(draft, indent=2, ensure_ascii=False)
-    keep_on_failure(lambda kept: Path(kept).write_bytes(text.encode()), ".json")
-    if output is None:
-        print(escape_controls(text, keep="\n"))
-    else:
-        with atomic_write(output) as file:
-            file.write(f"{text}\n".encode())
-        tell(f"Wrote {output}.")
-    if "guarantee" in draft:
-        tell(draft["guarantee"]["summary"])

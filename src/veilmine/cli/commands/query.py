@@ -1,40 +1,77 @@
-"""`veilmine query`, `sample` and `score`: asking a model about rows."""
+"""`veilmine inspect`, `query`, `sample` and `score`: asking a model."""
 
-from typing import Annotated
-
-import typer
-from typer import Argument, Option
+from typing import TYPE_CHECKING, Annotated, Any
 
 from veilmine.cli.arguments import Data, ModelFile
-from veilmine.cli.command import command
-from veilmine.cli.output import Output, emit
+from veilmine.cli.command import Argument, command
+from veilmine.cli.output import Output, emit, protection_of, table_of
+from veilmine.density.query.options import GivenOption, SampleOptions
 from veilmine.io.options import ReadOptions
-from veilmine.itemsets.request import GivenOption
+from veilmine.spec import option
+
+if TYPE_CHECKING:
+    from veilmine.density.model import Model
 
 
-def register(app: typer.Typer) -> None:
-    command(app, example="veilmine query patients.vmine smoker=yes --given 'age>=60'")(query)
-    command(app, example="veilmine sample patients.vmine -n 1000 -o synthetic.csv")(sample)
-    command(app, example="veilmine score patients.vmine new.csv --outliers 10")(score)
+def _opened(path: str) -> "Model":
+    from veilmine.density.model import load
+
+    return load(path)
 
 
+@command("veilmine inspect patients.vmine")
+def inspect(model: ModelFile, output: Output) -> None:
+    """What a model holds: its protection, its columns, and which depend on which."""
+    described = _opened(model).describe()
+    emit(
+        output,
+        table=lambda: table_of([*map(_column_row, described["columns"])]),
+        document=lambda: described,
+        heading=_heading(described),
+    )
+
+
+def _heading(described: dict[str, Any]) -> str:
+    kind = "items" if described["baskets"] else "columns"
+    lines = [
+        protection_of(described["guarantee"]),
+        f"{described['rows']:,} rows, {len(described['columns']):,} {kind}, "
+        f"{described['chains']} chains, {described['leaves']:,} leaves.",
+    ]
+    if own := described.get("weighted"):
+        lines.append(f"Weighted by {own['column']}: {own['effective_rows']:,.0f} effective rows.")
+    if half_life := described["settings"]["half_life"]:
+        lines.append(f"{described['rows_seen']:,} rows were seen; the half-life is {half_life:g}.")
+    if floor := described["support_floor"]:
+        lines.append(f"It can be mined at supports above {floor:.3g}.")
+    if described["left_out"]:
+        lines.append(f"Left out: {', '.join(described['left_out'])}.")
+    return "\n".join(lines)
+
+
+def _column_row(column: dict[str, Any]) -> dict[str, Any]:
+    label, share = max(column["values"].items(), key=lambda each: each[1], default=("", 0.0))
+    return {
+        "column": column["name"],
+        "kind": column["kind"],
+        "values": len(column["values"]),
+        "commonest": label,
+        "share": share,
+        "depends on": list(column["depends_on"])[:3],
+    }
+
+
+@command("veilmine query patients.vmine smoker=yes --given 'age>=60'")
 def query(
     model: ModelFile,
-    items: Annotated[
-        list[str], Argument(metavar="ITEM...", help="Such as job=nurse, 'age<40' or 'age=[30,40)'.")
-    ],
-    output: Output,
+    items: Annotated[list[str], Argument("ITEM", "Such as job=nurse, 'age<40' or 'age=[30,40)'.")],
     evidence: GivenOption,
+    output: Output,
 ) -> None:
     """The probability of all the items together, with a 95% interval for the population."""
-    import numpy as np
-    import pyarrow as pa
-
-    from veilmine.density.model import load
     from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED
-    from veilmine.io.arrow import arrow_numbers
 
-    loaded, given = load(model), evidence.given
+    loaded, given = _opened(model), evidence.given
     estimate, column = loaded.query(items, given=given), loaded._stream.settings.row_weight
     numbers = {name: getattr(estimate, name) for name in ("probability", "error", "low", "high")}
     asked = ", ".join(items) + (f" | {', '.join(given)}" if given else "")
@@ -44,58 +81,39 @@ def query(
         interval = f" (95% interval {estimate.low:.4g} to {estimate.high:.4g})"
     if column is not None:
         interval += f"\nWeighted by {column}."
-
-    def table() -> pa.Table:
-        values = np.array([*numbers.values()], np.float64)[:, None]
-        columns = [arrow_numbers(value, valid=~np.isnan(value)) for value in values]
-        return pa.Table.from_arrays(columns, names=list(numbers))
-
     emit(
         output,
-        table=table,
+        table=lambda: table_of([numbers]),
         document=lambda: {**numbers, **({"altered": True} if estimate.altered else {})},
         text=lambda: f"P({asked}) = {estimate.probability:.4g}{interval}",
     )
 
 
-def sample(
-    model: ModelFile,
-    n: Annotated[int, Option("-n", "--rows", metavar="N", help="How many rows to draw.")],
-    output: Output,
-    evidence: GivenOption,
-    require: Annotated[
-        list[str] | None,
-        Option(metavar="A>=B", help="Keep only rows that meet this, such as 'left>=admitted'."),
-    ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Another seed gives other rows.")] = 0,
-) -> None:
+@command("veilmine sample patients.vmine -n 1000 -o synthetic.csv", common="n given output")
+def sample(model: ModelFile, spec: SampleOptions, output: Output) -> None:
     """Draw synthetic rows. They have the model's protection, and no more."""
-    from veilmine.density.model import load
-
-    batches = load(model).sample_batches(n, given=evidence.given, require=require or (), seed=seed)
+    batches = _opened(model).sample_batches(**spec.keywords())
     emit(output, table=lambda: batches)
 
 
+@command("veilmine score patients.vmine new.csv --outliers 10", common="outliers output")
 def score(
     model: ModelFile,
     data: Data,
     reading: ReadOptions,
     output: Output,
-    outliers: Annotated[
-        int | None,
-        Option(metavar="K", help="Only the K least probable rows, numbered from 0, lowest first."),
-    ] = None,
+    outliers: int | None = option(
+        None, "K", "Only the K least probable rows, numbered from 0, lowest first."
+    ),
 ) -> None:
     """The natural logarithm of each row's probability, in the order of the rows."""
     import pyarrow as pa
 
-    from veilmine.density.model import load
     from veilmine.io.arrow import arrow_numbers
 
-    loaded = load(model)
     if outliers is None:
-        scores = loaded.score_samples(data, **reading.keywords())
+        scores = _opened(model).score_samples(data, **reading.keywords())
         table = pa.Table.from_arrays([arrow_numbers(scores)], names=["log_density"])
     else:
-        table = loaded.outliers(data, top=outliers, **reading.keywords())
+        table = _opened(model).outliers(data, top=outliers, **reading.keywords())
     emit(output, table=lambda: table)

@@ -1,7 +1,7 @@
 """Hard and soft evidence: items, ranges and probabilities, as weights on codes."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -19,11 +19,9 @@ from veilmine.data.items import (
     parse_value,
 )
 from veilmine.density.density import Density
+from veilmine.density.query.options import Statements as Statements
 from veilmine.errors import InputError
 from veilmine.io.names import listing
-
-Statements = str | Iterable[str] | Mapping[str, Any] | None
-"""Items such as `age>=30`, or a mapping from columns to values; see `Model.probability`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,6 @@
-"""`veilmine site` and `veilmine relay`."""
+"""`veilmine site` and `veilmine relay`. Importing a module adds its commands to `site`."""
 
-import typer
+from veilmine.cli.commands.sites import oversight, upkeep
+from veilmine.cli.commands.sites.site import site
 
-from veilmine.cli.commands.sites import oversight, relay, site, upkeep
-
-
-def register(app: typer.Typer) -> None:
-    group = site.register(app)
-    oversight.register(group)
-    upkeep.register(group)
-    relay.register(app)
+__all__ = ["oversight", "site", "upkeep"]

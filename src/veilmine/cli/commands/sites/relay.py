@@ -3,43 +3,29 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
-
 from veilmine.checks import real_number, whole_number
-from veilmine.cli.command import command
+from veilmine.cli.command import Argument, command
 from veilmine.cli.terminal import tell
 from veilmine.federation import RELAY_CONNECTIONS, RELAY_IDLE
+from veilmine.spec import option, required
 
 
-def register(app: typer.Typer) -> None:
-    command(
-        app,
-        example="""
-            veilmine relay north.json east.json south.json --listen 0.0.0.0:7400
-            veilmine relay cards --listen 0.0.0.0:443 --certificate chain.pem --key key.pem
-        """,
-    )(relay)
-
-
+@command("""
+    veilmine relay north.json east.json south.json --listen 0.0.0.0:7400
+    veilmine relay cards --listen 0.0.0.0:443 --certificate chain.pem --key key.pem
+""")
 def relay(
     cards: Annotated[
         list[Path],
-        Argument(metavar="CARD...", help="The cards of the sites to admit, or folders of them."),
+        Argument("CARD", "The cards of the sites to admit, or folders of them."),
     ],
-    listen: Annotated[str, Option(metavar="HOST:PORT", help="Where the sites reach the relay.")],
-    certificate: Annotated[
-        Path | None, Option(metavar="FILE", help="A certificate chain in PEM, to serve wss://.")
-    ] = None,
-    key: Annotated[
-        Path | None, Option(metavar="FILE", help="Its private key, if that is another file.")
-    ] = None,
-    max_connections: Annotated[
-        int, Option(metavar="N", help="A run takes five for each site.")
-    ] = RELAY_CONNECTIONS,
-    idle: Annotated[
-        float, Option(metavar="SECONDS", help="After which a call that carries nothing is ended.")
-    ] = RELAY_IDLE,
+    listen: str = required("HOST:PORT", "Where the sites reach the relay."),
+    certificate: Path | None = option(None, "FILE", "A certificate chain in PEM, to serve wss://."),
+    key: Path | None = option(None, "FILE", "Its private key, if that is another file."),
+    max_connections: int = option(RELAY_CONNECTIONS, "N", "A run takes five for each site."),
+    idle: float = option(
+        RELAY_IDLE, "SECONDS", "After which a call that carries nothing is ended."
+    ),
 ) -> None:
     """Pass bytes between sites that open no port, until stopped.
 

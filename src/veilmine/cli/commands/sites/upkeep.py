@@ -1,56 +1,45 @@
 """`veilmine site status`, `rekey` and `move`: looking after a site that is in use."""
 
-from typing import Annotated, Any
-
-import typer
-from typer import Option
+from typing import Any
 
 from veilmine.cli.command import command
 from veilmine.cli.commands.sites.site import (
-    Address,
-    RelayAddress,
     SiteFolder,
+    Whereabouts,
     open_site,
-    text_table,
+    site,
 )
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import Output, emit, table_of
 from veilmine.cli.terminal import tell
 from veilmine.federation import TIMEOUT
+from veilmine.spec import option
 
 
-def register(group: typer.Typer) -> None:
-    command(group, example="veilmine site status north")(status)
-    command(group, example="veilmine site rekey north")(rekey)
-    command(group, example="veilmine site move north --relay wss://relay.example.org")(move)
-
-
+@command("veilmine site status north", group=site)
 def status(
     folder: SiteFolder,
     output: Output,
-    timeout: Annotated[
-        float, Option(metavar="SECONDS", help="After which a silent partner is given up.")
-    ] = TIMEOUT / 2,
+    timeout: float = option(TIMEOUT / 2, "SECONDS", "After which a silent partner is given up."),
 ) -> None:
     """Which partners can be reached, and the budget that each data set has left."""
     found = open_site(folder).status(timeout=timeout)
     names = ["name", "address", "reachable", "seconds", "problem"]
     emit(
         output,
-        table=lambda: text_table(names, found["partners"]),
+        table=lambda: table_of(found["partners"], names),
         document=lambda: found,
         text=lambda: _status_text(found),
     )
 
 
+@command("veilmine site rekey north", group=site)
 def rekey(
     folder: SiteFolder,
-    lost: Annotated[
-        bool, Option("--lost", help="The old key is gone, and cannot sign for the new one.")
-    ] = False,
+    lost: bool = option(False, "", "The old key is gone, and cannot sign for the new one."),
 ) -> None:
     """Replace a site's key and card. Its policy, partners, ledgers and history stay."""
-    site = open_site(folder)
-    tell(f"{site.name} has a new key, with the fingerprint {site.rekey(lost=lost)}.")
+    own = open_site(folder)
+    tell(f"{own.name} has a new key, with the fingerprint {own.rekey(lost=lost)}.")
     tell(
         f"Hand {folder / 'card.json'} to any relay's operator, and to each partner for "
         "'veilmine site trust --replace'. Until then they refuse this site."
@@ -59,9 +48,10 @@ def rekey(
         tell("Data sets that have answered need 'veilmine site consent' at every site.")
 
 
-def move(folder: SiteFolder, address: Address = None, relay: RelayAddress = None) -> None:
+@command("veilmine site move north --relay wss://relay.example.org", group=site)
+def move(folder: SiteFolder, where: Whereabouts) -> None:
     """Put another address, or a relay, on a site's card. Its key stays."""
-    open_site(folder).move(address=address, relay=relay)
+    open_site(folder).move(**where.keywords())
     tell(
         f"Hand {folder / 'card.json'} to any relay's operator, and to each partner for "
         "'veilmine site trust'. Then start 'veilmine site serve' again."
