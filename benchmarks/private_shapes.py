@@ -10,8 +10,8 @@ from sklearn.cluster import KMeans
 
 from benchmarks.datasets import FOLDER
 from benchmarks.measuring import table
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.series_units import SeriesSource

@@ -6,9 +6,9 @@ import pytest
 import veilmine as vm
 from veilmine.density.model import model_of
 from veilmine.density.settings import Settings
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.privacy import Closeness, Privacy
 from veilmine.guarantee.provenance import Period, Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 
 CLOSE = Privacy(closeness=Closeness(t=0.2, sensitive=("ill",), order=None, min_group=10))

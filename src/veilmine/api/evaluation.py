@@ -34,6 +34,7 @@ from veilmine.data.weights import WeightedBatch
 from veilmine.density.model import learn
 from veilmine.density.settings import LearningOptions
 from veilmine.errors import InputError, as_written, warn
+from veilmine.guarantee.budget import Budget
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import is_stream, paths_of
 from veilmine.io.options import ReadOptions
@@ -51,7 +52,6 @@ from veilmine.itemsets.source import (
 )
 from veilmine.itemsets.thresholds import LADDER, at_lowest_step, find_itemsets
 from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.reading import read_cells
 from veilmine.privacy.dp.noisy_sums import LocalSums

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, get_args
 from veilmine.checks import choice
 from veilmine.density.settings import LearningOptions, ModelOptions
 from veilmine.errors import InputError
-from veilmine.io.options import ReadOptions, columns_in
+from veilmine.guarantee.options import (
+    LedgerOptions,
+    PrivacyOptions,
+    ReleaseOptions,
+    ReleaseRequest,
+    SeriesPrivacy,
+)
+from veilmine.io.options import ClusterOptions, JoiningOptions, ReadOptions
 from veilmine.io.output.options import Force
 from veilmine.itemsets.request import (
     DEFAULT_WINDOW,
@@ -21,38 +28,13 @@ from veilmine.itemsets.request import (
     SignificantOption,
     check_support,
 )
-from veilmine.privacy.dp.options import (
-    LedgerOptions,
-    PrivacyOptions,
-    ReleaseOptions,
-    ReleaseRequest,
-    SeriesPrivacy,
-)
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import SeriesReading
 from veilmine.series.shapes.parameters import ShapeOptions
-from veilmine.spec import Spec, option, real, whole
+from veilmine.spec import option, real, whole
 
 if TYPE_CHECKING:
     from veilmine.density.model import Model
-
-
-class ClusterOptions(Spec, heading="Scale"):
-    scheduler: Any = option(
-        None,
-        "ADDRESS|local",
-        "Read the files on this Dask cluster, or start one here. In Python it may be a "
-        "`distributed.Client`, and a Dask frame needs none.",
-    )
-
-
-class JoiningOptions(ReadOptions):
-    """Reading in which order lines bring along the columns that other options name."""
-
-    def _check(self) -> None:
-        if self.item is not None:
-            named = (getattr(self, name, None) for name in ("target", "given", "adjust"))
-            self._set(groups=columns_in(self.groups, *named))
 
 
 class LearnSpec(

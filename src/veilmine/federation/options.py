@@ -7,10 +7,10 @@ from typing import Any, Literal
 from veilmine.density.settings import FloorOption, TreeOptions
 from veilmine.errors import InputError
 from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.guarantee.options import MAX_ROWS, BudgetOptions, ReleaseRequest, SeriesPrivacy
 from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
 from veilmine.itemsets.request import SignificantOption
 from veilmine.kinds import Kind
-from veilmine.privacy.dp.options import MAX_ROWS, BudgetOptions, ReleaseRequest, SeriesPrivacy
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import MeterOptions, SeriesColumns
 from veilmine.series.shapes.parameters import ShapeOptions

@@ -1,1 +1,1 @@
-"""What protects a release or a result, and the private runs that it rests on."""
+"""What protects a release or a result: budgets, their options, and the runs that spent them."""

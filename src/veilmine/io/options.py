@@ -210,6 +210,24 @@ class ReadOptions(
             )
 
 
+class ClusterOptions(Spec, heading="Scale"):
+    scheduler: Any = option(
+        None,
+        "ADDRESS|local",
+        "Read the files on this Dask cluster, or start one here. In Python it may be a "
+        "`distributed.Client`, and a Dask frame needs none.",
+    )
+
+
+class JoiningOptions(ReadOptions):
+    """Reading in which order lines bring along the columns that other options name."""
+
+    def _check(self) -> None:
+        if self.item is not None:
+            named = (getattr(self, name, None) for name in ("target", "given", "adjust"))
+            self._set(groups=columns_in(self.groups, *named))
+
+
 def columns_in(*named: Any) -> tuple[str, ...]:
     """The columns that these options' values may name: what stands before each item's sign."""
     texts = (text for value in named for text in as_texts(value))

@@ -15,6 +15,7 @@ from veilmine.density.model import Model, as_model, model_of, settings_for
 from veilmine.density.online.stream import configured
 from veilmine.density.settings import ModelOptions
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.options import ReleaseRequest
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.cells import text_array
 from veilmine.io.labels import one_spelling
@@ -22,7 +23,6 @@ from veilmine.io.names import find_name, listing
 from veilmine.privacy.dp.baskets.merging import merged_baskets
 from veilmine.privacy.dp.composition import pooled
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.privacy.dp.options import ReleaseRequest
 from veilmine.privacy.dp.release import Release, measure_release, rows_a_person
 from veilmine.privacy.dp.tables.merging import merged_table
 

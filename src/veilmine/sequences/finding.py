@@ -15,11 +15,11 @@ from veilmine.cluster.parts import opened
 from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.sums import Source
 from veilmine.errors import InputError
+from veilmine.guarantee.options import LedgerOptions
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.labels import Spellings
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
-from veilmine.privacy.dp.options import LedgerOptions
 from veilmine.sequences.counting import count_exactly
 from veilmine.sequences.growth import Growth
 from veilmine.sequences.kind import EventReading, SequenceSpec

@@ -5,15 +5,20 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from veilmine.api.specs import ClusterOptions
 from veilmine.checks import real_number
 from veilmine.errors import InputError
-from veilmine.io.options import DateOrder, FileOptions, HierarchyOptions, SchemaOption
+from veilmine.guarantee.options import LedgerOptions
+from veilmine.io.options import (
+    ClusterOptions,
+    DateOrder,
+    FileOptions,
+    HierarchyOptions,
+    SchemaOption,
+)
 from veilmine.io.output.options import Output
 from veilmine.io.times.durations import parse_duration, spell_duration
 from veilmine.itemsets.request import check_support
 from veilmine.kinds import Kind
-from veilmine.privacy.dp.options import LedgerOptions
 from veilmine.spec import Spec, option, whole
 
 DEFAULT_TOP = 100

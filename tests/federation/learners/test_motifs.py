@@ -9,7 +9,7 @@ import pytest
 import veilmine as vm
 from tests.federation.sites import SEARCH, pooled_facts, set_policy, share_series, write_series
 from veilmine.federation.runs.job import NoisyJob
-from veilmine.privacy.dp.budget import Budget
+from veilmine.guarantee.budget import Budget
 from veilmine.series.motifs.local_words import LocalSource
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions

@@ -10,7 +10,7 @@ from veilmine.errors import InputError, RefusedError, VeilmineWarning
 from veilmine.federation.protocol.keys import KeyAgreement
 from veilmine.federation.protocol.messages import ProtocolError, Roster, Seat
 from veilmine.federation.runs.session import Session
-from veilmine.privacy.dp.budget import Budget
+from veilmine.guarantee.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.mechanisms import Spending
 

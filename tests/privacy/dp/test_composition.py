@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.guarantee.test_privacy import private
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Period, Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.composition import composed, pooled
 from veilmine.privacy.dp.mechanisms import Spending
 

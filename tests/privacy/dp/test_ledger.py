@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.damage import damaged_bytes, damaged_documents
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Period, Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import charge
 from veilmine.privacy.dp.mechanisms import Spending
 
@@ -24,7 +24,7 @@ LEARN = "learn t.csv --schema s.json --ledger l.json"
 SPENDER = """
 import os, sys, veilmine as vm
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
+from veilmine.guarantee.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 if sys.argv[2] == "crash":
     os.fsync = lambda descriptor: os._exit(9)

@@ -7,8 +7,8 @@ import pytest
 from veilmine.data.parts import LocalParts
 from veilmine.data.sums import Bounded
 from veilmine.errors import warn
+from veilmine.guarantee.budget import Budget, opendp
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget, opendp
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.real_noise
 
 @pytest.fixture(autouse=True)
 def large_deltas(monkeypatch):
-    monkeypatch.setattr("veilmine.privacy.dp.budget.MAX_DELTA", 1)
+    monkeypatch.setattr("veilmine.guarantee.budget.MAX_DELTA", 1)
 
 
 def thresholded(counts):

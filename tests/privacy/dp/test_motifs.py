@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import veilmine as vm
 from tests.series.private import bounded
 from veilmine.cli.main import run
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.motifs import PrivateSearch, UnitWords, WordVector

@@ -19,8 +19,8 @@ import veilmine as vm
 from benchmarks import datasets
 from tests.density import naive
 from tests.privacy.closeness.test_protect import content_of
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 

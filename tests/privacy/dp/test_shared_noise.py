@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
 

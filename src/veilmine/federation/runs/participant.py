@@ -24,9 +24,9 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.guarantee.budget import Budget
 from veilmine.io.output.result import Result
 from veilmine.io.output.writing import json_text
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
 _POLL_SECONDS = 0.25

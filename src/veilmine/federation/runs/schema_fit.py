@@ -23,6 +23,7 @@ from veilmine.errors import InputError, as_written
 from veilmine.federation.runs.sources import table_source
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import Policy
+from veilmine.guarantee.options import MAX_ROWS
 from veilmine.io.names import find_name
 from veilmine.io.options import DEFAULT_BINS, ReadOptions, SchemaSource
 from veilmine.io.readers.objects import texts_of
@@ -30,7 +31,6 @@ from veilmine.privacy.dp.bounded_rows import Coded
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.reading import read_cells
 from veilmine.privacy.dp.noisy_sums import LocalSums
-from veilmine.privacy.dp.options import MAX_ROWS
 from veilmine.series.read.exact import read_series
 
 _EXAMPLES = 5

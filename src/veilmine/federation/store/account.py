@@ -8,8 +8,8 @@ from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.documents import Label
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import Policy, PolicyError
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.guarantee.provenance import Period, Unit
-from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.ledger import Balance, Ledger, balance_of
 from veilmine.privacy.dp.mechanisms import Spending
 

@@ -18,6 +18,7 @@ from veilmine.errors import InputError, NoRowsError, held_warnings
 from veilmine.federation.store.documents import Label, Name, checked_name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError, PrivacyUnit
+from veilmine.guarantee.options import MAX_ROWS
 from veilmine.guarantee.provenance import Period
 from veilmine.io.layout.layout import Layout
 from veilmine.io.locations.paths import (
@@ -29,7 +30,6 @@ from veilmine.io.locations.paths import (
 )
 from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.options import MAX_ROWS
 from veilmine.series.read.series_options import SeriesOptions
 
 _HEADER_BYTES = 256  # Unrelated files that have no row yet may well be equal.

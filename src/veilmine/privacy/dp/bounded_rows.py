@@ -21,12 +21,12 @@ from veilmine.data.sums import MAX_CELLS, Bounded, Source, View
 from veilmine.data.tally import TableTally, Tally, joined, reweighted, tally_of
 from veilmine.density.fitted_baskets import picked
 from veilmine.errors import InputError
+from veilmine.guarantee.options import MAX_ROWS
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.baskets.holdings import OwnedBaskets
-from veilmine.privacy.dp.options import MAX_ROWS
 
 ROW_WEIGHT = 1 << 12
 """What a whole row weighs where rows belong to persons, so that parts of a row are integers."""

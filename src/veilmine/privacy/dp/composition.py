@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import chain
 
 from veilmine.errors import RefusedError
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Period, Run, Unit
-from veilmine.privacy.dp.budget import Budget, Cost
 
 _DATED = ("row", "basket")
 _SIZES = {"row": 0, "window": 0, "basket": 1, "person": 2, "series": 2}

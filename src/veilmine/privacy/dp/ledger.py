@@ -18,9 +18,9 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Fields, ForeignError, Format, Record
 from veilmine._runtime.locks import locked
 from veilmine.errors import InputError, RefusedError
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.guarantee.provenance import Period, Run
 from veilmine.io.locations.formats import check_writable
-from veilmine.privacy.dp.budget import Budget, Cost
 from veilmine.privacy.dp.composition import worst_cost
 
 

@@ -17,9 +17,9 @@ from veilmine._runtime import progress
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import RefusedError, note_cost
+from veilmine.guarantee.budget import Budget, Cost, opendp
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Period, Run, Unit, new_run_id
-from veilmine.privacy.dp.budget import Budget, Cost, opendp
 from veilmine.privacy.dp.ledger import Charge, Ledger, balance_of, charge
 from veilmine.privacy.dp.shared_noise import SharedNoise, rho_of_sum
 

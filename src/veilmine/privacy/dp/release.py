@@ -9,6 +9,7 @@ from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
+from veilmine.guarantee.options import PrivacyOptions, ReleaseRequest
 from veilmine.guarantee.privacy import Privacy
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.layout.votes import open_unit_error
@@ -22,7 +23,6 @@ from veilmine.privacy.dp.look.reading import open_reader, public_schema
 from veilmine.privacy.dp.look.run import Asked, look
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.privacy.dp.options import PrivacyOptions, ReleaseRequest
 from veilmine.privacy.dp.tables.learner import private_table
 from veilmine.privacy.dp.tables.merging import updated_table
 from veilmine.privacy.dp.tables.outcome import Aim

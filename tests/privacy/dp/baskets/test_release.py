@@ -9,7 +9,7 @@ import pytest
 
 import veilmine as vm
 from tests.privacy.dp.test_release import assert_private, few_particles  # noqa: F401
-from veilmine.privacy.dp.budget import Budget, Cost
+from veilmine.guarantee.budget import Budget, Cost
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 NAMES = [f"i{n}" for n in range(40)]

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from tests.series.private import bounded
+from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Unit
-from veilmine.privacy.dp.budget import Budget
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum
 from veilmine.privacy.dp.shapes import queries

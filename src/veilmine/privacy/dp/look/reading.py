@@ -11,6 +11,7 @@ from veilmine.data.hierarchy import Hierarchy
 from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.sums import Bounded, Source, SumQuery, View
 from veilmine.errors import InputError
+from veilmine.guarantee.options import MAX_ROWS
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.votes import settle
@@ -18,7 +19,6 @@ from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.bounded_rows import OwnedRows, bounded_cells
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.privacy.dp.options import MAX_ROWS
 
 FIRST_VOTE_SHARE, SECOND_VOTE_SHARE = 0.001, 0.019
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from veilmine.errors import InputError
+from veilmine.guarantee.budget import DEFAULT_DELTA, Budget
 from veilmine.guarantee.provenance import Period
-from veilmine.privacy.dp.budget import DEFAULT_DELTA, Budget
 from veilmine.spec import Spec, option, whole
 
 MAX_ROWS = 10**6
