@@ -13,7 +13,8 @@ from unittest import mock
 
 import numpy as np
 
-from veilmine.privacy.dp import budget, mechanisms
+from veilmine.guarantee import budget
+from veilmine.privacy.dp import mechanisms
 
 
 class Draws:
