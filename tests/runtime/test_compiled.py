@@ -28,6 +28,13 @@ def test_a_second_process_loads_a_kernel_without_the_compiler(tmp_path):
     (script := tmp_path / "program.py").write_text(PROGRAM)
     runs = [subprocess.check_output([sys.executable, script], text=True, env=ENV) for _ in range(2)]
     assert runs == ["2 1.0 True\n", "2 1.0 False\n"]
+    later = "import numba; numba.version_info = numba.version_info._replace(short=(9, 0));"
+    line = [
+        sys.executable,
+        "-c",
+        f"{later} import runpy; runpy.run_path({str(script)!r}, None, '__main__')",
+    ]
+    assert subprocess.check_output(line, text=True, env=ENV) == "2 1.0 True\n"  # Its own way.
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Keeping BLAS on the calling thread, so that `VEILMINE_THREADS` bounds all that a run uses."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,6 +8,8 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any
 
+ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"], "1")
+"""The environment in which no BLAS starts threads, so that none need be looked for."""
 _lock, _limits, _users = Lock(), ExitStack(), 0
 
 
@@ -19,8 +22,10 @@ def one_blas_thread() -> Iterator[None]:
     """
     global _users
     with _lock:
-        if any(each.num_threads > 1 for each in _libraries(len(sys.modules)).lib_controllers):
-            _limits.enter_context(_libraries(len(sys.modules)).limit(limits=1))
+        if any(os.environ.get(name) != value for name, value in ONE_THREAD.items()):
+            found = _libraries(len(sys.modules))
+            if any(each.num_threads > 1 for each in found.lib_controllers):
+                _limits.enter_context(found.limit(limits=1))
         _users += 1
     try:
         yield

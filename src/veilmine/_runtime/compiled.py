@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import add_symbol
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from veilmine._runtime import progress
@@ -26,6 +26,8 @@ from veilmine._runtime.threads import StopFlag
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SHIPPED = Path(__file__).with_name("shipped")
+_LOADS_QUICKLY = numba.version_info.short <= (0, 68)
+"""Whether `_LoadingContext` is known to suit this numba. A later one loads kernels its own way."""
 
 
 def kernel(function: F) -> F:
@@ -46,6 +48,8 @@ def lean_kernel(function: F) -> F:
 def _compile(function: F, **options: Any) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     compiled._cache = _Cache(function)
+    # numba would search every installed package for extensions, which no kernel here uses.
+    compiled._compilation_chain_init_hook = lambda: None
     return cast(F, compiled)
 
 
@@ -73,10 +77,11 @@ class _Cache(NullCache):  # type: ignore[misc]
         return cache
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        context = _LoadingContext(context) if _LOADS_QUICKLY else context
         for folder in None, *_SHIPPED.glob("*"):
             try:
                 cache = self._own if folder is None else self._shipped(folder)
-                if found := cache.load_overload(signature, _LoadingContext(context)):
+                if found := cache.load_overload(signature, context):
                     return found
             except Exception:  # Unpickling a damaged file may raise anything.
                 with suppress(Exception):
@@ -94,8 +99,9 @@ class _Cache(NullCache):  # type: ignore[misc]
 class _LoadingContext:
     """numba's target context, as far as loading a cached kernel needs it.
 
-    Its own `refresh` imports all that compiling could need, half of SciPy included, which is a
-    third of a short command. Compiled code needs only the symbols of the runtime and of hashing.
+    Its own `refresh` imports all that compiling could need, half of SciPy included, and compiles
+    the counting of references, of which each kernel has a copy. That is half of a short command.
+    Compiled code needs only the symbols of the runtime and of hashing.
     """
 
     def __init__(self, context: Any) -> None:
@@ -103,7 +109,8 @@ class _LoadingContext:
 
     def refresh(self) -> None:
         import_module("numba.cpython.hashing")
-        rtsys.initialize(self._context)
+        for name, address in import_module("numba.core.runtime._nrt_python").c_helpers.items():
+            add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from veilmine._runtime import progress
+from veilmine._runtime.blas import ONE_THREAD
 from veilmine.cli.command import Group, write_sections
 from veilmine.cli.commands.patterns import command_of
 from veilmine.cli.terminal import TerminalDisplay, tell
@@ -142,16 +143,11 @@ def _terminate(number: int, frame: object) -> None:
     raise _Terminated
 
 
-def _shorten_start() -> None:
-    """Loading numba is most of a short run. These settings suit only a process of our own."""
-    gc.set_threshold(100_000)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
 def main() -> None:
-    """The console script."""
+    """The console script. Its settings shorten a run, and suit only a process of our own."""
     signal.signal(signal.SIGTERM, _terminate)
-    _shorten_start()
+    gc.set_threshold(500_000)  # Imports make many objects and no garbage.
+    os.environ.update(ONE_THREAD)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
