@@ -25,8 +25,8 @@ def test_results_that_the_rows_contradict_are_counted_as_false():
         encode_weighted(rows, ReadOptions(), itemsets._origin.domain)[1]
         for rows in (table(400, 100), table(100, 400))
     )
-    assert trust_in(itemsets, rules, same) == (1, 4, 4, 4, 0, 1)
-    assert trust_in(itemsets, rules, reversed_) == (4 / 6, 4, 0, 4, 4, 0)
+    assert trust_in(itemsets, rules, itemsets._origin.domain, same) == (1, 4, 4, 4, 0, 1)
+    assert trust_in(itemsets, rules, itemsets._origin.domain, reversed_) == (4 / 6, 4, 0, 4, 4, 0)
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ from veilmine.api.load import load_result
 from veilmine.api.specs import ConfirmSpec
 from veilmine.cluster.client import is_dask_frame
 from veilmine.cluster.parts import opened
+from veilmine.data.loading import read_rows, tally_all
+from veilmine.data.schema.domain import without_selection
 from veilmine.data.sums import Source
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
@@ -18,11 +19,9 @@ from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file
-from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets, ConfirmedRules
-from veilmine.itemsets.confirmation.exact import count_exactly, from_terms
-from veilmine.itemsets.confirmation.measurement import Measurement
-from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
-from veilmine.itemsets.confirmation.terms import ListedTerms, TermTotals
+from veilmine.itemsets.confirmation.confirmed import Measurement, confirmed
+from veilmine.itemsets.confirmation.exact import ListedTerms, TermTotals, from_terms, terms_in
+from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, PatternList, read_patterns
 from veilmine.kinds import kind_named
 from veilmine.privacy.dp import confirm as private
 from veilmine.privacy.dp.noisy_sums import LocalSums
@@ -53,13 +52,11 @@ def confirm(
     if spec.time is not None:
         raise InputError("`--time` is for sequences. Leave it out.")
     budget, reading = spec.budget, spec.part(ReadOptions)
-    patterns = (
-        read_patterns(result) if budget is None else read_patterns(result, private.MAX_PATTERNS)
-    )
-    patterns.check_confirmable(significant=spec.significant)
+    most = MAX_PATTERNS if budget is None else private.MAX_PATTERNS
+    patterns = read_patterns(result, most, significant=spec.significant)
     if isinstance(data, Model) or any(map(is_model_file, paths_of(data) or ())):
         raise InputError("confirm counts rows, and a model holds none. Name the data.")
-    patterns = replace(patterns, direction=spec.direction or patterns.direction)
+    patterns = patterns.stating(direction=spec.direction or patterns.facts.direction)
     reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
@@ -72,9 +69,7 @@ def confirm(
         with opened(given, spec.scheduler, private=True) as source:
             sums = LocalSums.of(source, local_spending(source, spec, "confirm"))
             measured = private.measure_list(sums, patterns, source.options, spec.max_rows or 1)
-    if patterns.of_rules:
-        return ConfirmedRules(patterns, measured, only_standing=spec.significant)
-    return ConfirmedItemsets(patterns, measured)
+    return confirmed(patterns, measured, only_standing=spec.significant)
 
 
 def _count_exactly(patterns: PatternList, source: Source, scheduler: Any) -> Measurement:
@@ -83,7 +78,10 @@ def _count_exactly(patterns: PatternList, source: Source, scheduler: Any) -> Mea
     if source.options.row_weight is not None and on_dask:
         raise InputError("With `--scheduler`, `--row-weight` needs `--epsilon`. Leave one out.")
     if source.options.row_weight is not None or not (on_dask or source.person):
-        return count_exactly(patterns, source.data, source.options, source.person)
+        rows = read_rows(source.data, without_selection(source.options), person=source.person)
+        return from_terms(
+            patterns, *terms_in(tally_all(rows), patterns, source.options, source.person)
+        )
     with opened(source, scheduler, private=False) as parts:
         terms = LocalSums.of(parts, None).view(ListedTerms.of(patterns, source.options.schema))
         return from_terms(patterns, terms.total(TermTotals()))

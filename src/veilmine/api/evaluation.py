@@ -208,7 +208,7 @@ def _rehearse(
             warn(f"Left out support {support:g}. {as_written(error)}")
         else:
             scores.append(compare("ison", found, true, learning + mining, mining))
-            trust.append(trust_in(found, rules, rows))
+            trust.append(trust_in(found, rules, domain, rows))
     size = round(exact.total / unit)
     terms = str(budget)
     if reading.row_weight is not None:

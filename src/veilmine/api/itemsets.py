@@ -7,12 +7,10 @@ from veilmine.api.specs import ItemsetSpec, LearnSpec, RuleSpec
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
-from veilmine.itemsets.confirmation.confirmed import ConfirmedItemsets
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.results.saved import SavedItemsets
 from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
 from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import find_itemsets
@@ -43,16 +41,14 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
         source: What `frequent_itemsets` takes, or what it returned.
     """
     wanted, request = spec.part(RuleRequest), spec.part(Request, top=None)
-    if isinstance(source, ConfirmedItemsets) or (
-        isinstance(source, SavedItemsets) and source.facts.method == "confirm"
-    ):
-        raise InputError("Confirmed itemsets give no rules. Mine the rules, and confirm those.")
     if isinstance(source, Itemsets):
+        if source._facts.method == "confirm":
+            raise InputError("Confirmed itemsets give no rules. Mine the rules, and confirm those.")
         if late := spec.changed(but=[*RuleRequest.options(), *_AFTER_MINING]):
             raise InputError(
                 f"These itemsets are already mined. Give {late[0].marked} to frequent_itemsets()."
             )
-        return rules_of_itemsets(source, request, wanted)
+        return rules_of_itemsets(source, request, wanted).result()
     is_frame = hasattr(source, "columns") and hasattr(source, "shape")
     if is_frame and {"support", "itemsets"} <= set(map(str, source.columns)):
         raise InputError(
@@ -60,7 +56,7 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
             "to_pandas() or to_polars(), or pass the data."
         )
     request = replace(request, tested=bool(wanted.settled(request.target).significant))
-    return rules_of_source(mining_source(source, request, spec), request, wanted)
+    return rules_of_source(mining_source(source, request, spec), request, wanted).result()
 
 
 def mining_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSource:

@@ -1,18 +1,18 @@
 """Turning mined itemsets into the `Itemsets` result: order, correlations, and why it is empty."""
 
-from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
+from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.results.patterns import Itemsets
-from veilmine.itemsets.results.result import Origin
+from veilmine.itemsets.results.tabular import Columns, rows_of
 from veilmine.itemsets.sets import dictionary_order, lengths_of
-from veilmine.itemsets.statistics.figures import IndexedRows, among_all_rows
+from veilmine.itemsets.statistics.estimates import Estimates
+from veilmine.itemsets.statistics.figures import PatternFigures
 from veilmine.itemsets.thresholds import MinedItemsets
 
 
@@ -23,37 +23,31 @@ def itemsets_of(found: MinedItemsets) -> Itemsets:
     first = [-scores["chi_square"].round(6)] if scores else []
     order = dictionary_order(found.sets, *first, -found.counts, lengths_of(found.sets))
     order = order[: request.top]
-    complete = request.kind == "all" and request.method != "poet" and not len(miner.items.wider)
-    complete &= not request.with_items and request.target is None
-    origin, sets, counts = origin_of(found), found.sets.take(order, axis=0), found.counts[order]
-    bounds = {}
-    if request.intervals and origin.people:
-        rows = IndexedRows(miner.source, miner.items, sets)
-        figures = replace(origin.figures(sets, counts), rows=rows)
-        bounds = figures.bounds(among_all_rows(np.arange(len(sets))), ("support",))
-    scores = {name: values[order] for name, values in scores.items()}
-    count = None if complete else miner.index.count
-    return Itemsets(origin, sets, counts, scores, count, miner.source, bounds)
-
-
-def origin_of(found: MinedItemsets) -> Origin:
-    miner, source = found.miner, found.miner.source
-    return Origin(
-        request=miner.request,
-        items=miner.items,
-        domain=source.domain,
-        size=source.size,
-        total=source.total,
-        min_support=float(found.support),
-        privacy=source.privacy,
-        accuracy=source.accuracy,
-        weighted=source.weighted,
-        people=source.people and (source.people.column, len(np.unique(source.people.numbers))),
-        empty_outcomes=source.empty_outcomes,
+    origin, counts = Origin.of(miner, found.support), found.counts[order]
+    columns: Columns = {"items": found.sets.take(order, axis=0), "support": counts / origin.total}
+    if request.exact and not request.automatic:
+        weighted = miner.source.weighted
+        columns["count"] = counts * (weighted.total / origin.total) if weighted else counts
+    columns |= rows_of(scores, order)
+    if request.intervals:
+        columns |= support_intervals(origin, columns, slice(None))
+    noun = f"{request.kind} itemset".removeprefix("all ")
+    said = origin.lead(len(order), noun), origin.interval_notes()
+    unasked = origin.privacy and not request.intervals
+    unsaved = partial(support_intervals, origin, columns) if unasked else None
+    return Itemsets(
+        miner.items.names, columns, origin.facts, origin.privacy, *said, unsaved, {}, origin
     )
 
 
-def _correlations(found: MinedItemsets, classes: Classes) -> dict[str, NDArray[Any]]:
+def support_intervals(origin: Origin, itemsets: Columns, part: slice) -> Columns:
+    """The bounds and marks of some of the itemsets."""
+    some = rows_of(itemsets, part)
+    figures, entries = PatternFigures(origin, origin.table_of(some)), np.arange(len(some["items"]))
+    return figures.columns(Estimates.bounds, entries + 1) | figures.altered(entries + 1)
+
+
+def _correlations(found: MinedItemsets, classes: Classes) -> Columns:
     """Chi-square, and the class that each itemset favours most."""
     miner, order = found.miner, dictionary_order(found.sets)
     split = np.empty((len(order), len(classes.sizes)), np.int64)

@@ -9,8 +9,8 @@ import numpy as np
 
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.data.domain import EMPTY, OTHER, PRESENT, Domain
-from veilmine.data.items import Span, named_spans
-from veilmine.data.rows import DenseRows, People, Rows, SparseRows
+from veilmine.data.items import Span, item_text, named_spans
+from veilmine.data.rows import People, Rows, SparseRows
 from veilmine.data.weights import RowWeights, WeightedRows
 from veilmine.density.density import Density
 from veilmine.density.uncertainty.accuracy import Accuracy
@@ -18,6 +18,7 @@ from veilmine.errors import InputError, held_warnings
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name
 from veilmine.itemsets.indexes.bitsets import Bitsets
+from veilmine.itemsets.indexes.row_index import Test
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD
 
@@ -62,6 +63,11 @@ class MiningSource:
     @cached_property
     def total(self) -> int:
         return int(self.rows.weights.sum())
+
+    @property
+    def row_count(self) -> float:
+        """The rows of data that all of `rows` stand for, whatever their weights."""
+        return self.weighted.rows if self.weighted else self.size
 
     @cached_property
     def totals(self) -> Ints:
@@ -118,7 +124,7 @@ class MiningSource:
 
     def holds(self, span: Span) -> Flags:
         """Which rows hold an item."""
-        return _holds(self.rows, span)
+        return Test.of(self.domain, span).passed_by(self.rows)
 
     def where(self, kept: Flags) -> "MiningSource":
         """The source with only these rows."""
@@ -146,6 +152,18 @@ class MiningSource:
         if spans[-1][0] != column:
             return spans
         return [(column, code, code) for code in range(self.domain.sizes[column])]
+
+    def stratifying_items(self, adjusted: Sequence[str]) -> list[list[str]]:
+        """For each of these columns, the `values_of` it that can be found again in other rows."""
+        domain, found = self.domain, []
+        for name in adjusted:
+            held = [span[:2] for span in self.values_of(name, "`--adjust`") if self.weight(span)]
+            if domain.baskets:
+                found.append(["!" * (code == EMPTY) + domain.names[at] for at, code in held])
+            else:
+                texts = [item_text(domain, *each) for each in held]
+                found.append([text for text in texts if not text.endswith(f"={OTHER}")] or texts)
+        return found
 
     def other_columns(self, items: Items) -> dict[str, list[Span]]:
         """The `values_of` each column that is not hidden; for baskets, of each of the `items`."""
@@ -183,19 +201,15 @@ class MiningSource:
         if not known.any() or unknown * self.size < 0.5 or unknown <= self.noise(target):
             return source
         source = source.where(known)
-        before, after = (
-            each.weighted.rows if each.weighted else each.size for each in (self, source)
-        )
         if stream := self.stream:
-            held = np.logical_or.reduce([_holds(stream, span) for span in values])
+            held = np.logical_or.reduce([Test.of(self.domain, s).passed_by(stream) for s in values])
             stream = stream.reweighted(stream.weights * held)
         if accuracy := self.accuracy:
             filled = accuracy.evidence.get(at, 1.0) * (np.arange(column.size) != EMPTY)
             evidence = {**accuracy.evidence, **({} if self.domain.baskets else {at: filled})}
             accuracy = replace(accuracy, evidence=evidence, share=accuracy.share * (1 - unknown))
-        return replace(
-            source, stream=stream, accuracy=accuracy, empty_outcomes=round(before - after)
-        )
+        empty = round(self.row_count - source.row_count)
+        return replace(source, stream=stream, accuracy=accuracy, empty_outcomes=empty)
 
     @cached_property
     def _joined(self) -> dict[int, tuple[str, list[Span]]]:
@@ -212,12 +226,3 @@ class MiningSource:
             if len(values) > 1 and several <= _OVERLAP * self.total * (self.density is not None):
                 found |= {span[0]: (name, values) for span in values}
         return found
-
-
-def _holds(rows: Rows, span: Span) -> Flags:
-    column, low, high = span
-    if isinstance(rows, DenseRows):
-        return np.asarray((rows.codes[column] >= low) & (rows.codes[column] <= high))
-    held = np.full(len(rows), low == EMPTY)
-    held[rows.holders[column]] = high == PRESENT
-    return held

@@ -32,6 +32,11 @@ def check_support(flag: str, support: Any) -> float:
         raise InputError(f"{as_written(error)} {advice}") from None
 
 
+def side_of(direction: Direction | None) -> str:
+    """In words, where a significant rule's ratio lies with respect to 1."""
+    return {"lower": "below", "both": "other than"}.get(direction or "", "above")
+
+
 class SearchLimits(Spec, heading="Search"):
     max_len: int | None = option(None, "N", "At most N items in all.", whole())
     draws: int | None = option(
@@ -119,6 +124,10 @@ class Request(MiningOptions):
         """For itemsets, where a target needs counts that are below the threshold."""
         if self.target is not None and self.method == "moment":
             raise InputError("Moment cannot rank itemsets by `--target`. Use `--method apriori`.")
+
+    def support_among(self, rows: float) -> float | None:
+        """The threshold that was given, as a share of so many rows."""
+        return self.min_support if self.min_count is None else self.min_count / max(rows, 1e-300)
 
     def counting(self) -> "Request":
         """The request for rows that are at hand."""
@@ -213,8 +222,7 @@ class RuleRequest(DirectionOption):
 
     def settled(self, target: str | None, *, private: bool = False) -> "RuleRequest":
         """The request with the defaults that suit its target and its source."""
-        aimed = target is not None or self.by_risk
-        unbounded = aimed and self.min_confidence is None and self.min_lift is None
+        unbounded = (target is not None or self.by_risk) and self.unbounded
         return replace(
             self,
             min_confidence=0.0 if unbounded else self.min_confidence,
@@ -224,9 +232,9 @@ class RuleRequest(DirectionOption):
         )
 
     @property
-    def side(self) -> str:
-        """In words, where a significant rule's ratio lies with respect to 1."""
-        return {"lower": "below", "both": "other than"}.get(self.direction or "", "above")
+    def unbounded(self) -> bool:
+        """Whether neither a least confidence nor a least lift was given."""
+        return self.min_confidence is None and self.min_lift is None
 
     @property
     def by_risk(self) -> bool:

@@ -1,7 +1,7 @@
 """Itemsets as the rows of an integer matrix: item numbers first, then `PAD` to the full width."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -37,6 +37,12 @@ def pad_itemsets(items: NDArray[Any], lengths: Ints) -> Sets:
     return sets
 
 
+def sets_of(listed: Collection[Collection[int]]) -> Sets:
+    """The matrix of these itemsets."""
+    items = np.array([item for each in listed for item in each], np.int32)
+    return tidy(pad_itemsets(items, np.array([*map(len, listed)], np.int64)))
+
+
 def stack(parts: Sequence[Sets]) -> Sets:
     """Matrices of any widths, one below another."""
     starts = starts_of([len(part) for part in parts])
@@ -57,7 +63,12 @@ def stack_counted(parts: Sequence[Counted]) -> Counted:
 def tidy(sets: Sets) -> Sets:
     """Each row in rising order, with padding at its end only, in the narrowest matrix."""
     rising = np.sort(sets.view(np.uint32), axis=1).view(np.int32)  # Unsigned, PAD is the largest.
-    return np.ascontiguousarray(rising[:, : lengths_of(rising).max(initial=1)])
+    return trimmed(rising)
+
+
+def trimmed(sets: Sets) -> Sets:
+    """The matrix without the columns that are all padding."""
+    return np.ascontiguousarray(sets[:, : lengths_of(sets).max(initial=1)])
 
 
 def renumber_items(sets: Sets, numbers: NDArray[Any]) -> Sets:
@@ -96,12 +107,18 @@ def dictionary_order(sets: Sets, *before: NDArray[Any]) -> Ints:
     return np.lexsort(keys[::-1])
 
 
+def unique_sets(sets: Sets) -> tuple[Ints, Ints]:
+    """Where each itemset first occurs, in dictionary order; and which of those each row is."""
+    order = dictionary_order(sets)
+    first, places = np.ones(len(sets), np.bool_), np.empty_like(order)
+    first[1:] = (sets[order[1:]] != sets[order[:-1]]).any(axis=1)
+    places[order] = np.cumsum(first) - 1
+    return order[first], places
+
+
 def distinct(sets: Sets) -> Ints:
     """Where each itemset first occurs, in dictionary order."""
-    order = dictionary_order(sets)
-    first = np.ones(len(sets), np.bool_)
-    first[1:] = (sets[order[1:]] != sets[order[:-1]]).any(axis=1)
-    return order[first]
+    return unique_sets(sets)[0]
 
 
 def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

@@ -29,6 +29,7 @@ from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, find_name, name_key
 from veilmine.io.options import ReadOptions, columns_in
+from veilmine.itemsets.indexes.row_index import Test
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.spec import Spec
@@ -238,8 +239,7 @@ def of_rows(
     size = weighted.effective if weighted else float(rows.weights.sum())
     source = MiningSource(domain, rows, size, weighted=weighted, row_weights=weights, people=people)
     for column, shares in allowed.items():
-        codes = np.flatnonzero(shares).tolist()
-        kept = np.any([source.holds((column, code, code)) for code in codes], axis=0)
+        kept = Test(column, shares > 0).passed_by(source.rows)
         if not kept.any():
             raise InputError("The evidence is impossible: no row matches it. Check `--given`.")
         source = replace(source.where(kept), conditioned=frozenset(allowed))

@@ -45,9 +45,7 @@ def find_itemsets(
     source = source.with_known(request.target)
     if source.density is None:
         request = replace(request.counting(), weighted=source.weighted is not None)
-    support = request.min_support
-    if request.min_count is not None:
-        support = request.min_count / source.size
+    support = request.support_among(source.size)
     if support is None and request.method == "moment":
         # The tree needs its threshold before the first row, so the last window is asked for one.
         last = replace(source, stream=None), replace(request, method="apriori", window=None)

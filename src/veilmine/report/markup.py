@@ -6,6 +6,7 @@ from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 from veilmine.io.output.escaping import escape_controls
+from veilmine.itemsets.results.readable import counted as counted
 
 Content: TypeAlias = "Element | str | Iterable[Content] | None"
 
@@ -52,10 +53,6 @@ def terms(entries: Mapping[str, Content]) -> Element:
 def listed(words: Sequence[str], last: str = "and") -> str:
     """Such as "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def percent(share: float) -> str:

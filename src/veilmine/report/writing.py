@@ -11,6 +11,7 @@ from veilmine.io.locations.outputs import check_output, input_files
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file
 from veilmine.io.output.writing import open_output
+from veilmine.itemsets.results.patterns import Patterns
 from veilmine.kinds import kind_named
 from veilmine.report.document import data_name
 from veilmine.report.patterns.page import pattern_page
@@ -53,6 +54,6 @@ def _page(source: Any, name: str | None, spec: ReportSpec) -> bytes:
     return page
 
 
-def pattern_result_page(result: Result, name: str | None) -> bytes:
+def pattern_result_page(result: Patterns[Any], name: str | None) -> bytes:
     """The page of itemsets or rules that are already found."""
     return pattern_page(saved_contents(result), name)

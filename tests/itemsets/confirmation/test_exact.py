@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binomtest, fisher_exact
 
 import veilmine as vm
-from veilmine.itemsets.confirmation.measurement import holm
+from veilmine.itemsets.confirmation.confirmed import holm
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 

@@ -81,12 +81,6 @@ def test_a_faulty_list_is_refused_with_its_line(table, tmp_path, text, said):
         vm.confirm(tmp_path / "list.txt", table)
 
 
-def test_adjusted_rules_are_not_counted_crude(table):
-    adjusted = vm.association_rules(table, target="died=yes", adjust=["pay"])
-    with pytest.raises(vm.InputError, match="adjusted"):
-        vm.confirm(adjusted, table)
-
-
 @pytest.mark.parametrize("empty", [False, True])
 def test_noise_is_not_reported_as_empty_outcomes(table, empty):
     rule = "age>=50 -> died=yes" if empty else "age>=50 -> job=nurse"

@@ -44,6 +44,15 @@ def test_a_column_can_be_the_target_the_evidence_or_the_adjustment(lines, learne
     assert not vm.association_rules(source, target="fish", adjust="store", **options)
 
 
+@pytest.mark.parametrize("adjust", ["store", "lemon"])
+def test_adjusted_rules_of_baskets_are_confirmed_in_their_strata(lines, adjust):
+    rules = vm.association_rules(lines, target="fish", adjust=adjust, significant=False, **LINES)
+    ratios = rules.to_pandas().risk_ratio.tolist()
+    assert ratios and vm.confirm(rules, lines, **LINES).to_pandas().risk_ratio.tolist() == (
+        pytest.approx(ratios, nan_ok=True)
+    )
+
+
 def test_a_joined_column_is_confirmed_too(lines):
     rules = vm.association_rules(lines, target="store=port", **LINES)
     counted = vm.confirm(rules, lines.dropna(), **LINES)

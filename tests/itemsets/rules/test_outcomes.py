@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
+from tests.guarantee.test_privacy import private as privacy
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.errors.VeilmineWarning")
 EVERY = {"target": "died=yes", "significant": False, "prune": False, "intervals": True}
@@ -64,6 +65,27 @@ def test_ratios_intervals_and_reversals_equal_a_naive_twins(table, adjust):
         }
         assert set(rule["reversed_by"]) == turned
     assert len(rules) > 8
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_adjusted_rules_are_confirmed_by_their_adjusted_ratio(table, tmp_path, copies):
+    adjust = ["frail", "male"]
+    mined = vm.association_rules(table, target="died=yes", adjust=adjust, direction="lower")
+    mined.save(tmp_path / "r.json")
+    other = ward(seed=1, size=6000).assign(who=range(6000))
+    found = vm.confirm(tmp_path / "r.json", pd.concat([other] * copies), person="who")
+    rule = by_antecedent(found)["drug=yes"]
+    expected = mantel_haenszel(other, ["drug=yes"], adjust)
+    assert [rule[f"risk_ratio{end}"] for end in ("", "_low", "_high")] == pytest.approx(expected)
+    assert rule["significant"] and rule["lift"] > 1 and "adjusted for frail, male" in str(found)
+
+
+def test_adjusted_rules_are_confirmed_under_noise(table):
+    mined = vm.association_rules(table, adjust="frail", max_len=2, **EVERY, direction="both")
+    listed = mined.to_dict() | {"guarantee": privacy().to_dict()}
+    found = by_antecedent(vm.confirm(listed, table, epsilon=2, privacy_unit="row"))
+    assert found["drug=yes"]["risk_ratio"] == pytest.approx(0.5, abs=0.15)
+    assert found["drug=yes"]["significant"] and not found["colour=red"]["significant"]
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ get.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from veilmine.data.domain import (
     too_many_categories,
 )
 from veilmine.data.items import is_comparison, parse_float, range_of, scale_of_range, split_item
-from veilmine.data.rows import DenseRows, Rows
+from veilmine.data.rows import Rows
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
@@ -31,26 +31,10 @@ from veilmine.io.labels import label_key
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.indexes.row_index import RowIndex
+from veilmine.itemsets.indexes.row_index import RowIndex, Test
 from veilmine.itemsets.sets import Sets
 
 _WHERE = "the list"
-
-
-class Test(NamedTuple):
-    """The codes of one column that meet an item."""
-
-    column: int
-    allowed: Flags
-
-    def passed_by(self, rows: Rows) -> Flags:
-        if isinstance(rows, DenseRows):
-            if len(codes := np.flatnonzero(self.allowed).tolist()) == 1:
-                return np.asarray(rows.codes[self.column] == codes[0])
-            return np.asarray(self.allowed.take(rows.codes[self.column]))
-        passed = np.full(len(rows), self.allowed[EMPTY])
-        passed[rows.holders[self.column]] = self.allowed[PRESENT]
-        return passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +45,13 @@ class CodedItems:
     tests: Sequence[Test]
     given: Sequence[Test]
 
-    def matching(self, rows: Rows) -> Flags:
-        """Which rows match the evidence."""
-        matches = np.ones(len(rows), np.bool_)
-        for test in self.given:
-            matches &= test.passed_by(rows)
-        return matches
-
     def index(self, rows: Rows) -> RowIndex:
-        """For each item, the rows that hold it."""
-        return RowIndex.of((test.passed_by(rows) for test in self.tests), len(rows))
+        """For each item, the rows that match the evidence and hold it."""
+        return RowIndex.of(rows, self.tests, self.given)
 
     def count(self, rows: Rows, sets: Sets) -> Ints:
         """The weight of the rows that match the evidence and hold each itemset."""
-        weights, strata = rows.weights * self.matching(rows), np.zeros(len(rows), np.int32)
-        return self.index(rows).split(sets, weights, strata, 1)[:, 0]
+        return self.index(rows).split(sets, rows.weights, np.zeros(len(rows), np.int32), 1)[:, 0]
 
 
 def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -> CodedItems:
@@ -93,9 +69,10 @@ def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -
         _refuse_soft(text, known)
         return test(text[1:], EMPTY) if text[0] == "!" and text not in places else test(text)
 
-    tests = [test(name) for name in patterns.names]
+    strata = set(chain(*patterns.facts.strata))
+    tests = [statement(name) if name in strata else test(name) for name in patterns.names]
     tests += [Test(tests[item].column, np.ones(2, np.bool_)) for item in patterns.outcomes]
-    given = [_either([statement(text) for text in texts]) for texts in patterns.given]
+    given = [_either([statement(text) for text in texts]) for texts in patterns.facts.evidence]
     return CodedItems(Domain.of_items(list(places)), tests, given)
 
 
@@ -114,14 +91,15 @@ def table_items(
     """
     header = Domain(tuple(Column(name) for name in names))
     stated: dict[str, dict[str, tuple[str, str]]] = {}
-    for text in [*patterns.names, *(text for texts in patterns.given for text in texts)]:
+    evidence = patterns.facts.evidence
+    for text in chain(patterns.names, *evidence):
         if not is_comparison(text):
             raise InputError(
                 f"The item {text[:60]!r} names no column. If the data is baskets, add `--baskets`."
             )
         at, sign, operand = split_item(header, text, _WHERE)
         stated.setdefault(names[at], {})[text] = sign, operand
-    for text in (text for texts in patterns.given for text in texts):
+    for text in chain(*evidence):
         name = next(name for name, own in stated.items() if text in own)
         if "@" in text:
             _refuse_soft(stated[name][text][1], values(name))
@@ -139,7 +117,7 @@ def table_items(
     return CodedItems(
         Domain(tuple(columns) or (Column(names[0], (OTHER,), closed=True),)),
         listed,
-        [_either([tests[text] for text in texts]) for texts in patterns.given],
+        [_either([tests[text] for text in texts]) for texts in evidence],
     )
 
 

@@ -1,24 +1,25 @@
-"""The results of `confirm`: itemsets and rules as measured, beside their earlier figures."""
+"""The result of `confirm`: a list's figures, intervals and verdicts from its `Measurement`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from types import MappingProxyType
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from veilmine._runtime.arrays import Floats, Ints
-from veilmine.io.cells import text_array
-from veilmine.itemsets.confirmation.measurement import FAMILY_ERROR_RATE, Measurement
+from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine.data.weights import WeightedRows
+from veilmine.density.uncertainty.intervals import Figures
+from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.request import RuleRequest
-from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.results.result import MinedResult, Origin
+from veilmine.itemsets.request import side_of
+from veilmine.itemsets.results.facts import Weighted
+from veilmine.itemsets.results.measures import rule_measures
+from veilmine.itemsets.results.readable import counted
+from veilmine.itemsets.results.tabular import Columns, rows_of
+from veilmine.itemsets.statistics.estimates import Estimates
 
-METHOD = "confirm"
-_FINE = 1 << 50
+FAMILY_ERROR_RATE = 0.05
 
 _EXACT = (
     "If these very rows proposed the patterns, this does not allow for the search: confirm on "
@@ -30,129 +31,110 @@ _NOISY = (
 )
 
 
-class _Confirmed(MinedResult[Any]):
-    """What confirmed itemsets and rules have in common. `_kept` are their places in the list."""
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """The counts of a list's `events`, and what is known of their error.
 
-    _patterns: PatternList
-    _measurement: Measurement
-    _kept: Ints
-    extra: Mapping[str, Any] = MappingProxyType({})
-    """Further JSON keys: those of a run across sites."""
+    Attributes:
+        total: The rows that match the evidence.
+        draws: The independent draws that those rows are worth, before any design `effects`.
+        covers: The sources of error that are allowed for, in words.
+        noise: The covariance of each row of counts; None if they are exact.
+        weighted: The rows, if they have weights. Counts are then in proportion to those.
+    """
 
-    def _fields(self) -> dict[str, Any]:
-        return {**super()._fields(), "method": METHOD, **self.extra}
+    counts: Ints
+    total: int
+    draws: float
+    covers: str = "sampling"
+    noise: Floats | None = None
+    effects: Mapping[str, Floats] = field(default_factory=dict)
+    privacy: Privacy | None = None
+    weighted: WeightedRows | None = None
 
-    def _export(self) -> Any:
-        return super()._export()._replace(method=METHOD)
-
-    def _given(self) -> list[str | list[str]]:
-        return [texts[0] if len(texts) == 1 else list(texts) for texts in self._patterns.given]
-
-    def _bounds(self, part: slice) -> dict[str, NDArray[Any]]:
-        bounds = {}
-        for name in self._patterns.earlier:
-            figures = self._measurement.figures(name, self._kept[part])
-            bounds[f"{name}_low"], bounds[f"{name}_high"] = getattr(figures, name)()
-        return bounds
-
-    def _heading(self) -> str:
-        measured, count = self._measurement, len(self._patterns)
-        how = "counted in" if measured.noise is None else "counted with noise in about"
-        given = ", ".join(" or ".join(texts) for texts in self._patterns.given)
-        sites = f" at {', '.join(self.extra['sites'])}" if self.extra else ""
-        lines = [
-            f"{count:,} {'listed' if self._patterns.written else 'saved'} "
-            f"{self.kind.removesuffix('s' * (count == 1))}, {how} {self.rows:,} "
-            f"row{'s' * (self.rows != 1)}{sites}{f' with {given}' * bool(given)}.{self._verdict()}",
-            *self._row_notes(),
-            *([self.privacy.summary] if self.privacy else []),
-            f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
-            _NOISY if self.privacy and self._patterns.private else _EXACT,
-        ]
-        return "\n".join(lines) if count else f"The result lists no {self.kind} to count."
-
-    def _verdict(self) -> str:
-        return ""
-
-    def _beside_earlier(self, table: pa.Table, part: slice, name: str, decimals: int) -> pa.Table:
-        if self._patterns.written:
-            return table
-        earlier = self._patterns.earlier[name][self._kept[part]].tolist()
-        cells = text_array([f"{value:.{decimals}f}" for value in earlier])
-        return table.add_column(table.column_names.index(name), f"earlier {name}", cells)
+    def estimates(self, layers: int, *, adjusted: bool) -> Estimates:
+        """Of each pattern in its first layer or, if `adjusted`, in the others."""
+        rows, total = (np.arange(len(self.counts)) % layers > 0) == adjusted, max(self.total, 1)
+        shares = self.counts[rows] / total
+        noise = None if self.noise is None else self.noise[rows] / total**2
+        figures = Figures(shares, np.maximum(self.draws * shares[:, -1], 1e-9), noise)
+        effects = {name: values[::layers] for name, values in self.effects.items()}
+        return Estimates(figures, effects, layers - 1 if adjusted else 1)
 
 
-class ConfirmedItemsets(_Confirmed, Itemsets):
-    """Saved itemsets, counted afresh."""
-
-    def __init__(self, patterns: PatternList, measured: Measurement) -> None:
-        super().__init__(
-            _origin(patterns, measured), patterns.sets, measured.counts[:, 0], {}, None
+def confirmed(patterns: PatternList, measured: Measurement, *, only_standing: bool) -> Any:
+    """The patterns as they were measured: all of them, or the rules that stand."""
+    listed, weighted, exact = patterns.result, measured.weighted, measured.noise is None
+    counts, total, empty = measured.counts[:: patterns.layers], measured.total, 0
+    if patterns.of_rules and len(counts) and np.ptp(counts[:, -1]) == 0 and not weighted:
+        least = 0 if measured.noise is None else 5 * np.sqrt(measured.noise[0, -1, -1])
+        total, left_out = int(counts[0, -1]), total - int(counts[0, -1])
+        empty = left_out if left_out > least else 0
+    columns: Columns = {**patterns.sides, "support": counts[:, 0] / max(total, 1)}
+    if patterns.of_rules:
+        columns = patterns.sides | _rule_columns(patterns, measured)
+    else:
+        if exact:
+            columns["count"] = counts[:, 0] * (weighted.total / total if weighted else 1)
+        columns |= measured.estimates(1, adjusted=False).bounds()
+    facts = patterns.stating(
+        rows=round(weighted.rows) if weighted else total,
+        weighted=Weighted.of(weighted),
+        empty_outcomes=None if patterns.facts.target is None else empty,
+        method="confirm",
+        person=None,
+        people=0,
+        all_significant=False,
+    ).facts
+    noun = f"{'listed' if patterns.written else 'saved'} {listed.kind[:-1]}"
+    lead = f"{counted(len(listed), noun)}, counted {'in' if exact else 'with noise in about'} "
+    lead += f"{counted(facts.rows, 'row')}{facts.where}."
+    kept = columns["significant"] if only_standing else np.ones(len(listed), np.bool_)
+    if patterns.of_rules:
+        count, ratio = int(columns["significant"].sum()), "risk ratio" if facts.strata else "lift"
+        lead += (
+            f" {count:,} stand{'s' * (count == 1)}: {ratio} {side_of(facts.direction)} 1 beyond "
+            f"chance (Holm at {FAMILY_ERROR_RATE:.0%} over the list)."
         )
-        self._patterns, self._measurement = patterns, measured
-        self._kept = np.arange(len(patterns))
-
-    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
-        return self._bounds(part)
-
-    def _readable(self, part: slice = slice(None)) -> pa.Table:
-        return self._beside_earlier(super()._readable(part), part, "support", 4)
-
-
-class ConfirmedRules(_Confirmed, Rules):
-    """Saved rules, counted afresh; all of them, or those that stand."""
-
-    def __init__(
-        self, patterns: PatternList, measured: Measurement, *, only_standing: bool
-    ) -> None:
-        standing, origin = measured.standing(patterns.direction), _origin(patterns, measured)
-        kept = np.flatnonzero(standing | (not only_standing))
-        counts, bases = measured.counts[:, :3], np.maximum(measured.counts[:, 3:], 1)
-        if len(bases) and np.ptp(bases) == 0 and not measured.weighted:
-            known = int(bases[0, 0])
-            least = 0 if measured.noise is None else 5 * np.sqrt(measured.noise[0, -1, -1])
-            empty = origin.total - known if origin.total - known > least else 0
-            origin = replace(origin, size=known, total=known, empty_outcomes=empty)
-        elif (bases != origin.total).any():  # Each rule's figures are shares of its own base.
-            origin, counts = replace(origin, total=_FINE), np.rint(counts / bases * _FINE)
-        rules = np.arange(counts.size).reshape(-1, 3)[kept]
-        arrays = patterns.sets, counts.ravel().astype(np.int64), rules
-        wanted = RuleRequest(min_confidence=0, direction=patterns.direction)
-        super().__init__(origin, *arrays, wanted, standing[kept])
-        self._patterns, self._measurement, self._kept = patterns, measured, kept
-        self._standing = standing
-
-    def _measures(self, part: slice) -> dict[str, Floats]:
-        with np.errstate(all="ignore"):  # Here a side may be held by no row.
-            return super()._measures(part)
-
-    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
-        bounds, measures = self._bounds(part), self._measures(part)
-        for name, values in bounds.items():
-            values[np.isnan(measures[name.partition("_")[0]])] = np.nan
-        return {**bounds, "significant": self._standing[self._kept[part]]}
-
-    def _readable(self, part: slice = slice(None)) -> pa.Table:
-        return self._beside_earlier(super()._readable(part), part, "lift", 2)
-
-    def _verdict(self) -> str:
-        count, side = int(self._standing.sum()), self._wanted.side
-        return (
-            f" {count:,} stand{'s' * (count == 1)}: lift {side} 1 beyond chance (Holm at "
-            f"{FAMILY_ERROR_RATE:.0%} over the list)."
-        )
+    notes = [
+        f"In brackets: 95% intervals for the population, allowing for {measured.covers}.",
+        _NOISY if measured.privacy and patterns.private else _EXACT,
+    ]
+    if not len(listed):
+        lead, notes = f"The result lists no {listed.kind} to count.", []
+    figure = "lift" if patterns.of_rules else "support"
+    earlier = {} if patterns.written else {f"earlier {figure}": listed._values[figure]}
+    said = lead, notes, partial(rows_of, rows_of(earlier, kept))
+    return type(listed)(patterns.names, rows_of(columns, kept), facts, measured.privacy, *said)
 
 
-def _origin(patterns: PatternList, measured: Measurement) -> Origin:
-    return Origin.of_names(
-        patterns.names,
-        baskets=measured.baskets,
-        method="apriori" if measured.noise is None else "ison",
-        given=patterns.given,
-        target=patterns.target,
-        size=measured.total,
-        total=max(measured.total, 1),
-        min_support=patterns.min_support,
-        privacy=measured.privacy,
-        weighted=measured.weighted,
-    )
+def _rule_columns(patterns: PatternList, measured: Measurement) -> Columns:
+    """Each rule's figures as shares of its own base, and whether it stands.
+
+    The last steps of Holm's procedure are laxer than a two-sided interval, so that must lie on the
+    rule's side of 1 as well.
+    """
+    counts = measured.counts[:: patterns.layers]
+    with np.errstate(all="ignore"):  # Here a side may be held by no row.
+        columns = rule_measures(counts[:, :3], np.maximum(counts[:, 3], 1))
+    tested = measured.estimates(patterns.layers, adjusted=False)
+    for name, values in tested.bounds().items():
+        columns[name] = np.where(np.isnan(columns[name.partition("_")[0]]), np.nan, values)
+    ratio, direction, adjusted = "lift", patterns.facts.direction, patterns.layers > 1
+    if adjusted:
+        ratio, tested = "risk_ratio", measured.estimates(patterns.layers, adjusted=True)
+        columns |= tested.risk_ratios()
+    higher = (columns[f"{ratio}_low"] > 1) & (direction != "lower")
+    lower = (columns[f"{ratio}_high"] < 1) & (direction in ("lower", "both"))
+    sides = [each.p_values(adjusted=adjusted) for each in (tested, tested.negated())]
+    p_values = np.select([higher, lower], sides, 1) * (1 + (direction == "both"))
+    return {**columns, "significant": holm(p_values)}
+
+
+def holm(p_values: Floats) -> Flags:
+    """Which hypotheses Holm's step-down rejects. The tests may depend on each other."""
+    order = np.argsort(p_values)
+    within = p_values[order] * np.arange(len(order), 0, -1) <= FAMILY_ERROR_RATE
+    rejected = np.empty(len(order), np.bool_)
+    rejected[order] = np.logical_and.accumulate(within)
+    return rejected

@@ -1,97 +1,133 @@
 """Counting a list of patterns exactly, with a person's rows as one draw if they are named."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.encoding import encode
 from veilmine.data.loading import read_rows, stated_columns, tally_all
+from veilmine.data.parts import ReadRows
 from veilmine.data.people import split_people
+from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import without_selection
+from veilmine.data.sums import ExactQuery, Source, View
 from veilmine.data.tally import BasketTally, Tally
 from veilmine.data.weights import WeightedRows
 from veilmine.errors import InputError, warn
 from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.names import listing
-from veilmine.io.options import ReadOptions
+from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.io.readers.objects import texts_of
-from veilmine.itemsets.confirmation.coded_items import (
-    CodedItems,
-    basket_items,
-    table_items,
-)
-from veilmine.itemsets.confirmation.measurement import Measurement
-from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
+from veilmine.itemsets.confirmation.confirmed import Measurement
+from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
+from veilmine.itemsets.indexes.row_index import passing
 from veilmine.itemsets.sets import singles, stack
 from veilmine.itemsets.statistics.people import design_effects, overlaps
 
 
-def count_exactly(
-    patterns: PatternList, data: Any, options: ReadOptions, person: str | None
-) -> Measurement:
-    """The exact counts of the patterns in the data."""
-    tally = tally_all(read_rows(data, without_selection(options), person=person))
-    terms, weighted = _terms(patterns, tally, options, person)
-    found = from_terms(patterns, terms, weighted)
-    return replace(found, baskets=isinstance(tally, BasketTally))
+class Terms(NamedTuple):
+    """The counts of a list's itemsets, of its items and of the people, and then their `products`.
+
+    They add up over parts of the data, if no person has rows in two and no row is `weighted`.
+    """
+
+    counts: Floats | Ints
+    weighted: WeightedRows | None = None
 
 
-def exact_terms(
-    patterns: PatternList, tally: Tally, options: ReadOptions, person: str | None
-) -> Ints:
-    """Counts that add up over parts of the data, if no person has rows in two; see `from_terms`."""
-    return _terms(patterns, tally, options, person)[0].astype(np.int64)
+@dataclass(frozen=True)
+class ListedTerms(View[Source, Terms]):
+    """The terms of a list, which is written as a saved result with none of its earlier figures."""
+
+    patterns: dict[str, Any]
+    schema: dict[str, Any] | None
+    columns: tuple[str, ...]
+    """The fields of the schema that the list mentions."""
+
+    @classmethod
+    def of(cls, patterns: PatternList, schema: SchemaSource | None) -> "ListedTerms":
+        listed = patterns.blank(0).result.to_dict()
+        if schema is None:
+            return cls(listed, None, ())
+        read, items = read_schema(schema), [name.casefold() for name in patterns.names]
+        heads = {each.name: tuple(each.name.casefold() + s for s in "=<>!") for each in read.fields}
+        used = (name for name, own in heads.items() if any(item.startswith(own) for item in items))
+        return cls(listed, read.to_document(), tuple(used))
+
+    def needs(self) -> Sequence[str]:
+        return self.columns
+
+    def apply(self, units: Source) -> Terms:
+        patterns = read_patterns(self.patterns)
+        options = without_selection(replace(units.options, schema=self.schema))
+        if isinstance(units.data, ReadRows):
+            batches = iter(units.data.batches)
+        else:
+            batches = (
+                read_rows(units.data, options, person=units.person) if units.data else iter(())
+            )
+        if (first := next(batches, None)) is None:
+            return Terms(np.zeros(_ends(patterns)[-1], np.int64))
+        return terms_in(tally_all(chain([first], batches)), patterns, options, units.person)
 
 
-def _terms(
-    patterns: PatternList, tally: Tally, options: ReadOptions, person: str | None
-) -> tuple[Floats, WeightedRows | None]:
-    """The counts of the itemsets, of the items and of the people, and then their `products`."""
+@dataclass(frozen=True)
+class TermTotals(ExactQuery[Terms]):
+    """The terms themselves."""
+
+    def total(self, rows: Terms) -> Ints:
+        return rows.counts.astype(np.int64)
+
+
+def terms_in(
+    tally: Tally, patterns: PatternList, options: ReadOptions, person: str | None
+) -> Terms:
+    """The terms of a list in one holder's rows."""
     tally, owners = (tally, None) if person is None else split_people(tally, person)
     items, (sets, places) = items_in(tally, patterns, options), patterns.events
-    matching = items.matching(rows := encode(tally, items.domain))
+    matching = passing(rows := encode(tally, items.domain), items.given)
     counts = items.count(rows, stack([sets, singles(np.arange(len(patterns.names)))]))
     people, products = counts[0], counts[places][:, overlaps(places.shape[1])] * 1.0
     if owners is not None:
-        people, weights = len(np.unique(owners.numbers[matching])), rows.weights * matching
-        products = items.index(rows).products(sets, places, weights.astype(float), owners.numbers)
+        people = len(np.unique(owners.numbers[matching]))
+        products = items.index(rows).products(sets, places, rows.weights, owners.numbers)
     weighted = tally.row_weights.where(matching).whole if tally.row_weights else None
-    return np.concatenate([counts, [people], products.ravel()]), weighted
-
-
-def count_terms(patterns: PatternList) -> int:
-    """How many `exact_terms` a list has."""
-    sets, places = patterns.events
-    return len(sets) + len(patterns.names) + 1 + len(places) * int(places.shape[1]) ** 2
+    return Terms(np.concatenate([counts, [people], products.ravel()]), weighted)
 
 
 def from_terms(
     patterns: PatternList, terms: Ints | Floats, weighted: WeightedRows | None = None
 ) -> Measurement:
-    """The measurement of all the parts whose `exact_terms` add up to these."""
-    sets, places = patterns.events
-    ends = np.cumsum([len(sets), len(patterns.names), 1])
-    counts, held, (people,), products = np.split(terms, ends)
+    """The measurement of all the parts whose terms add up to these."""
+    counts, held, (people,), products = np.split(terms, _ends(patterns)[:-1])
     if not (total := int(counts[0])):
-        given = listing([" or ".join(texts) for texts in patterns.given])
+        given = listing([" or ".join(texts) for texts in patterns.facts.evidence])
         raise InputError(f"The result was mined under `--given {given}`, which no row matches.")
-    if absent := [name for name, count in zip(patterns.names, held, strict=True) if not count]:
+    listed = np.unique(stack([*patterns.sides.values()]))
+    if absent := [patterns.names[item] for item in listed[listed >= 0] if not held[item]]:
         warn(
             f"No row holds {listing(absent)}. If that is a surprise, check how the data spells "
             "them, and read it with the options that the result was mined with."
         )
-    size, events = weighted.effective if weighted else float(total), counts[places].astype(np.int64)
-    found = Measurement(events, total, size, patterns.of_baskets, weighted=weighted)
+    size = weighted.effective if weighted else float(total)
+    events = counts[patterns.events[1]].astype(np.int64)
+    found = Measurement(events, total, size, weighted=weighted)
     if people == total:
         return found
     scaled = np.asarray(products * (size / total) ** 2, float).reshape(*events.shape, -1)
-    draws = {
-        key: size / own for key, own in design_effects(events * (size / total), scaled).items()
-    }
     covers = f"the sampling of {int(people):,} {'person' if people == 1 else 'people'}"
-    return replace(found, draws=draws, covers=covers)
+    return replace(found, effects=design_effects(events * (size / total), scaled), covers=covers)
+
+
+def _ends(patterns: PatternList) -> Ints:
+    """Where each part of a list's terms ends."""
+    sets, places = patterns.events
+    return np.cumsum([len(sets), len(patterns.names), 1, places.size * places.shape[1]])
 
 
 def items_in(tally: Tally, patterns: PatternList, options: ReadOptions) -> CodedItems:

@@ -1,35 +1,64 @@
 """`RowIndex`: which rows hold an itemset, for counts by stratum or person and to apply rules."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel, popcount
 from veilmine._runtime.threads import parallel_map
+from veilmine.data.domain import EMPTY, PRESENT, Domain
+from veilmine.data.items import Span
+from veilmine.data.rows import DenseRows, Rows
 from veilmine.itemsets.sets import Sets
 
 _ROWS_A_TASK = 1 << 26
 
 
+class Test(NamedTuple):
+    """The codes of one column that meet an item."""
+
+    column: int
+    allowed: Flags
+
+    @classmethod
+    def of(cls, domain: Domain, span: Span) -> "Test":
+        codes = np.arange(domain.sizes[span[0]])
+        return cls(span[0], (span[1] <= codes) & (codes <= span[2]))
+
+    @property
+    def condition(self) -> tuple[int, Floats]:
+        """The test as `Accuracy` takes it."""
+        return self.column, self.allowed.astype(np.float64)
+
+    def passed_by(self, rows: Rows) -> Flags:
+        if isinstance(rows, DenseRows):
+            if len(codes := np.flatnonzero(self.allowed).tolist()) == 1:
+                return np.asarray(rows.codes[self.column] == codes[0])
+            return np.asarray(self.allowed.take(rows.codes[self.column]))
+        passed = np.full(len(rows), self.allowed[EMPTY])
+        passed[rows.holders[self.column]] = self.allowed[PRESENT]
+        return passed
+
+
 @dataclass(frozen=True, eq=False)
 class RowIndex:
-    """A bitset for each item, in the order of the rows. Item `PAD`, the last, marks every row."""
+    """A bitset for each item, in the order of the rows. The last has all the rows that count."""
 
     bits: Ints
     rows: int
 
     @classmethod
-    def of(cls, holds: Iterable[Flags], rows: int) -> "RowIndex":
-        """From each item's flag for every row; flags that are lacking are false."""
-        packed = [np.packbits(each, bitorder="little") for each in holds]
-        packed.append(np.packbits(np.ones(rows, np.bool_), bitorder="little"))
-        bits = np.zeros((len(packed), -(-rows // 64) * 8), np.uint8)
-        for own, each in zip(bits, packed, strict=True):
-            own[: len(each)] = each
-        return cls(bits.view("<i8"), rows)
+    def of(cls, rows: Rows, tests: Sequence[Test], given: Sequence[Test] = ()) -> "RowIndex":
+        """An item for each test. Only the rows that pass all those `given` hold any itemset."""
+        bits = np.zeros((len(tests) + 1, -(-len(rows) // 64) * 8), np.uint8)
+        packed = bits[:, : -(-len(rows) // 8)]
+        for own, test in zip(packed, tests, strict=False):
+            own[:] = np.packbits(test.passed_by(rows), bitorder="little")
+        packed[-1] = np.packbits(passing(rows, given), bitorder="little")
+        return cls(bits.view("<i8"), len(rows))
 
     def split(self, sets: Sets, weights: Ints, strata: Indexes, size: int) -> Ints:
         """The weight of the rows that hold each itemset, as `[itemset, stratum]`."""
@@ -41,20 +70,20 @@ class RowIndex:
         list(parallel_map(count, self._tasks(len(sets))))
         return counts
 
-    def products(self, sets: Sets, groups: Ints, weights: Floats, persons: Indexes) -> Floats:
+    def products(self, sets: Sets, groups: Ints, weights: Ints, persons: Indexes) -> Floats:
         """Over all persons, the summed products of their weights in two itemsets of a group.
 
         A row of `groups` points into `sets`. The result is `[group, itemset, itemset]`.
         """
         order, size = np.lexsort(groups.T), groups.shape[1]  # Neighbours then share their work.
         sets, groups = np.ascontiguousarray(sets), groups[order]
-        found = np.empty((len(groups), size, size))
+        found, shares = np.empty((len(groups), size, size)), weights.astype(np.float64)
 
         def count(part: slice) -> None:
             totals = np.zeros((size, int(persons.max(initial=0)) + 1))
             own: list[Any] = [totals, np.empty(totals.shape, np.int32), np.zeros(size, np.int64)]
             own += [*self._scratch(), found[part]]
-            _products(sets, groups[part], self.bits, weights, persons, *own)
+            _products(sets, groups[part], self.bits, shares, persons, *own)
 
         list(parallel_map(count, self._tasks(len(groups))))
         return found[np.argsort(order)]
@@ -74,6 +103,14 @@ class RowIndex:
     def _tasks(self, count: int) -> list[slice]:
         step = max(_ROWS_A_TASK // max(self.rows, 1), 16)
         return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def passing(rows: Rows, tests: Sequence[Test]) -> Flags:
+    """Which rows pass all the tests."""
+    passed = np.ones(len(rows), np.bool_)
+    for test in tests:
+        passed &= test.passed_by(rows)
+    return passed
 
 
 @kernel

@@ -5,8 +5,9 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 
 
-def rule_measures(joint: Ints, antecedent: Ints, consequent: Ints, total: int) -> dict[str, Floats]:
-    """From the weight of the rows that hold both sides, each side, and of all rows."""
+def rule_measures(counts: Ints, total: Ints | int) -> dict[str, Floats]:
+    """From the weight of the rows that hold each rule's whole and its sides, and of all rows."""
+    joint, antecedent, consequent = counts.T
     both, left, right = joint / total, antecedent / total, consequent / total
     confidence, leverage = joint / antecedent, both - left * right
     return {

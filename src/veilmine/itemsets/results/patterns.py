@@ -1,30 +1,35 @@
-"""`Itemsets` and `Rules`, the results of mining, held as integer arrays until text is needed."""
+"""`Itemsets` and `Rules`: named columns, from which the JSON, frames and printed table derive.
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+Mined, confirmed and loaded patterns differ only in their columns and their heading.
+"""
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine._runtime.arrays import Floats
 from veilmine._runtime.documents import Fields
+from veilmine.data.items import is_comparison
+from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.options import RecommendOption
-from veilmine.itemsets.miners.search import Count
-from veilmine.itemsets.mining_source import MiningSource
-from veilmine.itemsets.request import RuleRequest
-from veilmine.itemsets.results.exports import Export
-from veilmine.itemsets.results.measures import rule_measures
-from veilmine.itemsets.results.readable import with_intervals
-from veilmine.itemsets.results.result import MinedResult, Origin
-from veilmine.itemsets.results.subset_counts import SubsetCounts
-from veilmine.itemsets.sets import Sets
-from veilmine.itemsets.statistics.figures import among_all_rows
-from veilmine.itemsets.statistics.significance import CORRECTION
+from veilmine.io.output.result import Result
+from veilmine.io.output.writing import Writers
+from veilmine.itemsets.results.exports import with_guarantee, writers_of
+from veilmine.itemsets.results.facts import Facts
+from veilmine.itemsets.results.readable import counted, readable_columns
+from veilmine.itemsets.results.saved import saved_columns
+from veilmine.itemsets.results.tabular import Columns, Tabular, rows_of
 from veilmine.spec import takes
 
-_ENDS = ("_low", "_high")
+if TYPE_CHECKING:
+    from veilmine.itemsets.origin import Origin
+
+T = TypeVar("T")
 
 
 class Itemset(NamedTuple):
@@ -44,131 +49,158 @@ class Rule(NamedTuple):
     lift: float
 
 
-class Itemsets(MinedResult[Itemset]):
-    """Frequent itemsets, the most frequent or the most correlated first."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Patterns(Tabular, Result, Generic[T]):
+    """What itemsets and rules have in common."""
 
-    kind = "itemsets"
+    _record: ClassVar[Any]
 
-    def __init__(
-        self,
-        origin: Origin,
-        sets: Sets,
-        counts: Ints,
-        scores: Mapping[str, NDArray[Any]],
-        count: Count | None,
-        source: MiningSource | None = None,
-        bounds: Mapping[str, NDArray[Any]] | None = None,
-    ) -> None:
-        """`count` gives the supports of subsets, if the result does not hold them all.
+    _item_names: Sequence[str] = field()
+    _values: Columns
+    _facts: Facts
+    privacy: Privacy | None
+    _lead: str
+    """The first sentence of the heading, which the `_notes` on its figures end."""
+    _notes: Sequence[str]
+    _unsaved: Callable[[slice], Columns] | None = None
+    """Columns that a person is shown unasked, and that are worked out only for the rows shown."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Further JSON keys: those of a run across sites."""
 
-        Rules are checked in the `source`. `bounds` are intervals that took its rows to work out.
-        """
-        super().__init__(origin)
-        self._sets, self._counts, self._scores, self._count = sets, counts, scores, count
-        self._source, self._by_person = source, bounds
+    @property
+    def rows(self) -> int:
+        """The rows that supports are shares of."""
+        return self._facts.rows
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The source and an exact `count` hold the rows, so no copy or pickle has them."""
-        count, request = self._count, self._origin.request
-        if count is not None and request.exact and not isinstance(count, SubsetCounts):
-            count = SubsetCounts.of(self._sets, count) if request.automatic else SubsetCounts({})
-        return {**vars(self), "_count": count, "_source": None}
+    @property
+    def min_support(self) -> float:
+        """The threshold in force, whether it was given or chosen."""
+        return self._facts.min_support
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """That of the release that was mined; None if there is no formal guarantee."""
+        return guarantee_of(self.privacy)
 
     def __len__(self) -> int:
-        return len(self._counts)
+        return len(self._values["support"])
 
-    def _records(self, part: slice) -> list[Itemset]:
-        supports = (self._counts[part] / self._origin.total).tolist()
-        return list(map(Itemset, map(tuple, self._names(self._sets[part])), supports))
+    def __iter__(self) -> Iterator[T]:
+        for start in range(0, len(self), 1 << 14):
+            yield from self[start : start + (1 << 14)]
 
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        return {**self._estimates(part), **self._asked_intervals(part)}
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return self[(place := range(len(self))[index]) : place + 1][0]
+        columns = (self._values[name][index] for name in self._record._fields)
+        cells = (map(tuple, self._names(own)) if own.ndim == 2 else own.tolist() for own in columns)
+        return list(map(self._record, *cells))
 
-    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
-        entries = np.arange(len(self))[part]
-        if self._by_person:
-            return {name: values[part] for name, values in self._by_person.items()}
-        bounds = self._figures.bounds(among_all_rows(entries), ("support",))
-        return {**bounds, **self._altered(entries)}
+    def to_arrow(self) -> pa.Table:
+        """An Arrow table in which itemsets are lists of strings; its metadata has any guarantee."""
+        return with_guarantee(super().to_arrow(), self.guarantee)
 
-    def _estimates(self, part: slice) -> dict[str, NDArray[Any]]:
-        asked_exact = self._origin.request.exact and not self._origin.request.automatic
-        return {
-            "items": self._sets[part],
-            "support": self._counts[part] / self._origin.total,
-            **({"count": self._origin.stated_counts(self._counts[part])} if asked_exact else {}),
-            **{name: values[part] for name, values in self._scores.items()},
-        }
+    @property
+    def _exact(self) -> bool:
+        """Whether the figures were counted in rows, without noise."""
+        return self._facts.counted and self.privacy is None
 
-    def _frame_columns(self) -> dict[str, NDArray[Any]]:
-        return {
-            "support": self._counts / self._origin.total,
-            "itemsets": self._sets,
-            **self._scores,
-            **self._asked_intervals(slice(None)),
-        }
+    @property
+    def _of_baskets(self) -> bool:
+        """Whether some item names no column."""
+        return not all(map(is_comparison, self._item_names))
+
+    def _shares(self) -> Floats:
+        """As `[pattern, event]`: the support, and for a rule that of each side too."""
+        return self._values["support"][:, None]
+
+    def _columns(self, part: slice = slice(None)) -> Columns:
+        return rows_of(self._values, part)
+
+    def _shown_columns(self, part: slice) -> Columns:
+        return self._columns(part) | (self._unsaved(part) if self._unsaved else {})
 
     def _readable(self, part: slice = slice(None)) -> pa.Table:
-        columns = self._estimates(part)
-        items = columns.pop("items")
-        if self._shows_intervals:
-            columns = with_intervals(columns, self._intervals(part))
-        return self._table({**columns, "items": items})
+        columns = readable_columns(self._shown_columns(part), self._item_names)
+        if self._facts.all_significant:
+            columns.pop("significant", None)
+        return self._table(columns)
+
+    def _row_notes(self) -> list[str]:
+        """Which rows were counted, and as what."""
+        facts = self._facts
+        notes = [str(facts.weighted)] if facts.weighted else []
+        if facts.empty_outcomes:
+            rows = "about " * (not self._exact) + counted(facts.empty_outcomes, "row")
+            notes.append(f"Left out, as the outcome is empty: {rows}.")
+        if facts.person:
+            people = f"the {facts.people:,} in column {facts.person}"
+            notes.append(f"Tests and intervals count people: {people}.")
+        return notes
+
+    def _heading(self) -> str:
+        sites = [f"Pooled over {', '.join(self.extra['sites'])}."] if "sites" in self.extra else []
+        summary = [self.privacy.summary] if self.privacy else []
+        return "\n".join([self._lead, *sites, *self._row_notes(), *summary, *self._notes])
+
+    def _brief(self) -> str:
+        return " ".join([self._lead, *self._row_notes()])
+
+    def _writers(self) -> Writers:
+        return writers_of(self)
+
+    def _fields(self) -> Fields:
+        return {**msgspec.to_builtins(self._facts), self.kind: self._plain_rows(), **self.extra}
+
+    @classmethod
+    def _restore(cls, fields: Fields) -> Any:
+        own = {kind.kind: kind for kind in (Itemsets, Rules)}.get(fields["kind"])
+        if own is None:
+            raise ValueError(f"it holds {fields['kind'][:20]!r}, and this needs itemsets or rules")
+        facts = msgspec.convert({"rows": 0, "method": "ison", "min_support": 0} | fields, Facts)
+        if len(facts.strata) != len(facts.adjusted_for) or (facts.strata and own is not Rules):
+            raise ValueError(
+                "its `strata` are not those of the columns that rules are adjusted for"
+            )
+        names, columns = saved_columns(fields[own.kind], own._record._fields)
+        count = counted(len(columns["support"]), f"saved {own.kind[:-1]}")
+        lead = f"{count}, from {counted(facts.rows, 'row')}{facts.where}."
+        notes = ["In brackets: 95% intervals for the population."] * ("support_low" in columns)
+        known = {"format", "version", "kind", "guarantee", own.kind, *Facts.__struct_fields__}
+        extra = {key: value for key, value in fields.items() if key not in known}
+        return own(names, columns, facts, Privacy.of(fields["guarantee"]), lead, notes, None, extra)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Itemsets(Patterns[Itemset]):
+    """Frequent itemsets, the most frequent or the most correlated first."""
+
+    kind, _record = "itemsets", Itemset
+
+    _origin: "Origin | None" = None
+    """If they were mined here, what their rules are counted and tested in."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No copy or pickle has the rows."""
+        origin = self._origin and self._origin.without_rows(self._values)
+        return {**vars(self), "_origin": origin}
+
+    def _frame_columns(self) -> Columns:
+        rest = {key: own for key, own in self._values.items() if key not in ("items", "count")}
+        return {"support": rest["support"], "itemsets": self._values["items"], **rest}
 
 
 class _Applying(RecommendOption, ReadOptions):
     pass
 
 
-class Rules(MinedResult[Rule]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Rules(Patterns[Rule]):
     """Association rules, best first."""
 
-    kind = "rules"
+    kind, _record = "rules", Rule
 
-    def __init__(
-        self,
-        origin: Origin,
-        sets: Sets,
-        counts: Ints,
-        rules: Ints,
-        wanted: RuleRequest,
-        significant: Flags | Callable[[], Flags] | None = None,
-        further: Mapping[str, NDArray[Any]] | None = None,
-        *,
-        correction: str = CORRECTION,
-        cut: int = 0,
-    ) -> None:
-        """A row of `rules` points to its whole, antecedent and consequent among `sets`.
-
-        Intervals come with `significant`: a flag for each rule, or a call that works them out.
-        The `further` columns took the rows to work out: risk ratios, `reversed_by`, and intervals
-        by person. `cut` is the number of further rules that `top` left out.
-        """
-        super().__init__(origin)
-        self._significant, self._further, self._cut = significant, further or {}, cut
-        self._sets, self._counts, self._rules = sets, counts, rules
-        self._wanted, self._correction = wanted, correction
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The call that works out significance holds the source."""
-        return {**vars(self), "_significant": self._flags()}
-
-    def __len__(self) -> int:
-        return len(self._rules)
-
-    def _flags(self) -> Flags | None:
-        if callable(self._significant):
-            self._significant = self._significant()
-        return self._significant
-
-    def _fields(self) -> Fields:
-        adjusted, direction = self._wanted.adjust, self._wanted.direction
-        return {
-            **({"adjusted_for": list(adjusted)} if adjusted else {}),
-            **({"direction": direction} if direction else {}),
-            **({"all_significant": True} if self._wanted.significant else {}),
-            **super()._fields(),
-        }
+    _min_confidence: float = 0
 
     @takes(_Applying)
     def apply(self, data: Any, options: _Applying) -> pa.Table:
@@ -180,72 +212,23 @@ class Rules(MinedResult[Rule]):
 
         return applied_rules(self, data, **options)
 
-    def _export(self) -> Export:
-        own: Any = {"rules": self._rules, "reversed_by": self._further.get("reversed_by")}
-        return super()._export()._replace(min_confidence=self._wanted.confidence, **own)
+    def _shares(self) -> Floats:
+        own = self._values
+        with np.errstate(all="ignore"):
+            left = own.get("antecedent support", own["support"] / own["confidence"])
+            right = own.get("consequent support", own["confidence"] / own["lift"])
+        return np.column_stack([own["support"], left, right])
 
-    def _measures(self, part: slice) -> dict[str, Floats]:
-        joint, antecedent, consequent = self._counts[self._rules[part].T]
-        return rule_measures(joint, antecedent, consequent, self._origin.total)
-
-    def _records(self, part: slice) -> list[Rule]:
-        columns = self._estimates(part)
-        sides = [map(tuple, self._names(columns[name])) for name in Rule._fields[:2]]
-        return list(map(Rule, *sides, *(columns[name].tolist() for name in Rule._fields[2:])))
-
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        return {**self._estimates(part), **self._asked_intervals(part)}
-
-    def _intervals(self, part: slice) -> dict[str, NDArray[Any]]:
-        rules, flags = self._rules[part], self._flags()
-        bounds = {key: own[part] for key, own in self._further.items() if key.endswith(_ENDS)}
-        if "lift_low" not in bounds:
-            bounds = self._figures.bounds(among_all_rows(rules), Rule._fields[2:]) | bounds
-        marks = {} if flags is None else {"significant": flags[part]}
-        return {**bounds, **marks, **self._altered(rules[:, 0])}
-
-    def _notes(self) -> list[str]:
-        notes, wanted = super()._notes(), self._wanted
-        if (notes or wanted.significant) and self._figures.accuracy.uncertainty is not None:
-            start = "All are significant" if wanted.significant else "Significant"
-            ratio = "risk ratio" if wanted.by_risk else "lift"
-            notes.append(f"{start}: {ratio} {wanted.side} 1 beyond chance ({self._correction}).")
-        if wanted.adjust:
-            notes.append(
-                f"Risk ratios are adjusted for {', '.join(wanted.adjust)} (Mantel-Haenszel); "
+    def _heading(self) -> str:
+        lines = [super()._heading()]
+        if adjusted := self._facts.adjusted_for:
+            lines.append(
+                f"Risk ratios are adjusted for {', '.join(adjusted)} (Mantel-Haenszel); "
                 "support, confidence and lift are not."
             )
-        if any(self._further.get("reversed_by", ())):
-            notes.append(
+        if any(self._values.get("reversed_by", ())):
+            lines.append(
                 "Reversed by a column: among rows that are alike in it, the rule points the other "
                 "way. Do not act on it before you adjust for that column."
             )
-        return notes
-
-    def _estimates(self, part: slice) -> dict[str, NDArray[Any]]:
-        return {
-            "antecedents": self._sets[self._rules[part, 1]],
-            "consequents": self._sets[self._rules[part, 2]],
-            **self._measures(part),
-            **{key: own[part] for key, own in self._further.items() if not key.endswith(_ENDS)},
-        }
-
-    def _readable(self, part: slice = slice(None)) -> pa.Table:
-        estimates, rules = self._estimates(part), self._rules[part]
-        used, sides = np.unique(rules[:, 1:], return_inverse=True)
-        texts = np.array([", ".join(names) for names in self._names(self._sets[used])], object)
-        shown = (*Rule._fields[2:], "risk_ratio")
-        columns = {name: estimates[name] for name in shown if name in estimates}
-        if self._shows_intervals:
-            columns = with_intervals(columns, self._intervals(part))
-        if self._wanted.significant:
-            columns.pop("significant", None)
-        columns["rule"] = texts[sides[:, 0]] + " -> " + texts[sides[:, 1]]
-        for at, names in enumerate(estimates.get("reversed_by", ())):
-            columns["rule"][at] += f"  (reversed by {', '.join(names)})" * bool(names)
-        return self._table(columns)
-
-    def _thresholds(self) -> str:
-        least = {"confidence": self._wanted.confidence, "lift": self._wanted.min_lift}
-        more = [f"{name} >= {value:g}" for name, value in least.items() if value]
-        return " and ".join([super()._thresholds(), *more])
+        return "\n".join(lines)

@@ -1,42 +1,44 @@
-"""Intervals as a person reads them: beside their figures, under a sentence on what they cover."""
+"""Patterns as a person reads them: a few figures, each with its interval in its cell."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veilmine.density.uncertainty.accuracy import ALTERED, UNRECORDED, Accuracy
+from veilmine.itemsets.items import names_in
+from veilmine.itemsets.results.tabular import Columns
 
+_SHOWN = ("support", "count", "chi_square", "class", "confidence", "lift", "risk_ratio")
 _DECIMALS = {"support": 4, "confidence": 3, "lift": 2, "risk_ratio": 2}
 
 
-def with_intervals(
-    columns: Mapping[str, NDArray[Any]], intervals: Mapping[str, NDArray[Any]]
-) -> dict[str, NDArray[Any]]:
-    """The columns with each interval in the cell of its figure, and then the marks."""
-    shown = dict(columns)
-    for name in _DECIMALS:
-        if f"{name}_low" in intervals:
-            ends = columns[name], intervals[f"{name}_low"], intervals[f"{name}_high"]
-            rows = zip(*(each.tolist() for each in ends), strict=True)
-            shown[name] = np.array([_cell(_DECIMALS[name], *row) for row in rows], object)
-    if "significant" in intervals:
-        marks = np.where(intervals["significant"], "yes", "no")
-        shown["significant"] = np.where(intervals.get("altered", False), "altered", marks)
-        shown["significant"] = shown["significant"].astype(object)
-    elif "altered" in intervals:
-        shown["altered"] = np.where(intervals["altered"], "altered", "").astype(object)
-    return shown
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" and "1,000 rows"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def interval_notes(accuracy: Accuracy) -> list[str]:
-    """What the intervals allow for, and why some figures have none."""
-    if accuracy.uncertainty is None:
-        return [UNRECORDED]
-    cut = " They are wider because --given cuts through a bin." * (accuracy.blur > 0)
-    covered = f"In brackets: 95% intervals for the population, allowing for {accuracy.covers}.{cut}"
-    return [covered, *[ALTERED] * bool(accuracy.altered_columns)]
+def readable_columns(columns: Columns, names: Sequence[str]) -> Columns:
+    """The figures, then the marks, and last the patterns, whose items have these `names`."""
+    shown: Columns = {}
+    for name in filter(columns.__contains__, _SHOWN):
+        if (key := f"earlier {name}") in columns:
+            shown[key] = np.array([f"{own:.{_DECIMALS[name]}f}" for own in columns[key]], object)
+        shown[name] = columns[name]
+        if name in _DECIMALS and {f"{name}_low", f"{name}_high"} <= columns.keys():
+            ends = (columns[name + end].tolist() for end in ("", "_low", "_high"))
+            cells = [_cell(_DECIMALS[name], *row) for row in zip(*ends, strict=True)]
+            shown[name] = np.array(cells, object)
+    for name, (yes, no) in {"significant": ("yes", "no"), "altered": ("altered", "")}.items():
+        if name in columns:
+            marks = np.where(columns[name], yes, no)
+            shown[name] = np.where(columns.get("altered", False), "altered", marks).astype(object)
+            break
+    if "items" in columns:
+        return {**shown, "items": columns["items"]}
+    left, right = (names_in(columns[side], names) for side in ("antecedents", "consequents"))
+    rules = [f"{', '.join(a)} -> {', '.join(b)}" for a, b in zip(left, right, strict=True)]
+    for at, against in enumerate(columns.get("reversed_by", ())):
+        rules[at] += f"  (reversed by {', '.join(against)})" * bool(against)
+    return {**shown, "rule": np.array(rules, object)}
 
 
 def _cell(decimals: int, value: float, low: float, high: float) -> str:

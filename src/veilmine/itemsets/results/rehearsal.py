@@ -9,11 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags, Floats
+from veilmine.data.domain import Domain
 from veilmine.data.rows import Rows
-from veilmine.itemsets.indexes.bitsets import Bitsets
-from veilmine.itemsets.results.measures import rule_measures
+from veilmine.itemsets.indexes.row_index import RowIndex, Test
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.results.result import MinedResult
 from veilmine.itemsets.results.scores import Evaluation, Score
 
 TOP_RULES = 20
@@ -64,13 +63,14 @@ class Rehearsal(Evaluation):
         )
 
 
-def trust_in(itemsets: Itemsets, rules: Rules, rows: Rows) -> Trust:
+def trust_in(itemsets: Itemsets, rules: Rules, domain: Domain, rows: Rows) -> Trust:
     """Check a release's results, mined with intervals, against rows in the release's domain."""
-    total = max(int(rows.weights.sum()), 1)
-    supports = _exact_counts(itemsets, rows) / total
-    whole, antecedent, consequent = _exact_counts(rules, rows)[rules._rules.T]
-    with np.errstate(all="ignore"):
-        lifts = np.nan_to_num(rule_measures(whole, antecedent, consequent, total)["lift"])
+    supports = _exact_supports(itemsets, domain, rows, "items")
+    sides = ("antecedents", "consequents")
+    whole, left, right = (
+        _exact_supports(rules, domain, rows, *own) for own in (sides, sides[:1], sides[1:])
+    )
+    lifts = whole / np.maximum(left * right, 1e-300)
     stated = rules._columns()
     significant: Flags = stated["significant"]
     return Trust(
@@ -83,10 +83,15 @@ def trust_in(itemsets: Itemsets, rules: Rules, rows: Rows) -> Trust:
     )
 
 
-def _exact_counts(result: MinedResult[Any], rows: Rows) -> NDArray[np.int64]:
-    if not len(result):
-        return np.empty(0, np.int64)
-    return Bitsets.of(rows, result._origin.items).count(result._sets)
+def _exact_supports(result: Itemsets | Rules, domain: Domain, rows: Rows, *sides: str) -> Floats:
+    """The share of the rows that hold all these sides of each pattern."""
+    spans = (domain.items[name] for name in result._item_names)
+    index = RowIndex.of(rows, [Test.of(domain, (at, code, code)) for at, code in spans])
+    sets, strata = (
+        np.hstack([result._values[side] for side in sides]),
+        np.zeros(len(rows), np.int32),
+    )
+    return index.split(sets, rows.weights, strata, 1)[:, 0] / max(int(rows.weights.sum()), 1)
 
 
 def _coverage(stated: dict[str, NDArray[Any]], name: str, exact: Floats) -> float:

@@ -22,7 +22,14 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+Columns = dict[str, NDArray[Any]]
+"""Named as in JSON. A matrix stands for a column of itemsets."""
+
 _ROWS_AT_ONCE = 1 << 16
+
+
+def rows_of(columns: Columns, rows: slice | NDArray[Any]) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
 
 
 class Tabular(Displayed):
@@ -35,8 +42,7 @@ class Tabular(Displayed):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        """A matrix stands for a column of itemsets."""
+    def _columns(self, part: slice = slice(None)) -> Columns: ...
 
     def _readable(self, part: slice = slice(None)) -> pa.Table:
         """The few columns that a person reads."""
@@ -74,7 +80,7 @@ class Tabular(Displayed):
         rest = [f"... and {len(self) - self._shown:,} more"] * (len(self) > self._shown)
         return [*self._heading().splitlines(), table, *rest]
 
-    def _frame_columns(self) -> dict[str, NDArray[Any]]:
+    def _frame_columns(self) -> Columns:
         return self._columns()
 
     def _names(self, sets: Sets) -> list[list[str]]:

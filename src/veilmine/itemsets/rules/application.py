@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -24,8 +25,7 @@ from veilmine.io.layout.reader import Batch
 from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.exact import items_in
-from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
-from veilmine.itemsets.indexes.row_index import RowIndex
+from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.results.patterns import Rules
 from veilmine.itemsets.sets import PAD, Sets
 
@@ -40,9 +40,11 @@ def applied_rules(
 
     A table needs only the columns of the antecedents and of the evidence. The `options` read it.
     """
-    rules = read_patterns(result, len(result))
+    sides = ["antecedents"] if top is None else ["antecedents", "consequents"]
+    bare = replace(result, _facts=msgspec.structs.replace(result._facts, target=None, strata=[]))
+    rules = PatternList.of(bare, [*sides, "support", "confidence"])
     top = None if top is None else whole_number("`--top`", top, 1, 10**6)
-    reading = rules.antecedents.reading(without_selection(ReadOptions(**options)))
+    reading = rules.reading(without_selection(ReadOptions(**options)))
     step = _PAIRS_A_BATCH // (len(rules) + 1)
 
     def applied(part: tuple[Batch, int]) -> pa.RecordBatch:
@@ -73,21 +75,21 @@ def _typed(ids: pa.Array, field: pa.Field) -> pa.Array:
 def _matches(
     rules: PatternList, cells: Any, options: ReadOptions, top: int | None
 ) -> dict[str, pa.Array]:
-    listed = rules.antecedents if top is None else replace(rules, target=None)
     if isinstance(cells, pa.RecordBatch):
         if top is not None:
             raise InputError("`--top` recommends items for baskets. Leave it out for a table.")
-        texts = [name_key(text) for text in chain(listed.names, *listed.given)]
+        texts = [name_key(text) for text in chain(rules.names, *rules.facts.evidence)]
         needed = [
             own for own in cells.schema.names if any(t.startswith(name_key(own)) for t in texts)
         ]
         cells = cells.select(needed) if needed else cells
     tally = tally_of(cells)
-    items = items_in(tally, listed, options)
-    rows, confidences = encode(tally, items.domain), np.nan_to_num(rules.earlier["confidence"])
-    matching = items.matching(rows)
-    index = RowIndex.of((test.passed_by(rows) & matching for test in items.tests), len(rows))
-    starts, places = index.by_row(listed.sets if top is None else rules.sets[1::3])
+    items = items_in(tally, rules, options)
+    rows, confidences = (
+        encode(tally, items.domain),
+        np.nan_to_num(rules.result._values["confidence"]),
+    )
+    starts, places = items.index(rows).by_row(rules.sides["antecedents"])
     best = np.full(len(rows), np.nan)
     _highest(starts, places, confidences, best)
     columns = {
@@ -97,7 +99,7 @@ def _matches(
     if top is not None and isinstance(rows, SparseRows):
         size, numbers = len(rules.names), np.full(rows.width, -1)
         numbers[[test.column for test in items.tests]] = np.arange(size)
-        held, consequents = rows.renumbered(numbers, size), np.ascontiguousarray(rules.sets[2::3])
+        held, consequents = rows.renumbered(numbers, size), rules.sides["consequents"]
         chosen = np.full((len(rows), min(top, size)), PAD, np.int32)
         given = starts, places, consequents, confidences, held.starts, held.items
         _recommend(*given, np.zeros(size), np.empty(size, np.int32), chosen)

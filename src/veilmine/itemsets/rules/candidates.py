@@ -9,9 +9,9 @@ from veilmine.data.items import named_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.search import Search
 from veilmine.itemsets.mining_source import MiningSource
+from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request, RuleRequest
-from veilmine.itemsets.results.result import Origin
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import (
     Sets,
@@ -19,8 +19,8 @@ from veilmine.itemsets.sets import (
     dictionary_order,
     distinct,
     lengths_of,
-    pad_itemsets,
     renumber_items,
+    sets_of,
     stack,
 )
 from veilmine.itemsets.statistics.significance import Weights
@@ -37,18 +37,23 @@ def candidate_itemsets(
     protective = bool(plain and unasked and wanted.direction in ("lower", "both"))
     measured = _measured(found, wanted) if plain and wanted.significant else None
 
+    def noisy_counts(sets: Sets) -> Ints:
+        """A release's own measurements, in place of its model's counts."""
+        shares = miner.index.count(sets) / origin.total
+        shares = origin.accuracy.shares(origin.conditions, sets, shares)
+        return np.rint(shares * origin.total).astype(np.int64)
+
     def as_measured(sets: Sets) -> Ints:
         """Noise may not leave an antecedent with fewer rows than it has cases, or with none."""
         lacking = ~np.isin(sets, miner.targets).any(axis=1)
         some = [sets, *(add_items(sets[lacking], [target]) for target in miner.targets)]
-        own, *cases = (origin.figures(each, miner.index.count(each)).measured() for each in some)
+        own, *cases = map(noisy_counts, some)
         own[lacking] = np.max([own[lacking], *cases], axis=0, initial=1)
         return own
 
     count = miner.index.count if measured is None else as_measured
     if measured is not None:
-        flat = np.array([item for each in measured for item in each], np.int32)
-        sets = pad_itemsets(flat, np.array([*map(len, measured)], np.int64))
+        sets = sets_of(measured)
     elif protective:
         sets = stack([*(add_items(_common(found), [target]) for target in miner.targets), sets])
     if measured is not None or protective:

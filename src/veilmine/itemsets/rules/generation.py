@@ -1,6 +1,6 @@
 """Association rules from itemsets: generation, ranking, and pruning of redundant rules."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.itemsets.items import Items
 from veilmine.itemsets.request import RuleRequest
-from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
+from veilmine.itemsets.rules.subsets import TooManyRules
+from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import PAD, Sets, batches, dictionary_order, lengths_of
 
 MAX_RULES = 5_000_000
@@ -20,19 +20,13 @@ _CANDIDATES_AT_ONCE = 1 << 21
 
 @dataclass
 class RuleGenerator:
-    """Generates the association rules of a table of itemsets.
+    """Generates, prunes and ranks the rules of the itemsets in the table of some `tests`.
 
-    A rule is a row of three entries of `table`: its whole, its antecedent, its consequent.
+    Where rules are judged by risk, the logarithms of their risk ratios stand in for lift.
     """
 
-    table: SubsetTable
-    items: Items
+    tests: RuleTests
     request: RuleRequest
-    slack: float
-    margin: float
-    """By how much a rule's confidence must beat a simpler rule's to escape pruning."""
-    effects: Callable[[Ints], Floats] | None = None
-    """The logarithms of risk ratios, if they are to rank and prune in place of lift."""
     highest_confidence: float = 0.0
     highest_lift: float = 0.0
     """Among the rules that were confident enough."""
@@ -40,12 +34,12 @@ class RuleGenerator:
     """How many wanted rules `top` has left out."""
     _candidates: int = 0
 
-    def candidates(self, wholes: Ints, targets: Ints | None, *, reduce: bool = True) -> Ints:
-        """The rules that reach the thresholds. With `targets`, a consequent is one of those items.
+    def candidates(self, wholes: Ints, *, reduce: bool) -> Ints:
+        """The rules that reach the thresholds. With a target, a consequent is one of its items.
 
         If they are very many, `reduce` drops along the way those that `best` would drop.
         """
-        lengths = lengths_of(self.table.sets[wholes])
+        lengths, targets = lengths_of(self.tests.table.sets[wholes]), self.tests.space.targets
         order = np.argsort(lengths, kind="stable")  # A rule can only be pruned by a shorter one.
         wholes, lengths = wholes[order], lengths[order]
         sizes = 2 ** np.minimum(lengths, 32) if targets is None else lengths
@@ -73,7 +67,7 @@ class RuleGenerator:
 
     def _split(self, wholes: Ints, targets: Ints | None) -> Iterator[Ints]:
         """Move items to the consequent in rising order, for as long as the confidence holds."""
-        table, request = self.table, self.request
+        table, request, least = self.tests.table, self.request, 1 - self.tests.origin.request.slack
         rules = np.column_stack([wholes, wholes, np.zeros_like(wholes)])
         moved = np.full(len(wholes), PAD)
         while len(rules):
@@ -87,39 +81,40 @@ class RuleGenerator:
             rules[:, 1] = table.without(rules[:, 1], moved)
             confidence = self._measure(rules, "confidence")
             self.highest_confidence = confidence.max(initial=self.highest_confidence)
-            confident = confidence >= request.confidence * (1 - self.slack)
+            confident = confidence >= request.confidence * least
             rules, moved = rules[confident], moved[confident]
             rules[:, 2] = table.including(rules[:, 2], moved)
             lift = self._measure(rules, "lift")
             self.highest_lift = lift.max(initial=self.highest_lift)
-            yield rules[lift >= (request.min_lift or 0) * (1 - self.slack)]
+            yield rules[lift >= (request.min_lift or 0) * least]
             if targets is not None:
                 return
 
     def _measure(self, rules: Ints, name: str) -> Floats:
-        counts = self.table.counts
+        counts = self.tests.table.counts
         value: Floats = counts[rules[:, 0]] / counts[0 if name == "support" else rules[:, 1]]
         return value / (counts[rules[:, 2]] / counts[0]) if name == "lift" else value
 
     def _rank(self, rules: Ints, name: str) -> Floats:
         """The measure by which a higher rule comes first."""
-        if name != "lift" or self.effects is None:
+        if name != "lift" or not self.request.by_risk:
             return self._measure(rules, name)
-        effects, direction = self.effects(rules), self.request.direction
+        effects, direction = self.tests.effects(rules), self.request.direction
         return (
             abs(effects) if direction == "both" else -effects if direction == "lower" else effects
         )
 
     def _reduced(self, rules: Ints) -> Ints:
-        top = self.request.top
+        top, origin = self.request.top, self.tests.origin
         if self.request.prune:
             # A wider range asks for less, just as a missing item does.
-            antecedents = self.items.implied(self.table.sets[rules[:, 1]])
+            antecedents = origin.items.implied(self.tests.table.sets[rules[:, 1]])
             rivals, strength = rules[:, 2], self._measure(rules, "confidence")
-            if self.effects is not None:
-                effects = self.effects(rules)
+            if self.request.by_risk:
+                effects = self.tests.effects(rules)
                 rivals, strength = 2 * rivals + (effects < 0), np.abs(effects)
-            rules = rules[find_improving_rules(antecedents, rivals, strength, self.margin)]
+            margin = origin.request.equal_within
+            rules = rules[find_improving_rules(antecedents, rivals, strength, margin)]
         elif top is not None and len(rules) > top:
             self.cut += len(rules) - top
             values = self._rank(rules, self.request.sort_by)
@@ -130,7 +125,7 @@ class RuleGenerator:
 
     def _ranked(self, rules: Ints) -> Ints:
         """By the chosen measure, then by the other two, and then the shorter rule first."""
-        sets = self.table.sets
+        sets = self.tests.table.sets
         ranks = np.empty(len(sets), np.int64)
         ranks[dictionary_order(sets, lengths_of(sets))] = np.arange(len(sets))
         names = dict.fromkeys([self.request.sort_by, "confidence", "support", "lift"])

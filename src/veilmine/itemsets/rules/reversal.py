@@ -12,7 +12,7 @@ from veilmine.data.items import Span
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import renumber_items
-from veilmine.itemsets.statistics.figures import PatternFigures, among_all_rows
+from veilmine.itemsets.statistics.figures import among_all_rows
 from veilmine.itemsets.statistics.strata import Strata
 
 
@@ -21,13 +21,8 @@ def reversed_by(tests: RuleTests, rules: Ints) -> NDArray[Any]:
 
     Under `--adjust`, each column is added to those that the ratio is already adjusted for.
     """
-    assert tests.rows is not None
-    source, items, table, figures = (
-        tests.rows.source,
-        tests.origin.items,
-        tests.table,
-        tests.figures,
-    )
+    source, items, table = tests.origin.source, tests.origin.items, tests.table
+    assert source is not None
     effects, groups = tests.effects(rules), among_all_rows(rules)
     own = renumber_items(table.sets[rules[:, 0]], items.columns)
     spans, targets = list(items.numbers), table.sets[rules[:, 2], 0]
@@ -45,7 +40,7 @@ def reversed_by(tests: RuleTests, rules: Ints) -> NDArray[Any]:
                 open_[some] = _within_reach(source, values, totals, counts, effects[some] > 0)
             if len(places := np.flatnonzero(open_)):
                 strata = (tests.strata or Strata.whole(source)).divided(source, values)
-                for each in (replace(figures, rough=True), figures):
+                for each in (replace(tests, rough=True), tests):
                     places = places[_turned(each, groups[places], strata, effects[places] > 0)]
                 for at in places.tolist():
                     found[at].append(name)
@@ -70,6 +65,6 @@ def _within_reach(
     return np.asarray(np.where(raised, most > counts[:, 0], fewest < counts[:, 0]))
 
 
-def _turned(figures: PatternFigures, groups: Ints, strata: Strata, raised: Flags) -> Flags:
-    low, high = np.hstack([each.interval() for each in figures.crosstabs(groups, strata)])
+def _turned(tests: RuleTests, groups: Ints, strata: Strata, raised: Flags) -> Flags:
+    low, high = np.hstack([each.crosstabs().interval() for each in tests.estimates(groups, strata)])
     return np.asarray(np.where(raised, high < 1, low > 1))

@@ -3,8 +3,18 @@
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Ints
+from veilmine.errors import InputError
 from veilmine.itemsets.miners.search import MAX_ITEMSETS, Count
-from veilmine.itemsets.sets import PAD, Sets, dictionary_order, empty_sets, find, stack, tidy
+from veilmine.itemsets.sets import (
+    PAD,
+    Counted,
+    Sets,
+    dictionary_order,
+    empty_sets,
+    find,
+    stack,
+    tidy,
+)
 
 
 class TooManyRules(Exception):
@@ -49,6 +59,17 @@ class SubsetTable:
         found = np.isin(rules[:, 0] * size + rules[:, 2], others[:, 0] * size + others[:, 2])
         return found & (rules >= 0).all(axis=1)
 
+    def further_subsets(self, most: int) -> Counted:
+        """All the subsets of the given itemsets that are not among them, if at `most` so many."""
+        done = 0
+        while done < len(self.sets):
+            if len(self.sets) > self._given + most:
+                raise TooManyRules
+            entries, places = np.nonzero(self.sets[done:] != PAD)
+            entries, done = entries + done, len(self.sets)
+            self.without(entries, self.sets[entries, places].astype(np.int64))
+        return self.sets[self._given + 1 :], self.counts[self._given + 1 :]
+
     def _index(self) -> None:
         self._order = np.argsort(self._keys)
         self._sorted = self._keys[self._order]
@@ -58,7 +79,12 @@ class SubsetTable:
         missing = np.flatnonzero(places < 0)
         if not len(missing):
             return self._order[places]
-        assert self._count is not None, "a complete result holds all of its subsets"
+        if self._count is None:
+            raise InputError(
+                "Rules need the supports of subsets that these itemsets lack, and a copy or a "
+                "pickle holds no rows to count them in. Call association_rules() on the original, "
+                "or on the data."
+            )
         missing = missing[np.unique(keys[missing], return_index=True)[1]]
         if len(self.sets) + len(missing) > self._given + MAX_ITEMSETS:
             raise TooManyRules

@@ -24,7 +24,7 @@ from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
-from veilmine.itemsets.confirmation.measurement import Measurement
+from veilmine.itemsets.confirmation.confirmed import Measurement
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
 from veilmine.privacy.dp.composition import composed
@@ -55,7 +55,7 @@ def reading_for(patterns: PatternList, options: ReadOptions, *, baskets: bool) -
     """The options with only the columns that the list mentions, so that no other costs noise."""
     if baskets or options.columns:
         return options
-    schema, texts = public_schema(options), [*patterns.names, *chain(*patterns.given)]
+    schema, texts = public_schema(options), [*patterns.names, *chain(*patterns.facts.evidence)]
     known = [field.name for field in schema.fields] if schema else []
     # A schema's names may hold signs themselves.
     named = (next((n for n in known if t.startswith(f"{n}=")), columns_in(t)[0]) for t in texts)
@@ -84,7 +84,7 @@ def measure_list(
     own = with_options(sums.spending.privacy(), options)
     own = replace(own, baskets=declared.baskets, max_rows=bound)
     # The list and its earlier figures are printed too.
-    privacy = own if patterns.privacy is None else composed(own, patterns.privacy)
+    privacy = composed(own, listed) if (listed := patterns.result.privacy) else own
     return replace(measurement_of(patterns, query, answer, most), privacy=privacy)
 
 
@@ -168,5 +168,4 @@ def measurement_of(
                 f"In rule {unseen[0] + 1} of the list, no count of one side rises above the noise. "
                 "If that is a surprise, check how the data spells its values."
             )
-    baskets = query.items.domain.baskets
-    return Measurement(counts, total, total / max_rows, baskets, "sampling and noise", noise)
+    return Measurement(counts, total, total / max_rows, "sampling and noise", noise)

@@ -136,7 +136,7 @@ def pattern_query(patterns: PatternList, items: CodedItems) -> PatternQuery:
     """The query for `patterns.events` that puts least noise on the patterns' figures."""
     sets = patterns.events[0]
     involved, slopes = _slopes(patterns)
-    if len(sets) <= _MOST_MIXED:
+    if len(sets) <= _MOST_MIXED and patterns.layers == 1:  # Strata need independent noise.
         most = min(_MOST_KINDS_OF_ROW, int(_MOST_WORK_A_ROUND / len(sets) ** 2))
         if (rows := possible_rows(column_choices(items, sets), most)) is not None:
             loss = 0.003 * np.eye(len(sets))
@@ -184,14 +184,12 @@ def _slopes(patterns: PatternList) -> tuple[Ints, Floats]:
     The earlier figures stand in for the true ones. For a rule, the excess over independence matters
     most, and then the support and the confidence.
     """
-    involved = patterns.events[1]
-    support, one = np.nan_to_num(patterns.earlier["support"], nan=0.1), np.ones(len(patterns))
+    involved, shares = patterns.events[1], patterns.result._shares().repeat(patterns.layers, axis=0)
+    support, one = np.nan_to_num(shares[:, 0], nan=0.1), np.ones(len(involved))
     if not patterns.of_rules:
         return involved, np.column_stack([one, -support])[:, None, :]
-    with np.errstate(all="ignore"):
-        confidence = patterns.earlier["confidence"]
-        shares = [support / confidence, confidence / patterns.earlier["lift"], confidence]
-    left, right, confidence = np.clip(np.nan_to_num(shares, nan=0.5), 0, 1)
+    confidence = patterns.result._values["confidence"].repeat(patterns.layers)
+    left, right, confidence = np.clip(np.nan_to_num([*shares.T[1:], confidence], nan=0.5), 0, 1)
     excess = np.array([one, -right, -left, left * right])
     others = np.array([[one, 0 * one, 0 * one, -support], [one, -confidence, 0 * one, 0 * one]])
     return involved, np.array([excess, *(0.3 * others)]).transpose(2, 0, 1)

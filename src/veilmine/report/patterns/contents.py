@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Flags
-from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.request import DEFAULT_TOLERANCE
-from veilmine.itemsets.results.patterns import Rules
-from veilmine.itemsets.results.result import MinedResult
+from veilmine.itemsets.results.facts import Facts
+from veilmine.itemsets.results.patterns import Patterns
+from veilmine.itemsets.results.tabular import Columns, rows_of
 from veilmine.itemsets.rules.generation import find_improving_rules
-from veilmine.itemsets.sets import pad_itemsets, tidy
+from veilmine.itemsets.sets import sets_of
+from veilmine.itemsets.statistics.estimates import MEASURES as MEASURES
+from veilmine.report.markup import listed
 
 MOST_ROWS = 100_000
-MEASURES = ("support", "confidence", "lift")
 SERIES = (
     "This looks like a time series, and a report on rows ignores their order. For its typical and "
     "unusual days, run “veilmine shapes DATA --window 1d -o days.html”."
@@ -31,22 +32,20 @@ class Listing:
     Attributes:
         sides: The columns of items.
         figures: The numbers, which are NaN where unknown, and the flags.
-        by_risk: Whether rules are judged by their risk ratio, and not by lift.
         scope: A sentence on which patterns were asked for.
         cut: Sentences on those of them that the table lacks.
     """
 
     sides: Mapping[str, Sequence[tuple[str, ...]]]
-    figures: Mapping[str, NDArray[Any]]
-    by_risk: bool = False
-    adjusted_for: Sequence[str] = ()
+    figures: Columns
+    facts: Facts
     scope: str = ""
     cut: str = ""
 
     @classmethod
-    def of(cls, result: MinedResult[Any], most: int | None = None) -> "Listing":
+    def of(cls, result: Patterns[Any], most: int | None = None) -> "Listing":
         """The first rows of a result, with any intervals."""
-        columns = result._estimates(slice(most)) | result._intervals(slice(most))
+        columns = result._shown_columns(slice(most))
         sides = {
             key: [*map(tuple, result._names(own))] for key, own in columns.items() if own.ndim == 2
         }
@@ -54,16 +53,20 @@ class Listing:
             sides["class"] = [(each,) for each in columns["class"]]
         shown = (*MEASURES, "risk_ratio", "significant", "altered")
         figures = {key: own for key, own in columns.items() if _figure_of(key) in shown}
-        if not isinstance(result, Rules):
-            return cls(sides, figures)
-        unchecked = np.full(len(columns["support"]), None)
-        figures["reversed_by"] = columns.get("reversed_by", unchecked)
-        return cls(sides, figures, result._wanted.by_risk, result._wanted.adjust)
+        if result.kind == "rules":
+            figures["reversed_by"] = columns.get("reversed_by", np.full(len(columns["lift"]), None))
+        return cls(sides, figures, result._facts)
 
     @property
     def reversers(self) -> NDArray[Any]:
         """For each rule, the columns that turn it around once they are adjusted for, if known."""
         return self.figures["reversed_by"]
+
+    @property
+    def alike(self) -> str:
+        """The words that follow an adjusted ratio."""
+        adjusted = self.facts.adjusted_for
+        return f", among rows alike in {listed(adjusted)}" * bool(adjusted)
 
     def __len__(self) -> int:
         return len(self.figures["support"])
@@ -78,8 +81,7 @@ class Listing:
 
     def take(self, rows: Sequence[int]) -> "Listing":
         sides = {name: [column[row] for row in rows] for name, column in self.sides.items()}
-        figures = {name: column[list(rows)] for name, column in self.figures.items()}
-        return replace(self, sides=sides, figures=figures)
+        return replace(self, sides=sides, figures=rows_of(self.figures, np.array(rows, np.int64)))
 
     def joined(self, other: "Listing") -> "Listing":
         """These rows and then those of a table with the same columns."""
@@ -92,8 +94,7 @@ class Listing:
         items: dict[str, int] = {}
         ends: dict[tuple[str, ...], int] = {}
         lefts, rights = self.sides["antecedents"], self.sides["consequents"]
-        flat = [items.setdefault(item, len(items)) for side in lefts for item in side]
-        sets = tidy(pad_itemsets(np.array(flat), np.array([*map(len, lefts)], np.int64)))
+        sets = sets_of([[items.setdefault(item, len(items)) for item in side] for side in lefts])
         consequents = np.array([ends.setdefault(side, len(ends)) for side in rights], np.int64)
         confidence = np.nan_to_num(self.figures["confidence"])
         return find_improving_rules(sets, consequents, confidence, DEFAULT_TOLERANCE)
@@ -101,28 +102,20 @@ class Listing:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contents:
-    """The tables of a page, and where their figures come from.
+    """The tables of a page.
 
     Attributes:
-        method: As in the result's JSON.
-        given: The evidence; a row meets one statement of every entry.
+        result: That of one table, which tells where all the figures come from.
         findings: The rules that the page leads with.
-        notes: Sentences on which rows were counted, and as what.
         saved: Whether the patterns are those of a result, and not mined for the page.
     """
 
-    rows: int
-    method: str
+    result: Patterns[Any]
     baskets: bool
-    privacy: Privacy | None
-    weight: str | None
-    given: Sequence[Sequence[str]]
-    rules: Listing | None
-    itemsets: Listing | None
-    findings: Listing | None
+    rules: Listing | None = None
+    itemsets: Listing | None = None
+    findings: Listing | None = None
     dependence: Element | None = None
-    sites: Sequence[str] = ()
-    notes: Sequence[str] = ()
     saved: bool = False
     is_series: bool = False
 

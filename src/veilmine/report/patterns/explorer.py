@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import FORMULA, NO_FORMULA
-from veilmine.report.markup import listed, section, table, tag
+from veilmine.report.markup import section, table, tag
 from veilmine.report.patterns.contents import MEASURES, Listing
 
 _HEADINGS = {"antecedents": "If", "consequents": "Then", "items": "Items", "class": "Favours"}
@@ -44,8 +44,7 @@ def explorer(name: str, listing: Listing, caveats: str, where: str) -> Element:
     meaning = _MEANINGS[name] + _OF_CLASSES * ("class" in listing.sides) + _SIGNIFICANT * tested
     meaning += f" Here “the data” and “usual” mean only the rows with {where}." * bool(where)
     if "risk_ratio" in listing.figures:
-        alike = f", among rows alike in {listed(listing.adjusted_for)}" * bool(listing.adjusted_for)
-        meaning += f" The risk ratio sets those with “if” against those without{alike}."
+        meaning += f" The risk ratio sets those with “if” against those without{listing.alike}."
     measures = [each for each in (*MEASURES, "risk_ratio") if each in listing.figures]
     header = [_heading("th", each, _HEADINGS[each]) for each in listing.sides]
     header += [
@@ -157,7 +156,7 @@ def explorer_data(tables: Mapping[str, Listing], label: Callable[[str], str]) ->
             "reversed": {
                 str(row): escape_controls(", ".join(own)) for row, own in reversers if own
             },
-            "tested": "risk_ratio" if listing.by_risk else "lift",
+            "tested": "risk_ratio" if listing.facts.by_risk else "lift",
             "sides": {
                 side: [sets.setdefault(each, len(sets)) for each in column]
                 for side, column in listing.sides.items()

@@ -16,8 +16,8 @@ _SAME_THING = 0.99
 _MOST_CANDIDATES = 20_000
 
 
-def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = ()) -> Listing:
-    """The weightiest rules, each about another pair of columns, and none altered or reversed.
+def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = ()) -> list[int]:
+    """The weightiest rows, each about another pair of columns, and none altered or reversed.
 
     Where rules were tested, only significant ones count. A rule weighs by the rows that it holds
     for and by the lift that is sure, and less for each further item. It has the weight of its
@@ -26,12 +26,12 @@ def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = (
     """
     figures, patterns = rules.figures, rules.patterns()
     lift = np.nan_to_num(figures.get("lift_low", figures["lift"]))
-    if rules.by_risk and "risk_ratio_low" in figures:
+    if rules.facts.by_risk and "risk_ratio_low" in figures:
         with np.errstate(divide="ignore"):
             sure = np.fmax(figures["risk_ratio_low"], 1 / figures["risk_ratio_high"])
         lift = np.nan_to_num(sure, posinf=1e6)
     fit = figures.get("significant", lift > 1) & ~rules.flags("altered")
-    fit &= ~rules.reversers.astype(bool) & (rules.by_risk | rules.improving())
+    fit &= ~rules.reversers.astype(bool) & (rules.facts.by_risk | rules.improving())
     fit &= np.array([baskets or len(right) == 1 for _, right in patterns], bool)
     sizes = np.array([len(left) + 2 * len(right) - 2 for left, right in patterns])
     weights = np.sqrt(figures["support"]) * np.log(np.maximum(lift, 1 + 1e-6)) / sizes
@@ -63,4 +63,4 @@ def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = (
             chosen.append(max(row, rows.get((right, left), row), key=direction))
             told |= pairs | {frozenset([one, other]) for one in left for other in right}
             mentions.update(named)
-    return rules.take(chosen)
+    return chosen

@@ -11,7 +11,7 @@ from veilmine.report.markup import Content, counted, listed, percent, percent_ra
 from veilmine.report.patterns.contents import MEASURES, SERIES, Contents, Listing
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
-from veilmine.report.patterns.trust import has_ranges, is_exact, range_caveats, trust
+from veilmine.report.patterns.trust import has_ranges, range_caveats, trust
 from veilmine.report.protection import table_protection
 
 Label = Callable[[str], str]
@@ -20,17 +20,17 @@ Label = Callable[[str], str]
 def pattern_page(contents: Contents, name: str | None) -> bytes:
     """One self-contained page about the data called `name`."""
     label: Label = str if contents.baskets else item_label
-    where = _evidence(contents, label)
-    protection = table_protection(
-        contents.privacy, exact=is_exact(contents), baskets=contents.baskets, sites=contents.sites
-    )
+    result, where, baskets = contents.result, _evidence(contents, label), contents.baskets
+    sites = result.extra.get("sites", ())
     cover = Cover(
-        subject="Confirmed patterns" if contents.method == "confirm" else "Patterns",
+        subject="Confirmed patterns" if result._facts.method == "confirm" else "Patterns",
         name=name,
-        facts=_facts(contents, label),
-        protection=protection,
+        facts=_facts(contents, where),
+        protection=table_protection(
+            result.privacy, exact=result._exact, baskets=baskets, sites=sites
+        ),
         trust=trust(contents),
-        sites=contents.sites,
+        sites=sites,
         where=where,
     )
     tables = {"rules": contents.rules, "itemsets": contents.itemsets}
@@ -45,26 +45,19 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
     return page(cover, sections, {**explorer_data(present, label), "given": where})
 
 
-def _facts(contents: Contents, label: Label) -> list[str]:
-    about = "about " * bool(contents.privacy and contents.privacy.noisy)
-    rows = about + counted(contents.rows, "basket" if contents.baskets else "row")
-    if contents.privacy and contents.privacy.unit == "person" and contents.privacy.max_rows == 1:
-        rows = f"about {contents.rows:,} people"
-    if is_exact(contents):
-        facts = [f"Counted in {'the last ' * (contents.method == 'moment')}{rows}"]
-    elif contents.method == "confirm":
-        facts = [f"Counted with noise in {rows}"]
-    else:
-        facts = [f"Estimated from a model of {rows}"]
-    if contents.weight is not None:
-        facts.append(f"weighted by {contents.weight}")
-    if contents.given:
-        facts[0] += f" with {_evidence(contents, label)}"
-    runs = (
-        [run for run in contents.privacy.runs if run.purpose != "schema"]
-        if contents.privacy
-        else []
-    )
+def _facts(contents: Contents, where: str) -> list[str]:
+    privacy, stated = contents.result.privacy, contents.result._facts
+    rows = counted(stated.rows, "basket" if contents.baskets else "row")
+    if privacy and privacy.noisy:
+        people = privacy.unit == "person" and privacy.max_rows == 1
+        rows = f"about {stated.rows:,} people" if people else f"about {rows}"
+    how = "Counted with noise in" if stated.method == "confirm" else "Estimated from a model of"
+    if contents.result._exact:
+        how = "Counted in the last" if stated.method == "moment" else "Counted in"
+    facts = [f"{how} {rows}{f' with {where}' * bool(where)}"]
+    if stated.weighted is not None:
+        facts.append(f"weighted by {stated.weighted.column}")
+    runs = [run for run in privacy.runs if run.purpose != "schema"] if privacy else []
     dated = [run.period for run in runs if run.period]
     if len(dated) == len(runs) and len({each.column for each in dated}) == 1:
         start, end = min(each.start for each in dated), max(each.end for each in dated)
@@ -73,7 +66,7 @@ def _facts(contents: Contents, label: Label) -> list[str]:
 
 
 def _evidence(contents: Contents, label: Label) -> str:
-    return " and ".join(" or ".join(map(label, texts)) for texts in contents.given)
+    return " and ".join(" or ".join(map(label, texts)) for texts in contents.result._facts.evidence)
 
 
 def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
@@ -139,8 +132,8 @@ def _why_none(contents: Contents, rules: Listing) -> str:
     if not has_ranges(contents):
         return "None: the error of these figures is unknown, so no rule can be told from chance."
     which = "short " * (not contents.saved) + "unaltered " * bool(altered.any())
-    error = " and error" * (not is_exact(contents))
-    hidden = ", as protection hides links" * (contents.privacy is not None)
+    error = " and error" * (not contents.result._exact)
+    hidden = ", as protection hides links" * (contents.result.privacy is not None)
     return (
         f"None: no {which}rule can be told from chance{error}. That does not show that the data "
         f"has none{hidden}."
@@ -174,11 +167,10 @@ def _sentence(
         note = f"Likely {likely}, and {_ratios(own, 'lift')} times; {both} have both."
     if _has_range(own, "risk_ratio"):
         ratio, likely = f"{own['risk_ratio']:.2f} times", _ratios(own, "risk_ratio")
-        if findings.by_risk:
-            alike = f", among rows alike in {listed(findings.adjusted_for)}"
+        if findings.facts.by_risk:
             said = [
                 ["With ", items(left), ", ", items(right), " is ", tag("strong", ratio)],
-                f" as likely as without{alike * bool(findings.adjusted_for)}.",
+                f" as likely as without{findings.alike}.",
             ]
             note = f"Likely {likely} times. Unadjusted, {share} have it, against {usual} {base}."
         else:

@@ -1,22 +1,23 @@
 """Mining what a page shows. With no threshold given, the work is bounded on any data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from veilmine.api.itemsets import mining_source
 from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
 from veilmine.errors import held_warnings, warn
-from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
+from veilmine.itemsets.frequent import hint_if_empty, itemsets_of, support_intervals
 from veilmine.itemsets.mining_source import MiningSource
+from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.request import Request, RuleRequest
-from veilmine.itemsets.results.given import given_texts
-from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.rules.association import reversers_of, rules_of_itemsets, rules_of_source
+from veilmine.itemsets.results.patterns import Itemsets
+from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
+from veilmine.itemsets.rules.listing import MinedRules
 from veilmine.itemsets.rules.redundancy import with_determined_values
+from veilmine.itemsets.rules.reversal import reversed_by
 from veilmine.itemsets.thresholds import (
     READABLE,
     MinedItemsets,
@@ -47,8 +48,9 @@ def select(data: Any, spec: RuleSpec) -> Contents:
     aimed = spec.part(Request, top=None, intervals=True)
     whole = mining_source(data, replace(aimed, tested=target is not None), spec)
     source, baskets = whole.with_known(target), whole.domain.baskets
-    unbounded = asked.min_confidence is None and asked.min_lift is None
-    wanted = replace(asked, min_lift=1) if unbounded and not (target or asked.by_risk) else asked
+    wanted = (
+        replace(asked, min_lift=1) if asked.unbounded and not (target or asked.by_risk) else asked
+    )
     wanted = wanted.settled(target, private=bool(source.privacy and source.privacy.noisy))
     strict = replace(wanted, prune=True, significant=True, top=None, reshuffles=True)
     if target is None:
@@ -61,27 +63,24 @@ def select(data: Any, spec: RuleSpec) -> Contents:
         mined = pool = rules_of_source(whole, aimed, wanted)
         # Required, since the most frequent itemsets might all lack it.
         held: Any = {"target": None, "with_items": (*aimed.with_items, target), "min_count": None}
-        held |= {"min_support": mined.min_support, "max_len": mined._origin.request.max_len}
+        origin = mined.tests.origin
+        held |= {"min_support": origin.facts.min_support, "max_len": origin.request.max_len}
         with held_warnings():  # They were given for the rules.
             itemsets = _mined_itemsets(source, replace(aimed, **held), prune=bool(asked.prune))
-            if mined._cut or not (wanted.significant and wanted.prune):
+            if mined.cut or not (wanted.significant and wanted.prune):
                 pool = rules_of_source(whole, aimed, strict)
-    checked, findings = _findings(pool, source)
+    rules = mined.result()
+    table, checked = Listing.of(rules), Listing.of(rules if pool is mined else pool.result())
+    findings = _findings(pool, checked)
     density = source.learned()
     if is_series := _is_series(source.domain):
         warn(SERIES)
-    given = given_texts(source.domain, aimed.given)
     return Contents(
-        rows=itemsets.rows,
-        method=itemsets._origin.request.method,
+        result=rules,
         baskets=baskets,
-        privacy=source.privacy,
-        weight=source.weighted.column if source.weighted else None,
-        given=[[each] if isinstance(each, str) else each for each in given],
-        rules=_rule_table(mined, checked, findings, _thresholds(mined, aimed)),
-        itemsets=_itemset_table(itemsets, most, _thresholds(itemsets, aimed)),
+        rules=_rule_table(mined, table, checked, findings, _thresholds(mined.tests.origin, aimed)),
+        itemsets=_itemset_table(itemsets, most, aimed),
         findings=findings,
-        notes=mined._row_notes(),
         is_series=is_series,
         dependence=dependence_section(density, source, itemsets.min_support) if density else None,
     )
@@ -97,6 +96,7 @@ def _is_series(domain: Domain) -> bool:
 
 def _mined_itemsets(source: MiningSource, request: Request, *, prune: bool) -> Itemsets:
     source = with_determined_values(source) if prune else source
+    request = replace(request, intervals=False)  # They are needed only for the rows of the table.
     unasked = request.min_support is None and request.min_count is None and request.kind == "all"
     found = _at_default(source, request) if unasked else find_itemsets(source, request)
     hint_if_empty(found)
@@ -114,47 +114,47 @@ def _at_default(source: MiningSource, request: Request) -> MinedItemsets:
     return at_lowest_step(source, short, _MOST_SHORT_ITEMSETS)
 
 
-def _findings(pool: Rules, source: MiningSource) -> tuple[Listing, Listing]:
-    """The pool, and the findings among it. In a table, each was checked for a reversal."""
-    listing, baskets = Listing.of(pool), source.domain.baskets
-    columns = () if baskets else source.domain.names
-    checked = set(listing.patterns()) if baskets or pool._origin.request.target else set()
-    rows = {key: row for row, key in enumerate(listing.patterns())}
+def _findings(pool: MinedRules, listing: Listing) -> Listing:
+    """The findings in the pool's listing. In a table, each is checked for a reversal."""
+    domain, reversers = pool.tests.origin.domain, listing.reversers
+    columns = () if domain.baskets else domain.names
     while True:
-        findings = choose_findings(listing, baskets=baskets, columns=columns)
-        if not (new := [key for key in findings.patterns() if key not in checked]):
-            return listing, findings
-        places = np.array([rows[key] for key in new])
-        listing.reversers[places] = reversers_of(pool, source, places)
-        checked.update(new)
+        rows = choose_findings(listing, baskets=domain.baskets, columns=columns)
+        if domain.baskets or not (new := [row for row in rows if reversers[row] is None]):
+            return listing.take(rows)
+        reversers[new] = reversed_by(pool.tests, pool.rules[new])
 
 
-def _thresholds(result: Itemsets | Rules, aimed: Request) -> list[str]:
+def _thresholds(origin: Origin, aimed: Request) -> list[str]:
     held = dict.fromkeys([*aimed.with_items, *filter(None, [aimed.target])])
-    named = (f"“{item if result._origin.domain.baskets else item_label(item)}”" for item in held)
-    longest = result._origin.request.max_len
+    named = (f"“{item if origin.domain.baskets else item_label(item)}”" for item in held)
+    longest = origin.request.max_len
     size = [f"at most {counted(longest, 'item')}"] if longest else []
-    return [*named, f"a support of {threshold(result.min_support)} or more", *size]
+    return [*named, f"a support of {threshold(origin.facts.min_support)} or more", *size]
 
 
-def _itemset_table(itemsets: Itemsets, most: int, terms: list[str]) -> Listing:
-    kind = f"{itemsets._origin.request.kind} ".removeprefix("all ")
-    scope = f"{counted(len(itemsets), f'{kind}itemset')} with {listed(terms)}."
+def _itemset_table(itemsets: Itemsets, most: int, aimed: Request) -> Listing:
+    assert itemsets._origin is not None
+    noun, terms = f"{aimed.kind} itemset".removeprefix("all "), _thresholds(itemsets._origin, aimed)
+    intervals = partial(support_intervals, itemsets._origin, itemsets._values)
+    scope = f"{counted(len(itemsets), noun)} with {listed(terms)}."
     cut = f"Only the {most:,} most frequent are here; {len(itemsets) - most:,} are cut."
-    return replace(Listing.of(itemsets, most), scope=scope, cut=cut * (len(itemsets) > most))
+    table = Listing.of(replace(itemsets, _unsaved=intervals), most)
+    return replace(table, scope=scope, cut=cut * (len(itemsets) > most))
 
 
-def _rule_table(mined: Rules, pool: Listing, findings: Listing, terms: list[str]) -> Listing:
+def _rule_table(
+    mined: MinedRules, table: Listing, pool: Listing, findings: Listing, terms: list[str]
+) -> Listing:
     """The table, which holds the findings too, and what their `pool` knows of reversals."""
-    table, wanted = Listing.of(mined), mined._wanted
-    rows = {key: row for row, key in enumerate(table.patterns())}
+    wanted, rows = mined.wanted, {key: row for row, key in enumerate(table.patterns())}
     # The findings' test saw more of the search, so it may pass a rule that the table's did not.
     table.figures["significant"][[rows[key] for key in findings.patterns() if key in rows]] = True
     for key, names in zip(pool.patterns(), pool.reversers, strict=True):
         if names and key in rows:
             table.reversers[rows[key]] = names
     further = findings.take([row for row, key in enumerate(findings.patterns()) if key not in rows])
-    if mined._cut and len(mined) < MOST_ROWS:
+    if mined.cut and len(mined) < MOST_ROWS:
         further = further.take([])  # The user's --top is a promise about the table's length.
     more = {
         f"a confidence of {threshold(wanted.confidence)} or more": wanted.confidence,
@@ -162,21 +162,21 @@ def _rule_table(mined: Rules, pool: Listing, findings: Listing, terms: list[str]
         f"a {'risk ratio' if wanted.by_risk else 'lift'} beyond chance": wanted.significant,
     }
     terms = [*terms, *(text for text, applies in more.items() if applies)]
-    scope = f"{counted(len(mined) + mined._cut, 'rule')} with {listed(terms)}."
+    scope = f"{counted(len(mined) + mined.cut, 'rule')} with {listed(terms)}."
     if wanted.prune:
         scope += " Left out are those that add nothing to a simpler rule, or only restate one."
     if len(further):
         scope += f" The table also ends with {len(further)} of the findings above."
-    return replace(table.joined(further), scope=scope, cut=_cut(mined, wanted))
+    return replace(table.joined(further), scope=scope, cut=_cut(mined, table))
 
 
-def _cut(mined: Rules, wanted: RuleRequest) -> str:
-    if not mined._cut:
+def _cut(mined: MinedRules, table: Listing) -> str:
+    if not mined.cut:
         return ""
-    order, last = wanted.sort_by, getattr(mined[-1], wanted.sort_by)
+    order, last = mined.wanted.sort_by, table.figures[mined.wanted.sort_by][-1]
     others = listed([name for name in MEASURES if name != order], "or")
     return (
-        f"{mined._cut:,} of these {len(mined) + mined._cut:,} rules are cut: the page holds the "
+        f"{mined.cut:,} of these {len(mined) + mined.cut:,} rules are cut: the page holds the "
         f"first {len(mined):,} by {order}, down to "
         f"{f'{last:.2f}' if order == 'lift' else percent(last)}. Sorting by {others} shows the "
         "highest of those here, not of all, and a search can miss a rule that exists."

@@ -1,16 +1,10 @@
 """How far to trust the figures of a page of itemsets and rules, in plain words."""
 
-from veilmine.itemsets.request import EXACT_METHODS
 from veilmine.report.markup import listed
 from veilmine.report.patterns.contents import Contents
 from veilmine.report.protection import points
 
 _RANGE = "is where the true one lies, 19 times in 20, in the population that the data comes from."
-
-
-def is_exact(contents: Contents) -> bool:
-    """Whether the figures were counted in rows, without noise."""
-    return contents.privacy is None and contents.method in (*EXACT_METHODS, "confirm")
 
 
 def has_ranges(contents: Contents) -> bool:
@@ -22,7 +16,7 @@ def has_ranges(contents: Contents) -> bool:
 
 def range_caveats(contents: Contents) -> str:
     """What the intervals do not allow for, if there are any."""
-    by_person = contents.privacy and contents.privacy.unit == "person"
+    by_person = (privacy := contents.result.privacy) and privacy.unit == "person"
     several = " Unless it was allowed for, people with several rows make the ranges too narrow."
     ranking = "Ranges are 95% intervals. The top of a ranking errs high, as chance raised it most."
     return f"{ranking}{several * (not by_person)}" * has_ranges(contents)
@@ -30,12 +24,11 @@ def range_caveats(contents: Contents) -> str:
 
 def trust(contents: Contents) -> str:
     """Where the figures come from, and what is known of their error."""
-    privacy = contents.privacy
-    whose = "each figure"
+    result, privacy, whose = contents.result, contents.result.privacy, "each figure"
     if privacy is None:
         origin = (
             "The figures are exact for this data."
-            if is_exact(contents)
+            if result._exact
             else "The figures are estimates from a model of the data, not counts."
         )
     elif close := privacy.closeness:
@@ -48,7 +41,7 @@ def trust(contents: Contents) -> str:
     else:
         origin = "The figures hold random noise, on purpose."
         error = privacy.support_error
-        if error and not contents.given:  # Among fewer rows it is larger.
+        if error and not result._facts.given:  # Among fewer rows it is larger.
             origin += f" A small share can be off by about {points(error)}, and others by more."
     if has_ranges(contents):
         error_text = f"The range under {whose} {_RANGE}"
@@ -60,7 +53,7 @@ def trust(contents: Contents) -> str:
         error_text = "This release records no more of its error, so any one figure may be far off."
     search = (
         "If the same rows suggested these patterns, luck in those rows is counted again."
-        if contents.method == "confirm"
+        if result._facts.method == "confirm"
         else ""
     )
-    return " ".join(filter(None, [origin, *contents.notes, error_text, search]))
+    return " ".join(filter(None, [origin, *result._row_notes(), error_text, search]))
