@@ -94,6 +94,27 @@ def test_a_release_replaces_a_release_and_an_update_its_model():
     assert (vm.load("release.vmine").guarantee["t"], vm.load("m.vmine").rows) == (0.3, 1200)
 
 
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("itemsets", "out.json"), ("rules", "out.json.gz"), ("schema", "out.json")],
+)
+def test_a_private_result_gives_way_only_to_another_or_to_force(command, name, capsys):
+    private, exact = (f"{command} {source} -o {name}".split() for source in (PRIVATE, "p.csv"))
+    assert run(private) == run(private) == 0
+    before = Path(name).read_bytes()
+    assert run(exact) == run(["inspect", "release.vmine", "-o", name]) == 2
+    with pytest.raises(InputError, match=r"private result.*force=True"):
+        vm.frequent_itemsets("p.csv").save(name)
+    assert "--force" in capsys.readouterr().err and Path(name).read_bytes() == before
+    assert run([*exact, "--force"]) == run(exact) == 0
+
+
+def test_what_is_read_from_a_release_can_be_written_again():
+    assert run(f"learn {PRIVATE} -o r.vmine".split()) == 0
+    for command in "inspect", "inspect", "itemsets", "rules":
+        assert run([command, "r.vmine", "-o", "out.json"]) == 0
+
+
 def test_save_has_the_same_guard():
     model, grown = vm.learn("dir"), vm.Model()
     grown.learn_many("p.csv")

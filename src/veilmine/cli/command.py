@@ -20,7 +20,8 @@ from typing import Annotated, Any, get_args, get_origin
 import click
 
 from veilmine.errors import InputError, telling_costs, with_flags
-from veilmine.io.locations.outputs import check_output, input_files
+from veilmine.guarantee.options import BudgetOptions
+from veilmine.io.locations.outputs import check_output, input_files, is_release
 from veilmine.io.output.options import ModelOutput, Output
 from veilmine.spec import Option, Spec
 
@@ -138,16 +139,21 @@ def _described(text: str, example: str) -> dict[str, Any]:
 
 def _guard(specs: Sequence[Spec], arguments: Iterable[object]) -> None:
     """Refuse, before any work or charge, the outputs that a run may not write or cannot give."""
-    private = any(getattr(spec, "epsilon", None) is not None for spec in specs)
-    force = any(getattr(spec, "force", False) for spec in specs)
+    budgets = [spec.budget for spec in specs if isinstance(spec, BudgetOptions)]
+    private, force = any(budgets), any(getattr(spec, "force", False) for spec in specs)
     for spec in specs:
         if isinstance(spec, Output) and private and spec.rows in spec.exact_rows:
             raise InputError(f"A private result lists no windows. Leave out --{spec.rows}.")
-    if written := [(spec, path) for spec in specs for path in spec.files(written=True)]:
-        sources = [*arguments, *(path for spec in specs for path in spec.files())]
-        for spec, path in written:
-            # Whether a model is a release is for its `save` to see.
-            check_output(path, input_files(sources), force=force or isinstance(spec, ModelOutput))
+    if not (written := [(spec, path) for spec in specs for path in spec.files(written=True)]):
+        return
+    inputs = [*input_files([*arguments, *(path for spec in specs for path in spec.files())])]
+    for spec, path in written:
+        if isinstance(spec, ModelOutput):
+            # Whether `protect` or `merge` makes a release is for its `save` to see.
+            check_output(path, inputs, release=private or not budgets, force=force)
+        else:
+            mined = bool(budgets) and len(inputs) == 1 and is_release(inputs[0])
+            check_output(path, inputs, protected=private or mined, force=force)
 
 
 def _argument(name: str, kind: Any, declared: Argument) -> click.Argument:

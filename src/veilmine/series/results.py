@@ -72,13 +72,16 @@ class SeriesResult(Result, Generic[P]):
         """`to_arrow` of these `rows`, as a Polars frame."""
         return import_extra("polars", "to_polars()", "all").from_arrow(self.to_arrow(rows=rows))
 
-    def save(self, path: str | os.PathLike[str], *, rows: str | None = None) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, rows: str | None = None, force: bool = False
+    ) -> None:
         """Write .csv, .tsv, .jsonl, .parquet, .json or .txt, by the extension, as `-o` does.
 
         A table holds the `rows` of `to_arrow`: by default a trade-off if there is one, else the
-        patterns. JSON holds everything, which `load` opens, and .txt what `print` shows.
+        patterns. JSON holds everything, which `load` opens, and .txt what `print` shows. Only with
+        `force` does a result without a guarantee replace a private one.
         """
-        check_output(path, self._inputs)
+        check_output(path, self._inputs, protected=self.guarantee is not None, force=force)
         table = self.to_arrow(rows=rows) if rows else self._listed()
         save_result(path, lambda: table, self.to_dict, self._writers())
 

@@ -12,7 +12,6 @@ from veilmine.cli.output import Output, save_model, show
 from veilmine.cli.terminal import tell
 from veilmine.errors import InputError
 from veilmine.federation.options import ConfirmRun, LearnRun, run_spec
-from veilmine.io.locations.outputs import check_output
 from veilmine.io.output.options import ModelOutput
 from veilmine.kinds import Kind, all_kinds
 from veilmine.spec import Spec, option
@@ -62,9 +61,7 @@ def learn(
     """Learn one model of the rows of all sites. Without --epsilon, on exact pooled counts."""
     if format.lower() not in ("table", "json"):
         raise InputError(f"Unknown --format {format!r}. Choose table or json.")
-    site = open_site(folder)
-    check_output(output.output, release=spec.epsilon is not None, force=output.force)
-    learned = site.learn(dataset, **spec.keywords())
+    learned = open_site(folder).learn(dataset, **spec.keywords())
     save_model(learned.model, output)
     if format.lower() == "json":
         print(json.dumps(learned.to_dict()))

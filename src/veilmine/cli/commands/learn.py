@@ -8,7 +8,6 @@ from veilmine.api.specs import LearnSpec
 from veilmine.cli.arguments import Data
 from veilmine.cli.command import Argument, command
 from veilmine.cli.output import save_model, tell_saved
-from veilmine.io.locations.outputs import check_output
 from veilmine.io.output.options import ModelOutput
 
 STREAM_CHECKPOINT_SECONDS = 5.0
@@ -26,7 +25,6 @@ def learn(data: Data, output: ModelOutput, spec: LearnSpec) -> None:
     from veilmine.density.revisions import updating
 
     path, options = output.output, spec.keywords()
-    check_output(path, release=spec.epsilon is not None, force=output.force)
     streaming = "-" in data and spec.scheduler is None and spec.epsilon is None
     seconds = options.setdefault("checkpoint_seconds", STREAM_CHECKPOINT_SECONDS * streaming)
     updates = spec.update is not None and realpath(str(spec.update)) == realpath(path)

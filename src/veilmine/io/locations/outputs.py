@@ -1,5 +1,6 @@
 """The guard on every file that a command or `save` writes, so that no file or result is lost."""
 
+import gzip
 import json
 import os
 import tempfile
@@ -9,12 +10,17 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from veilmine.errors import InputError, has_cost, note_cost
-from veilmine.io.locations.formats import check_writable
+from veilmine.guarantee.privacy import Privacy
+from veilmine.io.locations.formats import check_writable, is_gzipped
 from veilmine.io.locations.paths import paths_of
 
 _Path = str | os.PathLike[str]
 _MOST_OF_A_DOCUMENT = 1 << 28
+_PAID_FOR = "fields", "itemsets", "rules", "patterns", "sequences"
+"""Keys that `inspect` and `audit` lack, whose JSON only quotes a guarantee."""
 
 
 class Derived:
@@ -37,11 +43,17 @@ def input_files(sources: Iterable[object]) -> Iterator[str]:
 
 
 def check_output(
-    path: _Path, inputs: Iterable[str] = (), *, release: bool = False, force: bool = False
+    path: _Path,
+    inputs: Iterable[str] = (),
+    *,
+    release: bool = False,
+    protected: bool = False,
+    force: bool = False,
 ) -> None:
-    """Refuse to replace one of the `inputs` or a ledger; and a release, but by another `release`.
+    """Refuse to replace one of the `inputs`, a ledger, or what a budget may have paid for.
 
-    Only the last gives way to `force`.
+    The last gives way to `force`, and to its like: a release to another `release`, and a private
+    result or schema to another that is `protected` by a guarantee.
     """
     check_writable(path)
     if not (target := Path(path)).exists():
@@ -52,11 +64,11 @@ def check_output(
         raise InputError(
             f"The result would overwrite {path}, which it is made from. Name another file."
         )
-    if not (release or force) and _is_release(target):
-        raise InputError(
-            f"{path} is a release, and what would overwrite it is not. Name another file, or add "
-            "`--force`."
-        )
+    fix = "and what would overwrite it is not. Name another file, or add `--force`."
+    if not (release or force) and is_release(target):
+        raise InputError(f"{path} is a release, {fix}")
+    if not (protected or force) and _is_private_result(target):
+        raise InputError(f"{path} is a differentially private result, {fix}")
 
 
 def _is_ledger(path: Path) -> bool:
@@ -65,10 +77,21 @@ def _is_ledger(path: Path) -> bool:
     return False
 
 
-def _is_release(path: Path) -> bool:
+def is_release(path: _Path) -> bool:
     """Whether this is a model with a guarantee, in any version of the format."""
     with suppress(Exception), zipfile.ZipFile(path) as archive, archive.open("model.json") as file:
         return json.loads(file.read(_MOST_OF_A_DOCUMENT))["guarantee"] is not None
+    return False
+
+
+def _is_private_result(path: Path) -> bool:
+    """Whether this is the JSON of patterns or of a schema, with noise behind it."""
+    with suppress(Exception), (gzip.open if is_gzipped(path) else open)(path, "rb") as file:
+        if (start := file.read(1)) == b"{":
+            content = start + file.read(_MOST_OF_A_DOCUMENT)
+            keys = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+            noisy = Privacy.from_dict(msgspec.json.decode(keys["guarantee"])).noisy
+            return noisy and not keys.keys().isdisjoint(_PAID_FOR)
     return False
 
 

@@ -15,7 +15,7 @@ def _path(flag: str, given: str) -> Path:
 
 
 class Force(Spec, heading="Output"):
-    force: bool = option(False, "", "Replace a release with something that is none.")
+    force: bool = option(False, "", "Replace a release, or a private result, with what is none.")
 
 
 class RecommendOption(Spec, heading="Applying"):

@@ -71,9 +71,12 @@ class Result(Displayed, Derived):
             vars(pooled)["protection"] = f"{protection} Pooled over {', '.join(facts['sites'])}."
         return pooled
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result by the extension of `path`, as `-o` does. `load` opens its .json."""
-        check_output(path, self._inputs)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the result by the extension of `path`, as `-o` does. `load` opens its .json.
+
+        Only with `force` does a result without a guarantee replace a private one.
+        """
+        check_output(path, self._inputs, protected=self.guarantee is not None, force=force)
         save_result(path, self.to_arrow, self.to_dict, self._writers())
 
     def apply(self, data: Any, /) -> pa.Table:
