@@ -9,12 +9,14 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
+T = TypeVar("T")
+V = TypeVar("V")
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _OPTION = re.compile(r"`--(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<value>[^`]+))?`")
 _LITERAL = re.compile(r"""['"].*|-?\d[\d,]*(\.\d+)?(e[-+]\d+)?|(?!UTC)[A-Z]+""")
@@ -99,18 +101,22 @@ class VeilmineWarning(_Message, UserWarning):
     """The work went on, but the user should know something about its input or result."""
 
 
+@contextmanager
+def set_within(variable: ContextVar[T], value: V) -> Iterator[V]:
+    """Give a context variable this value for the length of the block."""
+    token = variable.set(cast(T, value))
+    try:
+        yield value
+    finally:
+        variable.reset(token)
+
+
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
-@contextmanager
-def held_warnings() -> Iterator[list[str]]:
-    """Yield a list that takes the block's warnings in place of the user; other threads go on."""
-    messages: list[str] = []
-    token = _held.set(messages)
-    try:
-        yield messages
-    finally:
-        _held.reset(token)
+def held_warnings() -> AbstractContextManager[list[str]]:
+    """A block whose warnings go to a list in place of the user; other threads go on."""
+    return set_within(_held, [])
 
 
 def warn(message: str) -> None:
@@ -135,9 +141,9 @@ def telling_costs() -> Iterator[None]:
         yield
         return
     costs: dict[object, _Sentence] = {}
-    token = _costs.set(costs)
     try:
-        yield
+        with set_within(_costs, costs):
+            yield
     except BaseException as error:
         for sentence in filter(None, costs.values()):
             if isinstance(sentence, str):
@@ -145,8 +151,6 @@ def telling_costs() -> Iterator[None]:
             elif not isinstance(error, BrokenPipeError):  # Its reader has seen enough.
                 error.add_note(sentence())
         raise
-    finally:
-        _costs.reset(token)
 
 
 def note_cost(account: object, sentence: _Sentence = "") -> None:

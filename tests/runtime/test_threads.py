@@ -1,4 +1,4 @@
-"""Ctrl-C reaches work on the pool's threads, and kernels on any thread."""
+"""Ctrl-C reaches work on the pool's threads."""
 
 import os
 import signal
@@ -9,20 +9,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from veilmine._runtime.blas import one_blas_thread
-from veilmine._runtime.compiled import kernel, stopped
-from veilmine._runtime.threads import check_stop, interruptibly, parallel_map
+from veilmine._runtime.threads import check_stop, parallel_map
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-
-
-@kernel
-def spin(turns, stop):
-    state = 1
-    for _ in range(turns):
-        if stopped(stop):
-            break
-        state = state * state % 1_000_003 + 1
-    return state
 
 
 def poll(_):
@@ -32,17 +21,15 @@ def poll(_):
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
-@pytest.mark.parametrize("step", [poll, lambda _: interruptibly(spin, 10**10)])
-def test_ctrl_c_ends_every_task_before_its_last_step(monkeypatch, threads, step):
+def test_ctrl_c_ends_every_task_before_its_last_step(monkeypatch, threads):
     monkeypatch.setenv("VEILMINE_THREADS", threads)
-    assert interruptibly(spin, 3) == 26
     before, finished = set(threading.enumerate()), []
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     ctrl_c = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
     try:
         with pytest.raises(KeyboardInterrupt):
             ctrl_c.start()
-            list(parallel_map(lambda number: finished.append(step(number)), range(4)))
+            list(parallel_map(lambda number: finished.append(poll(number)), range(4)))
     finally:
         ctrl_c.join()
         signal.signal(signal.SIGINT, handler)

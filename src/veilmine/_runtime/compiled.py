@@ -22,7 +22,6 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.extending import intrinsic
 
 from veilmine._runtime import progress
-from veilmine._runtime.threads import StopFlag
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SHIPPED = Path(__file__).with_name("shipped")
@@ -120,29 +119,12 @@ if TYPE_CHECKING:
 
     def popcount(word: Any) -> int: ...
 
-    def stopped(stop: StopFlag) -> bool: ...
-
 else:
 
     @intrinsic
     def popcount(typing_context, word):
         """For kernels: the number of bits that are set in a 64-bit word."""
         return numba.int64(numba.int64), lambda context, builder, _, args: builder.ctpop(args[0])
-
-    @intrinsic
-    def stopped(typing_context, stop):
-        """For kernels: whether the flag of `threads.interruptibly` is raised.
-
-        The load is atomic, since the compiler could move a plain `stop[0]` out of its loop.
-        """
-
-        def load(context, builder, signature, arguments):
-            flag = context.make_array(stop)(context, builder, arguments[0]).data
-            return builder.trunc(
-                builder.load_atomic(flag, "monotonic", 1), context.get_value_type(numba.boolean)
-            )
-
-        return numba.boolean(stop), load
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -4,8 +4,7 @@ The pool is our own and lives for one call, because numba's threading layers han
 fork and on re-entry.
 
 Python hears Ctrl-C only on the main thread, and only between kernels. So a pool that is left early
-raises a flag. A long task calls `check_stop` between its steps, and a long kernel is called through
-`interruptibly` and polls the flag itself.
+raises a flag, and a long task calls `check_stop` between its steps.
 """
 
 import os
@@ -13,19 +12,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from threading import Event
+from typing import TypeVar
 
 from veilmine.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
-StopFlag = NDArray[np.uint8]
 
 _serial: ContextVar[bool] = ContextVar("serial", default=False)
-_stop: ContextVar[StopFlag | None] = ContextVar("stop", default=None)
+_stop: ContextVar[Event | None] = ContextVar("stop", default=None)
 
 
 def thread_count() -> int:
@@ -50,36 +46,12 @@ def serially(function: Callable[[T], R], argument: T) -> R:
 
 def parallel_map(function: Callable[[T], R], inputs: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, with only a few inputs in flight so that memory stays bounded."""
-    workers = thread_count()
-    if workers > 1:
-        yield from _pooled_map(function, inputs, workers)
+    if (workers := thread_count()) == 1:
+        for argument in inputs:
+            check_stop()
+            yield function(argument)
         return
-    for argument in inputs:
-        check_stop()
-        yield function(argument)
-
-
-def check_stop() -> None:
-    """End this task of a pool if its result is no longer wanted. Elsewhere, do nothing."""
-    if (stop := _stop.get()) is not None and stop[0]:
-        raise CancelledError
-
-
-def interruptibly(kernel: Callable[..., R], *arguments: Any) -> R:
-    """Call `kernel(*arguments, stop)`, which must return soon after `compiled.stopped(stop)`.
-
-    What a stopped kernel returns is never used. Outside a pool the call costs a new thread.
-    """
-    if (stop := _stop.get()) is None:
-        (result,) = _pooled_map(lambda _: interruptibly(kernel, *arguments), [None], 1)
-    else:
-        result = kernel(*arguments, stop)
-        check_stop()
-    return result
-
-
-def _pooled_map(function: Callable[[T], R], inputs: Iterable[T], workers: int) -> Iterator[R]:
-    pool, stop = ThreadPoolExecutor(workers), np.zeros(1, np.uint8)
+    pool, stop = ThreadPoolExecutor(workers), Event()
     pending: deque[Future[R]] = deque()
     try:
         for argument in inputs:
@@ -91,5 +63,11 @@ def _pooled_map(function: Callable[[T], R], inputs: Iterable[T], workers: int) -
         while pending:
             yield pending.popleft().result()
     finally:
-        stop[0] = 1
+        stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def check_stop() -> None:
+    """End this task of a pool if its result is no longer wanted. Elsewhere, do nothing."""
+    if (stop := _stop.get()) is not None and stop.is_set():
+        raise CancelledError

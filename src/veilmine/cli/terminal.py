@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from veilmine._runtime.progress import Advance
+from veilmine._runtime.progress import Advance, Display
 from veilmine.errors import with_flags, without_passwords
 from veilmine.io.output.escaping import escape_controls
 
@@ -20,7 +20,7 @@ def tell(message: str) -> None:
         print(escape_controls(text, keep="\n"), file=sys.stderr, flush=True)
 
 
-class TerminalDisplay:
+class TerminalDisplay(Display):
     """Shows notes always, and bars only on a terminal."""
 
     def __init__(self) -> None:

@@ -5,15 +5,12 @@ Each row's weight is split into its binary digits and the rows are grouped by di
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Codes, Indexes, Ints, starts_of
-from veilmine._runtime.compiled import kernel
+from veilmine._runtime.compiled import kernel, popcount
 from veilmine._runtime.threads import parallel_map
 from veilmine.data.collapse import collapse
 from veilmine.data.rows import DenseRows, Rows, SparseRows
@@ -30,16 +27,6 @@ _BLOCK = 1024
 _SPARSE = 4
 _WORDS_A_TASK = 1 << 24
 _BASKETS_A_CALL = 1 << 16
-
-if TYPE_CHECKING:
-
-    def popcount(word: Any) -> int: ...
-
-else:
-
-    @intrinsic
-    def popcount(typing_context, word):
-        return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @dataclass(frozen=True, eq=False)

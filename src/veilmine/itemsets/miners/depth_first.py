@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from veilmine._runtime.arrays import Indexes, Ints
-from veilmine._runtime.compiled import lean_kernel
+from veilmine._runtime.compiled import lean_kernel, popcount
 from veilmine._runtime.threads import check_stop, parallel_map, thread_count
-from veilmine.itemsets.indexes.bitsets import Bitsets, Places, popcount
+from veilmine.itemsets.indexes.bitsets import Bitsets, Places
 from veilmine.itemsets.indexes.occurrences import Occurrences
 from veilmine.itemsets.miners.search import Search, TooManyItemsets
 from veilmine.itemsets.sets import Counted, distinct, empty_sets, pad_itemsets, stack_counted
