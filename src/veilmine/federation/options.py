@@ -1,12 +1,14 @@
-"""The options of a site's runs and shared data sets. Importing this loads no heavy package."""
+"""The options of sites, data sets, runs and relays. Importing this loads no heavy package."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from veilmine.density.settings import FloorOption, TreeOptions
 from veilmine.errors import InputError
-from veilmine.federation import PATIENCE, TIMEOUT
+from veilmine.federation import MAX_TIMEOUT, MIN_TIMEOUT, TIMEOUT
 from veilmine.guarantee.options import MAX_ROWS, BudgetOptions, ReleaseRequest, SeriesPrivacy
 from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
 from veilmine.itemsets.request import SignificantOption
@@ -14,7 +16,7 @@ from veilmine.kinds import Kind
 from veilmine.series.parameters import MotifOptions
 from veilmine.series.read.series_options import MeterOptions, SeriesColumns
 from veilmine.series.shapes.parameters import ShapeOptions
-from veilmine.spec import Spec, option, whole
+from veilmine.spec import Spec, option, real, required, whole
 
 
 def _spellings(flag: str, pairs: list[str]) -> dict[str, str]:
@@ -38,6 +40,44 @@ def _recodings(flag: str, texts: list[str]) -> dict[str, dict[str, str]]:
             )
         pairs.setdefault(column, []).append(pair)
     return {column: _spellings("--recode", own) for column, own in pairs.items()}
+
+
+class Whereabouts(Spec):
+    """What a card says of where its site is."""
+
+    address: str | None = option(None, "HOST:PORT", "Where partners reach the site.")
+    relay: str | None = option(
+        None, "URL", "In place of `--address`: a relay, ws:// or wss://. No port is opened."
+    )
+
+
+class SiteSpec(Whereabouts):
+    """A new site."""
+
+    name: str = required("NAME", "What partners call this site.")
+    listen: str | None = option(
+        None, "HOST:PORT", "Where it listens, as behind a router. Default: the address."
+    )
+
+    def _check(self) -> None:
+        if self.relay is not None and self.listen is not None:
+            raise InputError("A site with a relay listens nowhere. Leave out `--listen`.")
+
+
+class RelaySpec(Spec):
+    """How a relay listens, and what it bounds. A run of 128 sites takes 633 connections."""
+
+    listen: str = required("HOST:PORT", "Where the sites reach the relay.")
+    certificate: Path | None = option(None, "FILE", "A certificate chain in PEM, to serve wss://.")
+    key: Path | None = option(None, "FILE", "Its private key, if that is another file.")
+    max_connections: int = option(1000, "N", "A run takes five for each site.", whole())
+    idle: float = option(
+        3600.0, "SECONDS", "After which a call that carries nothing is ended.", real(above=True)
+    )
+
+    def _check(self) -> None:
+        if self.key is not None and self.certificate is None:
+            raise InputError("`--key` belongs to a certificate. Add `--certificate`.")
 
 
 class ShareSpec(MeterOptions, ReadOptions, heading="Sharing"):
@@ -91,8 +131,15 @@ class RunOptions(Spec, heading="Sites"):
     """Whom a run invites, and how long it waits."""
 
     sites: Sequence[str] = option((), "A,B", "The partners to invite. Default: all trusted.")
-    timeout: float = option(TIMEOUT, "SECONDS", "After which a silent site is given up.")
-    patience: float = option(PATIENCE, "SECONDS", "For one step of a site that is still working.")
+    timeout: float = option(
+        TIMEOUT, "SECONDS", "After which a silent site is given up.", real(MIN_TIMEOUT, MAX_TIMEOUT)
+    )
+    patience: float = option(
+        900.0,
+        "SECONDS",
+        "For one step of a site that is still working.",
+        real(0, math.inf, above=True),
+    )
     shared_noise: bool = option(
         False, "", "With `--epsilon`, each site adds only a part of the noise. All must allow it."
     )

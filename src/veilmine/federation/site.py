@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import msgspec
 
@@ -20,6 +20,8 @@ from veilmine.federation.options import (
     MotifRun,
     ShapeRun,
     ShareSpec,
+    SiteSpec,
+    Whereabouts,
     run_spec,
 )
 from veilmine.federation.store import documents, log
@@ -28,14 +30,14 @@ from veilmine.federation.store.cards import CARD, Card, Identity, choose_address
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Scope
-from veilmine.io.names import listing
-from veilmine.io.options import ReadOptions, SchemaSource
+from veilmine.federation.store.policy import Policy
+from veilmine.io.options import SchemaSource
 from veilmine.kinds import all_kinds
-from veilmine.series.read.series_options import MeterOptions
 from veilmine.spec import takes
 
 if TYPE_CHECKING:
     from veilmine.federation.runs.pooled_sums import Learned
+    from veilmine.io.output.result import Result
     from veilmine.itemsets.results.patterns import Itemsets, Rules
     from veilmine.series.motifs.results import Motifs
     from veilmine.series.shapes.results import Shapes
@@ -56,28 +58,11 @@ class Site:
         return f"veilmine.Site({str(self._folder.path)!r})"
 
     @classmethod
-    def create(
-        cls,
-        folder: _Path,
-        *,
-        name: str,
-        address: str | None = None,
-        listen: str | None = None,
-        relay: str | None = None,
-    ) -> Self:
-        """Make a new site: its keys, its card and its policy.
-
-        Args:
-            folder: Where the site keeps them. Existing keys are never replaced.
-            name: What partners call this site.
-            address: The HOST:PORT that partners dial.
-            listen: The HOST:PORT to listen on, if it differs, as behind a router.
-            relay: In place of `address`, the ws:// or wss:// URL of a relay. No port is opened.
-        """
-        if relay is not None and listen is not None:
-            raise InputError("A site with a relay listens nowhere. Leave out `--listen`.")
-        identity = Identity.generate(name, choose_address(address, relay))
-        Folder.create(folder, identity, listen or address or "")
+    @takes(SiteSpec)
+    def create(cls, folder: _Path, spec: SiteSpec) -> Self:
+        """Make a new site in `folder`: its keys, its card and its policy. No key is replaced."""
+        identity = Identity.generate(spec.name, choose_address(spec.address, spec.relay))
+        Folder.create(folder, identity, spec.listen or spec.address or "")
         return cls(folder)
 
     @property
@@ -138,27 +123,13 @@ class Site:
             dataset: The data set's name.
             data: A file, or several. They are read anew for each run.
         """
-        from veilmine.federation.store.settling import check_persons
+        from veilmine.federation.store.sharing import new_dataset
 
-        shared = Dataset.of(
-            dataset,
-            data,
-            spec.keywords(MeterOptions, ReadOptions),
-            rename=spec.rename,
-            recode=spec.recode,
-            variable=(spec.variable or dataset).strip(),
-            unit=(spec.unit or "").strip() or None,
-            allow_exact_counts=spec.allow_exact_counts,
-            person=spec.person,
-            privacy_unit=spec.privacy_unit,
-            max_rows=spec.max_rows,
-        )
         for name in self._folder.dataset_files():
-            if name != dataset and name.casefold() == dataset.casefold():
+            if name != dataset and name.casefold() == str(dataset).casefold():
                 raise InputError(f"{name} is shared already. Spell the name that way.")
-        shared = shared.settled(self._folder.policies().policy_of(dataset).privacy_units)
-        if shared.privacy_unit != "person" and spec.privacy_unit is None:
-            check_persons(shared)
+        allowed = self._folder.policies().policy_of(str(dataset)).privacy_units
+        shared = new_dataset(dataset, data, spec, allowed)
         documents.write(self._folder.place("datasets", f"{dataset}.json"), DATASET, shared)
         exact = ", with exact counts" * spec.allow_exact_counts
         self._record("shared", f"{', '.join(shared.files)}{exact}", dataset=dataset)
@@ -176,13 +147,6 @@ class Site:
         hint = " If a person has several, add `--person`." * (
             shared.privacy_unit in ("row", "basket")
         )
-        columns = shared.layout.columns if shared.layout else ()
-        spelled = {
-            "Decimal commas": [each.name for each in columns if each.mark == ","],
-            "Day first": [each.name for each in columns if each.order == "dmy"],
-            "Month first": [each.name for each in columns if each.order == "mdy"],
-        }
-        hint += "".join(f" {how}: {listing(names)}." for how, names in spelled.items() if names)
         return with_flags(
             f"Sharing {dataset} as {'a ' * (shared.kind == 'table')}{shared.kind}. Private runs "
             f"hide one {shared.privacy_unit}.{hint} {runs}."
@@ -237,22 +201,16 @@ class Site:
 
     def describe(self) -> dict[str, Any]:
         """Return the card, partners and data sets that `veilmine site show` prints."""
-        policies, datasets = self._folder.policies(), self._folder.datasets()
+        policies, described = self._folder.policies(), []
         for name in policies.datasets.keys() - self._folder.dataset_files().keys():
             warn(f"{self._folder.policy_file} has settings for {name}, which is not shared.")
-        described = []
-        for name, each in datasets.items():
+        for name in self._folder.dataset_files():
             try:
-                spending = self._describe_spending(each)
+                described.append(
+                    self._describe(self._folder.dataset(name), policies.policy_of(name))
+                )
             except InputError as error:  # It stops the runs on this data set alone.
                 warn(as_written(error))
-                continue
-            policy = msgspec.to_builtins(policies.policy_of(name))
-            own = {
-                **msgspec.structs.asdict(each),
-                "local_names": msgspec.to_builtins(each.local_names),
-            }
-            described.append({**own, "policy": policy, **spending})
         return {
             **_describe_card(self._card),
             "listen": None if self._card.relayed else policies.listen or self._card.address,
@@ -264,7 +222,10 @@ class Site:
         """Return which partners answer within `timeout` seconds, and each data set's budget."""
         from veilmine.federation.runs.status import status
 
-        return status(self._folder, real_number("`--timeout`", timeout, 0.1, 3600))
+        reached = status(self._folder, real_number("`--timeout`", timeout, 0.1, 3600))
+        keys = "name", "total_epsilon", "epsilon_spent", "epsilon_left", "exact_runs_left"
+        budgets = [{key: each[key] for key in keys} for each in self.describe()["datasets"]]
+        return {"name": self.name, "address": self._card.address, **reached, "datasets": budgets}
 
     def rekey(self, *, lost: bool = False) -> str:
         """Replace the site's key and card, keep all else, and return the new fingerprint.
@@ -276,12 +237,13 @@ class Site:
         self._record("rekeyed", f"fingerprint {self.fingerprint}")
         return self.fingerprint
 
-    def move(self, *, address: str | None = None, relay: str | None = None) -> None:
+    @takes(Whereabouts)
+    def move(self, spec: Whereabouts) -> None:
         """Put another `address` or a `relay` on the site's card, for partners to `trust` again."""
-        where, listen = choose_address(address, relay), self._folder.policies().listen
+        where, listen = choose_address(spec.address, spec.relay), self._folder.policies().listen
         self._card = self._folder.move(where)
         self._record("moved", where)
-        if address and listen not in ("", address):
+        if spec.address and listen not in ("", where):
             warn(f"The site listens on {listen}, as 'listen' in {self._folder.policy_file} says.")
 
     def log(self) -> list[dict[str, Any]]:
@@ -311,8 +273,7 @@ class Site:
         Args:
             dataset: The name under which the sites share their series.
         """
-        found: Motifs = self.find("motifs", dataset, **spec.keywords())
-        return found
+        return self.find("motifs", dataset, **spec.keywords())
 
     @takes(ShapeRun)
     def find_shapes(self, dataset: str, spec: ShapeRun) -> "Shapes":
@@ -323,8 +284,7 @@ class Site:
         Args:
             dataset: The name under which the sites share their series.
         """
-        found: Shapes = self.find("shapes", dataset, **spec.keywords())
-        return found
+        return self.find("shapes", dataset, **spec.keywords())
 
     @takes(LearnRun)
     def learn(self, dataset: str, spec: LearnRun) -> "Learned":
@@ -372,7 +332,13 @@ class Site:
         found: Itemsets | Rules = confirm(self._folder, dataset, result, spec)
         return found
 
-    def find(self, kind: str, dataset: str, **options: Any) -> Any:
+    @overload
+    def find(self, kind: Literal["motifs"], dataset: str, **options: Any) -> "Motifs": ...
+    @overload
+    def find(self, kind: Literal["shapes"], dataset: str, **options: Any) -> "Shapes": ...
+    @overload
+    def find(self, kind: str, dataset: str, **options: Any) -> "Result": ...
+    def find(self, kind: str, dataset: str, **options: Any) -> "Result":
         """Find a kind of pattern, such as "sequences", in the data of all sites.
 
         Args:
@@ -387,7 +353,8 @@ class Site:
         spec = run_spec(chosen).from_keywords(options)
         run = FederatedRun(self._folder, dataset, kind, chosen.data, spec)
         with run as sums:
-            return run.announce(chosen.load("pooled")(sums, spec))
+            found: Result = run.announce(chosen.load("pooled")(sums, spec))
+        return found
 
     def _decide(self, request: str, state: State) -> None:
         held = self._approvals.decide(request, state)
@@ -402,15 +369,24 @@ class Site:
             )
         return [trusted[name] for name in names]
 
-    def _describe_spending(self, dataset: Dataset) -> dict[str, Any]:
+    def _describe(self, dataset: Dataset, policy: Policy) -> dict[str, Any]:
+        from veilmine.federation.store.account import Account
+
         history = self._folder.history(dataset.name)
-        ledgers = self._folder.ledgers(dataset)
+        left, runs = Account(self._folder, dataset, policy).balance(), len(history.exact_jobs)
+        exact = policy.require_dp is False or (
+            policy.require_dp == "auto" and dataset.allow_exact_counts
+        )
         return {
+            **msgspec.structs.asdict(dataset),
+            "local_names": msgspec.to_builtins(dataset.local_names),
+            "policy": msgspec.to_builtins(policy),
             "group": history.scope and list(history.scope.group),
-            "exact_runs": len(history.exact_jobs),
-            "epsilon_spent": max(
-                (each.describe()["epsilon_spent"] for each in ledgers), default=0.0
-            ),
+            "exact_runs": runs,
+            "exact_runs_left": max(policy.max_exact_runs - runs, 0) if exact else 0,
+            "total_epsilon": left.total.epsilon,
+            "epsilon_spent": left.epsilon_spent,
+            "epsilon_left": left.epsilon_left(left.total.delta),
         }
 
     def _record(self, event: str, detail: str, **facts: str) -> None:

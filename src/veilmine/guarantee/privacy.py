@@ -23,7 +23,6 @@ _EXACT_LIST = "The list of patterns and its earlier figures."
 
 _Bound = Annotated[int, Meta(ge=0, le=2**62)]
 _NOISE_AT_SITES = "That a site shares this data set, and its unit, are public."
-_SETTLED_AT_SITES = "How its numbers and dates are written was settled when it was shared."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,7 +209,7 @@ class Privacy:
     @property
     def left_open(self) -> list[str]:
         """All that the guarantee does not cover."""
-        sites = [_NOISE_AT_SITES, *[_SETTLED_AT_SITES] * (self.quoted is None)] * bool(self.noise)
+        sites = [_NOISE_AT_SITES] * bool(self.noise)
         return [*dict.fromkeys([*self.not_covered, *sites, *self.exact])]
 
     def to_dict(self) -> Guarantee:
@@ -263,7 +262,7 @@ class Privacy:
             ]:
                 raise ValueError("its unit is not that of its runs")
         found.summary.encode()  # JSON can spell half of a character.
-        taken = (_NOISE_AT_SITES, _SETTLED_AT_SITES, *found.exact)
+        taken = (_NOISE_AT_SITES, *found.exact)
         return replace(found, not_covered=tuple(e for e in found.not_covered if e not in taken))
 
 

@@ -104,17 +104,31 @@ def test_after_a_dropout_the_rest_are_told_the_cost_and_can_agree_to_run_again(
 @pytest.mark.slow
 def test_each_site_reads_a_period_by_its_own_dates_and_its_rows_pay_once(serve):
     sites = serve(3)
-    for site, spelled in zip(
-        sites, ["2024-{m:02}-{d:02}", "{d}/{m}/2024", "{m}/{d}/2024"], strict=True
-    ):
+    orders = {None: "2024-{m:02}-{d:02}", "dmy": "{d}/{m}/2024", "mdy": "{m}/{d}/2024"}
+    for site, (order, spelled) in zip(sites, orders.items(), strict=True):
         days = (spelled.format(m=1 + n % 2, d=1 + n % 28) for n in range(2000))
         (file := site.card.with_name("rows.csv")).write_text(
             "seen,ward\n" + ",a\n".join(days) + ",a"
         )
-        site.share("rows", file, privacy_unit="row")
+        site.share("rows", file, privacy_unit="row", date_order=order)
     asked = {"epsilon": 2, "columns": ["ward"]}
     first = sites[0].learn("rows", period="seen=2024-01,2024-02", **asked).model
     both = sites[0].learn("rows", period="seen=2024-02,2024-03", update=first, epsilon=2).model
     assert (first.rows, both.rows) == pytest.approx((3000, 6000), rel=0.05)
     assert both.guarantee["epsilon"] == pytest.approx(2, rel=0.01)
     assert all(site.describe()["datasets"][0]["epsilon_spent"] < 2 for site in sites)
+    sites[2].share("rows", file, privacy_unit="row")
+    with pytest.raises(vm.RefusedError, match=r"cyd declined\. Hardly any .* --date-order"):
+        sites[0].learn("rows", period="seen=2024-02,2024-03", epsilon=1, columns=["ward"])
+
+
+def test_each_site_finds_its_own_spelling_under_noise(serve):
+    sites = serve(3)
+    spellings = ["2024-03-{d:02},1.5", '{d:02}/03/2024,"1,5"', "03/{d:02}/2024,1.50"]
+    for site, spelled in zip(sites, spellings, strict=True):
+        rows = "".join(spelled.format(d=1 + n % 28) + ",a\n" for n in range(3000))
+        (file := site.card.with_name("rows.csv")).write_text("seen,dose,ward\n" + rows)
+        site.share("rows", file)
+    rules = ["seen=[2024-03-01,2024-04-01), dose>=1 -> ward=a"]
+    (rule,) = sites[0].confirm("rows", rules, epsilon=1).to_dict()["rules"]
+    assert rule["support"] > 0.95

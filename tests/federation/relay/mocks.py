@@ -12,15 +12,17 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from veilmine.federation.net.driver import background_loop
+from veilmine.federation.options import RelaySpec
 from veilmine.federation.relay.server import start_relay
 from veilmine.federation.store.cards import host_and_port
 
 
 @contextmanager
-def relay_here(cards, listen, **options):
+def relay_here(cards, listen, watcher=lambda line: None, **options):
     """The real relay on a thread, where a test can watch it or make it misbehave."""
     with background_loop() as loop:
-        yield asyncio.run_coroutine_threadsafe(start_relay(cards, listen, **options), loop).result()
+        starting = start_relay(cards, RelaySpec(listen=listen, **options), watcher)
+        yield asyncio.run_coroutine_threadsafe(starting, loop).result()
 
 
 @contextmanager

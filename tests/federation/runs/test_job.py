@@ -63,8 +63,7 @@ class Run:
         proposal = messages.Propose("0" * 16, "rows", "rows", None, request, 3, TIMEOUT)
         folders = {site.name: Folder(site.card.parent) for site in self.sites}
         participants = {
-            name: SiteParticipant(own, own.card(), "ann", proposal, job.NoisyJob(request))
-            for name, own in folders.items()
+            name: SiteParticipant(own, "ann", proposal) for name, own in folders.items()
         }
         self.job = participants["ann"].job
         if not honest:
@@ -97,7 +96,7 @@ def fix_noise(monkeypatch, noisy):
     monkeypatch.setattr(Spending, "gaussian", gaussian)
 
 
-def test_a_site_pays_a_tenth_before_its_first_answer_and_the_rest_when_that_is_spent(tmp_path):
+def test_a_site_pays_for_the_look_before_its_first_answer_and_the_rest_when_that_is_spent(tmp_path):
     run, spent = Run(tmp_path, ROWS), []
     assert run.charges_of("bob") == 0
     for share in (1e-3, 0.999):

@@ -5,8 +5,9 @@ from tests.io.private import CodedRows
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.errors import InputError
-from veilmine.federation.runs.sources import table_source
-from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.options import ShareSpec
+from veilmine.federation.runs.sources import SharedRows
+from veilmine.federation.store.sharing import new_dataset
 from veilmine.io.options import ReadOptions
 
 
@@ -14,8 +15,7 @@ from veilmine.io.options import ReadOptions
 def shared(tmp_path):
     def make(text, person=None, **reading):
         (file := tmp_path / "rows.csv").write_text(text)
-        described = {"variable": "rows", "unit": None, "allow_exact_counts": False}
-        return Dataset.of("rows", file, reading, person=person, **described).settled(())
+        return new_dataset("rows", file, ShareSpec(person=person, **reading), ())
 
     return make
 
@@ -26,7 +26,7 @@ def schema_of(*names, values=("yes", "no")):
 
 def read(dataset, schema):
     domain = public_domain(read_schema(schema), ReadOptions())
-    source = table_source(dataset, domain.names, schema, private=True)
+    source = SharedRows(dataset, domain.names, schema).private()
     return CodedRows(domain, schema, 1).apply(source).rows
 
 
@@ -49,10 +49,28 @@ def test_the_header_is_found_below_a_title(shared):
     assert read(with_title, schema_of("smoker")).weights.sum() == 3
 
 
-def test_a_private_run_reads_by_the_layout_that_the_rows_voted_for_at_share(shared):
-    dataset = shared("seen;dose;ward\n" + "13/02/2024;1,5;a\n03/08/2024;2,25;b\n" * 12)
-    source = table_source(dataset, ["dose", "seen"], None, private=True)
-    assert next(iter(source.data)).to_pylist()[1] == {"dose": "2.25", "seen": "2024-08-03"}
+def test_only_the_noisy_votes_of_a_run_say_how_a_site_reads_its_rows(shared):
+    with pytest.warns(vm.VeilmineWarning, match="date.order.*dmy"):
+        dataset = shared("seen;dose;ward\n" + "13/02/2024;1,5;a\n03/08/2024;2,25;b\n" * 12)
+    poll = SharedRows(dataset, ["dose", "seen"]).poll()
+
+    def second_row(sigma):
+        return next(iter(poll.settled(poll.tallies, sigma).data)).to_pylist()[1]
+
+    assert second_row(1) == {"dose": "2.25", "seen": "2024-08-03"}
+    assert second_row(100) == {"dose": "2.25", "seen": "03/08/2024"}
+
+
+def test_what_is_shared_is_the_same_however_the_rows_are_written(shared):
+    rows = ["13/02/2024;1,5", "02/13/2024;1.5", "2024-02-13;1"]
+    first, *others = (shared("seen;dose;ward\n" + f"{row};a\n" * 3000) for row in rows)
+    assert others == [first, first]
+
+
+def test_one_hot_baskets_that_are_too_few_to_be_known_under_noise_are_refused(shared):
+    assert shared("tea,jam\n" + "1,0\n0,1\n" * 500, baskets=True).kind == "baskets"
+    with pytest.raises(InputError, match="too few baskets"):
+        shared("tea,jam\n" + "1,0\n0,1\n" * 50, baskets=True)
 
 
 def test_no_spelling_of_a_withheld_column_is_shared(shared):

@@ -34,7 +34,6 @@ from veilmine.federation.protocol.messages import (
     Start,
     Vector,
 )
-from veilmine.federation.runs.job import job_for
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.store import documents
@@ -221,8 +220,7 @@ def sharing(tmp_path_factory, examples):
 def test_a_damaged_proposal_is_joined_or_refused(sharing, header):
     with suppress(ProtocolError, PolicyError, vm.InputError):
         if isinstance(proposal := delivered(header).message, Propose):
-            job = job_for(proposal.job)
-            participant = SiteParticipant(sharing, sharing.card(), "north", proposal, job)
+            participant = SiteParticipant(sharing, "north", proposal)
             assert participant.consider(proposal).interval in (None, "1h")
 
 

@@ -1,16 +1,13 @@
 """`veilmine ledger create` and `veilmine ledger show`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from veilmine.cli.command import Argument, Group, command
-from veilmine.cli.output import Output, emit
+from veilmine.cli.output import Output, emit, table_of
 from veilmine.cli.terminal import tell
 from veilmine.errors import warn
 from veilmine.spec import option, required
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 LedgerFile = Annotated[Path, Argument("FILE", "The ledger: one for each data set.")]
 
@@ -60,15 +57,11 @@ def show(
     )
 
 
-def _charge_table(charges: list[dict[str, Any]]) -> "pa.Table":
+def _charge_table(charges: list[dict[str, Any]]) -> Any:
     import msgspec
-    import pyarrow as pa
 
     from veilmine.guarantee.provenance import Period
-    from veilmine.io.cells import text_array
 
     rows = [{**own, "period": msgspec.convert(own["period"], Period | None)} for own in charges]
-    names = ["time", "purpose", "unit", "epsilon", "delta"]
-    names += [name for name in ("column", "period") if any(row[name] for row in rows)]
-    columns = [text_array([str(row[name] or "") for row in rows]) for name in names]
-    return pa.Table.from_arrays(columns, names=names)
+    names = [name for name in ("column", "period") if any(row[name] for row in rows)]
+    return table_of(rows, ["time", "purpose", "unit", "epsilon", "delta", *names])

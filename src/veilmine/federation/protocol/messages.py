@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from veilmine._runtime.documents import Record
 from veilmine.errors import RefusedError
+from veilmine.federation import MAX_TIMEOUT, MIN_TIMEOUT
 from veilmine.federation.store.account import Noise
 from veilmine.federation.store.documents import Digest, Label, Name
 from veilmine.federation.store.policy import MAX_SITES
@@ -14,7 +15,6 @@ from veilmine.federation.store.policy import MAX_SITES
 T = TypeVar("T")
 
 MAX_REASON = 1000
-MIN_TIMEOUT, MAX_TIMEOUT = 0.1, 3600.0
 
 WireCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Colluders = Annotated[int, Meta(ge=1, le=MAX_SITES)]

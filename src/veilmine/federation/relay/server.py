@@ -18,7 +18,7 @@ from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 
 from veilmine.errors import InputError
-from veilmine.federation import RELAY_CONNECTIONS, RELAY_IDLE
+from veilmine.federation.options import RelaySpec
 from veilmine.federation.relay import admission
 from veilmine.federation.relay.admission import (
     ANSWER_SECONDS,
@@ -41,18 +41,11 @@ _TAKEOVER_SECONDS = 3
 
 
 async def start_relay(
-    cards: Sequence[Path],
-    listen: str,
-    *,
-    certificate: Path | None = None,
-    key: Path | None = None,
-    max_connections: int = RELAY_CONNECTIONS,
-    idle: float = RELAY_IDLE,
-    watcher: Callable[[str], None] = lambda line: None,
+    cards: Sequence[Path], spec: RelaySpec, watcher: Callable[[str], None]
 ) -> "Relay":
     """Return a relay that runs until its loop ends. `watcher` hears who comes and goes."""
-    host, port = host_and_port(listen)
-    relay = Relay(Listing(cards), max_connections, idle, watcher)
+    host, port = host_and_port(listen := spec.listen)
+    relay = Relay(Listing(cards), spec, watcher)
 
     class Counted(ServerConnection):
         def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -63,7 +56,7 @@ async def start_relay(
             relay.depart(self)
             super().connection_lost(exc)
 
-    settings: dict[str, Any] = {"ssl": _tls_context(certificate, key), "backlog": 4 * MAX_SITES}
+    settings: dict[str, Any] = {"ssl": _tls_context(spec), "backlog": 4 * MAX_SITES}
     settings |= {"create_connection": Counted, "server_header": None, **admission.WEBSOCKET}
     try:
         server = await serve(relay.handle, host, port, **settings)
@@ -94,10 +87,8 @@ class Relay:
 
     upkeep: asyncio.Task[None]
 
-    def __init__(
-        self, listing: Listing, max_connections: int, idle: float, watcher: Callable[[str], None]
-    ) -> None:
-        self.listing, self._max_connections, self._idle = listing, max_connections, idle
+    def __init__(self, listing: Listing, spec: RelaySpec, watcher: Callable[[str], None]) -> None:
+        self.listing, self._max_connections, self._idle = listing, spec.max_connections, spec.idle
         self._watcher, self._complaints = watcher, RateLimit()
         self._strangers: dict[ServerConnection, None] = {}
         self._admitted: dict[ServerConnection, Card] = {}
@@ -282,14 +273,12 @@ async def _close(connection: ServerConnection, code: int) -> None:
         connection.transport.abort()
 
 
-def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
-    if certificate is None:
-        if key is not None:
-            raise InputError("`--key` belongs to a certificate. Add `--certificate`.")
+def _tls_context(spec: RelaySpec) -> ssl.SSLContext | None:
+    if (certificate := spec.certificate) is None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        context.load_cert_chain(certificate, key, password="")
+        context.load_cert_chain(certificate, spec.key, password="")
     except OSError as error:
         why = "" if isinstance(error, ssl.SSLError) else f" ({error.strerror})"
         raise InputError(

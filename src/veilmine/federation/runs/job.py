@@ -7,7 +7,6 @@ Both apply the initiator's views to the site's data, and add its queries up. The
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 import msgspec
@@ -17,12 +16,10 @@ from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, Request
 from veilmine.federation.runs.portable import typed
 from veilmine.federation.runs.schema_fit import check_fit
-from veilmine.federation.runs.sources import Holding, SharedSeries
-from veilmine.federation.store.account import Account
-from veilmine.guarantee.provenance import Run
+from veilmine.federation.runs.sources import Holding, SharedRows, SharedSeries
+from veilmine.federation.store.account import SiteSpending
 from veilmine.io.names import find_name
 from veilmine.io.output.result import Result
-from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
 from veilmine.privacy.dp.shared_noise import SharedNoise
 
@@ -47,18 +44,13 @@ class Job(ABC):
     """What exact and noisy runs share. The initiator has a job too."""
 
     private: bool
-    spending: Spending | None = None
+    spending: SiteSpending | None = None
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.notes: list[str] = []
         """What every later entry in the log should say of the run."""
         self._held: list[tuple[Plain, LocalSums[Any]]] = []
-
-    @property
-    def paid(self) -> Run | None:
-        """What this site's ledger has been charged for the run."""
-        return self.spending.paid if self.spending else None
 
     def describe(self) -> str:
         """Return the request as a line for the log. It has not been checked yet."""
@@ -73,20 +65,22 @@ class Job(ABC):
         ]
         return " ".join(filter(None, asked))
 
-    def check_request(self, holding: Holding) -> None:
-        """Refuse what no data could make acceptable. That uses up none of `max_exact_runs`."""
+    def check_request(self, holding: Holding, label: str, run: str) -> None:
+        """Refuse what no data could make acceptable. That uses up none of `max_exact_runs`.
+
+        `label` and `run` name the run in a ledger.
+        """
         self._holding, self._first = holding, typed(self.request.view, View)
-        holding.dataset.check_kind(self.request.data)
-        self._check_terms()
-        holding.check_columns(self.request.columns)
-        self._source = holding.source(self.request, self.notes)
-        if isinstance(self._source, SharedSeries):
-            self._source.check(self._first)
+        self._check_terms(label, run)
+        self._shared = holding.shared(self.request, self.notes)
+        if isinstance(self._shared, SharedSeries):
+            self._shared.check(self._first)
+        self._source = self._shared.blank() if self.private else self._shared.exact()
         self._check_view(self._first, self._source)
 
     @abstractmethod
-    def prepare(self, label: str, run: str) -> Join:
-        """Read the data. `label` and `run` name the run in a ledger."""
+    def prepare(self) -> Join:
+        """Read the data."""
 
     def share_noise(self, shared: SharedNoise) -> None:
         """Take note that the sites of the group share the noise."""
@@ -125,7 +119,7 @@ class Job(ABC):
         return sums
 
     @abstractmethod
-    def _check_terms(self) -> None:
+    def _check_terms(self, label: str, run: str) -> None:
         """Refuse a run that the owner has not agreed to."""
 
     def _check_later_view(self, depth: int) -> None:
@@ -152,34 +146,36 @@ class ExactJob(Job):
 
     private = False
 
-    def _check_terms(self) -> None:
+    def _check_terms(self, label: str, run: str) -> None:
         dataset, policy = self._holding.dataset, self._holding.policy
         coarse = getattr(self._first, "coarse", False) and dataset.person is None
         policy.check_exact(allowed=dataset.allow_exact_counts, coarse=coarse)
 
-    def prepare(self, label: str, run: str) -> Join:
-        if isinstance(self._source, Source):
-            schema = self.request.options.get("schema")
-            check_fit(self._source, schema, self.request.columns, self._holding.policy)
+    def prepare(self) -> Join:
+        if isinstance(self._shared, SharedRows):
+            check_fit(self._shared, self._holding.policy)
         rows = self.sums_of([self.request.view]).rows
         return rows.join if isinstance(rows, OwnSeries) else Join(bool(self._source.data), None)
 
 
 class NoisyJob(Job):
-    """A site's noisy sums, within what it has paid for. No cell can cause an error or a warning."""
+    """A site's noisy sums, within what it has paid for. No cell can cause an error or a warning.
+
+    Until a question has passed every check, its source is blank and nothing is charged. Then the
+    site's own noisy votes settle how its files are read.
+    """
 
     private = True
-    spending: Spending
+    spending: SiteSpending
 
-    def _check_terms(self) -> None:
-        holding, noise = self._holding, self.request.noise
-        assert noise is not None
-        self.account = Account(holding.folder, holding.dataset, holding.policy, noise)
-
-    def prepare(self, label: str, run: str) -> Join:
-        self._names = f"{self.request.kind} for {label}", run
+    def _check_terms(self, label: str, run: str) -> None:
+        assert self.request.noise is not None
+        purpose = f"{self.request.kind} for {label}"
+        self.spending = self._holding.account.plan(self.request.noise, purpose, run)
         self._shares: list[tuple[float, float]] = []
-        self.spending = self.account.unpaid(*self._names)
+
+    def prepare(self) -> Join:
+        self._poll = self._shared.poll(self._first)
         self.sums_of([self.request.view])
         # The rows may not decide what is told: this is what the owner's `share` found.
         return Join(bool(self._holding.dataset.holds_rows), None)
@@ -199,10 +195,18 @@ class NoisyJob(Job):
         if not 0 < query.norm * (sums.bound if base is SumQuery else 1) < math.inf:
             raise ProtocolError("a query that no noise could hide")
         if not self._shares:
-            shared, self.spending = self.spending.shared, self.account.open(*self._names)
-            self.spending.shared = shared
+            self._open()
+            sums, query = super()._asked(question, base)
         self._shares = shares
-        return replace(sums, spending=self.spending), query
+        return sums, query
+
+    def _open(self) -> None:
+        planned, self.spending = self.spending, self._holding.account.open(self.spending)
+        votes = self.spending.voted(self._poll.tallies, self._poll.norm)
+        self.spending.shared = planned.shared
+        self._source = self._poll.settled(votes.counts.astype(float), votes.sigma)
+        self._held.clear()
+        self.sums_of([self.request.view])
 
 
 def job_for(request: Request) -> Job:

@@ -14,13 +14,11 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import ProtocolError
-from veilmine.federation.runs.job import Job, NoisyJob
+from veilmine.federation.runs.job import job_for
 from veilmine.federation.runs.sources import Holding
 from veilmine.federation.store import log
-from veilmine.federation.store.account import balance
 from veilmine.federation.store.approvals import Approvals, HeldRequest
 from veilmine.federation.store.cards import Card
-from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import Scope, request_digest
 from veilmine.federation.store.policy import Policy, PolicyError
@@ -47,19 +45,17 @@ class SiteParticipant:
     def __init__(
         self,
         folder: Folder,
-        own: Card,
         initiator: str,
         proposal: messages.Propose,
-        job: Job,
         watcher: Callable[[str], None] = lambda line: None,
     ) -> None:
-        self._folder, self._own, self._initiator = folder, own, initiator
-        self._proposal, self.job = proposal, job
+        self._folder, self._own, self._initiator = folder, folder.card(), initiator
+        self._proposal, self.job = proposal, job_for(proposal.job)
         self._group: Sequence[Card] = ()
         self._holders, self._ended = 0, Event()
         self._approval: HeldRequest | None = None
         self._watcher = watcher
-        self._committed = False
+        self._committed, self._noise = False, " with shared noise" * proposal.shared_noise
         suffix = "vmine" if proposal.job.kind == "learn" else "json"
         self.result_file: Path = folder.path / "results" / f"{proposal.run}.{suffix}"
 
@@ -72,29 +68,30 @@ class SiteParticipant:
         """The run, its sites, and how many could unmask one: all others that hold data."""
         return {"run": self._proposal.run, "sites": self.sites, "colluders": self._holders - 1}
 
-    def cost(self) -> str:
-        """Return a sentence on what this site's ledger has paid for the run."""
-        if (paid := self.job.paid) is None:
-            return "It cost this site nothing."
-        left = balance(self._folder.ledgers(self._holding.dataset), self._policy)
+    def cost(self) -> str | None:
+        """Return a sentence on what this site's ledger has paid for the run, if it has."""
+        if not (self.job.spending and (paid := self.job.spending.paid)):
+            return None
+        left = self._holding.account.balance()
         return (
             f"It cost this site {Budget(paid.epsilon, paid.delta)}, which stays charged; "
-            f"{self._proposal.dataset} has spent epsilon "
-            f"{left.total.epsilon_of(left.spent.rho):g} of {left.total.epsilon:g}."
+            f"{self._proposal.dataset} has spent epsilon {left.epsilon_spent:g} of "
+            f"{left.total.epsilon:g}."
         )
 
+    def end(self, event: str, detail: str, bytes_sent: int) -> None:
+        """Write the run's last entry in the log."""
+        self._ended.set()
+        self.record(event, " ".join(filter(None, [detail, self.cost()])), bytes_sent=bytes_sent)
+
     def record(self, event: str, detail: str, **facts: object) -> None:
-        if "bytes_sent" in facts:  # Only the last entry of a run has that.
-            self._ended.set()
-            detail += f" {self.cost()}" if self.job.paid else ""
         detail = " ".join([detail, *self.job.notes])
         run = {"run": self._proposal.run, "dataset": self._proposal.dataset}
         facts = {**run, "initiator": self._initiator, "detail": detail, **facts}
         log.record(self._folder.log_file, event, **facts)
 
     def consider(self, proposal: messages.Propose) -> messages.Join:
-        noise = " with shared noise" if proposal.shared_noise else ""
-        self.record("asked", asks := self.job.describe()[:10_000] + noise)
+        self.record("asked", asks := self.job.describe()[:10_000] + self._noise)
         self._check_proposal()
         if self._initiator != self._own.name and self._policy.holds(private=self.job.private):
             self._approval = self._await_approval(asks)
@@ -104,8 +101,7 @@ class SiteParticipant:
             self._folder.change_history(proposal.dataset, lambda h: h.considering(asked, most=most))
         with self._holding.unchanged():
             self._data = self._holding.dataset.fingerprint()
-            label = f"{self._initiator}, run {proposal.run}{noise}"
-            self._join = self.job.prepare(label, proposal.run)
+            self._join = self.job.prepare()
         if proposal.shared_noise:
             self._join = replace(self._join, colluders=self._policy.colluders)
         return self._join
@@ -177,18 +173,18 @@ class SiteParticipant:
         self._policy = policy = self._folder.policies(remember=True).policy_of(proposal.dataset)
         if self._initiator != self._own.name:
             policy.check_initiator(self._initiator)
-        self._holding = Holding(self._folder, self._find_dataset(), policy)
-        self._folder.ledgers(self._holding.dataset)  # One that is missing stops every run.
+        self._holding = Holding.of(self._folder, policy, proposal)
         if proposal.shared_noise:
             policy.check_shared_noise()
-        self.job.check_request(self._holding)
+        label = f"{self._initiator}, run {proposal.run}{self._noise}"
+        self.job.check_request(self._holding, label, proposal.run)
 
     def _await_approval(self, asks: str) -> HeldRequest:
         """Return the request once the owner has approved it. No data has been read yet."""
         proposal, approvals = self._proposal, Approvals(self._folder)
         cost = "exact sums, with no formal guarantee"
-        if isinstance(self.job, NoisyJob):
-            cost = self.job.account.forecast()
+        if self.job.spending:
+            cost = self._holding.account.forecast(self.job.spending)
         terms = {name: getattr(proposal, name) for name in ("job", "invited", "shared_noise")}
         asked = HeldRequest(
             self._initiator,
@@ -214,20 +210,6 @@ class SiteParticipant:
         if state != "approved":
             raise PolicyError(f"Its owner has said no to request {asked.id}.")
         return asked
-
-    def _find_dataset(self) -> Dataset:
-        asked = self._proposal
-        if asked.dataset not in self._folder.dataset_files():
-            raise PolicyError(f"It shares no data set named {asked.dataset}.")
-        dataset = self._folder.settled_dataset(asked.dataset)
-        for what, own, theirs in (
-            ("variable", dataset.variable, asked.variable),
-            ("unit", dataset.unit, asked.unit),
-        ):
-            if own != theirs:
-                own, theirs = (repr(text) if text else "not given" for text in (own, theirs))
-                raise PolicyError(f"Its {what} is {own}, and the run's is {theirs} (`--{what}`).")
-        return dataset
 
     def _check_roster(self, roster: messages.Roster) -> list[Card]:
         """Return the pinned card of every seat, lest an initiator fill a group with its own."""

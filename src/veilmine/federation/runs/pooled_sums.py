@@ -3,7 +3,7 @@
 import math
 import secrets
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -21,8 +21,8 @@ from veilmine.federation.protocol.channel import MAX_PAYLOAD
 from veilmine.federation.protocol.messages import Plain, Question, Request
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.runs.session import Session, session
-from veilmine.federation.runs.sources import table_source
-from veilmine.federation.store.account import Noise
+from veilmine.federation.runs.sources import SharedRows
+from veilmine.federation.store.account import Noise, SiteSpending
 from veilmine.federation.store.folder import Folder
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.output.result import Result
@@ -59,29 +59,40 @@ class FederatedRun:
         kind: The command, for logs and ledgers.
         data: What it runs on: "table", which includes baskets, "series" or "events".
         spec: The run's options. Those that are not about the sites go into the request.
+        columns: Those that it needs, if its options do not name them.
         told: What else an owner who is asked for approval should see.
     """
 
     def __init__(
-        self, folder: Folder, dataset: str, kind: str, data: str, spec: Any, **told: Any
+        self,
+        folder: Folder,
+        dataset: str,
+        kind: str,
+        data: str,
+        spec: Any,
+        columns: Sequence[str] = (),
+        **told: Any,
     ) -> None:
         self.shared = shared = folder.settled_dataset(dataset)
         self._folder, self._kind, self._spec, self._told = folder, kind, spec, told
         self._data, self._stack = shared.check_run(data, spec), ExitStack()
+        self._columns = columns
         self.session: Session | None = None
         self._id, self._spending, self._noise = secrets.token_hex(8), None, None
         if budget := spec.budget:
             unit = shared.privacy_unit or "row"
             self._noise = Noise(budget.epsilon, budget.delta, unit, getattr(spec, "period", None))
-            self._spending = Spending(budget, unit=Unit(unit), purpose=kind, run_id=self._id)
-            self._spending.across_sites = True
+            self._spending = SiteSpending(budget, unit=Unit(unit), purpose=kind, run_id=self._id)
 
     def __enter__(self) -> "PooledSums[Any]":
         shared = self.shared
         if self._data == "series":
-            unit = "window" if shared.privacy_unit == "window" else "series"
-            return PooledSums(self, SeriesSource((), shared.series_options(), unit))
-        return PooledSums(self, table_source(shared, shared.columns(), None, private=True))
+            return PooledSums(self, SeriesSource((), shared.series_options(), shared.series_unit))
+        # Rows of JSON, or with no header, have no public names but those that a run gives.
+        schema, named = getattr(self._spec, "schema", None), getattr(self._spec, "columns", ())
+        stated = [each.name for each in read_schema(schema).fields] if schema else []
+        columns = shared.columns() or [*filter(shared.shares, named or self._columns or stated)]
+        return PooledSums(self, SharedRows(shared, columns).private())
 
     def __exit__(self, *ending: Any) -> None:
         self._stack.__exit__(*ending)
@@ -102,8 +113,7 @@ class FederatedRun:
                 plain(first),
                 self._noise,
             )
-            running = self._spec.keywords(RunOptions)
-            proposed = session(self._folder, self.shared.name, self._id, request, **running)
+            proposed = session(self._folder, self.shared, self._id, request, self._spec)
             self.session = self._stack.enter_context(proposed)
         return self.session
 

@@ -30,7 +30,6 @@ from veilmine.federation.protocol.messages import (
     ProtocolError,
     kind_of,
 )
-from veilmine.federation.runs.job import job_for
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store import log
 from veilmine.federation.store.cards import Identity, is_relay
@@ -147,10 +146,7 @@ class _Server:
         initiator = connection.peer.name
         if sum(name == initiator for name, _ in self._runs.values()) >= MAX_RUNS:
             raise ProtocolError(f"a proposal while {MAX_RUNS} of its runs are under way")
-        job = job_for(proposal.job)
-        participant = SiteParticipant(
-            self._folder, identity.card, initiator, proposal, job, self._watcher
-        )
+        participant = SiteParticipant(self._folder, initiator, proposal, self._watcher)
         member = Member(identity, participant, time.monotonic, initiator, proposal)
         driver = Driver(
             member, identity, self._folder.key_file, _on_a_thread, timeout=proposal.timeout
@@ -174,7 +170,7 @@ class _Server:
                 f"Run {proposal.run} of {initiator} on {proposal.dataset}: {event}. {detail}"
             )
             with suppress(OSError):  # With no log, the run has been declined already.
-                participant.record(event, detail, bytes_sent=driver.bytes_sent)
+                participant.end(event, detail, driver.bytes_sent)
             await driver.close()
 
     def _log_refusal(self, reason: str) -> None:

@@ -1,7 +1,6 @@
 """Starting a run, as calls that block. The caller's thread does this site's own counting."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -13,18 +12,17 @@ import msgspec
 
 from veilmine._runtime import progress
 from veilmine._runtime.documents import Format
-from veilmine.checks import real_number
 from veilmine.errors import InputError, RefusedError, as_written, warn
-from veilmine.federation import PATIENCE, TIMEOUT
 from veilmine.federation.net.driver import Driver, background_loop
 from veilmine.federation.net.transport import silent_relays
+from veilmine.federation.options import RunOptions
 from veilmine.federation.protocol import messages
 from veilmine.federation.protocol.initiator import DropoutError, Initiator
 from veilmine.federation.protocol.machine import Script
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.runs.job import Job, job_for
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.federation.store.cards import Card
+from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.policy import MAX_SITES
 
@@ -40,14 +38,13 @@ class Session:
         self,
         folder: Folder,
         proposal: messages.Propose,
-        job: Job,
         partners: Sequence[Card],
         patience: float,
         loop: asyncio.AbstractEventLoop,
     ) -> None:
         identity = folder.identity()
-        self.job, self._loop = job, loop
-        self.participant = SiteParticipant(folder, identity.card, identity.name, proposal, job)
+        self.participant = SiteParticipant(folder, identity.name, proposal)
+        self.job, self._loop = self.participant.job, loop
         self._machine = Initiator(
             identity, self.participant, time.monotonic, partners, proposal, patience=patience
         )
@@ -96,21 +93,16 @@ class Session:
             raise RefusedError("\n".join([*failures.values(), complete]))
         return kept
 
-    def advice(self) -> str:
-        """Return what a private run that has lost a site has cost."""
-        return (
-            f"The run has ended without a result. {self.participant.cost()} Each other site's log "
-            "says what it paid. Run again when all are back: a smaller group needs every owner's "
-            "consent."
-        )
+    def close(self, event: str, detail: str) -> None:
+        """End the run for all sites, and log how it went."""
 
-    def close(self) -> None:
         async def close() -> None:
             # Why the others declined is not theirs to know.
             self._driver.carry_out(self._machine.dismiss("It could not be completed."))
             await self._driver.close()
 
         asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+        self.participant.end(event, detail, self._driver.bytes_sent)
 
     def _tell_of_delay(self) -> None:
         if late := self._machine.awaited:
@@ -136,22 +128,14 @@ class Session:
 
 @contextmanager
 def session(
-    folder: Folder,
-    dataset: str,
-    name: str,
-    request: messages.Request,
-    *,
-    sites: Sequence[str] = (),
-    timeout: float = TIMEOUT,
-    patience: float = PATIENCE,
-    shared_noise: bool = False,
+    folder: Folder, shared: Dataset, name: str, request: messages.Request, spec: RunOptions
 ) -> Iterator[Session]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
-    timeout = real_number("`--timeout`", timeout, messages.MIN_TIMEOUT, messages.MAX_TIMEOUT)
-    patience = real_number("`--patience`", patience, 0, math.inf, above=True)
-    shared, partners = folder.dataset(dataset), _choose_partners(folder, dataset, sites)
-    described = shared.name, shared.variable, shared.unit
-    proposal = messages.Propose(name, *described, request, len(partners) + 1, timeout, shared_noise)
+    if spec.shared_noise and not request.noise:
+        raise InputError("`--shared-noise` needs `--epsilon`: an exact run has no noise to share.")
+    partners = _choose_partners(folder, shared.name, spec.sites)
+    terms = request, len(partners) + 1, spec.timeout, spec.shared_noise
+    proposal = messages.Propose(name, shared.name, shared.variable, shared.unit, *terms)
     try:
         # As the others will see it, and with room for the header.
         sent = msgspec.json.encode({"version": 1, **msgspec.to_builtins(proposal)}) + b" " * 1024
@@ -160,27 +144,28 @@ def session(
         raise InputError(
             f"This run cannot be proposed: {as_written(error)}. Ask for less."
         ) from None
-    job = job_for(proposal.job)
-    if shared_noise and not job.private:
-        raise InputError("`--shared-noise` needs `--epsilon`: an exact run has no noise to share.")
     with background_loop() as loop, _naming_relays(partners, loop):
-        run = Session(folder, proposal, job, partners, patience, loop)
+        run = Session(folder, proposal, partners, spec.patience, loop)
         event, detail = "failed", "It was stopped."
         try:
             run.negotiate()
             yield run
             event, detail = "done", f"The result is in {run.participant.result_file}."
         except Exception as error:
-            detail = as_written(error)
-            if isinstance(error, DropoutError) and job.private:
+            detail, cost = as_written(error), run.participant.cost()
+            if isinstance(error, DropoutError) and request.noise:
                 detail = "\n".join(error.failures.values())
-                raise RefusedError(f"{detail}\n{run.advice()}") from None
-            if job.paid:
-                warn(f"The run did not finish. {run.participant.cost()}")
+                raise RefusedError(
+                    f"{detail}\nThe run has ended without a result. "
+                    f"{cost or 'It cost this site nothing.'} Each other site's log says what it "
+                    "paid. Run again when all are back: a smaller group needs every owner's "
+                    "consent."
+                ) from None
+            if cost:
+                warn(f"The run did not finish. {cost}")
             raise
         finally:
-            run.close()
-            run.participant.record(event, detail, bytes_sent=run.facts()["bytes_sent"])
+            run.close(event, detail)
 
 
 @contextmanager
@@ -198,7 +183,7 @@ def _naming_relays(partners: Sequence[Card], loop: asyncio.AbstractEventLoop) ->
 
 def _choose_partners(folder: Folder, dataset: str, names: Sequence[str]) -> list[Card]:
     trusted, policy = folder.trusted(), folder.policies().policy_of(dataset)
-    chosen = {names} if isinstance(names, str) else set(names) - {folder.card().name}
+    chosen = set(names) - {folder.card().name}
     if unknown := chosen - trusted.keys():
         raise InputError(
             f"`--sites` names {min(unknown)!r:.60}, which this site does not trust. It trusts "

@@ -1,23 +1,27 @@
 """A shared data set as the source of a run: its shared columns, under the agreed names.
 
-Each cell is translated by itself and by the owner's `LocalNames` alone, so private runs may too.
+Each cell is translated by itself, by the owner's `LocalNames` and by the site's own noisy votes
+alone, so private runs may too.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.declared import declare, stated_column
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
 from veilmine.errors import InputError, as_written
-from veilmine.federation.protocol.messages import ProtocolError, Request
+from veilmine.federation.protocol.messages import Propose, ProtocolError, Request
+from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.history import History, request_digest
@@ -27,15 +31,28 @@ from veilmine.guarantee.provenance import Period
 from veilmine.io.cells import text_array
 from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.layout.layout import ColumnLayout, Layout
+from veilmine.io.layout.reader import Batch, Reader
+from veilmine.io.layout.votes import settle
 from veilmine.io.lists import list_lengths
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.basket_arrays import from_items
 from veilmine.io.readers.objects import texts_of
 from veilmine.io.source import TableSource
+from veilmine.privacy.dp.series_look import SeriesLook
 from veilmine.privacy.dp.series_units import SeriesSource
 from veilmine.series.motifs.privacy_level import PrivacyLevels
 from veilmine.series.parameters import MotifParameters
+from veilmine.series.read.private import PrivateReader
+
+
+class Poll(NamedTuple):
+    """A site's exact votes on how its files are written, which one unit moves by `norm` in L2."""
+
+    tallies: Ints
+    norm: float
+    settled: Callable[[Floats, float], Any]
+    """From the tallies with noise, and its deviation, to the source as they say to read it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +64,39 @@ class Holding:
     policy: Policy
     stamps: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, folder: Folder, policy: Policy, asked: Propose) -> "Holding":
+        """Return the data set of a proposal, unless it is not what the run is on."""
+        if asked.dataset not in folder.dataset_files():
+            raise PolicyError(f"It shares no data set named {asked.dataset}.")
+        dataset = folder.settled_dataset(asked.dataset)
+        for what in ("variable", "unit"):
+            if (own := getattr(dataset, what)) != (theirs := getattr(asked, what)):
+                own, theirs = (repr(text) if text else "not given" for text in (own, theirs))
+                raise PolicyError(f"Its {what} is {own}, and the run's is {theirs} (`--{what}`).")
+        folder.ledgers(dataset)  # One that is missing stops every run.
+        dataset.check_kind(asked.job.data)
+        return cls(folder, dataset, policy)
+
+    @property
+    def account(self) -> Account:
+        return Account(self.folder, self.dataset, self.policy)
+
     def unchanged(self) -> AbstractContextManager[None]:
         """Refuse to go on if the files change within the block, or have since the first."""
         return self.dataset.unchanged(self.stamps)
 
-    def check_columns(self, names: Sequence[str]) -> None:
-        for name in names:
-            if not self.dataset.shares(name):
+    def shared(self, request: Request, notes: list[str]) -> "SharedRows | SharedSeries":
+        """Return what a run may read, or refuse a column that is not shared. Nothing is read."""
+        dataset, period = self.dataset, request.noise.period if request.noise else None
+        # Where a row is a basket, the owner has to drop its date, or that would be an item.
+        dates = [period.column] if period and not dataset.reading.get("baskets") else []
+        for name in (*request.columns, *dates):
+            if not dataset.shares(name):
                 raise PolicyError(f"Its owner does not share {name!r:.60}. Leave that column out.")
-
-    def source(self, request: Request, notes: list[str]) -> "Source | SharedSeries":
-        """Return the data as a run may read it. Nothing is read yet."""
-        dataset, private = self.dataset, request.noise is not None
         if request.data == "series":
-            unit = "window" if dataset.privacy_unit == "window" else "series"
-            options = dataset.series_options()
-            files = dataset.paths() if private else dataset.files_with_rows(options.reading)
+            options, unit = dataset.series_options(), dataset.series_unit
+            files = dataset.paths() if request.noise else dataset.files_with_rows(options.reading)
             return SharedSeries(files, options, unit, holding=self, request=request, notes=notes)
         schema = request.options.get("schema")
         try:
@@ -70,10 +104,7 @@ class Holding:
             schema = None if schema is None else read_schema(dict(schema)).to_document()
         except (ValueError, TypeError) as error:
             raise ProtocolError(f"a schema that cannot be used: {str(error)[:300]}") from None
-        if (period := request.noise.period if request.noise else None) is not None:
-            # Where a row is a basket, the owner has to drop its date, or that would be an item.
-            self.check_columns([period.column] * (not dataset.reading.get("baskets")))
-        return table_source(dataset, request.columns, schema, private=private, period=period)
+        return SharedRows(dataset, request.columns, schema, period)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,6 +114,28 @@ class SharedSeries(SeriesSource):
     holding: Holding
     request: Request
     notes: list[str]
+
+    def exact(self) -> "SharedSeries":
+        return self
+
+    def blank(self) -> "SharedSeries":
+        """Return these series with no reading, on which a private run's questions are checked."""
+        return replace(self, series=())
+
+    def poll(self, view: Any) -> Poll:
+        """Read the series for a private search, and return their votes."""
+        asked = view.parameters
+        options = self.options.within_unit(self.unit, asked.window, asked.step)
+        reader = PrivateReader(self.data, options, by_clock=asked.by_clock)
+        if (table := reader.first_table) and table.roles and not table.roles.times:
+            options = replace(options, time=False)
+        look, read = SeriesLook(options, asked), replace(self, series=reader.read())
+
+        def settled(tallies: Floats, sigma: float) -> SharedSeries:
+            voted = look.settle(tallies, sigma)
+            return read if voted == options else replace(self, options=voted)
+
+        return Poll(look.total(read), look.norm, settled)
 
     def check(self, view: Any) -> None:
         """Refuse a search that the policy rules out, or that does not suit these series."""
@@ -116,76 +169,115 @@ class SharedSeries(SeriesSource):
         self.holding.folder.change_history(self.holding.dataset.name, change)
 
 
-@dataclass(frozen=True)
-class _Batches:
-    """Batches that are read anew each time that they are asked for."""
+@dataclass(frozen=True, eq=False)
+class SharedRows:
+    """A site's table, baskets or events. Its sources have numbers and dates spelled plainly.
 
-    read: Callable[[], Iterator[pa.RecordBatch]]
+    A private run reads the agreed `columns`, or else all that are shared, within any `period`.
+    """
+
+    dataset: Dataset
+    columns: Sequence[str] = ()
+    schema: dict[str, Any] | None = None
+    period: Period | None = None
+
+    def exact(self) -> Source:
+        """Return all shared columns as votes without noise read them. It may have no `data`."""
+        dataset, options = self.dataset, self._options
+        files = dataset.files_with_rows(options)
+        terms = {"baskets": dataset.holds_baskets, "person": dataset.person, "stated": self._stated}
+        columns = options.columns if dataset.kind == "events" else ()
+        source = self._source(lambda: read_exact(TableSource(files, options), **terms), columns)
+        return source if files else replace(source, data=())
+
+    def blank(self) -> Source:
+        """Return the columns with no row, on which a private run's questions are checked."""
+        return replace(self.private(), data=())
+
+    def private(self, layout: Layout | None = None) -> Source:
+        """Return the rows by a settled `layout`, or else by what is declared of it."""
+
+        def read() -> Iterator[Batch]:
+            reader = self._reader()
+            return reader.read(layout or reader.layout)
+
+        return self._source(read, self._chosen.columns)
+
+    def poll(self, view: object = None) -> Poll:
+        """Read the rows, and return their votes."""
+        reader = self._reader()
+        declared, ordered = reader.layout, self._options.date_order is not None
+
+        def settled(tallies: Floats, sigma: float) -> Source:
+            # A site may well have few rows in a period, but then it must be sure of its dates.
+            if self.period and not ordered and self.dataset.holds_rows and tallies[0] < 3 * sigma:
+                raise PolicyError(
+                    "Hardly any of its rows lie in the `--period`, or it cannot read their dates. "
+                    "Its owner must give 'veilmine site share' their --date-order: dmy, mdy or ymd."
+                )
+            voted = settle(msgspec.structs.replace(declared, in_period=False), tallies, sigma)
+            # What a column holds is for the votes of all sites, which see more.
+            pairs = zip(voted.columns, declared.columns, strict=True)
+            columns = tuple(msgspec.structs.replace(each, kind=own.kind) for each, own in pairs)
+            return self.private(msgspec.structs.replace(voted, columns=columns))
+
+        return Poll(reader.votes(), declared.norm, settled)
+
+    @cached_property
+    def _options(self) -> ReadOptions:
+        own, missing = self.dataset.read_options(), with_missing(ReadOptions(schema=self.schema))
+        period = self.period and self.dataset.own_period(self.period)
+        return replace(own, missing=[*own.missing, *missing.missing], period=period)
+
+    @cached_property
+    def _chosen(self) -> ReadOptions:
+        if self.dataset.kind != "table" or not self.columns:
+            return self._options
+        local = self.dataset.local_names.local
+        return replace(self._options, columns=[local(n) or n for n in self.columns], drop=())
+
+    @cached_property
+    def _stated(self) -> list[ColumnLayout]:
+        """What the run's schema says of the columns, under this site's names."""
+        dataset, local = self.dataset, self.dataset.local_names.local
+        fields = (
+            read_schema(self.schema).fields if self.schema and not dataset.holds_baskets else ()
+        )
+        return [stated_column(replace(each, name=local(each.name) or "")) for each in fields]
+
+    def _reader(self) -> Reader:
+        """Return a private run's reader. The schema has no say in where the header is."""
+        reader = declare(self.dataset.paths(), self._chosen, self.dataset.person)
+        stated, columns = Layout(tuple(self._stated)), []
+        for own in reader.layout.columns:
+            said = stated.column(own.name) or own
+            spelled = {"name": own.name, "mark": own.mark, "order": own.order or said.order}
+            columns.append(msgspec.structs.replace(said, **spelled, stored=own.stored))
+        reader.layout = msgspec.structs.replace(reader.layout, columns=tuple(columns))
+        return reader
+
+    def _source(self, read: Callable[[], Iterable[Batch]], columns: Sequence[str]) -> Source:
+        dataset, names = self.dataset, self.dataset.local_names
+        agreed = ReadOptions(decimal=".", baskets=dataset.holds_baskets)
+        if not agreed.baskets:
+            categorical = list(map(names.agreed, self._options.categorical))
+            agreed = replace(agreed, columns=[*map(names.agreed, columns)], categorical=categorical)
+        return Source(_Translated(dataset, read), agreed, dataset.agreed_person, dataset.max_rows)
+
+
+@dataclass(frozen=True)
+class _Translated:
+    """A site's batches under the agreed names, read anew each time that they are asked for."""
+
+    dataset: Dataset
+    read: Callable[[], Iterable[Batch]]
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return self.read()
-
-
-def table_source(
-    dataset: Dataset,
-    columns: Sequence[str],
-    schema: Any,
-    *,
-    private: bool,
-    period: Period | None = None,
-) -> Source:
-    """Return a site's table, baskets or events, with numbers and dates spelled plainly.
-
-    A private run reads the agreed `columns`, by the layout that `share` settled. An exact one
-    reads all that are shared, and has no `data` if there is no row.
-    """
-    names, person, baskets = dataset.local_names, dataset.person, dataset.holds_baskets
-    fields = read_schema(schema).fields if schema and not baskets else ()
-    stated = {names.local(each.name) or "": stated_column(each) for each in fields}
-    missing = with_missing(ReadOptions(schema=schema)).missing
-    own = dataset.read_options()
-    own = replace(own, missing=[*own.missing, *missing])
-    if period is not None:
-        period = dataset.own_period(period)
-        own = replace(own, period=period, date_order=period.order or own.date_order)
-    if not baskets and dataset.kind != "events" and private:
-        own = replace(own, columns=[names.local(each) or each for each in columns], drop=())
-    files = dataset.paths() if private else dataset.files_with_rows(own)
-
-    def read() -> Iterator[pa.RecordBatch]:
-        if private:
-            reader = declare(files, own, person)
-            batches = reader.read(_with_stated(dataset.layout or reader.layout, stated))
-        else:
-            said = [msgspec.structs.replace(each, name=name) for name, each in stated.items()]
-            source = TableSource(files, own)
-            batches = read_exact(source, baskets=baskets, person=person, stated=said)
-        for batch in batches:
-            rows = (_agreed_baskets if baskets else _agreed_rows)(batch.rows, names)
-            yield rows.append_column(dataset.agreed_person, batch.persons) if person else rows
-
-    chosen = (
-        [names.agreed(each) for each in own.columns] if private or dataset.kind == "events" else []
-    )
-    agreed = ReadOptions(
-        columns=() if baskets else chosen,
-        categorical=() if baskets else [names.agreed(name) for name in own.categorical],
-        decimal=".",
-        baskets=baskets,
-    )
-    return Source(_Batches(read) if files else (), agreed, dataset.agreed_person, dataset.max_rows)
-
-
-def _with_stated(layout: Layout, stated: Mapping[str, ColumnLayout]) -> Layout:
-    """Return a site's layout, with what the run's schema says of its columns."""
-    columns = []
-    for own in layout.columns:
-        if (name := find_name(own.name, list(stated))) is not None:
-            said = stated[name]
-            spelled = {"name": own.name, "mark": own.mark, "order": own.order or said.order}
-            own = msgspec.structs.replace(said, **spelled, stored=own.stored)
-        columns.append(own)
-    return msgspec.structs.replace(layout, columns=tuple(columns))
+        dataset, person = self.dataset, self.dataset.agreed_person
+        translated = _agreed_baskets if dataset.holds_baskets else _agreed_rows
+        for batch in self.read():
+            rows = translated(batch.rows, dataset.local_names)
+            yield rows.append_column(person, batch.persons) if person else rows
 
 
 def _agreed_rows(batch: pa.RecordBatch, names: LocalNames) -> pa.RecordBatch:

@@ -1,25 +1,21 @@
-"""Whether a site's partners can be reached just now, and what is left of its budgets."""
+"""Whether a site's partners can be reached just now."""
 
 import asyncio
 import time
 from typing import Any
 
-from veilmine.errors import InputError, warn
 from veilmine.federation.net.driver import background_loop
 from veilmine.federation.net.transport import BrokenError, dial
 from veilmine.federation.protocol.channel import Letter
 from veilmine.federation.protocol.messages import Ping, Pong, ProtocolError, out_of_turn
 from veilmine.federation.relay.causes import RelayError
-from veilmine.federation.store.account import balance
 from veilmine.federation.store.cards import Card, Identity
-from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.policy import Policy
 
 
 def status(folder: Folder, timeout: float) -> dict[str, Any]:
-    """Dial every partner as a run would, ask nothing of its data, and read the ledgers."""
-    identity, partners, policies = folder.identity(), folder.trusted().values(), folder.policies()
+    """Dial every partner as a run would, and ask nothing of its data."""
+    identity, partners = folder.identity(), folder.trusted().values()
 
     async def probe() -> list[Any]:
         probes = (_probe(identity, folder, card, timeout) for card in partners)
@@ -27,14 +23,7 @@ def status(folder: Folder, timeout: float) -> dict[str, Any]:
 
     with background_loop() as loop:
         relay, *reached = asyncio.run_coroutine_threadsafe(probe(), loop).result()
-    budgets = []
-    for name in folder.dataset_files():
-        try:
-            budgets.append(_budget(folder, folder.dataset(name), policies.policy_of(name)))
-        except InputError as error:  # It stops the runs on this data set alone.
-            warn(str(error))
-    own = {"name": identity.name, "address": identity.card.address}
-    return {**own, "relay": relay, "partners": reached, "datasets": budgets}
+    return {"relay": relay, "partners": reached}
 
 
 async def _own_relay(identity: Identity, timeout: float) -> dict[str, Any] | None:
@@ -70,19 +59,3 @@ async def _probe(identity: Identity, folder: Folder, card: Card, timeout: float)
         await connection.close()
     facts = {"name": card.name, "address": card.address}
     return {**facts, "reachable": not problem, "seconds": seconds, "problem": problem}
-
-
-def _budget(folder: Folder, dataset: Dataset, policy: Policy) -> dict[str, Any]:
-    """Return a data set's balance under its ledger's total, or its policy's if that is lower."""
-    left = balance(folder.ledgers(dataset), policy)
-    runs = policy.max_exact_runs - len(folder.history(dataset.name).exact_jobs)
-    exact = policy.require_dp is False or (
-        policy.require_dp == "auto" and dataset.allow_exact_counts
-    )
-    return {
-        "name": dataset.name,
-        "total_epsilon": left.total.epsilon,
-        "epsilon_spent": float(f"{left.total.epsilon_of(left.spent.rho):.6g}"),
-        "epsilon_left": left.epsilon_left(left.total.delta),
-        "exact_runs_left": max(runs, 0) if exact else 0,
-    }

@@ -65,7 +65,7 @@ class Approvals:
 
     def hold(self, asked: HeldRequest) -> None:
         """File a request, unless it is known."""
-        with self._folder.lock():
+        with self._folder.lock:
             if self.state_of(asked) is not None:
                 return
             held, waiting = self.all(), (asked.initiator, "waiting")
@@ -79,7 +79,7 @@ class Approvals:
 
     def decide(self, id: str, state: State) -> HeldRequest:
         """Record the owner's answer to a request, and return that."""
-        with self._folder.lock():
+        with self._folder.lock:
             held = {each.id: each for each in self.all()}
             if (known := held.get(str(id).strip().lower())) is None:
                 raise InputError(
@@ -90,7 +90,7 @@ class Approvals:
 
     def use(self, asked: HeldRequest) -> None:
         """Use an approval up. It covers one run."""
-        with self._folder.lock():
+        with self._folder.lock:
             if self.state_of(asked) != "approved":
                 raise PolicyError(
                     "Its owner's approval has been withdrawn, or used by another run."

@@ -2,32 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from msgspec.structs import replace
 
 from veilmine._runtime.documents import Format, Record
 from veilmine.checks import as_texts
-from veilmine.data.schema.domain import with_missing
 from veilmine.errors import InputError, NoRowsError, held_warnings
-from veilmine.federation.store.documents import Label, Name, checked_name
+from veilmine.federation.store.documents import Label, Name
 from veilmine.federation.store.local_names import LocalNames
 from veilmine.federation.store.policy import PolicyError, PrivacyUnit
 from veilmine.guarantee.options import MAX_ROWS
 from veilmine.guarantee.provenance import Period
-from veilmine.io.layout.layout import Layout
-from veilmine.io.locations.paths import (
-    check_readable,
-    dataset_files,
-    named_paths,
-    paths_of,
-    rereadable_files,
-)
+from veilmine.io.locations.paths import check_readable, paths_of
 from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.series.read.series_options import SeriesOptions
@@ -67,71 +58,11 @@ class Dataset(Record, frozen=True):
     """What runs may take the data for. None if there was no row to tell by."""
     privacy_unit: PrivacyUnit | None = None
     """What every private run protects."""
-    layout: Layout | None = None
-    """How private runs read a table, baskets or events: as their rows voted at `share`."""
-    spelling: dict[str, Any] = msgspec.field(default_factory=dict)
-    """The same for series: the options for reading that their votes settled."""
     holds_rows: bool | None = None
-    """Whether it had a row when it was shared, which partners are told. None if not `settled`."""
+    """Whether it had a row when it was shared, which partners are told. None in version 2."""
 
     def __post_init__(self) -> None:
-        _series_options(self.reading)
-
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        data: Any,
-        reading: Mapping[str, Any],
-        *,
-        rename: Any = None,
-        recode: Any = None,
-        **described: Any,
-    ) -> Self:
-        checked_name("data set", name)
-        described["local_names"] = LocalNames.of(rename, recode, baskets=_are_baskets(reading))
-        named = named_paths(data) or dataset_files(data)
-        paths = rereadable_files(
-            paths_of(named),
-            if_database="A site cannot tell when the rows of a database have changed.",
-            otherwise="A site reads its data anew for each run. Save it, and share the file.",
-        )
-        options = _series_options(reading).reading
-        if options.row_weight is not None:
-            raise InputError("Sites count every row as one, so they cannot take `--row-weight`.")
-        # A run brings its own schema, so all that counts of this one is what it calls missing.
-        kept = {**reading, "schema": None, "missing": with_missing(options).missing}
-        unsaid = ReadOptions(header=None)
-        given = {key: value for key, value in kept.items() if value != getattr(unsaid, key, None)}
-        files = list(dict.fromkeys(str(Path(path).absolute()) for path in named or ()))
-        try:
-            fields = {"name": name, "files": files, "reading": given, **described}
-            fields["header"] = [] if _are_baskets(reading) else _header_in(paths, options)
-            dataset = msgspec.convert(msgspec.to_builtins(fields), cls)
-        except (msgspec.ValidationError, TypeError) as error:
-            raise InputError(f"Cannot share {name}: {error}.") from None
-        person, local = dataset.person, dataset.local_names.local(dataset.agreed_person or "")
-        if person and not dataset.holds_baskets and not find_name(person, [local or ""]):
-            raise InputError(
-                f"`--rename` gives the name of `--person {person!r}` to another column."
-            )
-        return dataset
-
-    def settled(self, allowed: Sequence[str], earlier: Any = None) -> Self:
-        """Return the data set with its kind and unit, by the owner's flags and a look at the files.
-
-        The policy has `allowed` some units, and a ledger may have counted in an `earlier` one.
-        """
-        from veilmine.federation.store.settling import kind_and_unit, layout_of, spelling_of
-
-        files = self.files_with_rows(self.series_options().reading)
-        kind, unit = kind_and_unit(self, files, allowed, earlier)
-        settled = replace(self, kind=kind, privacy_unit=unit, holds_rows=bool(files))
-        if not files:
-            return settled
-        if kind == "series":
-            return replace(settled, spelling=spelling_of(settled, files))
-        return replace(settled, layout=layout_of(settled, files))
+        series_options(self.reading)
 
     def check_run(self, data: str, spec: Any) -> Any:
         """Return the kind of data of a run that this site starts, unless its options contradict."""
@@ -183,11 +114,14 @@ class Dataset(Record, frozen=True):
         column = {"basket": "basket_id", "series": "series_id"}.get(self.privacy_unit or "", "")
         return self.person or ",".join(as_texts(self.reading.get(column))) or None
 
+    @property
+    def series_unit(self) -> str:
+        """What a private run on series protects. A person's readings are one series."""
+        return "window" if self.privacy_unit == "window" else "series"
+
     def own_period(self, period: Period) -> Period:
-        """Return a run's period by this site's column, whose dates are read as `share` settled."""
-        name = self.local_names.local(period.column) or ""
-        voted = self.layout.column(name) if self.layout else None
-        order = self.reading.get("date_order") or (voted.order if voted else None)
+        """Return a run's period by this site's column. No vote has a say in how that is read."""
+        name, order = self.local_names.local(period.column) or "", self.reading.get("date_order")
         return Period(name, period.start, period.end, order if order in ("dmy", "mdy") else None)
 
     def shares(self, name: str) -> bool:
@@ -199,16 +133,18 @@ class Dataset(Record, frozen=True):
         return not options.columns or find_name(local, options.columns) is not None
 
     def columns(self) -> list[str]:
-        """Return the agreed names of a table's shared columns."""
-        agreed = dict.fromkeys(
-            map(self.local_names.agreed, self.layout.names if self.layout else ())
-        )
-        return [name for name in agreed if self.shares(name)]
+        """Return the agreed names of a table's shared columns, if those are public."""
+        from veilmine.data.declared import declare
+
+        with suppress(InputError):
+            names = declare(self.paths(), self.read_options(), self.person).layout.names
+            return [*filter(self.shares, dict.fromkeys(map(self.local_names.agreed, names)))]
+        return []
 
     @property
     def holds_baskets(self) -> bool:
         """Only the owner may say so: a table that is read as baskets would show all its columns."""
-        return _are_baskets(self.reading)
+        return are_baskets(self.reading)
 
     @property
     def agreed_person(self) -> str | None:
@@ -237,8 +173,8 @@ class Dataset(Record, frozen=True):
 
     def series_options(self) -> SeriesOptions:
         """Return the owner's options for reading series. A person's readings are one series."""
-        own = self.spelling | ({"series_id": self.person} if self.person else {})
-        return _series_options(own | self.reading | {"header_names": self.header or None})
+        own = {"series_id": self.person} if self.person else {}
+        return series_options(own | self.reading | {"header_names": self.header or None})
 
     def read_options(self) -> ReadOptions:
         """Return the owner's options for reading a table, baskets or events, less any `person`."""
@@ -292,23 +228,14 @@ def _content_mark(path: str, stamp: tuple[int, ...]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:20]
 
 
-def _series_options(reading: Mapping[str, Any]) -> SeriesOptions:
+def series_options(reading: Mapping[str, Any]) -> SeriesOptions:
+    """Return the keywords of `Dataset.reading` as options, or refuse them."""
     events = "time" in reading and "item" in reading
     return SeriesOptions.of(**{k: v for k, v in reading.items() if not (events and k == "item")})
 
 
-def _are_baskets(reading: Mapping[str, Any]) -> bool:
+def are_baskets(reading: Mapping[str, Any]) -> bool:
     return bool(reading.get("baskets") or (reading.get("item") and "time" not in reading))
-
-
-def _header_in(paths: Iterable[str], options: ReadOptions) -> list[str]:
-    """Return the header of the first file that can be read. Runs report the others."""
-    from veilmine.io.layout.exact.scan import header_of
-
-    for path in paths:
-        with suppress(InputError), held_warnings():
-            return header_of(path, options)
-    return []
 
 
 DATASET = Format(

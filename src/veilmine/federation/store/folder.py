@@ -9,7 +9,7 @@ from typing import Self
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
@@ -19,6 +19,7 @@ from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
 from veilmine.federation.store.datasets import DATASET, Dataset
 from veilmine.federation.store.history import HISTORY, History, Scope
 from veilmine.federation.store.policy import TEMPLATE, PolicyFile, read_policy
+from veilmine.guarantee.budget import Budget
 from veilmine.privacy.dp.ledger import Ledger
 
 _LOCK_SECONDS = 60
@@ -30,7 +31,8 @@ class Folder:
         self.path = Path(path).absolute()
         self.key_file, self.card_file = self.path / "key.pem", self.path / "card.json"
         self.policy_file, self.log_file = self.path / "site.toml", self.path / "log.jsonl"
-        self._lock = FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
+        self.lock = FileLock(self.path / "site.lock", timeout=_LOCK_SECONDS)
+        """Across threads and processes: a site may serve and ask."""
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
@@ -75,7 +77,7 @@ class Folder:
         The old key signs for the new one, unless it is `lost`.
         """
         pending = self.path / "card.json.next"
-        with self.lock():
+        with self.lock:
             with suppress(InputError):
                 card = self._identity_of(documents.read(pending, CARD, fix="")).card
                 pending.replace(self.card_file)
@@ -90,7 +92,7 @@ class Folder:
 
     def move(self, address: str) -> Card:
         """Put another address on the site's card."""
-        with self.lock():
+        with self.lock:
             card = replace(self.card(), address=address)
             documents.write(self.card_file, CARD, card, private=False)
         return card
@@ -146,11 +148,13 @@ class Folder:
         """Return a data set. One that an earlier release shared gets its kind and unit now."""
         if (dataset := self.dataset(name)).holds_rows is not None:
             return dataset
-        with self.lock():
+        from veilmine.federation.store.sharing import with_kind_and_unit
+
+        with self.lock:
             charged = self.ledger_file(name).exists()
             charges = Ledger(self.ledger_file(name)).describe()["charges"] if charged else []
             units = self.policies().policy_of(name).privacy_units
-            dataset = dataset.settled(units, earlier=charges[0]["unit"] if charges else None)
+            dataset = with_kind_and_unit(dataset, units, charges[0]["unit"] if charges else None)
             if self.history(name).scope:
                 self.change_history(name, lambda h: h.holding(dataset.marks(), charged=charged))
             documents.write(self.dataset_file(name), DATASET, dataset)
@@ -170,7 +174,7 @@ class Folder:
 
     def change_history(self, dataset: str, change: Callable[[History], History]) -> None:
         """Apply `change` to a history under the lock. It is on the disk when this returns."""
-        with self.lock():
+        with self.lock:
             if (changed := change(before := self.history(dataset))) != before:
                 documents.write(self.place("history", f"{dataset}.json"), HISTORY, changed)
 
@@ -186,7 +190,7 @@ class Folder:
 
     def bind(self, dataset: Dataset, scope: Scope, *, exact: bool, dry: bool = False) -> None:
         """Put an answer on record, or refuse it. Under every name, files keep to one group."""
-        with self.lock():
+        with self.lock:
             for name in self.aliases(dataset)[1:]:
                 if (bound := self.history(name).scope) and bound.group != scope.group:
                     self.history(name).answering(scope, exact=False)
@@ -196,7 +200,7 @@ class Folder:
 
     def consent(self, dataset: Dataset, scope: Scope) -> None:
         """Move the data set's binding, and move its files' other names to the same group."""
-        with self.lock():
+        with self.lock:
             for name in self.aliases(dataset)[1:]:
                 if bound := self.history(name).scope:
                     moved = replace(self.history(name), scope=Scope(scope.group, bound.data))
@@ -216,20 +220,17 @@ class Folder:
                 )
         return found
 
-    def start_ledger(self, dataset: Dataset, epsilon: float, delta: float) -> None:
-        """Give the data set a ledger, unless it has ever had one."""
-        with self.lock():
-            self.ledgers(dataset)
+    def started_ledgers(self, dataset: Dataset, total: Budget) -> list[Ledger]:
+        """Return the `ledgers`, among which is one of its own, unless it has ever had that."""
+        with self.lock:
+            found = self.ledgers(dataset)
             if not (file := self.place("ledgers", self.ledger_file(dataset.name).name)).exists():
-                Ledger.create(file, epsilon=epsilon, delta=delta)
+                found.insert(0, Ledger.create(file, epsilon=total.epsilon, delta=total.delta))
             self.change_history(dataset.name, lambda h: h.holding(dataset.marks(), charged=True))
+        return found
 
     def ledger_file(self, dataset: str) -> Path:
         return self.path / "ledgers" / f"{dataset}.ledger"
-
-    def lock(self) -> BaseFileLock:
-        """Return the folder's lock across threads and processes: a site may serve and ask."""
-        return self._lock
 
     def place(self, kind: str, name: str) -> Path:
         """Return the path for a file of that kind, and make its subfolder."""

@@ -62,16 +62,21 @@ class Balance:
     total: Budget
     spent: Cost
 
+    @property
+    def epsilon_spent(self) -> float:
+        """To six digits, at the total's delta."""
+        return self.spent.rho and float(f"{self.total.epsilon_of(self.spent.rho):.6g}")
+
     def allows(self, cost: Cost) -> bool:
         return Cost.total([self.spent, cost]).within(self.total.limit)
 
     def epsilon_left(self, delta: float) -> float:
         """The largest epsilon, to three digits, that a run at this `delta` can be paid for."""
+        if not self.spent.rho and delta == self.total.delta:
+            return self.total.epsilon
         rho = self.total.limit.rho - self.spent.rho
         if rho < self.total.limit.rho * 1e-6:
             return 0.0
-        if not self.spent.rho and delta == self.total.delta:
-            return self.total.epsilon
         epsilon = Budget(1, delta).epsilon_of(rho)
         step = 10.0 ** (math.floor(math.log10(epsilon or 1)) - 2)
         return float(f"{epsilon // step * step:.6g}")
@@ -122,7 +127,7 @@ class Ledger:
             "epsilon": total.epsilon,
             "delta": total.delta,
             **({} if within is None else {"period": str(within)}),
-            "epsilon_spent": float(f"{total.epsilon_of(balance.spent.rho):.6g}"),
+            "epsilon_spent": balance.epsilon_spent,
             "epsilon_left": left,
             **({"needs_schema": True} if left and not balance.delta_for(total.limit.rho) else {}),
             "charges": msgspec.to_builtins(charges),

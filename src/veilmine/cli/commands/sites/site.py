@@ -9,8 +9,8 @@ from veilmine.cli.arguments import Data
 from veilmine.cli.command import Argument, Group, command
 from veilmine.cli.output import Output, emit, table_of
 from veilmine.cli.terminal import tell
-from veilmine.federation.options import ShareSpec
-from veilmine.spec import Spec, option, required
+from veilmine.federation.options import ShareSpec, SiteSpec
+from veilmine.spec import option
 
 if TYPE_CHECKING:
     from veilmine.federation.site import Site
@@ -30,11 +30,6 @@ SiteFolder = Annotated[Path, Argument("DIR", "The site's folder.", reads=_files_
 DatasetName = Annotated[str, Argument("DATASET", "The name by which all sites know the data.")]
 
 
-class Whereabouts(Spec):
-    address: str | None = option(None, "HOST:PORT", "Where partners reach it.")
-    relay: str | None = option(None, "URL", "In place of `--address`: a relay, ws:// or wss://.")
-
-
 _INIT = "veilmine site init north --name north --address mining.north.example:7400"
 _INIT_AT_RELAY = "veilmine site init north --name north --relay wss://relay.example.org"
 
@@ -51,18 +46,13 @@ def open_site(folder: Path) -> "Site":
 
 
 @command(f"{_INIT}\n{_INIT_AT_RELAY}", group=site)
-def init(
-    folder: SiteFolder,
-    where: Whereabouts,
-    name: str = required("NAME", "What partners call this site."),
-    listen: str | None = option(None, "HOST:PORT", "Where it listens. Default: the address."),
-) -> None:
+def init(folder: SiteFolder, spec: SiteSpec) -> None:
     """Make a site's keys, its policy (site.toml) and its public card (card.json)."""
     from veilmine.federation.site import Site
 
-    site = Site.create(folder, name=name, listen=listen, **where.keywords())
+    site = Site.create(folder, **spec.keywords())
     tell(f"Made the site {site.name}, with the fingerprint {site.fingerprint}.")
-    others = "its partners and to the relay's operator" if where.relay else "its partners"
+    others = "its partners and to the relay's operator" if spec.relay else "its partners"
     tell(f"Hand {folder / 'card.json'} to {others}, and read {folder / 'site.toml'}.")
 
 

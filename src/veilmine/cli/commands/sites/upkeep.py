@@ -3,15 +3,11 @@
 from typing import Any
 
 from veilmine.cli.command import command
-from veilmine.cli.commands.sites.site import (
-    SiteFolder,
-    Whereabouts,
-    open_site,
-    site,
-)
+from veilmine.cli.commands.sites.site import SiteFolder, open_site, site
 from veilmine.cli.output import Output, emit, table_of
 from veilmine.cli.terminal import tell
 from veilmine.federation import TIMEOUT
+from veilmine.federation.options import Whereabouts
 from veilmine.spec import option
 
 
