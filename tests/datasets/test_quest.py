@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from veilmine.datasets.quest import Patterns, generate_quest
+from veilmine.datasets.quest import HiddenPatterns, generate_quest
 from veilmine.errors import InputError
 
 
@@ -12,7 +12,7 @@ def baskets(rows, **options):
 
 
 def test_patterns_have_the_mean_length_and_share_items_with_the_one_before():
-    pool = Patterns.drawn(2000, 1000, 4, np.random.default_rng(0))
+    pool = HiddenPatterns.drawn(2000, 1000, 4, np.random.default_rng(0))
     sets = [set(part.tolist()) for part in np.split(pool.items, pool.starts[1:-1])]
     assert [len(each) for each in sets] == np.diff(pool.starts).tolist()
     assert np.mean([len(each) for each in sets]) == pytest.approx(4, abs=0.15)

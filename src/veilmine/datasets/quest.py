@@ -26,7 +26,7 @@ _CELLS_A_BATCH = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
+class HiddenPatterns:
     """Quest's potentially frequent itemsets, in CSR form: `items[starts[i]:starts[i + 1]]`."""
 
     starts: Ints
@@ -35,7 +35,9 @@ class Patterns:
     corruption: Floats
 
     @classmethod
-    def drawn(cls, count: int, width: int, length: float, rng: np.random.Generator) -> "Patterns":
+    def drawn(
+        cls, count: int, width: int, length: float, rng: np.random.Generator
+    ) -> "HiddenPatterns":
         popularity = np.cumsum(rng.exponential(size=width))
         patterns: list[list[int]] = [[]]
         for size in np.minimum(1 + rng.poisson(length - 1, count), width).tolist():
@@ -69,7 +71,7 @@ def generate_quest(spec: QuestOptions) -> Iterator[pa.RecordBatch]:
 def _batches(spec: QuestOptions) -> Iterator[pa.RecordBatch]:
     rows, width, length, baskets = spec.rows, spec.items, spec.transaction_length, spec.baskets
     rng = np.random.default_rng(spec.seed)
-    pool = Patterns.drawn(spec.patterns, width, spec.pattern_length, rng)
+    pool = HiddenPatterns.drawn(spec.patterns, width, spec.pattern_length, rng)
     longest = int(np.diff(pool.starts).max())
     carried, held_by = np.zeros(longest + 1, np.int32), np.empty(width, np.int64)
     through = np.cumsum(pool.weights)
