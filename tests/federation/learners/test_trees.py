@@ -12,9 +12,10 @@ from veilmine.data.loading import encode_weighted
 from veilmine.data.sums import Source, SumQuery, suits
 from veilmine.density.learn.grow import grow
 from veilmine.density.learn.local_counts import LocalCounts
+from veilmine.density.learn.plan import Slots, TreePlan
 from veilmine.density.settings import Settings
 from veilmine.federation.learners import trees
-from veilmine.federation.learners.trees import PairCounts, Slotting, TreeCounts, TreeRows, TreeStep
+from veilmine.federation.learners.trees import PairCounts, TreeCounts, TreeRows, TreeStep
 from veilmine.federation.protocol.messages import ProtocolError
 from veilmine.federation.runs.portable import plain, typed
 from veilmine.io.options import ReadOptions
@@ -130,8 +131,9 @@ class Cells:
         return query.total(self.rows)
 
 
-PLAN = Slotting(1, (1, 2), False), Slotting(2, (1, 2, 3), True)
-ROOT = TreeStep(0, PLAN, False, ())
+TARGET = Slots(2, (1, 2, 3), True)
+PLAN = TreePlan(TARGET, 6, (Slots(1, (1, 2), False),))
+ROOT = TreeStep(0, PLAN, ())
 
 
 @pytest.mark.parametrize(
@@ -145,16 +147,19 @@ ROOT = TreeStep(0, PLAN, False, ())
             TreeCounts(steps)
             for steps in [
                 (ROOT,),
-                (TreeStep(1, (), True, ()),),
-                (TreeStep(1, (Slotting(99, (1,), False),), True, ()),),
-                (TreeStep(1, (Slotting(1, (99,), False),), True, ()),),
-                (TreeStep(0, (), False, ((1, 0, 0, 0),)),),
-                (TreeStep(0, (), False, ((0, 1, 0, 0),)),),
-                (TreeStep(0, (), False, ((0, 0, 2, 0),)),),
-                (TreeStep(0, (), False, ((0, 0, 0, 2),)),),
-                (TreeStep(0, (), False, ((0, 0, 0, 0),) * 2),),
-                (TreeStep(0, (), False, ((0, 0, 0, 0),)), TreeStep(0, (), True, ())),
-                tuple(TreeStep(number, PLAN, False, ()) for number in range(1, 100)),
+                (TreeStep(1, None, ()),),
+                (TreeStep(1, TreePlan(Slots(99, (1,), False), 4, ()), ()),),
+                (TreeStep(1, TreePlan(Slots(1, (99,), False), 4, ()), ()),),
+                (TreeStep(1, TreePlan(TARGET, 2, ()), ()),),
+                (TreeStep(1, TreePlan(TARGET, 6, (TARGET,)), ()),),
+                (TreeStep(0, None, ((-1, 0, 0, 0),)),),
+                (TreeStep(0, None, ((1, 0, 0, 0),)),),
+                (TreeStep(0, None, ((0, 1, 0, 0),)),),
+                (TreeStep(0, None, ((0, 0, 2, 0),)),),
+                (TreeStep(0, None, ((0, 0, 0, 2),)),),
+                (TreeStep(0, None, ((0, 0, 0, 0),) * 2),),
+                (TreeStep(0, None, ((0, 0, 0, 0),)), TreeStep(0, None, ())),
+                tuple(TreeStep(number, PLAN, ()) for number in range(1, 100)),
             ]
         ),
     ],
@@ -174,8 +179,8 @@ def test_whatever_splits_are_taken_every_row_is_in_one_leaf(examples, levels):
     part = Cells(examples)
     part.count(TreeCounts((ROOT,)))
     try:
-        for splits in levels:
-            part.count(TreeCounts((TreeStep(0, (), False, tuple(splits)),)))
+        for splits in filter(None, levels):
+            part.count(TreeCounts((TreeStep(0, None, tuple(splits)),)))
     except ProtocolError:
         return
-    assert part.count(TreeCounts((TreeStep(0, (), True, ()),))).sum() == 5000
+    assert part.count(TreeCounts((TreeStep(0, None, ()),))).sum() == 5000

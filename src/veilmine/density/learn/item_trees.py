@@ -10,14 +10,14 @@ from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.domain import PRESENT
 from veilmine.data.rows import SparseRows
-from veilmine.density.learn.count_source import GrowingTree
+from veilmine.density.learn.grower import Grower
 from veilmine.density.learn.levels import entropy_terms, grow_item_tree
 
 _BATCH = 16
 """Trees to a task: one alone is hardly more work than handing it to a thread."""
 
 
-def grow_item_trees(rows: SparseRows, growers: Sequence[GrowingTree]) -> Iterator[int]:
+def grow_item_trees(rows: SparseRows, growers: Sequence[Grower]) -> Iterator[int]:
     """Complete trees that have predictors, and yield how many each time that some are done."""
     # Narrow keys are sorted by radix.
     by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.width)), stable=True)
@@ -26,7 +26,7 @@ def grow_item_trees(rows: SparseRows, growers: Sequence[GrowingTree]) -> Iterato
     total = int(rows.weights.sum())
     weights = rows.weights if np.ptp(rows.weights) else rows.weights[:1]
 
-    def grow(grower: GrowingTree) -> None:
+    def grow(grower: Grower) -> None:
         plan = grower.plan
         marks, sums = _mark_groups(starts, holders, weights, len(rows), total, plan.columns)
         every = enumerate((*plan.predictors, plan.target))
@@ -38,7 +38,7 @@ def grow_item_trees(rows: SparseRows, growers: Sequence[GrowingTree]) -> Iterato
         )
         grower.complete(splits[: count - 1].copy(), leaves[:count].take(plan.target.codes, axis=1))
 
-    def grow_batch(batch: Sequence[GrowingTree]) -> int:
+    def grow_batch(batch: Sequence[Grower]) -> int:
         for grower in batch:
             check_stop()
             grow(grower)

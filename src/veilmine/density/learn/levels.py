@@ -33,7 +33,7 @@ def choose_splits(
 ) -> int:
     """Judge the new nodes: the root, or both children of each parent, of which one was `counted`.
 
-    Fills `splits` as in a `Question`, `gains`, and the nodes' histograms in `kept`; returns how
+    Fills `splits` as a `Grower` has them, `gains`, and the nodes' histograms in `kept`; returns how
     many nodes split.
     """
     found = 0
@@ -117,7 +117,7 @@ def grow_item_tree(
     splits: Indexes,
     leaves: Ints,
 ) -> int:
-    """Grow the tree that answering its questions would give, where every column has two slots.
+    """Grow the tree that a `Grower` would, where every column has two slots.
 
     Bit `i` of a row's `marks` says that predictor `i` is in its first slot; the next bit is for the
     target. Fills `splits` and the `leaves`' weight in each slot, and returns the number of leaves.

@@ -1,4 +1,4 @@
-"""The `CountSource` for rows in memory: the histograms of the nodes of growing trees."""
+"""The `Counts` of rows in memory: the histograms of the nodes of growing trees."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ from veilmine._runtime.arrays import Codes, Indexes, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop, parallel_map
 from veilmine.data.rows import DenseRows, Rows, SparseRows
-from veilmine.density.learn.count_source import GrowingTree, Question, TreePlan
+from veilmine.density.learn.grower import MAX_LEAF_CELLS, Grower
 from veilmine.density.learn.item_trees import grow_item_trees
 from veilmine.density.learn.pairs import pair_counts
+from veilmine.density.learn.plan import TreePlan
 from veilmine.density.learn.split import MAX_PREDICTORS
 
 
@@ -36,32 +37,41 @@ class TreeCounter:
         self._order = np.arange(len(rows), dtype=np.int32)
         self._spare = np.empty_like(self._order), np.empty(len(rows), np.int8)
         self._spans = np.array([[0, len(rows)]], np.int64)
-        self._split: list[Indexes] = []
+        """For each node, where its rows lie in that order; -1 once it is split."""
+        self._fresh = True
 
-    def count(self, question: Question) -> Ints:
-        if question.kind == "leaves":
-            return self._leaf_counts(question.shape)
-        spans = self._spans
-        if question.splits is not None:
-            children = np.empty((2 * len(question.splits), 2), np.int64)
-            spans = np.empty((len(question.splits), 2), np.int64)
-            _partition(
-                self._slots,
-                self._order,
-                *self._spare,
-                self._spans,
-                question.splits,
-                children,
-                spans,
-            )
+    def shape(self, splits: Indexes) -> tuple[int, ...]:
+        leaves = len(self._spans) // 2 + 1
+        return self._plan.answer_shape(len(splits), leaves=leaves, fresh=self._fresh)
+
+    def fits(self, splits: Indexes) -> bool:
+        """Whether splits from elsewhere, with no negative number, are of leaves and in range."""
+        leaves, slots = set(np.flatnonzero(self._spans[:, 0] >= 0)), np.diff(self._plan.starts)
+        nodes, room = set(splits[:, 0]), MAX_LEAF_CELLS // self._plan.target_size - len(leaves)
+        inside = all(
+            at < len(slots) and slot < slots[at] and side < 2 for _, at, slot, side in splits
+        )
+        return inside and nodes <= leaves and len(splits) == len(nodes) <= room
+
+    def count(self, splits: Indexes) -> Ints:
+        """The histograms of the children that `Grower.splits` ask for.
+
+        With no split, that of all rows at first, and later the leaves' weight of each code.
+        """
+        shape, spans, self._fresh = self.shape(splits), self._spans, False
+        if len(shape) == 2:
+            return self._leaf_counts(shape)
+        if len(splits):
+            children, spans = (np.empty((n * len(splits), 2), np.int64) for n in (2, 1))
+            _partition(self._slots, self._order, *self._spare, self._spans, splits, children, spans)
             self._spans = np.concatenate([self._spans, children])
-            self._split.append(question.splits[:, 0])
-        counts = np.zeros(question.shape, np.int64)
+            self._spans[splits[:, 0]] = -1
+        counts = np.zeros(shape, np.int64)
         _histograms(self._slots, self._weights, self._order, spans, self._plan.starts, counts)
         return counts
 
     def _leaf_counts(self, shape: tuple[int, ...]) -> Ints:
-        spans = np.delete(self._spans, np.concatenate(self._split or [np.empty(0, int)]), axis=0)
+        spans = self._spans[self._spans[:, 0] >= 0]
         leaves = np.argsort(spans[:, 0], kind="stable")
         cells = np.repeat(leaves * shape[1], np.diff(spans[leaves]).ravel())
         cells += self._targets[self._order]
@@ -71,7 +81,7 @@ class TreeCounter:
 
 
 class LocalCounts:
-    """The count source for rows in hand."""
+    """The `Counts` of rows in hand."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
@@ -82,14 +92,14 @@ class LocalCounts:
     def pairs(self, features: Ints) -> Ints:
         return pair_counts(self._rows, features)
 
-    def answer(self, growers: Sequence[GrowingTree]) -> None:
+    def complete(self, growers: Sequence[Grower]) -> None:
         rows = self._rows
 
-        def complete(grower: GrowingTree) -> int:
+        def grow(grower: Grower) -> int:
             counter = TreeCounter(rows, grower.plan)
-            while grower.question is not None:
+            while grower.counts is None:
                 check_stop()
-                grower.receive(counter.count(grower.question))
+                grower.receive(counter.count(grower.splits))
             return 1
 
         with progress.task("Growing trees", len(growers)) as advance:
@@ -97,7 +107,7 @@ class LocalCounts:
                 splitting = [each for each in growers if each.plan.predictors]
                 for grown in grow_item_trees(rows, splitting):
                     advance(grown)
-            for grown in parallel_map(complete, [each for each in growers if each.question]):
+            for grown in parallel_map(grow, [each for each in growers if each.counts is None]):
                 advance(grown)
 
 

@@ -15,7 +15,10 @@ _BLOCK_ROWS = 1 << 13
 
 
 def pair_counts(rows: Rows, features: Ints) -> Ints:
-    """`CountSource.pairs` for rows in hand."""
+    """The weight of the rows that hold both of two features, for every pair.
+
+    Features are positions in the rows' `totals`, ascending; the diagonal has each one's own weight.
+    """
     starts = starts_of(rows.sizes)
     columns = np.searchsorted(starts, features, "right") - 1
     codes = features - starts[columns]

@@ -1,13 +1,17 @@
 """The column order of each classifier chain, and the candidate predictors of each tree."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.data.domain import Domain
-from veilmine.density.learn.count_source import CountSource, Slots, TreePlan
 from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
 
 MAX_FEATURES = 2048
@@ -19,6 +23,58 @@ Such items are mostly common ones, which take the longest to count.
 """
 MANY_BASKETS = 20_000
 """Fewer baskets are soon counted, and keep their faint predictors."""
+
+Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Pairs = Callable[[Ints], Ints]
+"""`pair_counts` of all the rows, given the features."""
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """The codes of a column that splits tell apart. With `rest`, one more slot takes all others."""
+
+    column: Index
+    codes: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_SLOTS)]
+    rest: bool
+
+    def __len__(self) -> int:
+        return len(self.codes) + self.rest
+
+
+@dataclass(frozen=True, eq=False)
+class TreePlan:
+    """What one tree predicts, and from which columns it may."""
+
+    target: Slots
+    target_size: int
+    predictors: Annotated[tuple[Slots, ...], Meta(max_length=MAX_PREDICTORS)]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each predictor's slots begin in a histogram."""
+        return np.array([0, *accumulate(len(each.codes) + each.rest for each in self.predictors)])
+
+    @cached_property
+    def columns(self) -> Ints:
+        """Those of the predictors, and last the target's."""
+        return np.array([each.column for each in (*self.predictors, self.target)])
+
+    @cached_property
+    def histogram_shape(self) -> tuple[int, int]:
+        """A row for every slot of every predictor, and a column for every slot of the target."""
+        return int(self.starts[-1]), len(self.target)
+
+    def answer_shape(self, splits: int, *, leaves: int, fresh: bool = False) -> tuple[int, ...]:
+        """The shape of what `TreeCounter.count` gives: histograms, or the counts of the leaves."""
+        histograms = splits or int(fresh and bool(self.predictors))
+        return (histograms, *self.histogram_shape) if histograms else (leaves, self.target_size)
+
+    def fits(self, sizes: Sequence[int]) -> bool:
+        """Whether a plan from elsewhere names only columns and codes of these sizes, each once."""
+        every = *self.predictors, self.target
+        known = all(own.column < len(sizes) and max(own.codes) < sizes[own.column] for own in every)
+        distinct = len({own.column for own in every}) == len(every)
+        return known and distinct and self.target_size == sizes[self.target.column]
 
 
 def chain_orders(domain: Domain, chains: int, seed: int) -> list[list[int]]:
@@ -45,13 +101,13 @@ def basket_orders(supports: Floats, chains: int, seed: int) -> list[list[int]]:
 
 
 def tree_plans(
-    domain: Domain, source: CountSource, totals: Ints, orders: Sequence[Sequence[int]]
+    domain: Domain, pairs: Pairs, totals: Ints, orders: Sequence[Sequence[int]]
 ) -> list[list[TreePlan]]:
     """For each order, a plan for every column. In wide data a tree gets its closest columns."""
     slots = [_slots(at, counts) for at, counts in enumerate(np.split(totals, domain.starts[1:-1]))]
     varying = np.array([len(each) > 1 for each in slots])
     wide = varying.sum() > MAX_PREDICTORS + 1
-    closeness = _dependence(domain, source, totals, slots) if wide else np.zeros((0, 0))
+    closeness = _dependence(domain, pairs, totals, slots) if wide else np.zeros((0, 0))
     closest = np.argsort(-closeness, stable=True)
     rows = float(totals[: domain.sizes[0]].sum())
     faint = 2 * FAINT * rows if domain.baskets and rows >= MANY_BASKETS else -np.inf
@@ -79,13 +135,13 @@ def _slots(column: int, counts: Ints) -> Slots:
     return Slots(column, tuple(codes[::-1].tolist()), rest=bool(seen > MAX_SLOTS))
 
 
-def _dependence(domain: Domain, source: CountSource, totals: Ints, slots: list[Slots]) -> Floats:
+def _dependence(domain: Domain, pairs: Pairs, totals: Ints, slots: list[Slots]) -> Floats:
     """For each pair of columns, the strongest G statistics between their common values."""
     most = max(MAX_FEATURES // len(domain), 1)
     features = np.sort(
         [domain.starts[each.column] + code for each in slots for code in each.codes[-1 - most : -1]]
     )
-    both = source.pairs(features).astype(np.float64)
+    both = pairs(features).astype(np.float64)
     own, total = both.diagonal().copy(), float(totals[: domain.sizes[0]].sum())
 
     def term(counts: Floats) -> Floats:

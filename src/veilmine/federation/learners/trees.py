@@ -4,9 +4,8 @@ Kernels check no bounds, so every number that a query holds is checked.
 """
 
 import math
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -25,12 +24,11 @@ from veilmine.data.schema.cells import spellings_of
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain, with_cuts
 from veilmine.data.sums import ExactQuery, Source, View
-from veilmine.density.learn import count_source
-from veilmine.density.learn.count_source import GrowingTree, Slots, TreePlan
-from veilmine.density.learn.grow import MAX_LEAF_CELLS, grow
-from veilmine.density.learn.local_counts import LocalCounts, TreeCounter
-from veilmine.density.learn.plan import MAX_FEATURES
-from veilmine.density.learn.split import MAX_PREDICTORS, MAX_SLOTS
+from veilmine.density.learn.grow import grow
+from veilmine.density.learn.grower import Grower
+from veilmine.density.learn.local_counts import TreeCounter
+from veilmine.density.learn.pairs import pair_counts
+from veilmine.density.learn.plan import MAX_FEATURES, Index, TreePlan
 from veilmine.density.model import Model, model_of
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError
@@ -44,54 +42,12 @@ MAX_TREES = 36
 """The most trees that grow at once. Each holds a copy of some columns."""
 
 
-Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
-
-
-class Slotting(Record, frozen=True, array_like=True):
-    column: Index
-    codes: Annotated[tuple[Index, ...], Meta(min_length=1, max_length=MAX_SLOTS)]
-    rest: bool
-
-
-class TreeStep(Record, frozen=True):
-    """One tree's question. The first has its `plan`: the predictors, and last the target."""
-
-    tree: Index
-    plan: Annotated[tuple[Slotting, ...], Meta(max_length=MAX_PREDICTORS + 1)]
-    leaves: bool
-    splits: tuple[tuple[Index, Index, Index, Index], ...]
-
-
+@dataclass(frozen=True, eq=False)
 class SiteTrees:
-    """A site's coded rows, and where they lie in the trees that are growing."""
+    """A site's coded rows, and by number the trees that are growing on them."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        self._trees: dict[int, _Tree] = {}
-
-    def count(self, steps: Sequence[TreeStep]) -> Ints:
-        _require(0 < len({step.tree for step in steps}) == len(steps))
-        asked = [self._apply_step(step) for step in steps]
-        _require(sum(math.prod(each.shape) for _, each in asked) <= MAX_WORDS)
-        answers = parallel_map(lambda pair: pair[0].count(pair[1]).ravel(), asked)
-        return np.concatenate(list(answers))
-
-    def _apply_step(self, step: TreeStep) -> tuple[TreeCounter, count_source.Question]:
-        _require(bool(step.plan) != (step.tree in self._trees))
-        if step.plan:
-            _require(len(self._trees) < MAX_TREES and not step.splits)
-            plan = self._check_plan(step)
-            self._trees[step.tree] = _Tree(plan, TreeCounter(self.rows, plan))
-        tree = self._trees.pop(step.tree) if step.leaves else self._trees[step.tree]
-        return tree.counter, tree.question(step)
-
-    def _check_plan(self, step: TreeStep) -> TreePlan:
-        sizes = self.rows.sizes
-        _require(len({each.column for each in step.plan}) == len(step.plan))
-        for each in step.plan:
-            _require(each.column < len(sizes) and max(each.codes) < sizes[each.column])
-        *predictors, target = (Slots(each.column, each.codes, each.rest) for each in step.plan)
-        return TreePlan(target, sizes[target.column], tuple(predictors))
+    rows: Rows
+    counters: dict[int, TreeCounter] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -109,8 +65,9 @@ class TreeRows(View[Source, SiteTrees]):
         return self.domain.names
 
     def apply(self, units: Source) -> SiteTrees:
-        if not units.data:
-            return SiteTrees(_no_rows(self.domain))
+        if not units.data:  # One row of weight zero stands for none.
+            codes = np.zeros((len(self.domain), 1), np.uint16)
+            return SiteTrees(DenseRows(codes, self.domain.sizes, np.zeros(1, np.int64)))
         batches = read_batches(units.data, replace(units.options, schema=self.schema))
         tally = tally_all(with_columns(batch, self.domain.names) for batch in batches)
         return SiteTrees(encode(tally, self.domain))
@@ -134,82 +91,70 @@ class PairCounts(ExactQuery[SiteTrees]):
         return max(self.features) < sum(rows.rows.sizes) and all(np.diff(self.features) > 0)
 
     def total(self, rows: SiteTrees) -> Ints:
-        return LocalCounts(rows.rows).pairs(np.array(self.features, np.int64))
+        return pair_counts(rows.rows, np.array(self.features, np.int64))
+
+
+class TreeStep(Record, frozen=True):
+    """The latest `Grower.splits` of one tree. Its first step has its `plan` instead."""
+
+    tree: Index
+    plan: TreePlan | None
+    splits: list[tuple[Index, Index, Index, Index]]
 
 
 @dataclass(frozen=True)
 class TreeCounts(ExactQuery[SiteTrees]):
-    """The next histograms of several trees, end to end. Each step is checked as it is taken."""
+    """The next counts of several trees, end to end. Each step is checked before it is taken."""
 
     steps: tuple[TreeStep, ...]
 
     def total(self, rows: SiteTrees) -> Ints:
-        return rows.count(self.steps)
+        _require(0 < len({step.tree for step in self.steps}) == len(self.steps))
+        asked, counters, cells = [], rows.counters, 0
+        for step in self.steps:
+            _require((step.plan is None) == (step.tree in counters))
+            if step.plan is not None:
+                _require(len(counters) < MAX_TREES and step.plan.fits(rows.rows.sizes))
+                counters[step.tree] = TreeCounter(rows.rows, step.plan)
+            counter, splits = counters[step.tree], np.array(step.splits, np.int32).reshape(-1, 4)
+            cells += math.prod(shape := counter.shape(splits))
+            _require(counter.fits(splits) and cells <= MAX_WORDS)
+            asked.append((counter, splits))
+            if len(shape) == 2:  # Its leaves are the last that a tree counts.
+                del counters[step.tree]
+        return np.concatenate([*parallel_map(lambda own: own[0].count(own[1]).ravel(), asked)])
 
 
-class _Tree:
-    def __init__(self, plan: TreePlan, counter: TreeCounter) -> None:
-        self.counter, self._plan, self._leaves = counter, plan, {0}
-
-    def question(self, step: TreeStep) -> count_source.Question:
-        plan, leaves = self._plan, self._leaves
-        if step.leaves:
-            _require(not step.splits)
-            return count_source.Question("leaves", (len(leaves), plan.target_size))
-        if not step.splits:
-            _require(bool(step.plan and plan.predictors))
-            return count_source.Question("root", (1, *plan.histogram_shape))
-        nodes = 2 * len(leaves) - 1
-        for node, predictor, slot, side in step.splits:
-            _require(node in leaves and predictor < len(plan.predictors) and side < 2)
-            _require(slot < len(plan.predictors[predictor]))
-            leaves.remove(node)
-        leaves.update(range(nodes, nodes + 2 * len(step.splits)))
-        _require(len(leaves) * plan.target_size <= MAX_LEAF_CELLS)
-        splits = np.array(step.splits, np.int32)
-        return count_source.Question("splits", (len(splits), *plan.histogram_shape), splits)
-
-
-def _no_rows(domain: Domain) -> Rows:
-    """Return an empty table, as one row of weight zero."""
-    return DenseRows(np.zeros((len(domain), 1), np.uint16), domain.sizes, np.zeros(1, np.int64))
-
-
-def _require(holds: object) -> None:
+def _require(holds: bool) -> None:
     if not holds:
         raise ProtocolError("a question that no growing tree would ask")
 
 
+@dataclass(frozen=True)
 class PooledCounts:
-    """A `CountSource` of all the sites of a run. A round carries a level of many trees."""
+    """The `Counts` of all the sites of a run. A round carries a level of many trees."""
 
-    def __init__(self, sums: Sums[SiteTrees]) -> None:
-        self._sums = sums
+    sums: Sums[SiteTrees]
 
     def totals(self) -> Ints:
-        return self._sums.total(CodeTotals())
+        return self.sums.total(CodeTotals())
 
     def pairs(self, features: Ints) -> Ints:
-        return self._sums.total(PairCounts(tuple(features.tolist())))
+        return self.sums.total(PairCounts(tuple(features.tolist())))
 
-    def answer(self, growers: Sequence[GrowingTree]) -> None:
-        waiting, growing = deque(enumerate(growers)), dict[int, GrowingTree]()
-        planned: set[int] = set()
+    def complete(self, growers: Sequence[Grower]) -> None:
+        unsent = {number: each.plan for number, each in enumerate(growers)}
         with progress.task("Growing trees", len(growers)) as advance:
-            while waiting or growing:
-                while waiting and len(growing) < MAX_TREES:
-                    growing.update([waiting.popleft()])
-                shapes = _shapes_that_fit(growing)
-                steps = tuple(_tree_step(n, growing[n], first=n not in planned) for n in shapes)
-                planned.update(shapes)
-                total, start = self._sums.total(TreeCounts(steps)), 0
-                for number, shape in shapes.items():
-                    stop = start + math.prod(shape)
-                    growing[number].receive(total[start:stop].reshape(shape).copy())
-                    start = stop
-                    if growing[number].question is None:
-                        del growing[number]
-                        advance(1)
+            while growing := [n for n, each in enumerate(growers) if each.counts is None]:
+                ends = np.cumsum([math.prod(growers[n].shape) for n in growing[:MAX_TREES]])
+                asked = growing[: np.searchsorted(ends, MAX_WORDS, "right")]
+                steps = (
+                    TreeStep(n, unsent.pop(n, None), growers[n].splits.tolist()) for n in asked
+                )
+                answers = np.split(self.sums.total(TreeCounts(tuple(steps))), ends)
+                for number, counts in zip(asked, answers, strict=False):
+                    growers[number].receive(counts.reshape(growers[number].shape).copy())
+                advance(sum(growers[number].counts is not None for number in asked))
 
 
 def learn_model(sums: Sums[Source], spec: LearnRun) -> Model:
@@ -231,22 +176,3 @@ def learn_model(sums: Sums[Source], spec: LearnRun) -> Model:
     missing = [each for each in agreed.shared_missing if each]
     settings = replace(settings, missing=missing, spellings=spellings_of(agreed))
     return model_of(grow(view.domain, PooledCounts(sums.view(view)), settings), settings)
-
-
-def _shapes_that_fit(growing: dict[int, GrowingTree]) -> dict[int, tuple[int, ...]]:
-    """The shapes of as many answers as fit in one vector."""
-    shapes, room = {}, MAX_WORDS
-    for number, grower in growing.items():
-        assert grower.question is not None
-        if (cells := math.prod(grower.question.shape)) <= room:
-            shapes[number], room = grower.question.shape, room - cells
-    return shapes
-
-
-def _tree_step(number: int, grower: GrowingTree, *, first: bool) -> TreeStep:
-    assert grower.question is not None
-    every = (*grower.plan.predictors, grower.plan.target) if first else ()
-    plan = tuple(Slotting(slots.column, slots.codes, slots.rest) for slots in every)
-    splits = grower.question.splits
-    rows = () if splits is None else tuple(map(tuple, splits.tolist()))
-    return TreeStep(number, plan, grower.question.kind == "leaves", rows)
