@@ -31,7 +31,9 @@ class CodedRows(View):
         if not self.domain.baskets:
             options = replace(options, columns=self.domain.names, drop=())
         reader = declare(units.data, options, units.person)
-        held = bounded_cells(reader.read(reader.layout), reader, units, self.max_rows, self.needs())
+        held = bounded_cells(
+            reader.read(reader.layout), reader.options, units, self.max_rows, self.needs()
+        )
         return Bounded(Coded(self.domain).apply(held.rows), held.bound, held.row_weight)
 
 

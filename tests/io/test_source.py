@@ -16,7 +16,7 @@ from veilmine.io import source
 from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.locations.paths import peekable
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers import frames, parquet
+from veilmine.io.readers import arrow_files, files
 from veilmine.io.source import TableSource
 
 GIVEN = {"colour": [" red", "", None, "?"], "size": [1.5, float("nan"), -999.0, 2.0]}
@@ -89,7 +89,7 @@ def test_a_record_may_lack_a_key():
 
 
 def test_a_large_frame_comes_in_slices(monkeypatch):
-    monkeypatch.setattr(frames, "_BATCH_CELLS", 300)
+    monkeypatch.setattr(files, "_BATCH_CELLS", 300)
     for frame in (pd.DataFrame, pl.DataFrame, pa.table):
         batches = read_table(frame({"a": np.arange(700)}), ReadOptions())
         assert [len(batch) for batch in batches] == [300, 300, 100]
@@ -154,7 +154,7 @@ def test_files_are_matched_by_name_in_any_order_and_case(tmp_path):
 
 @pytest.mark.parametrize(("group", "at_once"), [(7, 10**6), (400, 10**6), (400, 10)])
 def test_parquet_keeps_order_types_and_dictionaries(tmp_path, monkeypatch, group, at_once):
-    monkeypatch.setattr(parquet, "_MOST_CELLS_AT_ONCE", at_once)
+    monkeypatch.setattr(arrow_files, "_MOST_CELLS_AT_ONCE", at_once)
     path = tmp_path / "t.parquet"
     frame = pd.DataFrame({"n": range(1000), "t": ["a", " a", "", None] * 250}, index=[5] * 1000)
     frame.to_parquet(path, row_group_size=group)

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
 from veilmine.data.domain import MAX_COLUMNS
 from veilmine.data.schema.document import Field, read_schema
 from veilmine.data.schema.domain import with_missing, with_selection
@@ -15,10 +13,9 @@ from veilmine.io.layout.held import HeldReader
 from veilmine.io.layout.layout import ColumnKind, ColumnLayout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.locations.paths import paths_of
-from veilmine.io.names import distinct_names, find_name, name_key
+from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TypedFile
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.source import TableSource, table_file
 
@@ -73,21 +70,18 @@ def holds_baskets(source: TableSource, listed: Sequence[str], fields: int) -> bo
     of_items = any(name_key(name) in ("item", "items") for name in listed)
     if fields and not of_items and not fields == len(listed) == 1:
         return False
-    if paths := paths_of(data):
-        file = table_file(paths[0])
-        if not isinstance(file, JsonFile):
-            return isinstance(file, TypedFile) and file.holds_lists(options)
-    elif frames.is_pandas(data) or frames.is_pandas(data, "Series"):
-        frame = data if frames.is_pandas(data) else data.to_frame()
-        if fields != 1 or not {kind.kind for kind in frame.dtypes} <= {"b", "O"}:
-            return frames.is_basket_frame(frame[:0], options)
-        if find_name(listed[0], distinct_names(frame.columns)) is None:
-            return True
-        return of_items and list(frame.dtypes) == ["object"]
-    elif isinstance(data, np.ndarray):
-        return frames.is_basket_frame(data[:0] if data.ndim else data, options)
-    elif isinstance(data, Mapping) or frames.is_frame(data):
-        return frames.is_basket_frame(data, options)
+    if fields == 1 and (frames.is_pandas(data) or frames.is_pandas(data, "Series")):
+        types = source.declared_types()
+        if all(re.search("bool|object|str|category|list", kind) for kind in types.values()):
+            lone = of_items and list(types.values()) == ["object"]
+            return lone or find_name(listed[0], list(types)) is None
+    files = [table_file(path, options) for path in (paths_of(data) or ())[:1]]
+    if (
+        frames.is_frame(data)
+        or isinstance(data, Mapping)
+        or any(not isinstance(f, JsonFile) for f in files)
+    ):
+        return source.typed_as_baskets()
     if fields != 1 or of_items or options.columns:
         return fields == 1 and of_items
     raise InputError(

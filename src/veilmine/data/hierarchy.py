@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from veilmine.errors import InputError, as_written, warn
 from veilmine.io.layout.exact.reading import read_table
-from veilmine.io.lists import list_array, list_owners
+from veilmine.io.lists import from_items, list_array, list_owners
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.basket_arrays import from_items
 from veilmine.io.readers.objects import texts_of
 
 

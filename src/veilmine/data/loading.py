@@ -34,10 +34,10 @@ from veilmine.errors import InputError, warn
 from veilmine.io.cells import chosen
 from veilmine.io.layout import reader
 from veilmine.io.layout.exact.reading import read_exact
+from veilmine.io.lists import with_item
 from veilmine.io.locations.paths import peekable
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
-from veilmine.io.readers.basket_arrays import with_item
 from veilmine.io.source import TableSource
 
 Batch: TypeAlias = pa.RecordBatch | pa.ListArray

@@ -19,9 +19,9 @@ from veilmine.data.schema.domain import without_selection
 from veilmine.data.sums import Bounded, Parts, Source
 from veilmine.io.layout.held import Dealt, HeldReader, joined, owners_of
 from veilmine.io.layout.scan import PERSON, Written
+from veilmine.io.lists import with_item
 from veilmine.io.names import match_name
 from veilmine.io.readers import frames
-from veilmine.io.readers.basket_arrays import with_item
 
 T = TypeVar("T")
 

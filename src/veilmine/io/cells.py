@@ -77,10 +77,9 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | views)
 
 
-def plain_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """The batch in types that Arrow computes with. Others are refused by type, never by value."""
-    columns = list(map(_plain_column, batch.columns, batch.schema))
-    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
+def plain_columns(batch: pa.RecordBatch) -> list[pa.Array]:
+    """The columns in types that Arrow computes with. Others are refused by type, never by value."""
+    return list(map(_plain_column, batch.columns, batch.schema))
 
 
 def _plain_column(column: pa.Array, field: pa.Field) -> pa.Array:
@@ -113,6 +112,20 @@ def _is_text(kind: pa.DataType) -> bool:
     return kind in (*strings, pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
 
 
+def decoded(column: pa.Array) -> pa.Array:
+    """A typed column with U+FFFD for bytes that are not text."""
+    column = getattr(column, "storage", column)
+    if pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(column.indices, decoded(column.dictionary))
+    if not _is_text(column.type) and not pa.types.is_fixed_size_binary(column.type):
+        return column
+    raw = column.cast(pa.large_binary())
+    try:
+        return raw.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return text_array([(cell or b"").decode(errors="replace") for cell in raw.to_pylist()])
+
+
 def clean_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.RecordBatch:
     """The batch with every column cleaned; columns of lists pass as they are."""
     columns = []
@@ -128,8 +141,6 @@ def clean_batch(batch: pa.RecordBatch, missing: Sequence[str]) -> pa.RecordBatch
 
 def clean_column(column: pa.Array, missing: Sequence[str]) -> pa.Array:
     """Text as trimmed string or dictionary<string>, and null for empty, NaN and `missing`."""
-    if isinstance(column, pa.ExtensionArray):
-        return clean_column(column.storage, missing)
     kind = column.type
     if pa.types.is_dictionary(kind):
         entries = clean_column(column.dictionary, missing)

@@ -3,12 +3,13 @@
 import difflib
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias
 
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
 
-T = TypeVar("T")
+Pick: TypeAlias = Callable[[Iterable[object]], dict[str, int]]
+"""From the names of a source's columns, as written, to the places of those to read, by name."""
 
 GROUP = "`--groups`"
 """The role of a column that joins its basket. It is optional, as an item may be meant."""
@@ -68,21 +69,15 @@ class ColumnPicker:
         choose: Callable[[Sequence[str]], Sequence[str]] | None = None,
         most: int | None = None,
     ) -> None:
-        self._options, self.roles, self._choose, self._most = options, roles or {}, choose, most
+        self._options, self.roles, self.choose, self._most = options, roles or {}, choose, most
         self.header: list[str] = []
         self.names: list[str] = []
         self.own: list[str] = []
         """The chosen ones of `names`."""
         self.beside: dict[str, str] = {}
 
-    def fix(self, names: Sequence[str]) -> None:
-        """Take these for the chosen columns, unless there are some."""
-        if names and not self.names:
-            self._take(
-                names, [*names, *(n for n in self.roles.values() if not find_name(n, names))]
-            )
-
-    def _take(self, chosen: Sequence[str], available: Sequence[str]) -> None:
+    def take(self, chosen: Sequence[str], available: Sequence[str]) -> None:
+        """Settle on the `chosen` columns, and find those of the roles."""
         self.beside = {
             role: match_name(name, available, option=role.strip())
             for role, name in self.roles.items()
@@ -103,8 +98,8 @@ class ColumnPicker:
     def pick(self, available: Sequence[str], source: str) -> list[str]:
         """How `source`, which has the columns `available`, spells each of `names`."""
         if not self.names:
-            choose = self._choose or (lambda names: chosen_names(names, self._options))
-            self._take(choose(available), available)
+            choose = self.choose or (lambda names: chosen_names(names, self._options))
+            self.take([] if self._options.item else choose(available), available)
             return self.names
         exact = set(available)
         found = [name if name in exact else find_name(name, available) for name in self.names]
@@ -116,19 +111,12 @@ class ColumnPicker:
             )
         known = {*found, *(find_name(name, available) for name in self._options.drop)}
         extra = [name for name in available if name not in known]
-        if extra and not (self._options.columns or self._choose):
+        if extra and not (self._options.columns or self._options.item or self.choose):
             raise InputError(
                 f"Columns differ: {source} has {listing(extra)}, which earlier rows lack. "
                 "Choose the common ones with `--columns`."
             )
         return [name for name in found if name is not None]
-
-    def pick_from(
-        self, written: Iterable[object], columns: Iterable[T], source: str
-    ) -> dict[str, T]:
-        """The picked ones of `columns`, whose names are `written`, by their `distinct_names`."""
-        by_name = dict(zip(distinct_names(written), columns, strict=True))
-        return {name: by_name[name] for name in self.pick(list(by_name), source)}
 
 
 def distinct_names(written: Iterable[object]) -> list[str]:

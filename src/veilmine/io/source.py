@@ -5,11 +5,12 @@ Nothing here infers a layout from rows: that is `io.layout`, which is built on t
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from veilmine.errors import InputError
 from veilmine.io.locations.addresses import Address, is_database
@@ -24,16 +25,16 @@ from veilmine.io.locations.paths import (
     shared_paths,
     source_name,
 )
-from veilmine.io.names import find_name
+from veilmine.io.names import chosen_names, find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
+from veilmine.io.readers.arrow_files import FeatherFile, ParquetFile
 from veilmine.io.readers.databases.table import DatabaseTable
 from veilmine.io.readers.excel import Workbook
-from veilmine.io.readers.feather import FeatherFile
-from veilmine.io.readers.files import TableFile
+from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import JsonFile
 from veilmine.io.readers.objects import is_collection
-from veilmine.io.readers.parquet import ParquetFile
+from veilmine.io.readers.python_rows import RowStream, is_row, parts_by_first, parts_by_type
 from veilmine.io.readers.statistical.reader import SasFile, SasTransportFile, SpssFile, StataFile
 
 FORMATS: dict[str, type[TableFile]] = {
@@ -51,12 +52,7 @@ FORMATS: dict[str, type[TableFile]] = {
 }
 """The reader of each extension, as `format_of` spells it. Any other file is delimited text."""
 PARTITION_ROWS = 1 << 20
-
-
-class RowStream(NamedTuple):
-    """Rows or baskets in memory, one an element."""
-
-    rows: Iterator[Any]
+_FLAGS, _LISTS = re.compile(r"(sparse\[)?bool"), re.compile(r"(large_|fixed_size_)?list|array")
 
 
 def table_file(path: str, options: ReadOptions | None = None) -> TableFile:
@@ -89,13 +85,6 @@ class TableSource:
         return ", ".join(map(source_name, named_paths(self.data) or ())) or frames.IN_MEMORY
 
     @property
-    def is_collection(self) -> bool:
-        """Whether the data holds rows or parts, rather than being files, a frame or a database."""
-        data = self.data
-        whole = paths_of(data) or frames.is_frame(data) or is_database(data)
-        return not whole and is_collection(data)
-
-    @property
     def is_rereadable(self) -> bool:
         """Whether a second pass would find the rows again."""
         if paths := paths_of(self.data):
@@ -103,24 +92,22 @@ class TableSource:
         whole = hasattr(self.data, "__len__") or hasattr(self.data, "scanner")
         return isinstance(self.data, TableFile) or (whole and frames.is_frame(self.data))
 
-    def parts(self) -> Iterator[Any]:
+    def parts(self, *, private: bool = False) -> Iterator[Any]:
         """The data in order, each part a `TableFile`, a `RowStream` or a frame."""
-        data = self.data
+        data, options = self.data, self.options
         if paths := paths_of(data):
-            yield from [table_file(path, self.options) for path in paths]  # Checks all first.
+            yield from [table_file(path, options) for path in paths]  # Checks all first.
         elif is_database(data):
-            yield DatabaseTable.of(data, self.options)
+            yield DatabaseTable.of(data, options)
         elif isinstance(data, TableFile):
-            yield data.under(self.options)
-        elif frames.is_frame(data):
+            yield data.under(options)
+        elif isinstance(data, RowStream) or frames.is_frame(data):
             yield data
         elif is_collection(data):
-            elements = iter([data] if isinstance(data, Mapping) else data)
-            for first in elements:
-                if frames.is_row(first):
-                    yield RowStream(chain([first], elements))
-                else:
-                    yield from replace(self, data=first).parts()
+            elements = [data] if isinstance(data, Mapping) else data
+            by_type = partial(parts_by_type, baskets=bool(options.baskets and not options.item))
+            for part in (by_type if private else parts_by_first)(elements):
+                yield from replace(self, data=part).parts(private=private)
         else:
             raise InputError(
                 f"Cannot read a table from type {type(data).__name__}. Give a path, a pandas, "
@@ -128,8 +115,30 @@ class TableSource:
                 "these."
             )
 
+    def declared_types(self) -> dict[str, str]:
+        """The names and types of the columns of a frame or a typed file. No row is read."""
+        if frames.is_frame(self.data):
+            return frames.declared_types(self.data)
+        stored = paths_of(self.data) or is_database(self.data) or isinstance(self.data, TableFile)
+        return next(self.parts()).declared_types() if stored else {}
+
+    def typed_as_baskets(self) -> bool:
+        """Whether the one column of a file or a frame holds lists, or a frame's are all flags."""
+        data, options = self.data, self.options
+        if isinstance(data, Mapping) or frames.is_sparse_matrix(data):
+            return frames.is_sparse_matrix(data)
+        if is_database((paths_of(data) or [data])[0]):
+            return False
+        kinds = list((types := self.declared_types()).values())
+        if frames.is_frame(data) and types:
+            weight = find_name(options.row_weight or "", list(types))
+            kinds = [types[name] for name in chosen_names(list(types), options) if name != weight]
+            if not frames.is_bare_array(data) and all(map(_FLAGS.match, kinds)):
+                return True
+        return len(kinds) == 1 and _LISTS.match(kinds[0]) is not None
+
     def holds_baskets(self) -> bool:
-        """Whether the data is baskets, by the options or else by the types of its first part.
+        """Whether an exact run has baskets, by the options, the types or the first row.
 
         An iterator must come through `peekable`.
         """
@@ -138,14 +147,13 @@ class TableSource:
             return options.baskets is not False
         if paths := paths_of(data):
             data = FORMATS.get(format_of(paths[0]), TableFile)(paths[0])
-        if isinstance(data, TableFile):
-            return not is_stream(data.path) and data.holds_lists(options)
-        if frames.is_frame(data):
-            return frames.is_basket_frame(data, options)
-        if isinstance(data, Mapping) or is_database(data) or not is_collection(data):
+        if isinstance(data, JsonFile):
+            return not is_stream(data.path) and data.starts_with_list(options)
+        if isinstance(data, TypedFile | Mapping) or frames.is_frame(data):
+            return frames.is_column_of_baskets(data) or self.typed_as_baskets()
+        if is_database(data) or not is_collection(data):
             return False
-        first = first_element(data)
-        if frames.is_row(first):
+        if is_row(first := first_element(data)):
             return not isinstance(first, Mapping) and not hasattr(first, "_fields")
         return not isinstance(first, Iterator) and replace(self, data=first).holds_baskets()
 

@@ -10,11 +10,10 @@ import pyarrow as pa
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
-from veilmine.io.layout.parts import text_of
 from veilmine.io.locations.formats import TABLE_FORMATS, format_of
 from veilmine.io.locations.paths import check_readable, paths_of, source_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.objects import is_collection
+from veilmine.io.readers.objects import any_text, is_collection
 from veilmine.io.source import table_file
 
 COLUMNS = "person", "time", "item"
@@ -44,7 +43,7 @@ def listed_events(data: Any, options: ReadOptions, *, private: bool) -> pa.Table
 
 def _step(events: Any) -> list[str]:
     several = is_collection(events) and not isinstance(events, Mapping)
-    return [*map(text_of, events if several else [events])]
+    return [*map(any_text, events if several else [events])]
 
 
 def _spmf(path: str, options: ReadOptions, private: bool) -> Iterator[_Steps]:

@@ -117,6 +117,20 @@ def test_an_object_more(place, unit):
         assert_neighbours(*(declared(frame_of(each, names), **options) for each in pair))
 
 
+@given(place=places, unit=objects, line=lines)
+@seeded
+def test_a_row_more_where_the_columns_are_still_to_be_found(tmp_path, place, unit, line):
+    rows = [row for row in delimited(ROWS) if b"\n" not in row]
+    pair = (rows, inserted(rows, place, line))
+    files = [written(tmp_path / f"{len(own)}.csv", [], own) for own in pair]
+    for both in (files, (DICTS, inserted(DICTS, place, unit))):
+        readers = [declared(each, header=False) for each in both]
+        assert_neighbours(*(each.narrowed(["c1", "c2"]) for each in readers))
+        fewer, more = (units_of(each, each.layout) for each in readers)
+        assert not fewer - more
+        assert (more - fewer).total() <= 1
+
+
 @given(st.lists(st.tuples(st.integers(0, len(PAIRS)), lines), max_size=4))
 @seeded
 def test_a_person_or_a_basket_of_many_lines_votes_once(tmp_path, extra):

@@ -33,10 +33,9 @@ from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.layout.layout import ColumnLayout, Layout
 from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.layout.votes import settle
-from veilmine.io.lists import list_lengths
+from veilmine.io.lists import from_items, list_lengths
 from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.basket_arrays import from_items
 from veilmine.io.readers.objects import texts_of
 from veilmine.io.source import TableSource
 from veilmine.privacy.dp.series_look import SeriesLook

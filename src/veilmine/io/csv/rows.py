@@ -209,6 +209,20 @@ class DelimitedTable:
         )
 
 
+def cells_by_place(
+    blocks: Iterable[Block], separator: str | None, name: str, *, damageable: bool
+) -> Iterator[pa.ListArray]:
+    """The cells of each filled row of a private run, where nothing says how many a row has."""
+    for records in grammar.whole_records(blocks, separator or SEPARATORS, name, private=True):
+        if damageable:
+            grammar.refuse_swallowed_rows(records, name, lambda line: True)
+        rows = chosen(records.texts, matches(records.texts, f"[^{STRAY}{SEPARATORS}]"))
+        if separator:
+            yield grammar.split(rows, separator)
+        else:
+            yield grammar.split_by_own(rows, SEPARATORS, matches(rows, r"^[\d. eE+-]+$"))
+
+
 def _tail(data: bytes) -> str:
     return data[-_TAIL:].decode(errors="replace")
 

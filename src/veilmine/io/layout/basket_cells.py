@@ -16,8 +16,7 @@ from veilmine.io.cells import chosen, matches, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.layout.columns import NOT_TEXT
 from veilmine.io.layout.layout import ANSWERS, Layout
-from veilmine.io.lists import list_array, list_lengths, list_owners
-from veilmine.io.readers.basket_arrays import coded, from_pairs
+from veilmine.io.lists import coded, from_pairs, list_array, list_lengths, list_owners
 
 PLACE_NAME = r"(?i)^(?:(?:item|product|col|column|c|v|x)[ _]?(?:\d+|\(s\))|items?|\d+)$"
 """The name of a column that may hold a basket's first item, second item and so on."""
@@ -107,17 +106,23 @@ class BasketCells:
     def __len__(self) -> int:
         return len(self.widths)
 
-    def only(self, kept: Flags) -> "BasketCells":
+    def only(self, kept: Flags | Ints) -> "BasketCells":
         """The same rows with some of their cells."""
-        if kept.all():
-            return self
         owners, places, codes = self.owners[kept], self.places[kept], self.codes[kept]
         keys = None if self.keys is None else self.keys[kept]
         return replace(self, owners=owners, places=places, codes=codes, keys=keys)
 
+    def take(self, rows: Ints) -> "BasketCells":
+        """These rows, in this order."""
+        ranks = np.full(len(self), -1)
+        ranks[rows] = np.arange(len(rows))
+        cells = replace(self, owners=ranks[self.owners])
+        cells = cells.only(cells.owners >= 0)
+        cells = cells.only(np.argsort(cells.owners, kind="stable"))
+        return replace(cells, widths=self.widths[rows], sealed=self.sealed[rows])
+
     def head(self, rows: int) -> "BasketCells":
-        first = self.only(self.owners < rows)
-        return replace(first, widths=self.widths[:rows], sealed=self.sealed[:rows])
+        return self.take(np.arange(min(rows, len(self))))
 
     def count(self, flags: Flags | None = None) -> Ints:
         """How many of its cells, or of the flagged ones, each row has."""

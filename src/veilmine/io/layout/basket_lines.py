@@ -15,8 +15,8 @@ from veilmine.io.csv.blocks import Block
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS
 from veilmine.io.layout.basket_cells import AMOUNT, PRINTED, BasketCells, Form, Mark, among
 from veilmine.io.layout.layout import ANSWERS, Layout
+from veilmine.io.lists import coded
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.basket_arrays import coded
 
 SPLITS = (*SEPARATORS, "between numbers", "between words")
 """Where a line may be split. Its answer is 1 more than its place here, or 0."""

@@ -12,34 +12,39 @@ import pyarrow.compute as pc
 from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers, flags_of, numbers_of
-from veilmine.io.cells import chosen, clean_column, is_list, text_array
+from veilmine.io.cells import chosen, clean_column, decoded, is_list, text_array
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.rows import Row
-from veilmine.io.layout import parts
 from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import TOP_LINES, Lines, spmf_names
 from veilmine.io.layout.scan import OBJECTS, PERIOD, Scanner, Written
-from veilmine.io.lists import in_lists, list_array, list_lengths
+from veilmine.io.lists import coded, in_lists, list_array, list_lengths
 from veilmine.io.locations.paths import source_name
 from veilmine.io.names import name_key
-from veilmine.io.readers import basket_arrays as arrays
 from veilmine.io.readers import frames
-from veilmine.io.readers.basket_arrays import coded
 from veilmine.io.readers.files import TableFile, TypedFile
 from veilmine.io.readers.jsonl import AS_ITEMS, JsonFile, json_value, json_values
-from veilmine.io.readers.objects import cell_text, is_basket, item_names, texts_of
-from veilmine.io.source import RowStream
+from veilmine.io.readers.objects import (
+    any_names,
+    any_text,
+    cell_text,
+    is_basket,
+    item_names,
+    texts_of,
+)
+from veilmine.io.readers.python_rows import RowStream
+from veilmine.io.source import TableSource
 
 
-def scan_baskets(scanner: Scanner, items: pa.Array) -> Iterator[Written]:
+def scan_baskets(scanner: Scanner, source: TableSource, items: pa.Array) -> Iterator[Written]:
     """The baskets of a source that has one a row."""
     options, roles = scanner.options, scanner.picker.roles
-    for part in scanner.parts_of(parts.is_list_of_rows if roles else parts.holds_several_baskets):
+    for part in source.parts(private=scanner.private):
         found: Iterator[Written]
         scanner.picker.names = []  # Each part may have columns for other items.
         is_text = isinstance(part, TableFile) and not isinstance(part, TypedFile)
         if isinstance(part, RowStream):
-            found = map(partial(_of_objects, scanner, items), frames.in_chunks(part.rows))
+            found = map(partial(_of_objects, scanner, items), part.chunks())
         elif isinstance(part, JsonFile):
             blocks = scanner.text_of(part)[1]
             values = json_values(part, blocks, AS_ITEMS, list | dict, private=scanner.private)
@@ -48,8 +53,8 @@ def scan_baskets(scanner: Scanner, items: pa.Array) -> Iterator[Written]:
             )
         elif is_text and not (options.columns or options.drop or roles):
             found = _of_lines(scanner, items, part)
-        elif arrays.is_one_hot_frame(part) and not roles:
-            found = map(Written.of, arrays.from_one_hot_frame(part, scanner.picker))
+        elif frames.is_one_hot(part) and not roles:
+            found = map(Written.of, frames.one_hot_baskets(part, scanner.pick_in(part)))
         else:
             found = (
                 each._replace(units=_of_columns(each.units, scanner, items))
@@ -86,7 +91,7 @@ def _of_lines(scanner: Scanner, items: pa.Array, file: TableFile) -> Iterator[Wr
 def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Written:
     """Each basket is a collection of names, or a dict of named cells. Anything else is empty."""
     options, roles = scanner.options, scanner.picker.roles
-    text, names_in = (parts.text_of, parts.names_in) if scanner.private else (cell_text, item_names)
+    text, names_in = (any_text, any_names) if scanner.private else (cell_text, item_names)
     wanted, dropped = set(map(name_key, options.columns)), set(map(name_key, options.drop))
     dropped |= set(map(name_key, roles.values()))
     rows: list[list[str]] = []
@@ -128,13 +133,13 @@ def _of_objects(scanner: Scanner, items: pa.Array, baskets: Sequence[Any]) -> Wr
 
 
 def _column_or_objects(values: Any) -> pa.Array:
-    if not parts.holds_objects(values) or frames.is_pandas(values, "Categorical"):
-        return parts.column_of(values)
+    if not frames.holds_objects(values) or frames.is_pandas(values, "Categorical"):
+        return frames.by_declared_type(values)
     listed = np.array(list(map(is_basket, values)), np.bool_)
     if not listed.any():
-        return parts.column_of(values)
-    lists = list_array([parts.names_in(each) if is_basket(each) else [] for each in values])
-    cells = text_array(["" if is_basket(each) else parts.text_of(each) for each in values])
+        return frames.by_declared_type(values)
+    lists = list_array([any_names(each) if is_basket(each) else [] for each in values])
+    cells = text_array(["" if is_basket(each) else any_text(each) for each in values])
     places = arrow_numbers(np.arange(len(listed)), valid=listed)
     return pa.StructArray.from_arrays([lists.take(places), cells], fields=list(OBJECTS))
 
@@ -179,7 +184,7 @@ def _of_columns(batch: pa.RecordBatch, scanner: Scanner, items: pa.Array) -> Bas
 def _as_text(lists: pa.Array, scanner: Scanner) -> pa.Array:
     values = lists.flatten()
     try:
-        texts = texts_of(parts.decoded(values) if scanner.private else values)
+        texts = texts_of(decoded(values) if scanner.private else values)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"Items of type {values.type} are not text.") from None
     return in_lists(texts, list_lengths(lists))

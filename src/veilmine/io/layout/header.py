@@ -1,18 +1,24 @@
 """Finding a table's header, and with it the separator, by public facts. No row has a say."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
 from veilmine.io.csv.blocks import Block, not_text_error
 from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, cells_of
 from veilmine.io.csv.rows import Header
+from veilmine.io.locations.formats import format_of
 from veilmine.io.names import distinct_names, listing, name_key
 from veilmine.io.numbers import is_number
 from veilmine.io.options import ReadOptions
 
+FindHeader: TypeAlias = Callable[[Block, Sequence[str], ReadOptions, str], Header | None]
+"""From the top of a text, the names that mark its header, the options and the file's name."""
+
 LONGEST_TITLE = 60
+_PLACE = re.compile(r"[cC]([1-9][0-9]{0,5})")
 DECLARED_SEPARATOR = re.compile(r'"?sep=([ -~\t])"?[\t;|, ]*')
 _REMARK = re.compile(r'```.*|"?# [^\t;|,]*[\t;|, ]*|"?sep=.?"?[\t;|, ]*')
 _QUOTED_NAME = r'(?:^|(?<=[\t;|,]))"(?:[^"]|"")*+"(?=[\t;|,\n])'
@@ -26,6 +32,31 @@ def is_data(cells: Sequence[str]) -> bool:
     if len(cells) > 1 and any(_TIME_HEADING.fullmatch(cell) for cell in cells):
         return False  # Beside it, meters or hours may go by numbers.
     return any(is_number(cell) or _TIMESTAMP.fullmatch(cell) for cell in cells)
+
+
+def stated_header(
+    head: Block, expected: Sequence[str], options: ReadOptions, name: str
+) -> Header | None:
+    """The header of a private run. Without one, the columns are the `expected` ones of c1, c2, ...
+
+    None if the text is empty, or JSON Lines below a damaged line.
+    """
+    places = [int(found[1]) for found in map(_PLACE.fullmatch, expected) if found]
+    by_place = len(places) == len(expected)
+    if options.header is not False and not (options.header is None and places and by_place):
+        try:
+            if header := public_header(head, expected, options, name):
+                return header
+        except InputError:
+            if head.data.strip() and b'\n{"' not in head.data:
+                raise
+            return None
+    if not by_place:
+        raise InputError(
+            f"With `--no-header` the columns are c1, c2, ..., not {listing(expected)}."
+        )
+    separator = options.separator or ("\t" if format_of(name) == "tsv" else None)
+    return Header([""] * max(places, default=0), separator, head.line)
 
 
 def public_header(

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -15,11 +14,12 @@ from veilmine._runtime.arrays import Ints
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import as_dictionary, by_row
 from veilmine.io.layout.basket_cells import BasketCells
+from veilmine.io.layout.layout import UNNAMED
 from veilmine.io.layout.order_lines import scan_order_lines
-from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.reader import Reader
-from veilmine.io.layout.scan import PERSON, Scanner, Written
-from veilmine.io.names import ColumnPicker, match_name
+from veilmine.io.layout.scan import PERSON, Written, named_rows
+from veilmine.io.names import match_name
+from veilmine.io.readers.objects import id_texts
 from veilmine.io.source import TableSource
 
 BUCKETS = 1 << 12
@@ -32,20 +32,13 @@ class HeldReader(Reader):
     _rows: Sequence[Written] = ()
 
     def __init__(self, declared: Reader) -> None:
-        self.options, self.layout = declared.options, declared.layout
-        self._stated, self._items = declared._stated, declared._items
-        self.source, picked = TableSource((), self.options), declared.scanner.picker
-        picker = ColumnPicker(self.options, picked.roles)
-        picker.header, picker.beside = picked.header, picked.beside
-        self.scanner = Scanner(self.source, picker, ())
-        self.scanner.dates = declared.scanner.dates
+        vars(self).update(vars(declared), source=TableSource((), declared.options), lines=())
         self.code_book = {} if self.layout.baskets else declared.source.code_book()
         """The labels that the files declare, which no row has a say in."""
 
     def holding(self, rows: Sequence[Written]) -> Self:
         """Return a reader of these `Reader.lines`, which must have whole units."""
         held = copy(self)
-        held.scanner = Scanner(self.source, self.scanner.picker, ())
         held._rows = list(scan_order_lines(held.scanner, rows)) if self.options.item else rows
         return held
 
@@ -54,9 +47,17 @@ class HeldReader(Reader):
         if self.layout.baskets or not columns:
             return self
         names, held = self.layout.names, copy(self)
-        kept = [self.layout.columns[names.index(match_name(name, names))] for name in columns]
+        if self.layout.unnamed:
+            kept = [self._column(name) for name in columns]
+            held._rows = [self._named(each, columns) for each in self._rows]
+        else:
+            kept = [self.layout.columns[names.index(match_name(name, names))] for name in columns]
         held.layout = msgspec.structs.replace(self.layout, columns=tuple(kept))
         return held
+
+    def _named(self, rows: Written, names: Sequence[str]) -> Written:
+        cells, kinds = named_rows(rows.units[UNNAMED], names, self.options.missing)
+        return rows._replace(units=cells, kinds=np.maximum(rows.kinds, kinds))
 
     def scan(self) -> Iterator[Written]:
         return iter(self._rows)
@@ -141,16 +142,7 @@ def _taken(written: Written, rows: Ints, *, compact: bool = False) -> Written:
         return _compacted(cells.take(places)) if compact else cells.take(places)
 
     if isinstance(units, BasketCells):
-        ranks = np.full(len(units), -1)
-        ranks[rows] = np.arange(len(rows))
-        owners = ranks[units.owners]
-        kept = np.flatnonzero(owners >= 0)
-        kept = kept[np.argsort(owners[kept], kind="stable")]
-        own = {"places": units.places[kept], "codes": units.codes[kept], "owners": owners[kept]}
-        keys = None if units.keys is None else units.keys[kept]
-        units = replace(
-            units, widths=units.widths[rows], sealed=units.sealed[rows], keys=keys, **own
-        )
+        units = units.take(rows)
     elif isinstance(units, pa.RecordBatch):
         units = pa.record_batch(list(map(take, units.columns)), names=units.schema.names)
     else:

@@ -11,6 +11,8 @@ from veilmine.io.times.scales import KINDS, Scale
 ColumnKind: TypeAlias = Literal[
     "text", "integer", "number", "date", "datetime", "yearmonth", "time", "duration"
 ]
+UNNAMED = "(unnamed)"
+"""The one column of a table whose names are still to be found. It has all keys and cells."""
 ANSWERS = 32
 """The most answers that a question has."""
 BASKET_QUESTIONS = 4
@@ -76,6 +78,10 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @property
+    def unnamed(self) -> bool:
+        return self.names == (UNNAMED,)
 
     def column(self, name: str) -> ColumnLayout | None:
         """The column of that name, in any letter case."""

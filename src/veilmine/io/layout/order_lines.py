@@ -10,11 +10,10 @@ from veilmine._runtime.arrays import Ints
 from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import chosen, text_array
 from veilmine.io.csv.rows import Row
-from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import PERIOD, PERSON, Scanner, Written
+from veilmine.io.lists import in_batches
 from veilmine.io.names import GROUP
-from veilmine.io.readers.basket_arrays import in_batches
-from veilmine.io.readers.objects import texts_of
+from veilmine.io.readers.objects import id_texts, texts_of
 
 
 def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Written]:
@@ -24,19 +23,19 @@ def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Writ
     share a basket, and a basket's date is its earliest.
     """
     held: dict[str, list[pa.Array]] = {}
-    kinds = []
+    kinds, fields = [], dict[str, pa.Field]()
     for written in rows:
         kept = written.kinds <= Row.RAGGED
         kinds.append(written.kinds[kept].astype(np.int8))
         for role, cells in written.beside.items():
             cells = chosen(cells, kept)
             if role.startswith("`--basket-id`"):
-                scanner.ids.setdefault(role, pa.field(scanner.picker.beside[role], cells.type))
+                fields.setdefault(role, pa.field(scanner.picker.beside[role], cells.type))
             held.setdefault(role, []).append(_as_dictionary(cells, role))
     if not held:
         return
     lines = {role: pa.chunked_array(held.pop(role)).combine_chunks() for role in list(held)}
-    ids = [lines[role] for role in scanner.ids]
+    ids = [lines[role] for role in fields]
     owners = _owners(ids, lines.get(PERSON))
     scanner.check_order_lines(owners, ids[0], lines)
     item, named = lines.pop("`--item`"), owners >= 0
@@ -60,7 +59,7 @@ def scan_order_lines(scanner: Scanner, rows: Iterable[Written]) -> Iterator[Writ
     first_kinds = np.concatenate(kinds)[first].astype(np.int64)
     for lists in in_batches(baskets[kept], codes, distinct.dictionary, len(first)):
         own = {role: cells.slice(start, len(lists)) for role, cells in beside.items()}
-        yield Written(lists, first_kinds[start : start + len(lists)], own, start=start)
+        yield Written(lists, first_kinds[start : start + len(lists)], own, None, start, fields)
         start += len(lists)
 
 

@@ -22,12 +22,13 @@ from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.basket_scan import scan_baskets
 from veilmine.io.layout.columns import answers, declared_column, numbers_written, plain, stored_kind
+from veilmine.io.layout.header import FindHeader
 from veilmine.io.layout.layout import ANSWERS, ColumnLayout, Layout
 from veilmine.io.layout.order_lines import scan_order_lines
-from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import PERIOD, PERSON, WEIGHT, Scanner, Written
 from veilmine.io.names import GROUP, ColumnPicker, find_name, name_key
 from veilmine.io.options import ReadOptions
+from veilmine.io.readers.objects import id_texts
 from veilmine.io.source import TableSource
 
 
@@ -62,27 +63,29 @@ class Reader:
         items: Sequence[str] | None = None,
         expected: Sequence[str] | None = None,
         choose: Callable[[Sequence[str]], Sequence[str]] | None = None,
+        find_header: FindHeader | None = None,
         most_columns: int | None = None,
     ) -> None:
         """A schema gives the `stated` columns and the public `items`.
 
-        The `expected` names mark the header, and `choose` may pick the columns from it.
+        `find_header` knows the header by the `expected` names, and `choose` may pick from it.
         """
         options = replace(source.options, baskets=baskets)
         self.source, self.options = replace(source, options=options), options
         self._stated, self._items = stated, text_array(items or ())
         roles = _roles(options, person)
-        choose = (lambda _: []) if options.item else choose
         picker = ColumnPicker(options, roles, choose, None if baskets else most_columns)
         if expected is None:
             named = () if baskets else [column.name for column in stated]
             expected = [*(options.columns or named), *roles.values(), *options.drop]
             expected = list({name_key(name): name for name in reversed(expected)}.values())[::-1]
-        self.scanner = self.scanner_type(self.source, picker, expected)
+        self.scanner = self.scanner_type(options, picker, expected)
+        self.scanner.find_header = find_header or self.scanner.find_header
         if options.period:
             self.scanner.dates = self._column(roles[PERIOD])
         by_row = baskets and not options.item
-        rest = scan_baskets(self.scanner, self._items) if by_row else self.scanner.table()
+        scanner, source = self.scanner, self.source
+        rest = scan_baskets(scanner, source, self._items) if by_row else scanner.table(source)
         first = list(islice(rest, 1))
         self.lines: Iterator[Written] = chain(first, rest)
         """In place of `scan`: the one pass over the rows, with order lines not yet joined."""
@@ -99,8 +102,7 @@ class Reader:
     def _declare(self, first: pa.RecordBatch | None, *, baskets: bool, listed: bool) -> Layout:
         scanner, options, picker = self.scanner, self.options, self.scanner.picker
         if not baskets and not picker.names and scanner.private:
-            scanner.keyed = True
-            picker.pick(scanner.stated_names(self.source.name), self.source.name)
+            list(scanner.records([], scanner.pick_in(None)))  # No rows are no header either.
         weight = picker.beside.get(WEIGHT, options.row_weight)
         names = () if baskets else picker.own
         return Layout(
@@ -154,7 +156,11 @@ class Reader:
 
         So one unit more adds 1 to one tally of each question, and changes no other.
         """
-        layout = layout or self.layout
+        if (layout := layout or self.layout).unnamed:
+            raise InputError(
+                "The rows have no header. Name the columns to read, as in `--columns age,ward` or "
+                "`--columns c1,c2`, or give a `--schema`. If each row is a basket, add `--baskets`."
+            )
         tallies, voted = np.zeros((layout.questions, ANSWERS), np.int64), {None}
         for persons, found in parallel_map(lambda each: self.ballot(each, layout), self.scan()):
             if persons is not None:
@@ -190,7 +196,7 @@ class Reader:
         if weights is not None:
             weights = numbers_written(plain(weights, layout.weight or self._column("")))[kept]
         persons = None if persons is None else chosen(id_texts(persons), kept)
-        ids = [(own, chosen(written.beside[role], kept)) for role, own in self.scanner.ids.items()]
+        ids = [(own, chosen(written.beside[role], kept)) for role, own in written.ids.items()]
         weighted_by = layout.weight.name if layout.weight else ""
         return Batch(chosen(rows, kept), persons, weights, weighted_by, ids)
 

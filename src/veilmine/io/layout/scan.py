@@ -1,39 +1,44 @@
 """`Scanner`: the cells of any source as they are written, before any vote."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from veilmine._runtime.arrays import Ints
+from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
-from veilmine.io.cells import as_dictionary, by_row, clean_batch, clean_column, is_list
+from veilmine.io.cells import (
+    as_dictionary,
+    by_row,
+    clean_batch,
+    clean_column,
+    decoded,
+    is_list,
+    plain_columns,
+    text_array,
+)
 from veilmine.io.csv.blocks import Block, filled_width, from_line, with_head
 from veilmine.io.csv.records import Records
-from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows
-from veilmine.io.layout import parts
+from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows, cells_by_place
 from veilmine.io.layout.columns import with_century
-from veilmine.io.layout.header import LONGEST_TITLE, public_header
-from veilmine.io.layout.layout import ColumnLayout
-from veilmine.io.locations.formats import format_of
+from veilmine.io.layout.header import LONGEST_TITLE, FindHeader, stated_header
+from veilmine.io.layout.layout import UNNAMED, ColumnLayout
 from veilmine.io.locations.paths import is_stream, source_name
-from veilmine.io.names import ColumnPicker, distinct_names, find_name, listing
+from veilmine.io.names import ColumnPicker, Pick, distinct_names, find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
 from veilmine.io.readers.files import TableFile, TypedFile
-from veilmine.io.readers.hive import PartitionPicker
 from veilmine.io.readers.jsonl import AS_WRITTEN, JsonFile, json_values
-from veilmine.io.source import RowStream, TableSource
+from veilmine.io.readers.python_rows import RowStream, columns_under, keyed_cells, with_keys
+from veilmine.io.source import TableSource
 from veilmine.io.times.scales import Scale
 
 PERSON, WEIGHT, PERIOD = "`--person`", "`--row-weight`", "`--period`"
 OBJECTS = pa.struct({"list": pa.list_(pa.string()), "cell": pa.string()})
 """A column of Python objects: each is a list of names, or else a single cell."""
-_PLACE = re.compile(r"[cC]([1-9][0-9]{0,5})")
 
 
 class Written(NamedTuple):
@@ -47,36 +52,67 @@ class Written(NamedTuple):
     part: Any = None
     start: int = 0
     """The rows of the part that came before."""
+    ids: Mapping[str, pa.Field] = {}
+    """By role, the columns that told the baskets of order lines apart."""
 
     @classmethod
     def of(cls, units: Any, beside: dict[str, pa.Array] | None = None) -> "Written":
         return cls(units, np.zeros(len(units), np.int64), beside or {})
 
 
+@dataclass
+class PartPicker:
+    """The `Pick` of one part. The folders of a Hive `partition` add the columns that it lacks."""
+
+    picker: ColumnPicker
+    name: str
+    partition: Mapping[str, str]
+    _stated: Sequence[str | None] = ()
+    """For each picked column, its value if the partition states it."""
+
+    def __call__(self, written: Iterable[object]) -> dict[str, int]:
+        places = {name: at for at, name in enumerate(distinct_names(written))}
+        added = {key: own for key, own in self.partition.items() if not find_name(key, [*places])}
+        picked = self.picker.pick([*places, *added], self.name)
+        self._stated = list(map(added.get, picked))
+        # With no column of the file's, its rows could not be counted.
+        own = [name for name in picked if name not in added] or list(places)[:1]
+        return {name: places[name] for name in own}
+
+    def completed(self, batch: pa.RecordBatch, missing: Sequence[str]) -> pa.RecordBatch:
+        """The batch with the partition's columns in their places, and the names of the table's."""
+        own, zeros = iter(batch.columns), arrow_numbers(np.zeros(len(batch), np.int32))
+        columns = [
+            next(own)
+            if value is None
+            else clean_column(pa.DictionaryArray.from_arrays(zeros, text_array([value])), missing)
+            for value in self._stated
+        ]
+        return pa.RecordBatch.from_arrays(columns, names=self.picker.names)
+
+
 class Scanner:
     """Reads by public facts, and takes any row. `ExactScanner` looks at rows, and refuses some."""
 
     private: ClassVar[bool] = True
+    find_header: FindHeader = staticmethod(stated_header)
 
-    def __init__(self, source: TableSource, picker: ColumnPicker, expected: Sequence[str]) -> None:
+    def __init__(self, options: ReadOptions, picker: ColumnPicker, expected: Sequence[str]) -> None:
         """The `expected` names mark a header, and are the columns where there is none."""
-        self.source, self.options, self.picker = source, source.options, picker
-        self.expected = expected
+        self.options, self.picker, self.expected = options, picker, expected
         self.separator: str | None = None
         self.keyed = self.doubted = self.headless = False
-        self.ids: dict[str, pa.Field] = {}
-        """By role, the columns that tell the baskets of order lines apart."""
         self.dates = ColumnLayout("")
         """How the column of a period is read. No vote has a say, or a row could change period."""
 
-    def table(self) -> Iterator[Written]:
+    def table(self, source: TableSource) -> Iterator[Written]:
         """The picked columns: trimmed text or their own types, and null where a cell is missing.
 
         Text is string or dictionary<string>, whose entries may repeat or be unused.
         """
-        for part in self.parts_of(self._is_table):
+        for part in source.parts(private=self.private):
             for written in self.rows_in(part):
-                for name in written.units.schema.names:
+                for name in () if self.unnamed else written.units.schema.names:
                     self._single(written.units[name], name, ", or read it with `--baskets`")
                 yield written
 
@@ -91,33 +127,46 @@ class Scanner:
             )
         return cells
 
-    def parts_of(self, is_batch: Any) -> Iterator[Any]:
-        return parts.parts_of(self.source, is_batch)
-
-    def _is_table(self, element: Any) -> bool:
-        if not isinstance(element, Mapping):
-            return parts.is_list_of_rows(element)
-        names = tuple(self.picker.names or self.options.columns or self.expected)
-        whole = parts.is_dict_of_columns(element)
-        return whole and None not in parts.places_of(tuple(element), names)
-
-    def rows_in(self, part: Any, convert: frames.Convert = parts.column_of) -> Iterator[Written]:
+    def rows_in(
+        self, part: Any, convert: frames.Convert = frames.by_declared_type
+    ) -> Iterator[Written]:
         """The rows of one part. `convert` makes an array of a column of Python objects."""
-        picker, start = self.picker, 0
-        if isinstance(part, TableFile):
-            found = self._file_rows(part)
-        elif isinstance(part, RowStream):
-            found = self.records(frames.in_chunks(part.rows), picker, frames.IN_MEMORY)
-        else:
-            found = map(as_rows, map(self.clean, frames.frame_batches(part, picker, convert)))
-        for rows in found:
+        picker, start, pick = self.picker, 0, self.pick_in(part)
+        for rows in self._written_rows(part, pick, convert):
             cells, kinds = rows.where(rows.kinds != Row.SKIPPED)
-            cells = cells.rename_columns(picker.names)
+            cells = pick.completed(cells, self.options.missing)
             beside = {role: self._single(cells[name], name) for role, name in picker.beside.items()}
             if PERIOD in beside:
                 beside[PERIOD] = self.seconds(beside[PERIOD])
             yield Written(cells.select(picker.own), kinds, beside, part, start)
             start += len(kinds)
+
+    def pick_in(self, part: Any) -> PartPicker:
+        if not isinstance(part, TableFile):
+            return PartPicker(self.picker, frames.IN_MEMORY, {})
+        if part.names and not self.picker.names:
+            self.picker.take(part.names, self._with_roles(part.names))
+        return PartPicker(self.picker, source_name(part.path), part.partition(self.options))
+
+    def _written_rows(
+        self, part: Any, pick: PartPicker, convert: frames.Convert
+    ) -> Iterator[WrittenRows]:
+        if isinstance(part, RowStream):
+            return self.records(part.chunks(), pick)
+        if isinstance(part, TypedFile):
+            return map(self.cleaned, part.read(pick))
+        if isinstance(part, TableFile):
+            return self._text_rows(part, pick)
+        return map(self.cleaned, frames.frame_batches(part, pick, convert))
+
+    def cleaned(self, batch: pa.RecordBatch) -> WrittenRows:
+        """A batch of typed columns, as rows of data."""
+        columns = plain_columns(batch)
+        columns = list(map(decoded, columns)) if self.private else columns
+        batch = clean_batch(
+            pa.record_batch(columns, names=batch.schema.names), self.options.missing
+        )
+        return WrittenRows(batch, np.zeros(len(batch), np.int64))
 
     def seconds(self, cells: pa.Array) -> pa.Array:
         """The dates of a period's column as numbers, or NaN."""
@@ -127,44 +176,34 @@ class Scanner:
         )
         return arrow_numbers(by_row(cells, seconds, np.nan))
 
-    def _file_rows(self, file: TableFile) -> Iterator[WrittenRows]:
-        picker, partition = self.picker, file.partition(self.options)
-        picker.fix(file.names)
-        own = PartitionPicker(picker, partition) if partition else None
-        if isinstance(file, TypedFile):
-            found: Iterator[WrittenRows] = map(as_rows, file.read(own or picker, self.clean))
-        else:
-            found = self._text_rows(file, own or picker)
-        for cells, kinds in found:
-            yield WrittenRows(own.completed(cells, self.options.missing) if own else cells, kinds)
+    def records(self, chunks: Iterable[list[Any]], pick: PartPicker) -> Iterator[WrittenRows]:
+        """Rows that name their own cells. None is one that could not be read."""
+        self.keyed = True
+        keyed = (
+            (keyed_cells(rows), np.array([row is None for row in rows], bool)) for rows in chunks
+        )
+        return self._by_key(keyed, pick)
 
-    def clean(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = list(map(parts.decoded, batch.columns))
-        return clean_batch(pa.record_batch(columns, names=batch.schema.names), self.options.missing)
-
-    def records(
-        self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
+    def _by_key(
+        self, runs: Iterable[tuple[pa.ListArray, Flags | bool]], pick: PartPicker
     ) -> Iterator[WrittenRows]:
-        """Rows that name their own cells. No name is taken from them: it could be a secret."""
-        self.keyed, names = True, picker.pick(self.stated_names(name), name)
-        for chunk in chunks:
-            cells, kinds = parts.rows_of(chunk, names, [*names, *self.expected])
-            yield WrittenRows(self.clean(cells), kinds)
-
-    def stated_names(self, name: str) -> list[str]:
-        """The columns of rows that have no header."""
-        options, roles = self.options, list(self.picker.roles.values())
-        names = list(self.picker.names or options.columns or self.expected)
+        """The columns of `keyed_cells`. No name is taken from the rows: it could be a secret."""
         self.headless = True
-        if not options.item and all(find_name(each, roles) for each in names):
-            example = "c1,c2,c3" if options.header is False else "age,ward"
-            raise InputError(
-                f"With `--epsilon`, no name is taken from the rows, and {name} has no header. "
-                f"Name the columns to read, as in `--columns {example}`, or give a `--schema`. "
-                "If each row is a basket, add `--baskets`."
-            )
-        others = () if self.picker.names else (*roles, *options.drop)
-        return [*names, *dict.fromkeys(each for each in others if not find_name(each, names))]
+        stated = self.picker.names or ([UNNAMED] if self.unnamed else self.options.columns)
+        names = list(pick(self._with_roles([*(stated or self.expected)], self.options.drop)))
+        for keyed, unread in runs:
+            cells, kinds = named_rows(keyed, names, self.options.missing)
+            yield WrittenRows(cells, np.where(unread, Row.UNREAD, kinds))
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether the rows have no header, and no option names their columns."""
+        named = self.options.columns or self.options.baskets or self.picker.choose
+        return self.headless and (UNNAMED in self.picker.names or not (named or self.picker.names))
+
+    def _with_roles(self, names: Sequence[str], more: Sequence[str] = ()) -> list[str]:
+        others = dict.fromkeys([*self.picker.roles.values(), *more])
+        return [*names, *(each for each in others if not find_name(each, names))]
 
     def text_of(self, file: TableFile) -> tuple[Block, Iterator[Block], ReadOptions]:
         """The top of a file's text from below `skip_rows`, all of it, and its options."""
@@ -173,58 +212,42 @@ class Scanner:
         lines = 1 if options.header is False or options.baskets else 2
         return *with_head(blocks, LONGEST_TITLE if self.private else lines), options
 
-    def _text_rows(self, file: TableFile, picker: ColumnPicker) -> Iterator[WrittenRows]:
-        name, (head, blocks, options) = source_name(file.path), self.text_of(file)
+    def _text_rows(self, file: TableFile, pick: PartPicker) -> Iterator[WrittenRows]:
+        head, blocks, options = self.text_of(file)
         # Standard input has no extension to tell JSON Lines by.
         braced = head.data.startswith(b'{"') and not file.separator and options.header is not False
-        if braced or isinstance(file, JsonFile):
-            chunks = json_values(file, blocks, AS_WRITTEN, dict, private=self.private)
-            return self.records(chunks, picker, name)
-        if (header := self.header(file, head, options)) is None:
-            return self.records(json_values(file, blocks, AS_WRITTEN, dict), picker, name)
+        header = None if braced or isinstance(file, JsonFile) else self.header(head, options, pick)
+        if header is None:
+            rows = json_values(file, blocks, AS_WRITTEN, dict, private=self.private)
+            return self.records(rows, pick)
         self.separator = header.separator
-        sheet = file.separator is not None
-        trimmed = bool(options.baskets and not options.item) or (sheet and self.private)
-        table = DelimitedTable(header, options, name, self.private, trimmed, not sheet)
-        blocks = from_line(blocks, header.first_line)
-        return self.delimited(table, blocks, picker, slow=is_stream(file.path))
-
-    def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header | None:
-        """The header by public facts; None for empty text, or JSON Lines below a damaged line."""
-        name, named = source_name(file.path), options.header_names
-        stated = list(file.partition(options))
-        marking = [
-            n for n in (self.expected if named is None else named) if not find_name(n, stated)
-        ]
-        by_place = bool(self.expected) and all(map(_PLACE.fullmatch, self.expected))
-        if options.header is not False and not (options.header is None and by_place):
-            try:
-                if header := public_header(head, marking, options, name):
-                    self.doubted = not marking and options.skip_rows is None
-                    return header
-            except InputError:
-                if head.data.strip() and b'\n{"' not in head.data:
-                    raise
-                return None
-        if not all(map(_PLACE.fullmatch, names := self.stated_names(name))):
-            raise InputError(
-                f"With `--no-header` the columns are c1, c2, ..., not {listing(names)}."
+        self.headless |= self.private and not header.text
+        blocks, sheet = from_line(blocks, header.first_line), file.separator is not None
+        if self.unnamed and not header.text:
+            rows_of_cells = cells_by_place(
+                blocks, header.separator, pick.name, damageable=not sheet
             )
-        separator = options.separator or ("\t" if format_of(file.path) == "tsv" else None)
-        return Header([""] * max(int(each[1:]) for each in names), separator, head.line)
+            return self._by_key(((with_keys(each), False) for each in rows_of_cells), pick)
+        trimmed = bool(options.baskets and not options.item) or (sheet and self.private)
+        table = DelimitedTable(header, options, pick.name, self.private, trimmed, not sheet)
+        return self.delimited(table, blocks, pick, slow=is_stream(file.path))
+
+    def header(self, head: Block, options: ReadOptions, pick: PartPicker) -> Header | None:
+        named = options.header_names
+        marking = self.expected if named is None or options.header is False else named
+        marking = [name for name in marking if not find_name(name, list(pick.partition))]
+        header = self.find_header(head, marking, options, pick.name)
+        vouched = options.skip_rows is not None or (self.private and marking)
+        self.doubted = bool(header and header.text and not vouched)
+        return header
 
     def delimited(
-        self, table: DelimitedTable, blocks: Iterator[Block], picker: ColumnPicker, *, slow: bool
+        self, table: DelimitedTable, blocks: Iterator[Block], pick: Pick, *, slow: bool
     ) -> Iterator[WrittenRows]:
         """The picked columns of the text below a header."""
-        written = table.header.names
-        if table.header.text:
-            names = distinct_names(written)[: filled_width(written)]
-            places = dict(zip(names, range(len(names)), strict=True))
-        else:
-            places = {name: int(name[1:]) - 1 for name in self.stated_names(table.name)}
-        wanted = [places[name] for name in picker.pick(list(places), table.name)]
-        return table.rows(blocks, wanted, slow=slow)
+        names = table.header.names
+        places = pick(names[: filled_width(names) or None])
+        return table.rows(blocks, list(places.values()), slow=slow)
 
     def basket_lines(self, records: Records, head: Block, name: str) -> pa.Array:
         """The lines that may be baskets."""
@@ -234,5 +257,9 @@ class Scanner:
         """Check the ids of order lines. In a private run only votes may, so this does nothing."""
 
 
-def as_rows(batch: pa.RecordBatch) -> WrittenRows:
-    return WrittenRows(batch, np.zeros(len(batch), np.int64))
+def named_rows(keyed: pa.ListArray, names: Sequence[str], missing: Sequence[str]) -> WrittenRows:
+    """Some columns of `keyed_cells`, all of which are `UNNAMED`. A row that lacks one is ragged."""
+    cells, lacking = columns_under(keyed, [name for name in names if name != UNNAMED])
+    columns = iter(clean_batch(cells, missing).columns)
+    cells = pa.record_batch([keyed if n == UNNAMED else next(columns) for n in names], names=names)
+    return WrittenRows(cells, Row.RAGGED * (lacking > 0))

@@ -1,21 +1,19 @@
 """`TableFile`, which each file format subclasses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self, TypeAlias
 
 import pyarrow as pa
 
-from veilmine.io.cells import is_list
 from veilmine.io.csv.blocks import Block, text_blocks
 from veilmine.io.locations.folders import partition_of
-from veilmine.io.names import ColumnPicker
+from veilmine.io.names import Pick
 from veilmine.io.options import ReadOptions
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
-Clean: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
 
-_PANDAS_INDEX = "__index_level_"
+_BATCH_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,9 @@ class TableFile:
         """The text, in blocks of whole lines. No row of a `private` run is an error."""
         return text_blocks(self.path, options.encoding or "utf-8", private=private)
 
-    def holds_lists(self, options: ReadOptions) -> bool:
-        """Whether the only column holds lists, as sampled baskets are saved."""
-        return False
+    def declared_types(self) -> dict[str, str]:
+        """Each column's type, as Arrow names it, if the format has types. No row is read."""
+        return {}
 
     def split(self, rows: int) -> list[Self]:
         """Parts of about `rows` rows, if the format can be read in parts. No row is read."""
@@ -65,28 +63,19 @@ class TableFile:
 class TypedFile(TableFile):
     """A source that declares its columns."""
 
-    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
-        """The picked columns, with each batch passed through `clean`."""
-        raise NotImplementedError
-
-    def schema(self) -> list[pa.Field]:
-        """The columns' names and types. No row is read."""
+    def read(self, pick: Pick) -> Batches:
+        """The picked columns, in their stored types."""
         raise NotImplementedError
 
 
-class ArrowFile(TypedFile):
-    """A file with an Arrow schema, as Parquet and Feather have."""
+def batch_rows(columns: int) -> int:
+    """The rows in a batch: enough to hide the cost of a call, and fewer for a wide table."""
+    return max(1 << 8, min(1 << 19, _BATCH_CELLS // max(1, columns)))
 
-    def holds_lists(self, options: ReadOptions) -> bool:
-        return [is_list(field.type) for field in self.schema()] == [True]
 
-    @staticmethod
-    def fields_of(schema: pa.Schema) -> dict[int, pa.Field]:
-        """The columns by their places, without an unnamed pandas index."""
-        return {at: own for at, own in enumerate(schema) if not own.name.startswith(_PANDAS_INDEX)}
-
-    def places_in(self, schema: pa.Schema, picker: ColumnPicker) -> list[int]:
-        """The places of the picked columns."""
-        fields = self.fields_of(schema)
-        names = (field.name for field in fields.values())
-        return list(picker.pick_from(names, fields, self.path).values())
+def in_slices(batches: Iterable[pa.RecordBatch], places: list[int]) -> Batches:
+    """The columns at `places`, in batches of at most `batch_rows`."""
+    for batch in batches:
+        (chosen := batch.select(places)).validate()
+        for start in range(0, len(chosen), step := batch_rows(len(places))):
+            yield chosen.slice(start, step)

@@ -64,7 +64,8 @@ def json_values(
 class JsonFile(TableFile):
     """JSON Lines: an object a row, or an array a basket."""
 
-    def holds_lists(self, options: ReadOptions) -> bool:
+    def starts_with_list(self, options: ReadOptions) -> bool:
+        """Whether the first line is a list, alone or as its one value, as baskets are saved."""
         if format_of(self.path) == "jsonl":
             for block in self.blocks(options, private=False):
                 if first := re.search(r"\S.*", block.text):

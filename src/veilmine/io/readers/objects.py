@@ -4,13 +4,14 @@ import io
 import numbers
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilmine.errors import InputError
-from veilmine.io.cells import text_array
+from veilmine.io.cells import has_bytes, text_array
 from veilmine.io.times.scales import duration_texts
 
 _MOST_DIGITS = 40
@@ -67,6 +68,16 @@ def cell_text(value: object) -> str:
     return text
 
 
+def any_text(value: object) -> str:
+    """`cell_text` for a private run, where no value is an error: what has no text is U+FFFD."""
+    if type(value) is str:
+        return value
+    try:
+        return value.decode(errors="replace") if isinstance(value, bytes) else cell_text(value)
+    except Exception:  # Such as an integer of 5,000 digits, or an object with no text of its own.
+        return "\ufffd"
+
+
 def texts_of(values: pa.Array) -> pa.Array:
     """Typed values as they are written in items, which is how `cell_text` spells them."""
     if pa.types.is_boolean(values.type):
@@ -89,3 +100,21 @@ def item_names(basket: object) -> list[str]:
     texts = list(map(cell_text, basket))
     # The order of a set of strings changes from run to run.
     return sorted(texts) if isinstance(basket, set | frozenset) else texts
+
+
+def any_names(basket: Any) -> list[str]:
+    """`item_names` for a private run: what is no collection has none."""
+    try:
+        return list(map(any_text, basket)) if is_collection(basket) else []
+    except Exception:  # Such as an array of no dimensions.
+        return []
+
+
+def id_texts(column: pa.Array) -> pa.Array:
+    """Ids as they are compared: as written, except that `7.0` is `7`."""
+    if pa.types.is_dictionary(column.type):
+        return id_texts(column.dictionary).take(column.indices)
+    texts = texts_of(column) if pa.types.is_floating(column.type) else column.cast(pa.string())
+    if not has_bytes(texts, b".0"):
+        return texts
+    return pc.replace_substring_regex(texts, r"^(-?\d+)\.0$", r"\1")

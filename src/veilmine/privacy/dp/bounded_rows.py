@@ -24,7 +24,7 @@ from veilmine.errors import InputError
 from veilmine.guarantee.options import MAX_ROWS
 from veilmine.io.arrow import numbers_of
 from veilmine.io.cells import text_array
-from veilmine.io.layout.reader import Batch, Reader
+from veilmine.io.layout.reader import Batch
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.baskets.holdings import OwnedBaskets
 
@@ -72,13 +72,17 @@ class Coded(View[OwnedRows, Rows]):
 
 
 def bounded_cells(
-    batches: Iterable[Batch], reader: Reader, source: Source, max_rows: int, names: Sequence[str]
+    batches: Iterable[Batch],
+    options: ReadOptions,
+    source: Source,
+    max_rows: int,
+    names: Sequence[str],
 ) -> Bounded[OwnedRows]:
     """The cells of batches, under a table's `names`. A row weighs 1, or as `person_weights` says.
 
     Under `--row-weight` it keeps a share of that, in finer parts.
     """
-    options, by_person = reader.options, source.person is not None
+    by_person = source.person is not None
     schema = None if options.schema is None or options.baskets else read_schema(options.schema)
     bound, parts = weight_bound(options), list[Tally]()
     ids, shares = [text_array([])], [np.empty(0)]

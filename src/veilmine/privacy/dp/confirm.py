@@ -67,6 +67,8 @@ def measure_list(
 ) -> Measurement:
     """Spend the whole budget on the patterns' counts, wherever the rows are."""
     check_list(patterns)
+    if open_reader(sums.source, options).layout.unnamed:
+        options = replace(options, columns=columns_in(patterns.names))
     person, declared = sums.source.person, open_reader(sums.source, options).layout
     if person is not None and find_name(person, columns_in(patterns.names)):
         raise InputError(f"The result has items of {person!r}, which is the `--person` column.")

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.errors import InputError
-from veilmine.io.layout.parts import is_list_of_rows
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import paths_of, source_name
 from veilmine.io.names import distinct_names
 from veilmine.io.readers.frames import is_frame
+from veilmine.io.readers.python_rows import is_list_of_rows
 from veilmine.series.read.columns import CLOCKS, INDEX_ID, is_time_name
 from veilmine.series.read.layouts import words_of
 from veilmine.series.read.series_options import SeriesOptions

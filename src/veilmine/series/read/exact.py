@@ -16,7 +16,6 @@ from veilmine.io.cells import matches
 from veilmine.io.layout.exact.scan import ExactScanner, locate_row
 from veilmine.io.layout.scan import Scanner, Written
 from veilmine.io.names import ColumnPicker
-from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE
 from veilmine.io.times.durations import DAY
 from veilmine.io.times.timestamps import COMPACT, Stamps
@@ -85,7 +84,7 @@ class ExactTable(SeriesTable):
 
     def _open(self) -> Scanner:
         reading = self.options.reading
-        return ExactScanner(TableSource(self.part.data, reading), ColumnPicker(reading), ())
+        return ExactScanner(reading, ColumnPicker(reading), ())
 
     def pieces(self, options: SeriesOptions) -> Iterator[Piece]:
         with progress.task(f"Reading {self.part.name}") as advance:

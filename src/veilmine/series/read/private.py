@@ -1,25 +1,22 @@
 """Reading series by public facts alone: no row causes a message or affects another."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.io.csv.blocks import Block, from_line
 from veilmine.io.csv.records import NO_SEPARATOR
 from veilmine.io.csv.rows import Header, Row, WrittenRows
-from veilmine.io.layout.scan import Scanner, Written
-from veilmine.io.names import ColumnPicker, chosen_names, distinct_names, listing
+from veilmine.io.layout.scan import PartPicker, Scanner, Written
+from veilmine.io.names import ColumnPicker, chosen_names, listing
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TableFile, TypedFile
-from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE
 from veilmine.io.times.durations import DAY
 from veilmine.io.times.timestamps import Stamps
@@ -42,18 +39,21 @@ class _SeriesScanner(Scanner):
     options_of_series: SeriesOptions
     timed = empty = False
 
-    def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header | None:
-        header, self.empty = super().header(file, head, options), not head.data.strip()
+    def header(self, head: Block, options: ReadOptions, pick: PartPicker) -> Header | None:
+        header, self.empty = super().header(head, options, pick), not head.data.strip()
         # A title can be told from a header only if the table must have several columns.
         for _ in range(_LONGEST_TITLE * self.timed):
             if header is None or not header.text or sum(map(bool, header.names[1:])):
                 break
             head = next(from_line([head], header.first_line), Block(b"", header.first_line))
             with suppress(InputError):
-                below = super().header(file, head, replace(options, header=None))
+                below = super().header(head, replace(options, header=None), pick)
                 header = below if below and below.text else header
         if header is None or header.text:
             return header
+        named = map(_PLACE.fullmatch, [*self.expected, *options.columns, *options.drop])
+        least = 1 + self.timed + (self.options_of_series.series_id is not None)
+        header = header._replace(names=[""] * max([least, *(int(at[1]) for at in named if at)]))
         if options.header is None and (remarks := _REMARKS.match(head.data)):
             header = header._replace(first_line=head.line + remarks[0].count(b"\n"))
         if options.separator:
@@ -63,25 +63,15 @@ class _SeriesScanner(Scanner):
             return header._replace(names=["", ""])
         return header._replace(separator=NO_SEPARATOR) if len(header.names) == 1 else header
 
-    def stated_names(self, name: str) -> list[str]:
-        named = [*self.expected, *self.options.columns, *self.options.drop]
-        if self.keyed or not all(places := list(map(_PLACE.fullmatch, named))):
-            return list(dict.fromkeys(named))
-        least = 1 + self.timed + (self.options_of_series.series_id is not None)
-        return [f"c{n + 1}" for n in range(max([least, *(int(at[1]) for at in places if at)]))]
-
-    def records(
-        self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
-    ) -> Iterator[WrittenRows]:
+    def records(self, chunks: Iterable[list[Any]], pick: PartPicker) -> Iterator[WrittenRows]:
         if self.empty:
             return iter(())
         if not self.options_of_series.value:
             raise InputError(
-                f"With `--epsilon`, no name is taken from the rows, and {name} has no header. Name "
-                "its keys with `--value`, and any others with `--time` and `--series-id`."
+                f"With `--epsilon`, no name is taken from the rows, and {pick.name} has no header. "
+                "Name its keys with `--value`, and any others with `--time` and `--series-id`."
             )
-        self.keyed = True
-        return super().records(chunks, picker, name)
+        return super().records(chunks, pick)
 
 
 class PrivateTable(SeriesTable):
@@ -91,11 +81,10 @@ class PrivateTable(SeriesTable):
         options = self.options
         named = [*split_names(options.value), *split_names(options.time)]
         picker = ColumnPicker(options.reading, choose=self._choose)
-        source = TableSource(self.part.data, options.reading)
-        self._types = _declared_types(source)
-        if frames.is_frame(source.data):  # One without rows is never scanned.
+        self._types = {name: _held(own) for name, own in self.source.declared_types().items()}
+        if frames.is_frame(self.source.data):  # One without rows is never scanned.
             self._choose(list(self._types))
-        scanner = _SeriesScanner(source, picker, [*named, *as_texts(options.series_id)])
+        scanner = _SeriesScanner(options.reading, picker, [*named, *as_texts(options.series_id)])
         scanner.options_of_series = options
         scanner.timed = self.by_clock or bool(named[1:] and options.time) or bool(options.resample)
         return scanner
@@ -146,27 +135,6 @@ class PrivateReader(SeriesReader):
     def first_table(self) -> SeriesTable | None:
         """The first that has a header, or columns that flags name."""
         return next((table for table in self.tables() if table.roles), None)
-
-
-def _declared_types(source: TableSource) -> dict[str, Held | None]:
-    """The columns of a frame or a typed file, and which are declared as times or numbers."""
-    table = source.data if source.is_collection else next(source.parts())
-    named: Iterable[tuple[object, object]] = ()
-    if isinstance(table, TypedFile):
-        named = ((field.name, field.type) for field in table.schema())
-    elif isinstance(table, Mapping):
-        named = ((k, getattr(v, "dtype", getattr(v, "type", ""))) for k, v in table.items())
-    elif hasattr(table, "collect_schema"):
-        named = table.collect_schema().items()
-    elif frames.is_pandas(table, "Series"):
-        named = [(table.name, table.dtype)]
-    elif hasattr(getattr(table, "dtypes", None), "items"):
-        named = table.dtypes.items()
-    elif isinstance(getattr(table, "schema", None), pa.Schema):
-        named = ((field.name, field.type) for field in table.schema)
-    pairs = list(named)
-    held = (_held(str(kind).lower()) for _, kind in pairs)
-    return dict(zip(distinct_names(name for name, _ in pairs), held, strict=True))
 
 
 def _held(declared: str) -> Held | None:

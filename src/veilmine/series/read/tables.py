@@ -20,9 +20,10 @@ from veilmine.errors import InputError
 from veilmine.io.arrow import flags_of
 from veilmine.io.cells import as_dictionary
 from veilmine.io.csv.rows import Row
-from veilmine.io.layout.parts import id_texts
 from veilmine.io.layout.scan import Scanner, Written
 from veilmine.io.locations.paths import paths_of
+from veilmine.io.readers.objects import id_texts
+from veilmine.io.source import TableSource
 from veilmine.io.times.timestamps import check_zone
 from veilmine.series.read.columns import NO_CLOCK, ColumnRoles
 from veilmine.series.read.containers import Part, flat_readings, parts_of
@@ -54,8 +55,11 @@ class SeriesTable(ABC):
         self.types, self.clock = ColumnTypes(), True
         if options.timezone is not None:
             check_zone(options.timezone)
+        self.source = TableSource(part.data, options.reading)
         self.scanner = self._open()
-        self._rest: Iterator[Written] | None = (w for w in self.scanner.table() if len(w.kinds))
+        self._rest: Iterator[Written] | None = (
+            w for w in self.scanner.table(self.source) if len(w.kinds)
+        )
         self._held = list(islice(self._rest, 1))
         self.keep = False
         """Whether rows that cannot be read again are held for a second pass."""
@@ -70,8 +74,8 @@ class SeriesTable(ABC):
     def _scan(self) -> Iterator[Written]:
         """The cells as they are written."""
         if self._rest is None:
-            return self._open().table()
-        if self.keep and not self.scanner.source.is_rereadable:
+            return self._open().table(self.source)
+        if self.keep and not self.source.is_rereadable:
             self._held += self._rest
             return iter(self._held)
         first, rest, self._held, self._rest = self._held, self._rest, [], None

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import veilmine as vm
 from tests.privacy.closeness.test_protect import content_of
 from tests.privacy.dp.test_release import assert_private, few_particles  # noqa: F401
+from veilmine.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
@@ -194,3 +195,26 @@ def test_a_files_value_labels_need_no_threshold(tmp_path):
     write(votes, str(tmp_path / "v.sav"), variable_value_labels=labels)
     found = vm.draft_schema(tmp_path / "v.sav", epsilon=1, privacy_unit="row")
     assert found["fields"][0]["constraints"]["enum"] == ["yes", "no", "void"]
+
+
+@pytest.mark.parametrize("form", ["dicts", "t.jsonl", "t.csv"])
+def test_the_columns_of_rows_with_no_header_are_found(tmp_path, form):
+    names = ["c1", "c2", "c3"] if form == "t.csv" else ["who", "smoker", "ward"]
+    cells = [[f"p{n // 2}", "yes" if n % 8 < 2 else "no", "ab"[n % 2]] for n in range(8000)]
+    cells[7].append("secret")
+    data = rows = [dict(zip([*names, "secret key"], row, strict=False)) for row in cells]
+    if form != "dicts":
+        lines = map(",".join, cells) if form == "t.csv" else map(json.dumps, rows)
+        (data := tmp_path / form).write_text("\n".join(lines))
+    options = {"epsilon": 1, "person": names[0], "header": form != "t.csv"}
+    release = vm.learn(data, **options)
+    assert release.columns == tuple(names[1:])
+    assert release.probability(f"{names[1]}=yes") == pytest.approx(0.25, abs=0.05)
+    (field,) = vm.draft_schema(data, drop=names[1], **options)["fields"]
+    assert field["name"] == names[2]
+
+
+def test_rows_with_no_common_key_stop_the_run_and_name_none():
+    with pytest.raises(InputError, match="no key is common enough") as error:
+        vm.learn([{f"secret{n}": 1} for n in range(500)], epsilon=1, privacy_unit="row")
+    assert "secret" not in str(error.value)

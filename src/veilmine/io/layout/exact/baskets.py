@@ -17,9 +17,8 @@ from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.reader import basket_answers, tally
 from veilmine.io.layout.votes import settle_baskets
-from veilmine.io.lists import list_owners
+from veilmine.io.lists import from_items, list_owners
 from veilmine.io.names import listing
-from veilmine.io.readers.basket_arrays import from_items
 
 VOTERS = 1000
 _HEAD_BASKETS = 200

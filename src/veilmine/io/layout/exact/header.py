@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import STRAY
@@ -33,8 +34,8 @@ def warn_of_title(line: int, text: str, name: str) -> None:
     )
 
 
-def voted_header(head: Block, options: ReadOptions, name: str) -> Header:
-    """The header of a table, as far as the options leave it open."""
+def voted_header(head: Block, expected: Sequence[str], options: ReadOptions, name: str) -> Header:
+    """The `FindHeader` of an exact run, in which the rows decide and no name is `expected`."""
     head = shortened(head)
     separator = options.separator or _voted_separator(head.text, options, name)
     records = next(whole_records([head], separator, name, private=True), None)

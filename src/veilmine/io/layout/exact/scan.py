@@ -13,22 +13,22 @@ from veilmine._runtime.arrays import Ints
 from veilmine._runtime.progress import note
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import flags_of
-from veilmine.io.cells import clean_batch
 from veilmine.io.csv.blocks import Block, from_line
 from veilmine.io.csv.records import Records
-from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows
+from veilmine.io.csv.rows import DelimitedTable, Row, WrittenRows
 from veilmine.io.layout.columns import numbers_written
 from veilmine.io.layout.exact.doubts import warn_of_header, warn_of_units
 from veilmine.io.layout.exact.header import shortened, voted_header, warn_of_title
-from veilmine.io.layout.scan import WEIGHT, Scanner, Written, as_rows
+from veilmine.io.layout.scan import WEIGHT, Scanner, Written
 from veilmine.io.layout.votes import single_lines_error
 from veilmine.io.locations.paths import is_stream, source_name
-from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.names import ColumnPicker, Pick, distinct_names
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers import frames
-from veilmine.io.readers.files import TableFile, TypedFile
+from veilmine.io.readers.files import TypedFile
 from veilmine.io.readers.jsonl import JsonFile
-from veilmine.io.source import TableSource, table_file
+from veilmine.io.readers.python_rows import row_batches
+from veilmine.io.source import table_file
 
 # A basket may well start with "#tag", which is no remark there.
 _REMARKS = re.compile(r'(?:(?:# .*|```.*|(?:sep=.|"sep=.")[\t;|, ]*)\n)*')
@@ -37,28 +37,16 @@ _TITLE = re.compile(r"([^\t;|,\n]+ [^\t;|,\n]+)[\t;|,]*\n[\t;|, ]*\n")
 
 class ExactScanner(Scanner):
     private = False
-
-    def parts_of(self, is_batch: Any) -> Iterator[Any]:
-        return self.source.parts()
+    find_header = staticmethod(voted_header)
 
     def rows_in(self, part: Any, convert: Any = None) -> Iterator[Written]:
         return super().rows_in(part, frames.to_arrow)
 
-    def clean(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        return clean_batch(batch, self.options.missing)
-
-    def records(
-        self, chunks: Iterable[list[Any]], picker: ColumnPicker, name: str
-    ) -> Iterator[WrittenRows]:
-        return map(as_rows, map(self.clean, frames.record_batches(chunks, picker, name)))
-
-    def header(self, file: TableFile, head: Block, options: ReadOptions) -> Header:
-        header = voted_header(head, options, source_name(file.path))
-        self.doubted = any(header.names) and options.skip_rows is None
-        return header
+    def records(self, chunks: Iterable[list[Any]], pick: Pick) -> Iterator[WrittenRows]:
+        return map(self.cleaned, row_batches(chunks, pick))
 
     def delimited(
-        self, table: DelimitedTable, blocks: Iterator[Block], picker: ColumnPicker, *, slow: bool
+        self, table: DelimitedTable, blocks: Iterator[Block], pick: Pick, *, slow: bool
     ) -> Iterator[WrittenRows]:
         """The picked columns. One with neither a name nor values is padding, and no column."""
         header, name = table.header, table.name
@@ -66,7 +54,7 @@ class ExactScanner(Scanner):
             return
         names, blocks = distinct_names(header.names), chain([block], blocks)
         padding = [] if self.options.columns else _padding(table, block)
-        picked = picker.pick([each for at, each in enumerate(names) if at not in padding], name)
+        picked = pick([each for at, each in enumerate(names) if at not in padding])
         warn_of_header(header, name)
         places = dict(zip(names, range(len(names)), strict=True))
         found = table.rows(blocks, [*map(places.__getitem__, picked), *padding], slow=slow)
@@ -159,12 +147,11 @@ def _opened(path: str, options: ReadOptions) -> tuple[DelimitedTable | None, Ite
     """A file's table, if it is delimited text, and its rows' text."""
     if is_stream(path) or isinstance(file := table_file(path), TypedFile):
         return None, iter(())
-    scanner = ExactScanner(TableSource(path, options), ColumnPicker(options), ())
-    head, blocks, options = scanner.text_of(file)
+    head, blocks, options = ExactScanner(options, ColumnPicker(options), ()).text_of(file)
     if isinstance(file, JsonFile) or head.data.startswith(b'{"'):
         return None, blocks
     with held_warnings():
-        header = scanner.header(file, head, options)
+        header = voted_header(head, (), options, path)
     table = DelimitedTable(header, options, path, private=True, damageable=False)
     return table, from_line(blocks, header.first_line)
 

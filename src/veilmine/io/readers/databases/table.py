@@ -11,11 +11,11 @@ import pyarrow as pa
 from veilmine.errors import InputError, VeilmineError
 from veilmine.io.cells import is_list
 from veilmine.io.locations.addresses import Address, is_cursor
-from veilmine.io.names import ColumnPicker
+from veilmine.io.names import Pick
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.databases import postgresql
 from veilmine.io.readers.databases.rows import Rows, cursor_rows
-from veilmine.io.readers.files import Batches, Clean, TypedFile
+from veilmine.io.readers.files import Batches, TypedFile
 
 _LOST = re.compile(
     r"server closed the connection|terminating connection|connection (is |was )?(lost|closed)"
@@ -37,19 +37,17 @@ class DatabaseTable(TypedFile):
         name = "the cursor" if is_cursor(database) else "the database"
         return cls(name, database=database, options=options)
 
-    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
-        """The picked columns as text, with each batch passed through `clean`."""
+    def read(self, pick: Pick) -> Batches:
+        """The picked columns as text."""
         with self._rows() as rows:
-            names = [name for name, _ in rows.header]
-            picked = picker.pick_from(names, range(len(names)), self.path)
+            picked = pick([name for name, _ in rows.header])
             for columns in rows.fetch(list(picked.values())):
                 coded = [c if is_list(c.type) else c.dictionary_encode() for c in columns]
-                yield clean(pa.RecordBatch.from_arrays(coded, names=list(picked)))
+                yield pa.RecordBatch.from_arrays(coded, names=list(picked))
 
-    def schema(self) -> list[pa.Field]:
-        """The columns' names and declared types. No row is read."""
+    def declared_types(self) -> dict[str, str]:
         with self._rows() as rows:
-            return [pa.field(name, kind) for name, kind in rows.header]
+            return {name: str(kind) for name, kind in rows.header}
 
     @contextmanager
     def _rows(self) -> Iterator[Rows]:

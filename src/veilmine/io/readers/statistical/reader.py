@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from veilmine.errors import InputError, import_extra
 from veilmine.io.locations.formats import is_gzipped
-from veilmine.io.names import ColumnPicker, distinct_names
+from veilmine.io.names import Pick, distinct_names
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.files import Batches, Clean, TypedFile
-from veilmine.io.readers.frames import batch_rows
+from veilmine.io.readers.files import Batches, TypedFile, batch_rows
 from veilmine.io.readers.statistical.variables import Variable, variables_of
 
 _XPORT_RECORD = 80
@@ -37,9 +36,9 @@ class StatisticalFile(TypedFile):
         spelled = re.sub(r"^iso(?=\d)", "iso-", named.replace("_", "-"))
         return replace(self, encoding=_ICONV_NAMES.get(named, spelled))
 
-    def read(self, picker: ColumnPicker, clean: Clean) -> Batches:
+    def read(self, pick: Pick) -> Batches:
         variables, stated_rows = self._head()
-        picked = picker.pick(list(variables), self.path)
+        picked = list(pick(variables))
         chosen = [variables[name] for name in picked]
         names, step = [each.name for each in chosen], batch_rows(len(picked))
         done, count = 0, step
@@ -50,12 +49,12 @@ class StatisticalFile(TypedFile):
             done += (count := len(cells[names[0]]))
             columns = [each.column(cells.pop(each.name)) for each in chosen]
             if count:
-                yield clean(pa.RecordBatch.from_arrays(columns, names=picked))
+                yield pa.RecordBatch.from_arrays(columns, names=picked)
         if done < (stated_rows or 0):
             raise self._unreadable("it has fewer rows than it states")
 
-    def schema(self) -> list[pa.Field]:
-        return [pa.field(name, each.type) for name, each in self._head()[0].items()]
+    def declared_types(self) -> dict[str, str]:
+        return {name: str(each.type) for name, each in self._head()[0].items()}
 
     def code_book(self) -> dict[str, tuple[str, ...]]:
         variables = self._head()[0].items()

@@ -28,12 +28,18 @@ class Allowance:
         needed = (norm * sums.sigma(1.0) / max(sigma, _LEAST_SIGMA)) ** 2
         return most if self.factor > 1 else min(max(needed, most / 1000), most)
 
+    def within_look(self, share: float, kept: float) -> float:
+        """The share, or as much of it as leaves `kept` of the `LOOK_SHARE`."""
+        return share if self.factor > 1 else min(share, LOOK_SHARE - kept - self.spent)
+
     def measure(self, sums: Sums[Any], query: SumQuery[Any], share: float) -> NoisySum:
         values, sigma = sums.measure(query, self._take(share))
         return NoisySum(values, max(sigma, _LEAST_SIGMA))
 
-    def select(self, sums: Sums[Any], query: KeyQuery[Any], share: float) -> Selected:
-        return sums.select(query, self._take(share), _DELTA_A_ROUND * self.factor)
+    def select(
+        self, sums: Sums[Any], query: KeyQuery[Any], share: float, delta: float = _DELTA_A_ROUND
+    ) -> Selected:
+        return sums.select(query, self._take(share), delta * self.factor)
 
     def _take(self, share: float) -> float:
         taken = min(share * self.factor, (1 - self.spent) / (1 + 0.2 * (self.factor > 1)))

@@ -1,6 +1,7 @@
 """Reading a source in a private run: its declared layout, the noisy votes, and then its cells."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,15 +13,20 @@ from veilmine.data.schema.document import Schema, read_schema
 from veilmine.data.sums import Bounded, Source, SumQuery, View
 from veilmine.errors import InputError
 from veilmine.guarantee.options import MAX_ROWS
+from veilmine.io.layout.held import HeldReader
 from veilmine.io.layout.layout import ANSWERS, Layout
-from veilmine.io.layout.reader import Reader
+from veilmine.io.layout.reader import Batch, Reader
 from veilmine.io.layout.votes import settle
+from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
+from veilmine.io.readers.python_rows import filled_keys
 from veilmine.privacy.dp.bounded_rows import OwnedRows, bounded_cells
 from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.queries import NewItems, distinct_spellings
 from veilmine.privacy.dp.noisy_sums import Sums
 
 FIRST_VOTE_SHARE, SECOND_VOTE_SHARE = 0.001, 0.019
+KEY_SHARE, KEY_DELTA = 0.02, 0.01
 
 
 class Ballots(NamedTuple):
@@ -91,7 +97,39 @@ class ReadCells(_ByLayout, View[Source, OwnedRows]):
         batches, groups = reader.read(self.layout), units.options.groups
         if (hierarchy := self.hierarchy) is not None and self.layout.baskets:
             batches = (each._replace(rows=hierarchy.applied(each.rows, groups)) for each in batches)
-        return bounded_cells(batches, reader, units, self.max_rows, self.needs())
+        return bounded_cells(batches, reader.options, units, self.max_rows, self.needs())
+
+
+@dataclass(frozen=True, eq=False)
+class ReadKeys(View[Source, OwnedRows]):
+    """The keys of each row's filled cells, as a basket, where no header names the columns."""
+
+    def fits(self, units: Source) -> bool:
+        return isinstance(units.data, HeldReader) and units.data.layout.unnamed
+
+    def apply(self, units: Source) -> Bounded[OwnedRows]:
+        reader = declare(units.data, units.options, units.person)
+        keys = (
+            Batch(filled_keys(each.rows[0], reader.options.missing), each.persons)
+            for each in reader.read(reader.layout)
+        )
+        return bounded_cells(keys, ReadOptions(), units, 1, ())
+
+
+def find_columns(sums: Sums[Source], choice: ReadOptions, allowance: Allowance) -> list[str]:
+    """The columns of rows that have no header: a schema's, and the keys that many rows have."""
+    passed = allowance.select(sums.view(ReadKeys()), NewItems(()), KEY_SHARE, KEY_DELTA)
+    if not (found := distinct_spellings(dict.fromkeys(passed.keys, 0) | {**(passed.counts or {})})):
+        raise InputError(
+            "The rows have no header, and no key is common enough to be found under this budget. "
+            "Name the columns in `--columns` or a `--schema`. If each row is a basket, add "
+            "`--baskets`."
+        )
+    stated = [field.name for field in schema.fields] if (schema := public_schema(choice)) else []
+    found.sort(key=lambda name: (re.sub(r"\d+$", "", name), len(name), name))  # c2 before c10
+    unread = [*choice.drop, *filter(None, [sums.source.person, choice.row_weight])]
+    names = [*stated, *(name for name in found if not find_name(name, stated))]
+    return [name for name in names if not find_name(name, unread)]
 
 
 def public_schema(options: ReadOptions) -> Schema | None:

@@ -26,7 +26,7 @@ from veilmine.io.options import (
 from veilmine.privacy.dp.bounded_rows import OwnedRows, weight_bound
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.items import find_items, more_items, mostly_unlisted
-from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
+from veilmine.privacy.dp.look.reading import find_columns, open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.table import Draft, TableLook
 from veilmine.privacy.dp.noisy_sums import Sums
 
@@ -69,6 +69,13 @@ def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
         raise InputError("The release of `--update` is of {}; it cannot take {}.".format(*kinds))
     if reader.layout.baskets:
         return _look_at_baskets(sums, asked, allowance)
+    if reader.layout.unnamed:
+        names = (
+            asked.earlier.domain.names
+            if asked.earlier
+            else find_columns(sums, asked.options, allowance)
+        )
+        asked = replace(asked, options=replace(asked.options, columns=names, drop=()))
     return _look_at_table(sums, asked, allowance)
 
 

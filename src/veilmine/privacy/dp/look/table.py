@@ -120,7 +120,7 @@ class TableLook:
             each.declared = declared_column(each.field, self.bins)
         sought = [each for each in drafts if each.declared is None]
         for step, share in enumerate(ROUND_SHARES):
-            self._find_values(sought, step, share)
+            self._find_values(sought, step, self.allowance.within_look(share, COUNT_SHARE))
         self._count(drafts)
         _check_reading(drafts, self.sigma)
         quantities = {each: own for each in drafts if (own := self._quantity(each))}
