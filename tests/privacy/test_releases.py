@@ -85,5 +85,4 @@ def test_baskets_gain_an_item_and_keep_their_supports(first, tmp_path):
         true = np.mean([items <= set(each) for each in first + later])
         answer = vm.load(path).query(items)
         assert answer.probability == pytest.approx(true, abs=0.015)
-        # A 95% interval misses now and then, so the test allows a third more.
-        assert abs(answer.probability - true) < (answer.high - answer.low) * 2 / 3 < 0.06
+        assert answer.low < true < answer.high < true + 0.06

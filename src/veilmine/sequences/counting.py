@@ -1,11 +1,12 @@
 """`Counts`: all that is measured of a list of sequences, and how a log gives it exactly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
+from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.intervals import Figures
@@ -24,6 +25,7 @@ class Counts:
     Attributes:
         variances: Of the noise in `held`, `prefix`, `reverse` and `people`, as `[4, sequence]`.
         gaps: The median time from the last step but one to the last; in seconds for dates.
+        believed: `held`, shrunk towards what its parts predict. The shift counts as an error.
     """
 
     people: float
@@ -33,14 +35,17 @@ class Counts:
     both: Floats | None = None
     variances: Floats | None = None
     gaps: Floats | None = None
+    believed: Floats | None = None
 
     def figures(self, steps: Sets, events: int | None) -> dict[str, np.ndarray]:
         """A result's columns. Tests allow for all sequences of so many `events`, or the list."""
         people = max(self.people, 1.0)
-        prefix = np.clip(np.maximum(self.prefix, self.held), 0, people)
-        held, covariance = np.clip(self.held, 0, prefix), None
+        held = self.held if self.believed is None else self.believed
+        prefix = np.clip(np.maximum(self.prefix, held), 0, people)
+        held, covariance = np.clip(held, 0, prefix), None
         if self.variances is not None:
             covariance = self.variances[[0, 1, 3]].T[:, :, None] * np.eye(3) / people**2
+            covariance[:, 0, 0] += ((held - self.held) / people) ** 2
         shares = np.column_stack([held, prefix, np.full(len(held), people)]) / people
         figures = Figures(shares, people, covariance)
         support, confidence = figures.support(), figures.confidence()
@@ -72,6 +77,12 @@ class Counts:
             0
         )
         return np.asarray(ndtr((self.reverse - self.held) / np.sqrt(variances)))
+
+
+def hold_events(steps: Sets, events: Sequence[int]) -> Flags:
+    """Which sequences have all of these events."""
+    flags: Flags = (steps[:, :, None] == np.array(events)).any(axis=1).all(axis=1)
+    return flags
 
 
 def prefixes_of(steps: Sets) -> Sets:

@@ -10,6 +10,7 @@ from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
 from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of, stack_counted
+from veilmine.sequences.counting import hold_events
 from veilmine.sequences.projection import Projection
 
 MAX_SEQUENCES = 1_000_000
@@ -61,9 +62,7 @@ class Growth:
         return count + (length > longest)
 
     def _keep(self, steps: Sets, counts: Ints) -> None:
-        kept = np.ones(len(steps), np.bool_)
-        for event in self._required:
-            kept &= (steps == event).any(axis=1)
+        kept = hold_events(steps, self._required)
         with self._lock:
             self._found.append((steps[kept], counts[kept]))
             if self._top is not None:

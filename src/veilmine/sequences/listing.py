@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine._runtime.arrays import Flags
 from veilmine.errors import warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import match_name
@@ -12,6 +11,9 @@ from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of
 from veilmine.sequences.counting import Counts
 from veilmine.sequences.kind import SequenceSearch
 from veilmine.sequences.results import Sequences, Terms
+
+_AUDIBLE = 3.0
+"""The deviations of its noise by which a count must rise above 0 to be listed."""
 
 
 def required_events(asked: SequenceSearch, names: Sequence[str]) -> list[int]:
@@ -27,14 +29,15 @@ def listing_of(
     events: int,
     asked: SequenceSearch,
     dated: bool,
-    kept: Flags | None = None,
     privacy: Privacy | None = None,
 ) -> Sequences:
-    """The commonest of the `kept` sequences first, then the shortest, and then by their names."""
+    """Those that rise above their noise: the commonest first, the shortest, and then by name."""
     figures = counts.figures(steps, events)
     ranks = np.append(np.argsort(np.argsort(np.array(names, object), kind="stable")), -1)
     order = dictionary_order(ranks[steps].astype(np.int32), -figures["support"], lengths_of(steps))
-    order = order if kept is None else order[kept[order]]
+    noise = 0 if counts.variances is None else np.sqrt(counts.variances[0])
+    frequent = figures["support"] >= asked.least(counts.people) / max(counts.people, 1)
+    order = order[(frequent & (counts.held >= _AUDIBLE * noise))[order]]
     common = len(order)
     order = (order[figures["significant"][order]] if asked.significant else order)[: asked.most]
     least = asked.min_support or asked.least(counts.people) / max(counts.people, 1)

@@ -24,7 +24,7 @@ from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.release import with_options
 from veilmine.sequences.counting import Counts
 from veilmine.sequences.kind import EventReading, SequenceSearch
-from veilmine.sequences.levels import LevelSearch, Tally, unpadded
+from veilmine.sequences.levels import count_listed, counter_of, find_by_levels
 from veilmine.sequences.listing import listing_of, required_events
 from veilmine.sequences.log import EventLog
 from veilmine.sequences.reading import gap_of
@@ -57,11 +57,10 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
         )
     with progress.task("Counting sequences"):
         listed = log.view(ListedEvents(tuple(names), gap_of(asked.within, dated=dated)))
-        tally = Tally(listed, 1 - allowance.spent)
-        search = LevelSearch(tally, len(names), asked, required_events(asked, names))
-        steps, counts, events = search.run()
-    kept = search.audible(counts)
-    return listing_of(names, steps, counts, events, asked, dated, kept, _privacy_of(sums, asked))
+        steps, counts, events = find_by_levels(
+            counter_of(listed, 1 - allowance.spent), names, asked
+        )
+    return listing_of(names, steps, counts, events, asked, dated, _privacy_of(sums, asked))
 
 
 def looked_at(
@@ -135,8 +134,7 @@ def pooled_counts(
         sums, allowance, within, read_hierarchy(reading.hierarchy, reading.level)
     )
     events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))
-    tally = Tally(log.view(events), 1 - allowance.spent)
-    steps, believed = unpadded(listed._steps), listed._figures["support"] * tally.people
-    counts = tally.count_in_full(steps, dict(zip(steps, believed, strict=True)))
+    counter = counter_of(log.view(events), 1 - allowance.spent)
+    counts = count_listed(counter, listed._steps, listed._figures["support"] * counter.units)
     assert sums.spending is not None and listed.privacy is not None
     return counts, composed(sums.spending.privacy(), listed.privacy)

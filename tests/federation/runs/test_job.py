@@ -153,8 +153,8 @@ def test_a_question_that_noise_would_not_cover_is_refused(tmp_path, view, query,
     assert run.vectors_of("bob") == run.charges_of("bob") == 0
 
 
-def test_classes_that_do_not_rise_are_refused(tmp_path):
-    query = HeldHistogram(np.array([[0], [1]], np.int32), np.array([2, 1]))
+def test_an_itemset_whose_items_do_not_rise_is_refused(tmp_path):
+    query = HeldHistogram(np.array([[1, 0]], np.int32))
     with pytest.raises(vm.RefusedError, match="does not fit"):
         Run(tmp_path, BASKETS, ITEMS, honest=False).ask(0.5, query)
 

@@ -34,7 +34,7 @@ def test_counts_within_the_bound_are_exact(lists, sets):
 @given(baskets, basket, itemsets, st.integers(1, 5))
 def test_one_basket_moves_a_sum_by_at_most_its_norm(lists, extra, sets, bound):
     sets = matrix_of(sets)
-    for query in ItemsetCounts(sets, bound), HeldHistogram(sets, np.array([1, 2, 4])):
+    for query in ItemsetCounts(sets, bound), HeldHistogram(sets):
         moved = query.total(rows_of([extra, *lists])) - query.total(rows_of(lists))
         assert moved @ moved <= query.norm**2
 
@@ -54,7 +54,7 @@ person = st.lists(basket, min_size=1, max_size=5)
 def test_a_person_is_bounded_as_a_whole(monkeypatch, people, extra, sets, bound):
     monkeypatch.setattr("veilmine.privacy.dp.baskets.holdings._BASKETS_AT_ONCE", 3)
     sets = matrix_of(sets)
-    for query in ItemsetCounts(sets, bound), HeldHistogram(sets, np.array([0.1, 1, 4])):
+    for query in ItemsetCounts(sets, bound), HeldHistogram(sets):
         moved = query.total(owned([*people[:2], extra, *people[2:]])) - query.total(owned(people))
         assert moved @ moved <= (60 * query.norm) ** 2
 

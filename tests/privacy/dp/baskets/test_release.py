@@ -144,3 +144,9 @@ def test_rules_by_person_are_significant_and_true_and_intervals_cover():
     assert (rules.lift_low >= 1).all()
     answers = [release.query([name]) for name in NAMES[2:]]
     assert np.mean([each.low < 1 - (37 / 38) ** 2 < each.high for each in answers]) > 0.8
+
+
+def test_an_item_that_only_small_baskets_hold_is_not_overestimated():
+    baskets = [["alone"]] * 3000 + [NAMES[at % 30 :][:6] for at in range(6000)] + [[]] * 6000
+    release = vm.learn(baskets, schema=schema_of(["alone", *NAMES]), epsilon=4)
+    assert release.probability(["alone"]) == pytest.approx(0.2, rel=0.04)

@@ -41,8 +41,7 @@ class _TableSums:
 def is_dense(search: Search) -> bool:
     """Whether the noisy item counts foretell more frequent itemsets than a search could count."""
     commonest = np.sort(search.levels[0].counts)[-MAX_JOINT_ITEMS:]
-    audible = search.baskets > 4.5 * search.baskets_sigma
-    return audible and bool(commonest.mean() >= DENSE_SUPPORT * search.baskets)
+    return bool(commonest.mean() >= DENSE_SUPPORT * search.counter.units)
 
 
 def dense_density(
@@ -54,22 +53,22 @@ def dense_density(
     """
     joint = columns[:MAX_JOINT_ITEMS].tolist()
     density, error, _ = private_table(
-        _TableSums(search.sums, tuple(joint)),
+        _TableSums(search.counter.sums, tuple(joint)),
         Domain.of_items(list(domain.names[: len(joint)])),
         settings,
         aim=Aim(0, (PRESENT,)) if aimed else None,
         max_rows=max_rows,
-        share=search.left,
+        share=search.counter.left,
         filled=dict.fromkeys(range(len(joint)), np.arange(2)),  # Absence is no stray value.
     )
     items, rest = search.levels[0], columns[len(joint) :]
-    supports = np.clip(items.counts[rest] / search.baskets, 1e-6, 1 - 1e-6)
+    supports = np.clip(items.counts[rest] / search.counter.units, 1e-6, 1 - 1e-6)
     stumps = tuple(
         Tree.stump(at, density.rows * np.array([1 - support, support]))
         for at, support in enumerate(supports.tolist(), len(joint))
     )
     assert isinstance(density.uncertainty, Replicates)
-    deviations = np.sqrt(items.variances[rest]) / search.baskets
+    deviations = np.sqrt(items.variances[rest]) / search.counter.units
     rng = np.random.default_rng([settings.seed, 9])
     replicates = _with_loose_items(density.uncertainty, supports, deviations, rng)
     chains = tuple(chain + stumps for chain in density.chains)

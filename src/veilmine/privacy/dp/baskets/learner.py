@@ -4,6 +4,7 @@ Sparse baskets get a level-wise search. Dense ones have too many frequent itemse
 their commonest items become the columns of a table. All but the queries is post-processing.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,12 +21,21 @@ from veilmine.density.settings import DEFAULT_MOST_ITEMS, Settings
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
 from veilmine.errors import warn
 from veilmine.itemsets.sets import renumber_items, stack, tidy
+from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
 from veilmine.privacy.dp.baskets.fit import drawn, raked, supports_in
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
 MAX_MEASURED = 30_000
+DEFAULT_SUPPORT = 0.005
+MAX_LENGTH, MAX_PAIRS, MAX_LONGER = 8, 250_000, 20_000
+
+# Each is a share of what is left at its turn. The rest counts all that may be frequent again.
+_BASKETS, _ITEMS, _ITEMS_AGAIN, _TARGET_AGAIN = 0.02, 0.08, 0.08, 0.6
+_PAIRS, _TRIPLES, _LONGER = 0.24, 0.15, 0.1
+# By default, look no lower than this many deviations of the noise that the whole budget buys.
+_DEVIATIONS = 15
 
 
 class PrivateBaskets(NamedTuple):
@@ -52,30 +62,64 @@ def private_baskets(
     share: float = 1.0,
 ) -> PrivateBaskets:
     """Spend a `share` of the budget on baskets of these `items`, and favour a `target` item."""
-    search = Search(sums, share, max_items, by_person)
-    search.count_items(len(items), settings.min_support)
-    if search.baskets < 4.5 * search.baskets_sigma:
+    counter = PatternCounter(sums, share, max_items, by_person)
+    search = _count_items(counter, len(items), settings.min_support, target)
+    audible = counter.units > 4.5 * counter.units_sigma
+    if not audible:
         warn(
             "No count rises above the noise, so this release says nothing. "
             "The data may be too small for the budget, or unreadable."
         )
-    if dense := is_dense(search):
+    if dense := audible and is_dense(search):
         columns = _columns(search, target)
         density, error = dense_density(
             search, _named(items, columns), columns, settings, target is not None, max_rows
         )
     else:
         with progress.task("Measuring under noise"):
-            search.count_longer(target)
+            _count_longer(search)
         columns = _columns(search, target)
         density, error = _sparse_density(
             search, _named(items, columns), columns, settings, max_rows
         )
-    counts = np.minimum(search.levels[0].counts / search.baskets, 1) * density.rows
+    counts = np.minimum(search.levels[0].counts / search.counter.units, 1) * density.rows
     others = np.setdiff1d(np.arange(len(items)), columns).tolist()
     density = replace(density, unmodelled={items.names[at]: float(counts[at]) for at in others})
-    lowest = None if dense else search.lowest / search.baskets
-    return PrivateBaskets(density, error, search.item_bound, lowest)
+    lowest = None if dense else search.lowest / search.counter.units
+    return PrivateBaskets(density, error, max_items or math.ceil(counter.first_bound), lowest)
+
+
+def _count_items(
+    counter: PatternCounter, width: int, min_support: float | None, target: int | None
+) -> Search:
+    """Count the baskets and every item, and settle how low to look."""
+    counter.count_units(_BASKETS)
+    baskets, audible = counter.units, _DEVIATIONS * counter.sums.sigma(1.0)
+    lowest = min(max(DEFAULT_SUPPORT * baskets, audible), baskets)
+    lowest = lowest if min_support is None else min_support * baskets
+    search = Search(counter, lowest, favoured=() if target is None else [target])
+    search.count_items(width, _ITEMS, lowest)
+    return search
+
+
+def _count_longer(search: Search) -> None:
+    """Spend the rest: on items again, on each longer level, and on all that may be frequent."""
+    levels, lowest = search.levels, search.lowest
+    search.count_again([levels[0].upper(2.5) >= lowest], _ITEMS_AGAIN)
+    for length in range(2, MAX_LENGTH + 2):
+        most = MAX_PAIRS if length == 2 else MAX_LONGER if length <= MAX_LENGTH else 0
+        level, skipped = search.candidates(length, most)
+        search.skipped = max(search.skipped, skipped)
+        if not len(level.sets):
+            break
+        search.count_level(level, {2: _PAIRS, 3: _TRIPLES}.get(length, _LONGER), lowest)
+    for target in search.favoured:
+        near = [
+            (each.upper(2) >= lowest / 2) & (each.sets == target).any(axis=1) for each in levels
+        ]
+        search.count_again(near, _TARGET_AGAIN)
+    lowest = min(lowest, levels[0].counts.max())
+    search.count_again([each.upper(2) >= lowest for each in levels], 1.0)
 
 
 def _columns(search: Search, target: int | None) -> Ints:
@@ -97,9 +141,9 @@ def _sparse_density(
     measured, lift = _measured(search, columns, max_rows), 1.0
     if search.levels[1:]:
         lift = float(np.median(search.levels[1].counts / search.levels[1].predicted()))
-    lowest, rng = search.lowest / search.baskets, np.random.default_rng([settings.seed, 8])
+    lowest, rng = search.lowest / search.counter.units, np.random.default_rng([settings.seed, 8])
     rows = drawn(measured.sets, measured.supports, lift, lowest, rng)
-    density = fitted_density(domain, measured, rows, settings, search.baskets)
+    density = fitted_density(domain, measured, rows, settings, search.counter.units)
     return density, measured.support_error(lowest)
 
 
@@ -129,16 +173,15 @@ def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
         parts.append((level, near))
         room -= len(near)
     counts = np.concatenate([level.counts[own] for level, own in parts])
-    noisy, noise, doubts = (
-        np.hstack([level.measured[:, own] for level, own in parts]) / search.baskets
-    )
+    sets = stack([level.sets[own] for level, own in parts])
+    noisy, noise, doubts = search.counter.of(sets)
     return MeasuredItemsets(
-        draws=search.baskets / max_rows,  # A person weighs at most so many baskets.
-        sets=tidy(renumber_items(stack([level.sets[own] for level, own in parts]), numbers)),
-        supports=np.clip(counts / search.baskets, 1e-6, 1 - 1e-6),
-        measured=noisy.clip(-1, 1),
-        noise=noise.clip(1e-6, 1),
-        doubts=doubts.clip(0, 1),
-        ceiling=min(ceiling / search.baskets, 1.0),
-        scale_deviation=min(search.baskets_sigma / search.baskets, 1.0),
+        draws=search.counter.units / max_rows,  # A person weighs at most so many baskets.
+        sets=tidy(renumber_items(sets, numbers)),
+        supports=np.clip(counts / search.counter.units, 1e-6, 1 - 1e-6),
+        measured=(noisy / search.counter.units).clip(-1, 1),
+        noise=(np.sqrt(noise) / search.counter.units).clip(1e-6, 1),
+        doubts=(doubts * counts / search.counter.units).clip(0, 1),
+        ceiling=min(ceiling / search.counter.units, 1.0),
+        scale_deviation=min(search.counter.units_sigma / search.counter.units, 1.0),
     )

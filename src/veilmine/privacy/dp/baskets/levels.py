@@ -1,131 +1,110 @@
-"""The itemsets of one length that were counted, and the candidates that they give for the next."""
+"""The patterns of one length that are candidates, and those that they give for the next."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 
-from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints
-from veilmine.privacy.dp.baskets.counting import Counts
+from veilmine._runtime.arrays import Flags, Floats, Ints
+from veilmine.itemsets.sets import Sets, find, runs, singles
+from veilmine.privacy.dp.baskets.counting import NoisyCounts
 from veilmine.privacy.dp.baskets.shrinkage import shrunk
 
-MAX_PAIRS = 250_000
-MAX_LONGER = 20_000
-
-_SHARED = 0.3
+_MOST_JOINED = 1_000_000
 
 
 @dataclass(eq=False)
 class Level:
-    """Itemsets of one length. `subsets[i, j]` is where `sets[i]` less its item `j` is in `below`.
+    """Itemsets or sequences of one length, in dictionary order.
 
-    After `settle`, `measured` holds each one's noisy count and the deviations of its noise and of
-    its correction. `counts` and `variances` are what the search believes, given the others.
+    Attributes:
+        parents: Where each is in `below` without its first item, without each further one if it is
+            an itemset, and without its last.
+        counts: With `variances`, what the search believes, given all that it has counted.
     """
 
-    sets: Indexes
-    subsets: Ints
+    sets: Sets
+    parents: Ints
     below: "Level | None"
-    measured: Floats = field(init=False)
     counts: Floats = field(init=False)
     variances: Floats = field(init=False)
 
-    def __post_init__(self) -> None:
-        self._rounds: list[tuple[Ints, Counts]] = []
-
     @classmethod
-    def of_items(cls, width: int, baskets: float) -> "Level":
-        """Every item, above the empty itemset that all the `baskets` hold."""
+    def of_items(cls, width: int, units: float) -> "Level":
+        """Every item, above the empty pattern that all the `units` hold."""
         empty = cls(np.empty((1, 0), np.int32), np.empty((1, 0), np.int64), None)
-        empty.counts, empty.variances = np.array([baskets]), np.zeros(1)
-        return cls(np.arange(width, dtype=np.int32)[:, None], np.zeros((width, 1), np.int64), empty)
-
-    @property
-    def length(self) -> int:
-        return int(self.sets.shape[1])
+        empty.counts, empty.variances = np.array([units]), np.zeros(1)
+        return cls(singles(np.arange(width)), np.zeros((width, 1), np.int64), empty)
 
     def upper(self, deviations: float) -> Floats:
         return self.counts + deviations * np.sqrt(self.variances)
 
-    def observe(self, places: Ints, counts: Counts) -> None:
-        self._rounds.append((places, counts))
-
-    def _measured(self, sizes: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each itemset's noisy counts as one, with the variances of its noise and its correction.
-
-        The counts are taken to be of about these `sizes`.
-        """
-        weights, values, noise, doubts = np.zeros((4, len(self.sets)))
-        for places, counts in self._rounds:
-            weight = 1 / (counts.sigmas**2 + (counts.doubts * sizes[places]) ** 2)
-            weights[places] += weight
-            values[places] += weight * counts.values
-            noise[places] += (weight * counts.sigmas) ** 2
-            # An itemset of large baskets loses in every round, so these errors add up in full.
-            doubts[places] += weight * counts.doubts * sizes[places]
-        return values / weights, noise / weights**2, (doubts / weights) ** 2
+    def ceilings(self, deviations: float) -> Floats:
+        """The highest counts that the parents allow."""
+        assert self.below is not None
+        ceilings: Floats = self.below.upper(deviations)[self.parents].min(axis=1)
+        return ceilings
 
     def predicted(self) -> Floats:
         """The highest count that follows if two of the items are independent, given the rest."""
         below = self.below
-        assert below is not None
-        if below.below is None:  # Nothing tells items apart, so all start from their mean.
-            mean = float(self._rounds[0][1].values.mean())
-            return np.full(len(self.sets), max(mean, below.counts[0] / 2e3))
-        counts, best = below.counts[self.subsets], np.zeros(len(self.sets))
-        for first, second in combinations(range(self.length), 2):
-            rest = below.below.counts[below.subsets[self.subsets[:, second], first]]
+        assert below is not None and below.below is not None
+        counts, best = below.counts[self.parents], np.zeros(len(self.sets))
+        for first, second in combinations(range(self.parents.shape[1]), 2):
+            rest = below.below.counts[below.parents[self.parents[:, second], first]]
             best = np.maximum(best, counts[:, first] * counts[:, second] / rest)
         predicted: Floats = np.minimum(best, counts.min(axis=1))
         return predicted
 
-    def settle(self) -> None:
+    def settle(self, found: NoisyCounts) -> None:
         """Update the beliefs from all the counts so far, and from the level below."""
-        assert self.below is not None
-        ceilings = self.below.upper(1)[self.subsets].min(axis=1)
-        predicted = self.predicted()
-        # A count that noise raised must not weigh less for it, so small ones go by the prediction.
-        rough, noise, _ = self._measured(np.zeros(len(self.sets)))
-        sizes = np.maximum(predicted if self.length > 1 else 0, rough - np.sqrt(noise))
-        values, noise, doubts = self._measured(sizes)
-        self.measured = np.array([values, np.sqrt(noise), np.sqrt(doubts)])
-        counts, variances = shrunk(values, noise, predicted, ceilings)
-        if self.length == 1:  # Nothing predicts an item, so only those near the noise are shrunk.
-            counts = np.where(values > 4 * np.sqrt(noise), values, counts)
+        ceilings, sigmas = self.ceilings(1), np.sqrt(found.noise)
+        counts, variances, sizes = found.values, found.noise, found.values - sigmas
+        if self.sets.shape[1] > 1 and sigmas.any():
+            predicted = self.predicted()
+            counts, variances = shrunk(counts, variances, predicted, ceilings)
+            sizes = np.maximum(sizes, predicted)
+        elif sigmas.any():  # Nothing predicts an item, so only those near the noise are shrunk.
+            mean = np.maximum(counts.mean(), ceilings / 2e3)
+            near, variances = shrunk(counts, variances, mean, ceilings)
+            counts = np.where(counts > 4 * sigmas, counts, near)
         self.counts = np.clip(counts, 1e-3, np.maximum(ceilings, 1e-3))
-        # The prior takes in the part of the correction's error that all the counts share.
-        self.variances = variances + doubts * _SHARED
+        self.variances = variances + (found.doubts * np.maximum(sizes, 0)) ** 2
 
-    def extended(self, chosen: Flags) -> tuple["Level", float]:
-        """The itemsets one item longer whose subsets are all `chosen`, as in Apriori.
+    def extended(
+        self, chosen: Flags, most: int, ordered: bool, favoured: Sequence[int]
+    ) -> tuple["Level", float]:
+        """The `most` promising patterns one item longer whose parents are all `chosen`.
 
-        Past a limit the rarest are left out. Also returned: the highest count that those may have.
+        Also returned: the highest count that one may have which was left out for these limits.
         """
-        limit = MAX_PAIRS if self.length == 1 else MAX_LONGER
-        ranked = np.flatnonzero(chosen)[np.argsort(-self.counts[chosen], stable=True)]
-        taken = len(ranked)
-        while (subsets := self._joined(np.sort(ranked[:taken]), limit)) is None:
+        liked = np.isin(self.sets, favoured).sum(axis=1) > 0
+        ranked = np.lexsort([-self.counts, ~liked])
+        ranked, taken = ranked[chosen[ranked]], np.count_nonzero(chosen)
+        while (parents := self._joined(np.sort(ranked[:taken]), ordered)) is None:
             taken = taken * 9 // 10
-        sets = np.column_stack([self.sets[subsets[:, -1]], self.sets[subsets[:, 0], -1]])
-        return Level(sets, subsets, self), float(self.upper(2)[ranked[taken:]].max(initial=0))
+        sets = np.column_stack([self.sets[parents[:, -1]], self.sets[parents[:, 0], -1]])
+        every = Level(sets, parents, self)
+        # People repeat themselves, and a pattern with a favoured item may itself be listed.
+        liked = liked[parents].any(axis=1) | (sets[:, :-1] == sets[:, -1:]).any(axis=1)
+        order = np.argsort(-every.predicted() * np.where(liked, 5, 1), stable=True)
+        kept = np.sort(order[:most])
+        skipped = np.append(self.upper(2)[ranked[taken:]], every.ceilings(2)[order[most:]])
+        return Level(sets[kept], parents[kept], self), float(skipped.max(initial=0))
 
-    def _joined(self, places: Ints, limit: int) -> Ints | None:
-        if self.length == 1:
-            if len(places) * (len(places) - 1) > 2 * limit:
-                return None
-            pairs: Ints = places[np.column_stack(np.triu_indices(len(places), 1)[::-1])]
-            return pairs
-        # For each prefix, the items that follow it and the places of those itemsets.
-        after: dict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
-        listed = list(zip(map(tuple, self.sets[places].tolist()), places.tolist(), strict=True))
-        for items, place in listed:
-            after[items[:-1]][items[-1]] = place
-        found = []
-        for items, place in listed:
-            tails = [after[items[:at] + items[at + 1 :]] for at in range(len(items))]
-            for last in sorted(set(tails[0]).intersection(*tails[1:])):
-                found.append([*(tail[last] for tail in tails), place])
-            if len(found) > limit:
-                return None
-        return np.array(found, np.int64).reshape(-1, self.length + 1)
+    def _joined(self, places: Ints, ordered: bool) -> Ints | None:
+        """The parents of the joins of these that overlap in all but an end; None if too many."""
+        prefixes, suffixes = self.parents[places, -1], self.parents[places, 0]
+        starts, stops = (np.searchsorted(prefixes, suffixes, side) for side in ("left", "right"))
+        if not ordered:
+            starts = np.maximum(starts, np.arange(1, len(places) + 1))
+        if np.maximum(stops - starts, 0).sum() > _MOST_JOINED:
+            return None
+        heads, tails = (places[each] for each in runs(starts, np.maximum(starts, stops)))
+        # As in Apriori, an itemset needs its other subsets too. Each has a prefix and a last item.
+        width, lasts = int(self.sets.max()) + 1, self.sets[:, -1]
+        inner = self.parents[heads, 1 : 1 if ordered else None] * width + lasts[tails, None]
+        inner = find(prefixes * width + lasts[places], inner.ravel()).reshape(inner.shape)
+        parents: Ints = np.column_stack([tails, places[inner], heads])[(inner >= 0).all(axis=1)]
+        return parents

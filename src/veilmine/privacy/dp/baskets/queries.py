@@ -12,7 +12,7 @@ from veilmine.privacy.dp.baskets.holdings import unit_vectors
 
 WHOLE = 1 << 10
 """What a basket within the bound adds to a count, so that a larger one can add a part of it."""
-SHORTEST = 1.6**-12
+_SHORTEST = 2.0**-8
 """The lowest bound on the squared length of a person's vector."""
 _LONGEST_ITEMSET = 8
 _MOST_COLUMNS = 200
@@ -42,29 +42,36 @@ class BasketCount(SumQuery[SparseRows]):
 
 @dataclass(frozen=True, eq=False)
 class HeldHistogram(SumQuery[SparseRows]):
-    """Units by the squared length of their vectors, in classes that start at the rising `edges`.
+    """`WHOLE` times the units at each of the `squares`, by the squared length of their vectors.
 
-    For a basket that is how many of the `sets` it holds. A unit adds its weight to one class.
+    For a basket that is how many of the `sets` it holds. A unit between two squares is divided
+    among them so that its length is kept on average, in parts that add up to `WHOLE`.
     """
 
     sets: Indexes
-    edges: Floats
 
     @property
     def norm(self) -> float:
-        return 1.0
+        return WHOLE
+
+    @property
+    def squares(self) -> Floats:
+        """0, and powers of two up to the most that there can be."""
+        powers = _SHORTEST * 2.0 ** np.arange(32)
+        return np.array([0, *powers[powers < len(self.sets)], len(self.sets)])
 
     def fits(self, rows: SparseRows) -> bool:
-        # Searching edges out of order could let one basket move the class of the next.
-        edges = self.edges
-        rising = edges.ndim == 1 and len(edges) <= 1000 and bool(np.all(edges[:-1] < edges[1:]))
-        return rising and are_itemsets(self.sets, rows.width)
+        return are_itemsets(self.sets, rows.width)
 
     def total(self, rows: SparseRows) -> Ints:
-        counts = np.zeros(len(self.edges) + 1, np.int64)
+        squares = self.squares
+        counts = np.zeros(len(squares) + 1, np.int64)
         for held in unit_vectors(rows, self.sets):
-            np.add.at(counts, np.searchsorted(self.edges, held.squares, side="right"), held.weights)
-        return counts[1:]
+            places = np.interp(held.squares, squares, WHOLE * np.arange(len(squares)))
+            lower, part = np.divmod(places.astype(np.int64), WHOLE)
+            np.add.at(counts, lower, (WHOLE - part) * held.weights)
+            np.add.at(counts, lower + 1, part * held.weights)
+        return counts[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,7 @@ class ItemsetCounts(SumQuery[SparseRows]):
         return math.sqrt(self.bound) * WHOLE * (1 + 1e-8)  # More than any error of rounding.
 
     def fits(self, rows: SparseRows) -> bool:
-        return SHORTEST <= self.bound <= MAX_CELLS and are_itemsets(self.sets, rows.width)
+        return _SHORTEST <= self.bound <= MAX_CELLS and are_itemsets(self.sets, rows.width)
 
     def total(self, rows: SparseRows) -> Ints:
         counts = np.zeros(len(self.sets), np.int64)
