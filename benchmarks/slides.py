@@ -22,9 +22,8 @@ from PIL import Image
 
 import veilmine as vm
 from veilmine._runtime.threads import thread_count
-from veilmine.api.evaluation import timed
 from veilmine.io.output.writing import save_result
-from veilmine.itemsets.results.scores import Evaluation, compare
+from veilmine.itemsets.results.scores import Evaluation, compare, timed
 from veilmine.report.plots.evaluation import STYLES, TITLES, draw_measure
 
 ROOT = Path(__file__).resolve().parents[1]

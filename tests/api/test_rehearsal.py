@@ -5,9 +5,9 @@ import json
 import pytest
 
 import veilmine as vm
+from veilmine.api.rehearsal import trust_in
 from veilmine.data.loading import encode_weighted
 from veilmine.io.options import ReadOptions
-from veilmine.itemsets.results.rehearsal import trust_in
 
 SCHEMA = {"fields": [{"name": name, "constraints": {"enum": ["x", "y"]}} for name in "ab"]}
 

@@ -118,7 +118,7 @@ def test_sparse_rows_need_no_bitsets_of_every_item(monkeypatch):
     ],
 )
 def test_a_refusal_advises_no_option_that_is_in_use(options, ending, monkeypatch):
-    monkeypatch.setattr(mining.Miner.mine, "__defaults__", (3,))
+    monkeypatch.setattr(mining.Miner.mine, "__defaults__", (None, 3))
     with pytest.raises(InputError, match=ending):
         exact([["a", other] for other in "bcdef"], min_count=1, **options)
 

@@ -27,7 +27,8 @@ def frequent_itemsets(source: Any, spec: ItemsetSpec) -> Itemsets:
         source: A model, the path of one, or data. Data is counted, or learned: see `method`.
     """
     request = spec.part(Request)
-    request.check_correlation()
+    if request.target is not None and request.method == "moment":  # It lacks the rare counts.
+        raise InputError("Moment cannot rank itemsets by `--target`. Use `--method apriori`.")
     found = find_itemsets(mining_source(source, request, spec), request)
     hint_if_empty(found)
     return itemsets_of(found)

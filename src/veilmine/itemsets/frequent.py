@@ -6,14 +6,13 @@ import numpy as np
 
 from veilmine.errors import warn
 from veilmine.itemsets.miners.correlated import Classes
+from veilmine.itemsets.mining import MinedItemsets
 from veilmine.itemsets.origin import Origin
-from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.results.tabular import Columns, rows_of
 from veilmine.itemsets.sets import dictionary_order, lengths_of
 from veilmine.itemsets.statistics.estimates import Estimates
 from veilmine.itemsets.statistics.figures import PatternFigures
-from veilmine.itemsets.thresholds import MinedItemsets
 
 
 def itemsets_of(found: MinedItemsets) -> Itemsets:
@@ -79,8 +78,8 @@ def why_no_itemset(found: MinedItemsets) -> str:
 def _why(found: MinedItemsets) -> str:
     source = found.miner.source
     if (target := found.miner.request.target) is not None:
-        share = outcome_of(source, target).share
-        if share < found.support and found.miner.for_rules:
+        share = source.outcome_share(target)
+        if share < found.support and found.miner.request.for_rules:
             return f"`--target {target}` is in only {share:.3g} of the rows; lower `--min-support`."
     weights = source.item_weights
     for place in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from veilmine.itemsets.miners.depth_first import Roots, depth_first
 from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
 from veilmine.itemsets.miners.poet import poet
-from veilmine.itemsets.miners.search import MAX_ITEMSETS, MostFrequent, Search, apart
+from veilmine.itemsets.miners.search import MAX_ITEMSETS, Count, MostFrequent, Search, apart
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_DRAWS, Request
 from veilmine.itemsets.sets import (
@@ -31,7 +31,7 @@ from veilmine.itemsets.sets import (
     add_items,
     distinct,
     empty_sets,
-    hold_all_items,
+    inverse,
     renumber_items,
     singles,
     stack_counted,
@@ -45,17 +45,22 @@ _SPARSE = 1 / 64
 _SHORT_WORDS = 1024
 
 
+class MinedItemsets(NamedTuple):
+    """Itemsets in no order; under `top`, the best ones and perhaps some more."""
+
+    miner: "Miner"
+    support: float
+    sets: Sets
+    counts: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Miner:
-    """A source indexed for a request, at `lowest` support or above.
-
-    For rules, every itemset holds a target item; otherwise none does, and the target ranks them.
-    """
+    """A source indexed for a request, at `lowest` support or above."""
 
     source: MiningSource
     request: Request
     lowest: float
-    for_rules: bool = False
 
     def min_count(self, support: float) -> int:
         return max(math.ceil(support * self.source.total * (1 - self.request.slack)), 1)
@@ -65,7 +70,7 @@ class Miner:
         if self.request.target is None:
             return []
         spans = named_spans(self.source.domain, self.request.target, "`--target`")
-        if self.for_rules:
+        if self.request.for_rules:
             return self._frequent(spans)
         if len(spans) > MAX_CLASSES:
             raise InputError(
@@ -95,7 +100,7 @@ class Miner:
                 named.append(spans)
             elif self.request.kind == "all":  # Closed sets are compared across ranges; see `mine`.
                 named.append([span for span in self._optional if span[0] == spans[0][0]])
-        if self.for_rules and self.request.target is not None:
+        if self.request.for_rules and self.request.target is not None:
             named.append(self._target)
         required = [self._frequent(spans) for spans in named]
         if math.prod(map(len, required)) > _MOST_ANCHORS:
@@ -128,16 +133,17 @@ class Miner:
     @cached_property
     def index(self) -> Bitsets | SparseIndex | Window:
         """What counts itemsets: chosen by the method, and then by the density of the rows."""
-        source, request, least = self.source, self.request, self.min_count(self.lowest)
+        source, request, items = self.source, self.request, self.items
         if source.stream is None:
-            if self._may_descend and not request.ranges and self._density < _SPARSE:
-                return SparseIndex(source.rows, self.items)
-            return source.bitsets(self.items)
+            places = source.domain.starts[items.columns] + items.lows
+            sparse = source.totals[places].sum() < _SPARSE * source.total * len(items)
+            if sparse and self._may_descend and not request.ranges:
+                return SparseIndex.of(source.rows, places)
+            return source.bitsets(items)
+        search = self._search(source.bitsets(items).count, self.lowest)
         if request.kind == "all" and not (request.top or self._required):  # Before the long slide.
-            count, longest = source.bitsets(self.items).count, request.max_len or len(self.items)
-            search = Search(count, self.items.extents, least, longest, advice=self._advice)
             search.refuse_explosion()
-        return Window.after(source.stream, self.items, source.total, least)
+        return Window.after(source.stream, items, source.total, search.min_count)
 
     @property
     def _may_descend(self) -> bool:
@@ -145,143 +151,96 @@ class Miner:
         request = self.request
         return request.kind != "all" or (request.method == "apriori" and request.top is None)
 
-    @property
-    def _density(self) -> float:
-        source, items = self.source, self.items
-        weights = source.totals[source.domain.starts[items.columns] + items.lows]
-        return float(weights.mean()) / source.total if len(items) else 1.0
-
-    @property
-    def _advice(self) -> str:
-        return self.request.narrowing(for_rules=self.for_rules)
-
     @cached_property
     def classes(self) -> Classes | None:
-        if self.for_rules or self.request.target is None:
+        if self.request.for_rules or self.request.target is None:
             return None
-        index = self.index.bitsets if isinstance(self.index, SparseIndex) else self.index
-        assert isinstance(index, Bitsets)
-        return Classes(index, self.targets)
+        assert not isinstance(self.index, Window)
+        return Classes(self.index, self.targets)
 
     @cached_property
     def _paths(self) -> Sets:
         assert self.source.density is not None
         return path_itemsets(self.source.density, self.items)
 
-    @cached_property
-    def _closed_in_window(self) -> Counted:
-        assert isinstance(self.index, Window)
-        return self.index.closed(maximal=self.request.kind == "maximal")
-
-    def mine(self, support: float, limit: int = MAX_ITEMSETS) -> Counted:
-        """The itemsets in no order; under `top`, the best ones and perhaps some more."""
-        with progress.task("Mining itemsets") as advance:
-            numbers, parts = self.items.numbers, list[Counted]()
-            anchors = {frozenset(spans) for spans in itertools.product(*self._required)}
-            count, longest = self.index.count, self.request.max_len or len(self.items)
-            for anchor in sorted(sorted(numbers[span] for span in spans) for spans in anchors):
-                if len(set(self.items.columns[anchor])) == len(anchor) <= longest:
-                    room = longest - len(anchor)
-                    search = Search(count, self.items.extents, self.min_count(support), room, limit)
-                    search.advance, search.found = advance, sum(len(sets) for sets, _ in parts)
-                    search.kind, search.advice = self.request.kind, self._advice
+    def mine(self, support: float | None = None, limit: int = MAX_ITEMSETS) -> MinedItemsets:
+        """At most `limit` itemsets at this support, by default the lowest."""
+        support, items, request = support or self.lowest, self.items, self.request
+        base, parts = self._search(self.index.count, support, limit), list[Counted]()
+        anchors = {frozenset(spans) for spans in itertools.product(*self._required)}
+        with progress.task("Mining itemsets") as base.advance:
+            for anchor in sorted(sorted(items.numbers[span] for span in each) for each in anchors):
+                if len(set(items.columns[anchor])) == len(anchor) <= base.max_len:
+                    found = sum(len(sets) for sets, _ in parts)
+                    search = replace(base, max_len=base.max_len - len(anchor), found=found)
                     parts.append(self._mine_around(anchor, search))
         sets, counts = stack_counted(parts)
-        if self.request.ranges and self.request.kind != "all":
-            sets = self.items.narrowest(sets)
-        kept = sets[:, 0] != PAD
-        if len(self.items.wider) and self.request.kind == "all":
-            kept &= ~self.items.restating(sets).any(axis=1)
-        elif len(self.items.wider):
-            sets = tidy(np.where(self.items.restating(sets), PAD, sets))
-            sets = sets[distinct(sets)]
-            counts, kept = count(sets), sets[:, 0] != PAD
-        if sets.shape[1] > longest:
-            kept &= sets[:, longest] == PAD
+        if request.ranges and request.kind != "all":
+            sets = items.narrowest(sets)
+        if len(items.wider) and request.kind != "all":
+            sets = tidy(np.where(items.restating(sets), PAD, sets))
+            counts = base.count(sets := sets[distinct(sets)])
+        kept = (sets[:, 0] != PAD) & (sets[:, base.max_len :] == PAD).all(axis=1)
+        if len(items.wider):
+            kept &= ~items.restating(sets).any(axis=1)
         for column in self._ranged:
-            kept &= (renumber_items(sets, self.items.columns) == column).any(axis=1)
-        return (sets, counts) if kept.all() else (sets.compress(kept, axis=0), counts[kept])
+            kept &= (renumber_items(sets, items.columns) == column).any(axis=1)
+        if not kept.all():
+            sets, counts = sets.compress(kept, axis=0), counts[kept]
+        return MinedItemsets(self, support, sets, counts)
+
+    def _search(self, count: Count, support: float, limit: int = MAX_ITEMSETS) -> Search:
+        request, least = self.request, self.min_count(support)
+        longest, said = request.max_len or len(self.items), request.narrowing
+        return Search(count, self.items.extents, least, longest, limit, request.kind, said)
 
     def _mine_around(self, anchor: list[int], search: Search) -> Counted:
         """The itemsets that hold the `anchor`, from the rows that hold it and no others."""
-        index, request = self.index, self.request
+        index, request, items = self.index.where(anchor), self.request, self.items
         if isinstance(index, Window) and request.kind != "all":
-            sets, counts = self._closed_in_window
-            return sets[hold_all_items(sets, anchor)], counts[hold_all_items(sets, anchor)]
-        if isinstance(index, SparseIndex):
-            return self._mine_sparse(index, anchor, search)
-        if isinstance(index, Bitsets):
-            index = index.where(anchor)
-
-        def count(sets: Sets) -> Ints:
-            return index.count(add_items(sets, anchor) if isinstance(index, Window) else sets)
-
-        own = count(empty_sets(1))
-        if own[0] < search.min_count:
+            return index.closed(maximal=request.kind == "maximal")
+        if (own := index.count(empty_sets(1)))[0] < search.min_count:
             return stack_counted([])
-        free, supports = self._free(anchor, search, lambda items: count(singles(items)))
-        if (
-            self._may_descend
-            and isinstance(index, Bitsets)
-            and (request.kind != "all" or len(index.digits) <= _SHORT_WORDS)
-        ):
+        # The frequent items that may join the anchor, rarest first. The search knows only those.
+        free = np.array(sorted(items.numbers[span] for span in self._optional), np.int64)
+        free = free[apart(items.extents, free[:, None], np.array(anchor, int)).all(axis=1)]
+        supports = index.count(singles(free))
+        order = np.argsort(supports, kind="stable")[np.sort(supports) >= search.min_count]
+        free, supports = free[order], supports[order]
+        search.extents, places = items.extents[free], inverse(free, len(items))
+        search.count = lambda sets: index.count(renumber_items(sets, free))
+        if isinstance(index, SparseIndex):
+            lists = Occurrences.of(index.rows.renumbered(places, len(free)))
+            return self._descend(search, Roots(lists, free, supports, int(own[0])), anchor)
+        short = isinstance(index, Bitsets) and len(index.digits) <= _SHORT_WORDS
+        if isinstance(index, Bitsets) and self._may_descend and (short or request.kind != "all"):
             return self._descend(search, Roots(index, free, supports, int(own[0])), anchor)
 
         def whole(sets: Sets) -> Sets:
             return add_items(renumber_items(sets, free), anchor)
 
-        search = replace(
-            search,
-            count=lambda sets: count(renumber_items(sets, free)),
-            extents=self.items.extents[free],
-        )
-        if request.top is not None and request.method != "poet":
-            search.admit = MostFrequent(request.top)
-            if self.classes is not None:
-                search.admit = self.classes.most_correlated(request.top, search.min_count, whole)
-        found = [(empty_sets(1), own)]
-        if len(free) and search.max_len:
-            found.append(self._run(search, index, free))
-        sets, counts = stack_counted(found)
+        if not (len(free) and search.max_len):
+            found = stack_counted([])
+        elif request.method == "poet":
+            assert isinstance(index, Bitsets)
+            found = poet(search, index, free, request.draws or DEFAULT_DRAWS, request.seed)
+        else:
+            if request.top is not None:
+                search.admit = MostFrequent(request.top)
+                if self.classes is not None:
+                    search.admit = self.classes.most_correlated(
+                        request.top, search.min_count, whole
+                    )
+            search.refuse_explosion()
+            if request.method == "ison":
+                found = ison(search, tidy(renumber_items(self._paths, places)))
+            else:
+                found = apriori(search)
+        sets, counts = stack_counted([(empty_sets(1), own), found])
         return whole(sets), counts
 
-    def _free(
-        self, anchor: list[int], search: Search, weigh: Callable[[Ints], Ints]
-    ) -> tuple[Ints, Ints]:
-        """The frequent items that may join the `anchor`, rarest first, and their supports."""
-        free = np.array(sorted(self.items.numbers[span] for span in self._optional), np.int64)
-        free = free[apart(self.items.extents, free[:, None], np.array(anchor, int)).all(axis=1)]
-        supports = weigh(free)
-        order = np.argsort(supports, kind="stable")[np.sort(supports) >= search.min_count]
-        return free[order], supports[order]
-
-    def _mine_sparse(self, index: SparseIndex, anchor: list[int], search: Search) -> Counted:
-        rows = index.baskets(anchor)
-        if (total := int(rows.weights.sum())) < search.min_count:
-            return stack_counted([])
-        free, supports = self._free(anchor, search, rows.totals()[1::2].take)
-        places = np.full(len(self.items), -1)
-        places[free] = np.arange(len(free))
-        lists = Occurrences.of(rows.renumbered(places, len(free)))
-        return self._descend(search, Roots(lists, free, supports, total), anchor)
-
     def _descend(self, search: Search, roots: Roots, anchor: list[int]) -> Counted:
-        search.extents = self.items.extents[roots.items]
         if (self.request.ranges or len(self.items.wider)) and search.kind != "all":
             search.max_len = len(roots.items)  # Wider items count too, until the end.
         sets, counts = depth_first(search, roots, self.request.equal_within)
         return add_items(sets, anchor) if anchor else sets, counts
-
-    def _run(self, search: Search, index: Bitsets | Window, free: Ints) -> Counted:
-        request = self.request
-        if request.method == "poet":
-            assert isinstance(index, Bitsets)
-            return poet(
-                search, index, free, draws=request.draws or DEFAULT_DRAWS, seed=request.seed
-            )
-        search.refuse_explosion()
-        if request.method != "ison":
-            return apriori(search)
-        places = np.full(len(self.items), -1)
-        places[free] = np.arange(len(free))
-        return ison(search, tidy(renumber_items(self._paths, places)))

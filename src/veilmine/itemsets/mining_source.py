@@ -24,6 +24,8 @@ from veilmine.itemsets.sets import PAD
 
 # In a model of baskets, the values of one joined column may seem to overlap by so much.
 _OVERLAP = 0.1
+# Of a target's values, one in a smaller share of the rows is passed over as a stray.
+_STRAY = 0.01
 
 # A model keeps its expanded rows, so mining it again skips these two steps.
 _totals: WeakKeyDictionary[Rows, Ints] = WeakKeyDictionary()
@@ -105,6 +107,13 @@ class MiningSource:
         if column and column == stated.target:
             return (stated.target_error or 0.0) / self.share
         return (stated.support_error or 0.0) / self.share
+
+    def outcome_share(self, target: str) -> float:
+        """The support of the item that `target` names, or of that column's rarest usual value."""
+        spans = named_spans(self.domain, target, "`--target`")
+        shares = [self.weight(span) / self.total for span in spans if self.weight(span)]
+        usual = [share for share in shares if share >= _STRAY]
+        return min(usual if len(usual) > 1 else shares, default=0)
 
     def learned(self) -> Density | None:
         """The density, learned now if the rows were counted by default."""

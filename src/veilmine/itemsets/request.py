@@ -107,35 +107,31 @@ class Request(MiningOptions):
     method: Method | Any = None
     given: Any = ()
     automatic: bool = False
-    """No method was named, so data is counted where it can be; see `counting`."""
+    """No method was named, so data is counted where it can be."""
     weighted: bool = False
     """Whether the counts are of row weights, which are rounded."""
     shortened: bool = False
     """`max_len` was chosen along with the support, not given."""
     tested: bool = False
     """Whether only significant rules will be kept."""
+    for_rules: bool = False
+    """Every itemset holds an item of any target. Otherwise none does, and the target ranks them."""
+    pruned: bool = False
+    """Most of the result will be dropped, so that it may be larger."""
     seed: int = 0
 
     def _check(self) -> None:
         if self.method is None:
             self._set(method="ison", automatic=True)
 
-    def check_correlation(self) -> None:
-        """For itemsets, where a target needs counts that are below the threshold."""
-        if self.target is not None and self.method == "moment":
-            raise InputError("Moment cannot rank itemsets by `--target`. Use `--method apriori`.")
-
     def support_among(self, rows: float) -> float | None:
         """The threshold that was given, as a share of so many rows."""
         return self.min_support if self.min_count is None else self.min_count / max(rows, 1e-300)
 
-    def counting(self) -> "Request":
-        """The request for rows that are at hand."""
-        return replace(self, method="apriori") if self.automatic else self
-
-    def narrowing(self, *, for_rules: bool) -> str:
+    @property
+    def narrowing(self) -> str:
         """Advice on how to cut a search for itemsets, with no option that is already in use."""
-        cuts_by_top = self.kind == "all" and self.method != "poet" and not for_rules
+        cuts_by_top = self.kind == "all" and self.method != "poet" and not self.for_rules
         kinds = {"all": "closed|maximal", "closed": "maximal"}.get(self.kind)
         return self.advice(
             {

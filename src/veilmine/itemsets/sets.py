@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine._runtime.arrays import Flags, Indexes, Ints, starts_of
+from veilmine._runtime.arrays import Indexes, Ints, starts_of
 
 Sets = NDArray[np.int32]
 Counted = tuple[Sets, Ints]
@@ -76,16 +76,17 @@ def renumber_items(sets: Sets, numbers: NDArray[Any]) -> Sets:
     return np.append(numbers, PAD).astype(np.int32)[sets]
 
 
+def inverse(items: NDArray[Any], size: int) -> Ints:
+    """For each of `size` items, its place among these, or `PAD`."""
+    places = np.full(size, PAD)
+    places[items] = np.arange(len(items))
+    return places
+
+
 def add_items(sets: Sets, items: Sequence[int]) -> Sets:
     """Every itemset with these items added, none of which it holds yet."""
     added = np.broadcast_to(np.array(items, np.int32), (len(sets), len(items)))
     return tidy(np.hstack([sets, added]))
-
-
-def hold_all_items(sets: Sets, items: Sequence[int]) -> Flags:
-    """Which itemsets hold all of these items."""
-    flags: Flags = np.isin(sets, items).sum(axis=1) == len(items)
-    return flags
 
 
 def dictionary_order(sets: Sets, *before: NDArray[Any]) -> Ints:

@@ -2,19 +2,16 @@
 
 from bisect import bisect_right
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from veilmine._runtime import progress
-from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError, warn
 from veilmine.itemsets.miners.search import TooManyItemsets
-from veilmine.itemsets.mining import Miner
+from veilmine.itemsets.mining import MinedItemsets, Miner
 from veilmine.itemsets.mining_source import MiningSource
-from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request
-from veilmine.itemsets.sets import Sets
 
 LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The default support is the lowest on the ladder that gives no more itemsets than this.
@@ -30,45 +27,33 @@ _FINE_STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005)
 _LONGEST = 32
 
 
-@dataclass(frozen=True, eq=False)
-class MinedItemsets:
-    miner: Miner
-    support: float
-    sets: Sets
-    counts: Ints
-
-
-def find_itemsets(
-    source: MiningSource, request: Request, *, for_rules: bool = False, pruned: bool = False
-) -> MinedItemsets:
-    """`pruned` says that most of the result will be dropped, so that it may be larger."""
+def find_itemsets(source: MiningSource, request: Request) -> MinedItemsets:
+    """The itemsets at the threshold that was given, or at one that is chosen."""
     source = source.with_known(request.target)
     if source.density is None:
-        request = replace(request.counting(), weighted=source.weighted is not None)
+        method = "apriori" if request.automatic else request.method
+        request = replace(request, method=method, weighted=source.weighted is not None)
     support = request.support_among(source.size)
     if support is None and request.method == "moment":
         # The tree needs its threshold before the first row, so the last window is asked for one.
-        last = replace(source, stream=None), replace(request, method="apriori", window=None)
-        found = find_itemsets(*last, for_rules=for_rules, pruned=pruned)
+        counting = replace(request, method="apriori", window=None)
+        found = find_itemsets(replace(source, stream=None), counting)
         support = found.support
         request = replace(found.miner.request, method="moment", window=request.window)
     if support is not None:
         if support <= source.floor:
             raise _below_floor(source, f"A support of {support:.3g}", support)
         _warn_if_in_noise(source, request, support)
-        return _at(Miner(source, request, support, for_rules), support)
+        return Miner(source, request, support).mine()
     by_support = request.target is None and request.kind != "maximal"
     if request.top is not None and by_support and request.method != "poet":
         found = _most_frequent(source, request, request.top)
         if len(found.counts):
-            _warn_if_in_noise(
-                source, request, np.sort(found.counts)[-request.top :][0] / source.total
-            )
+            least = np.sort(found.counts)[-request.top :][0]
+            _warn_if_in_noise(source, request, least / source.total)
         return found
-    limit = SEARCHABLE if pruned or request.top else READABLE
-    found = _for_target(source, request, limit, for_rules) or at_lowest_step(
-        source, request, limit, for_rules=for_rules
-    )
+    limit = SEARCHABLE if request.pruned or request.top else READABLE
+    found = _for_target(source, request, limit) or at_lowest_step(source, request, limit)
     _warn_if_in_noise(source, request, found.support)
     chosen = f"No threshold was given, so this is at `--min-support {found.support:g}`"
     if found.miner.request.shortened:
@@ -84,7 +69,7 @@ def default_steps(source: MiningSource, request: Request) -> list[float]:
     """The supports that may be chosen, lowest first: above any noise, and suiting the target."""
     steps, target = list(LADDER), request.target
     if target is not None:
-        share = outcome_of(source, target).share
+        share = source.outcome_share(target)
         wanted = max(share * _PART_OF_OUTCOME, min(_FEWEST_CASES / source.size, LADDER[0]))
         steps = [*_FINE_STEPS, *LADDER]
         steps = steps[max(bisect_right(steps, wanted * (1 + 1e-6)) - 1, 0) :]
@@ -97,28 +82,26 @@ def default_steps(source: MiningSource, request: Request) -> list[float]:
     return [step for step in steps if step > noise] or steps[-1:]
 
 
-def at_lowest_step(
-    source: MiningSource, request: Request, limit: int = READABLE, *, for_rules: bool = False
-) -> MinedItemsets:
+def at_lowest_step(source: MiningSource, request: Request, limit: int = READABLE) -> MinedItemsets:
     """At the lowest default support that gives no more than `limit` itemsets."""
     steps = default_steps(source, request)
-    miner = Miner(source, request, steps[0], for_rules)
-    return _first_within(miner, steps[:-1], limit) or _at(miner, steps[-1])
+    miner = Miner(source, request, steps[0])
+    return _first_within(miner, steps[:-1], limit) or miner.mine(steps[-1])
 
 
-def _for_target(
-    source: MiningSource, request: Request, limit: int, for_rules: bool
-) -> MinedItemsets | None:
+def _for_target(source: MiningSource, request: Request, limit: int) -> MinedItemsets | None:
     """At a support that suits the target, as long as `limit` allows; None if no length does."""
     if request.target is None or request.kind != "all":
         return None
-    steps, share = default_steps(source, request), outcome_of(source, request.target).share
+    steps, share = default_steps(source, request), source.outcome_share(request.target)
     # A length that was asked for is worth a higher support, while the outcome can still reach it.
     higher = [step for step in steps[1:] if step <= share / 2 and request.max_len]
-    miner = Miner(source, request, steps[0], for_rules)
+    miner = Miner(source, request, steps[0])
     if found := _first_within(miner, [steps[0], *higher], limit):
         return found
-    for length in range(1 + for_rules + len(request.with_items), request.max_len or _LONGEST):
+    for length in range(
+        1 + request.for_rules + len(request.with_items), request.max_len or _LONGEST
+    ):
         shorter = replace(miner, request=replace(request, max_len=length, shortened=True))
         if (longer := _first_within(shorter, steps[:1], limit)) is None:
             break
@@ -129,7 +112,7 @@ def _for_target(
 def _first_within(miner: Miner, steps: list[float], limit: int) -> MinedItemsets | None:
     for step in steps:
         with suppress(TooManyItemsets):
-            return MinedItemsets(miner, step, *miner.mine(step, limit))
+            return miner.mine(step, limit)
     return None
 
 
@@ -142,10 +125,6 @@ def _warn_if_in_noise(source: MiningSource, request: Request, support: float) ->
         )
 
 
-def _at(miner: Miner, support: float) -> MinedItemsets:
-    return MinedItemsets(miner, support, *miner.mine(support))
-
-
 def _most_frequent(source: MiningSource, request: Request, top: int) -> MinedItemsets:
     """Lower the support step by step until there are enough itemsets."""
     least = max(min(1 / source.size, 1.0), source.floor * (1 + 1e-9))
@@ -156,7 +135,7 @@ def _most_frequent(source: MiningSource, request: Request, top: int) -> MinedIte
         support = 0.8 * float(supports.max(initial=0))
     while True:
         support = max(support, least)
-        found = _at(Miner(source, request, support), support)
+        found = Miner(source, request, support).mine()
         if len(found.sets) >= top:
             return found
         if support == least:

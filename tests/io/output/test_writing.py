@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.errors import InputError
-from veilmine.io.output import writing
 from veilmine.io.output.writing import json_text, save_result
 
 TABLE = pa.table({"items": [["a", "b"], ["c"]], "lift": [1.5, float("inf")], "n": [None, -3]})
@@ -78,8 +77,5 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_json_in_pieces_is_the_same_text(monkeypatch):
-    document = {"rows": 3, 7: None, "itemsets": [{"items": ["é"], "lift": float("inf")}] * 5}
-    whole = writing.json_text(document)
-    monkeypatch.setattr(writing, "_BATCH_ROWS", 2)
-    assert writing.json_text(document) == whole
+def test_a_file_name_that_is_no_text_is_escaped():
+    assert json.loads(json_text({"file": "a\udcff"}).encode()) == {"file": "a\udcff"}

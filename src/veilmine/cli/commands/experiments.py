@@ -28,7 +28,7 @@ def evaluate(data: Data, spec: EvaluateSpec, output: PlotOutput) -> None:
     With --epsilon and --schema, rehearse a private release instead. That output is not private, so
     there is no ledger to charge.
     """
-    from veilmine.itemsets.results.rehearsal import NOT_PRIVATE
+    from veilmine.api.rehearsal import NOT_PRIVATE
 
     scores = vm.evaluate(data, **spec.keywords())
     if output.plot is not None:

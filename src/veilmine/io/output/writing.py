@@ -2,13 +2,13 @@
 
 import gzip
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO, TypeAlias, cast
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,8 +26,8 @@ _BATCH_ROWS = 1 << 17
 # A spreadsheet would run a cell that matches the first and not the second. Pages use both too.
 FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
 NO_FORMULA = r"^[+-](inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)?$"
-# JSON allows these as they are, but a terminal obeys some and UTF-8 cannot hold the others.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# JSON allows these as they are, but a terminal obeys them.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def save_result(
@@ -101,44 +101,19 @@ def batches_of(rows: TableOrBatches) -> Iterator[pa.RecordBatch]:
 
 def json_text(document: object) -> str:
     """Strict JSON on one line: infinity and NaN become null."""
-    if isinstance(document, list) and len(document) > _BATCH_ROWS:
-        return _long_list_text(document)
-    if isinstance(document, dict) and any(
-        isinstance(value, list) and len(value) > _BATCH_ROWS for value in document.values()
-    ):
-        keys = (json_text({key: 0})[1:-2] for key in document)
-        return f"{{{', '.join(map(str.__add__, keys, map(json_text, document.values())))}}}"
     try:
-        text = json.dumps(document, ensure_ascii=False, allow_nan=False, default=_plain)
-    except ValueError:
-        text = json.dumps(_finite(document), ensure_ascii=False, default=_plain)
+        text = msgspec.json.format(
+            msgspec.json.encode(document, enc_hook=_plain), indent=0
+        ).decode()
+    except UnicodeEncodeError:  # A file's name may hold bytes that are no text.
+        text = json.dumps(document, default=_plain)
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def _long_list_text(values: list[object]) -> str:
-    """The JSON of a long list, made in pieces since the encoder does not hear Ctrl-C."""
-    pieces = []
-    with progress.task("Writing JSON", len(values)) as advance:
-        for start in range(0, len(values), _BATCH_ROWS):
-            pieces.append(json_text(part := values[start : start + _BATCH_ROWS])[1:-1])
-            advance(len(part))
-    return f"[{', '.join(pieces)}]"
 
 
 def _plain(value: Any) -> object:
     if hasattr(value, "isoformat"):
         return value.isoformat()
-    return _finite(value.tolist()) if hasattr(value, "tolist") else str(value)
-
-
-def _finite(value: object) -> object:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    if isinstance(value, Mapping):
-        return {key: _finite(each) for key, each in value.items()}
-    return value
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO) -> None:

@@ -51,7 +51,7 @@ class CodedItems:
 
     def count(self, rows: Rows, sets: Sets) -> Ints:
         """The weight of the rows that match the evidence and hold each itemset."""
-        return self.index(rows).split(sets, rows.weights, np.zeros(len(rows), np.int32), 1)[:, 0]
+        return self.index(rows).count(sets, rows.weights)
 
 
 def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -> CodedItems:
@@ -81,7 +81,7 @@ def table_items(
     names: Sequence[str],
     values: Callable[[str], Sequence[str]],
     declared: Callable[[str], Column | None],
-    scales: Callable[[str], Scale | None] = lambda name: None,
+    scales: Callable[[str], Scale | None],
 ) -> CodedItems:
     """Items about a table with the columns `names`.
 
@@ -107,7 +107,7 @@ def table_items(
     for name, own in stated.items():
         ranges_only = all(range_of(name, *each) for each in own.values())
         known = () if ranges_only else values(name)
-        column, allowed = _cut_column(name, list(own.values()), known, declared(name), scales(name))
+        column, allowed = _cut_column(name, list(own.values()), known, declared(name), scales)
         tests |= {text: Test(len(columns), each) for text, each in zip(own, allowed, strict=True)}
         columns.append(column)
     listed = [tests[name] for name in patterns.names]
@@ -141,7 +141,7 @@ def _cut_column(
     stated: list[tuple[str, str]],
     values: Sequence[str],
     declared: Column | None,
-    own: Scale | None,
+    scales: Callable[[str], Scale | None],
 ) -> tuple[Column, list[Flags]]:
     """The column that tells these (sign, operand) apart, and the codes that meet each."""
     listed: Sequence[str] = ()
@@ -163,7 +163,7 @@ def _cut_column(
         scale = next(
             filter(None, (scale_of_range(each[1]) for each in asked if ranges[each])), None
         )
-        scale = scale and (own or scale)
+        scale = scale and (scales(name) or scale)
         for each, number in zip(asked, _numbers([text for _, text in asked], scale), strict=True):
             if not ranges[each] and not math.isnan(number):
                 ranges[each] = number, math.nextafter(number, math.inf)
@@ -176,8 +176,9 @@ def _cut_column(
     texts = [spelled.get(text, text) for sign, text in asked if sign in ("=", "!=")]
     labels = [text for text in dict.fromkeys([*texts, *apart]) if text not in ("", OTHER)]
     column = Column(name, (*labels, OTHER), bins, closed=True)
-    starts = [] if bins is None else bins.bounds[:-1].tolist()
-    numbers = np.array([np.nan, *starts, *_numbers(column.categories, scale)])
+    numbers = np.full(column.size, np.nan)
+    if bins is not None:
+        numbers[1:] = [*bins.bounds[:-1], *_numbers(column.categories, scale)]
     written = np.array(["", *column.labels], object)
     # A spelling in another letter case is the same value, unless the list names it too.
     meant, named = {label_key(text): text for text in texts}, set(texts)

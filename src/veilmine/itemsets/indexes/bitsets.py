@@ -16,7 +16,7 @@ from veilmine.data.collapse import collapse
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.errors import InputError
 from veilmine.itemsets.items import Items
-from veilmine.itemsets.sets import Sets
+from veilmine.itemsets.sets import PAD, Sets
 
 Places = NDArray[np.uint32]
 
@@ -47,18 +47,30 @@ class Bitsets:
         for column, code in cells:
             numbers.setdefault((column, code, code), len(numbers))
         starts = starts_of(rows.sizes)
-        item_of = np.full(starts[-1], len(numbers), np.int32)
+        item_of = np.full(starts[-1], PAD, np.int64)
         for column, code in cells:
             item_of[starts[column] + code] = numbers[column, code, code]
         if isinstance(rows, DenseRows):
             found = _of_table(rows, np.split(item_of, starts[1:-1]), len(numbers))
         else:
-            found = _of_baskets(rows, item_of[1::2], len(numbers))
+            found = cls.of_baskets(rows.renumbered(item_of[1::2], len(numbers)))
         for (column, low, high), item in items.numbers.items():
             for code in range(low, high + 1) if high > low else ():
                 found.bits[item] |= found.bits[numbers[column, code, code]]
-        found.bits[len(items)] = found.bits[-1]
+        found.bits[len(items)] = found.bits[PAD]
         return cls(found.bits[: len(items) + 1], found.digits)
+
+    @classmethod
+    def of_baskets(cls, rows: SparseRows) -> "Bitsets":
+        """Of baskets that hold the items' own numbers."""
+        bare, weights = np.flatnonzero(np.diff(rows.starts) == 0), rows.weights.copy()
+        weights[bare] = 0
+        weights[bare[:1]] = rows.weights[bare].sum()
+        found, layout = _blank(weights, rows.width)
+        for first in range(0, len(layout), _BASKETS_A_CALL):
+            part = layout[: first + _BASKETS_A_CALL]
+            _mark_baskets(rows.starts, rows.items, part, first, found.bits)
+        return found
 
     def where(self, items: list[int]) -> "Bitsets":
         """Only the rows that hold all of these items."""
@@ -85,33 +97,19 @@ class Bitsets:
         return counts
 
 
-def _of_table(rows: DenseRows, item_of: list[Indexes], absent: int) -> Bitsets:
-    """`item_of[column][code]` is `absent` for the codes that do not matter."""
-    columns = [at for at, items in enumerate(item_of) if items.min() < absent]
+def _of_table(rows: DenseRows, item_of: list[Ints], items: int) -> Bitsets:
+    """`item_of[column][code]` is `PAD` for the codes that do not matter, and so marks any row."""
+    columns = [at for at, own in enumerate(item_of) if own.max() != PAD]
     lookups = [np.unique(item_of[at], return_inverse=True) for at in columns]
     codes = [
         np.take(merged.astype(np.uint16), rows.codes[at])
         for at, (_, merged) in zip(columns, lookups, strict=True)
     ]
-    first, weights = collapse(codes, [len(items) for items, _ in lookups], rows.weights)
-    found, layout = _blank(weights, absent)
+    first, weights = collapse(codes, [len(own) for own, _ in lookups], rows.weights)
+    found, layout = _blank(weights, items)
     layout = np.append(first, np.int32(-1))[layout]
-    for column, (items, _) in zip(codes, lookups, strict=True):
-        _mark_column(column, layout, items, found.bits)
-    return found
-
-
-def _of_baskets(rows: SparseRows, item_of: Indexes, absent: int) -> Bitsets:
-    items = item_of[rows.items]
-    starts = starts_of(items < absent)[rows.starts]
-    bare = np.flatnonzero(np.diff(starts) == 0)
-    weights = rows.weights.copy()
-    weights[bare] = 0
-    weights[bare[:1]] = rows.weights[bare].sum()
-    found, layout = _blank(weights, absent)
-    items = items[items < absent]
-    for first in range(0, len(layout), _BASKETS_A_CALL):
-        _mark_baskets(starts, items, layout[: first + _BASKETS_A_CALL], first, found.bits)
+    for column, (own, _) in zip(codes, lookups, strict=True):
+        _mark_column(column, layout, own, found.bits)
     return found
 
 
@@ -128,13 +126,13 @@ def _blank(weights: Ints, items: int) -> tuple[Bitsets, Indexes]:
             f"{items:,} frequent items over {len(weights):,} distinct rows need more than "
             f"{MAX_BYTES >> 30} GB. Raise `--min-support`."
         )
-    bits = np.zeros((items + 2, len(layout) // 64), np.int64)  # One row takes the absent codes.
+    bits = np.zeros((items + 1, len(layout) // 64), np.int64)
     bits[-1] = np.packbits(layout >= 0, bitorder="little").view("<i8")
     return Bitsets(bits, np.concatenate(digits)), layout
 
 
 @kernel
-def _mark_column(codes: Codes, layout: Indexes, items: Indexes, bits: Ints) -> None:
+def _mark_column(codes: Codes, layout: Indexes, items: Ints, bits: Ints) -> None:
     for place in range(len(layout)):
         if layout[place] >= 0:
             bits[items[codes[layout[place]]], place >> 6] |= 1 << (place & 63)

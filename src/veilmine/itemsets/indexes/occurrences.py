@@ -14,8 +14,7 @@ from veilmine._runtime.arrays import Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine.data.rows import DenseRows, Rows, SparseRows
 from veilmine.itemsets.indexes.bitsets import Bitsets
-from veilmine.itemsets.items import Items
-from veilmine.itemsets.sets import Sets, batches
+from veilmine.itemsets.sets import Sets, batches, inverse
 
 _ENTRIES_A_CALL = 1 << 22
 # Of a row that holds an item: its entries that matter, its weight, and its last item.
@@ -24,35 +23,18 @@ _FROM, _TO, _WEIGHT, _LAST = range(4)
 
 @dataclass(frozen=True, eq=False)
 class SparseIndex:
-    """Rows whose bitsets are made only if something besides the search asks for a count."""
+    """Baskets of item numbers, whose bitsets are made only to count several items together."""
 
-    rows: Rows
-    items: Items
-    """None of them is a range."""
+    rows: SparseRows
 
-    def count(self, sets: Sets) -> Ints:
-        return self.bitsets.count(sets)
-
-    @cached_property
-    def bitsets(self) -> Bitsets:
-        return Bitsets.of(self.rows, self.items)
-
-    def baskets(self, anchor: list[int]) -> SparseRows:
-        """The rows that hold all the items of the `anchor`, as baskets of item numbers."""
-        rows = self._baskets
-        if not anchor:
-            return rows
-        held = np.bincount(rows.owners[np.isin(rows.items, anchor)], minlength=len(rows))
-        return rows.reweighted(rows.weights * (held == len(anchor)))
-
-    @cached_property
-    def _baskets(self) -> SparseRows:
-        rows, items, starts = self.rows, self.items, starts_of(self.rows.sizes)
-        item_of = np.full(starts[-1], -1)
-        item_of[starts[items.columns] + items.lows] = np.arange(len(items))
+    @classmethod
+    def of(cls, rows: Rows, places: Ints) -> "SparseIndex":
+        """Item `i` is the code at `places[i]` among those of all the columns."""
+        starts = starts_of(rows.sizes)
+        item_of = inverse(places, starts[-1])
         if not isinstance(rows, DenseRows):
-            return rows.renumbered(item_of[1::2], len(items))
-        columns = np.unique(items.columns)
+            return cls(rows.renumbered(item_of[1::2], len(places)))
+        columns = np.unique(np.searchsorted(starts, places, side="right") - 1)
         entries, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
         step = max(_ENTRIES_A_CALL // max(len(columns), 1), 1)
         for start in range(0, len(rows), step):
@@ -60,7 +42,26 @@ class SparseIndex:
             entries.append(cells[cells >= 0].astype(np.int32))
             lengths.append(np.count_nonzero(cells >= 0, axis=1))
         row_starts = starts_of(np.concatenate(lengths))
-        return SparseRows(row_starts, np.concatenate(entries), len(items), rows.weights)
+        return cls(SparseRows(row_starts, np.concatenate(entries), len(places), rows.weights))
+
+    def where(self, items: list[int]) -> "SparseIndex":
+        """Only the rows that hold all of these items."""
+        if not items:
+            return self
+        rows = self.rows
+        held = np.bincount(rows.owners[np.isin(rows.items, items)], minlength=len(rows))
+        return SparseIndex(rows.reweighted(rows.weights * (held == len(items))))
+
+    def count(self, sets: Sets) -> Ints:
+        return self._supports[sets[:, 0]] if sets.shape[1] == 1 else self._bitsets.count(sets)
+
+    @cached_property
+    def _supports(self) -> Ints:
+        return np.append(self.rows.totals()[1::2], self.rows.weights.sum())
+
+    @cached_property
+    def _bitsets(self) -> Bitsets:
+        return Bitsets.of_baskets(self.rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,6 +60,15 @@ class RowIndex:
         packed[-1] = np.packbits(passing(rows, given), bitorder="little")
         return cls(bits.view("<i8"), len(rows))
 
+    def part(self, start: int, size: int) -> "RowIndex":
+        """At most `size` of the rows, from `start`. Both are multiples of 64."""
+        bits = np.ascontiguousarray(self.bits[:, start // 64 : (start + size) // 64])
+        return RowIndex(bits, min(size, self.rows - start))
+
+    def count(self, sets: Sets, weights: Ints) -> Ints:
+        """The weight of the rows that hold each itemset."""
+        return self.split(sets, weights, np.zeros(self.rows, np.int32), 1)[:, 0]
+
     def split(self, sets: Sets, weights: Ints, strata: Indexes, size: int) -> Ints:
         """The weight of the rows that hold each itemset, as `[itemset, stratum]`."""
         sets, counts = np.ascontiguousarray(sets), np.zeros((len(sets), size), np.int64)

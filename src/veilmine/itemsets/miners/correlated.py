@@ -6,6 +6,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.itemsets.indexes.bitsets import Bitsets
+from veilmine.itemsets.indexes.occurrences import SparseIndex
 from veilmine.itemsets.miners.search import Admit
 from veilmine.itemsets.sets import Sets, empty_sets
 
@@ -15,9 +16,9 @@ MAX_CLASSES = 100
 class Classes:
     """The rows by target item. Rows that hold none of them are a class too, the last."""
 
-    def __init__(self, bitsets: Bitsets, items: list[int]) -> None:
-        self._parts = [bitsets.where([item]) for item in items]
-        self.sizes = self.split(empty_sets(1), bitsets.count(empty_sets(1)))[0]
+    def __init__(self, index: Bitsets | SparseIndex, items: list[int]) -> None:
+        self._parts = [index.where([item]) for item in items]
+        self.sizes = self.split(empty_sets(1), index.count(empty_sets(1)))[0]
 
     def split(self, sets: Sets, counts: Ints) -> Ints:
         """The count of each itemset in each class."""

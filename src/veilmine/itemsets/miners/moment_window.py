@@ -1,15 +1,24 @@
 """Running Moment over coded rows, and reading its tree in the numbering of a mining run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Ints, starts_of
-from veilmine.data.rows import DenseRows, Rows, SparseRows
+from veilmine.data.rows import Rows
+from veilmine.itemsets.indexes.occurrences import SparseIndex
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.moment import Moment
-from veilmine.itemsets.sets import Counted, Sets, pad_itemsets, renumber_items, tidy
+from veilmine.itemsets.sets import (
+    Counted,
+    Sets,
+    add_items,
+    inverse,
+    pad_itemsets,
+    renumber_items,
+    tidy,
+)
 
 _ROWS_A_PUSH = 1 << 12
 
@@ -20,6 +29,8 @@ class Window:
 
     tree: Moment
     numbers: Ints
+    anchor: tuple[int, ...] = ()
+    """Only the rows that hold these items count."""
 
     @classmethod
     def after(cls, stream: Rows, items: Items, size: int, min_count: int) -> "Window":
@@ -27,33 +38,24 @@ class Window:
         totals, starts = stream.totals(), starts_of(stream.sizes)
         totals[starts[:-1]] = 0
         kept = np.flatnonzero(totals >= min_count)
-        item_of = np.full(len(totals), -1, np.int32)
-        item_of[kept[np.argsort(totals[kept], kind="stable")]] = np.arange(len(kept))
-        tree = Moment(len(kept), size, min_count)
-        with progress.task("Sliding the window", len(stream)) as advance:
-            for start in range(0, len(stream), _ROWS_A_PUSH):
-                rows = row_range(stream, start, start + _ROWS_A_PUSH)
-                if isinstance(rows, DenseRows):
-                    tree.push(tidy(item_of[rows.dense(0, len(rows)) + starts[:-1]]))
-                else:
-                    tree.push(tidy(pad_itemsets(item_of[2 * rows.items + 1], np.diff(rows.starts))))
-                advance(len(rows))
-        return cls(tree, item_of[starts[items.columns] + items.lows].astype(np.int64))
+        kept = kept[np.argsort(totals[kept], kind="stable")]
+        tree, rows = Moment(len(kept), size, min_count), SparseIndex.of(stream, kept).rows
+        with progress.task("Sliding the window", len(rows)) as advance:
+            for start in range(0, len(rows), _ROWS_A_PUSH):
+                ends = rows.starts[start : start + _ROWS_A_PUSH + 1]
+                tree.push(tidy(pad_itemsets(rows.items[ends[0] : ends[-1]], np.diff(ends))))
+                advance(len(ends) - 1)
+        return cls(tree, inverse(kept, len(totals))[starts[items.columns] + items.lows])
+
+    def where(self, items: list[int]) -> "Window":
+        return replace(self, anchor=tuple(items))
 
     def count(self, sets: Sets) -> Ints:
-        return self.tree.count(renumber_items(sets, self.numbers))
+        return self.tree.count(renumber_items(add_items(sets, self.anchor), self.numbers))
 
     def closed(self, *, maximal: bool) -> Counted:
+        """Those that hold the anchor."""
         sets, counts = self.tree.closed(maximal=maximal)
-        items = np.zeros(self.numbers.max(initial=0) + 1, np.int64)
-        items[self.numbers] = np.arange(len(self.numbers))
-        return tidy(renumber_items(sets, items)), counts
-
-
-def row_range(rows: Rows, start: int, stop: int) -> Rows:
-    """A run of consecutive rows."""
-    if isinstance(rows, DenseRows):
-        return DenseRows(rows.codes[:, start:stop], rows.sizes, rows.weights[start:stop])
-    starts = rows.starts[start : stop + 1]
-    items = rows.items[starts[0] : starts[-1]]
-    return SparseRows(starts - starts[0], items, rows.width, rows.weights[start:stop])
+        sets = tidy(renumber_items(sets, inverse(self.numbers, self.numbers.max(initial=0) + 1)))
+        held = np.isin(sets, self.anchor).sum(axis=1) == len(self.anchor)
+        return sets[held], counts[held]

@@ -12,7 +12,7 @@ _STOP = 0.3
 _CELLS_AT_ONCE = 1 << 22
 
 
-def poet(search: Search, bitsets: Bitsets, items: Ints, *, draws: int, seed: int) -> Counted:
+def poet(search: Search, bitsets: Bitsets, items: Ints, draws: int, seed: int) -> Counted:
     """Each draw takes a row by its probability, then a geometric number of its items at random."""
     rng = np.random.default_rng(seed)
     live = np.unpackbits(bitsets.bits[-1].astype("<i8").view(np.uint8), bitorder="little")

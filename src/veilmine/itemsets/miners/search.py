@@ -36,12 +36,12 @@ class Search:
     min_count: int
     max_len: int
     limit: int = MAX_ITEMSETS
-    admit: Admit | None = None
-    advance: Advance = lambda steps: None
-    found: int = 0
     kind: str = "all"
     advice: str = ""
     """How to ask for less, for the message at the limit."""
+    admit: Admit | None = None
+    advance: Advance = lambda steps: None
+    found: int = 0
 
     def apart(self, items: NDArray[Any], others: NDArray[Any]) -> Flags:
         """Which of these pairs of items may be in one itemset."""

@@ -1,15 +1,18 @@
 """Scoring one mining result against the exact one, and a table of such scores."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.data.weights import WeightedRows
 from veilmine.itemsets.results.patterns import Itemsets
-from veilmine.itemsets.results.tabular import Tabular
+from veilmine.itemsets.results.tabular import Columns, Tabular
+from veilmine.itemsets.thresholds import LADDER
+
+T = TypeVar("T")
 
 
 class Score(NamedTuple):
@@ -48,12 +51,8 @@ class Evaluation(Tabular):
         weighted = {"weighted": self._weighted.to_dict()} if self._weighted else {}
         return {"rows": self.rows, **weighted, "results": self._plain_rows()}
 
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        return {
-            name: np.array([getattr(score, name) for score in self._scores[part]], kind)
-            for name, hint in Score.__annotations__.items()
-            for kind in [object if hint is str else hint]
-        }
+    def _columns(self, part: slice = slice(None)) -> Columns:
+        return columns_of(self._scores[part], Score)
 
     def _heading(self) -> str:
         return (
@@ -61,6 +60,24 @@ class Evaluation(Tabular):
             f"{f', weighted by {self._weighted.column}' if self._weighted else ''}. "
             "FPR is false itemsets over true ones, so it can exceed 1."
         )
+
+
+def columns_of(records: Sequence[Any], kind: type) -> Columns:
+    """The fields of named tuples of this `kind`."""
+    return {
+        name: np.array([getattr(each, name) for each in records], object if hint is str else hint)
+        for name, hint in kind.__annotations__.items()
+    }
+
+
+def supports_from(lowest: float) -> list[float]:
+    """The supports to score if none are given."""
+    return [lowest, *(step for step in LADDER if step > lowest)][:3]
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
 
 
 def compare(

@@ -8,7 +8,6 @@ import numpy as np
 from veilmine._runtime.arrays import Ints
 from veilmine.density.uncertainty.accuracy import UNRECORDED
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.rules.generation import RuleGenerator
 from veilmine.itemsets.rules.testing import RuleTests
 from veilmine.itemsets.sets import lengths_of
@@ -77,7 +76,7 @@ def what_noise_hides(tests: RuleTests, wholes: Ints) -> str:
         return said
     deviation = _deviation(tests, pairs[:100]) if len(pairs) else source.noise(target) / Z
     # An outcome that is rarer than the noise has no known share.
-    outcome = outcome_of(source, target).share if target else _USUAL_SHARE
+    outcome = source.outcome_share(target) if target else _USUAL_SHARE
     outcome = min(outcome if outcome > deviation else _USUAL_SHARE, 0.5)
     expected, people = _USUAL_SHARE * outcome, source.accuracy.uncertainty.draws * source.share
     tried = max(len(origin.items), 2) ** (1 if target else 2)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -26,11 +25,20 @@ from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.exact import items_in
 from veilmine.itemsets.confirmation.pattern_list import PatternList
+from veilmine.itemsets.indexes.row_index import RowIndex
 from veilmine.itemsets.results.patterns import Rules
-from veilmine.itemsets.sets import PAD, Sets
+from veilmine.itemsets.sets import PAD, Sets, inverse
 
 # A batch lists no more rules than this, even if every rule holds for every row.
 _PAIRS_A_BATCH = 1 << 27
+
+
+class _Indexed(NamedTuple):
+    """Rows indexed by the rules' items; to recommend, also as baskets of those."""
+
+    batch: Batch
+    holders: RowIndex
+    baskets: SparseRows | None
 
 
 def applied_rules(
@@ -40,23 +48,33 @@ def applied_rules(
 
     A table needs only the columns of the antecedents and of the evidence. The `options` read it.
     """
-    sides = ["antecedents"] if top is None else ["antecedents", "consequents"]
-    bare = replace(result, _facts=msgspec.structs.replace(result._facts, target=None, strata=[]))
-    rules = PatternList.of(bare, [*sides, "support", "confidence"])
     top = None if top is None else whole_number("`--top`", top, 1, 10**6)
+    sides = ["antecedents"] if top is None else ["antecedents", "consequents"]
+    crude = PatternList(result).stating(target=None, strata=[]).result
+    rules = PatternList.of(crude, [*sides, "support", "confidence"])
     reading = rules.reading(without_selection(ReadOptions(**options)))
-    step = _PAIRS_A_BATCH // (len(rules) + 1)
+    texts = tuple(map(name_key, chain(rules.names, *rules.facts.evidence)))
+    step = max(_PAIRS_A_BATCH // (len(rules) + 1) // 64, 1) * 64
 
-    def applied(part: tuple[Batch, int]) -> pa.RecordBatch:
-        batch, start = part
-        columns = {field.name: _typed(own.slice(start, step), field) for field, own in batch.ids}
-        columns |= _matches(rules, batch.rows.slice(start, step), reading, top)
-        return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+    def indexed(batch: Batch) -> _Indexed:
+        cells = batch.rows
+        if isinstance(cells, pa.RecordBatch):
+            if top is not None:
+                raise InputError("`--top` recommends items for baskets. Leave it out for a table.")
+            keys = {name: name_key(name) for name in cells.schema.names}
+            needed = [name for name, key in keys.items() if any(t.startswith(key) for t in texts)]
+            cells = cells.select(needed) if needed else cells
+        items = items_in(tally := tally_of(cells), rules, reading)
+        rows, held = encode(tally, items.domain), None
+        if top is not None and isinstance(rows, SparseRows):
+            numbers = inverse(np.array([test.column for test in items.tests], int), rows.width)
+            held = rows.renumbered(numbers, len(rules.names))
+        return _Indexed(batch, items.index(rows), held)
 
-    batches = read_units(data, replace(reading, row_weight=None))
-    parts = ((batch, start) for batch in batches for start in range(0, len(batch.rows), step))
+    batches = parallel_map(indexed, read_units(data, replace(reading, row_weight=None)))
+    parts = ((each, at) for each in batches for at in range(0, each.holders.rows, step))
     matched = False
-    for found in parallel_map(applied, parts):
+    for found in parallel_map(lambda part: _matches(rules, *part, step, top or 0), parts):
         matched |= found["confidence"].null_count < len(found)
         yield found
     if len(rules) and not matched:
@@ -72,40 +90,22 @@ def _typed(ids: pa.Array, field: pa.Field) -> pa.Array:
     return ids.cast(pa.string()).cast(kind)
 
 
-def _matches(
-    rules: PatternList, cells: Any, options: ReadOptions, top: int | None
-) -> dict[str, pa.Array]:
-    if isinstance(cells, pa.RecordBatch):
-        if top is not None:
-            raise InputError("`--top` recommends items for baskets. Leave it out for a table.")
-        texts = [name_key(text) for text in chain(rules.names, *rules.facts.evidence)]
-        needed = [
-            own for own in cells.schema.names if any(t.startswith(name_key(own)) for t in texts)
-        ]
-        cells = cells.select(needed) if needed else cells
-    tally = tally_of(cells)
-    items = items_in(tally, rules, options)
-    rows, confidences = (
-        encode(tally, items.domain),
-        np.nan_to_num(rules.result._values["confidence"]),
-    )
-    starts, places = items.index(rows).by_row(rules.sides["antecedents"])
-    best = np.full(len(rows), np.nan)
-    _highest(starts, places, confidences, best)
-    columns = {
-        "rules": _lists(starts, arrow_numbers(places)),
-        "confidence": arrow_numbers(best, valid=~np.isnan(best)),
-    }
-    if top is not None and isinstance(rows, SparseRows):
-        size, numbers = len(rules.names), np.full(rows.width, -1)
-        numbers[[test.column for test in items.tests]] = np.arange(size)
-        held, consequents = rows.renumbered(numbers, size), rules.sides["consequents"]
-        chosen = np.full((len(rows), min(top, size)), PAD, np.int32)
-        given = starts, places, consequents, confidences, held.starts, held.items
-        _recommend(*given, np.zeros(size), np.empty(size, np.int32), chosen)
+def _matches(rules: PatternList, rows: _Indexed, start: int, size: int, top: int) -> pa.RecordBatch:
+    """The output for `size` of the rows, from `start`."""
+    columns = {field.name: _typed(own.slice(start, size), field) for field, own in rows.batch.ids}
+    starts, places = rows.holders.part(start, size).by_row(rules.sides["antecedents"])
+    confidences = np.nan_to_num(rules.result._values["confidence"])
+    _highest(starts, places, confidences, best := np.full(len(starts) - 1, np.nan))
+    columns["rules"] = _lists(starts, arrow_numbers(places))
+    columns["confidence"] = arrow_numbers(best, valid=~np.isnan(best))
+    if (held := rows.baskets) is not None:
+        chosen = np.full((len(best), min(top, held.width)), PAD, np.int32)
+        given = rules.sides["consequents"], confidences, held.starts[start:], held.items
+        scratch = np.zeros(held.width), np.empty(held.width, np.int32)
+        _recommend(starts, places, *given, *scratch, chosen)
         names = text_array(rules.names).take(arrow_numbers(chosen[chosen != PAD]))
         columns["recommended"] = _lists(starts_of((chosen != PAD).sum(axis=1)), names)
-    return columns
+    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
 def _lists(starts: Ints, values: pa.Array) -> pa.Array:

@@ -52,10 +52,12 @@ def rules_of_source(source: MiningSource, request: Request, asked: RuleRequest) 
 
 
 def _mined(source: MiningSource, request: Request, wanted: RuleRequest) -> MinedRules:
-    request = replace(request, tested=bool(wanted.significant))
+    request = replace(
+        request, for_rules=True, tested=bool(wanted.significant), pruned=bool(wanted.prune)
+    )
     if wanted.significant and request.max_len is None and was_aimed(source, request):
         request = replace(request, max_len=3)
-    found = find_itemsets(source, request, for_rules=True, pruned=bool(wanted.prune))
+    found = find_itemsets(source, request)
     origin = Origin.of(found.miner, found.support)
     table, wholes, measured = candidate_itemsets(found, origin, wanted)
     tests = _tests(origin, table, wanted, measured)

@@ -8,9 +8,9 @@ from veilmine._runtime.arrays import Ints
 from veilmine.data.items import named_spans
 from veilmine.itemsets.miners.apriori import apriori
 from veilmine.itemsets.miners.search import Search
+from veilmine.itemsets.mining import MinedItemsets
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.origin import Origin
-from veilmine.itemsets.outcome import outcome_of
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.rules.subsets import SubsetTable
 from veilmine.itemsets.sets import (
@@ -24,7 +24,6 @@ from veilmine.itemsets.sets import (
     stack,
 )
 from veilmine.itemsets.statistics.significance import Weights
-from veilmine.itemsets.thresholds import MinedItemsets
 
 
 def candidate_itemsets(
@@ -103,7 +102,7 @@ def _common(found: MinedItemsets) -> Sets:
     """
     miner, request = found.miner, found.miner.request
     assert request.target is not None
-    least = miner.min_count(min(found.support / outcome_of(miner.source, request.target).share, 1))
+    least = miner.min_count(min(found.support / miner.source.outcome_share(request.target), 1))
     free = np.setdiff1d(np.arange(len(miner.items)), miner.targets)
 
     def count(sets: Sets) -> Ints:

@@ -10,6 +10,7 @@ from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
 from veilmine.errors import held_warnings, warn
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of, support_intervals
+from veilmine.itemsets.mining import MinedItemsets
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.request import Request, RuleRequest
@@ -20,7 +21,6 @@ from veilmine.itemsets.rules.redundancy import with_determined_values
 from veilmine.itemsets.rules.reversal import reversed_by
 from veilmine.itemsets.thresholds import (
     READABLE,
-    MinedItemsets,
     at_lowest_step,
     default_steps,
     find_itemsets,
