@@ -26,7 +26,7 @@ def declare(data: Any, options: ReadOptions, person: str | None = None) -> Reade
         unread = [*options.drop, *filter(None, [person, options.row_weight])]
         return data.narrowed([name for name in options.columns if not find_name(name, unread)])
     options = replace(with_missing(options), skip_empty_rows=True)
-    fields = () if options.schema is None else read_schema(options.schema).fields
+    fields = read_schema(options.schema).fields
     others = [field for field in fields if not (person and find_name(field.name, [person]))]
     listed = [field for field in others if field.enum is not None]
     count = len(fields) + (person is not None and bool(fields))

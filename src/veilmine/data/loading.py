@@ -21,9 +21,8 @@ from veilmine.data.schema.domain import (
     cuts_of,
     declared_column,
     has_own_cuts,
-    hint_at_crowded_bin,
     stated_cuts,
-    with_cuts,
+    stated_fields,
     with_missing,
     with_selection,
 )
@@ -36,7 +35,7 @@ from veilmine.io.layout import reader
 from veilmine.io.layout.exact.reading import read_exact
 from veilmine.io.lists import with_item
 from veilmine.io.locations.paths import peekable
-from veilmine.io.names import find_name, listing, match_name
+from veilmine.io.names import find_name, listing
 from veilmine.io.options import Cuts, ReadOptions, refuse_cuts_of_baskets
 from veilmine.io.source import TableSource
 
@@ -84,7 +83,7 @@ def read_units(
             )
         options = replace(options, baskets=baskets)
     baskets = TableSource(data, options).holds_baskets()
-    schema = None if options.schema is None or baskets else read_schema(options.schema)
+    schema = read_schema(None if baskets else options.schema)
     hierarchy = read_hierarchy(options.hierarchy, options.level)
     if baskets:
         refuse_cuts_of_baskets(options)
@@ -98,13 +97,13 @@ def read_units(
         dropped = [name for name in options.drop if not find_name(name, [person])]
         options, person = replace(options, columns=kept, drop=dropped), None
     source = TableSource(data, options)
-    stated = list(map(stated_column, schema.fields if schema else ()))
+    stated = list(map(stated_column, schema.fields))
     batches = read_exact(
         source, baskets=baskets, person=person, stated=stated, most_columns=MAX_COLUMNS
     )
     with progress.task("Reading rows") as advance:
         for place, batch in enumerate(batches):
-            rows = batch.rows if schema is None else respelled(batch.rows, schema)
+            rows = respelled(batch.rows, schema)
             if hierarchy is not None and place == 0:
                 hierarchy.check(rows, options.groups)
             rows = rows if hierarchy is None else hierarchy.applied(rows, options.groups)
@@ -141,22 +140,13 @@ def stated_columns(
     names: Sequence[str], options: ReadOptions
 ) -> tuple[dict[str, Column], set[str]]:
     """The columns that the schema settles, and the names of those that are not to be binned."""
-    categorical = {
-        match_name(name, names, option="`--categorical`") for name in options.categorical
-    }
-    for cut in options.cuts or ():
-        if match_name(cut, names, option="`--cuts`") in categorical:
-            raise InputError(f"Column {cut!r} is in both `--cuts` and `--categorical`. Choose one.")
-    declared = {}
-    if options.schema is not None:
-        schema = with_cuts(read_schema(options.schema), options.cuts)
-        for name in names:
-            if (field := schema.field(name)) is not None:
-                if column := declared_column(field, options.bins):
-                    if not column.bins or options.bins != "auto" or has_own_cuts(field):
-                        declared[name] = replace(column, name=name)
-                elif not (field.numeric or field.cuts or field.type == "any"):
-                    categorical.add(name)
+    declared, (fields, categorical) = {}, stated_fields(names, options)
+    for name, field in fields.items():
+        if column := declared_column(field, options.bins):
+            if not column.bins or options.bins != "auto" or has_own_cuts(field):
+                declared[name] = column
+        elif not (field.numeric or field.cuts or field.type == "any"):
+            categorical.add(name)
     return declared, categorical
 
 
@@ -165,9 +155,15 @@ def hint_at_crowded_bins(
 ) -> None:
     """Warn of each declared column whose equal bins do not suit the rows, each of weight `unit`."""
     for at, name in enumerate(tally.names):
-        if (column := declared.get(name)) and column.bins and column.bins.equal_width:
+        column = declared.get(name)
+        if column and (bins := column.bins) and bins.equal_width and len(bins) >= 4:
             codes = codes_of(tally.values[at], column)
-            hint_at_crowded_bin(column, np.bincount(codes, tally.totals(at), column.size) / unit)
+            binned = np.bincount(codes, tally.totals(at), column.size)[1 : 1 + len(bins)] / unit
+            if binned.max() > max(0.6 * binned.sum(), 100):
+                warn(
+                    f"Most rows of {name!r} fall in one of its equal bins, "
+                    f"{bins.labels[int(binned.argmax())]}. Try `--bins auto`, or `--cuts`."
+                )
 
 
 def profiles_of(

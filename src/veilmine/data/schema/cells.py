@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.schema.document import Field, Schema
-from veilmine.data.schema.spelling import Spelling, composed
+from veilmine.data.schema.spelling import PLAIN, composed
 from veilmine.data.values import numbers_in
-from veilmine.io.cells import clean_column, text_array
+from veilmine.io.cells import as_dictionary, clean_column, text_array
 from veilmine.io.readers.objects import texts_of
 
 
 def respelled(batch: pa.RecordBatch, schema: Schema) -> pa.RecordBatch:
     """The batch with missing values as null, and other cells as the schema knows them."""
+    if not schema.fields:
+        return batch
     columns, shared = [], schema.shared_missing
     for name, cells in zip(batch.schema.names, batch.columns, strict=True):
         field = schema.field(name) or Field(name)
@@ -28,7 +30,7 @@ def spellings_of(schema: Schema) -> dict[str, Any] | None:
     fields = tuple(
         field
         for field in schema.fields
-        if field.spelling != Spelling() or field.labels or field.type == "boolean"
+        if field.spelling != PLAIN or field.labels or field.type == "boolean"
     )
     return Schema(fields, schema.missing_values, partial=True).to_document() if fields else None
 
@@ -40,7 +42,7 @@ def _is_respelled(field: Field) -> bool:
 
 
 def _respell_column(cells: pa.Array, field: Field) -> pa.Array:
-    coded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    coded = as_dictionary(cells)
     values, spelling, scale = coded.dictionary, field.spelling, field.scale
     written = pa.types.is_string(values.type)
     if scale and pa.types.is_temporal(values.type):

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from veilmine.data.schema.spelling import FALSE_VALUES, TRUE_VALUES, Spelling, composed
+from veilmine.data.schema.spelling import PLAIN, Spelling, composed
 from veilmine.errors import InputError, as_written
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name
@@ -24,6 +25,7 @@ MAX_VALUES = 1_000_000
 
 _DRAFT = "Read from the rows. Check that every value and bound is public, then remove this entry."
 _NUMERIC_TYPES = ("integer", "number", "year")
+_BOUNDS = ("minimum", "maximum")
 _AS_CUTS = ("yearmonth", "duration")
 _Type = Literal[
     "string", "boolean", "any", "integer", "number", "year", "date", "time", "datetime",
@@ -43,7 +45,6 @@ _PROBLEMS = {
     "bareNumber": "the bareNumber of {where} must be true or false.",
     "format": "the format of {where} must be text.",
 }
-_PLAIN = Spelling()
 _Checked = TypeVar("_Checked", bound=msgspec.Struct)
 
 
@@ -67,8 +68,8 @@ class _Entry(msgspec.Struct, rename="camel"):
     text_values: Any = ()
     decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] | None = None
     missing_values: Any = None
-    true_values: Any = TRUE_VALUES
-    false_values: Any = FALSE_VALUES
+    true_values: Any = PLAIN.true_values
+    false_values: Any = PLAIN.false_values
     decimal_char: str | None = None
     group_char: str | None = None
     bare_number: bool = True
@@ -97,28 +98,22 @@ class Field:
     """Values beside the numbers, such as "N" for not applicable."""
     decimals: int | None = None
     """The digits after the point that sampled numbers get."""
-    spelling: Spelling = _PLAIN
+    spelling: Spelling = PLAIN
     labels: tuple[tuple[str, str], ...] = ()
     """Each value that has a label, and the label, which stands for it in `enum`."""
 
     @property
     def scale(self) -> Scale | None:
         """For dates, times of day and durations, whose bounds and cuts are held in seconds."""
-        kind = next((kind for kind in KINDS if kind == self.type), None)
         parts = "".join(re.findall("%([dmyY])", self.spelling.format or "")).lower()
-        return kind and Scale(kind, "dmy" if parts == "dmy" else "mdy" if parts == "mdy" else None)
+        return Scale.of(self.type, "dmy" if parts == "dmy" else "mdy" if parts == "mdy" else None)
 
     @property
     def truths(self) -> tuple[str, str]:
         """The labels of true and false: as `enum` spells them, or else as JSON does."""
-        true, false = (
-            next((value for value in self.enum or () if value in spellings), default)
-            for spellings, default in (
-                (self.spelling.true_values, "true"),
-                (self.spelling.false_values, "false"),
-            )
-        )
-        return true, false
+        listed, spelling = self.enum or (), self.spelling
+        true = next((value for value in listed if value in spelling.true_values), "true")
+        return true, next((value for value in listed if value in spelling.false_values), "false")
 
     def written(self, number: float) -> float | str:
         """A cut as a schema has it."""
@@ -200,10 +195,10 @@ class Schema:
         return {"draft": _DRAFT, **document} if self.draft else document
 
 
-def read_schema(source: SchemaSource | Schema) -> Schema:
-    """A validated schema from a JSON file or its content. Keys of no use here are ignored."""
-    if isinstance(source, Schema):
-        return source
+def read_schema(source: SchemaSource | Schema | None) -> Schema:
+    """A validated schema from a JSON file or its content. None is one that states nothing."""
+    if source is None or isinstance(source, Schema):
+        return source or Schema((), partial=True)
     name = "The schema" if isinstance(source, Mapping) else f"The schema {source}"
     try:
         return _parse_schema(source if isinstance(source, Mapping) else _load_json(Path(source)))
@@ -266,7 +261,7 @@ def _parse_field(entry: _Entry) -> Field:
         () if given in (None, []) else cut_points(given, f'"{key}" of {where}')
         for key, given in (("cuts", entry.cuts), ("apart", entry.apart))
     )
-    bounded = constraints.keys() & {"minimum", "maximum"}
+    bounded = constraints.keys() & {*_BOUNDS}
     if entry.delimiter is not None or entry.item_type is not None:
         raise InputError(
             f"{where} has a delimiter or an itemType, but a cell is read as one value, not a list. "
@@ -287,7 +282,9 @@ def _parse_field(entry: _Entry) -> Field:
         field = replace(field, enum=tuple(named.get(each, each) for each in enum), labels=labels)
     if not field.numeric:
         return field
-    minimum, maximum = (_parse_end(constraints, key, field) for key in ("minimum", "maximum"))
+    minimum, maximum = (
+        _parse_bound(constraints.get(key), field, f"the {key} of {where}") for key in _BOUNDS
+    )
     if minimum is not None and maximum is not None and minimum > maximum:
         raise InputError(f"the minimum of {where} is above its maximum. Swap them.")
     if apart and None in (minimum, maximum):
@@ -311,9 +308,7 @@ def _parse_spelling(entry: _Entry, kind: str, where: str) -> Spelling:
         if kind == "duration":
             raise InputError(f"{where} is a duration, which takes no format. Remove it.")
         own["format"] = str(entry.format).removeprefix("fmt:")
-    spelling = Spelling(**own)
-    spelling.check(where)
-    return spelling
+    return Spelling(**own).checked(where)
 
 
 def _parse_labels(listed: Any, enum: tuple[str, ...], where: str) -> tuple[tuple[str, str], ...]:
@@ -328,15 +323,19 @@ def _parse_labels(listed: Any, enum: tuple[str, ...], where: str) -> tuple[tuple
     return tuple(labels.items())
 
 
-def _parse_end(constraints: Mapping[str, Any], key: str, field: Field) -> float | None:
-    value, what = constraints.get(key), f"the {key} of field {field.name!r:.60}"
+def _parse_bound(value: Any, field: Field, what: str) -> float | None:
+    if value is None:
+        return None
     if isinstance(value, str) and field.spelling.has_marks:
         value = field.spelling.number_reader()(value) or value
-    if value is None or (scale := field.scale) is None:
-        return _parse_bound(value, what)
-    if not math.isfinite(number := scale.number(field.spelling.date_text(str(value), scale))):
+    if scale := field.scale:
+        if math.isfinite(number := scale.number(field.spelling.date_text(str(value), scale))):
+            return scale.floor(number)
         raise InputError(f"{what} must be written like {scale.example}.")
-    return scale.floor(number)
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    raise InputError(f"{what} must be a finite number.")
 
 
 def _parse_values(listed: object, what: str) -> tuple[str, ...]:
@@ -350,15 +349,3 @@ def _parse_values(listed: object, what: str) -> tuple[str, ...]:
         composed(value.strip()) if isinstance(value, str) else json.dumps(value) for value in values
     )
     return tuple(dict.fromkeys(texts))
-
-
-def _parse_bound(value: Any, what: str) -> float | None:
-    if value is None:
-        return None
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{what} must be a finite number.")
-    return number

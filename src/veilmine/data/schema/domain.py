@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Bins
 from veilmine.data.cutting import check_cuts, edges_around, round_edge
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain, too_many_categories
 from veilmine.data.schema.document import Field, Schema, read_schema
 from veilmine.data.values import numbers_in
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError
 from veilmine.io.cells import text_array
 from veilmine.io.names import chosen_names, find_name, listing, match_name
 from veilmine.io.options import DEFAULT_BINS, MAX_UNBINNED, BinCount, Cuts, ReadOptions
@@ -111,31 +110,30 @@ def cuts_of(name: str, cuts: Cuts | None) -> tuple[float, ...]:
 
 def stated_cuts(options: ReadOptions, earlier: Cuts | None = None) -> Cuts:
     """The user's cuts: those of the options, else of their schema, else `earlier` ones."""
-    fields = () if options.schema is None else read_schema(options.schema).fields
-    cuts = dict(options.cuts or {})
+    fields, cuts = read_schema(options.schema).fields, dict(options.cuts or {})
     for others in ({each.name: each.cuts for each in fields if has_own_cuts(each)}, earlier or {}):
         cuts |= {name: own for name, own in others.items() if not cuts_of(name, cuts)}
     return cuts
 
 
-def hint_at_crowded_bin(column: Column, counts: Floats) -> None:
-    """Warn if one of a column's equal bins holds most rows."""
-    if column.bins is None or not column.bins.equal_width or len(column.bins) < 4:
-        return
-    binned = counts[1 : 1 + len(column.bins)]
-    if binned.max() > max(0.6 * binned.sum(), 100):
-        warn(
-            f"Most rows of {column.name!r} fall in one of its equal bins, "
-            f"{column.labels[int(binned.argmax())]}. Try `--bins auto`, or `--cuts`."
-        )
+def stated_fields(names: Sequence[str], options: ReadOptions) -> tuple[dict[str, Field], set[str]]:
+    """Each column as the schema and `--cuts` state it, and those that `--categorical` names."""
+    categorical = {
+        match_name(each, names, option="`--categorical`") for each in options.categorical
+    }
+    for cut in options.cuts or ():
+        if match_name(cut, names, option="`--cuts`") in categorical:
+            raise InputError(f"Column {cut!r} is in both `--cuts` and `--categorical`. Choose one.")
+    schema = read_schema(options.schema)
+    fields = (replace(schema.field(name) or Field(name, "any"), name=name) for name in names)
+    with_own = with_cuts(Schema(tuple(fields)), options.cuts).fields
+    return dict(zip(names, with_own, strict=True)), categorical
 
 
 def public_domain(schema: Schema, options: ReadOptions) -> Domain:
     """The domain of the schema's fields that `columns` and `drop` leave, all of them declared."""
     names = chosen_names([field.name for field in schema.fields], options)
-    fields = {field.name: field for field in with_cuts(schema, options.cuts).fields}
-    for name in options.cuts or ():
-        match_name(name, names, option="`--cuts`")
+    fields, _ = stated_fields(names, replace(options, schema=schema.to_document(), categorical=()))
     columns = {name: declared_column(fields[name], options.bins) for name in names}
     if vague := [name for name, column in columns.items() if column is None]:
         raise InputError(
@@ -168,7 +166,7 @@ def public_items(schema: Schema, options: ReadOptions) -> Domain:
 
 def with_selection(options: ReadOptions) -> ReadOptions:
     """The options for a table, of which a schema selects the columns unless `columns` does."""
-    if options.schema is None or options.columns or (schema := read_schema(options.schema)).partial:
+    if options.columns or (schema := read_schema(options.schema)).partial:
         return options
     unread = [*options.drop, *filter(None, [options.row_weight])]
     names = [field.name for field in schema.fields if not find_name(field.name, unread)]
@@ -186,13 +184,11 @@ def without_selection(options: ReadOptions) -> ReadOptions:
 
 def with_missing(options: ReadOptions, tokens: Sequence[str] = ()) -> ReadOptions:
     """The options, with these tokens and those of their schema also read as empty cells."""
-    schema = None if options.schema is None else read_schema(options.schema)
-    declared = schema.shared_missing if schema else ()
-    weight = schema.field(options.row_weight) if schema and options.row_weight else None
+    weight = (schema := read_schema(options.schema)).field(options.row_weight or "")
     if weight and (weight.spelling.has_marks or any(weight.spelling.missing_values or ())):
         raise InputError(
             f"The `--row-weight` field {weight.name!r} cannot have its own decimalChar, groupChar, "
             "bareNumber or missingValues. Use `--decimal` and `--missing`."
         )
-    missing = dict.fromkeys(filter(None, (*options.missing, *tokens, *declared)))
+    missing = dict.fromkeys(filter(None, (*options.missing, *tokens, *schema.shared_missing)))
     return replace(options, missing=tuple(missing))

@@ -11,17 +11,14 @@ import msgspec
 from veilmine.errors import InputError
 from veilmine.io.times.scales import Scale
 
-TRUE_VALUES = ("true", "True", "TRUE", "1")
-FALSE_VALUES = ("false", "False", "FALSE", "0")
-
 
 class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """How a field's cells are written, under the names of the Table Schema specification."""
 
     missing_values: tuple[str, ...] | None = None
     """These replace the schema's own."""
-    true_values: tuple[str, ...] = TRUE_VALUES
-    false_values: tuple[str, ...] = FALSE_VALUES
+    true_values: tuple[str, ...] = ("true", "True", "TRUE", "1")
+    false_values: tuple[str, ...] = ("false", "False", "FALSE", "0")
     decimal_char: str | None = None
     group_char: str | None = None
     bare_number: bool = True
@@ -32,8 +29,8 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     def has_marks(self) -> bool:
         return bool(self.decimal_char or self.group_char or not self.bare_number)
 
-    def check(self, where: str) -> None:
-        """Refuse keys that contradict each other, or a format that cannot be read."""
+    def checked(self, where: str) -> "Spelling":
+        """The spelling, unless its keys contradict each other or its format cannot be read."""
         if set(self.true_values) & set(self.false_values):
             raise InputError(f"the trueValues and falseValues of {where} share a value.")
         if (self.decimal_char or ".") == self.group_char:
@@ -49,6 +46,7 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
                     f'the format of {where} must be "default", "any" or a pattern such as '
                     f'"%d/%m/%Y", not {self.format!r:.60}.'
                 ) from None
+        return self
 
     def number_reader(self) -> Callable[[str], str | None]:
         """A function that respells a number with no grouping and a decimal point, or is None."""
@@ -73,6 +71,9 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
             when = datetime.strptime(text, self.format or "").replace(tzinfo=None)
             return when.isoformat() if scale.calendar else when.time().isoformat()
         return text
+
+
+PLAIN = Spelling()
 
 
 def composed(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from veilmine.io.names import find_name
-from veilmine.io.times.scales import KINDS, Scale
+from veilmine.io.times.scales import Scale
 
 ColumnKind: TypeAlias = Literal[
     "text", "integer", "number", "date", "datetime", "yearmonth", "time", "duration"
@@ -41,8 +41,7 @@ class ColumnLayout(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def scale(self) -> Scale | None:
         """The scale of a column of dates, times of day or durations."""
-        kind = next((kind for kind in KINDS if kind == self.kind), None)
-        return kind and Scale(kind, self.order)
+        return Scale.of(self.kind, self.order)
 
 
 class Layout(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -43,6 +43,11 @@ class Scale:
     order: Literal["dmy", "mdy"] | None = None
     """How to read a date such as 01/02/2024; with none, it is not read."""
 
+    @classmethod
+    def of(cls, kind: str | None, order: Literal["dmy", "mdy"] | None = None) -> "Scale | None":
+        """The scale of a column of this kind; None if it holds text or numbers."""
+        return next((cls(each, order) for each in KINDS if each == kind), None)
+
     @property
     def calendar(self) -> bool:
         return self.kind not in ("time", "duration")

@@ -83,12 +83,12 @@ def bounded_cells(
     Under `--row-weight` it keeps a share of that, in finer parts.
     """
     by_person = source.person is not None
-    schema = None if options.schema is None or options.baskets else read_schema(options.schema)
+    schema = read_schema(None if options.baskets else options.schema)
     bound, parts = weight_bound(options), list[Tally]()
     ids, shares = [text_array([])], [np.empty(0)]
     for batch in batches:
         rows = batch.rows.rename_columns(list(names)) if names else batch.rows
-        parts.append(tally_of(rows if schema is None else respelled(rows, schema)))
+        parts.append(tally_of(respelled(rows, schema)))
         ids += [batch.persons] * by_person
         if bound is not None and batch.weights is not None:
             shares.append(np.nan_to_num(batch.weights).clip(0, bound) / bound)
@@ -122,9 +122,7 @@ def weight_bound(options: ReadOptions) -> float | None:
     """The schema's maximum for the column of `--row-weight`; None without that option."""
     if options.row_weight is None:
         return None
-    field = (
-        None if options.schema is None else read_schema(options.schema).field(options.row_weight)
-    )
+    field = read_schema(options.schema).field(options.row_weight)
     if field is None or field.maximum is None or not 0 < field.maximum < np.inf:
         raise InputError(
             f"With `--epsilon`, the `--row-weight {options.row_weight!r}` needs a public bound. "

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from veilmine._runtime.arrays import Ints
 from veilmine.data.domain import OTHER, Domain
 from veilmine.data.hierarchy import read_hierarchy
-from veilmine.data.schema.document import Field, Schema, read_schema
-from veilmine.data.schema.domain import declared_column, listed_items, with_cuts
+from veilmine.data.schema.document import Field
+from veilmine.data.schema.domain import cuts_of, declared_column, listed_items, stated_fields
 from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.errors import InputError, warn
 from veilmine.guarantee.provenance import Period
 from veilmine.io.layout.held import HeldReader
-from veilmine.io.layout.layout import ColumnLayout
+from veilmine.io.layout.layout import Layout
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import (
     BinCount,
@@ -31,6 +31,7 @@ from veilmine.privacy.dp.look.table import Draft, TableLook
 from veilmine.privacy.dp.noisy_sums import Sums
 
 MAX_COLUMNS = 200
+_CONDITION = re.compile(r"^(?:([<>!]?=|[<>])\s*(.*))?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +64,13 @@ class Looked:
 
 def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
     """Refuse what the options alone rule out, and then spend the `allowance`."""
-    reader = open_reader(sums.source, asked.options)
-    if asked.earlier is not None and asked.earlier.domain.baskets != reader.layout.baskets:
-        kinds = ("a table", "baskets")[:: 1 if reader.layout.baskets else -1]
+    layout = open_reader(sums.source, asked.options).layout
+    if asked.earlier is not None and asked.earlier.domain.baskets != layout.baskets:
+        kinds = ("a table", "baskets")[:: 1 if layout.baskets else -1]
         raise InputError("The release of `--update` is of {}; it cannot take {}.".format(*kinds))
-    if reader.layout.baskets:
+    if layout.baskets:
         return _look_at_baskets(sums, asked, allowance)
-    if reader.layout.unnamed:
+    if layout.unnamed:
         names = (
             asked.earlier.domain.names
             if asked.earlier
@@ -130,17 +131,19 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
         )
     weight_bound(options)
     target = _target_of(asked.target, names)
-    book = asked.code_book or (reader.code_book if isinstance(reader, HeldReader) else None)
+    book = asked.code_book or (reader.code_book if isinstance(reader, HeldReader) else {})
     strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
-    for column in reader.layout.columns:  # This refuses a bad cut before anything is charged.
-        declared = declared_column(draft_of(column, names, asked).field, asked.bins)
-        if sums.spending and declared is None:
-            sums.spending.require_delta()
+    # This refuses a bad cut before anything is charged.
+    declared = [
+        declared_column(each.field, asked.bins) for each in _drafts(reader.layout, asked, {})
+    ]
+    if sums.spending and None in declared:
+        sums.spending.require_delta()
     cells, layout = read_cells(sums, options, allowance, asked.max_rows)
     looking = TableLook(
         cells, allowance, layout.units, asked.bins, target, sums.source.person, asked.for_schema
     )
-    drafts = [draft_of(column, names, asked, book) for column in layout.columns]
+    drafts = _drafts(layout, asked, book)
     if options.period and not options.columns and len(drafts) > 1:
         # Bins of one period's dates would not suit the next.
         dates = [Period.parse(options.period).column]
@@ -156,41 +159,28 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
     return Looked(cells, domain, [each.field for each in found], dict(enumerate(filled)), left_out)
 
 
-def draft_of(
-    column: ColumnLayout,
-    names: Sequence[str],
-    asked: Asked,
-    code_book: Mapping[str, Sequence[str]] | None = None,
-) -> Draft:
-    """What the schema and the options state of one of the columns, and else what votes say."""
-    options, name = asked.options, column.name
-    labelled = [match_name(each, names, option="`--categorical`") for each in options.categorical]
-    cut = [match_name(each, names, option="`--cuts`") for each in options.cuts or ()]
-    if name in labelled and name in cut:
-        raise InputError(f"Column {name!r} is in both `--cuts` and `--categorical`. Choose one.")
-    stated = None if options.schema is None else read_schema(options.schema).field(name)
-    own = stated or Field(name, "any")
-    if own.type == "any" and own.enum is None and name not in labelled:
-        own = replace(own, type="string" if column.kind in (None, "text") else str(column.kind))
-    if name in cut and not own.numeric and own.enum is None:
-        own = replace(own, type="number")
-    if own.numeric and own.decimals is None:
-        own = replace(own, decimals=column.decimals)
-    labels = (code_book or {}).get(find_name(name, list(code_book or ())) or "", ())
-    candidates = [each for each in labels if each not in options.missing]
-    if asked.target and name == _target_of(asked.target, names):
-        sign, value = re.findall("^(?:([<>!]?=|[<>])(.*))?", asked.target[len(name) :].strip())[0]
-        candidates += [value.strip()] * (sign == "=" and value[:1] not in ("", "[", "("))
-        if (
-            sign in (">=", "<")
-            and own.numeric
-            and own.enum is None
-            and not (own.cuts or name in cut)
-        ):
-            own = replace(own, cuts=cut_points(value.strip(), "`--target`"), suggested=False)
-    own = with_cuts(Schema((own,)), options.cuts).fields[0]
-    wanted = bool(stated and stated.type != "any") or name in labelled or name in cut
-    return Draft(own, wanted, tuple(dict.fromkeys(candidates)))
+def _drafts(layout: Layout, asked: Asked, code_book: Mapping[str, Sequence[str]]) -> list[Draft]:
+    """What the schema and the options state of each column, and else what the votes say."""
+    options, drafts = asked.options, []
+    fields, labelled = stated_fields(layout.names, options)
+    for column in layout.columns:
+        own = fields[name := column.name]
+        stated = own.type != "any" or name in labelled or bool(cuts_of(name, options.cuts))
+        if own.type == "any" and own.enum is None and name not in labelled:
+            own = replace(own, type="string" if column.kind in (None, "text") else str(column.kind))
+        if own.cuts and not own.numeric and own.enum is None:
+            own = replace(own, type="number")
+        if own.numeric and own.decimals is None:
+            own = replace(own, decimals=column.decimals)
+        labels = code_book.get(find_name(name, list(code_book)) or "", ())
+        candidates = [each for each in labels if each not in options.missing]
+        if asked.target and name == _target_of(asked.target, layout.names):
+            sign, value = _CONDITION.findall(asked.target[len(name) :].strip())[0]
+            candidates += [value] * (sign == "=" and value[:1] not in ("", "[", "("))
+            if sign in (">=", "<") and own.numeric and own.enum is None and not own.cuts:
+                own = replace(own, cuts=cut_points(value, "`--target`"), suggested=False)
+        drafts.append(Draft(own, stated, tuple(dict.fromkeys(candidates))))
+    return drafts
 
 
 def _target_of(target: str | None, names: Sequence[str]) -> str | None:
