@@ -48,6 +48,13 @@ def test_a_private_run_finds_the_planted_order_and_no_ones_own_event(schema, tmp
     )
 
 
+def test_a_period_leaves_out_later_events_and_is_part_of_the_guarantee():
+    asked = {"epsilon": 3, "date_order": "dmy", "period": "when=2024-01-13,2024-01-15"}
+    found = vm.find_sequences(log(3000), **COLUMNS, **asked)
+    assert found[0].steps == ("a", "b") and not any("c" in each.steps for each in found)
+    assert "2024-01-15" in str(found.guarantee["provenance"])
+
+
 def test_rare_sequences_do_not_bias_the_common_ones(monkeypatch):
     def quiet(self, counts, *, sensitivity, share=1.0):
         return Noisy(counts, self.sigma(sensitivity, share))
@@ -101,9 +108,10 @@ def test_sites_count_what_one_machine_would(veilmine, tmp_path):
     parts = [log(1500, seed) for seed in range(3)]
     for site, part in zip(sites, parts, strict=True):
         names = [f"{name}{'' if site.name == 'ann' else site.name}" for name in COLUMNS.values()]
+        names[1] = "when"  # A period names its column.
         pyarrow.csv.write_csv(part.rename_columns(names), f"{site.name}.csv")
         columns = dict(zip(COLUMNS, names, strict=True))
-        site.share("log", f"{site.name}.csv", **columns, allow_exact_counts=True)
+        site.share("log", f"{site.name}.csv", **columns, date_order="dmy", allow_exact_counts=True)
     ids = [[f"{at}{each}" for each in part["who"].to_pylist()] for at, part in enumerate(parts)]
     whole = pa.concat_tables(
         part.set_column(0, "who", [own]) for part, own in zip(parts, ids, strict=True)
@@ -113,6 +121,8 @@ def test_sites_count_what_one_machine_would(veilmine, tmp_path):
             stack.enter_context(site.serving())
         exact = sites[0].find("sequences", "log", min_support=0.02, within="5d")
         veilmine("federate sequences ann log --epsilon 2 --top 3 --significant -o private.json")
+        early = sites[0].find("sequences", "log", epsilon=3, period="when=2024-01-13,2024-01-15")
+    assert early[0].steps == ("a", "b") and not any("c" in each.steps for each in early)
     local = vm.find_sequences(whole, **COLUMNS, min_support=0.02, within="5d")
     assert [each[:9] for each in exact] == [each[:9] for each in local]
     private = vm.load("private.json")

@@ -75,7 +75,18 @@ class PrivacyOptions(PersonOptions, LedgerOptions):
             raise InputError("`--person` and `--privacy-unit` both say who is hidden. Give one.")
 
 
-class ReleaseOptions(PersonOptions):
+class PeriodOption(Spec):
+    period: Any = option(
+        None,
+        "COL=FROM,TO",
+        "Read only the rows whose date is from FROM and before TO. Periods that do not overlap "
+        "cost a row or a basket only once.",
+        lambda _, given: Period.parse(given),
+        private=True,
+    )
+
+
+class ReleaseOptions(PeriodOption, PersonOptions):
     """How a private release spends its budget."""
 
     max_items: int | None = option(
@@ -87,14 +98,6 @@ class ReleaseOptions(PersonOptions):
     )
     target: str | None = option(
         None, "COLUMN|ITEM", "Spend most of `--epsilon` on what goes with this."
-    )
-    period: Any = option(
-        None,
-        "COL=FROM,TO",
-        "Read only the rows whose date is from FROM and before TO. Periods that do not overlap "
-        "cost a row or a basket only once.",
-        lambda _, given: Period.parse(given),
-        private=True,
     )
 
 

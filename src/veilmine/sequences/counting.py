@@ -1,4 +1,4 @@
-"""`Counts`: all that is measured of a list of sequences, and how a log gives it exactly."""
+"""`SequenceCounts`: all that is measured of a list of sequences, and how a log gives it exactly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _HOLDERS_AT_ONCE = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class SequenceCounts:
     """Of all the `people`, those who hold each sequence, its prefix, its reverse, and both orders.
 
     Attributes:
@@ -53,6 +53,7 @@ class Counts:
         # Each length is a family. One that was too rare to be listed counts as a p-value of 1.
         tests = np.bincount(lengths)[lengths] if events is None else float(events) ** lengths
         return {
+            "steps": steps,
             "support": shares[:, 0],
             "support_low": support.low,
             "support_high": support.high,
@@ -95,7 +96,7 @@ def reverses_of(steps: Sets) -> Sets:
     return np.where(places >= 0, np.take_along_axis(steps, places, axis=1), PAD)
 
 
-def count_exactly(root: Projection, steps: Sets, expected: Ints | Floats) -> Counts:
+def count_exactly(root: Projection, steps: Sets, expected: Ints | Floats) -> SequenceCounts:
     """The counts of these sequences in the log of an empty prefix.
 
     They are taken so many at a time that the `expected` numbers of holders fit in memory.
@@ -105,7 +106,7 @@ def count_exactly(root: Projection, steps: Sets, expected: Ints | Floats) -> Cou
         counts[:, order[run]] = _counted(root, steps[order[run]])
     held, prefix, reverse, both, gaps = counts
     gaps /= SECOND if root.log.dated else 1
-    return Counts(root.log.people, held, prefix, reverse, both, gaps=gaps)
+    return SequenceCounts(root.log.people, held, prefix, reverse, both, gaps=gaps)
 
 
 def _counted(root: Projection, steps: Sets) -> Floats:

@@ -26,7 +26,7 @@ from veilmine.sequences.kind import EventReading, SequenceSpec
 from veilmine.sequences.listing import listing_of, required_events
 from veilmine.sequences.log import EventLog
 from veilmine.sequences.projection import Projection
-from veilmine.sequences.reading import event_source, gap_of, grouped, read_events
+from veilmine.sequences.reading import event_source, gap_of, read_events
 from veilmine.sequences.results import Sequences
 from veilmine.spec import takes
 
@@ -75,32 +75,32 @@ def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequen
     reading, privacy = reading_like(listed, spec.keywords(EventReading)), None
     if spec.budget is None:
         root, _ = root_like(listed, data, reading)
-        counts = count_exactly(root, listed._steps, listed._figures["support"] * root.log.people)
+        counts = count_exactly(root, listed._steps, listed._values["support"] * root.log.people)
     else:
         from veilmine.sequences.pooled import check_list, pooled_counts
 
         check_list(listed)
         with _noisy_sums(data, reading, spec, "confirm") as sums:
             counts, privacy = pooled_counts(sums, listed, reading)
-    figures = counts.figures(listed._steps, None) | {"earlier_support": listed._figures["support"]}
-    terms = msgspec.structs.replace(listed._terms, people=round(counts.people), confirmed=True)
-    found = replace(listed, _figures=figures, _terms=terms, privacy=privacy, extra={})
+    figures = counts.figures(listed._steps, None) | {"earlier_support": listed._values["support"]}
+    facts = msgspec.structs.replace(listed._facts, people=round(counts.people), confirmed=True)
+    found = replace(listed, _values=figures, _facts=facts, privacy=privacy, extra={})
     return found._taken(np.flatnonzero(figures["significant"] | (not spec.significant)))
 
 
 def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:
     """The options for reading new data: those `given`, and else as the list was found."""
-    terms = listed._terms
-    if terms.hierarchy and given.get("hierarchy") is None:
+    facts = listed._facts
+    if facts.hierarchy and given.get("hierarchy") is None:
         raise InputError("These sequences were found with a `--hierarchy`. Give that again.")
-    columns = dict(zip(("person", "time", "item"), terms.columns or (), strict=False))
-    return EventReading(**{**columns, "level": terms.level, **given})
+    columns = dict(zip(("person", "time", "item"), facts.columns or (), strict=False))
+    return EventReading(**{**columns, "level": facts.level, **given})
 
 
 def root_like(listed: Sequences, data: Any, reading: EventReading) -> tuple[Projection, pa.Array]:
     """The empty prefix in a log whose events are those of the list, and its people's ids."""
     log, ids = _read(data, reading)
-    within, log = gap_of(listed._terms.within, dated=log.dated), log.only(listed._item_names)
+    within, log = gap_of(listed._facts.within, dated=log.dated), log.only(listed._item_names)
     if len(listed) and not len(log.events):
         raise InputError("The data has none of the events of these sequences. Check `--item`.")
     return Projection.of(log, within), ids
@@ -115,7 +115,7 @@ def _read(data: Any, asked: EventReading) -> tuple[EventLog, pa.Array]:
     spelled = Spellings("The events").of(rows)
     if spelled != log.names:
         log = log.replaced({old: [new] for old, new in zip(rows, spelled, strict=True)}, keep=False)
-    return grouped(log, hierarchy), ids
+    return log.grouped(hierarchy), ids
 
 
 @contextmanager
@@ -124,7 +124,12 @@ def _noisy_sums(
 ) -> Iterator[Sums[Source]]:
     assert spec.budget is not None
     given = event_source(data, asked, private=True)
-    unit = Unit("person", given.person)
-    spending = Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger)
+    period = getattr(spec, "period", None)
+    given = replace(given, options=replace(given.options, period=period))
     with opened(given, spec.scheduler, private=True) as source:
-        yield LocalSums.of(source, spending)
+        unit, order = Unit("person", given.person), asked.date_order
+        period = period and replace(period, order=None if order == "ymd" else order)
+        yield LocalSums.of(
+            source,
+            Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger, period=period),
+        )

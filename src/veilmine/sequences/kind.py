@@ -7,7 +7,7 @@ from typing import Any
 
 from veilmine.checks import real_number
 from veilmine.errors import InputError
-from veilmine.guarantee.options import LedgerOptions
+from veilmine.guarantee.options import LedgerOptions, PeriodOption
 from veilmine.io.options import (
     ClusterOptions,
     DateOrder,
@@ -49,7 +49,7 @@ class EventColumns(Spec, heading="Events"):
     item: str | None = option(None, "COL", "The event.")
 
 
-class SequenceSearch(EventColumns, HierarchyOptions, SchemaOption, heading="Search"):
+class SequenceSearch(EventColumns, HierarchyOptions, SchemaOption, PeriodOption, heading="Search"):
     """Which sequences to find, on one machine or across sites."""
 
     within: float | str | timedelta | None = option(

@@ -14,7 +14,7 @@ from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.queries import WHOLE, ItemsetCounts
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.sequences.counting import Counts, hold_events, prefixes_of, reverses_of
+from veilmine.sequences.counting import SequenceCounts, hold_events, prefixes_of, reverses_of
 from veilmine.sequences.growth import MAX_STEPS, too_many
 from veilmine.sequences.kind import PRIVATE_STEPS, SequenceSearch
 from veilmine.sequences.listing import required_events
@@ -36,7 +36,7 @@ def counter_of(sums: Sums[Projection], share: float) -> PatternCounter:
 
 def find_by_levels(
     counter: PatternCounter, names: Sequence[str], asked: SequenceSearch
-) -> tuple[Sets, Counts, int]:
+) -> tuple[Sets, SequenceCounts, int]:
     """The sequences that may be wanted, their counts, and how many events are common."""
     people, top = counter.units, asked.searched
     search = Search(counter, asked.least(people), True, required_events(asked, names))
@@ -73,7 +73,7 @@ def _wanted(search: Search) -> tuple[Sets, Floats, Floats]:
     return steps[kept], counts[kept], np.sqrt(variances[kept])
 
 
-def count_listed(counter: PatternCounter, steps: Sets, sizes: Floats) -> Counts:
+def count_listed(counter: PatternCounter, steps: Sets, sizes: Floats) -> SequenceCounts:
     """Spend the rest on sequences of about these `sizes`, their prefixes and their reverses."""
     lists = np.vstack([steps, prefixes_of(steps), reverses_of(steps)])
     before, sizes = counter.of(lists), np.maximum(np.tile(sizes, 3), 1)
@@ -82,11 +82,11 @@ def count_listed(counter: PatternCounter, steps: Sets, sizes: Floats) -> Counts:
     values, noise, doubts = np.reshape(counter.of(lists), (3, 3, -1))
     held, prefix, reverse = values
     if counter.exact:
-        return Counts(counter.units, held, prefix, reverse, _in_both_orders(counter, steps))
+        return SequenceCounts(counter.units, held, prefix, reverse, _in_both_orders(counter, steps))
     variances = np.vstack(
         [noise + (doubts * values) ** 2, np.full(len(steps), counter.units_sigma**2)]
     )
-    return Counts(counter.units, held, prefix, reverse, variances=variances)
+    return SequenceCounts(counter.units, held, prefix, reverse, variances=variances)
 
 
 def _in_both_orders(counter: PatternCounter, steps: Sets) -> Floats:

@@ -8,9 +8,9 @@ from veilmine.errors import warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import match_name
 from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of
-from veilmine.sequences.counting import Counts
+from veilmine.sequences.counting import SequenceCounts
 from veilmine.sequences.kind import SequenceSearch
-from veilmine.sequences.results import Sequences, Terms
+from veilmine.sequences.results import SequenceFacts, Sequences
 
 _AUDIBLE = 3.0
 """The deviations of its noise by which a count must rise above 0 to be listed."""
@@ -25,7 +25,7 @@ def required_events(asked: SequenceSearch, names: Sequence[str]) -> list[int]:
 def listing_of(
     names: Sequence[str],
     steps: Sets,
-    counts: Counts,
+    counts: SequenceCounts,
     events: int,
     asked: SequenceSearch,
     dated: bool,
@@ -45,7 +45,7 @@ def listing_of(
         least = figures["support"][order[-1]]
     if not len(order):
         warn(_why_none(asked, common, noisy=privacy is not None))
-    terms = Terms(
+    facts = SequenceFacts(
         people=round(counts.people),
         min_support=min(float(least), 1.0),
         within=asked.within if isinstance(asked.within, float | str) else None,
@@ -56,7 +56,7 @@ def listing_of(
         hierarchy=asked.hierarchy is not None,
         level=asked.level,
     )
-    return Sequences(names, steps, figures, terms, privacy)._taken(order)
+    return Sequences(names, figures, facts, privacy)._taken(order)
 
 
 def _why_none(asked: SequenceSearch, common: int, *, noisy: bool) -> str:

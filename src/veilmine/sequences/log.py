@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints, starts_of
+from veilmine.data.hierarchy import Hierarchy
 from veilmine.errors import InputError
 from veilmine.itemsets.sets import runs
 
@@ -67,6 +68,12 @@ class EventLog:
         places = {name: place for place, name in enumerate(names)}
         events = np.array([places.get(name, -1) for name in self.names], np.int32)[self.events]
         return replace(self, names=names, events=events).where(events >= 0)
+
+    def grouped(self, hierarchy: Hierarchy | None) -> "EventLog":
+        """The log with each event joined by its groups, or at a level replaced by one."""
+        if hierarchy is None:
+            return self
+        return self.replaced(hierarchy.replacements, keep=hierarchy.level is None)
 
     def replaced(self, replacements: Mapping[str, Sequence[str]], *, keep: bool) -> "EventLog":
         """Each event as those that stand for it, at its time. With `keep`, others stay."""

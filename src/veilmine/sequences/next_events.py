@@ -38,7 +38,7 @@ def next_events(
     held = pairs(steps, only_open=False)
     begun = np.setdiff1d(pairs(prefixes_of(steps), only_open=True), held, assume_unique=True)
     persons, places = np.divmod(begun, count)
-    order = np.lexsort([-found._figures["confidence"][places], persons])
+    order = np.lexsort([-found._values["confidence"][places], persons])
     persons, events = persons[order], steps[places, lengths_of(steps)[places] - 1][order]
     first = np.sort(np.unique(persons * len(found._item_names) + events, return_index=True)[1])
     persons, events = persons[first], events[first]

@@ -1,9 +1,9 @@
 """Sequences from `Sums` of a source of events: the look, and then the search or a saved list."""
 
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
-import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.data.hierarchy import Hierarchy, read_hierarchy
@@ -22,7 +22,7 @@ from veilmine.privacy.dp.look.items import find_items
 from veilmine.privacy.dp.look.reading import public_schema
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.release import with_options
-from veilmine.sequences.counting import Counts
+from veilmine.sequences.counting import SequenceCounts
 from veilmine.sequences.kind import EventReading, SequenceSearch
 from veilmine.sequences.levels import count_listed, counter_of, find_by_levels
 from veilmine.sequences.listing import listing_of, required_events
@@ -33,7 +33,6 @@ from veilmine.sequences.views import (
     DeclaredEvents,
     EventBaskets,
     EventVotes,
-    GroupedEvents,
     ListedEvents,
     ReadEvents,
 )
@@ -70,10 +69,10 @@ def looked_at(
     options, reader = sums.source.options, sums.view(DeclaredEvents())
     time, item = options.columns
     order = options.date_order if options.date_order in ("dmy", "mdy") else None
-    declared = Layout((ColumnLayout(time, order=order), ColumnLayout(item, as_written=True)))
+    columns = ColumnLayout(time, order=order), ColumnLayout(item, as_written=True)
     votes, sigma = reader.measure(EventVotes(), _VOTES)
     allowance.spent += _VOTES
-    layout = settle(declared, votes, sigma)
+    layout = settle(Layout(columns, in_period=options.period is not None), votes, sigma)
     column = layout.columns[0]
     if column.kind == "text" and votes.reshape(-1, ANSWERS)[1, Cell.TEXT] > NOISE_MARGIN * sigma:
         raise InputError(
@@ -85,10 +84,7 @@ def looked_at(
             column, kind="datetime" if isinstance(within, str) else "number"
         )
     gap_of(within, dated=column.scale is not None)
-    log = reader.view(ReadEvents(column))
-    if hierarchy is not None:
-        log = log.view(GroupedEvents(hierarchy.replacements, hierarchy.level is None))
-    return log, column.scale is not None, layout.units
+    return reader.view(ReadEvents(column, hierarchy)), column.scale is not None, layout.units
 
 
 def _privacy_of(sums: Sums[Source], asked: SequenceSearch) -> Privacy | None:
@@ -111,9 +107,10 @@ def _public_events(
     names = list(public_items(schema, options).names)
     if hierarchy is None:
         return names
-    none = np.empty(0, np.int32)
-    listed = EventLog(names, 0, none, np.empty(0), none)
-    return list(listed.replaced(hierarchy.replacements, keep=hierarchy.level is None).names)
+    groups = (
+        hierarchy.replacements.get(name, [name] * (hierarchy.level is None)) for name in names
+    )
+    return list(dict.fromkeys(chain(*groups)))
 
 
 def check_list(listed: Sequences) -> None:
@@ -127,14 +124,14 @@ def check_list(listed: Sequences) -> None:
 
 def pooled_counts(
     sums: Sums[Source], listed: Sequences, reading: EventReading
-) -> tuple[Counts, Privacy]:
+) -> tuple[SequenceCounts, Privacy]:
     """Spend the whole budget on a saved list. The guarantee covers its earlier figures too."""
-    allowance, within = Allowance(), listed._terms.within
+    allowance, within = Allowance(), listed._facts.within
     log, dated, _ = looked_at(
         sums, allowance, within, read_hierarchy(reading.hierarchy, reading.level)
     )
     events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))
     counter = counter_of(log.view(events), 1 - allowance.spent)
-    counts = count_listed(counter, listed._steps, listed._figures["support"] * counter.units)
+    counts = count_listed(counter, listed._steps, listed._values["support"] * counter.units)
     assert sums.spending is not None and listed.privacy is not None
     return counts, composed(sums.spending.privacy(), listed.privacy)

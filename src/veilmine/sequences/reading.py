@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats, Indexes
-from veilmine.data.hierarchy import Hierarchy
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
 from veilmine.errors import InputError, warn
@@ -121,13 +120,6 @@ def gap_of(within: Any, *, dated: bool) -> float | None:
         if dated
         else "The times are plain numbers, so `--within` must be a number in their unit."
     )
-
-
-def grouped(log: EventLog, hierarchy: Hierarchy | None) -> EventLog:
-    """The log with each event joined by its groups, or at a level replaced by one."""
-    if hierarchy is None:
-        return log
-    return log.replaced(hierarchy.replacements, keep=hierarchy.level is None)
 
 
 def _is_owned(batch: Batch) -> Any:

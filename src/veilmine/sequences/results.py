@@ -1,7 +1,7 @@
 """`Sequences`: the result of `find_sequences`, which is saved, loaded and applied."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, NamedTuple, Self
@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, NamedTuple, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.documents import Fields
-from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.cells import text_array
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.options import RecommendOption
-from veilmine.io.output.result import Result
 from veilmine.io.output.saved import Count, Share
 from veilmine.io.output.writing import Writers
-from veilmine.itemsets.results.exports import with_guarantee
-from veilmine.itemsets.results.tabular import Tabular
+from veilmine.itemsets.results.patterns import Records
+from veilmine.itemsets.results.tabular import rows_of
 from veilmine.itemsets.sets import PAD, Sets, lengths_of, pad_itemsets
 from veilmine.sequences.kind import EventReading, SequenceSearch
 from veilmine.spec import takes
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
-_Steps = Annotated[list[str], msgspec.Meta(min_length=2, max_length=100)]
 
 
 class EventSequence(NamedTuple):
@@ -41,7 +38,7 @@ class EventSequence(NamedTuple):
     time before the last step, in seconds if the times are dates; only exact counts have it.
     """
 
-    steps: tuple[str, ...]
+    steps: Annotated[tuple[str, ...], msgspec.Meta(min_length=2, max_length=100)]
     support: Share
     support_low: Share
     support_high: Share
@@ -54,7 +51,7 @@ class EventSequence(NamedTuple):
     earlier_support: Share | None = None
 
 
-class Terms(msgspec.Struct, frozen=True, kw_only=True):
+class SequenceFacts(msgspec.Struct, frozen=True, kw_only=True):
     """How sequences were counted: all that is needed to count them in other data."""
 
     people: Count
@@ -72,52 +69,23 @@ class _Applying(RecommendOption, EventReading):
     pass
 
 
-class _Saved(msgspec.Struct):
-    sequences: list[dict[str, Any]]
-    sites: list[str] | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Sequences(Tabular, Result):
+class Sequences(Records[EventSequence]):
     """What follows what: a list of `EventSequence`, the commonest first."""
 
-    kind = "sequences"
-    applies_to = "people"
+    kind, applies_to, _record = "sequences", "people", EventSequence
 
-    _item_names: Sequence[str] = field()
-    _steps: Sets
-    _figures: Mapping[str, NDArray[Any]]
-    _terms: Terms
-    privacy: Privacy | None = None
+    _facts: SequenceFacts
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def people(self) -> int:
         """The people that supports are shares of; under noise, a noisy count."""
-        return self._terms.people
+        return self._facts.people
 
     @property
-    def guarantee(self) -> Guarantee | None:
-        """None if there is no formal guarantee."""
-        return guarantee_of(self.privacy)
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __iter__(self) -> Iterator[EventSequence]:
-        yield from self[:]
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if not isinstance(index, slice):
-            return self[(place := range(len(self))[index]) : place + 1][0]
-        columns = {name: self._plain(values) for name, values in self._columns(index).items()}
-        columns["steps"] = [*map(tuple, columns["steps"])]
-        rows = zip(*columns.values(), strict=True)
-        return [EventSequence(**dict(zip(columns, row, strict=True))) for row in rows]
-
-    def to_arrow(self) -> pa.Table:
-        """An Arrow table in which `steps` are lists of strings; its metadata has any guarantee."""
-        return with_guarantee(super().to_arrow(), self.guarantee)
+    def _steps(self) -> Sets:
+        return self._values["steps"]
 
     def to_pandas(self) -> "pd.DataFrame":
         """A frame in which `steps` are tuples."""
@@ -125,17 +93,13 @@ class Sequences(Tabular, Result):
 
     def _taken(self, places: Ints) -> Self:
         """These sequences alone, with no trace of any other event."""
-        figures = {name: values[places] for name, values in self._figures.items()}
         steps = self._steps[places]
         used = np.unique(steps[steps != PAD])
         steps = pad_itemsets(np.searchsorted(used, steps[steps != PAD]), lengths_of(steps))
         names = [self._item_names[at] for at in used.tolist()]
-        return replace(self, _item_names=names, _steps=steps, _figures=figures)
-
-    def _columns(self, part: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        return {
-            name: values[part] for name, values in {"steps": self._steps, **self._figures}.items()
-        }
+        return replace(
+            self, _item_names=names, _values=rows_of(self._values, places) | {"steps": steps}
+        )
 
     def _readable(self, part: slice = slice(None)) -> pa.Table:
         found: list[EventSequence] = self[part]
@@ -153,22 +117,24 @@ class Sequences(Tabular, Result):
             "significant": ["yes" if each.significant else "no" for each in found],
             "median_gap": [self._gap_text(each.median_gap) for each in found],
         }
-        shown = [name for name in columns if name in self._columns()]
+        shown = [name for name in columns if name in self._values]
         names = [name.removesuffix("_support").replace("_", " ") for name in shown]
         return pa.Table.from_arrays([text_array(columns[name]) for name in shown], names=names)
 
     def _gap_text(self, gap: float | None) -> str:
-        if gap is None or not self._terms.dated:
-            return "" if gap is None else f"{gap:.4g}"
+        if gap is None or math.isnan(gap):
+            return ""
+        if not self._facts.dated:
+            return f"{gap:.4g}"
         unit, size = next((each for each in _UNITS if gap >= each[1]), _UNITS[-1])
         return f"{round(gap / size, 1) or gap:g} {unit}"
 
     def _scope(self) -> str:
-        terms, count = self._terms, len(self)
-        gap = f"{terms.within:g}" if isinstance(terms.within, float) else terms.within
+        facts, count = self._facts, len(self)
+        gap = f"{facts.within:g}" if isinstance(facts.within, float) else facts.within
         return (
-            f"{count:,} {'listed ' * terms.confirmed}sequence{'s' * (count != 1)}"
-            + f" with support >= {terms.min_support:.4g}" * (not terms.confirmed and count > 0)
+            f"{count:,} {'listed ' * facts.confirmed}sequence{'s' * (count != 1)}"
+            + f" with support >= {facts.min_support:.4g}" * (not facts.confirmed and count > 0)
             + f", each step within {gap} of the one before" * (gap is not None)
             + f", among {'about ' * bool(self.privacy)}{self.people:,} people."
         )
@@ -178,27 +144,27 @@ class Sequences(Tabular, Result):
         return "\n".join([self._scope(), *([self.privacy.summary] if self.privacy else []), notes])
 
     def _fields(self) -> Fields:
-        terms = msgspec.json.decode(msgspec.json.encode(self._terms))
-        return {**terms, **self.extra, "sequences": self._plain_rows()}
+        facts = msgspec.json.decode(msgspec.json.encode(self._facts))
+        return {**facts, **self.extra, "sequences": self._plain_rows()}
 
     @classmethod
     def _restore(cls, fields: Fields) -> Self:
-        terms, saved = msgspec.convert(fields, Terms), msgspec.convert(fields, _Saved)
-        SequenceSearch(within=terms.within)
-        steps = [msgspec.convert(row["steps"], _Steps) for row in saved.sequences]
-        places = {name: at for at, name in enumerate(dict.fromkeys(chain(*steps)))}
-        flat = np.array([places[name] for name in chain(*steps)], np.int32)
-        figures = {
-            name: np.array(
-                msgspec.convert([row[name] for row in saved.sequences], list[kind]),  # type: ignore[valid-type]
-                np.bool_ if kind is bool else np.float64,
-            )
-            for name, kind in list(EventSequence.__annotations__.items())[1:]
-            if name not in EventSequence._field_defaults or any(name in r for r in saved.sequences)
-        }
-        padded = pad_itemsets(flat, np.array([*map(len, steps)], np.int64))
-        extra = {"sites": saved.sites} if saved.sites else {}
-        return cls(list(places), padded, figures, terms, Privacy.of(fields["guarantee"]), extra)
+        facts = msgspec.convert(fields, SequenceFacts)
+        SequenceSearch(within=facts.within)
+        saved = [tuple(EventSequence(**row)) for row in fields["sequences"]]
+        rows = msgspec.convert(saved, list[EventSequence])
+        names, steps = np.unique(
+            np.array([*chain(*(row.steps for row in rows))], object), return_inverse=True
+        )
+        columns = {"steps": pad_itemsets(steps, np.array([len(row.steps) for row in rows], int))}
+        for name in EventSequence._fields[1:]:
+            if name not in EventSequence._field_defaults or any(
+                name in own for own in fields["sequences"]
+            ):
+                kind = bool if name == "significant" else float
+                columns[name] = np.array([getattr(row, name) for row in rows], kind)
+        extra = {"sites": fields["sites"]} if fields.get("sites") else {}
+        return cls(names.tolist(), columns, facts, Privacy.of(fields["guarantee"]), extra)
 
     def _writers(self) -> Writers:
         return {"spmf": self._write_spmf}
@@ -210,7 +176,7 @@ class Sequences(Tabular, Result):
         if not all(name.isascii() and name.isdecimal() for name in codes.values()):
             lines += [f"@ITEM={at + 1}={name}" for at, name in codes.items()]
             codes = {at: str(at + 1) for at in codes}
-        for steps, support in zip(self._steps.tolist(), self._figures["support"], strict=True):
+        for steps, support in zip(self._steps.tolist(), self._values["support"], strict=True):
             written = "".join(f"{codes[at]} -1 " for at in steps if at != PAD)
             lines.append(f"{written}#SUP: {math.floor(support * self.people + 0.5)}")
         file.write("".join(f"{escape_controls(line)}\n" for line in lines).encode())

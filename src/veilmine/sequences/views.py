@@ -7,6 +7,7 @@ import numpy as np
 
 from veilmine._runtime.arrays import Indexes, Ints
 from veilmine.data.declared import declare
+from veilmine.data.hierarchy import Hierarchy
 from veilmine.data.rows import SparseRows
 from veilmine.data.sums import Bounded, Source, SumQuery, View
 from veilmine.data.tally import BasketTally
@@ -59,9 +60,11 @@ class ReadEvents(View[Reader, EventLog]):
     """The log, by what the votes say of the `time`. If nothing, each is a number or else a date."""
 
     time: ColumnLayout
+    hierarchy: Hierarchy | None
 
     def fits(self, units: Reader) -> bool:
-        return len(units.layout.columns) == 2
+        groups = self.hierarchy.replacements.values() if self.hierarchy else ()
+        return len(units.layout.columns) == 2 and all(len(own) <= _MOST_GROUPS for own in groups)
 
     def apply(self, units: Reader) -> EventLog:
         time, item = units.layout.columns
@@ -71,21 +74,7 @@ class ReadEvents(View[Reader, EventLog]):
         for batch, own in zip(batches, times if time.kind == "text" else (), strict=False):
             dates = times_of(batch.rows.column(0), Scale("datetime", time.order))
             np.copyto(own, dates, where=np.isnan(own))
-        return log_of(batches, times, dated=time.scale is not None)[0]
-
-
-@dataclass(frozen=True)
-class GroupedEvents(View[EventLog, EventLog]):
-    """`EventLog.replaced`, by a public hierarchy."""
-
-    replacements: dict[str, list[str]]
-    keep: bool
-
-    def fits(self, units: EventLog) -> bool:
-        return all(len(groups) <= _MOST_GROUPS for groups in self.replacements.values())
-
-    def apply(self, units: EventLog) -> EventLog:
-        return units.replaced(self.replacements, keep=self.keep)
+        return log_of(batches, times, dated=time.scale is not None)[0].grouped(self.hierarchy)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 Mined, confirmed and loaded patterns differ only in their columns and their heading.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -50,15 +51,55 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Patterns(Tabular, Result, Generic[T]):
-    """What itemsets and rules have in common."""
+class Records(Tabular, Result, Generic[T]):
+    """A result whose columns also read as a list of named tuples."""
 
     _record: ClassVar[Any]
 
     _item_names: Sequence[str] = field()
     _values: Columns
-    _facts: Facts
+    _facts: Any
     privacy: Privacy | None
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """That of the private run or release; None if there is no formal guarantee."""
+        return guarantee_of(self.privacy)
+
+    def __len__(self) -> int:
+        return len(self._values["support"])
+
+    def __iter__(self) -> Iterator[T]:
+        for start in range(0, len(self), 1 << 14):
+            yield from self[start : start + (1 << 14)]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return self[(place := range(len(self))[index]) : place + 1][0]
+
+        def cells(name: str) -> Iterable[Any]:
+            if name not in self._values:
+                return repeat(None)
+            own = self._values[name][index]
+            if own.ndim == 2:
+                return map(tuple, self._names(own))
+            return self._plain(own) if name in self._record._field_defaults else own.tolist()
+
+        return list(map(self._record, *map(cells, self._record._fields)))
+
+    def to_arrow(self) -> pa.Table:
+        """An Arrow table in which patterns are lists of strings; its metadata has any guarantee."""
+        return with_guarantee(super().to_arrow(), self.guarantee)
+
+    def _columns(self, part: slice = slice(None)) -> Columns:
+        return rows_of(self._values, part)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Patterns(Records[T]):
+    """What itemsets and rules have in common."""
+
+    _facts: Facts
     _lead: str
     """The first sentence of the heading, which the `_notes` on its figures end."""
     _notes: Sequence[str]
@@ -78,29 +119,6 @@ class Patterns(Tabular, Result, Generic[T]):
         return self._facts.min_support
 
     @property
-    def guarantee(self) -> Guarantee | None:
-        """That of the release that was mined; None if there is no formal guarantee."""
-        return guarantee_of(self.privacy)
-
-    def __len__(self) -> int:
-        return len(self._values["support"])
-
-    def __iter__(self) -> Iterator[T]:
-        for start in range(0, len(self), 1 << 14):
-            yield from self[start : start + (1 << 14)]
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if not isinstance(index, slice):
-            return self[(place := range(len(self))[index]) : place + 1][0]
-        columns = (self._values[name][index] for name in self._record._fields)
-        cells = (map(tuple, self._names(own)) if own.ndim == 2 else own.tolist() for own in columns)
-        return list(map(self._record, *cells))
-
-    def to_arrow(self) -> pa.Table:
-        """An Arrow table in which itemsets are lists of strings; its metadata has any guarantee."""
-        return with_guarantee(super().to_arrow(), self.guarantee)
-
-    @property
     def _exact(self) -> bool:
         """Whether the figures were counted in rows, without noise."""
         return self._facts.counted and self.privacy is None
@@ -113,9 +131,6 @@ class Patterns(Tabular, Result, Generic[T]):
     def _shares(self) -> Floats:
         """As `[pattern, event]`: the support, and for a rule that of each side too."""
         return self._values["support"][:, None]
-
-    def _columns(self, part: slice = slice(None)) -> Columns:
-        return rows_of(self._values, part)
 
     def _shown_columns(self, part: slice) -> Columns:
         return self._columns(part) | (self._unsaved(part) if self._unsaved else {})
