@@ -38,7 +38,7 @@ def test_every_figure_is_that_of_the_definition(rows, least, within, at_once):
     people = naive.events_by_person(rows)
     expected = naive.sequences(people, least, 4, within)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("veilmine.sequences.projection._ENTRIES_AT_ONCE", at_once)
+        patch.setattr("veilmine.itemsets.prefixes.projection._ENTRIES_AT_ONCE", at_once)
         found = find(rows, min_count=least, max_len=4, within=within)
     order = sorted(expected, key=lambda steps: (-len(expected[steps]), len(steps), steps))
     assert [each.steps for each in found] == order and found.people == len(people)

@@ -10,10 +10,9 @@ import pytest
 
 import veilmine as vm
 from veilmine.federation.demo import local_sites
+from veilmine.itemsets.prefixes.log import EventLog
+from veilmine.itemsets.prefixes.projection import Projection
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
-from veilmine.sequences.log import EventLog
-from veilmine.sequences.projection import Projection
-from veilmine.sequences.views import HeldSequences
 
 COLUMNS = {"person": "who", "time": "when", "item": "what"}
 SCHEMA = {"fields": [{"name": "what", "constraints": {"enum": [*"abcde"]}}]}
@@ -98,8 +97,8 @@ def test_a_look_that_cannot_read_the_times_keeps_most_of_the_budget(tmp_path):
 def test_a_site_refuses_steps_that_its_kernels_could_not_take(steps):
     none = np.empty(0, np.int32)
     root = Projection.of(EventLog(["a", "b"], 0, none, np.empty(0), none), None)
-    assert HeldSequences(np.array([[0, 1], [1, -1]], np.int32)).fits(root)
-    assert not HeldSequences(np.array(steps, np.int32)).fits(root)
+    assert root.fits(np.array([[0, 1], [1, -1]], np.int32))
+    assert not root.fits(np.array(steps, np.int32))
 
 
 @pytest.mark.slow

@@ -11,9 +11,9 @@ from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.density.uncertainty.intervals import Figures
 from veilmine.io.times.durations import SECOND
+from veilmine.itemsets.prefixes.projection import Projection
 from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of, runs
 from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE, step_up
-from veilmine.sequences.projection import Projection
 
 _HOLDERS_AT_ONCE = 1 << 25
 

@@ -18,14 +18,14 @@ from veilmine.errors import InputError
 from veilmine.guarantee.options import LedgerOptions
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.labels import Spellings
+from veilmine.itemsets.prefixes.log import EventLog
+from veilmine.itemsets.prefixes.projection import Projection
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
 from veilmine.sequences.counting import count_exactly
 from veilmine.sequences.growth import Growth
 from veilmine.sequences.kind import EventReading, SequenceSpec
 from veilmine.sequences.listing import listing_of, required_events
-from veilmine.sequences.log import EventLog
-from veilmine.sequences.projection import Projection
 from veilmine.sequences.reading import event_source, gap_of, read_events
 from veilmine.sequences.results import Sequences
 from veilmine.spec import takes

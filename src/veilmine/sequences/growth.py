@@ -9,12 +9,11 @@ import numpy as np
 from veilmine._runtime.arrays import Ints
 from veilmine._runtime.threads import parallel_map
 from veilmine.errors import InputError
+from veilmine.itemsets.prefixes.projection import MAX_STEPS, Projection
 from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of, stack_counted
 from veilmine.sequences.counting import hold_events
-from veilmine.sequences.projection import Projection
 
 MAX_SEQUENCES = 1_000_000
-MAX_STEPS = 100
 _LEAST_WORK, _WORK_AN_ENTRY = 50_000_000, 500
 """The counts of all sequences may add up to the first, or to the second for each event of a log."""
 

@@ -1,6 +1,6 @@
 """The search through `Sums`, one length at a time: under noise, across sites, or both.
 
-A person's held sequences are a basket, so the search of private baskets serves.
+It is the search of private baskets, with candidates and shares of the budget to suit sequences.
 """
 
 from collections.abc import Sequence
@@ -9,27 +9,28 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine._runtime.arrays import Floats
+from veilmine.itemsets.prefixes.projection import MAX_STEPS
 from veilmine.itemsets.sets import PAD, Sets, lengths_of, stack
 from veilmine.privacy.dp.baskets.counting import PatternCounter
-from veilmine.privacy.dp.baskets.queries import WHOLE, ItemsetCounts
+from veilmine.privacy.dp.baskets.holdings import WeightedLog
 from veilmine.privacy.dp.baskets.search import Search
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.sequences.counting import SequenceCounts, hold_events, prefixes_of, reverses_of
-from veilmine.sequences.growth import MAX_STEPS, too_many
+from veilmine.sequences.growth import too_many
 from veilmine.sequences.kind import PRIVATE_STEPS, SequenceSearch
 from veilmine.sequences.listing import required_events
-from veilmine.sequences.projection import Projection
-from veilmine.sequences.views import MAX_ASKED, HeldSequences
+from veilmine.sequences.views import SequenceTotals
 
 # Each is a share of what is left at its turn. The rest counts the likeliest sequences again.
 _PEOPLE, _EVENTS, _LIKELY, _UNLIKELY, _LONGER = 0.01, 0.04, 0.16, 0.05, 0.1
 _MOST_LIKELY, _MOST_UNLIKELY, _MOST_AGAIN = 1_500, 20_000, 2_000
+MAX_ASKED = 100_000
+"""The most sequences that sites count at once without noise."""
 
 
-def counter_of(sums: Sums[Projection], share: float) -> PatternCounter:
+def counter_of(sums: Sums[WeightedLog], share: float) -> PatternCounter:
     """What counts sequences with a `share` of the budget, once it has counted the people."""
-    events = sums.view(HeldSequences(None))
-    counter = PatternCounter(events, share, view=lambda steps: sums.view(HeldSequences(steps)))
+    counter = PatternCounter(sums, share, ordered=True)
     counter.count_units(_PEOPLE)
     return counter
 
@@ -39,7 +40,7 @@ def find_by_levels(
 ) -> tuple[Sets, SequenceCounts, int]:
     """The sequences that may be wanted, their counts, and how many events are common."""
     people, top = counter.units, asked.searched
-    search = Search(counter, asked.least(people), True, required_events(asked, names))
+    search = Search(counter, asked.least(people), required_events(asked, names))
     search.count_items(len(names), _EVENTS, max(search.lowest, people / 50))
     longest = asked.max_len or (MAX_STEPS if counter.exact else PRIVATE_STEPS)
     # The likeliest pairs are counted apart: people who hold many others would be scaled down.
@@ -56,9 +57,11 @@ def find_by_levels(
             search.lowest = max(asked.least(people), np.sort(counts)[-top])
     steps, counts, sigmas = _wanted(search)
     near = np.flatnonzero(counts + 2 * sigmas >= search.lowest)
-    most = len(near) if counter.exact else min(2 * (top or _MOST_AGAIN) + 10, _MOST_AGAIN)
-    near = near[np.argsort(-(counts + sigmas)[near], stable=True)[:most]]
     events = int((search.levels[0].counts >= search.lowest).sum())
+    if counter.exact:
+        return steps[near], _exact_counts(counter, steps[near]), events
+    most = min(2 * (top or _MOST_AGAIN) + 10, _MOST_AGAIN)
+    near = near[np.argsort(-(counts + sigmas)[near], stable=True)[:most]]
     found = count_listed(counter, steps[near], counts[near])
     search.settle()
     found = replace(found, believed=_wanted(search)[1][near])
@@ -81,22 +84,15 @@ def count_listed(counter: PatternCounter, steps: Sets, sizes: Floats) -> Sequenc
     counter.count_again(lists, sizes, 1.0, sizes.min(initial=counter.units))
     values, noise, doubts = np.reshape(counter.of(lists), (3, 3, -1))
     held, prefix, reverse = values
-    if counter.exact:
-        return SequenceCounts(counter.units, held, prefix, reverse, _in_both_orders(counter, steps))
     variances = np.vstack(
         [noise + (doubts * values) ** 2, np.full(len(steps), counter.units_sigma**2)]
     )
     return SequenceCounts(counter.units, held, prefix, reverse, variances=variances)
 
 
-def _in_both_orders(counter: PatternCounter, steps: Sets) -> Floats:
-    assert counter.view is not None
-    both = np.zeros(len(steps))
-    for start in range(0, len(steps), MAX_ASKED // 2):
-        own = steps[start : start + MAX_ASKED // 2]
-        held = counter.view(np.vstack([own, reverses_of(own)]))
-        pairs = np.arange(2 * len(own), dtype=np.int32).reshape(2, -1).T.copy()
-        both[start : start + len(own)] = (
-            held.measure(ItemsetCounts(pairs, len(own)), 1).values / WHOLE
-        )
-    return both
+def _exact_counts(counter: PatternCounter, steps: Sets) -> SequenceCounts:
+    totals = [
+        counter.sums.measure(SequenceTotals(steps[start:][:MAX_ASKED]), 1).values.reshape(4, -1)
+        for start in range(0, len(steps), MAX_ASKED)
+    ]
+    return SequenceCounts(counter.units, *np.hstack([np.empty((4, 0)), *totals]))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
-from veilmine.itemsets.sets import lengths_of, runs
+from veilmine.itemsets.sets import lengths_of
 from veilmine.sequences.counting import prefixes_of
 from veilmine.sequences.finding import reading_like, root_like
 from veilmine.sequences.results import Sequences
@@ -30,10 +30,8 @@ def next_events(
 
     def pairs(sets: Any, *, only_open: bool) -> Ints:
         """`person * count + sequence`, in rising order."""
-        holders = root.holders(sets)
-        places, entries = runs(holders.starts, holders.stops)
-        keys = holders.persons[entries].astype(np.int64) * count + places
-        return np.sort(keys[holders.open[entries]] if only_open else keys)
+        places, persons = root.holders(sets).pairs(only_open=only_open)
+        return np.sort(persons * count + places)
 
     held = pairs(steps, only_open=False)
     begun = np.setdiff1d(pairs(prefixes_of(steps), only_open=True), held, assume_unique=True)

@@ -16,6 +16,7 @@ from veilmine.io.layout.columns import Cell
 from veilmine.io.layout.layout import ANSWERS, NOISE_MARGIN, ColumnLayout, Layout
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
+from veilmine.itemsets.prefixes.log import EventLog
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.items import find_items
@@ -26,7 +27,6 @@ from veilmine.sequences.counting import SequenceCounts
 from veilmine.sequences.kind import EventReading, SequenceSearch
 from veilmine.sequences.levels import count_listed, counter_of, find_by_levels
 from veilmine.sequences.listing import listing_of, required_events
-from veilmine.sequences.log import EventLog
 from veilmine.sequences.reading import gap_of
 from veilmine.sequences.results import Sequences
 from veilmine.sequences.views import (

@@ -26,9 +26,9 @@ from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import SECOND, parse_duration
 from veilmine.io.times.scales import Scale
+from veilmine.itemsets.prefixes.log import EventLog
 from veilmine.sequences.kind import EventReading
 from veilmine.sequences.listed import COLUMNS, listed_events
-from veilmine.sequences.log import EventLog
 
 
 def event_source(data: Any, asked: EventReading, *, private: bool = False) -> Source:

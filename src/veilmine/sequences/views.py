@@ -9,7 +9,7 @@ from veilmine._runtime.arrays import Indexes, Ints
 from veilmine.data.declared import declare
 from veilmine.data.hierarchy import Hierarchy
 from veilmine.data.rows import SparseRows
-from veilmine.data.sums import Bounded, Source, SumQuery, View
+from veilmine.data.sums import Bounded, ExactQuery, Source, SumQuery, View
 from veilmine.data.tally import BasketTally
 from veilmine.io.cells import text_array
 from veilmine.io.labels import places_in_any_case
@@ -17,15 +17,14 @@ from veilmine.io.layout.held import held_reader
 from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.layout.reader import Reader
 from veilmine.io.times.scales import Scale
-from veilmine.itemsets.sets import PAD, runs, singles
+from veilmine.itemsets.prefixes.log import EventLog
+from veilmine.itemsets.prefixes.projection import Projection
+from veilmine.itemsets.sets import lengths_of
+from veilmine.privacy.dp.baskets.holdings import WeightedLog
 from veilmine.privacy.dp.bounded_rows import OwnedRows
-from veilmine.sequences.growth import MAX_STEPS
-from veilmine.sequences.log import EventLog
-from veilmine.sequences.projection import Projection
+from veilmine.sequences.counting import count_exactly
 from veilmine.sequences.reading import log_of, times_of
 
-MAX_ASKED = 100_000
-"""The most sequences that one view may list."""
 _MOST_GROUPS = 100
 
 
@@ -91,7 +90,7 @@ class EventBaskets(View[EventLog, OwnedRows]):
 
 
 @dataclass(frozen=True)
-class ListedEvents(View[EventLog, Projection]):
+class ListedEvents(View[EventLog, WeightedLog]):
     """The log of the public `names`, in which steps may be `within` so much of each other."""
 
     names: tuple[str, ...]
@@ -100,29 +99,22 @@ class ListedEvents(View[EventLog, Projection]):
     def fits(self, units: EventLog) -> bool:
         return self.within is None or self.within > 0
 
-    def apply(self, units: EventLog) -> Projection:
+    def apply(self, units: EventLog) -> WeightedLog:
         events = places_in_any_case(text_array(units.names), self.names)[units.events]
         log = replace(units, names=self.names, events=events.astype(np.int32))
-        return Projection.of(log.where(events >= 0), self.within)
+        root = Projection.of(log.where(events >= 0), self.within)
+        return WeightedLog(root, np.ones(log.people, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
-class HeldSequences(View[Projection, SparseRows]):
-    """Each person as a basket of the places of those `steps` that they hold; if none, events."""
+class SequenceTotals(ExactQuery[WeightedLog]):
+    """Those who hold each of the `steps`, its prefix, its reverse, and both orders."""
 
-    steps: Indexes | None
+    steps: Indexes
 
-    def fits(self, units: Projection) -> bool:
-        if (steps := self.steps) is None:
-            return True
-        if steps.ndim != 2 or not (0 < len(steps) <= MAX_ASKED and 0 < steps.shape[1] <= MAX_STEPS):
-            return False
-        padded = np.all((steps[:, :-1] >= 0) | (steps[:, 1:] == PAD)) and steps[:, 0].min() >= 0
-        return bool(padded and steps.min() >= PAD and steps.max() < len(units.log.names))
+    def fits(self, rows: WeightedLog) -> bool:
+        return rows.root.fits(self.steps) and bool(lengths_of(self.steps).min() > 1)
 
-    def apply(self, units: Projection) -> SparseRows:
-        steps = singles(np.arange(len(units.log.names))) if self.steps is None else self.steps
-        holders, ones = units.holders(steps), np.ones(units.log.people, np.int64)
-        places, entries = runs(holders.starts, holders.stops)
-        persons = holders.persons[entries].astype(np.int64)
-        return SparseRows.of_pairs(persons, places, len(steps), ones)
+    def total(self, rows: WeightedLog) -> Ints:
+        found = count_exactly(rows.root, self.steps, np.full(len(self.steps), len(rows.weights)))
+        return np.array([found.held, found.prefix, found.reverse, found.both], np.int64).ravel()

@@ -24,7 +24,7 @@ from veilmine.federation.runs.portable import plain
 from veilmine.federation.store.folder import Folder
 from veilmine.io.layout.layout import ColumnLayout, Layout
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.baskets.queries import BasketCount, HeldHistogram
+from veilmine.privacy.dp.baskets.queries import AsLog, HeldHistogram, UnitCount
 from veilmine.privacy.dp.look.reading import ReadCells
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
@@ -140,8 +140,8 @@ def test_a_round_out_of_order_is_refused(tmp_path, skipped):
     [
         (TreeRows(TABLE, 8), CodeTotals(), "no noise could hide"),
         (ReadCells(LAYOUT, TABLE, 2), PAIR, "does not fit"),
-        (ReadCells(Layout(baskets=True), TABLE, 1), BasketCount(), "does not fit"),
-        (CodedRows(DOMAIN, TABLE, 1), BasketCount(), "does not fit"),
+        (ReadCells(Layout(baskets=True), TABLE, 1), UnitCount(), "does not fit"),
+        (CodedRows(DOMAIN, TABLE, 1), UnitCount(), "does not fit"),
         (CodedRows(DOMAIN, TABLE, 1), DOMAIN, "does not know"),
     ],
     ids=["exact", "more rows than a unit has", "a table as baskets", "of baskets", "no query"],
@@ -153,10 +153,11 @@ def test_a_question_that_noise_would_not_cover_is_refused(tmp_path, view, query,
     assert run.vectors_of("bob") == run.charges_of("bob") == 0
 
 
-def test_an_itemset_whose_items_do_not_rise_is_refused(tmp_path):
-    query = HeldHistogram(np.array([[1, 0]], np.int32))
+def test_an_itemset_of_an_unknown_item_is_refused(tmp_path):
+    run = Run(tmp_path, BASKETS, ITEMS, honest=False)
+    query = HeldHistogram(np.array([[1, 3]], np.int32))
     with pytest.raises(vm.RefusedError, match="does not fit"):
-        Run(tmp_path, BASKETS, ITEMS, honest=False).ask(0.5, query)
+        run.total(messages.Question((run.view, plain(AsLog())), plain(query), 0.5))
 
 
 @pytest.mark.parametrize(

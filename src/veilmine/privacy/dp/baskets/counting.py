@@ -1,17 +1,16 @@
 """Noisy counts of patterns: choose the bound on a unit, count, and make up for the lost weight."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Floats
-from veilmine.data.rows import SparseRows
 from veilmine.density.uncertainty.intervals import Z
-from veilmine.itemsets.sets import Sets, distinct, lengths_of, singles
-from veilmine.privacy.dp.baskets.queries import WHOLE, BasketCount, HeldHistogram, ItemsetCounts
+from veilmine.itemsets.sets import Sets, distinct, lengths_of
+from veilmine.privacy.dp.baskets.holdings import WeightedLog
+from veilmine.privacy.dp.baskets.queries import WHOLE, HeldHistogram, PatternCounts, UnitCount
 from veilmine.privacy.dp.noisy_sums import NoisySums
 
 _HISTOGRAM_SHARE = 0.15
@@ -40,16 +39,16 @@ class PatternCounter:
     Each `part` that is spent is a share of what is left at its turn.
 
     Attributes:
-        view: If patterns are not itemsets, gives each unit as the basket of those that it holds.
+        ordered: Whether patterns are sequences, and not itemsets.
         units: Their noisy number, once `count_units` has run, with its deviation `units_sigma`.
         first_bound: On a unit's squared length, when items were first counted.
     """
 
-    sums: NoisySums[SparseRows]
+    sums: NoisySums[WeightedLog]
     left: float
     max_items: int | None = None
     by_person: bool = False
-    view: Callable[[Sets], NoisySums[SparseRows]] | None = None
+    ordered: bool = False
     first_bound: float = 0.0
     units: float = 1.0
     units_sigma: float = 0.0
@@ -60,7 +59,7 @@ class PatternCounter:
         return not self.sums.sigma(1.0)
 
     def count_units(self, part: float) -> None:
-        (units,), self.units_sigma = self.sums.measure(BasketCount(), self._take(part))
+        (units,), self.units_sigma = self.sums.measure(UnitCount(), self._take(part))
         self.units = max(float(units), 1.0)
 
     def of(self, sets: Sets) -> NoisyCounts:
@@ -85,14 +84,13 @@ class PatternCounter:
         bound, which suits rare ones, would bias the common ones.
         """
         first = distinct(sets)
-        first = first[self.uncounted(sets[first])] if self.exact else first
         sets, sizes = sets[first], np.maximum(sizes[first], lowest)
         classes = np.column_stack([lengths_of(sets), np.log(sizes / lowest) // np.log(_SIZE_CLASS)])
         classes, groups, members = np.unique(
             classes, axis=0, return_inverse=True, return_counts=True
         )
         # Single events are only the bases of the confidences of sequences.
-        weights = np.sqrt(members) / np.where((classes[:, 0] == 1) & (self.view is not None), 4, 1)
+        weights = np.sqrt(members) / np.where((classes[:, 0] == 1) & self.ordered, 4, 1)
         weights *= part / weights.sum()
         for at, weight in enumerate(weights):
             own = sets[groups == at]
@@ -106,8 +104,6 @@ class PatternCounter:
 
     def _measured(self, sets: Sets, share: float, squared_size: float) -> NoisyCounts:
         sums, (count, length) = self.sums, sets.shape
-        if self.view is not None and length > 1:
-            sums, sets = self.view(sets), singles(np.arange(count))
         most = count if self.max_items is None else max(math.comb(self.max_items, length), 1)
         stated = self.max_items is not None and length == 1
         bound, kept, doubt = float(count), 1.0, 0.0
@@ -124,7 +120,7 @@ class PatternCounter:
             best = np.argmin(bounds * (sums.sigma(share) / shares) ** 2 + doubts**2 * squared_size)
             bound, kept, doubt = float(bounds[best]), shares[best], doubts[best]
         self.first_bound = self.first_bound or bound
-        values, sigma = sums.measure(ItemsetCounts(sets, bound), share)
+        values, sigma = sums.measure(PatternCounts(sets, bound), share)
         scale = np.full(count, WHOLE * kept)
         return NoisyCounts(values / scale, (sigma / scale) ** 2, np.full(count, doubt))
 

@@ -45,7 +45,13 @@ def is_dense(search: Search) -> bool:
 
 
 def dense_density(
-    search: Search, domain: Domain, columns: Ints, settings: Settings, aimed: bool, max_rows: int
+    sums: NoisySums[SparseRows],
+    search: Search,
+    domain: Domain,
+    columns: Ints,
+    settings: Settings,
+    aimed: bool,
+    max_rows: int,
 ) -> tuple[Density, float]:
     """Spend what is left, and return the density and its support error.
 
@@ -53,7 +59,7 @@ def dense_density(
     """
     joint = columns[:MAX_JOINT_ITEMS].tolist()
     density, error, _ = private_table(
-        _TableSums(search.counter.sums, tuple(joint)),
+        _TableSums(sums, tuple(joint)),
         Domain.of_items(list(domain.names[: len(joint)])),
         settings,
         aim=Aim(0, (PRESENT,)) if aimed else None,

@@ -11,12 +11,12 @@ from itertools import combinations
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
+from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine._runtime.compiled import kernel
-from veilmine.data.rows import SparseRows, stacked
+from veilmine.data.rows import SparseRows
 from veilmine.density.fitted_baskets import TOTAL_WEIGHT, picked, rising
 from veilmine.density.query.expansion import apportion
-from veilmine.privacy.dp.baskets.holdings import holdings
+from veilmine.itemsets.prefixes.projection import Projection
 
 # An itemset at the lowest support lies in about so many baskets.
 _HOLDERS = 600
@@ -47,23 +47,14 @@ def redrawn(
     return rising(picked(rows, np.searchsorted(np.cumsum(chances)[:-1] / chances.sum(), marks)))
 
 
-def raked(rows: SparseRows, sets: Indexes, supports: Floats, deviations: Floats) -> SparseRows:
-    """The baskets, with weights that give the `sets` these supports as far as they agree."""
-    held = stacked(list(holdings(rows, sets)))
-    assert isinstance(held, SparseRows)
-    starts = starts_of(np.bincount(held.items, minlength=len(sets)))
-    holders = held.owners.astype(np.int32)[np.argsort(held.items, stable=True)]
-    weights = np.full(len(rows), 1 / len(rows))
-    _rake(starts, holders, supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
-    return rows.reweighted(apportion(weights, TOTAL_WEIGHT))
-
-
-def supports_in(rows: SparseRows, sets: Indexes) -> Floats:
-    """The support of each of the `sets` in weighted baskets."""
-    counts = np.zeros(len(sets))
-    for held in holdings(rows, sets):
-        counts += np.bincount(held.items, held.weights[held.owners], len(sets))
-    return counts / float(rows.weights.sum())
+def raked(
+    rows: SparseRows, sets: Indexes, supports: Floats, deviations: Floats
+) -> tuple[SparseRows, Floats]:
+    """The baskets, weighted to give the `sets` these supports where they agree; and theirs."""
+    held, weights = Projection.of_baskets(rows).holders(sets), np.full(len(rows), 1 / len(rows))
+    _rake(*held[:3], supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
+    whole = apportion(weights, TOTAL_WEIGHT)
+    return rows.reweighted(whole), held.shares(whole)
 
 
 def _enough(supports: Floats, lowest: float) -> int:
@@ -100,6 +91,7 @@ def _draw_baskets(
 @kernel
 def _rake(
     starts: Ints,
+    stops: Ints,
     holders: Indexes,
     supports: Floats,
     slacks: Floats,
@@ -111,7 +103,7 @@ def _rake(
     for _ in range(sweeps):
         total = weights.sum()
         for at in range(len(supports) - 1, -1, -1):
-            own, held = holders[starts[at] : starts[at + 1]], 0.0
+            own, held = holders[starts[at] : stops[at]], 0.0
             for row in own:
                 held += weights[row]
             share = held / total

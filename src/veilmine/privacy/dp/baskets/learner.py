@@ -23,9 +23,10 @@ from veilmine.errors import warn
 from veilmine.itemsets.sets import renumber_items, stack, tidy
 from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
-from veilmine.privacy.dp.baskets.fit import drawn, raked, supports_in
+from veilmine.privacy.dp.baskets.fit import drawn, raked
+from veilmine.privacy.dp.baskets.queries import AsLog
 from veilmine.privacy.dp.baskets.search import Search
-from veilmine.privacy.dp.noisy_sums import NoisySums
+from veilmine.privacy.dp.noisy_sums import Sums
 
 MAX_MEASURED = 30_000
 DEFAULT_SUPPORT = 0.005
@@ -51,7 +52,7 @@ class PrivateBaskets(NamedTuple):
 
 
 def private_baskets(
-    sums: NoisySums[SparseRows],
+    sums: Sums[SparseRows],
     items: Domain,
     settings: Settings,
     *,
@@ -62,7 +63,7 @@ def private_baskets(
     share: float = 1.0,
 ) -> PrivateBaskets:
     """Spend a `share` of the budget on baskets of these `items`, and favour a `target` item."""
-    counter = PatternCounter(sums, share, max_items, by_person)
+    counter = PatternCounter(sums.view(AsLog()), share, max_items, by_person)
     search = _count_items(counter, len(items), settings.min_support, target)
     audible = counter.units > 4.5 * counter.units_sigma
     if not audible:
@@ -73,7 +74,7 @@ def private_baskets(
     if dense := audible and is_dense(search):
         columns = _columns(search, target)
         density, error = dense_density(
-            search, _named(items, columns), columns, settings, target is not None, max_rows
+            sums, search, _named(items, columns), columns, settings, target is not None, max_rows
         )
     else:
         with progress.task("Measuring under noise"):
@@ -151,8 +152,8 @@ def fitted_density(
     domain: Domain, measured: MeasuredItemsets, rows: SparseRows, settings: Settings, baskets: float
 ) -> Density:
     """The density of so many `baskets`, from synthetic `rows` that are fitted to the supports."""
-    rows = raked(rows, measured.sets, measured.supports, measured.noise)
-    fitted = replace(measured, supports=supports_in(rows, measured.sets))
+    rows, supports = raked(rows, measured.sets, measured.supports, measured.noise)
+    fitted = replace(measured, supports=supports)
     density = grow(domain, LocalCounts(rows), settings, rows=baskets, evidence=len(rows))
     return replace(density, fitted_baskets=rows, uncertainty=fitted)
 

@@ -22,9 +22,10 @@ from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.intervals import Z
 from veilmine.density.uncertainty.measured_itemsets import MeasuredItemsets
+from veilmine.itemsets.prefixes.projection import Projection
 from veilmine.itemsets.sets import PAD, distinct, renumber_items, singles, stack, tidy
 from veilmine.privacy.dp.baskets.dense import MAX_JOINT_ITEMS
-from veilmine.privacy.dp.baskets.fit import redrawn, supports_in
+from veilmine.privacy.dp.baskets.fit import redrawn
 from veilmine.privacy.dp.baskets.learner import MAX_MEASURED, fitted_density
 
 _MOST_DENSE_SETS = 1_200
@@ -120,7 +121,8 @@ def _figures(
     lowest: float,
 ) -> Floats:
     """One release's supports of the `sets`, as given and as counted, and their two deviations."""
-    supports, known = supports_in(rows, sets), density.uncertainty
+    supports = Projection.of_baskets(rows).holders(sets).shares(rows.weights)
+    known = density.uncertainty
     supports[: len(names)] += [density.unmodelled.get(name, 0) / density.rows for name in names]
     figures = np.array([supports, supports, np.full(len(sets), lowest / Z), np.zeros(len(sets))])
     back = np.full(len(names) + 1, -1)

@@ -1,4 +1,4 @@
-"""The sums over baskets that the learner asks for, each with the argument for its norm."""
+"""The sums that the level-wise search asks for, each with the argument for its norm."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,13 @@ import numpy as np
 
 from veilmine._runtime.arrays import Floats, Indexes, Ints
 from veilmine.data.rows import DenseRows, SparseRows
-from veilmine.data.sums import MAX_CELLS, SumQuery, suits
-from veilmine.privacy.dp.baskets.holdings import unit_vectors
+from veilmine.data.sums import MAX_CELLS, SumQuery, View, suits
+from veilmine.privacy.dp.baskets.holdings import WeightedLog
 
 WHOLE = 1 << 10
 """What a basket within the bound adds to a count, so that a larger one can add a part of it."""
 _SHORTEST = 2.0**-8
 """The lowest bound on the squared length of a person's vector."""
-_LONGEST_ITEMSET = 8
 _MOST_COLUMNS = 200
 
 
@@ -26,22 +25,30 @@ def scaled_down(held: Ints, bound: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class BasketCount(SumQuery[SparseRows]):
-    """The number of baskets. Each adds 1."""
+class AsLog(View[SparseRows, WeightedLog]):
+    """Baskets in the form that they share with people's events."""
+
+    def apply(self, units: SparseRows) -> WeightedLog:
+        return WeightedLog.of_baskets(units)
+
+
+@dataclass(frozen=True)
+class UnitCount(SumQuery[WeightedLog]):
+    """The number of baskets or people. Each adds 1."""
 
     @property
     def norm(self) -> float:
         return 1.0
 
-    def fits(self, rows: SparseRows) -> bool:
+    def fits(self, rows: WeightedLog) -> bool:
         return True
 
-    def total(self, rows: SparseRows) -> Ints:
+    def total(self, rows: WeightedLog) -> Ints:
         return np.array([rows.weights.sum()], np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class HeldHistogram(SumQuery[SparseRows]):
+class HeldHistogram(SumQuery[WeightedLog]):
     """`WHOLE` times the units at each of the `squares`, by the squared length of their vectors.
 
     For a basket that is how many of the `sets` it holds. A unit between two squares is divided
@@ -60,13 +67,13 @@ class HeldHistogram(SumQuery[SparseRows]):
         powers = _SHORTEST * 2.0 ** np.arange(32)
         return np.array([0, *powers[powers < len(self.sets)], len(self.sets)])
 
-    def fits(self, rows: SparseRows) -> bool:
-        return are_itemsets(self.sets, rows.width)
+    def fits(self, rows: WeightedLog) -> bool:
+        return len(self.sets) <= MAX_CELLS and rows.root.fits(self.sets)
 
-    def total(self, rows: SparseRows) -> Ints:
+    def total(self, rows: WeightedLog) -> Ints:
         squares = self.squares
         counts = np.zeros(len(squares) + 1, np.int64)
-        for held in unit_vectors(rows, self.sets):
+        for held in rows.vectors(self.sets):
             places = np.interp(held.squares, squares, WHOLE * np.arange(len(squares)))
             lower, part = np.divmod(places.astype(np.int64), WHOLE)
             np.add.at(counts, lower, (WHOLE - part) * held.weights)
@@ -75,7 +82,7 @@ class HeldHistogram(SumQuery[SparseRows]):
 
 
 @dataclass(frozen=True, eq=False)
-class ItemsetCounts(SumQuery[SparseRows]):
+class PatternCounts(SumQuery[WeightedLog]):
     """`WHOLE` times the count of each of the `sets`, to which a unit with a long vector adds less.
 
     A unit whose squared length s is over the `bound` is scaled by the root of bound / s, rounded
@@ -90,14 +97,18 @@ class ItemsetCounts(SumQuery[SparseRows]):
     def norm(self) -> float:
         return math.sqrt(self.bound) * WHOLE * (1 + 1e-8)  # More than any error of rounding.
 
-    def fits(self, rows: SparseRows) -> bool:
-        return _SHORTEST <= self.bound <= MAX_CELLS and are_itemsets(self.sets, rows.width)
+    def fits(self, rows: WeightedLog) -> bool:
+        return (
+            _SHORTEST <= self.bound <= MAX_CELLS
+            and len(self.sets) <= MAX_CELLS
+            and rows.root.fits(self.sets)
+        )
 
-    def total(self, rows: SparseRows) -> Ints:
+    def total(self, rows: WeightedLog) -> Ints:
         counts = np.zeros(len(self.sets), np.int64)
-        for held in unit_vectors(rows, self.sets):
+        for held in rows.vectors(self.sets):
             scales = WHOLE * np.sqrt(self.bound / np.maximum(held.squares, self.bound))
-            np.add.at(counts, held.itemsets, scales.astype(np.int64)[held.units] * held.amounts)
+            np.add.at(counts, held.patterns, scales.astype(np.int64)[held.units] * held.amounts)
         return counts
 
 
@@ -119,12 +130,3 @@ class OfItemTable(SumQuery[SparseRows]):
 
     def total(self, rows: SparseRows) -> Ints:
         return self.query.total(rows.project(self.items))
-
-
-def are_itemsets(sets: Indexes, width: int) -> bool:
-    """Return whether each row holds items below `width` in rising order, and then only padding."""
-    if sets.ndim != 2 or not (0 < len(sets) <= MAX_CELLS and 0 < sets.shape[1] <= _LONGEST_ITEMSET):
-        return False
-    before, after = sets[:, :-1], sets[:, 1:]
-    rising = np.all((after == -1) | ((before >= 0) & (after > before)))
-    return bool(rising and sets.min() >= -1 and sets.max() < width and sets[:, 0].min() >= 0)

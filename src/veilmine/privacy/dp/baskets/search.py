@@ -16,14 +16,12 @@ class Search:
     """What is believed of the patterns so far, down to the `lowest` count that matters.
 
     Attributes:
-        ordered: Whether patterns are sequences, and not itemsets.
         favoured: Items whose patterns come first where there are too many.
         skipped: The highest count that a pattern may have which a limit kept from being counted.
     """
 
     counter: PatternCounter
     lowest: float
-    ordered: bool = False
     favoured: Sequence[int] = ()
     levels: list[Level] = field(default_factory=list)
     skipped: float = 0.0
@@ -34,7 +32,9 @@ class Search:
     def candidates(self, length: int, most: int) -> tuple[Level, float]:
         """`Level.extended`, for the patterns of this length whose parents may all be frequent."""
         below = self.levels[length - 2]
-        return below.extended(below.upper(1) >= self.lowest, most, self.ordered, self.favoured)
+        return below.extended(
+            below.upper(1) >= self.lowest, most, self.counter.ordered, self.favoured
+        )
 
     def count_level(self, level: Level, part: float, typical: float) -> None:
         """Count those of a level that are new. It takes the place of any of its length."""

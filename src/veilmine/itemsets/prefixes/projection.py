@@ -15,9 +15,11 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import check_stop
-from veilmine.itemsets.sets import Sets, batches, lengths_of
-from veilmine.sequences.log import EventLog
+from veilmine.data.rows import SparseRows
+from veilmine.itemsets.prefixes.log import EventLog
+from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of, runs
 
+MAX_STEPS = 100
 _ENTRIES_AT_ONCE = 1 << 21
 
 
@@ -35,6 +37,17 @@ class Holders(NamedTuple):
     @property
     def counts(self) -> Ints:
         return self.stops - self.starts
+
+    def shares(self, weights: Ints) -> Floats:
+        """The share of the people's total weight that holds each sequence."""
+        through = starts_of(weights[self.persons])
+        return (through[self.stops] - through[self.starts]) / float(weights.sum())
+
+    def pairs(self, *, only_open: bool = False) -> tuple[Ints, Ints]:
+        """Each sequence beside each person who holds it."""
+        places, entries = runs(self.starts, self.stops)
+        kept = self.open[entries] if only_open else slice(None)
+        return places[kept], self.persons[entries[kept]].astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +74,13 @@ class Projection:
         spans = np.column_stack([firsts, log.starts[1:], np.arange(log.people), firsts])
         return cls(log, after, reach, np.array([0, log.people]), spans.astype(np.int32))
 
+    @classmethod
+    def of_baskets(cls, rows: SparseRows) -> "Projection":
+        """That in which a basket's items follow by their numbers, so an itemset is a sequence."""
+        owners, items = np.divmod(np.sort(rows.owners * rows.width + rows.items), rows.width)
+        log = EventLog.sorting(("",) * rows.width, len(rows), owners, items.astype(float), items)
+        return cls.of(log, None)
+
     @cached_property
     def sizes(self) -> Ints:
         """The entries in the spans of each prefix."""
@@ -77,8 +97,19 @@ class Projection:
     def by_people(self) -> Iterator["Projection"]:
         """The empty prefix in runs of the people, each small enough to stay in the cache."""
         for run in batches(np.diff(self.log.starts) + 1, _ENTRIES_AT_ONCE // 8):
-            spans = self.spans[run]
-            yield Projection(self.log, self.after, self.reach, np.array([0, len(spans)]), spans)
+            yield self.among(run)
+
+    def among(self, people: slice) -> "Projection":
+        """The empty prefix in a run of the people."""
+        spans = self.spans[people]
+        return Projection(self.log, self.after, self.reach, np.array([0, len(spans)]), spans)
+
+    def fits(self, steps: Sets) -> bool:
+        """Whether each row, sent from elsewhere, holds events of the log and then only padding."""
+        if steps.ndim != 2 or not (0 < steps.size <= 1 << 24 and steps.shape[1] <= MAX_STEPS):
+            return False
+        padded = np.all((steps[:, :-1] >= 0) | (steps[:, 1:] == PAD)) and steps[:, 0].min() >= 0
+        return bool(padded and steps.min() >= PAD and steps.max() < len(self.log.names))
 
     def frequent(self, least: int) -> tuple[Ints, Ints, Ints]:
         """The prefixes and next events that at `least` so many people hold, and how many do."""
