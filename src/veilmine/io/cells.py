@@ -24,10 +24,11 @@ _FEW = 1000
 
 def text_array(texts: Sequence[str]) -> pa.Array:
     """A string array, made without `pa.array`, which imports pandas."""
-    encoded = [text.encode(errors="replace") for text in texts]
+    data = (joined := "".join(texts)).encode(errors="replace")
+    encoded = texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
     offsets = array("i", accumulate(map(len, encoded), initial=0))
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
 def matches(texts: pa.Array, pattern: str) -> Flags:

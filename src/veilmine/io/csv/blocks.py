@@ -74,7 +74,9 @@ def bits_of(data: bytes, characters: str) -> Bits:
 
 def bits_after(bits: Bits, first: int = 0) -> Bits:
     """The bits of the bytes that follow."""
-    shifted: Bits = bits << 1 | np.append(np.uint64(first), bits[:-1] >> 63)
+    shifted: Bits = bits << 1
+    shifted[1:] |= bits[:-1] >> 63
+    shifted[0] |= first
     return shifted
 
 

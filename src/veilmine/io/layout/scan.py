@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from veilmine._runtime.arrays import Flags, Ints
+from veilmine._runtime.arrays import Ints
 from veilmine.errors import InputError
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import (
@@ -178,22 +178,17 @@ class Scanner:
 
     def records(self, chunks: Iterable[list[Any]], pick: PartPicker) -> Iterator[WrittenRows]:
         """Rows that name their own cells. None is one that could not be read."""
-        self.keyed = True
-        keyed = (
-            (keyed_cells(rows), np.array([row is None for row in rows], bool)) for rows in chunks
-        )
-        return self._by_key(keyed, pick)
+        self.keyed, names = True, self._stated_names(pick)
+        for rows in chunks:
+            keyed = keyed_cells(rows, None if self.unnamed else names)
+            cells, kinds = named_rows(keyed, names, self.options.missing)
+            yield WrittenRows(cells, np.where([row is None for row in rows], Row.UNREAD, kinds))
 
-    def _by_key(
-        self, runs: Iterable[tuple[pa.ListArray, Flags | bool]], pick: PartPicker
-    ) -> Iterator[WrittenRows]:
-        """The columns of `keyed_cells`. No name is taken from the rows: it could be a secret."""
+    def _stated_names(self, pick: PartPicker) -> list[str]:
+        """The columns of rows with no header. No name is taken from them: it could be a secret."""
         self.headless = True
         stated = self.picker.names or ([UNNAMED] if self.unnamed else self.options.columns)
-        names = list(pick(self._with_roles([*(stated or self.expected)], self.options.drop)))
-        for keyed, unread in runs:
-            cells, kinds = named_rows(keyed, names, self.options.missing)
-            yield WrittenRows(cells, np.where(unread, Row.UNREAD, kinds))
+        return list(pick(self._with_roles([*(stated or self.expected)], self.options.drop)))
 
     @property
     def unnamed(self) -> bool:
@@ -224,10 +219,9 @@ class Scanner:
         self.headless |= self.private and not header.text
         blocks, sheet = from_line(blocks, header.first_line), file.separator is not None
         if self.unnamed and not header.text:
-            rows_of_cells = cells_by_place(
-                blocks, header.separator, pick.name, damageable=not sheet
-            )
-            return self._by_key(((with_keys(each), False) for each in rows_of_cells), pick)
+            names = self._stated_names(pick)
+            lists = cells_by_place(blocks, header.separator, pick.name, damageable=not sheet)
+            return (named_rows(with_keys(each), names, options.missing) for each in lists)
         trimmed = bool(options.baskets and not options.item) or (sheet and self.private)
         table = DelimitedTable(header, options, pick.name, self.private, trimmed, not sheet)
         return self.delimited(table, blocks, pick, slow=is_stream(file.path))

@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from itertools import chain, groupby, islice
+from functools import cache
+from itertools import chain, compress, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,13 +128,19 @@ def row_batches(chunks: Iterable[Sequence[Any]], pick: Pick) -> Batches:
         yield converted({n: [row.get(key) for row in rows] for n, key in picked.items()}, to_arrow)
 
 
-def keyed_cells(objects: Iterable[Any]) -> pa.ListArray:
-    """For a private run, each object as a list of its keys and cells, all as text."""
-    rows = [_named_cells(each) or {} for each in objects]
-    shapes: dict[tuple[str, ...], int] = {}
-    own = [shapes.setdefault(tuple(map(any_text, row)), len(shapes)) for row in rows]
-    keys = list_array(list(shapes)).take(arrow_numbers(np.array(own, np.int64)))
-    return with_keys(list_array([list(map(any_text, row.values())) for row in rows]), keys.values)
+def keyed_cells(objects: Iterable[Any], wanted: Collection[str] | None) -> pa.ListArray:
+    """For a private run, each object as a list of its `wanted` keys, or all, and cells, as text."""
+
+    @cache
+    def kept(keys: tuple[str, ...]) -> list[bool]:
+        return [wanted is None or name_key(key) in map(name_key, wanted) for key in keys]
+
+    keys, cells = [], []
+    for row in (_named_cells(each) or {} for each in objects):
+        own = tuple(row) if {*map(type, row)} == {str} else tuple(map(any_text, row))
+        keys.append(list(compress(own, flags := kept(own))))
+        cells.append(list(map(any_text, compress(row.values(), flags))))
+    return with_keys(list_array(cells), list_array(keys).values)
 
 
 def with_keys(cells: pa.ListArray, keys: pa.Array | None = None) -> pa.ListArray:
