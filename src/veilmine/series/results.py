@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.errors import import_extra
-from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.locations.outputs import check_output
@@ -45,11 +45,6 @@ class SeriesResult(Result, Generic[P]):
         # An earlier release wrote more into `protection` than its guarantee's summary.
         if self.privacy and not (self.privacy.quoted and self.privacy.meaningful):
             object.__setattr__(self, "protection", self.privacy.summary)
-
-    @property
-    def guarantee(self) -> Guarantee | None:
-        """The formal guarantee, if there is one. All counts are then noisy."""
-        return guarantee_of(self.privacy)
 
     def __len__(self) -> int:
         return len(self.patterns)

@@ -4,13 +4,13 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from copy import copy
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
 from veilmine.errors import InputError
-from veilmine.guarantee.privacy import Guarantee
+from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
 from veilmine.io.locations.outputs import Derived, check_output
 from veilmine.io.output.printed_table import Displayed
 from veilmine.io.output.saved import RESULT
@@ -26,10 +26,14 @@ class Result(Displayed, Derived):
     applies_to: ClassVar[str] = "rows"
     """What each row of `apply` stands for, which is the key of its JSON."""
 
-    if TYPE_CHECKING:
+    privacy: Privacy | None
+    extra: Mapping[str, Any]
+    """Further JSON keys, such as those of a run across sites."""
 
-        @property
-        def guarantee(self) -> Guarantee | None: ...
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """What protects the figures, with a `kind` and a `summary`; None if nothing does."""
+        return guarantee_of(self.privacy)
 
     @abstractmethod
     def to_arrow(self) -> pa.Table:
@@ -66,7 +70,7 @@ class Result(Displayed, Derived):
     def across(self, facts: Mapping[str, Any]) -> Self:
         """This result with the `facts` of the run across sites that found it, such as `sites`."""
         pooled = copy(self)
-        vars(pooled)["extra"] = {**getattr(self, "extra", {}), **facts}
+        vars(pooled)["extra"] = {**self.extra, **facts}
         if protection := getattr(self, "protection", None):
             vars(pooled)["protection"] = f"{protection} Pooled over {', '.join(facts['sites'])}."
         return pooled
@@ -76,7 +80,7 @@ class Result(Displayed, Derived):
 
         Only with `force` does a result without a guarantee replace a private one.
         """
-        check_output(path, self._inputs, protected=self.guarantee is not None, force=force)
+        check_output(path, self._inputs, protected=self.privacy is not None, force=force)
         save_result(path, self.to_arrow, self.to_dict, self._writers())
 
     def apply(self, data: Any, /) -> pa.Table:

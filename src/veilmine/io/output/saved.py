@@ -26,7 +26,6 @@ import msgspec
 
 from veilmine._runtime.documents import Fields, ForeignError, Format
 from veilmine.errors import as_written
-from veilmine.guarantee.privacy import Privacy, guarantee_of
 from veilmine.io.locations.formats import format_of, is_gzipped
 from veilmine.io.locations.paths import is_stream, paths_of
 
@@ -98,15 +97,14 @@ def read_result(
 ) -> T:
     """What `restore` makes of the fields of a file, or of a `to_dict()`.
 
-    Their `kind`, `guarantee` and `sites` are checked. Any fault gives an `InputError`.
+    The types of their `kind`, `guarantee` and `sites` are checked. Any fault gives an `InputError`.
     """
     name = "that was given" if isinstance(source, Mapping) else source
     fix = "Write it again with `-o RESULT.json`."
     with RESULT.explain_errors(name, fix=fix, create="Save one with `-o RESULT.json`."), _faults():
         content = msgspec.json.encode(source) if isinstance(source, Mapping) else _content(source)
         fields = RESULT.parse(content)
-        stated = msgspec.convert(fields, _Common).guarantee
-        return restore({**fields, "guarantee": guarantee_of(Privacy.of(stated))})
+        return restore({**fields, "guarantee": msgspec.convert(fields, _Common).guarantee})
 
 
 @contextmanager

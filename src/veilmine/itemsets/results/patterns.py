@@ -15,7 +15,7 @@ import pyarrow as pa
 from veilmine._runtime.arrays import Floats
 from veilmine._runtime.documents import Fields
 from veilmine.data.items import is_comparison
-from veilmine.guarantee.privacy import Guarantee, Privacy, guarantee_of
+from veilmine.guarantee.privacy import Privacy
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.options import RecommendOption
 from veilmine.io.output.result import Result
@@ -60,11 +60,6 @@ class Records(Tabular, Result, Generic[T]):
     _values: Columns
     _facts: Any
     privacy: Privacy | None
-
-    @property
-    def guarantee(self) -> Guarantee | None:
-        """That of the private run or release; None if there is no formal guarantee."""
-        return guarantee_of(self.privacy)
 
     def __len__(self) -> int:
         return len(self._values["support"])
