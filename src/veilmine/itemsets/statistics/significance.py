@@ -10,8 +10,8 @@ from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD, Sets, lengths_of
 
 FALSE_DISCOVERY_RATE = 0.05
-TRIES = 5
-"""How often an aimed release may have counted an item: once, and in each of its rounds."""
+FIRST_RATE = 0.01
+"""Rounds that chase the best counts give chance several tries, so some rule must pass this too."""
 CORRECTION = "Benjamini-Hochberg at 5%, layered over all the rules that the search could find"
 
 Weights = Mapping[tuple[int, ...], float]
@@ -43,13 +43,14 @@ class SearchSpace:
         if self.measured is not None:
             wholes = (tuple(i for i in each if i != PAD) for each in sets[rules[:, 0]].tolist())
             weights = np.array([self.measured[each] for each in wholes])
-            critical = np.full(len(rules), FALSE_DISCOVERY_RATE) / sum(self.measured.values())
             # However many pass, a rule that would not pass alone is not called significant.
             weighted = np.where(p_values <= FALSE_DISCOVERY_RATE / 2, p_values / weights, np.inf)
-            # Rounds that chase the best counts give chance several tries at a first rule.
-            if not step_up(weighted, critical / TRIES, 0 * rules[:, 0]).any():
-                return np.zeros(len(rules), np.bool_)
-            return step_up(weighted, critical, 0 * rules[:, 0])
+            part = np.ones(len(rules)) / sum(self.measured.values())
+            first, passed = (
+                step_up(weighted, rate * part, 0 * rules[:, 0])
+                for rate in (FIRST_RATE, FALSE_DISCOVERY_RATE)
+            )
+            return passed & first.any()
         lengths = lengths_of(sets)
         left, right = lengths[rules[:, 1]], lengths[rules[:, 2]]
         families = rules[:, 2] * (sets.shape[1] + 1) + left

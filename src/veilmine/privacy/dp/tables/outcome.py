@@ -30,7 +30,8 @@ from veilmine.privacy.dp.tables.marginals import measure_marginals
 from veilmine.privacy.dp.tables.pooled_codes import MAX_PAIR_CELLS, PooledCodes, pool_codes
 
 OUTCOME_SHARE, COLUMNS_SHARE, PAIRS_SHARE = 0.01, 0.2, 0.07
-ROUNDS = 4
+ROUNDS = 6
+LEAST_PLAIN = 0.4
 MAX_PAIRED = 24
 MAX_OUTCOMES = 8
 MAX_ADJUSTED = 3
@@ -83,8 +84,13 @@ def measure_outcome(
     outcome = Axis.of(aim.column, np.where(pool.void[pool.lookup], LEFT_OUT, pool.lookup))
     measured = Measurements(target=aim.column).plus([own])
 
-    def measure(parts: Mapping[Marginal, float], spent: float) -> Measurements:
-        crossed = {tuple(sorted((*each, outcome))): part for each, part in parts.items()}
+    def measure(parts: Mapping[Marginal, float], spent: float, plain: float = 1) -> Measurements:
+        sides = [(outcome, plain), (outcome._replace(centred=True), 1 - plain)][: 1 + (plain < 1)]
+        crossed = {
+            tuple(sorted((*each, side))): part * of_side
+            for each, part in parts.items()
+            for side, of_side in sides
+        }
         advance(1)
         return measured.plus(measure_marginals(sums, crossed, share * spent))
 
@@ -115,7 +121,8 @@ def measure_outcome(
     for to_go in range(ROUNDS, 0, -1):
         sigma = sums.sigma(share * left)
         parts = {} if strata else allocate(prospects(), domain.sizes, sigma)
-        measured, left = measure(parts or survey, left / to_go), left - left / to_go
+        plain = _plain_share(own.counts, outcome) if parts else 1
+        measured, left = measure(parts or survey, left / to_go, plain), left - left / to_go
     for at in others:  # A rare item that was counted again gets its due share of its pool.
         codes = {at: np.eye(domain.sizes[at])[:, None]}
         pools[at] = replace(pools[at], counts=measured.counts(codes).values.ravel())
@@ -126,6 +133,18 @@ def _by_size(marginals: Sequence[Marginal]) -> dict[Marginal, float]:
     """Parts that add up to 1. A larger table gets more, as more cells carry its noise."""
     parts = [math.sqrt(math.prod(axis.size for axis in each)) for each in marginals]
     return dict(zip(marginals, np.divide(parts, sum(parts)).tolist(), strict=True))
+
+
+def _plain_share(counts: Floats, outcome: Axis) -> float:
+    """The part of a round that counts cases and other rows apart. The rest counts their difference.
+
+    An excess of cases is half that difference, plus the rows times a half less the risk. So the
+    nearer the risk is to a half, the less a test needs the number of rows.
+    """
+    if outcome.size != 2:
+        return 1
+    one, other = (max(counts[np.equal(outcome.groups, at)].sum(), 1) for at in (0, 1))
+    return max(1 - float(min(one, other) / max(one, other)), LEAST_PLAIN)
 
 
 def _known(domain: Domain, column: int) -> Floats:
