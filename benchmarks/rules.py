@@ -21,8 +21,8 @@ BASKETS = {"basket_id": "basket", "item": "product"}
 _UNCHECKED = """
 import numpy as np
 from veilmine.cli.main import main
-from veilmine.itemsets.rules import listing
-listing.reversed_by = lambda tests, rules: np.fromiter([[]] * len(rules), object, len(rules))
+from veilmine.itemsets.rules import mined
+mined.reversed_by = lambda tests, rules: np.fromiter([[]] * len(rules), object, len(rules))
 main()
 """
 

@@ -19,7 +19,7 @@ from veilmine.io.locations.paths import paths_of
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.result import Result
 from veilmine.io.output.saved import is_result_file
-from veilmine.itemsets.confirmation.confirmed import Measurement, confirmed
+from veilmine.itemsets.confirmation.confirmed import ListCounts, confirmed
 from veilmine.itemsets.confirmation.exact import ListedTerms, TermTotals, from_terms, terms_in
 from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, PatternList, read_patterns
 from veilmine.kinds import kind_named
@@ -59,7 +59,7 @@ def confirm(
     patterns = patterns.stating(direction=spec.direction or patterns.facts.direction)
     reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
-        measured = Measurement(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
+        measured = ListCounts(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
     elif budget is None:
         measured = _count_exactly(patterns, Source(data, reading, spec.person), spec.scheduler)
     else:
@@ -72,7 +72,7 @@ def confirm(
     return confirmed(patterns, measured, only_standing=spec.significant)
 
 
-def _count_exactly(patterns: PatternList, source: Source, scheduler: Any) -> Measurement:
+def _count_exactly(patterns: PatternList, source: Source, scheduler: Any) -> ListCounts:
     """Count in parts, unless the rows are weighted: their effective number does not add up."""
     on_dask = scheduler is not None or is_dask_frame(source.data)
     if source.options.row_weight is not None and on_dask:

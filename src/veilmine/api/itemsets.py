@@ -11,7 +11,6 @@ from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
-from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
 from veilmine.itemsets.source import open_source
 from veilmine.itemsets.thresholds import find_itemsets
 from veilmine.spec import takes
@@ -41,6 +40,8 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
     Args:
         source: What `frequent_itemsets` takes, or what it returned.
     """
+    from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
+
     wanted, request = spec.part(RuleRequest), spec.part(Request, top=None)
     if isinstance(source, Itemsets):
         if source._facts.method == "confirm":

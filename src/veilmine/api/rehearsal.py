@@ -22,7 +22,7 @@ from veilmine.data.sums import Source
 from veilmine.errors import InputError, as_written, warn
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.frequent import itemsets_of
-from veilmine.itemsets.indexes.row_index import RowIndex, Test
+from veilmine.itemsets.indexes.row_index import ItemTest, RowIndex
 from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.patterns import Itemsets, Rules
 from veilmine.itemsets.results.scores import (
@@ -140,7 +140,7 @@ def trust_in(itemsets: Itemsets, rules: Rules, domain: Domain, rows: Rows) -> Tr
 
     def supports(result: Itemsets | Rules, *sides: str) -> Floats:
         spans = (domain.items[name] for name in result._item_names)
-        index = RowIndex.of(rows, [Test.of(domain, (at, code, code)) for at, code in spans])
+        index = RowIndex.of(rows, [ItemTest.of(domain, (at, code, code)) for at, code in spans])
         sets = np.hstack([result._values[side] for side in sides])
         return index.count(sets, rows.weights) / max(int(rows.weights.sum()), 1)
 

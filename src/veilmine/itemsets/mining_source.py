@@ -18,7 +18,7 @@ from veilmine.errors import InputError, held_warnings
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name
 from veilmine.itemsets.indexes.bitsets import Bitsets
-from veilmine.itemsets.indexes.row_index import Test
+from veilmine.itemsets.indexes.row_index import ItemTest
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD
 
@@ -133,7 +133,7 @@ class MiningSource:
 
     def holds(self, span: Span) -> Flags:
         """Which rows hold an item."""
-        return Test.of(self.domain, span).passed_by(self.rows)
+        return ItemTest.of(self.domain, span).passed_by(self.rows)
 
     def where(self, kept: Flags) -> "MiningSource":
         """The source with only these rows."""
@@ -211,7 +211,9 @@ class MiningSource:
             return source
         source = source.where(known)
         if stream := self.stream:
-            held = np.logical_or.reduce([Test.of(self.domain, s).passed_by(stream) for s in values])
+            held = np.logical_or.reduce(
+                [ItemTest.of(self.domain, s).passed_by(stream) for s in values]
+            )
             stream = stream.reweighted(stream.weights * held)
         if accuracy := self.accuracy:
             filled = accuracy.evidence.get(at, 1.0) * (np.arange(column.size) != EMPTY)

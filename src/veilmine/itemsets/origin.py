@@ -17,7 +17,7 @@ from veilmine.density.uncertainty.accuracy import (
     Sampling,
 )
 from veilmine.guarantee.privacy import Privacy
-from veilmine.itemsets.indexes.row_index import RowIndex, Test
+from veilmine.itemsets.indexes.row_index import ItemTest, RowIndex
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.miners.search import Count
 from veilmine.itemsets.mining import Miner
@@ -107,8 +107,8 @@ class Origin:
         return RowIndex.of(self.source.rows, self.tests)
 
     @cached_property
-    def tests(self) -> list[Test]:
-        return [Test.of(self.domain, span) for span in self.items.numbers]
+    def tests(self) -> list[ItemTest]:
+        return [ItemTest.of(self.domain, span) for span in self.items.numbers]
 
     @cached_property
     def conditions(self) -> Conditions:

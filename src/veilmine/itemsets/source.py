@@ -29,7 +29,7 @@ from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, find_name, name_key
 from veilmine.io.options import ReadOptions, columns_in
-from veilmine.itemsets.indexes.row_index import Test
+from veilmine.itemsets.indexes.row_index import ItemTest
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.spec import Spec
@@ -114,12 +114,9 @@ def _opened_data(source: Any, request: Request, spec: Spec, person: str | None) 
     )
     tested = (request.intervals or request.tested) and counted and request.method != "moment"
     if person is None and tested and reading.item:
-        person = person_of_order_lines(source, reading)
-        person = (
-            None
-            if person is None or find_name(person, [*named, *reading.drop, reading.item])
-            else person
-        )
+        unasked = person_of_order_lines(source, reading)
+        if unasked and not find_name(unasked, [*named, *reading.drop, reading.item]):
+            person = unasked
     if request.exact or person is not None:
         warn_unused(spec, set(ReadOptions.options()), "an exact method learns no model")
         if request.method == "moment":
@@ -239,7 +236,7 @@ def of_rows(
     size = weighted.effective if weighted else float(rows.weights.sum())
     source = MiningSource(domain, rows, size, weighted=weighted, row_weights=weights, people=people)
     for column, shares in allowed.items():
-        kept = Test(column, shares > 0).passed_by(source.rows)
+        kept = ItemTest(column, shares > 0).passed_by(source.rows)
         if not kept.any():
             raise InputError("The evidence is impossible: no row matches it. Check `--given`.")
         source = replace(source.where(kept), conditioned=frozenset(allowed))

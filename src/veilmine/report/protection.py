@@ -28,7 +28,9 @@ class Protection:
     runs: Sequence[Run] = ()
 
 
-_AS_THE_DATA = "Only people who may see the data itself."
+_TOO_WEAK = (
+    "Only people who may see the data itself. This setting promises too little to hand the page on."
+)
 _FROM_THE_RELEASE = "Everything on this page was computed from the release alone."
 _DIFFERENCING = "No noise was added. Two pages on nearly the same data can reveal what differs."
 
@@ -38,7 +40,7 @@ def table_protection(
 ) -> Protection:
     """For itemsets and rules, which are `exact` if they were counted in the rows."""
     if privacy is not None:
-        return _with_sites(_of_release(privacy), sites, privacy)
+        return _of_release(privacy, sites)
     close = "" if baskets else "“veilmine protect” (t-closeness) or "
     found = Protection(
         audience="Only people who may see a table of counts of this data. A rare pattern can "
@@ -55,7 +57,7 @@ def table_protection(
             "(differential privacy).",
         ],
     )
-    return _with_sites(found, sites, None)
+    return _unprotected(found, sites)
 
 
 def series_protection(
@@ -63,7 +65,7 @@ def series_protection(
 ) -> Protection:
     """For motifs or shapes that `command` found, and whose own words are `statement`."""
     if privacy is not None:
-        return _with_sites(_of_release(privacy), sites, privacy)
+        return _of_release(privacy, sites)
     whose = "this site's readings, and the pooled counts" if sites else "the readings"
     found = Protection(
         audience=f"Only people who may see {whose}. The page shows real curves, and in which "
@@ -77,18 +79,30 @@ def series_protection(
             f"For a page to hand on, use differential privacy: see “veilmine {command} --epsilon”.",
         ],
     )
-    return _with_sites(found, sites, None)
+    return _unprotected(found, sites)
 
 
-def _of_release(privacy: Privacy) -> Protection:
+def _of_release(privacy: Privacy, sites: Sequence[str]) -> Protection:
     statement = privacy.wording(lambda share: f"{share * 100:.3g}%", points)
-    close = privacy.closeness
+    close, twice = privacy.closeness, "Someone known to several sites is protected less."
+    terms = privacy._sites() or [twice] * bool(sites)
     found = _private(privacy, statement) if close is None else _close(close, statement)
-    return replace(
+    found = replace(
         found,
-        allows=" ".join([found.allows, *privacy.caveats]),
+        allows=" ".join([found.allows, *privacy.caveats, *terms]),
         open=[*privacy.caveats, *found.open, *privacy.left_open],
         runs=privacy.runs,
+    )
+    return _pooled(found, sites)
+
+
+def _unprotected(found: Protection, sites: Sequence[str]) -> Protection:
+    if not sites:
+        return found
+    return replace(
+        _pooled(found, sites),
+        headline="Pooled by a secure sum; no formal guarantee for the result",
+        audience=f"{found.audience} Every site should agree before it goes further.",
     )
 
 
@@ -142,8 +156,7 @@ def _private(stated: Privacy, statement: str) -> Protection:
         headline = f"{how} protection: differential privacy at epsilon {epsilon:g}{large}"
         if not stated.meaningful:
             headline = f"The protection is not meaningful at epsilon {epsilon:g}{large}"
-        audience = f"{_AS_THE_DATA} This setting promises too little to hand the page on."
-        return replace(found, grade="none", headline=headline, audience=audience)
+        return replace(found, grade="none", headline=headline, audience=_TOO_WEAK)
     if stated.exact:
         return replace(
             found,
@@ -161,17 +174,8 @@ def _private(stated: Privacy, statement: str) -> Protection:
             audience=f"People who have agreed not to look for individuals. {beyond}",
         )
     if stated.noise == "shared":
-        count = stated.max_colluders or 1
-        who = "no two sites" if count == 1 else f"no more than {count} sites"
-        condition = (
-            f"The sites shared the noise, so this holds only if {who} pool what they know, and "
-            "every other site added its part."
-        )
         return replace(
-            found,
-            grade="partial",
-            headline=f"{found.headline}, if the sites can be trusted",
-            allows=f"{found.allows} {condition}",
+            found, grade="partial", headline=f"{found.headline}, if the sites can be trusted"
         )
     return found
 
@@ -211,19 +215,11 @@ def _close(stated: Closeness, statement: str) -> Protection:
     if t <= MODERATE_T:
         return found
     how = "Next to no" if t > WEAK_T else "Weak"
-    return replace(
-        found,
-        grade="none",
-        headline=f"{how} protection: t-closeness at t {t:g}, for {names} only",
-        audience=f"{_AS_THE_DATA} This setting promises too little to hand the page on.",
-    )
+    headline = f"{how} protection: t-closeness at t {t:g}, for {names} only"
+    return replace(found, grade="none", headline=headline, audience=_TOO_WEAK)
 
 
-def _with_sites(found: Protection, sites: Sequence[str], stated: Privacy | None) -> Protection:
-    # A model from several sites names none of them, but its guarantee says which noise they added.
-    if stated is not None and (sites or stated.noise):
-        twice = "Someone known to several sites is protected less."
-        found = replace(found, allows=f"{found.allows} {twice}")
+def _pooled(found: Protection, sites: Sequence[str]) -> Protection:
     if not sites:
         return found
     pooled = (
@@ -234,11 +230,4 @@ def _with_sites(found: Protection, sites: Sequence[str], stated: Privacy | None)
         "Sites are trusted to follow the protocol, and sites that collude can work out the total "
         "of the others."
     )
-    found = replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])
-    if stated is not None:
-        return found
-    return replace(
-        found,
-        headline="Pooled by a secure sum; no formal guarantee for the result",
-        audience=f"{found.audience} Every site should agree before it goes further.",
-    )
+    return replace(found, covered=[*found.covered, pooled], open=[*found.open, trust])

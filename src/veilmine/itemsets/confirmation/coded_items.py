@@ -31,7 +31,7 @@ from veilmine.io.labels import label_key
 from veilmine.io.names import find_name, match_name
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.pattern_list import PatternList
-from veilmine.itemsets.indexes.row_index import RowIndex, Test
+from veilmine.itemsets.indexes.row_index import ItemTest, RowIndex
 from veilmine.itemsets.sets import Sets
 
 _WHERE = "the list"
@@ -42,8 +42,8 @@ class CodedItems:
     """A test for each item of a list, and those of its evidence, on rows coded in `domain`."""
 
     domain: Domain
-    tests: Sequence[Test]
-    given: Sequence[Test]
+    tests: Sequence[ItemTest]
+    given: Sequence[ItemTest]
 
     def index(self, rows: Rows) -> RowIndex:
         """For each item, the rows that match the evidence and hold it."""
@@ -58,20 +58,20 @@ def basket_items(patterns: PatternList, known: Sequence[str], *, closed: bool) -
     """Items among the `known` ones; unless that list is `closed`, others are never present."""
     places = {name: at for at, name in enumerate(known)}
 
-    def test(name: str, code: int = PRESENT) -> Test:
+    def test(name: str, code: int = PRESENT) -> ItemTest:
         if name not in places and closed:
             name = match_name(name, known, option=f"{_WHERE}: the schema lacks it", what="item")
         elif name not in places:
             name = find_name(name, known) or name
-        return Test(places.setdefault(name, len(places)), np.arange(2) == code)
+        return ItemTest(places.setdefault(name, len(places)), np.arange(2) == code)
 
-    def statement(text: str) -> Test:
+    def statement(text: str) -> ItemTest:
         _refuse_soft(text, known)
         return test(text[1:], EMPTY) if text[0] == "!" and text not in places else test(text)
 
     strata = set(chain(*patterns.facts.strata))
     tests = [statement(name) if name in strata else test(name) for name in patterns.names]
-    tests += [Test(tests[item].column, np.ones(2, np.bool_)) for item in patterns.outcomes]
+    tests += [ItemTest(tests[item].column, np.ones(2, np.bool_)) for item in patterns.outcomes]
     given = [_either([statement(text) for text in texts]) for texts in patterns.facts.evidence]
     return CodedItems(Domain.of_items(list(places)), tests, given)
 
@@ -103,17 +103,19 @@ def table_items(
         name = next(name for name, own in stated.items() if text in own)
         if "@" in text:
             _refuse_soft(stated[name][text][1], values(name))
-    columns, tests = list[Column](), dict[str, Test]()
+    columns, tests = list[Column](), dict[str, ItemTest]()
     for name, own in stated.items():
         ranges_only = all(range_of(name, *each) for each in own.values())
         known = () if ranges_only else values(name)
         column, allowed = _cut_column(name, list(own.values()), known, declared(name), scales)
-        tests |= {text: Test(len(columns), each) for text, each in zip(own, allowed, strict=True)}
+        tests |= {
+            text: ItemTest(len(columns), each) for text, each in zip(own, allowed, strict=True)
+        }
         columns.append(column)
     listed = [tests[name] for name in patterns.names]
     for at, meets in [listed[item] for item in patterns.outcomes]:
         kept = len(values(columns[at].name)) == 1 or not meets[1:].any()  # A flag, or `x=`.
-        listed.append(Test(at, (np.arange(len(meets)) != EMPTY) | kept))
+        listed.append(ItemTest(at, (np.arange(len(meets)) != EMPTY) | kept))
     return CodedItems(
         Domain(tuple(columns) or (Column(names[0], (OTHER,), closed=True),)),
         listed,
@@ -121,10 +123,10 @@ def table_items(
     )
 
 
-def _either(tests: list[Test]) -> Test:
+def _either(tests: list[ItemTest]) -> ItemTest:
     if len({test.column for test in tests}) > 1:
         raise InputError("The result is damaged: a list in `given` speaks of several columns.")
-    return Test(tests[0].column, np.logical_or.reduce([test.allowed for test in tests]))
+    return ItemTest(tests[0].column, np.logical_or.reduce([test.allowed for test in tests]))
 
 
 def _refuse_soft(text: str, known: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""The result of `confirm`: a list's figures, intervals and verdicts from its `Measurement`."""
+"""The result of `confirm`: a list's figures, intervals and verdicts from its `ListCounts`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ _NOISY = (
 
 
 @dataclass(frozen=True, eq=False)
-class Measurement:
+class ListCounts:
     """The counts of a list's `events`, and what is known of their error.
 
     Attributes:
@@ -62,7 +62,7 @@ class Measurement:
         return Estimates(figures, effects, layers - 1 if adjusted else 1)
 
 
-def confirmed(patterns: PatternList, measured: Measurement, *, only_standing: bool) -> Any:
+def confirmed(patterns: PatternList, measured: ListCounts, *, only_standing: bool) -> Any:
     """The patterns as they were measured: all of them, or the rules that stand."""
     listed, weighted, exact = patterns.result, measured.weighted, measured.noise is None
     counts, total, empty = measured.counts[:: patterns.layers], measured.total, 0
@@ -108,7 +108,7 @@ def confirmed(patterns: PatternList, measured: Measurement, *, only_standing: bo
     return type(listed)(patterns.names, rows_of(columns, kept), facts, measured.privacy, *said)
 
 
-def _rule_columns(patterns: PatternList, measured: Measurement) -> Columns:
+def _rule_columns(patterns: PatternList, measured: ListCounts) -> Columns:
     """Each rule's figures as shares of its own base, and whether it stands.
 
     The last steps of Holm's procedure are laxer than a two-sided interval, so that must lie on the

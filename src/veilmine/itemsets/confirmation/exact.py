@@ -23,14 +23,14 @@ from veilmine.io.names import listing
 from veilmine.io.options import ReadOptions, SchemaSource
 from veilmine.io.readers.objects import texts_of
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
-from veilmine.itemsets.confirmation.confirmed import Measurement
+from veilmine.itemsets.confirmation.confirmed import ListCounts
 from veilmine.itemsets.confirmation.pattern_list import PatternList, read_patterns
 from veilmine.itemsets.indexes.row_index import passing
 from veilmine.itemsets.sets import singles, stack
 from veilmine.itemsets.statistics.people import design_effects, overlaps
 
 
-class Terms(NamedTuple):
+class ListTerms(NamedTuple):
     """The counts of a list's itemsets, of its items and of the people, and then their `products`.
 
     They add up over parts of the data, if no person has rows in two and no row is `weighted`.
@@ -41,7 +41,7 @@ class Terms(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ListedTerms(View[Source, Terms]):
+class ListedTerms(View[Source, ListTerms]):
     """The terms of a list, which is written as a saved result with none of its earlier figures."""
 
     patterns: dict[str, Any]
@@ -54,15 +54,14 @@ class ListedTerms(View[Source, Terms]):
         listed = patterns.blank(0).result.to_dict()
         if schema is None:
             return cls(listed, None, ())
-        read, items = read_schema(schema), [name.casefold() for name in patterns.names]
-        heads = {each.name: tuple(each.name.casefold() + s for s in "=<>!") for each in read.fields}
-        used = (name for name, own in heads.items() if any(item.startswith(own) for item in items))
+        read = read_schema(schema)
+        used = patterns.mentioned([each.name for each in read.fields])
         return cls(listed, read.to_document(), tuple(used))
 
     def needs(self) -> Sequence[str]:
         return self.columns
 
-    def apply(self, units: Source) -> Terms:
+    def apply(self, units: Source) -> ListTerms:
         patterns = read_patterns(self.patterns)
         options = without_selection(replace(units.options, schema=self.schema))
         if isinstance(units.data, ReadRows):
@@ -72,21 +71,21 @@ class ListedTerms(View[Source, Terms]):
                 read_rows(units.data, options, person=units.person) if units.data else iter(())
             )
         if (first := next(batches, None)) is None:
-            return Terms(np.zeros(_ends(patterns)[-1], np.int64))
+            return ListTerms(np.zeros(_ends(patterns)[-1], np.int64))
         return terms_in(tally_all(chain([first], batches)), patterns, options, units.person)
 
 
 @dataclass(frozen=True)
-class TermTotals(ExactQuery[Terms]):
+class TermTotals(ExactQuery[ListTerms]):
     """The terms themselves."""
 
-    def total(self, rows: Terms) -> Ints:
+    def total(self, rows: ListTerms) -> Ints:
         return rows.counts.astype(np.int64)
 
 
 def terms_in(
     tally: Tally, patterns: PatternList, options: ReadOptions, person: str | None
-) -> Terms:
+) -> ListTerms:
     """The terms of a list in one holder's rows."""
     tally, owners = (tally, None) if person is None else split_people(tally, person)
     items, (sets, places) = items_in(tally, patterns, options), patterns.events
@@ -97,12 +96,12 @@ def terms_in(
         people = len(np.unique(owners.numbers[matching]))
         products = items.index(rows).products(sets, places, rows.weights, owners.numbers)
     weighted = tally.row_weights.where(matching).whole if tally.row_weights else None
-    return Terms(np.concatenate([counts, [people], products.ravel()]), weighted)
+    return ListTerms(np.concatenate([counts, [people], products.ravel()]), weighted)
 
 
 def from_terms(
     patterns: PatternList, terms: Ints | Floats, weighted: WeightedRows | None = None
-) -> Measurement:
+) -> ListCounts:
     """The measurement of all the parts whose terms add up to these."""
     counts, held, (people,), products = np.split(terms, _ends(patterns)[:-1])
     if not (total := int(counts[0])):
@@ -116,7 +115,7 @@ def from_terms(
         )
     size = weighted.effective if weighted else float(total)
     events = counts[patterns.events[1]].astype(np.int64)
-    found = Measurement(events, total, size, weighted=weighted)
+    found = ListCounts(events, total, size, weighted=weighted)
     if people == total:
         return found
     scaled = np.asarray(products * (size / total) ** 2, float).reshape(*events.shape, -1)

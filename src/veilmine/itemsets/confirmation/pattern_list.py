@@ -14,6 +14,7 @@ import numpy as np
 from veilmine._runtime.arrays import Ints
 from veilmine.data.items import is_comparison
 from veilmine.errors import InputError
+from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.io.output.saved import read_result
 from veilmine.itemsets.confirmation.written import written_document, written_lines
@@ -22,6 +23,7 @@ from veilmine.itemsets.results.patterns import Patterns
 from veilmine.itemsets.sets import PAD, Sets, empty_sets, renumber_items, stack, tidy, unique_sets
 
 MAX_PATTERNS = 100_000
+_SIGNS = [space + sign for space in ("", " ") for sign in "=<>!"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,12 @@ class PatternList:
         parts = [tidy(np.hstack([own.repeat(self.layers, axis=0), base])) for own in parts]
         first, places = unique_sets(listed := stack([empty_sets(1), *parts]))
         return listed[first], places[1:].reshape(len(parts), len(base)).T
+
+    def mentioned(self, columns: Sequence[str]) -> list[str]:
+        """Those of a table's columns that the items or the evidence speak of."""
+        texts = [name_key(text) for text in chain(self.names, *self.facts.evidence)]
+        heads = {name: tuple(name_key(name) + sign for sign in _SIGNS) for name in columns}
+        return [name for name, own in heads.items() if any(t.startswith(own) for t in texts)]
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """The options, with what the items say of the data: its form, and the columns to join."""

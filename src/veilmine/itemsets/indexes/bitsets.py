@@ -7,7 +7,6 @@ Each row's weight is split into its binary digits and the rows are grouped by di
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Codes, Indexes, Ints, starts_of
 from veilmine._runtime.compiled import kernel, popcount
@@ -18,13 +17,9 @@ from veilmine.errors import InputError
 from veilmine.itemsets.items import Items
 from veilmine.itemsets.sets import PAD, Sets
 
-Places = NDArray[np.uint32]
-
 MAX_BYTES = 4 << 30
 # So many words of every item in play stay in the cache while the itemsets go by.
 _BLOCK = 1024
-# Listing the non-zero words pays once they are under one in so many.
-_SPARSE = 4
 _WORDS_A_TASK = 1 << 24
 _BASKETS_A_CALL = 1 << 16
 
@@ -87,10 +82,8 @@ class Bitsets:
         step = max(_WORDS_A_TASK // max(len(self.digits), 1), 256)
 
         def count_from(start: int) -> None:
-            part, depth = slice(start, start + step), sets.shape[1]
-            places = np.empty((depth, _BLOCK), np.uint32)
-            words, sizes = np.empty((depth, _BLOCK), np.int64), np.empty(depth, np.int64)
-            _count(sets[part], self.bits, self.digits, places, words, sizes, counts[part])
+            part, words = slice(start, start + step), np.full((sets.shape[1], _BLOCK), -1)
+            _count(sets[part], self.bits, self.digits, words, counts[part])
 
         starts = range(0, len(sets), step)
         list((parallel_map if len(starts) > 1 else map)(count_from, starts))
@@ -147,19 +140,10 @@ def _mark_baskets(starts: Ints, items: Indexes, layout: Indexes, first: int, bit
 
 
 @kernel
-def _count(
-    sets: Sets, bits: Ints, digits: Ints, places: Places, words: Ints, sizes: Ints, counts: Ints
-) -> None:
-    """Level `d` holds the words of the first `d` items of an itemset.
-
-    At first it holds them all, for loops that vectorise; once few are non-zero, only those, with
-    their `places`.
-    """
-    for start in range(0, len(digits), places.shape[1]):
-        full = sizes[0] = min(places.shape[1], len(digits) - start)
-        shifts, depth = digits[start : start + full], 0
-        for at in range(full):
-            words[0, at] = -1
+def _count(sets: Sets, bits: Ints, digits: Ints, words: Ints, counts: Ints) -> None:
+    """A block at a time, `words[d]` are the rows that hold the first `d` items of an itemset."""
+    for start in range(0, len(digits), words.shape[1]):
+        size, shifts, depth = min(words.shape[1], len(digits) - start), digits[start:], 0
         for row in range(len(sets)):
             last = sets.shape[1] - 1
             while last > 0 and sets[row, last] < 0:
@@ -168,33 +152,10 @@ def _count(
             while shared < min(depth, last) and sets[row, shared] == sets[row - 1, shared]:
                 shared += 1
             for level in range(shared, last):
-                item, size = bits[sets[row, level], start:], 0
-                held, where = words[level], places[level]
-                kept, kept_where = words[level + 1], places[level + 1]
-                if sizes[level] < full:
-                    for at in range(sizes[level]):
-                        word = held[at] & item[where[at]]
-                        kept[np.uint64(size)], kept_where[np.uint64(size)] = word, where[at]
-                        size += word != 0
-                else:
-                    for at in range(full):
-                        kept[at] = held[at] & item[at]
-                        size += kept[at] != 0
-                    if size * _SPARSE > full:
-                        size = full
-                    else:
-                        size = 0
-                        for at in range(full):
-                            word = kept[at]
-                            kept[np.uint64(size)], kept_where[np.uint64(size)] = word, at
-                            size += word != 0
-                sizes[level + 1] = size
-            item, where, held = bits[sets[row, last], start:], places[last], words[last]
-            depth, total = last, 0
-            if sizes[last] < full:
-                for at in range(sizes[last]):
-                    total += popcount(held[at] & item[where[at]]) << shifts[where[at]]
-            else:
-                for at in range(full):
-                    total += popcount(held[at] & item[at]) << shifts[at]
+                item, held, kept = bits[sets[row, level], start:], words[level], words[level + 1]
+                for at in range(size):
+                    kept[at] = held[at] & item[at]
+            item, held, depth, total = bits[sets[row, last], start:], words[last], last, 0
+            for at in range(size):
+                total += popcount(held[at] & item[at]) << (shifts[at] & 63)
             counts[row] += total

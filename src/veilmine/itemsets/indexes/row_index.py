@@ -17,14 +17,14 @@ from veilmine.itemsets.sets import Sets
 _ROWS_A_TASK = 1 << 26
 
 
-class Test(NamedTuple):
+class ItemTest(NamedTuple):
     """The codes of one column that meet an item."""
 
     column: int
     allowed: Flags
 
     @classmethod
-    def of(cls, domain: Domain, span: Span) -> "Test":
+    def of(cls, domain: Domain, span: Span) -> "ItemTest":
         codes = np.arange(domain.sizes[span[0]])
         return cls(span[0], (span[1] <= codes) & (codes <= span[2]))
 
@@ -51,7 +51,9 @@ class RowIndex:
     rows: int
 
     @classmethod
-    def of(cls, rows: Rows, tests: Sequence[Test], given: Sequence[Test] = ()) -> "RowIndex":
+    def of(
+        cls, rows: Rows, tests: Sequence[ItemTest], given: Sequence[ItemTest] = ()
+    ) -> "RowIndex":
         """An item for each test. Only the rows that pass all those `given` hold any itemset."""
         bits = np.zeros((len(tests) + 1, -(-len(rows) // 64) * 8), np.uint8)
         packed = bits[:, : -(-len(rows) // 8)]
@@ -114,7 +116,7 @@ class RowIndex:
         return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def passing(rows: Rows, tests: Sequence[Test]) -> Flags:
+def passing(rows: Rows, tests: Sequence[ItemTest]) -> Flags:
     """Which rows pass all the tests."""
     passed = np.ones(len(rows), np.bool_)
     for test in tests:

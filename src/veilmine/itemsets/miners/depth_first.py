@@ -13,14 +13,17 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine._runtime.arrays import Indexes, Ints
 from veilmine._runtime.compiled import lean_kernel, popcount
 from veilmine._runtime.threads import check_stop, parallel_map, thread_count
-from veilmine.itemsets.indexes.bitsets import Bitsets, Places
+from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.indexes.occurrences import Occurrences
 from veilmine.itemsets.miners.search import Search, TooManyItemsets
 from veilmine.itemsets.sets import Counted, distinct, empty_sets, pad_itemsets, stack_counted
+
+Places = NDArray[np.uint32]
 
 _ALL, _CLOSED, _MAXIMAL = range(3)
 _KINDS = {"all": _ALL, "closed": _CLOSED, "maximal": _MAXIMAL}

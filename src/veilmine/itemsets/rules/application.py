@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,6 @@ from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch
-from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.exact import items_in
 from veilmine.itemsets.confirmation.pattern_list import PatternList
@@ -53,7 +51,6 @@ def applied_rules(
     crude = PatternList(result).stating(target=None, strata=[]).result
     rules = PatternList.of(crude, [*sides, "support", "confidence"])
     reading = rules.reading(without_selection(ReadOptions(**options)))
-    texts = tuple(map(name_key, chain(rules.names, *rules.facts.evidence)))
     step = max(_PAIRS_A_BATCH // (len(rules) + 1) // 64, 1) * 64
 
     def indexed(batch: Batch) -> _Indexed:
@@ -61,9 +58,7 @@ def applied_rules(
         if isinstance(cells, pa.RecordBatch):
             if top is not None:
                 raise InputError("`--top` recommends items for baskets. Leave it out for a table.")
-            keys = {name: name_key(name) for name in cells.schema.names}
-            needed = [name for name, key in keys.items() if any(t.startswith(key) for t in texts)]
-            cells = cells.select(needed) if needed else cells
+            cells = cells.select(rules.mentioned(cells.schema.names) or cells.schema.names)
         items = items_in(tally := tally_of(cells), rules, reading)
         rows, held = encode(tally, items.domain), None
         if top is not None and isinstance(rows, SparseRows):

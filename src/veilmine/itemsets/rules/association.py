@@ -20,7 +20,7 @@ from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.rules import advice
 from veilmine.itemsets.rules.candidates import candidate_itemsets, was_aimed
 from veilmine.itemsets.rules.generation import RuleGenerator
-from veilmine.itemsets.rules.listing import MinedRules
+from veilmine.itemsets.rules.mined import MinedRules
 from veilmine.itemsets.rules.redundancy import (
     restating_columns,
     unexplained,

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.density.uncertainty.accuracy import Accuracy, Sampling
 from veilmine.density.uncertainty.intervals import Figures
-from veilmine.itemsets.indexes.row_index import Test
+from veilmine.itemsets.indexes.row_index import ItemTest
 from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.results.tabular import Columns
 from veilmine.itemsets.rules.subsets import SubsetTable
@@ -73,7 +73,7 @@ class PatternFigures:
         if origin.privacy is None and isinstance(self._error.uncertainty, Sampling):
             return self._error.figures((), np.empty((0, 4, 1), np.int32), shares[within])
         spans = {span: at for at, span in enumerate({s for each in strata.spans for s in each})}
-        conditions = [*origin.conditions, *(Test.of(origin.domain, s).condition for s in spans)]
+        conditions = [*origin.conditions, *(ItemTest.of(origin.domain, s).condition for s in spans)]
         added = np.array([[spans[span] for span in each] for each in strata.spans], np.int32)
         members = np.hstack(
             [np.tile(added + len(origin.items), (len(sets), 1)), sets.repeat(size, axis=0)]

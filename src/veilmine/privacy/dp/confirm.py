@@ -24,7 +24,7 @@ from veilmine.io.names import find_name, name_key
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.io.times.scales import Scale
 from veilmine.itemsets.confirmation.coded_items import CodedItems, basket_items, table_items
-from veilmine.itemsets.confirmation.confirmed import Measurement
+from veilmine.itemsets.confirmation.confirmed import ListCounts
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
 from veilmine.privacy.dp.composition import composed
@@ -64,7 +64,7 @@ def reading_for(patterns: PatternList, options: ReadOptions, *, baskets: bool) -
 
 def measure_list(
     sums: Sums[Source], patterns: PatternList, options: ReadOptions, most: int
-) -> Measurement:
+) -> ListCounts:
     """Spend the whole budget on the patterns' counts, wherever the rows are."""
     check_list(patterns)
     if open_reader(sums.source, options).layout.unnamed:
@@ -149,7 +149,7 @@ def _flags(
 
 def measurement_of(
     patterns: PatternList, query: PatternQuery, answer: NoisySum, max_rows: int
-) -> Measurement:
+) -> ListCounts:
     """The patterns' counts in the noisy answer to their query.
 
     How alike a person's rows are is not measured. At worst they are all the same, and then rows
@@ -170,4 +170,4 @@ def measurement_of(
                 f"In rule {unseen[0] + 1} of the list, no count of one side rises above the noise. "
                 "If that is a surprise, check how the data spells its values."
             )
-    return Measurement(counts, total, total / max_rows, "sampling and noise", noise)
+    return ListCounts(counts, total, total / max_rows, "sampling and noise", noise)

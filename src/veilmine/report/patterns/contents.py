@@ -26,7 +26,7 @@ SERIES = (
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class PageTable:
     """One table, by columns that are named as in the result's JSON.
 
     Attributes:
@@ -43,7 +43,7 @@ class Listing:
     cut: str = ""
 
     @classmethod
-    def of(cls, result: Patterns[Any], most: int | None = None) -> "Listing":
+    def of(cls, result: Patterns[Any], most: int | None = None) -> "PageTable":
         """The first rows of a result, with any intervals."""
         columns = result._shown_columns(slice(most))
         sides = {
@@ -79,11 +79,11 @@ class Listing:
         """Each row's sides."""
         return list(zip(*self.sides.values(), strict=True))
 
-    def take(self, rows: Sequence[int]) -> "Listing":
+    def take(self, rows: Sequence[int]) -> "PageTable":
         sides = {name: [column[row] for row in rows] for name, column in self.sides.items()}
         return replace(self, sides=sides, figures=rows_of(self.figures, np.array(rows, np.int64)))
 
-    def joined(self, other: "Listing") -> "Listing":
+    def joined(self, other: "PageTable") -> "PageTable":
         """These rows and then those of a table with the same columns."""
         sides = {name: [*column, *other.sides[name]] for name, column in self.sides.items()}
         figures = {key: np.append(own, other.figures[key]) for key, own in self.figures.items()}
@@ -112,9 +112,9 @@ class Contents:
 
     result: Patterns[Any]
     baskets: bool
-    rules: Listing | None = None
-    itemsets: Listing | None = None
-    findings: Listing | None = None
+    rules: PageTable | None = None
+    itemsets: PageTable | None = None
+    findings: PageTable | None = None
     dependence: Element | None = None
     saved: bool = False
     is_series: bool = False

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from veilmine.io.output.escaping import escape_controls
 from veilmine.io.output.writing import FORMULA, NO_FORMULA
 from veilmine.report.markup import section, table, tag
-from veilmine.report.patterns.contents import MEASURES, Listing
+from veilmine.report.patterns.contents import MEASURES, PageTable
 
 _HEADINGS = {"antecedents": "If", "consequents": "Then", "items": "Items", "class": "Favours"}
 _MEANINGS = {
@@ -31,7 +31,7 @@ _SIGNIFICANT = (
 _ALTERED = " An “altered” figure was changed on purpose, and can be far from the truth."
 
 
-def explorer(name: str, listing: Listing, caveats: str, where: str) -> Element:
+def explorer(name: str, listing: PageTable, caveats: str, where: str) -> Element:
     """The section of "rules" or of "itemsets", which ends with what its columns mean."""
     title, tested = name.capitalize(), "significant" in listing.figures
     if not len(listing):
@@ -79,7 +79,7 @@ def explorer(name: str, listing: Listing, caveats: str, where: str) -> Element:
     )
 
 
-def _filters(listing: Listing, measures: list[str]) -> list[Element]:
+def _filters(listing: PageTable, measures: list[str]) -> list[Element]:
     def field(label: str, kind: str, name: str, **attributes: object) -> Element:
         if kind == "number":  # A browser's own would drop a decimal comma, and read 2,5 as 25.
             attributes |= {"inputmode": "decimal", "placeholder": "any"}
@@ -142,7 +142,7 @@ def _pager() -> Element:
     )
 
 
-def explorer_data(tables: Mapping[str, Listing], label: Callable[[str], str]) -> dict[str, Any]:
+def explorer_data(tables: Mapping[str, PageTable], label: Callable[[str], str]) -> dict[str, Any]:
     """The tables by columns. Sides point into `sets`, and those into `items` and `labels`."""
     sets: dict[tuple[str, ...], int] = {}
     items: dict[str, int] = {}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.report.patterns.contents import Listing
+from veilmine.report.patterns.contents import PageTable
 from veilmine.report.patterns.labels import column_of
 
 MOST_FINDINGS = 6
@@ -16,7 +16,7 @@ _SAME_THING = 0.99
 _MOST_CANDIDATES = 20_000
 
 
-def choose_findings(rules: Listing, *, baskets: bool, columns: Sequence[str] = ()) -> list[int]:
+def choose_findings(rules: PageTable, *, baskets: bool, columns: Sequence[str] = ()) -> list[int]:
     """The weightiest rows, each about another pair of columns, and none altered or reversed.
 
     Where rules were tested, only significant ones count. A rule weighs by the rows that it holds

@@ -8,7 +8,7 @@ import numpy as np
 
 from veilmine.report.document import Cover, page
 from veilmine.report.markup import Content, counted, listed, percent, percent_range, section, tag
-from veilmine.report.patterns.contents import MEASURES, SERIES, Contents, Listing
+from veilmine.report.patterns.contents import MEASURES, SERIES, Contents, PageTable
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
 from veilmine.report.patterns.trust import has_ranges, range_caveats, trust
@@ -69,7 +69,7 @@ def _evidence(contents: Contents, label: Label) -> str:
     return " and ".join(" or ".join(map(label, texts)) for texts in contents.result._facts.evidence)
 
 
-def _findings(contents: Contents, findings: Listing, rules: Listing, label: Label) -> Element:
+def _findings(contents: Contents, findings: PageTable, rules: PageTable, label: Label) -> Element:
     tested, where = "significant" in rules.figures, _evidence(contents, label)
     series, reversals = (
         tag("p.cut", each) if each else None
@@ -108,7 +108,7 @@ def _findings(contents: Contents, findings: Listing, rules: Listing, label: Labe
     )
 
 
-def _reversals(rules: Listing, label: Label) -> str:
+def _reversals(rules: PageTable, label: Label) -> str:
     """A warning of rules that look strong in the table, and that another column turns around."""
     if not (turned := np.flatnonzero(rules.reversers.astype(bool)).tolist()):
         return ""
@@ -121,7 +121,7 @@ def _reversals(rules: Listing, label: Label) -> str:
     )
 
 
-def _why_none(contents: Contents, rules: Listing) -> str:
+def _why_none(contents: Contents, rules: PageTable) -> str:
     altered = rules.flags("altered")
     if len(rules) and altered.all():
         return "None: every rule here was altered on purpose, so none can be relied on."
@@ -141,7 +141,7 @@ def _why_none(contents: Contents, rules: Listing) -> str:
 
 
 def _sentence(
-    findings: Listing, at: int, label: Label, contents: Contents, row: int | None
+    findings: PageTable, at: int, label: Label, contents: Contents, row: int | None
 ) -> Element:
     def items(side: Sequence[str]) -> Content:
         return [[" and " * (n > 0), tag("span.item", label(item))] for n, item in enumerate(side)]

@@ -9,7 +9,7 @@ from veilmine.density.uncertainty.intervals import Figures
 from veilmine.itemsets.results.patterns import Patterns
 from veilmine.itemsets.statistics.estimates import Estimates
 from veilmine.report.markup import counted
-from veilmine.report.patterns.contents import MOST_ROWS, Contents, Listing, threshold
+from veilmine.report.patterns.contents import MOST_ROWS, Contents, PageTable, threshold
 from veilmine.report.patterns.findings import choose_findings
 from veilmine.report.patterns.labels import column_of
 
@@ -17,7 +17,7 @@ from veilmine.report.patterns.labels import column_of
 def saved_contents(result: Patterns[Any]) -> Contents:
     """A result's own list, in its order, with what it lets one say of its error."""
     facts, privacy, noun, count = result._facts, result.privacy, result.kind, len(result)
-    listing, baskets = Listing.of(result, MOST_ROWS), result._of_baskets
+    listing, baskets = PageTable.of(result, MOST_ROWS), result._of_baskets
     figures = listing.figures
     if facts.all_significant:
         figures["significant"] = np.ones(len(listing), bool)

@@ -16,7 +16,7 @@ from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets
 from veilmine.itemsets.rules.association import rules_of_itemsets, rules_of_source
-from veilmine.itemsets.rules.listing import MinedRules
+from veilmine.itemsets.rules.mined import MinedRules
 from veilmine.itemsets.rules.redundancy import with_determined_values
 from veilmine.itemsets.rules.reversal import reversed_by
 from veilmine.itemsets.thresholds import (
@@ -31,7 +31,7 @@ from veilmine.report.patterns.contents import (
     MOST_ROWS,
     SERIES,
     Contents,
-    Listing,
+    PageTable,
     threshold,
 )
 from veilmine.report.patterns.dependence import dependence_section
@@ -70,7 +70,7 @@ def select(data: Any, spec: RuleSpec) -> Contents:
             if mined.cut or not (wanted.significant and wanted.prune):
                 pool = rules_of_source(whole, aimed, strict)
     rules = mined.result()
-    table, checked = Listing.of(rules), Listing.of(rules if pool is mined else pool.result())
+    table, checked = PageTable.of(rules), PageTable.of(rules if pool is mined else pool.result())
     findings = _findings(pool, checked)
     density = source.learned()
     if is_series := _is_series(source.domain):
@@ -114,7 +114,7 @@ def _at_default(source: MiningSource, request: Request) -> MinedItemsets:
     return at_lowest_step(source, short, _MOST_SHORT_ITEMSETS)
 
 
-def _findings(pool: MinedRules, listing: Listing) -> Listing:
+def _findings(pool: MinedRules, listing: PageTable) -> PageTable:
     """The findings in the pool's listing. In a table, each is checked for a reversal."""
     domain, reversers = pool.tests.origin.domain, listing.reversers
     columns = () if domain.baskets else domain.names
@@ -133,19 +133,19 @@ def _thresholds(origin: Origin, aimed: Request) -> list[str]:
     return [*named, f"a support of {threshold(origin.facts.min_support)} or more", *size]
 
 
-def _itemset_table(itemsets: Itemsets, most: int, aimed: Request) -> Listing:
+def _itemset_table(itemsets: Itemsets, most: int, aimed: Request) -> PageTable:
     assert itemsets._origin is not None
     noun, terms = f"{aimed.kind} itemset".removeprefix("all "), _thresholds(itemsets._origin, aimed)
     intervals = partial(support_intervals, itemsets._origin, itemsets._values)
     scope = f"{counted(len(itemsets), noun)} with {listed(terms)}."
     cut = f"Only the {most:,} most frequent are here; {len(itemsets) - most:,} are cut."
-    table = Listing.of(replace(itemsets, _unsaved=intervals), most)
+    table = PageTable.of(replace(itemsets, _unsaved=intervals), most)
     return replace(table, scope=scope, cut=cut * (len(itemsets) > most))
 
 
 def _rule_table(
-    mined: MinedRules, table: Listing, pool: Listing, findings: Listing, terms: list[str]
-) -> Listing:
+    mined: MinedRules, table: PageTable, pool: PageTable, findings: PageTable, terms: list[str]
+) -> PageTable:
     """The table, which holds the findings too, and what their `pool` knows of reversals."""
     wanted, rows = mined.wanted, {key: row for row, key in enumerate(table.patterns())}
     # The findings' test saw more of the search, so it may pass a rule that the table's did not.
@@ -170,7 +170,7 @@ def _rule_table(
     return replace(table.joined(further), scope=scope, cut=_cut(mined, table))
 
 
-def _cut(mined: MinedRules, table: Listing) -> str:
+def _cut(mined: MinedRules, table: PageTable) -> str:
     if not mined.cut:
         return ""
     order, last = mined.wanted.sort_by, table.figures[mined.wanted.sort_by][-1]
