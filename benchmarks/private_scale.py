@@ -2,11 +2,13 @@
 
 The rows are Adult's nine text columns, drawn again and again, with a person for every four rows,
 who lie anywhere in the file. Baskets are those of retail, drawn likewise, with no list of items.
+Memory is measured on two runs at a time, so their seconds are only rough.
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
@@ -46,29 +48,31 @@ def write_baskets(path: Path, rows: int) -> Path:
     return path
 
 
-def memory(folder: Path, sizes: list[int]) -> Iterator[list[object]]:
-    (rules := folder / "rules.txt").write_text(RULES)
-    private, release = ["--epsilon", 1], ["-o", folder / "r.vmine"]
+def memory(files: dict[int, Path]) -> Iterator[list[object]]:
     first: dict[str, float] = {}
-    for size in sizes:
-        rows = write_rows(folder / "rows.parquet", size)
-        baskets = write_baskets(folder / "baskets.csv", size // 2)
-        for name, line in {
-            "learn --person": ["learn", rows, "--person", "person", *private, *release],
-            "confirm --person": ["confirm", rules, rows, "--person", "person"],
-            "the same, private": ["confirm", rules, rows, "--person", "person", *private],
-            "half as many baskets": ["learn", baskets, "--baskets", *private, *release],
-        }.items():
-            run = veilmine(*line)
+    for size, rows in files.items():
+        (rules := rows.with_name("rules.txt")).write_text(RULES)
+        baskets = write_baskets(rows.with_name("baskets.csv"), size // 2)
+        private, by_person = ["--epsilon", 1], [rows, "--person", "person"]
+        outputs = [["-o", rows.with_name(f"{name}.vmine")] for name in "ab"]
+        lines = {
+            "learn --person": ["learn", *by_person, *private, *outputs[0]],
+            "half as many baskets": ["learn", baskets, "--baskets", *private, *outputs[1]],
+            "confirm --person": ["confirm", rules, *by_person],
+            "the same, private": ["confirm", rules, *by_person, *private],
+        }
+        with ThreadPoolExecutor(2) as pool:
+            runs = list(pool.map(lambda line: veilmine(*line), lines.values()))
+        for name, run in zip(lines, runs, strict=True):
             ratio = run.megabytes / first.setdefault(name, run.megabytes)
-            yield [name, f"{size:,}", f"{run.megabytes:.0f}", f"{ratio:.2f}", f"{run.seconds:.1f}"]
+            yield [name, f"{size:,}", f"{run.megabytes:.0f}", f"{ratio:.2f}", f"{run.seconds:.0f}"]
 
 
-def workers(folder: Path, size: int) -> Iterator[list[object]]:
-    rows, times = write_rows(folder / "rows.parquet", size), []
+def workers(rows: Path, size: int) -> Iterator[list[object]]:
+    line = ["learn", rows, "--person", "person", "--epsilon", 1, "-o", rows.with_name("a.vmine")]
+    times = []
     for count in (1, 2):
         with local_cluster(count) as cluster:
-            line = ["learn", rows, "--person", "person", "--epsilon", 1, "-o", folder / "r.vmine"]
             times.append(veilmine(*line, "--scheduler", cluster.scheduler_address).seconds)
         yield [count, f"{size:,}", f"{times[-1]:.1f}", f"{times[0] / times[-1]:.2f}"]
 
@@ -81,13 +85,14 @@ def main() -> None:
     asked = parser.parse_args()
     most = 400_000 if asked.quick else asked.most
     with tempfile.TemporaryDirectory() as folder:
+        fewer = [size for size in (400_000, 4_000_000) if size < most and asked.only != "dask"]
+        files = {size: write_rows(Path(folder, f"{size}.parquet"), size) for size in (*fewer, most)}
         if asked.only != "dask":
-            sizes = [size for size in (400_000, 4_000_000, 40_000_000) if size <= most]
             header = ["Run", "Rows", "Peak MB", "Against the fewest rows", "Seconds"]
-            table("Memory on one machine", header, memory(Path(folder), sizes))
+            table("Memory on one machine", header, memory(files))
         if asked.only != "memory":
             header = ["Workers", "Rows", "Seconds", "Speed against one"]
-            table("learn --person --epsilon 1 on Dask", header, workers(Path(folder), most))
+            table("learn --person --epsilon 1 on Dask", header, workers(files[most], most))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from veilmine.errors import InputError
 from veilmine.federation.options import ConfirmRun
 from veilmine.federation.runs.pooled_sums import FederatedRun
 from veilmine.federation.store.folder import Folder
-from veilmine.io.options import ReadOptions, columns_in
+from veilmine.io.options import ReadOptions
 from veilmine.itemsets.confirmation.confirmed import confirmed
 from veilmine.itemsets.confirmation.exact import ListedTerms, TermTotals, from_terms
 from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, read_patterns
@@ -25,9 +25,7 @@ def confirm(folder: Folder, dataset: str, result: Any, spec: ConfirmRun) -> Any:
         raise InputError("The result lists no pattern, so there is nothing for the sites to count.")
     view = ListedTerms.of(patterns, spec.schema)
     listed = {key: view.patterns[key] for key in ("itemsets", "rules") if key in view.patterns}
-    run = FederatedRun(
-        folder, dataset, "confirm", "table", spec, columns_in(patterns.names), **listed
-    )
+    run = FederatedRun(folder, dataset, "confirm", "table", spec, **listed)
     with run as sums:
         if spec.budget:
             most, baskets = spec.max_rows or run.shared.max_rows or 1, run.shared.holds_baskets

@@ -3,7 +3,7 @@
 import math
 import secrets
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -24,6 +24,7 @@ from veilmine.federation.runs.session import Session, session
 from veilmine.federation.runs.sources import SharedRows
 from veilmine.federation.store.account import Noise, SiteSpending
 from veilmine.federation.store.folder import Folder
+from veilmine.federation.store.sharing import own_columns
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.output.result import Result
 from veilmine.io.output.writing import json_text
@@ -59,24 +60,15 @@ class FederatedRun:
         kind: The command, for logs and ledgers.
         data: What it runs on: "table", which includes baskets, "series" or "events".
         spec: The run's options. Those that are not about the sites go into the request.
-        columns: Those that it needs, if its options do not name them.
         told: What else an owner who is asked for approval should see.
     """
 
     def __init__(
-        self,
-        folder: Folder,
-        dataset: str,
-        kind: str,
-        data: str,
-        spec: Any,
-        columns: Sequence[str] = (),
-        **told: Any,
+        self, folder: Folder, dataset: str, kind: str, data: str, spec: Any, **told: Any
     ) -> None:
         self.shared = shared = folder.settled_dataset(dataset)
         self._folder, self._kind, self._spec, self._told = folder, kind, spec, told
         self._data, self._stack = shared.check_run(data, spec), ExitStack()
-        self._columns = columns
         self.session: Session | None = None
         self._id, self._spending, self._noise = secrets.token_hex(8), None, None
         if budget := spec.budget:
@@ -88,10 +80,8 @@ class FederatedRun:
         shared = self.shared
         if self._data == "series":
             return PooledSums(self, SeriesSource((), shared.series_options(), shared.series_unit))
-        # Rows of JSON, or with no header, have no public names but those that a run gives.
-        schema, named = getattr(self._spec, "schema", None), getattr(self._spec, "columns", ())
-        stated = [each.name for each in read_schema(schema).fields] if schema else []
-        columns = shared.columns() or [*filter(shared.shares, named or self._columns or stated)]
+        own = own_columns(shared) if shared.kind == "table" and shared.holds_rows else []
+        columns = [*filter(shared.shares, dict.fromkeys(map(shared.local_names.agreed, own)))]
         return PooledSums(self, SharedRows(shared, columns).private())
 
     def __exit__(self, *ending: Any) -> None:

@@ -132,15 +132,6 @@ class Dataset(Record, frozen=True):
             return False
         return not options.columns or find_name(local, options.columns) is not None
 
-    def columns(self) -> list[str]:
-        """Return the agreed names of a table's shared columns, if those are public."""
-        from veilmine.data.declared import declare
-
-        with suppress(InputError):
-            names = declare(self.paths(), self.read_options(), self.person).layout.names
-            return [*filter(self.shares, dict.fromkeys(map(self.local_names.agreed, names)))]
-        return []
-
     @property
     def holds_baskets(self) -> bool:
         """Only the owner may say so: a table that is read as baskets would show all its columns."""

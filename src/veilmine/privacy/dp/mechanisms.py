@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +75,6 @@ class Spending:
         self.budget, self.unit, self.limit = budget.checked(), unit, budget.limit
         self.costs: list[Cost] = []
         self.shared: SharedNoise | None = None
-        self.across_sites = False
         self._ledgers = [*([] if ledger is None else [Ledger(ledger)]), *also]
         for each in self._ledgers:
             due = balance_of(each, period).delta_for(self.limit.rho)
@@ -116,11 +115,7 @@ class Spending:
 
     def privacy(self) -> Privacy:
         """What protects everything that is computed from this run's noisy answers."""
-        run, shared = self.run, self.shared
-        noise: Literal["full", "shared"] | None = None
-        if self.across_sites:  # Each site has its own column, and its own ledger's delta.
-            delta, noise = self.budget.limit.delta, "shared" if shared else "full"
-            run = replace(run, purpose=run.purpose.split()[0], column=None, threshold_delta=delta)
+        run = self.run
         return Privacy(
             epsilon=run.epsilon,
             delta=run.delta,
@@ -128,8 +123,6 @@ class Spending:
             unit=run.unit,
             column=run.column,
             runs=(run,),
-            noise=noise,
-            max_colluders=shared.colluders if shared else None,
         )
 
     def sigma(self, sensitivity: float, share: float = 1.0) -> float:
@@ -218,7 +211,7 @@ class Spending:
                     note_cost(each, f"This run's budget may be spent: see {os.fspath(each)}.")
                     raise
                 charged = f"This run was charged epsilon {due.epsilon:g} in {os.fspath(each)}"
-                rest = ", a tenth of its cost, and keeps the rest."
+                rest = f", {self.first:.0%} of its cost, and keeps the rest."
                 whole = due.rho == self.run.rho
                 note_cost(each, charged + (". Its budget is spent." if whole else rest))
 

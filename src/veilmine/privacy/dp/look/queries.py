@@ -64,18 +64,18 @@ class _NewKeys(KeyQuery[OwnedRows]):
         self, texts: pa.Array, priorities: Ints, places: Ints, units: Ints, copies: Ints
     ) -> dict[str, int]:
         """The scores, where unit `units[i]` holds `texts[places[i]]`. A text may repeat."""
+        from scipy.sparse import csr_array
+
         distinct = texts.unique().sort()
         numbers = numbers_of(pc.index_in(texts, distinct)).astype(np.int64)
         ranks = np.zeros(len(distinct), np.int64)
         ranks[numbers] = priorities
-        width = max(len(distinct), 1)
-        pairs = np.sort(units * width + numbers[places])  # `np.unique` hashes, which is far slower.
-        units, keys = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], width)
-        first = np.arange(len(keys)) - starts_of(np.bincount(units))[units] < self.most_keys
-        units, keys = units[first], keys[first]
-        squares = np.bincount(units, ranks[keys] ** 2, len(copies)).astype(np.int64)
-        scores = np.zeros(len(distinct), np.int64)
-        np.add.at(scores, keys, (scaled_down(squares, 1) * copies)[units] * ranks[keys])
+        # A row for each unit, with each of its keys once and in order.
+        held = np.ones(len(units), np.bool_), (units, numbers[places])
+        keys = csr_array(held, shape=(len(copies), len(distinct)))
+        if (sizes := np.diff(keys.indptr)).max(initial=0) > self.most_keys:
+            keys.data = np.arange(keys.nnz) - np.repeat(keys.indptr[:-1], sizes) < self.most_keys
+        scores = (scaled_down(keys @ ranks**2, 1) * copies) @ keys * ranks
         return dict(zip(distinct.to_pylist(), scores.tolist(), strict=True))
 
 

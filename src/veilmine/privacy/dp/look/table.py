@@ -45,6 +45,11 @@ SMALL_TABLE_SHARE, SMALL_TABLE = 0.08, 4000
 
 With a target it takes half as many, since a rare value makes no significant rule.
 """
+MOST_SPLIT = 3
+"""Sites always take that round, with that share times their number, up to this.
+
+A value must pass on the rows of one of them alone, and their noisy counts seldom show it missing.
+"""
 TARGET_BINS = 5
 MOST_LABELS = 1_000
 
@@ -130,8 +135,9 @@ class TableLook:
         few = SMALL_TABLE * self.sums.sigma(1.0) / (2 if self.target else 1)
         small = self.rows < few and not self.for_schema
         again = [each for each in sought if each.found and each not in quantities]
-        if small and any(each.unlisted > 2 * self.sigma for each in again):
-            self._find_values(again, len(ROUND_SHARES), SMALL_TABLE_SHARE)
+        if small and (self.sums.sites > 1 or any(each.unlisted > 2 * self.sigma for each in again)):
+            share = SMALL_TABLE_SHARE * min(self.sums.sites, MOST_SPLIT)
+            self._find_values(again, len(ROUND_SHARES), share)
         find_spreads(self.sums, [*quantities.values()], self.allowance, self.rows, not self.target)
         settled = (self._settled(each, quantities.get(each), len(drafts)) for each in drafts)
         found = [each for each in settled if each is not None]
