@@ -185,6 +185,8 @@ def test_json_lines_keep_their_spelling(tmp_path):
     ]
     path.write_text(json.dumps({"a": 1, "b": {"c": 2}}))
     assert rows_of(path, drop="b") == [{"a": "1"}]
+    path.write_text(json.dumps({"a": "e\u0301"}))
+    assert rows_of(path) == [{"a": "\xe9"}]
     (path := tmp_path / "t.json").write_text(json.dumps([{"a": "x"}, {"a": 2}], indent=1))
     assert rows_of(path) == [{"a": "x"}, {"a": "2"}]
 

@@ -34,8 +34,9 @@ from tests.privacy.dp.test_bounded_rows import (
 )
 from veilmine.data.declared import declare
 from veilmine.errors import InputError
+from veilmine.io.layout.columns import Cell, kind_of
 from veilmine.io.layout.held import held_reader
-from veilmine.io.layout.layout import Layout
+from veilmine.io.layout.layout import ANSWERS, Layout
 from veilmine.io.layout.votes import settle
 from veilmine.io.options import ReadOptions
 
@@ -206,6 +207,13 @@ def test_a_misread_file_stops_and_names_the_cause(tmp_path, name, lines, options
     with pytest.raises(InputError, match=message) as error:
         noisy(tmp_path / name, lines, **options)
     assert "ann" not in str(error.value).split()
+
+
+def test_noise_seldom_gives_whole_numbers_a_fraction():
+    tally = np.zeros(ANSWERS)
+    tally[Cell.WHOLE] = 4000
+    draws = np.random.default_rng(0).normal(tally, 100, (2000, ANSWERS))
+    assert sum(kind_of(each, 100) != "integer" for each in draws) <= 5
 
 
 def test_flags_under_a_header_and_a_row_of_totals(tmp_path):

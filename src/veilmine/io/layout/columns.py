@@ -215,7 +215,7 @@ def kind_of(tally: Floats, sigma: float, least_share: float = _LEAST_SHARE) -> C
     if not (most := max(numbers, dates, clocks)) or most < least_share * filled:
         return "text" if filled else None
     if most == numbers:
-        return "number" if tally[Cell.POINT : Cell.TIME].max() > 3 * sigma else "integer"
+        return "number" if tally[Cell.POINT : Cell.TIME].max() > 4 * sigma else "integer"
     if most == clocks:
         return "duration" if tally[Cell.DURATION] > least else "time"
     if tally[Cell.DATE + 1 :: 2].max() > least:

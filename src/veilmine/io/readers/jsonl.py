@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -22,7 +23,10 @@ AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=canonical_number, parse_c
 def json_value(line: str, decoder: json.JSONDecoder = AS_WRITTEN) -> Any:
     """The value of a JSON line, with numbers as written; None if the line is broken."""
     try:
-        return decoder.decode(line)
+        value = decoder.decode(line)
+        if "\\u03" in line:  # An escaped accent joins its letter, as a written one has.
+            return json.loads(unicodedata.normalize("NFC", json.dumps(value, ensure_ascii=False)))
+        return value
     except (ValueError, RecursionError):
         return None
 

@@ -123,7 +123,7 @@ def find_columns(sums: Sums[Source], choice: ReadOptions, allowance: Allowance) 
         raise InputError(
             "The rows have no header, and no key is common enough to be found under this budget. "
             "Name the columns in `--columns` or a `--schema`. If each row is a basket, add "
-            "`--baskets`."
+            "`--baskets`; one JSON array of rows must be in a .json file."
         )
     stated = [field.name for field in schema.fields] if (schema := public_schema(choice)) else []
     found.sort(key=lambda name: (re.sub(r"\d+$", "", name), len(name), name))  # c2 before c10
