@@ -14,11 +14,11 @@ from veilmine.guarantee.budget import Budget
 from veilmine.guarantee.provenance import Unit
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
-from veilmine.privacy.dp.series_units import SeriesSource
-from veilmine.privacy.dp.shapes.search import PrivateShapes
-from veilmine.privacy.dp.shapes.windows import ONE, cosines
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.shapes.parameters import ShapeParameters
+from veilmine.series.units import SeriesSource
+from veilmine.shapes.parameters import ShapeParameters
+from veilmine.shapes.private.search import PrivateShapes
+from veilmine.shapes.private.windows import ONE, cosines
 
 SERIES = FOLDER / "series"
 # The files, the column of ids, the shapes, and the numbers of sites.

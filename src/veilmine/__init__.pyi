@@ -7,9 +7,7 @@ from veilmine.api.itemsets import frequent_itemsets as frequent_itemsets
 from veilmine.api.learn import learn as learn
 from veilmine.api.learn import merge as merge
 from veilmine.api.load import load as load
-from veilmine.api.motifs import find_motifs as find_motifs
 from veilmine.api.schema import draft_schema as draft_schema
-from veilmine.api.shapes import find_shapes as find_shapes
 from veilmine.datasets.poker import generate_poker as generate_poker
 from veilmine.datasets.quest import generate_quest as generate_quest
 from veilmine.density.model import Model as Model
@@ -26,23 +24,25 @@ from veilmine.itemsets.results.patterns import Rule as Rule
 from veilmine.itemsets.results.patterns import Rules as Rules
 from veilmine.itemsets.results.scores import Evaluation as Evaluation
 from veilmine.itemsets.results.scores import Score as Score
+from veilmine.motifs.finding import find_motifs as find_motifs
+from veilmine.motifs.page import plot_motifs as plot_motifs
+from veilmine.motifs.results import Motifs as Motifs
+from veilmine.motifs.results import Pattern as Pattern
+from veilmine.motifs.results import Tradeoff as Tradeoff
 from veilmine.privacy.closeness.audit import audit as audit
 from veilmine.privacy.closeness.compare import compare as compare
 from veilmine.privacy.closeness.protect import protect as protect
 from veilmine.privacy.dp.ledger import Ledger as Ledger
 from veilmine.report.plots.evaluation import plot_evaluation as plot_evaluation
-from veilmine.report.plots.motifs import plot_motifs as plot_motifs
-from veilmine.report.plots.shapes import plot_shapes as plot_shapes
 from veilmine.report.writing import write_report as write_report
 from veilmine.sequences.finding import find_sequences as find_sequences
 from veilmine.sequences.results import EventSequence as EventSequence
 from veilmine.sequences.results import Sequences as Sequences
-from veilmine.series.motifs.results import Motifs as Motifs
-from veilmine.series.motifs.results import Pattern as Pattern
-from veilmine.series.motifs.results import Tradeoff as Tradeoff
 from veilmine.series.places import Occurrence as Occurrence
-from veilmine.series.shapes.results import Shape as Shape
-from veilmine.series.shapes.results import Shapes as Shapes
-from veilmine.series.shapes.results import Unusual as Unusual
+from veilmine.shapes.finding import find_shapes as find_shapes
+from veilmine.shapes.page import plot_shapes as plot_shapes
+from veilmine.shapes.results import Shape as Shape
+from veilmine.shapes.results import Shapes as Shapes
+from veilmine.shapes.results import Unusual as Unusual
 
 __version__: str

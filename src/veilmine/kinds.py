@@ -12,8 +12,8 @@ KINDS = {
     "rules": "veilmine.api.kinds:RULES",
     "itemsets": "veilmine.api.kinds:ITEMSETS",
     "sequences": "veilmine.sequences.kind:KIND",
-    "shapes": "veilmine.api.kinds:SHAPES",
-    "motifs": "veilmine.api.kinds:MOTIFS",
+    "shapes": "veilmine.shapes.kind:KIND",
+    "motifs": "veilmine.motifs.kind:KIND",
 }
 """Where each `Kind` is, by its name: that of its command, and the tag of its saved results."""
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
-from veilmine.series.parameters import KernelName
-from veilmine.series.words.kernels import KERNELS
+from veilmine.motifs.parameters import KernelName
+from veilmine.motifs.words.kernels import KERNELS
 
 
 def public_callables():

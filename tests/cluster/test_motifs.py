@@ -14,10 +14,11 @@ import pytest
 import veilmine as vm
 from veilmine.cli.main import run
 from veilmine.cluster import client as dask_client
-from veilmine.cluster import series
 from veilmine.cluster.client import local_cluster
-from veilmine.cluster.parts import ClusterParts
-from veilmine.cluster.windows import ClusterSeries
+from veilmine.motifs import discovery
+from veilmine.series.cluster import read_on_workers
+from veilmine.series.exact_sums import summarise
+from veilmine.series.read.exact import ExactSeriesTable
 from veilmine.series.read.series_options import SeriesOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
@@ -134,7 +135,7 @@ def test_private_runs_add_noise_to_the_same_counts(meters, client, unit):
 @pytest.mark.slow
 def test_killing_a_worker_changes_nothing(files, monkeypatch):
     expected = outcome(files, **DAYS)
-    count_words = ClusterSeries.count_words
+    search = discovery._search
     with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as own:
 
         def after_a_kill(source, *request):
@@ -142,19 +143,18 @@ def test_killing_a_worker_changes_nothing(files, monkeypatch):
             holder = max((held := own.has_what()), key=lambda worker: len(held[worker]))
             assert held[holder]
             os.kill(own.run(os.getpid)[holder], signal.SIGKILL)
-            return count_words(source, *request)
+            return search(source, *request)
 
-        monkeypatch.setattr(ClusterSeries, "count_words", after_a_kill)
+        monkeypatch.setattr(discovery, "_search", after_a_kill)
         assert outcome(files, **DAYS, scheduler=own) == expected
 
 
 def test_series_can_move_between_workers(files, client):
     def moments_of(held):
-        return held.source.moments()
+        return summarise(held[0]).moments
 
-    (group,), _ = series.spread(files[:1], client, SeriesOptions(), by_clock=True, private=False)
-    before = ClusterParts([group], client).added(moments_of, add)
-    held = distributed.futures_of(group)
+    parts = read_on_workers(files[:1], client, SeriesOptions(), ExactSeriesTable, by_clock=True)
+    before, held = parts.added(moments_of, add), distributed.futures_of(parts.held[0])
     client.replicate(held)
     for worker in client.who_has(held)[held[0].key]:
         assert client.submit(moments_of, held[0], workers=worker, pure=False).result() == before
@@ -167,7 +167,7 @@ def test_the_command(files, cluster_address, capsys, tmp_path):
     on_dask = ["--scheduler", cluster_address, "--plot", str(tmp_path / "days.svg")]
     assert run([*arguments, "--format", "json", *on_dask]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads(alone)
-    assert "<!-- mean -->" in (tmp_path / "days.svg").read_text()
+    assert "<!-- Mean, in" in (tmp_path / "days.svg").read_text()
 
 
 def test_a_scheduler_that_does_not_answer(files, monkeypatch, capsys):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import veilmine as vm
-from veilmine.series.shapes import typical
+from veilmine.shapes import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilmine.VeilmineWarning")
 
@@ -35,7 +35,7 @@ def meters():
     ],
 )
 def test_a_dask_frame_gives_the_result_of_one_machine(meters, search, monkeypatch):
-    monkeypatch.setattr(typical, "SAMPLED_WINDOWS", 150)
+    monkeypatch.setattr(survey, "SAMPLED_WINDOWS", 150)
     asked = {"window": "1d", "series_id": "meter", **search}
     found = vm.find_shapes(dd.from_pandas(meters, npartitions=4), **asked)
     assert found.to_dict() == vm.find_shapes(meters, **asked).to_dict()

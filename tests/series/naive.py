@@ -7,9 +7,11 @@ from fractions import Fraction
 from itertools import product
 from statistics import NormalDist, mean, pstdev
 
+from veilmine.motifs.words.scan import Words
 from veilmine.series.periods import suggest
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.tracks import lay_tracks
 
 
 def segment_means(readings, word):
@@ -94,3 +96,9 @@ def spelled(letters):
 
 def suggest_windows(data):
     return suggest(read_series(data, SeriesOptions(), by_clock=False))
+
+
+def words_in(data, asked, scaling=None):
+    """The windows that an ordinary search counts."""
+    series = read_series(data, SeriesOptions(), by_clock=asked.by_clock)
+    return Words(lay_tracks(series, asked), asked, scaling)

@@ -1,11 +1,13 @@
 """A private run's reading, without its look."""
 
-from veilmine.privacy.dp.series_units import SeriesSource
-from veilmine.series.read.private import PrivateReader
+from veilmine.series.read.private import PrivateSeriesTable
+from veilmine.series.read.tables import SeriesReader
+from veilmine.series.units import SeriesSource
 
 
 def read_private(data, options, *, by_clock):
-    return [each for each in PrivateReader(data, options, by_clock=by_clock).read() if len(each)]
+    series = SeriesReader(data, options, PrivateSeriesTable, by_clock=by_clock).read()
+    return [each for each in series if len(each)]
 
 
 def bounded(search, data, options):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import veilmine as vm
 from veilmine.errors import InputError
 from veilmine.series.exact_sums import Moments, measure
 from veilmine.series.read.readings import Series
@@ -14,7 +15,7 @@ readings = st.lists(st.floats(-1e150, 1e150) | st.sampled_from([math.nan, math.i
 
 
 def measured(values):
-    return measure(Series("x", np.array(values, float)).read(0, len(values)), "x")
+    return measure(Series("x", np.array(values, float)).read(0, len(values)))
 
 
 def exact(values):
@@ -48,4 +49,4 @@ def test_a_large_offset_costs_no_precision():
 
 def test_a_reading_past_the_limit_is_refused():
     with pytest.raises(InputError, match=r"1e\+300, past the limit"):
-        measured([1.0, 1e300])
+        vm.find_motifs([1.0, 1e300], window=2, word=2)

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from veilmine.errors import InputError
-from veilmine.series.parameters import MotifParameters
+from veilmine.motifs.parameters import MotifParameters
 
 
 def test_round_trip_through_json():

@@ -1,12 +1,8 @@
-"""The kinds of pattern whose learners lie in several layers: itemsets, rules, shapes and motifs."""
+"""The kinds of pattern whose learners lie in several layers: itemsets and rules."""
 
-from veilmine.api.specs import ItemsetSpec, MotifSpec, RuleSpec, ShapeSpec
-from veilmine.errors import InputError
-from veilmine.io.output.options import Output, PlotOutput
+from veilmine.api.specs import ItemsetSpec, RuleSpec
+from veilmine.io.output.options import Output
 from veilmine.kinds import Kind
-from veilmine.series.parameters import MotifOptions
-from veilmine.series.shapes.parameters import ShapeOptions
-from veilmine.spec import option
 
 
 class ItemsetOutput(Output):
@@ -15,32 +11,6 @@ class ItemsetOutput(Output):
 
 class RuleOutput(Output):
     extra_formats = ("spmf", "pmml", "html")
-
-
-class MotifOutput(PlotOutput):
-    extra_formats = ("html",)
-    exact_rows = ("occurrences", "unusual", "shares")
-
-    occurrences: bool = option(False, "", "List each window that has a pattern.")
-
-    @property
-    def rows(self) -> str | None:
-        return "occurrences" if self.occurrences else None
-
-
-class ShapeOutput(MotifOutput):
-    unusual: bool = option(False, "", "List all unusual windows.")
-    curves: bool = option(False, "", "List the shapes' curves and bands, a row for each reading.")
-    shares: bool = option(False, "", "List each series' share of each shape.")
-
-    def _check(self) -> None:
-        if self.occurrences + self.unusual + self.curves + self.shares > 1:
-            raise InputError("Give only one of --occurrences, --unusual, --curves and --shares.")
-
-    @property
-    def rows(self) -> str | None:
-        listed = (name for name in ("unusual", "curves", "shares") if getattr(self, name))
-        return next(listed, super().rows)
 
 
 RULES = Kind(
@@ -73,42 +43,4 @@ ITEMSETS = Kind(
     find="veilmine.api.itemsets:frequent_itemsets",
     result="veilmine.itemsets.results.patterns:Itemsets",
     page="veilmine.report.writing:pattern_result_page",
-)
-SHAPES = Kind(
-    name="shapes",
-    summary="Find the typical days, weeks or beats of time series, and the unusual ones.",
-    example="""
-        veilmine shapes load.csv --window 1d
-        veilmine shapes meters.csv --window 1d --series-id meter --top 5 --curves -o days.csv
-        veilmine shapes meters.csv --window 1d --series-id id --epsilon 1 --privacy-unit series
-    """,
-    common="window series_id top epsilon plot output",
-    spec=ShapeSpec,
-    output=ShapeOutput,
-    data="series",
-    find="veilmine.api.shapes:find_shapes",
-    result="veilmine.series.shapes.results:Shapes",
-    page="veilmine.report.series.shape_page:shape_page",
-    plot="veilmine.report.plots.shapes:plot_shapes",
-    pooled="veilmine.federation.learners.shapes:find_shapes",
-    search=ShapeOptions,
-)
-MOTIFS = Kind(
-    name="motifs",
-    summary="Find the shapes that recur in time series.",
-    example="""
-        veilmine motifs meter.csv --window 1d --word 6 --series-id meter --plot days.png
-        veilmine motifs readings.txt --window 100 --word 5 --step 1 --normalize window
-        veilmine motifs load.csv --window 1d --word 4 --normalize window --epsilon 1
-    """,
-    common="window word series_id top epsilon plot output",
-    spec=MotifSpec,
-    output=MotifOutput,
-    data="series",
-    find="veilmine.api.motifs:find_motifs",
-    result="veilmine.series.motifs.results:Motifs",
-    page="veilmine.report.series.motif_page:motif_page",
-    plot="veilmine.report.plots.motifs:plot_motifs",
-    pooled="veilmine.federation.learners.motifs:find_motifs",
-    search=MotifOptions,
 )

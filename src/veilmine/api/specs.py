@@ -9,11 +9,9 @@ from veilmine.checks import choice
 from veilmine.density.settings import LearningOptions, ModelOptions
 from veilmine.errors import InputError
 from veilmine.guarantee.options import (
-    LedgerOptions,
     PrivacyOptions,
     ReleaseOptions,
     ReleaseRequest,
-    SeriesPrivacy,
 )
 from veilmine.io.options import ClusterOptions, JoiningOptions, ReadOptions
 from veilmine.io.output.options import Force
@@ -28,10 +26,7 @@ from veilmine.itemsets.request import (
     SignificantOption,
     check_support,
 )
-from veilmine.series.parameters import MotifOptions
-from veilmine.series.read.series_options import SeriesReading
-from veilmine.series.shapes.parameters import ShapeOptions
-from veilmine.spec import option, real, whole
+from veilmine.spec import option, whole
 
 if TYPE_CHECKING:
     from veilmine.density.model import Model
@@ -96,27 +91,6 @@ class ReportSpec(RuleSpec, Force, heading="Output"):
 
 class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions, ClusterOptions):
     time: str | None = option(None, "COL", "For sequences: the times. Default: as they were found.")
-
-
-class ShapeSpec(ShapeOptions, SeriesPrivacy, LedgerOptions, SeriesReading, ClusterOptions):
-    pass
-
-
-class MotifSpec(MotifOptions, SeriesPrivacy, LedgerOptions, SeriesReading, ClusterOptions):
-    min_privacy: float | None = option(
-        None,
-        "LEVEL",
-        "Use the largest alphabet with at least this privacy level, in the data's units.",
-        real(above=True),
-    )
-    tradeoff: bool = option(False, "", "Show privacy level and information loss by alphabet size.")
-
-    def _check(self) -> None:
-        if self.epsilon is not None and (self.min_privacy is not None or self.tradeoff):
-            raise InputError(
-                "`--min-privacy` and `--tradeoff` look at the readings without noise. Leave them "
-                "out, or leave out `--epsilon`."
-            )
 
 
 def _each(check: Callable[[str, Any], Any], flag: str, given: Any) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from veilmine._runtime import progress
 from veilmine.errors import InputError, RefusedError
 from veilmine.federation.site import Site
-from veilmine.series.motifs.results import Motifs
+from veilmine.motifs.results import Motifs
 
 DATASET = "load"
 _VEILMINE = (sys.executable, "-P", "-m", "veilmine")

@@ -13,9 +13,9 @@ from veilmine.guarantee.options import MAX_ROWS, BudgetOptions, ReleaseRequest, 
 from veilmine.io.options import BinOptions, ColumnOptions, ReadOptions, SchemaOption
 from veilmine.itemsets.request import SignificantOption
 from veilmine.kinds import Kind
-from veilmine.series.parameters import MotifOptions
+from veilmine.motifs.parameters import MotifOptions
 from veilmine.series.read.series_options import MeterOptions, SeriesColumns
-from veilmine.series.shapes.parameters import ShapeOptions
+from veilmine.shapes.parameters import SideBySide
 from veilmine.spec import Spec, option, real, required, whole
 
 
@@ -149,7 +149,7 @@ class MotifRun(MotifOptions, SeriesPrivacy, SeriesColumns, RunOptions):
     pass
 
 
-class ShapeRun(ShapeOptions, SeriesPrivacy, SeriesColumns, RunOptions):
+class ShapeRun(SideBySide, SeriesPrivacy, SeriesColumns, RunOptions):
     pass
 
 

@@ -39,8 +39,8 @@ if TYPE_CHECKING:
     from veilmine.federation.runs.pooled_sums import Learned
     from veilmine.io.output.result import Result
     from veilmine.itemsets.results.patterns import Itemsets, Rules
-    from veilmine.series.motifs.results import Motifs
-    from veilmine.series.shapes.results import Shapes
+    from veilmine.motifs.results import Motifs
+    from veilmine.shapes.results import Shapes
 
 _Path = str | os.PathLike[str]
 

@@ -16,7 +16,7 @@ from veilmine.io.locations.paths import named_paths, source_name
 from veilmine.io.output.writing import json_text
 from veilmine.report.markup import listed, section, table, tag, terms
 from veilmine.report.protection import Protection
-from veilmine.series.shapes.calendar import MONTHS
+from veilmine.series.calendar import MONTHS
 
 _SCRIPTS = ("rows.js", "scatter.js", "export.js", "explorer.js")
 _MOST_NAMES = 3

@@ -1,1 +1,1 @@
-"""Recurring shapes in time series: SAX words, their density and its centres."""
+"""What motifs and shapes share: reading series, placing windows, and saying where those lie."""

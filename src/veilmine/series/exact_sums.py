@@ -14,7 +14,6 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
-from veilmine.errors import InputError
 from veilmine.series.parameters import MAX_READING, Scaling
 from veilmine.series.read.readings import Series
 
@@ -60,31 +59,22 @@ class Summary(NamedTuple):
 
 def summarise(series: Series) -> Summary:
     """The summary of a whole series, a chunk at a time."""
-
-    def part(start: int) -> Summary:
-        return measure(series.read(start, start + _CHUNK), series.name)
-
+    if len(series) <= _CHUNK:
+        return measure(series.read(0, _CHUNK))
     starts = range(0, len(series), _CHUNK)
-    return reduce(
-        Summary.joined, (parallel_map if len(starts) > 1 else map)(part, starts), Summary()
-    )
+    parts = parallel_map(lambda start: measure(series.read(start, start + _CHUNK)), starts)
+    return reduce(Summary.joined, parts)
 
 
-def measure(values: Floats, name: str) -> Summary:
-    """The summary of the finite `values` of the series `name`."""
+def measure(values: Floats) -> Summary:
+    """The summary of the finite `values`. Its sums hold only if none is past `MAX_READING`."""
     bins = np.zeros((2, 4400), np.int64)
     extremes = np.array([np.inf, -np.inf])
     count = _accumulate(values, bins[0], bins[1], extremes, np.empty(_BLOCK))
-    low, high = extremes.tolist()
-    if count and max(-low, high) > MAX_READING:
-        raise InputError(
-            f"Series {name!r} holds {max(low, high, key=abs):g}, past the limit of "
-            f"{MAX_READING:g}. If that marks a missing reading, name it with `--missing`."
-        )
     total, squares = (
         sum(int(row[place]) << place for place in np.flatnonzero(row != 0).tolist()) for row in bins
     )
-    return Summary(Moments(count, total, squares), low, high)
+    return Summary(Moments(count, total, squares), *extremes.tolist())
 
 
 @kernel

@@ -1,40 +1,38 @@
-"""The parameters of a motif search. All are public: sites negotiate it as JSON."""
+"""The options that place windows, for motifs and shapes alike. All are public."""
 
-import math
 from dataclasses import asdict
 from datetime import timedelta
-from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from veilmine.checks import real_number, whole_number
 from veilmine.errors import InputError
 from veilmine.io.times.durations import parse_duration, spell_duration
-from veilmine.spec import Spec, option, real, whole
+from veilmine.spec import Spec, option, whole
 
 Normalization = Literal["global", "series", "window"]
-KernelName = Literal["triangle", "epanechnikov", "uniform"]
 AUTO = "auto"
-MAX_ALPHABET = 26
-MAX_WORD = 63
-MAX_WORD_SPACE = 2**63
 MAX_COUNT = 2**53  # What JSON carries exactly.
 MAX_READING = 1e150
-DEFAULT_MAX_WINDOWS = 14  # Of a series that is the unit of privacy: as days, two whole weeks.
 
 
-def checked_length(flag: str, value: Any) -> int | str:
+def checked_duration(flag: str, value: object, other: str = "") -> str:
+    """A duration in its one spelling. An error also offers the `other` things that would do."""
     if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
-        value = spell_duration(value // timedelta(microseconds=1))
-    if not isinstance(value, str):
-        return whole_number(flag, value, 1, MAX_COUNT)
-    if value.strip().isdecimal() and len(value) < 20:
-        return whole_number(flag, int(value), 1, MAX_COUNT)
-    if (duration := parse_duration(value)) is None:
+        return spell_duration(value // timedelta(microseconds=1))
+    if not isinstance(value, str) or (length := parse_duration(value)) is None:
         raise InputError(
-            f"{flag} must be a number of readings, such as 96, or a duration in s, min, h, d or "
-            f"w, such as 1d, not {value!r}."
+            f"{flag} must be {other}a duration in s, min, h, d or w, such as 1d, not {value!r}."
         )
-    return spell_duration(duration)
+    return spell_duration(length)
+
+
+def checked_length(flag: str, value: Any, least: int = 1) -> int | str:
+    """A number of readings, or a duration."""
+    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
+        value = int(value)
+    if isinstance(value, str | timedelta) or (isinstance(value, int) and value < least):
+        return checked_duration(flag, value, "a number of readings, such as 96, or ")
+    return whole_number(flag, value, least, MAX_COUNT)
 
 
 def checked_bounds(flag: str, value: Any) -> tuple[float, float]:
@@ -63,9 +61,6 @@ class WindowOptions(Spec, heading="Search"):
         "The length of a shape: readings, 1d, 1w, ..., or auto for the period that is found.",
         lambda flag, value: value if value == AUTO else checked_length(flag, value),
     )
-    step: int | str | timedelta | None = option(
-        None, "N|DURATION", "Between the starts of windows. Default: the window.", checked_length
-    )
     offset: int = option(
         0, "N", "Readings to skip at the start of each series.", whole(0, MAX_COUNT)
     )
@@ -80,7 +75,13 @@ class WindowOptions(Spec, heading="Search"):
     )
 
 
-class WindowParameters(WindowOptions):
+class StepOption(WindowOptions):
+    step: int | str | timedelta | None = option(
+        None, "N|DURATION", "Between the starts of windows. Default: the window.", checked_length
+    )
+
+
+class WindowParameters(StepOption):
     """Windows that are settled, in one spelling, so that equal requests compare equal."""
 
     window: int | str
@@ -110,86 +111,3 @@ class Scaling(NamedTuple):
     def of_bounds(cls, low: float, high: float) -> "Scaling":
         """The one that makes the bounds -1 and 1."""
         return cls((low + high) / 2, (high - low) / 2)
-
-
-class MotifOptions(WindowOptions):
-    """Which motifs to search for."""
-
-    word: int | None = option(
-        None, "W", "The letters of a window, each the mean of one segment.", whole(1, MAX_COUNT)
-    )
-    alphabet: int | None = option(
-        None, "N", "The levels that a letter can take. Default: 4.", whole(1, MAX_ALPHABET)
-    )
-    radius: float = option(
-        1.0,
-        "R",
-        "Words nearer than this add to each other's density.",
-        real(1 / MAX_READING, MAX_READING),
-    )
-    kernel: KernelName = option(
-        "triangle", "NAME", "Of the density: triangle, epanechnikov or uniform."
-    )
-    top: int = option(5, "K", "The most patterns to list.", whole(1, MAX_COUNT))
-    min_count: int = option(2, "N", "The fewest windows in a pattern.", whole(1, MAX_COUNT))
-    center: float | None = option(
-        None, "X", "A public mean, in place of the data's.", real(-MAX_READING, MAX_READING)
-    )
-    scale: float | None = option(
-        None, "Y", "A public deviation, in place of the data's.", real(1 / MAX_READING, MAX_READING)
-    )
-
-    def _check(self) -> None:
-        if (self.center is None) != (self.scale is None):
-            raise InputError("`--center` and `--scale` go together. Give both or neither.")
-        if self.center is not None and self.normalize != "global":
-            raise InputError(
-                f"`--center` and `--scale` replace `--normalize {self.normalize}`. Give only one."
-            )
-
-
-class MotifParameters(WindowParameters, MotifOptions):
-    """A search for motifs with nothing left open."""
-
-    word: int
-    alphabet: int = 4
-
-    def _check(self) -> None:
-        if self.word is None:
-            raise InputError(
-                "Give `--word`: how many letters describe a window, such as 6. For typical and "
-                "unusual days, which need no word, use 'veilmine shapes' (in Python, find_shapes)."
-            )
-        self._set(step=self.step or self.window, alphabet=self.alphabet or 4)
-        if isinstance(self.window, int) and self.word > self.window:
-            raise InputError(
-                f"`--word {self.word}` is longer than `--window {self.window}`: each letter needs "
-                "at least one reading. Shorten the word or lengthen the window."
-            )
-        if self.word > MAX_WORD or self.word_space > MAX_WORD_SPACE:
-            raise InputError(
-                f"`--word {self.word}` with `--alphabet {self.alphabet}` is past the limit of "
-                f"{MAX_WORD} letters and 2^63 possible words. Lower one of them."
-            )
-
-    @property
-    def word_space(self) -> int:
-        """The number of possible words."""
-        return int(self.alphabet**self.word)
-
-    @property
-    def public_scaling(self) -> Scaling | None:
-        """`center` and `scale`, if they were given."""
-        if self.center is None or self.scale is None:
-            return None
-        return Scaling(self.center, self.scale)
-
-    @property
-    def exact_radius(self) -> Fraction:
-        """The radius as it was written: 1.1 is eleven tenths."""
-        return Fraction(repr(self.radius))
-
-    @property
-    def reach(self) -> int:
-        """The largest squared distance between two words that is below the radius."""
-        return min(math.ceil(self.exact_radius**2) - 1, self.word * (self.alphabet - 1) ** 2)

@@ -14,9 +14,27 @@ from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.cells import text_array
 from veilmine.io.output.saved import Count
 from veilmine.io.times.durations import SECOND
-from veilmine.series.motifs.findings import Sightings
 from veilmine.series.read.readings import ColumnTypes
 from veilmine.series.read.timeline import Times
+
+
+class Sightings(NamedTuple):
+    """Some windows of one series, such as the occurrences of one pattern."""
+
+    series: str
+    starts: Ints
+    times: Times | None
+
+    @property
+    def dates(self) -> Ints | None:
+        """What the clock showed, in microseconds; None unless the times are dates."""
+        dated = self.times is not None and self.times.wall.dtype.kind == "M"
+        return self.times.wall.view(np.int64) if self.times and dated else None
+
+    def take(self, rows: Ints | slice) -> "Sightings":
+        if (times := self.times) is not None:
+            times = Times(times.wall[rows], None if times.offsets is None else times.offsets[rows])
+        return Sightings(self.series, self.starts[rows], times)
 
 
 class Occurrence(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine._runtime.arrays import Ints, starts_of
 from veilmine.errors import as_written
 from veilmine.io.times.durations import DAY, WEEK, microseconds
-from veilmine.series.parameters import MotifParameters, WindowParameters
+from veilmine.series.parameters import WindowParameters
 from veilmine.series.read.readings import Series
 
 BLOCK = 2**20
@@ -65,9 +65,9 @@ def _place(series: Series, parameters: WindowParameters) -> Placement:
         raise _UnfitError(f"has {'one reading' if len(series) else 'no readings'}: too few")
     window = _in_readings("`--window`", parameters.window, series)
     step = _in_readings("`--step`", parameters.step or parameters.window, series)
-    if isinstance(parameters, MotifParameters) and window < parameters.word:
+    if window < (word := getattr(parameters, "word", 0)):
         raise _UnfitError(
-            f"has {window} readings in {parameters.window}, fewer than the {parameters.word} "
+            f"has {window} readings in {parameters.window}, fewer than the {word} "
             "letters of `--word`. Shorten the word or lengthen the window"
         )
     if len(series) - offset < window:

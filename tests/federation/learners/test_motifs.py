@@ -8,11 +8,9 @@ import pytest
 
 import veilmine as vm
 from tests.federation.sites import SEARCH, pooled_facts, set_policy, share_series, write_series
+from tests.series.naive import words_in
 from veilmine.federation.runs.job import NoisyJob
 from veilmine.guarantee.budget import Budget
-from veilmine.series.motifs.local_words import LocalSource
-from veilmine.series.read.exact import read_series
-from veilmine.series.read.series_options import SeriesOptions
 
 DAYS = [600, 900, 700, 500]
 PRIVATE = SEARCH | {"normalize": "window", "epsilon": 2}
@@ -88,8 +86,7 @@ def test_every_site_adds_the_full_noise_and_is_charged(trio, monkeypatch):
     assert found.guarantee["count_error"] == pytest.approx(alone["count_error"] * 3**0.5)
     assert (found.guarantee["epsilon"], found.guarantee["unit"]) == (2, "window")
     for site, file in zip(trio, files, strict=True):
-        source = LocalSource(read_series(file, SeriesOptions(), by_clock=False))
-        noise = vectors[site.name][:-1] - source.count_words(found.parameters, None).to_vector(4**6)
+        noise = vectors[site.name][:-1] - words_in(file, found.parameters).counts().to_vector(4**6)
         assert noise.std() == pytest.approx(alone["count_error"], rel=0.1)
         assert 1.5 < spent(site) <= 2
         copy = json.loads(

@@ -6,8 +6,8 @@ import pytest
 import veilmine as vm
 from tests.federation.sites import set_policy, share_series
 from veilmine.cli.main import run
-from veilmine.privacy.dp.shapes.queries import Offsets, Shares, SizeCounts
-from veilmine.privacy.dp.shapes.search import PrivateShapes
+from veilmine.shapes.private.queries import Offsets, Shares, SizeCounts
+from veilmine.shapes.private.search import PrivateShapes
 
 
 def stored(site, found):
@@ -61,7 +61,7 @@ def test_the_command_runs_privately_though_a_site_has_no_window(serve, capsys):
     assert len(found["patterns"]) == 3 and found["guarantee"]["unit"] == "window"
     assert found["unusual"] is None and found["colluders"] == 2
     assert run([*asked, "--step", "1h"]) == 2
-    assert "Leave out --step" in capsys.readouterr().err
+    assert run([*asked, "--help"]) == 0 and "--step" not in capsys.readouterr().out
 
 
 def test_share_settles_how_series_are_written_and_the_pooled_shapes_apply(serve, tmp_path):

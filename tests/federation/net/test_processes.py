@@ -16,6 +16,7 @@ import pytest
 import veilmine as vm
 from tests.federation import recording
 from tests.federation.sites import FLAGS, SEARCH, pooled_facts, share_series
+from tests.series.naive import words_in
 from veilmine.cli.main import run
 from veilmine.federation.demo import local_sites, served
 from veilmine.federation.net.transport import Connection
@@ -24,9 +25,7 @@ from veilmine.federation.protocol.masking import CHECK_WORDS, Masks
 from veilmine.federation.protocol.messages import kind_of
 from veilmine.federation.runs.session import Session
 from veilmine.federation.store.folder import Folder
-from veilmine.series.motifs.local_words import LocalSource
-from veilmine.series.read.exact import read_series
-from veilmine.series.read.series_options import SeriesOptions
+from veilmine.motifs.discovery import moments_of
 
 pytestmark = pytest.mark.slow
 
@@ -141,7 +140,7 @@ def recorded(sites, recordings):
         total = Session.total
         patch.setattr(Session, "total", lambda run, q: ASKED.append(q) or total(run, q))
         found = sites[0].find_motifs("recorded", **SEARCH, sites=NAMES[:5])
-    sources = [LocalSource(read_series(file, SeriesOptions(), by_clock=False)) for file in files]
+    sources = [words_in(file, found.parameters, found.scaling) for file in files]
     logs = [
         [json.loads(line) for line in (recordings / f"{name}.jsonl").read_text().splitlines()]
         for name in NAMES[:5]
@@ -149,10 +148,8 @@ def recorded(sites, recordings):
     vectors = [[e["payload"] for e in log if e["kind"] == "vector"] for log in logs]
     assert [len(each) for each in vectors] == [2] * 5
     return {
-        "moments": [source.moments() for source in sources],
-        "counts": np.array(
-            [each.count_words(found.parameters, found.scaling).to_vector(4**4) for each in sources]
-        ),
+        "moments": [moments_of(source.tracks) for source in sources],
+        "counts": np.array([each.counts().to_vector(4**4) for each in sources]),
         "traffic": bytes.fromhex("".join(e.get("frame", "") for log in logs for e in log)),
         "ring": [np.frombuffer(bytes.fromhex(words), "<u8") for _, words in vectors],
         "keys": [next(e["keys"] for e in log if e["kind"] == "keys") for log in logs],

@@ -50,7 +50,7 @@ def test_a_private_page_names_no_series(visit, examples, motifs, tmp_path):
     page = visit(tmp_path / "m.html")
     assert "Next to no protection" in page.find(".banner.none").text
     assert page.texts("h2") == ["Patterns", "Method", "Protection"]
-    assert page.texts("#patterns code")[0] == private[0].word
+    assert page.texts("#patterns h3")[0].startswith(private[0].word)
     names = {occurrence.series for occurrence in motifs[0].occurrences}
     assert not any(name in page.browser.page_source for name in (*names, "2024-"))
 

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.series.naive import suggest_windows
-from veilmine.api.motifs import find_motifs
 from veilmine.errors import InputError
+from veilmine.motifs.finding import find_motifs
 from veilmine.series import windows
 from veilmine.series.read import pieces, spool, timeline
 

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
@@ -20,15 +21,16 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from veilmine.cli.main import run
-from veilmine.cluster.series import private_parts
+from veilmine.motifs.parameters import MotifParameters
+from veilmine.motifs.private import PrivateSearch, WordVector
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
-from veilmine.privacy.dp.motifs import PrivateSearch, WordVector
 from veilmine.privacy.dp.noisy_sums import LocalSums
-from veilmine.privacy.dp.series_look import WHOLE, SeriesLook
-from veilmine.privacy.dp.series_units import UNITS, SeriesSource
-from veilmine.series.parameters import MotifParameters
-from veilmine.series.read.private import PrivateReader
+from veilmine.series.cluster import read_on_workers
+from veilmine.series.look import WHOLE, SeriesLook
+from veilmine.series.read.private import PrivateSeriesTable
 from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.read.tables import SeriesReader
+from veilmine.series.units import UNITS, SeriesSource
 
 NAMES = ["time", "meter", "kwh", "note"]
 START = datetime(2023, 1, 2)
@@ -160,9 +162,12 @@ def outcome(search, data, *, dask=False, **reading):
         warnings.simplefilter("always")
         if dask:
             stack.enter_context(import_module("dask").config.set(scheduler="synchronous"))
-            rows = private_parts(data, None, look.options, asked.by_clock)
+            rows = read_on_workers(data, None, look.options, PrivateSeriesTable, asked.by_clock)
+            rows = rows.mapped(partial(SeriesSource.of, look.options))
         else:
-            series = PrivateReader(data, look.options, by_clock=asked.by_clock).read()
+            series = SeriesReader(
+                data, look.options, PrivateSeriesTable, by_clock=asked.by_clock
+            ).read()
             rows = SeriesSource(None, options, search.unit, series)
         sums = LocalSums(rows, None)
         words, votes = sums.view(search).total(WordVector(search)), sums.total(look)

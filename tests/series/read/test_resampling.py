@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import veilmine as vm
 from tests.series.private import bounded
-from veilmine.privacy.dp.motifs import PrivateSearch
-from veilmine.series.parameters import MotifParameters
+from veilmine.motifs.parameters import MotifParameters
+from veilmine.motifs.private import PrivateSearch
 from veilmine.series.read import resampling
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions

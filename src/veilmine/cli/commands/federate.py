@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-from veilmine.api.kinds import MotifOutput
 from veilmine.cli.command import Argument, Group, command
 from veilmine.cli.commands.sites.site import DatasetName, SiteFolder, open_site
 from veilmine.cli.output import Output, save_model, show
@@ -14,6 +13,7 @@ from veilmine.errors import InputError
 from veilmine.federation.options import ConfirmRun, LearnRun, run_spec
 from veilmine.io.output.options import ModelOutput
 from veilmine.kinds import Kind, all_kinds
+from veilmine.series.specs import SeriesOutput
 from veilmine.spec import Spec, option
 
 _LEARN = "veilmine federate learn north patients --epsilon 1 -o all.vmine"
@@ -28,7 +28,7 @@ federate = Group(
 
 @command("veilmine federate demo --keep trial", group=federate)
 def demo(
-    result: MotifOutput,
+    result: SeriesOutput,
     keep: Path | None = option(None, "DIR", "Leave the sites and their data in this folder."),
     relay: bool = option(False, "", "Let no site listen: all dial out to a relay."),
 ) -> None:

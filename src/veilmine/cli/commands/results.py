@@ -15,7 +15,7 @@ from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
 from veilmine.io.output.options import RecommendOption
 from veilmine.series.read.series_options import MeterOptions
-from veilmine.series.shapes.parameters import SharesOption
+from veilmine.shapes.parameters import SharesOption
 from veilmine.spec import option, required
 
 _REPORTED = (

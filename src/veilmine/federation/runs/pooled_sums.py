@@ -30,7 +30,7 @@ from veilmine.io.output.result import Result
 from veilmine.io.output.writing import json_text
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import NoisySum, Selected, Sums
-from veilmine.privacy.dp.series_units import SeriesSource
+from veilmine.series.units import SeriesSource
 
 U = TypeVar("U")
 V = TypeVar("V")

@@ -38,11 +38,10 @@ from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.objects import texts_of
 from veilmine.io.source import TableSource
-from veilmine.privacy.dp.series_look import SeriesLook
-from veilmine.privacy.dp.series_units import SeriesSource
-from veilmine.series.motifs.privacy_level import PrivacyLevels
-from veilmine.series.parameters import MotifParameters
-from veilmine.series.read.private import PrivateReader
+from veilmine.series.look import SeriesLook
+from veilmine.series.read.private import PrivateSeriesTable
+from veilmine.series.read.tables import SeriesReader
+from veilmine.series.units import SeriesSource
 
 
 class Poll(NamedTuple):
@@ -125,7 +124,7 @@ class SharedSeries(SeriesSource):
         """Read the series for a private search, and return their votes."""
         asked = view.parameters
         options = self.options.within_unit(self.unit, asked.window, asked.step)
-        reader = PrivateReader(self.data, options, by_clock=asked.by_clock)
+        reader = SeriesReader(self.data, options, PrivateSeriesTable, by_clock=asked.by_clock)
         if (table := reader.first_table) and table.roles and not table.roles.times:
             options = replace(options, time=False)
         look, read = SeriesLook(options, asked), replace(self, series=reader.read())
@@ -144,11 +143,10 @@ class SharedSeries(SeriesSource):
                 self.options.within_unit(self.unit, asked.window, asked.step)
             except InputError as error:
                 raise PolicyError(as_written(error)) from None
-        if isinstance(asked, MotifParameters):
+        if asked and hasattr(asked, "word"):
             policy.check_words(asked.word, asked.alphabet)
             if self.request.noise:
-                levels = PrivacyLevels.of(asked, asked.public_scaling, None)
-                policy.check_level(levels.run if levels else None)
+                policy.check_level(view.privacy_level)
         elif policy.min_privacy_level:
             raise PolicyError(
                 "Shapes have no privacy level, and it asks for one (min_privacy_level)."

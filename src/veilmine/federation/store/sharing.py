@@ -31,13 +31,14 @@ from veilmine.io.layout.votes import settle
 from veilmine.io.locations.paths import dataset_files, named_paths, paths_of, rereadable_files
 from veilmine.io.names import find_name, listing
 from veilmine.io.options import ReadOptions
-from veilmine.privacy.dp.series_look import SeriesLook
-from veilmine.privacy.dp.series_units import SeriesSource
+from veilmine.series.look import SeriesLook
 from veilmine.series.parameters import WindowParameters
 from veilmine.series.read.columns import ColumnRoles
-from veilmine.series.read.exact import ExactReader
-from veilmine.series.read.private import PrivateReader
+from veilmine.series.read.exact import ExactSeriesTable
+from veilmine.series.read.private import PrivateSeriesTable
 from veilmine.series.read.series_options import MeterOptions
+from veilmine.series.read.tables import SeriesReader
+from veilmine.series.units import SeriesSource
 
 _UNITS = {
     "table": ("row", "person"),
@@ -181,7 +182,7 @@ def _series_flags(dataset: Dataset, files: Sequence[str]) -> list[str]:
     options = replace(dataset.series_options(), privacy_unit="series")
     look = SeriesLook(options, WindowParameters(window=2))
     try:
-        series = PrivateReader(files, options, by_clock=False).read()
+        series = SeriesReader(files, options, PrivateSeriesTable, by_clock=False).read()
     except InputError:  # Only exact runs can read these, and they take their own votes.
         return []
     tally = look.total(SeriesSource(None, options, "series", series))
@@ -233,7 +234,8 @@ def _first_rows(
 def _series_columns(dataset: Dataset, files: Sequence[str]) -> ColumnRoles | None:
     with suppress(InputError), held_warnings():
         for file in files[:1]:
-            return next(ExactReader(file, dataset.series_options(), by_clock=False).tables()).roles
+            reader = SeriesReader(file, dataset.series_options(), ExactSeriesTable, by_clock=False)
+            return next(reader.tables()).roles
     return None
 
 

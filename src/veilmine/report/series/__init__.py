@@ -1,1 +1,1 @@
-"""The pages of motifs and shapes."""
+"""The charts of motifs and shapes, each laid out once, and drawn in a page or a picture."""

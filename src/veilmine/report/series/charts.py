@@ -1,128 +1,115 @@
-"""Small charts as inline SVG, which takes the page's colours and shrinks to a phone."""
+"""`Chart` and `ChartCard`: what is drawn, as SVG in a page or by matplotlib in a picture."""
 
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Ints
-from veilmine.report.markup import Content, tag
-from veilmine.report.plots.calendar import FURTHER, UNUSUAL
-from veilmine.report.plots.pictures import WindowAxis
-from veilmine.series.motifs.notation import figure
+from veilmine._runtime.arrays import Floats
+from veilmine.io.times.durations import DAY, HOUR, MINUTE, SECOND, WEEK, microseconds
+from veilmine.series.calendar import WEEKDAYS
+from veilmine.series.notation import figure
 from veilmine.series.parameters import WindowParameters
 
-WIDTH = 300
-_LEFT, _TOP, _BOTTOM = 44, 6, 106
+FURTHER, UNUSUAL = 12, 13
+"""The colours after those of the first patterns: of all further ones, and of unusual windows."""
 _MOST_POINTS = 300
 
 
-def kind(number: int | None) -> str:
-    """The class that colours the pattern of this number, from 0; None for unusual windows."""
-    return f"kind{UNUSUAL if number is None else min(number, FURTHER)}"
+class Drawn(NamedTuple):
+    """A line, a band's outline or boxes, in the colour of the pattern with this number from 0.
+
+    `points` has x and y in each row, or for "bars" and "all" a box's x, y, width and height.
+    """
+
+    style: Literal["line", "example", "letters", "band", "bars", "all"]
+    colour: int
+    points: Floats
 
 
-def chart(caption: str, height: float, *content: Content, told: str = "") -> Element:
-    """A drawing under its caption. `told` gives a screen reader what it shows."""
-    box = f"0 0 {WIDTH} {height:g}"
-    drawing = tag("svg", content, viewBox=box, role="img", aria_label=f"{caption}. {told}".strip())
-    return tag("figure", tag("figcaption", caption), drawing)
+@dataclass(frozen=True)
+class Chart:
+    """Marks between limits, which run left to right and bottom to top. A chart is 300 wide.
+
+    `labels` are texts above points, and `told` gives a screen reader what the chart shows.
+    """
+
+    caption: str
+    xlim: tuple[float, float]
+    ylim: tuple[float, float]
+    marks: Sequence[Drawn] = ()
+    xticks: Mapping[float, str] = field(default_factory=dict)
+    yticks: Mapping[float, str] = field(default_factory=dict)
+    xlabel: str = ""
+    height: float = 100
+    grid: bool = False
+    labels: Sequence[tuple[float, float, str]] = ()
+    told: str = ""
+
+    def drawn(self, caption: str, *marks: Drawn) -> "Chart":
+        return replace(self, caption=caption, marks=marks)
+
+    def curve(self, style: Any, colour: int, values: Floats) -> Drawn:
+        """A line through the readings of a window that spans the chart."""
+        at = (np.arange(len(values)) + 0.5) * self.xlim[1] / len(values)
+        return Drawn(style, colour, np.column_stack([at, values])[:: -(-len(at) // _MOST_POINTS)])
+
+    def band(self, colour: int, low: Floats, high: Floats) -> Drawn:
+        there, back = (self.curve("band", colour, each).points for each in (low, high))
+        return Drawn("band", colour, np.vstack([there, back[::-1]]))
+
+    def steps(self, style: Any, colour: int, levels: Floats) -> Drawn:
+        edges = np.linspace(*self.xlim, len(levels) + 1).repeat(2)[1:-1]
+        return Drawn(style, colour, np.column_stack([edges, levels.repeat(2)]))
 
 
-def text(words: str, x: float, y: float, anchor: str = "") -> Element:
-    return tag(f"text.{anchor}" if anchor else "text", words, x=f"{x:.1f}", y=f"{y:.1f}")
+class ChartCard(NamedTuple):
+    """A pattern or a window: its title, lines of text, and charts. Only a page has the `bars`."""
+
+    charts: Sequence[Chart]
+    title: str = ""
+    notes: Sequence[str] = ()
+    colour: int | None = None
+    bars: Sequence[Chart] = ()
 
 
-def boxes(name: str, corners: Sequence[Sequence[float]]) -> Element:
-    """One path of rectangles, each given as left, top, width and height."""
-    outline = (f"M{x:.1f} {y:.1f}h{w:.2f}v{h:.1f}h{-w:.2f}z" for x, y, w, h in corners)
-    return tag(f"path.{name}", d="".join(outline))
+def window_axes(asked: WindowParameters, curves: Sequence[Floats]) -> Chart:
+    """An empty chart over one window, for values that include all of `curves`."""
+    from matplotlib.ticker import MaxNLocator
+
+    span, label, ticks = _window_axis(asked)
+    times = MaxNLocator(7, steps=[1, 2, 5, 10], integer=span > 3).tick_values(0, span)
+    ticks = ticks or {float(time): f"{time:g}" for time in times if 0 <= time <= span}
+    return value_axes(np.concatenate(curves), (0, span), ticks, label)
 
 
-class CurveAxes:
-    """Axes over one window, for values that include all of `curves`."""
+def value_axes(
+    values: Floats, xlim: tuple[float, float], xticks: Mapping[float, str], xlabel: str
+) -> Chart:
+    """An empty chart whose round levels include all the `values`."""
+    from matplotlib.ticker import MaxNLocator
 
-    def __init__(self, asked: WindowParameters, curves: Sequence[Floats]) -> None:
-        from matplotlib.ticker import MaxNLocator
-
-        self.span, self.label, ticks = self._axis = WindowAxis.of(asked)
-        values = np.concatenate(curves).clip(-1e150, 1e150)
-        self.levels = np.asarray(MaxNLocator(4).tick_values(values.min(), values.max()))
-        steps = MaxNLocator(7, steps=[1, 2, 5, 10], integer=self.span > 3)
-        times = steps.tick_values(0, self.span)
-        self.times = ticks or {float(time): f"{time:g}" for time in times if 0 <= time <= self.span}
-
-    def line(self, curve: Floats, colour: str) -> Element:
-        return tag(f"polyline.line.{colour}", points=self._points(curve))
-
-    def band(self, low: Floats, high: Floats, colour: str) -> Element:
-        back = " ".join(reversed(self._points(high).split()))
-        return tag(f"polygon.band.{colour}", points=f"{self._points(low)} {back}")
-
-    def steps(self, levels: Floats, name: str) -> Element:
-        edges = np.linspace(0, self.span, len(levels) + 1).repeat(2)[1:-1]
-        return tag(f"polyline.{name}", points=self._spell(edges, levels.repeat(2)))
-
-    def chart(self, caption: str, *content: Content) -> Element:
-        heights = [self._y(level) for level in self.levels]
-        return chart(
-            caption,
-            _BOTTOM + 28,
-            tag("path.axis", d="".join(f"M{_LEFT} {y:.1f}H{WIDTH - 8}" for y in heights)),
-            (text(_short(level), _LEFT - 4, self._y(level) + 3, "end") for level in self.levels),
-            (text(name, self._x(time), _BOTTOM + 13) for time, name in self.times.items()),
-            text(self.label, self._x(self.span / 2), _BOTTOM + 25),
-            content,
-        )
-
-    def _x(self, time: float) -> float:
-        return _LEFT + (WIDTH - 8 - _LEFT) * time / self.span
-
-    def _y(self, value: float) -> float:
-        share = (value - self.levels[0]) / (np.ptp(self.levels) or 1)
-        return float(_BOTTOM - (_BOTTOM - _TOP) * share)
-
-    def _points(self, curve: Floats) -> str:
-        return self._spell(*self._axis.points(curve, _MOST_POINTS))
-
-    def _spell(self, times: Floats, values: Floats) -> str:
-        pairs = zip(times.tolist(), values.tolist(), strict=True)
-        return " ".join(f"{self._x(time):.1f},{self._y(value):.1f}" for time, value in pairs)
+    values = values.clip(-1e150, 1e150)
+    levels = list(map(float, MaxNLocator(4).tick_values(values.min(), values.max())))
+    names = {at: f"{at:.3g}" if abs(at) >= 1e7 else figure(round(at, 12) + 0.0) for at in levels}
+    return Chart("", xlim, (levels[0], levels[-1]), (), xticks, names, xlabel, grid=True)
 
 
-def _short(level: float) -> str:
-    return f"{level:.3g}" if abs(level) >= 1e7 else figure(round(level, 12) + 0.0)
+def short_label(name: str) -> str:
+    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    return name if len(name) <= 24 else f"{name[:23]}…"
 
 
-def bar_chart(
-    caption: str, names: Sequence[str], counts: Ints, totals: Ints | None, colour: str
-) -> Element:
-    """A bar for each count, in front of a faint one for its total if that is known."""
-    step, floor = WIDTH / len(names), 44
-    scale = 32 / max((counts if totals is None else totals).max(), 1)
-
-    def bars(name: str, heights: Ints) -> Element:
-        tops = enumerate((heights * scale).tolist())
-        return boxes(name, [((at + 0.1) * step, floor - up, 0.8 * step, up) for at, up in tops])
-
-    few = len(names) <= 12
-    tops = floor - 2 - (counts if totals is None else totals) * scale
-    return chart(
-        caption,
-        floor + 13,
-        None if totals is None else bars("all", totals),
-        bars(f"bars.{colour}", counts),
-        (text(_count(n), (at + 0.5) * step, tops[at]) for at, n in enumerate(counts) if few and n),
-        (
-            text(name[: 3 if few else 2], (at + 0.5) * step, floor + 11)
-            for at, name in enumerate(names)
-            if few or at % 3 == 0
-        ),
-        told=", ".join(f"{name} {count:,}" for name, count in zip(names, counts, strict=True)),
-    )
-
-
-def _count(count: int) -> str:
-    if count < 1000:
-        return str(count)
-    return f"{count / 1e3:.{int(count < 9950)}f}k" if count < 999_500 else f"{count / 1e6:.1f}M"
+def _window_axis(asked: WindowParameters) -> tuple[float, str, dict[float, str]]:
+    """The length of the axis, its label, and by the calendar its named ticks."""
+    if isinstance(asked.window, int):
+        return asked.window, "readings into the window", {}
+    length, side_by_side = microseconds(asked.window), asked.step in (None, asked.window)
+    if side_by_side and length == DAY:
+        return 24, "time of day", {hour: f"{hour:02}:00" for hour in range(0, 24, 6)}
+    if side_by_side and length == WEEK:
+        return 7, "day of the week", {at + 0.5: name[:3] for at, name in enumerate(WEEKDAYS)}
+    units = ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"), (SECOND, "seconds"))
+    size, name = next((unit for unit in units if length > 2 * unit[0]), units[-1])
+    return length / size, f"{name} into the window", {}

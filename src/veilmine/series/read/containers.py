@@ -2,26 +2,29 @@
 
 import os
 import sys
+from array import array
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from veilmine._runtime.arrays import Floats
 from veilmine.errors import InputError
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import paths_of, source_name
 from veilmine.io.names import distinct_names
 from veilmine.io.readers.frames import is_frame
 from veilmine.io.readers.python_rows import is_list_of_rows
+from veilmine.series.parameters import MAX_READING
 from veilmine.series.read.columns import CLOCKS, INDEX_ID, is_time_name
 from veilmine.series.read.layouts import words_of
 from veilmine.series.read.series_options import SeriesOptions
 
 
-class Part(NamedTuple):
+class SeriesPart(NamedTuple):
     """A table, or bare readings. `name` is that of its series, unless it has ids."""
 
     data: Any
@@ -32,50 +35,56 @@ class Part(NamedTuple):
     may_be_empty: bool = False
 
 
-def parts_of(data: Any, options: SeriesOptions, *, private: bool) -> list[Part]:
+def parts_of(data: Any, options: SeriesOptions, *, private: bool) -> list[SeriesPart]:
     """The files, or the elements of a list or dict of series, or else the data itself.
 
     In a `private` run, what an element of a list is goes by its own type, not by the first's.
     """
+    if isinstance(data, SeriesPart):
+        return [data]
     if paths := paths_of(data):
-        named = zip(paths, series_names(paths), strict=True)
-        return [Part(path, name, True, source_name(path), len(paths) > 1) for path, name in named]
+        names = [Path(path).name for path in paths]  # Where those repeat, the paths serve.
+        names = distinct_names(paths if len({*names}) < len(names) else names)
+        named = zip(paths, names, strict=True)
+        return [
+            SeriesPart(path, name, True, source_name(path), len(paths) > 1) for path, name in named
+        ]
     several: list[tuple[str, Any]] = []
+    rest = [(own_name(data), data)]
     if isinstance(data, Mapping) and not (options.value or options.time or options.series_id):
         if not any(is_time_name(str(name)) for name in data):
-            several, data = (
-                list(zip(distinct_names(data), data.values(), strict=True)),
-                None if data else [],
-            )
+            several = list(zip(distinct_names(data), data.values(), strict=True))
+            rest = [] if data else [("series", [])]
     elif isinstance(data, list | tuple) and data and (private or _is_series(type(data[0]))):
         kinds = {kind for kind in {*map(type, data)} if _is_series(kind) or not private}
-        several = [(f"series {n}", e) for n, e in enumerate(data, 1) if kinds and type(e) in kinds]
-        if several:
-            rest = [None if type(each) in kinds else each for each in data]
-            data = rest if len(several) < len(data) else None
-    parts = [part_of(each, name, options, private=private) for name, each in several]
-    parts = [part._replace(one_of_several=True) for part in parts]
-    return (
-        parts
-        if several and data is None
-        else [*parts, part_of(data, own_name(data), options, private=private)]
-    )
+        if kinds:
+            several = [(f"series {n}", e) for n, e in enumerate(data, 1) if type(e) in kinds]
+            others = [None if type(each) in kinds else each for each in data]
+            rest = [("series", others)] * (len(several) < len(data))
+    parts = [part_of(each, name, options, private=private) for name, each in several + rest]
+    return [part._replace(one_of_several=at < len(several)) for at, part in enumerate(parts)]
 
 
-def part_of(data: Any, name: str, options: SeriesOptions, *, private: bool) -> Part:
+def part_of(data: Any, name: str, options: SeriesOptions, *, private: bool) -> SeriesPart:
     """One array, frame, file or run of objects as a part."""
     data = data if is_database(data) else _unwrapped(data, options, private=private)
     if isinstance(data, np.ndarray):
-        return Part(data, name, bool(data.dtype.names))
-    if is_database(data) or not isinstance(data, list | tuple | range | Iterator):
-        return Part(data, name, True)
-    if isinstance(data, Iterator):
-        data = chain(deciding := list(islice(data, 1)), data)
-    else:
-        deciding = list(data if private else data[:1])
-    if (private and options.value) or (len(deciding) and all(map(_holds_rows, deciding))):
-        return Part(data, name, True)
-    return Part(list(data), name)
+        table = bool(data.dtype.names)
+    elif not (table := is_database(data) or not isinstance(data, list | tuple | range | Iterator)):
+        if isinstance(data, Iterator):
+            data = chain(deciding := list(islice(data, 1)), data)
+        else:
+            deciding = list(data if private else data[:1])
+        table = bool((private and options.value) or (deciding and all(map(_holds_rows, deciding))))
+    if table:
+        return SeriesPart(data, name, True)
+    readings = _readings(data, name, private=private)
+    return SeriesPart(within_limit(readings.astype(np.float64)) if private else readings, name)
+
+
+def within_limit(values: Floats) -> Floats:
+    """For a private run: a reading past the limit is missing, where it would else stop the run."""
+    return np.where(np.abs(values) <= MAX_READING, values, np.nan)
 
 
 def _is_series(kind: type) -> bool:
@@ -93,24 +102,19 @@ def own_name(data: Any) -> str:
     return name if isinstance(name, str) and name else "series"
 
 
-def series_names(paths: list[str]) -> list[str]:
-    """What the series in these files are called: the file's name, or its path if names repeat."""
-    names = [Path(path).name for path in paths]
-    return distinct_names(names if len(set(names)) == len(names) else paths)
-
-
 def _unwrapped(data: Any, options: SeriesOptions, *, private: bool) -> Any:
     """An array for anything like one, and a pandas frame with its index as columns."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
         if isinstance(data.index, pandas.PeriodIndex):
             data = data.to_timestamp()
-        if ids := _id_levels(data.index, options, private=private):
-            return _with_index_ids(data, ids)
-        if levels := _index_levels_to_read(data.index, options):
-            frame = data.to_frame("value") if data.ndim == 1 else data
-            fresh = [level for level in levels if data.index.names[level] not in frame.columns]
-            return frame.rename(columns=str).reset_index(fresh)
+        index, ids = data.index, _id_levels(data.index, options, private=private)
+        dated = any(index.get_level_values(at).dtype.kind == "M" for at in range(index.nlevels))
+        named = any(name in (options.series_id, options.time) for name in index.names if name)
+        if ids or named or (dated and options.time is not False):
+            frame = (data.to_frame("value") if data.ndim == 1 else data).rename(columns=str)
+            levels = pandas.DataFrame(_index_columns(frame, ids))
+            return pandas.concat([levels, frame.reset_index(drop=True)], axis=1)
         if data.ndim == 1 and data.dtype.kind != "M":
             return data.to_numpy(
                 np.float64 if data.dtype.kind in "fiub" else object, na_value=np.nan
@@ -142,40 +146,48 @@ def _id_levels(index: Any, options: SeriesOptions, *, private: bool) -> list[int
     return ids if any(timed) else []
 
 
-def _with_index_ids(data: Any, ids: list[int]) -> Any:
-    """A frame with the index as columns, and these levels of it joined into `INDEX_ID`."""
-    frame = (data.to_frame("value") if data.ndim == 1 else data).rename(columns=str)
-    index, frame = frame.index, frame.reset_index(drop=True)
-    labels, *others = (index.get_level_values(at) for at in ids)
-    for more in others:
-        labels = labels.astype(str) + ", " + more.astype(str)
-    levels = {INDEX_ID: labels}
-    for at in sorted({*range(index.nlevels)} - {*ids}):
-        times = index.get_level_values(at)
-        times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
-        levels[str(index.names[at] or f"level_{at}")] = times
-    return frame.assign(**levels)
+def _index_columns(frame: Any, ids: list[int]) -> dict[str, Any]:
+    """The levels of a frame's index that are no columns yet, with the `ids` joined into one."""
+    columns: dict[str, Any] = {}
+    for at, name in enumerate(names := frame.index.names):
+        own = frame.index.get_level_values(at)
+        if at in ids[1:]:
+            columns[INDEX_ID] = columns[INDEX_ID].astype(str) + ", " + own.astype(str)
+        elif at in ids:
+            columns[INDEX_ID] = own
+        elif name not in frame.columns:
+            name = name or (f"level_{at}" if names[1:] else "index")
+            columns[str(name)] = own.to_timestamp() if hasattr(own, "to_timestamp") else own
+    return columns
 
 
-def _index_levels_to_read(index: Any, options: SeriesOptions) -> list[int]:
-    """The levels of a pandas index to read as columns: all, if one holds times or is asked for."""
-    levels = list(range(index.nlevels))
-    dated = any(index.get_level_values(level).dtype.kind == "M" for level in levels)
-    named = any(name in (options.series_id, options.time) for name in index.names if name)
-    return levels if named or (dated and options.time is not False) else []
-
-
-def flat_readings(values: NDArray[Any], name: str) -> NDArray[Any]:
-    """An array in one dimension. One whose shape or type is not that of a series is refused."""
-    if sum(size != 1 for size in values.shape) > 1:
-        raise InputError(
-            f"An array of shape {values.shape} is not one series. For a window in each row, leave "
-            "out `--window`. Pass list(array) for a series in each row, or list(array.T) for one "
-            "in each column."
-        )
-    if values.dtype.kind not in "fiubOUS":
-        raise InputError(f"Series {name!r} holds {values.dtype}, and not real numbers.")
-    return values.reshape(-1)
+def _readings(values: Any, name: str, *, private: bool) -> Floats:
+    """Bare readings as numbers, each by itself."""
+    if isinstance(values, np.ndarray):
+        if sum(size != 1 for size in values.shape) > 1:
+            raise InputError(
+                f"An array of shape {values.shape} is not one series. For a window in each row, "
+                "leave out `--window`. Pass list(array) for a series in each row, or list(array.T) "
+                "for one in each column."
+            )
+        if values.dtype.kind not in "fiubOUS":
+            raise InputError(f"Series {name!r} holds {values.dtype}, and not real numbers.")
+        if values.dtype.kind in "fiub":
+            return values.reshape(-1)
+    values = values.ravel().tolist() if isinstance(values, np.ndarray) else list(values)
+    with suppress(Exception):  # A short cut to the same numbers.
+        return np.frombuffer(array("d", values))
+    readings = np.full(len(values), np.nan)
+    for index, value in enumerate(values):
+        try:
+            readings[index] = np.nan if value is None else float(value)
+        except Exception:  # An object's own conversion may raise anything.
+            if not private:
+                raise InputError(
+                    f"Series {name!r}, index {index}: {value!r:.60} is not a number. Pass numbers "
+                    "only, and NaN or None for a missing reading."
+                ) from None
+    return readings
 
 
 def rows_as_windows(data: Any) -> tuple[Any, int | None]:

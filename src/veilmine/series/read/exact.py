@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,20 @@ from veilmine._runtime import progress
 from veilmine._runtime.arrays import Flags, Ints
 from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import matches
-from veilmine.io.layout.exact.scan import ExactScanner, locate_row
-from veilmine.io.layout.scan import Scanner, Written
-from veilmine.io.names import ColumnPicker
+from veilmine.io.layout.exact.reading import ExactReader
+from veilmine.io.layout.exact.scan import locate_row
+from veilmine.io.layout.scan import Written
 from veilmine.io.times.cells import NO_TIME, NO_ZONE
 from veilmine.io.times.durations import DAY
-from veilmine.io.times.timestamps import COMPACT, Stamps
+from veilmine.io.times.timestamps import COMPACT
 from veilmine.series.read import votes
-from veilmine.series.read.columns import Held, roles_of
-from veilmine.series.read.containers import Part
+from veilmine.series.read.columns import ColumnRoles, Held, roles_of
+from veilmine.series.read.containers import SeriesPart
 from veilmine.series.read.numbers import read_numbers
 from veilmine.series.read.pieces import ParsedRows, Piece
 from veilmine.series.read.readings import ColumnTypes, Series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.read.tables import Cells, SeriesReader, SeriesTable
+from veilmine.series.read.tables import SeriesReader, SeriesTable
 from veilmine.series.read.times import read_times, time_fault
 from veilmine.series.read.votes import Finding, Sign
 
@@ -43,7 +44,13 @@ _TWO_WAYS = {
 
 def read_series(data: Any, options: SeriesOptions, *, by_clock: bool) -> list[Series]:
     """Read and clean `data` once. With `by_clock`, times are taken as the clock showed them."""
-    return ExactReader(data, options, by_clock=by_clock).read()
+    series = SeriesReader(data, options, ExactSeriesTable, by_clock=by_clock).read()
+    if not any(map(len, series)) and any(each.cleaning["unplaced"] for each in series):
+        raise InputError(
+            "No row has both a time and a series id. Check `--time` and `--series-id`."
+        )
+    refuse_running_totals(running_totals(series, options))
+    return series
 
 
 def running_totals(series: Sequence[Series], options: SeriesOptions) -> list[bool]:
@@ -57,50 +64,51 @@ def refuse_running_totals(totals: Sequence[bool]) -> None:
         raise InputError(votes.RUNNING_TOTAL)
 
 
-class ExactTable(SeriesTable):
+class ExactSeriesTable(SeriesTable):
     """A table whose first rows say what its columns hold, and that votes on its own spelling."""
 
-    def __init__(self, part: Part, options: SeriesOptions, *, by_clock: bool) -> None:
+    private = False
+
+    def __init__(self, part: SeriesPart, options: SeriesOptions, *, by_clock: bool) -> None:
         super().__init__(part, options, by_clock=by_clock)
-        self._zoned = False
-        if not self._held and part.may_be_empty:
-            return
-        if not self._held:
+        self.reader, self._zoned, self._unplaced = ExactReader(self.source), False, 0
+        rest = (written for written in self.reader.scan() if len(written.kinds))
+        if not (first := list(islice(rest, 1))):
+            if part.may_be_empty:
+                return
             raise NoRowsError(f"The table is empty: {part.title} has no rows.")
-        batch = self._held[0].units
+        self._written, batch = chain(first, rest), first[0].units
         if batch.num_columns > _VOTERS and len(batch) == 1 and not options.value:
             raise InputError(f"{part.title} is one long row. Save the readings one a line.")
         header = {name: _held(batch[name], options) for name in batch.schema.names}
         self.roles = roles = roles_of(header, options, part.title, by_clock=by_clock)
         lone = roles.times[0] if len(roles.times) == 1 and not roles.slots else None
         self.types = ColumnTypes(_type_of(batch, roles.series_id), _type_of(batch, lone))
-        head = Written(batch[:1000], self._held[0].kinds[:1000], {})
-        if times := self._parse(head, options).times:
-            known = times.wall != NO_TIME
-            self.clock = 2 * np.count_nonzero(times.signs & Sign.TICK.value) <= known.sum()
-            self._zoned = self.clock and bool((times.offsets[known][:1] != NO_ZONE).any())
+        if roles.times:
+            head = self._parse(Written(batch[:1000], first[0].kinds[:1000], {}), roles, options)
+            known = head.times[0] != NO_TIME
+            self.clock = 2 * np.count_nonzero(head.signs[0] & Sign.TICK.value) <= known.sum()
+            self._zoned = self.clock and bool((head.times[1, known][:1] != NO_ZONE).any())
             if options.timezone and not self._zoned:
                 warn("`--timezone` changes nothing: the timestamps name no zone to convert from.")
 
-    def _open(self) -> Scanner:
-        reading = self.options.reading
-        return ExactScanner(reading, ColumnPicker(reading), ())
-
     def pieces(self, options: SeriesOptions) -> Iterator[Piece]:
+        piece = Piece(Series(self.part.name, np.empty(0)), ParsedRows.of(np.empty(0)))
         with progress.task(f"Reading {self.part.name}") as advance:
-            for piece in self._as_pieces(self._voted(options)) if self.roles else ():
+            for piece in super().pieces(options):
                 yield piece
-                advance(len(piece.rows.values[0]))
+                advance(piece.rows.values.size)
+        if self._unplaced:
+            yield replace(piece, unplaced=self._unplaced)
 
-    def _voted(self, options: SeriesOptions) -> Iterator[ParsedRows]:
-        """The rows, each batch held back for as long as the votes so far leave a doubt."""
-        held: list[tuple[Written, Cells]] = []
+    def _rows(self, roles: ColumnRoles, options: SeriesOptions) -> Iterator[ParsedRows]:
+        """Each batch is held back for as long as the votes so far leave a doubt."""
+        held: list[tuple[Written, ParsedRows]] = []
         seen = passed = 0
         late = InputError(f"Numbers like '1.234' in {self.part.title} {votes.UNCLEAR_MARK}.")
-        for written in self._scan():
-            held.append((written, cells := self._parse(written, options)))
-            for signs in (*cells.signs, *(cells.times or ())[2:]):
-                seen |= int(np.bitwise_or.reduce(signs))
+        for written in self._written:
+            held.append((written, rows := self._parse(written, roles, options)))
+            seen |= int(np.bitwise_or.reduce(rows.signs, axis=None))
             found = votes.carried(votes.findings(np.array([seen]), options)[0] * 1.0, 0)
             settled = votes.settled(options, found)
             mark = settled.reading.decimal
@@ -110,36 +118,36 @@ class ExactTable(SeriesTable):
             if passed & respelled:
                 raise late
             if seen & respelled or replace(settled, reading=options.reading) != options:
-                held = [(each, self._parse(each, settled)) for each, _ in held]
+                held = [(each, self._parse(each, roles, settled)) for each, _ in held]
             options = settled
             if not found & {Finding.UNCLEAR_MARK, Finding.UNCLEAR_ORDER}:
-                yield from (self._checked(*each, options.date_order) for each in held)
+                yield from (self._checked(*each, roles, options.date_order) for each in held)
                 held, passed = [], seen
-        for written, cells in held:
-            if cells.times and Finding.UNCLEAR_ORDER in found:
-                bad = cells.times.signs & Sign.EITHER_FIRST.value
-                self._refuse(written, self._roles.times, bad, lambda _: votes.UNCLEAR_ORDER)
-            for name, signs in zip(self._roles.values, cells.signs, strict=True):
+        for written, rows in held:
+            bad = (rows.signs[0] & Sign.EITHER_FIRST.value) * (Finding.UNCLEAR_ORDER in found)
+            self._refuse(written, roles.times, bad, lambda _: votes.UNCLEAR_ORDER)
+            for name, signs in zip(roles.values, rows.signs, strict=True):
                 bad = (signs & _TWO_WAYS[None].value) * (Finding.UNCLEAR_MARK in found)
                 self._refuse(written, [name], bad, lambda _: votes.UNCLEAR_MARK)
         if held:
             raise late
 
-    def _checked(self, written: Written, cells: Cells, order: str | None) -> ParsedRows:
+    def _checked(
+        self, written: Written, rows: ParsedRows, roles: ColumnRoles, order: str | None
+    ) -> ParsedRows:
         """The rows that have a time and a series. Others are counted if they hold a reading."""
-        placed, stamps = cells.placed, None
-        if cells.times is not None:
-            names, (wall, offsets, signs) = self._roles.times, cells.times
-            bad = (signs & int(Sign.NO_TIME | Sign.TICK * self.clock)) * placed
-            self._refuse(written, names, bad, partial(time_fault, order=order))
-            placed = placed & (wall != NO_TIME)
-            unlike = placed & ((offsets != NO_ZONE) != self._zoned)
-            self._refuse(written, names, unlike, lambda _: _UNLIKE_ZONES)
-            stamps = Stamps(wall, offsets if self._zoned else None)
-        for name, signs in zip(self._roles.values, cells.signs, strict=True):
+        placed = rows.ids[0] >= 0
+        if roles.times:
+            bad = (rows.signs[0] & int(Sign.NO_TIME | Sign.TICK * self.clock)) * placed
+            self._refuse(written, roles.times, bad, partial(time_fault, order=order))
+            placed &= rows.times[0] != NO_TIME
+            unlike = placed & ((rows.times[1] != NO_ZONE) != self._zoned)
+            self._refuse(written, roles.times, unlike, lambda _: _UNLIKE_ZONES)
+        for name, signs in zip(roles.values, rows.signs, strict=True):
             self._refuse(written, [name], (signs & Sign.NO_NUMBER.value) * placed, _number_fault)
-        self.cleaning["unplaced"] += int((np.isfinite(cells.values[0]) & ~placed).sum())
-        return ParsedRows(cells.values, stamps, cells.ids).where(placed)
+        self._unplaced += int((np.isfinite(rows.values[0]) & ~placed).sum())
+        times = rows.times[: 1 + self._zoned]
+        return rows._replace(signs=rows.signs[:0], times=times).where(placed)
 
     def _refuse(
         self, written: Written, names: Sequence[str], bad: Flags | Ints, why: Callable[[str], str]
@@ -157,27 +165,6 @@ def _number_fault(text: str) -> str:
     if re.fullmatch(r"[+-]?\d[\d.,' ]*\d", text):
         return "is not a number. Check `--decimal`"
     return "is not a number. If it marks a missing reading, name it with `--missing`"
-
-
-class ExactReader(SeriesReader):
-    """Reads series, and refuses a bad cell or a spelling that stays in doubt."""
-
-    table_type, private = ExactTable, False
-
-    def read(self, options: SeriesOptions | None = None, *, again: bool = False) -> list[Series]:
-        series = super().read(options, again=again)
-        if not any(map(len, series)) and any(each.cleaning["unplaced"] for each in series):
-            raise InputError(
-                "No row has both a time and a series id. Check `--time` and `--series-id`."
-            )
-        refuse_running_totals(running_totals(series, self.options))
-        return series
-
-    def _no_number(self, value: Any, place: str) -> float:
-        raise InputError(
-            f"{place}: {value!r:.60} is not a number. Pass numbers only, and NaN or None for a "
-            "missing reading."
-        )
 
 
 def _held(cells: pa.Array, options: SeriesOptions) -> Held | None:

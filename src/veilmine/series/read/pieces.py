@@ -1,21 +1,17 @@
 """Pieces of series: grouping parsed rows by their series, and joining the pieces."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from veilmine._runtime.arrays import Flags, Floats, Ints
-from veilmine.io.arrow import arrow_numbers, numbers_of
 from veilmine.io.times.cells import NO_TIME
 from veilmine.io.times.durations import DAY
-from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.columns import ColumnRoles
-from veilmine.series.read.readings import ColumnTypes, Series, SeriesBuilder
+from veilmine.series.read.readings import Series, SeriesBuilder
 from veilmine.series.read.resampling import regularised
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.spool import Spool
@@ -25,140 +21,110 @@ _GROUPED_ROWS = 2**20
 
 
 class ParsedRows(NamedTuple):
-    """One array for each value column, and in a private run its `signs`. `ids` is a dictionary."""
+    """Parsed rows, which run along the last axis of each array.
 
-    values: Sequence[Floats]
-    stamps: Stamps | None = None
-    ids: pa.Array | None = None
-    signs: Sequence[Ints] = ()
+    `values` has a line for each column of readings, and so has `signs` while those are needed.
+    `times` has none, or what the clock showed, and perhaps how far that was ahead of UTC. `ids`
+    has the number of each row's series, until the rows are grouped by that.
+    """
+
+    values: Floats
+    signs: Ints
+    times: Ints
+    ids: Ints
+
+    @classmethod
+    def of(cls, readings: Floats, times: int = 0) -> "ParsedRows":
+        none = np.empty((0, len(readings)), np.int64)
+        return cls(readings[None], none, np.empty((times, len(readings)), np.int64), none)
 
     def where(self, kept: Flags) -> "ParsedRows":
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def take(self, rows: Ints) -> "ParsedRows":
-        ids = None if self.ids is None else self.ids.take(arrow_numbers(rows))
-        return _combined([self], lambda arrays: arrays[0][rows])._replace(ids=ids)
+        return ParsedRows._make(each.take(rows, axis=1) for each in self)
 
 
-def _combined(parts: Sequence[ParsedRows], combine: Callable[[Any], Any]) -> ParsedRows:
-    """Each array from those that the parts have in its place; without ids."""
-    stamps = zip(*(each.stamps or () for each in parts), strict=True)
-    times = [None if arrays[0] is None else combine(arrays) for arrays in stamps]
-    values = map(combine, zip(*(each.values for each in parts), strict=True))
-    signs = map(combine, zip(*(each.signs for each in parts), strict=True))
-    return ParsedRows(list(values), Stamps(*times) if times else None, None, list(signs))  # type: ignore[arg-type]
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of one column of a series, of which all else is `known`.
 
+    Or else a table's count of the rows that were `unplaced`, for want of a time or an id.
+    """
 
-class Piece(NamedTuple):
-    """Some rows of one variable of one `owner`, and the columns that they came from."""
-
-    series: str
-    owner: str
+    known: Series
     rows: ParsedRows
-    columns: ColumnRoles | None = None
     clock: bool = True
-    types: ColumnTypes = ColumnTypes()
+    unplaced: int = 0
+
+    def __sizeof__(self) -> int:
+        """So that Dask sends tasks to the readings, and not them to tasks."""
+        return sum(each.nbytes for each in self.rows)
 
 
-class Collector:
-    """Joins pieces, of any number of tables, into series."""
-
-    def __init__(self, options: SeriesOptions, *, by_clock: bool, spill: bool) -> None:
-        self._options, self._by_clock, self._spool = options, by_clock, Spool(spill=spill)
-        self._arrays: list[Series] = []
-        self._builders: dict[tuple[str, str], SeriesBuilder] = {}
-
-    def add_readings(self, name: str, readings: Floats) -> None:
-        self._arrays.append(Series(name, readings, owner=name))
-
-    def add_table(self, name: str, pieces: Iterable[Piece], cleaning: Counter[str]) -> None:
-        """Add a table's pieces, and the `cleaning` that making them has counted."""
-        last = Piece(name, name, ParsedRows([]))
-        for last in pieces:
-            self.add(last)
-        self._builder(last).cleaning.update(cleaning)
-
-    def add(self, piece: Piece) -> None:
-        builder, rows, columns = self._builder(piece), piece.rows, piece.columns
-        if rows.signs:
-            builder.signs.append(self._by_voter(rows.signs[0], rows.stamps, len(builder)))
-            rows = rows.where(rows.stamps.wall != NO_TIME) if rows.stamps else rows
-        builder.extend(rows.values[0], rows.stamps, clock=piece.clock)
-        if columns and columns.unused and not columns.series_id:
-            builder.cleaning["may_hold_several"] = 1
-        if columns and len(columns.values) > 1 and not columns.slots:
-            builder.cleaning["one_of_several_columns"] = 1
-
-    def finish(self) -> list[Series]:
-        """The arrays, and then the others in the order in which they first appeared."""
-        finished = chain(self._arrays, (builder.finish() for builder in self._builders.values()))
-        return [regularised(series, self._options, self._spool) for series in finished]
-
-    def _by_voter(self, signs: Ints, stamps: Stamps | None, before: int) -> Ints:
-        """The signs of a whole series, or else those of each day, or of each position."""
-        if self._options.privacy_unit != "window":
-            return np.bitwise_or.reduce(signs, keepdims=True) & (2**SIGN_BITS - 1)  # type: ignore[no-any-return]
-        if stamps is None:
-            return signs | np.arange(before, before + len(signs)) << SIGN_BITS
-        return np.unique(signs[signs & Sign.TIME.value != 0])
-
-    def _builder(self, piece: Piece) -> SeriesBuilder:
-        if (key := (piece.owner, piece.series)) not in self._builders:
-            roles = piece.columns
-            single = roles and not roles.slots and len(roles.values) == 1
-            variable = roles and (roles.values[0] if single else "")
-            known = Series(piece.series, np.empty(0), owner=piece.owner, variable=variable)
-            known = replace(known, types=piece.types)
-            self._builders[key] = SeriesBuilder(known, self._spool, by_clock=self._by_clock)
-        return self._builders[key]
+def collect(
+    pieces: Iterable[Piece], options: SeriesOptions, *, by_clock: bool, spill: bool
+) -> list[Series]:
+    """The series that the pieces make, in the order in which they first appeared."""
+    spool, builders = Spool(spill=spill), dict[tuple[str, str], SeriesBuilder]()
+    for piece in pieces:
+        known, rows = piece.known, piece.rows
+        if (builder := builders.get(key := (known.owner, known.name))) is None:
+            builder = builders[key] = SeriesBuilder(known, spool, by_clock=by_clock)
+        if len(rows.signs):
+            builder.signs.append(_by_voter(rows, len(builder), options.privacy_unit))
+            rows = rows.where(rows.times[0] != NO_TIME) if len(rows.times) else rows
+        builder.cleaning["unplaced"] += piece.unplaced
+        if not piece.unplaced:
+            builder.extend(rows.values[0], rows.times, clock=piece.clock)
+    return [regularised(builder.finish(), options, spool) for builder in builders.values()]
 
 
-def as_pieces(parsed: Iterable[ParsedRows], name: str, roles: ColumnRoles) -> Iterator[Piece]:
-    """A piece for each id and each value column. Rows with no ids are series `name`."""
+def _by_voter(rows: ParsedRows, before: int, unit: str | None) -> Ints:
+    """The signs of a whole series, or else those of each day, or of each position."""
+    (signs,) = rows.signs
+    if unit != "window":
+        return np.asarray(np.bitwise_or.reduce(signs, keepdims=True) & (2**SIGN_BITS - 1))
+    if not len(rows.times):
+        return np.asarray(signs | np.arange(before, before + len(signs)) << SIGN_BITS)
+    return np.unique(signs[signs & Sign.TIME.value != 0])
+
+
+def as_pieces(
+    parsed: Iterable[ParsedRows], known: Series, roles: ColumnRoles, ids: dict[str, int]
+) -> Iterator[tuple[Series, ParsedRows]]:
+    """The rows of each id and each column of readings. Without ids, they are of `known`."""
     columns = roles.values[:1] if roles.slots else roles.values
     if roles.slots:
         parsed = (_unfold_days(rows, np.array(roles.slots)) for rows in parsed)
-    for label, rows in _regroup_by_id(parsed, name):
+    groups = _by_id(parsed, ids) if roles.series_id else ((known.name, rows) for rows in parsed)
+    for owner, (values, signs, times, numbers) in groups:
         for at, column in enumerate(columns):
-            own, owner = f"{label}: {column}" if len(columns) > 1 else label, label
+            own = replace(known, name=f"{owner}: {column}" if columns[1:] else owner, owner=owner)
             if roles.wide and roles.series_id is None:
-                own = owner = column
-            one = ParsedRows(rows.values[at : at + 1], rows.stamps, None, rows.signs[at : at + 1])
-            yield Piece(own, owner, one, roles)
+                own = replace(known, name=column, owner=column)
+            yield own, ParsedRows(values[at : at + 1], signs[at : at + 1], times, numbers[:0])
 
 
 def _unfold_days(days: ParsedRows, slots: Ints) -> ParsedRows:
     """A row for each reading, from rows that each hold a day."""
-    assert days.stamps is not None
-    wall = days.stamps.wall[:, None]
-    stamps = Stamps(np.where(wall == NO_TIME, NO_TIME, wall // DAY * DAY + slots).ravel(), None)
-    rows = arrow_numbers(np.repeat(np.arange(len(wall)), len(slots)))
-    ids = None if days.ids is None else days.ids.take(rows)
-    signs = [np.stack(days.signs, axis=1).ravel()] if days.signs else []
-    return ParsedRows([np.stack(days.values, axis=1).ravel()], stamps, ids, signs)
+    wall = days.times[0][:, None]
+    times = np.where(wall == NO_TIME, NO_TIME, wall // DAY * DAY + slots).reshape(1, -1)
+    signs = days.signs.T.reshape(len(days.signs[:1]), times.size)
+    return ParsedRows(
+        days.values.T.reshape(1, -1), signs, times, days.ids.repeat(len(slots), axis=1)
+    )
 
 
-def _regroup_by_id(parsed: Iterable[ParsedRows], name: str) -> Iterator[tuple[str, ParsedRows]]:
+def _by_id(parsed: Iterable[ParsedRows], ids: dict[str, int]) -> Iterator[tuple[str, ParsedRows]]:
     """Regroup many batches at a time, so that interleaved series still come in long pieces."""
-    known: dict[str, int] = {}
     held: list[ParsedRows] = []
-    ids: list[Ints] = []
     for rows in chain(parsed, [None]):
-        if rows is not None and rows.ids is None:
-            yield name, rows
-        elif rows is not None and rows.ids is not None:
-            # A dictionary's order and its unused entries are no part of the data.
-            places, texts = numbers_of(rows.ids.indices), rows.ids.dictionary
-            first = np.full(len(texts), len(places))
-            first[places[::-1]] = np.arange(len(places))[::-1]
-            used, codes = np.argsort(first)[: np.count_nonzero(first < len(places))], first
-            names = texts.take(arrow_numbers(used)).to_pylist()
-            codes[used] = [known.setdefault(text, len(known)) for text in names]
-            ids.append(codes[places])
-            held.append(rows)
-        if held and (rows is None or sum(map(len, ids)) >= _GROUPED_ROWS):
-            names, codes, whole = list(known), np.concatenate(ids), _combined(held, np.concatenate)
-            order = np.argsort(codes, kind="stable")
-            for group in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-                yield names[codes[group[0]]], whole.take(group)
-            held, ids = [], []
+        held += [] if rows is None else [rows]
+        if held and (rows is None or sum(each.ids.size for each in held) >= _GROUPED_ROWS):
+            whole, names = ParsedRows(*map(np.hstack, zip(*held, strict=True))), list(ids)
+            order = np.argsort(numbers := whole.ids[0], kind="stable")
+            groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+            for group in sorted(groups, key=lambda own: own[0]):
+                yield names[numbers[group[0]]], whole.take(group)
+            held = []

@@ -10,7 +10,6 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.io.times.durations import HOUR
-from veilmine.io.times.timestamps import Stamps
 from veilmine.series.read.spool import Spool, Spooled, StoredArray
 from veilmine.series.read.timeline import Timeline
 
@@ -28,6 +27,7 @@ class Series:
 
     The variables of one id have the same `owner`. `variable` is the name of a lone column of
     readings, "" for one of several, and None for an array. `signs` are a private run's votes.
+    `order` sorts the series of several workers as the data does.
     """
 
     name: str
@@ -38,9 +38,14 @@ class Series:
     owner: str = ""
     variable: str | None = None
     signs: Sequence[Ints] = ()
+    order: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __sizeof__(self) -> int:
+        """The readings' size, so that Dask sends tasks to them and not them to tasks."""
+        return 16 * len(self)
 
     def read(self, start: int, stop: int) -> Floats:
         """A slice in the one form that the kernels are compiled for."""
@@ -54,53 +59,55 @@ class SeriesBuilder:
 
     def __init__(self, known: Series, spool: Spool, *, by_clock: bool) -> None:
         """`known` is the series without its readings."""
-        self.cleaning: Counter[str] = known.cleaning
+        self._known, self._spool, self._by_clock = known, spool, by_clock
+        self.cleaning = known.cleaning.copy()
         self.signs: list[Ints] = []
-        self._known, self._name, self._spool, self._by_clock = known, known.name, spool, by_clock
         self._values, self._times = Spooled(spool, np.float64), Spooled(spool, np.int64)
         self._zones: list[Ints] = []
-        self._kind: tuple[bool, bool, bool] | None = None
+        self._kind: tuple[int, bool] | None = None
         self._last, self._ascending = -(2**62), True
 
     def __len__(self) -> int:
         return len(self._values)
 
-    def extend(self, values: Floats, stamps: Stamps | None, *, clock: bool) -> None:
-        kind = stamps is not None, clock, stamps is not None and stamps.offsets is not None
-        if self._kind and self._kind[0] != kind[0]:
+    def extend(self, values: Floats, stamps: Ints, *, clock: bool) -> None:
+        """`stamps` has no line, or what the clock showed, and perhaps the offsets from UTC."""
+        kind = len(stamps), clock
+        if self._kind and bool(self._kind[0]) != bool(len(stamps)):
             raise InputError(
                 "The tables are timed in different ways. Give all of them timestamps, or add "
                 "`--no-time`."
             )
         if self._kind not in (None, kind):
             raise InputError(
-                f"The rows of series {self._name!r} are timed in different ways. Give all of them "
-                "timestamps, and all or none a time zone."
+                f"The rows of series {self._known.name!r} are timed in different ways. Give all "
+                "of them timestamps, and all or none a time zone."
             )
         self._kind = kind
         self._values.extend(values)
-        if stamps is None or not len(values):
+        if not stamps.size:
             return
-        times = stamps.wall
-        if stamps.offsets is not None:
-            times = times if self._by_clock else times - stamps.offsets
+        times = stamps[0]
+        for offsets in stamps[1:]:
+            times = times if self._by_clock else times - offsets
             order = np.argsort(times, kind="stable")
-            changes = order[np.diff(stamps.offsets[order], prepend=2**62) != 0]
-            self._zones.append(np.stack([times[changes], stamps.offsets[changes]]))
+            changes = order[np.diff(offsets[order], prepend=2**62) != 0]
+            self._zones.append(np.stack([times[changes], offsets[changes]]))
         self._ascending &= bool(times[0] > self._last and (times[1:] > times[:-1]).all())
         self._last = int(times[-1])
         self._times.extend(times)
 
     def finish(self) -> Series:
-        if self._kind is None or not len(self._times):
-            return replace(self._known, values=self._values, signs=self.signs)
-        if not self._ascending:
-            self._put_in_order()
-        timeline = Timeline.of(
-            self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merge_zones()
-        )
-        self.cleaning["gaps"] = len(timeline.positions) - 1
-        return replace(self._known, values=self._values, timeline=timeline, signs=self.signs)
+        timeline = None
+        if self._kind and len(self._times):
+            if not self._ascending:
+                self._put_in_order()
+            timeline = Timeline.of(
+                self._times, clock=self._kind[1], by_clock=self._by_clock, zones=self._merge_zones()
+            )
+            self.cleaning["gaps"] = len(timeline.positions) - 1
+        known = replace(self._known, cleaning=self.cleaning, signs=self.signs)
+        return replace(known, values=self._values, timeline=timeline)
 
     def _put_in_order(self) -> None:
         times, values = self._times[:], self._values[:]
@@ -113,10 +120,7 @@ class SeriesBuilder:
             # Repeats are added from the smallest up, so that the order of rows cannot matter.
             repeats = np.flatnonzero(np.repeat((n := np.diff(firsts, append=len(times))) > 1, n))
             values[repeats] = values[repeats][np.lexsort((values[repeats], times[repeats]))]
-            finite = np.isfinite(values)
-            with np.errstate(all="ignore"):
-                sums = np.add.reduceat(np.where(finite, values, 0.0), firsts)
-                values = sums / np.add.reduceat(finite.astype(np.int64), firsts)
+            values = run_means(values, firsts)
         self._times, self._values = Spooled(self._spool, np.int64), Spooled(self._spool, np.float64)
         self._times.extend(times[firsts])
         self._values.extend(values)
@@ -127,8 +131,17 @@ class SeriesBuilder:
         times, offsets = np.concatenate(self._zones, axis=1)
         if self._by_clock and np.ptp(offsets) > HOUR:
             raise InputError(
-                f"The timestamps of series {self._name!r} are in several time zones, so a day has "
-                "no one midnight. Choose the clock with `--timezone`, such as `--timezone UTC`."
+                f"The timestamps of series {self._known.name!r} are in several time zones, so a "
+                "day has no one midnight. Choose the clock with `--timezone`, as in "
+                "`--timezone UTC`."
             )
         order = np.lexsort((offsets, times))
         return times[order], offsets[order]
+
+
+def run_means(values: Floats, firsts: Ints) -> Floats:
+    """The mean of the finite values in each run that starts at one of `firsts`, or NaN."""
+    finite = np.isfinite(values)
+    with np.errstate(all="ignore"):
+        sums = np.add.reduceat(np.where(finite, values, 0.0), firsts)
+        return sums / np.add.reduceat(finite.astype(np.int64), firsts)

@@ -9,7 +9,7 @@ import numpy as np
 from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError
 from veilmine.io.times.durations import microseconds
-from veilmine.series.read.readings import Series
+from veilmine.series.read.readings import Series, run_means
 from veilmine.series.read.series_options import SeriesOptions
 from veilmine.series.read.spool import Spool, Spooled
 from veilmine.series.read.timeline import MONDAY, SLACK, Timeline
@@ -70,11 +70,8 @@ def _means(series: Series, timeline: Timeline, interval: int) -> Iterator[_Chunk
         if not len(slots):
             size *= 2
             continue
-        values = series.read(start, start + len(slots))
-        firsts, finite = np.flatnonzero(np.diff(slots, prepend=slots[0] - 1)), np.isfinite(values)
-        with np.errstate(all="ignore"):
-            sums = np.add.reduceat(np.where(finite, values, 0.0), firsts)
-            means = sums / np.add.reduceat(finite.astype(np.int64), firsts)
+        firsts = np.flatnonzero(np.diff(slots, prepend=slots[0] - 1))
+        means = run_means(series.read(start, start + len(slots)), firsts)
         yield means, slots[firsts] * interval + MONDAY
         start += len(slots)
 

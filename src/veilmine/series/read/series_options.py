@@ -3,29 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import field, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, Self
 
 from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.io.options import DateOrder, FileOptions, ReadOptions
-from veilmine.io.times.durations import DAY, HOUR, microseconds, parse_duration, spell_duration
+from veilmine.io.times.durations import DAY, HOUR, microseconds, spell_duration
+from veilmine.series.parameters import checked_duration, checked_length
 from veilmine.spec import option
 
 _LONGEST_DEFAULT_FILL = 2 * HOUR
 _FILLS_A_WINDOW = 12
-
-
-def _duration(flag: str, value: object, other: str = "") -> str:
-    if isinstance(value, timedelta) and value >= timedelta(microseconds=1):
-        return spell_duration(value // timedelta(microseconds=1))
-    if not isinstance(value, str) or (length := parse_duration(value)) is None:
-        raise InputError(f"{flag} must be {other}a duration, such as 30min or 1h, not {value!r}.")
-    return spell_duration(length)
-
-
-def _gap(flag: str, gap: Any) -> int | str:
-    counted = str(gap).isdecimal() and len(str(gap)) < 10
-    return int(gap) if counted else _duration(flag, gap, "a number of readings or ")
 
 
 def split_names(given: str | Sequence[str] | bool | None) -> list[str]:
@@ -64,10 +53,13 @@ class MeterOptions(SeriesColumns):
 
     wide: bool = option(False, "", "Each column of readings is a series: a column a meter.")
     resample: str | timedelta | None = option(
-        None, "DURATION", "Average the readings to 30min, 1h, ...", _duration
+        None, "DURATION", "Average the readings to 30min, 1h, ...", checked_duration
     )
     fill_gaps: int | str | timedelta | None = option(
-        None, "N|DURATION", "Bridge gaps up to this long by a line; 0 for none.", _gap
+        None,
+        "N|DURATION",
+        "Bridge gaps up to this long by a line; 0 for none.",
+        partial(checked_length, least=0),
     )
     cumulative: bool | None = option(
         None, "", "The readings are a running total: search its rises. Default: stop at one."
@@ -76,7 +68,7 @@ class MeterOptions(SeriesColumns):
         None,
         "DURATION",
         "Each time ends an interval this long, as hours 1 to 24 do; 0 if not. Default: found.",
-        lambda flag, value: 0 if str(value) == "0" else _duration(flag, value, "0 or "),
+        lambda flag, value: 0 if str(value) == "0" else checked_duration(flag, value, "0 or "),
     )
 
     def _check(self) -> None:

@@ -40,10 +40,6 @@ class Times(NamedTuple):
         ahead = [each.utcoffset() for each in moments]
         return cls(wall, None if None in ahead else np.array(ahead, "m8[us]").view(np.int64))
 
-    def first(self) -> str | float:
-        """The first label."""
-        return Times(self.wall[:1], None if self.offsets is None else self.offsets[:1]).labels()[0]
-
     def labels(self) -> list[str] | list[float]:
         """ISO 8601 texts, or the numbers."""
         if self.wall.dtype.kind != "M":

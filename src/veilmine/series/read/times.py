@@ -1,8 +1,7 @@
 """The grammar of timestamps: what a cell means never depends on another cell."""
 
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -37,20 +36,13 @@ _UNIX_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1.0), (1e17, 1e-3))
 _YEAR_1 = -719_162 * DAY
 
 
-class RowTimes(NamedTuple):
-    """What the clock showed, or `NO_TIME`; how far that was ahead of UTC, or `NO_ZONE`; `Sign`s."""
-
-    wall: Ints
-    offsets: Ints
-    signs: Ints
-
-
 def read_times(
     columns: list[pa.Array], options: SeriesOptions, *, dated: bool, ticks: bool = False
-) -> RowTimes:
+) -> Ints:
     """Each row's time in microseconds, from one column or from a date and a time of day.
 
-    If `dated`, numbers may be a spreadsheet's dates; if `ticks`, no number is a date.
+    The lines are what the clock showed or `NO_TIME`, how far that was ahead of UTC or `NO_ZONE`,
+    and the `Sign`s. If `dated`, numbers may be a spreadsheet's dates; if `ticks`, none is a date.
     """
     cells = columns[0] if len(columns) == 1 else _joined(columns).dictionary_encode()
     if cells.type == pa.string() and not matches(cells[:1], _QUICK).all():
@@ -58,23 +50,24 @@ def read_times(
     if not pa.types.is_dictionary(cells.type):
         return _read_times(cells, options, dated=dated, ticks=ticks)
     found = _read_times(cells.dictionary, options, dated=dated, ticks=ticks)
-    return RowTimes(*map(partial(by_row, cells), found, (NO_TIME, NO_ZONE, 0)))
+    return np.stack([*map(partial(by_row, cells), found, (NO_TIME, NO_ZONE, 0))])
 
 
-def _read_times(cells: pa.Array, options: SeriesOptions, *, dated: bool, ticks: bool) -> RowTimes:
+def _read_times(cells: pa.Array, options: SeriesOptions, *, dated: bool, ticks: bool) -> Ints:
     if pa.types.is_temporal(cells.type):
-        wall, offsets = typed_times(cells, by_clock=False)
         clock = stored_kind(cells.type) in ("date", "datetime")
-        signs = np.full(len(cells), 0 if clock else Sign.TICK.value)
+        ticks_only = np.full(len(cells), 0 if clock else Sign.TICK.value)
+        times = np.vstack([typed_times(cells, by_clock=False), ticks_only])
     else:
-        wall, offsets, signs = _from_cells(cells, options, dated=dated, ticks=ticks)
+        times = _from_cells(cells, options, dated=dated, ticks=ticks)
+    wall, offsets, signs = times
     known = wall != NO_TIME
     signs |= np.where(known, Sign.TIME.value, flags_of(cells.is_valid()) * Sign.NO_TIME.value)
     if options.interval_end:
         wall[known] -= microseconds(str(options.interval_end))
     if options.timezone is not None and (zoned := known & (offsets != NO_ZONE)).any():
         wall[zoned], offsets[zoned] = stamps_at(wall[zoned] - offsets[zoned], options.timezone)
-    return RowTimes(wall, offsets, signs)
+    return times
 
 
 def time_fault(text: str, order: str | None) -> str:
@@ -155,6 +148,7 @@ def _date_sign(text: str) -> int:
     return Sign.EITHER_FIRST * (readings["dmy"] != readings["mdy"])
 
 
+@cache
 def _signs_of_minutes() -> Ints:
     minutes = np.arange(24 * 60 + 1)
     signs = (minutes == 0) * Sign.MIDNIGHT.value | (minutes == 24 * 60) * Sign.END_OF_DAY.value
@@ -163,8 +157,8 @@ def _signs_of_minutes() -> Ints:
     return np.asarray(signs)
 
 
-def _clock_signs(since: Ints, table: Ints = _signs_of_minutes()) -> Ints:  # noqa: B008
-    return table.take(since // MINUTE, mode="clip")
+def _clock_signs(since: Ints) -> Ints:
+    return _signs_of_minutes().take(since // MINUTE, mode="clip")
 
 
 def _from_numbers(numbers: Floats, *, dated: bool, ticks: bool) -> Ints:

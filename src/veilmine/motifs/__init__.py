@@ -1,0 +1,1 @@
+"""Motifs: the SAX words that recur in series, by DPD-TS."""

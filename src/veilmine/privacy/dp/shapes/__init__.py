@@ -1,1 +1,0 @@
-"""Typical windows under differential privacy, learned from noisy sums alone."""

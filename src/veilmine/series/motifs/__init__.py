@@ -1,1 +1,0 @@
-"""The DPD-TS motif search and its results."""

@@ -1,1 +1,0 @@
-"""Typical windows, unusual windows and aligned motifs, by real distance."""

@@ -1,0 +1,1 @@
+"""Shapes: typical windows, unusual windows and aligned motifs, by real distance."""

@@ -1,0 +1,70 @@
+"""Giving the windows of new series the shapes that were found before."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from veilmine.errors import InputError, warn
+from veilmine.io.arrow import arrow_numbers
+from veilmine.series.notes import cleaning_notes
+from veilmine.series.parameters import Scaling
+from veilmine.series.places import place_columns
+from veilmine.series.read.containers import rows_as_windows
+from veilmine.series.read.exact import read_series
+from veilmine.series.read.series_options import SeriesOptions
+from veilmine.series.tracks import OnePart, lay_tracks
+from veilmine.shapes.sorting import Sorter, judge, sample
+from veilmine.shapes.survey import surveyed
+from veilmine.shapes.unusual import FormSpread
+
+if TYPE_CHECKING:
+    from veilmine.shapes.results import Shapes
+
+
+def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
+    """A row for each whole window of `data`: its place, its nearest shape from 1, and its score."""
+    if not found.patterns:
+        raise InputError("This result has no shapes to apply.")
+    asked = replace(found.parameters, max_windows=None, offset=0)
+    data, width = rows_as_windows(data)
+    if width is not None:
+        asked = replace(asked, window=width, step=None)
+    options = SeriesOptions.of(**{"value": found.variables or None} | reading)
+    series = read_series(data, options.filling_short_gaps(asked.window), by_clock=asked.by_clock)
+    tracks = lay_tracks(series, asked, bool(options.variables))
+    facts, survey = surveyed(OnePart(tracks), asked)
+    forms, variables = np.array([each.form for each in found]), len(found.variables) or 1
+    if (survey.variables, survey.readings) != (variables, forms.shape[1] // variables):
+        raise InputError(
+            f"These shapes have {variables} x {forms.shape[1] // variables:,} readings, and the "
+            f"data's windows {survey.variables} x {survey.readings:,}. Name as many variables in "
+            "`--value`, and bring them to the same rate with `--resample`."
+        )
+    if asked.normalize == "global":
+        survey = replace(survey, scalings=_scalings(found, variables))
+    flat = ~forms.any(axis=1) & (asked.normalize == "window")
+    if found.spread is None:
+        sorter = Sorter.of(sample(tracks, survey), forms[~flat], bool(flat.any()))
+    else:
+        looseness = np.array([each.looseness for each in found])[~flat]
+        sorter = Sorter(forms[~flat], bool(flat.any()), FormSpread(*found.spread, looseness))
+    used = [track for track in tracks if len(track.starts)]
+    verdicts = [judge(track, survey, sorter) for track in used]
+    for note in cleaning_notes(facts, asked):
+        warn(note)
+    numbers = np.argsort(flat, kind="stable") + 1  # A sorter has the flat shape last.
+    shapes = numbers[np.concatenate([each.labels for each in verdicts])]
+    scores = np.concatenate([each.scores for each in verdicts])
+    places = place_columns([track.sightings(track.starts) for track in used], facts[0].types)
+    return pa.table(places | {"shape": arrow_numbers(shapes), "score": arrow_numbers(scores)})
+
+
+def _scalings(found: "Shapes", variables: int) -> list[Scaling]:
+    """What `--normalize global` scaled the first data by. A private search takes the bounds."""
+    if found.scalings is not None and len(found.scalings) == variables:
+        return list(found.scalings)
+    if found.guarantee and (bounds := found.parameters.bounds):
+        return [Scaling.of_bounds(*bounds)] * variables
+    raise InputError("This result lacks the scale of `--normalize global`. Find the shapes again.")
