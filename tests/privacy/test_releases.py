@@ -1,4 +1,4 @@
-"""Updating and merging private releases. Noise is unseeded, so each check has a wide margin."""
+"""Updating and merging private releases."""
 
 from pathlib import Path
 
@@ -86,3 +86,16 @@ def test_baskets_gain_an_item_and_keep_their_supports(first, tmp_path):
         answer = vm.load(path).query(items)
         assert answer.probability == pytest.approx(true, abs=0.015)
         assert answer.low < true < answer.high < true + 0.06
+
+
+def test_pooled_values_are_mined_only_when_asked_for():
+    rows = VISITS[["ward", "ill"]].assign(
+        ward=[*["north"] * 3000, *map("bed {}".format, range(1000))]
+    )
+    release = vm.learn(rows, **BY_ROW)
+    unasked, asked = (
+        set().union(*vm.frequent_itemsets(release, min_support=0.1, **more).to_pandas().itemsets)
+        for more in ({}, {"with_items": ["ward=(other)"]})
+    )
+    assert unasked == {"ward=north", "ill=yes", "ill=no"}
+    assert "ward=(other)" in asked

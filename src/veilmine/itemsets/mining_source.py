@@ -127,9 +127,15 @@ class MiningSource:
         return int(self.totals[start + span[1] : start + span[2] + 1].sum())
 
     def offers(self, span: Span) -> bool:
-        """Whether an item belongs in results: one that the evidence makes certain says nothing."""
+        """Whether an item belongs in results unasked.
+
+        One that the evidence makes certain says nothing. Nor does a private release's `OTHER`:
+        which values it pools is up to the noise, so nobody can confirm it or act on it.
+        """
+        column, noisy = self.domain.columns[span[0]], self.privacy and self.privacy.noisy
         certain = span[0] in self.conditioned and self.weight(span) == self.total
-        return not certain and span[0] not in self.hidden
+        unnamed = noisy and column.closed and span[1] == column.size - 1
+        return not (certain or unnamed or span[0] in self.hidden)
 
     def holds(self, span: Span) -> Flags:
         """Which rows hold an item."""
