@@ -240,7 +240,8 @@ def settle_column(
     `others` are the decimal marks that other columns show.
     """
     if tally[Cell.NOT_TEXT] > max(NOISE_MARGIN * sigma, tally[Cell.TEXT :].sum() / 200):
-        raise garbled_error(f"Column {column.name!r} holds")
+        nested = "lists or objects (see `--drop` and `--baskets`), or " * (separator is None)
+        raise garbled_error(f"Column {column.name!r} holds {nested}".rstrip())
     if column.as_written:
         return replace(column, kind=column.kind or "text")
     column = replace(column, kind=column.kind or kind_of(tally, sigma) or column.stored or "text")

@@ -12,7 +12,7 @@ ColumnKind: TypeAlias = Literal[
     "text", "integer", "number", "date", "datetime", "yearmonth", "time", "duration"
 ]
 UNNAMED = "(unnamed)"
-"""The one column of a table whose names are still to be found. It has all keys and cells."""
+"""The first column of a table whose names are still to be found. It has all keys and cells."""
 ANSWERS = 32
 """The most answers that a question has."""
 BASKET_QUESTIONS = 4
@@ -80,7 +80,7 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def unnamed(self) -> bool:
-        return self.names == (UNNAMED,)
+        return UNNAMED in self.names
 
     def column(self, name: str) -> ColumnLayout | None:
         """The column of that name, in any letter case."""

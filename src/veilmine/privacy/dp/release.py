@@ -52,7 +52,8 @@ def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spendi
     own = Unit("basket", options.basket_key) if baskets else Unit("row")
     unit_open = person is None and spec.privacy_unit is None
     if unit_open and reader.layout.headless:
-        raise open_unit_error("no header shows whether the rows have other columns", own.name)
+        hint = " (if they are baskets, add `--baskets`)" * reader.layout.unnamed
+        raise open_unit_error(f"no header shows which columns the rows have{hint}", own.name)
     if unit_open and reader.unaccounted:
         raise open_unit_error(f"no schema accounts for {listing(reader.unaccounted)}", own.name)
     # A basket has no columns. If its votes show that it stands beside an id, the look stops.

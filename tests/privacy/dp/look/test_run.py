@@ -214,6 +214,19 @@ def test_the_columns_of_rows_with_no_header_are_found(tmp_path, form):
     assert field["name"] == names[2]
 
 
+def test_a_period_of_rows_with_no_header():
+    rows = [{"on": f"2021-0{1 + n % 2}-15", "ward": "ab"[n % 2]} for n in range(4000)]
+    found = vm.learn(rows, epsilon=2, privacy_unit="row", period="on=2021-01,2021-02")
+    assert found.columns == ("ward",)
+    assert found.probability("ward=a") > 0.9
+
+
+@pytest.mark.parametrize("row", [["tea", "jam"], {"shop": 1, "items": ["tea", "jam"]}])
+def test_baskets_are_not_taken_for_rows_with_no_header(row):
+    with pytest.raises(InputError, match="baskets=True"):
+        vm.learn([row] * 4000, epsilon=1, privacy_unit="row")
+
+
 def test_rows_with_no_common_key_stop_the_run_and_name_none():
     with pytest.raises(InputError, match="no key is common enough") as error:
         vm.learn([{f"secret{n}": 1} for n in range(500)], epsilon=1, privacy_unit="row")

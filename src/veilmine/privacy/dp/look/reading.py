@@ -125,7 +125,12 @@ def find_columns(sums: Sums[Source], choice: ReadOptions, allowance: Allowance) 
             "Name the columns in `--columns` or a `--schema`. If each row is a basket, add "
             "`--baskets`; one JSON array of rows must be in a .json file."
         )
-    stated = [field.name for field in schema.fields] if (schema := public_schema(choice)) else []
+    if "c1" in found and choice.header and choice.baskets is None:
+        raise InputError(
+            "The rows are lists, and a private run does not look at them to tell baskets from a "
+            "table. Add `--baskets` or `--no-baskets`."
+        )
+    stated = [field.name for field in read_schema(choice.schema).fields]
     found.sort(key=lambda name: (re.sub(r"\d+$", "", name), len(name), name))  # c2 before c10
     unread = [*choice.drop, *filter(None, [sums.source.person, choice.row_weight])]
     names = [*stated, *(name for name in found if not find_name(name, stated))]

@@ -70,6 +70,8 @@ def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
         raise InputError("The release of `--update` is of {}; it cannot take {}.".format(*kinds))
     if layout.baskets:
         return _look_at_baskets(sums, asked, allowance)
+    # Bins of one period's dates would not suit the next.
+    period = None if asked.options.columns else asked.options.period
     if layout.unnamed:
         names = (
             asked.earlier.domain.names
@@ -77,7 +79,7 @@ def look(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
             else find_columns(sums, asked.options, allowance)
         )
         asked = replace(asked, options=replace(asked.options, columns=names, drop=()))
-    return _look_at_table(sums, asked, allowance)
+    return _look_at_table(sums, asked, allowance, [Period.parse(period).column] if period else [])
 
 
 def refuse_for_baskets(options: ReadOptions) -> None:
@@ -120,7 +122,9 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
     return Looked(cells, Domain.of_items(items), [Field(options.item or "item", enum=(*items,))])
 
 
-def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Looked:
+def _look_at_table(
+    sums: Sums[Source], asked: Asked, allowance: Allowance, unwanted: Sequence[str]
+) -> Looked:
     options, reader = asked.options, open_reader(sums.source, asked.options)
     if options.hierarchy is not None:
         raise InputError("`--hierarchy` is for baskets. Add `--baskets`, or leave it out.")
@@ -144,10 +148,7 @@ def _look_at_table(sums: Sums[Source], asked: Asked, allowance: Allowance) -> Lo
         cells, allowance, layout.units, asked.bins, target, sums.source.person, asked.for_schema
     )
     drafts = _drafts(layout, asked, book)
-    if options.period and not options.columns and len(drafts) > 1:
-        # Bins of one period's dates would not suit the next.
-        dates = [Period.parse(options.period).column]
-        drafts = [e for e in drafts if e.stated or not find_name(e.field.name, dates)]
+    drafts = [e for e in drafts if e.stated or not find_name(e.field.name, unwanted)] or drafts
     if asked.earlier is not None:
         return Looked(cells, looking.extended(asked.earlier.domain, drafts))
     found = looking.complete(drafts, [*filter(None, [target]), *strata])
