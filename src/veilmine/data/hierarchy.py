@@ -88,7 +88,7 @@ def _is_of(item: str, columns: Sequence[str]) -> bool:
 def lineages_among(
     lineages: Iterable[Sequence[str]], items: Iterable[str]
 ) -> list[tuple[str, ...]]:
-    """What the lineages say of these items."""
+    """The lineages cut down to these items, where at least an item and one group are left."""
     known = set(items)
     kept = {tuple(item for item in line if item in known) for line in lineages}
     return sorted(line for line in kept if len(line) > 1)

@@ -46,7 +46,7 @@ WEIGHTLESS = "There is no row with a `--row-weight` above 0."
 
 
 def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -> Iterator[Batch]:
-    """`read_rows` for callers that count every row as one."""
+    """The batches of a table or baskets, for callers that take no `--row-weight`."""
     if options.row_weight is not None:
         raise InputError(
             "`--row-weight` is for learning, mining and `confirm`, and has no meaning here. Leave "
@@ -58,7 +58,7 @@ def read_batches(data: Any, options: ReadOptions, baskets: bool | None = None) -
 def read_rows(
     data: Any, options: ReadOptions, baskets: bool | None = None, person: str | None = None
 ) -> Iterator[Batch | WeightedBatch]:
-    """The rows of `read_units`. A `person` stays a column, or joins a basket as `COLUMN=id`."""
+    """The batches, with any weights. A `person` stays a column, or is the item `COLUMN=id`."""
     for batch in read_units(data, options, baskets, person):
         rows = batch.rows
         if person is not None and batch.persons is not None:

@@ -29,7 +29,7 @@ class StoredBaskets(Struct):
 
 
 def store_baskets(rows: SparseRows) -> tuple[StoredBaskets, bytes]:
-    """What the model file holds of them: weights, lengths and items."""
+    """The baskets as the model file holds them: their sizes, and weights, lengths and items."""
     parts = rows.weights.astype("<u4"), np.diff(rows.starts).astype("<u2"), rows.items.astype("<u2")
     return StoredBaskets(len(rows), len(rows.items)), b"".join(part.tobytes() for part in parts)
 

@@ -67,7 +67,7 @@ def values_of(cells: pa.Array) -> pa.Array:
 
 
 def by_row(cells: pa.DictionaryArray, meanings: NDArray[Any], empty: float) -> NDArray[Any]:
-    """For each cell, the meaning of its entry in the dictionary, or `empty`."""
+    """For each cell, the value that `meanings` gives its dictionary entry; `empty` for a null."""
     return np.append(meanings, meanings.dtype.type(empty)).take(
         numbers_of(cells.indices.cast(pa.int32()), null=-1)
     )

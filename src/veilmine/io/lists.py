@@ -40,7 +40,7 @@ def list_owners(lists: pa.Array) -> Ints:
 
 
 def from_pairs(baskets: Integers, items: Integers, names: pa.Array, count: int) -> pa.ListArray:
-    """The baskets of `in_batches` as one array."""
+    """One array of `count` baskets, from (basket, place in `names`) pairs."""
     parts = list(in_batches(baskets, items, names, count))
     return parts[0] if len(parts) == 1 else pa.concat_arrays([_NO_BASKETS, *parts])
 

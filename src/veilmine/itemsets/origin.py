@@ -37,7 +37,7 @@ MOST_SUBSETS = 200_000
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """A count of `total` stands for `size` rows; if they have weights, effective ones.
+    """How itemsets were counted. A count of `total` stands for `size` rows, or effective rows.
 
     A copy, or a loaded result, has no `source`, and for exact itemsets nothing to `count` with.
     It may know some further `subsets`.

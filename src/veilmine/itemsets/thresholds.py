@@ -83,7 +83,7 @@ def default_steps(source: MiningSource, request: Request) -> list[float]:
 
 
 def at_lowest_step(source: MiningSource, request: Request, limit: int = READABLE) -> MinedItemsets:
-    """At the lowest default support that gives no more than `limit` itemsets."""
+    """The itemsets at the lowest default support that gives no more than `limit`."""
     steps = default_steps(source, request)
     miner = Miner(source, request, steps[0])
     return _first_within(miner, steps[:-1], limit) or miner.mine(steps[-1])

@@ -35,7 +35,7 @@ def _append(parent: Element, content: Content) -> None:
 
 
 def section(name: str, title: str, *content: Content, where: str = "") -> Element:
-    """`where` is the condition that all of its figures are under."""
+    """A titled section. `where` is the condition that all of its figures are under."""
     condition = tag("span", f", where {where}") if where else None
     return tag("section", tag("h2", title, condition), content, id=name)
 
@@ -51,12 +51,12 @@ def terms(entries: Mapping[str, Content]) -> Element:
 
 
 def listed(words: Sequence[str], last: str = "and") -> str:
-    """Such as "a, b and c"."""
+    """The words as a list in prose, such as "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def percent(share: float) -> str:
-    """With one decimal, or below 1% two digits, as the page's script writes it."""
+    """A share as the page's script writes it: with one decimal, or below 1% two digits."""
     return f"{share * 100:.{_decimals(share)}f}%"
 
 

@@ -38,7 +38,7 @@ _DIFFERENCING = "No noise was added. Two pages on nearly the same data can revea
 def table_protection(
     privacy: Privacy | None, *, exact: bool, baskets: bool, sites: Sequence[str] = ()
 ) -> Protection:
-    """For itemsets and rules, which are `exact` if they were counted in the rows."""
+    """The banner for itemsets and rules, which are `exact` if they were counted in the rows."""
     if privacy is not None:
         return _of_release(privacy, sites)
     close = "" if baskets else "“veilmine protect” (t-closeness) or "
@@ -63,7 +63,7 @@ def table_protection(
 def series_protection(
     privacy: Privacy | None, statement: str, command: str, sites: Sequence[str]
 ) -> Protection:
-    """For motifs or shapes that `command` found, and whose own words are `statement`."""
+    """The banner for motifs or shapes that `command` found, whose own words are `statement`."""
     if privacy is not None:
         return _of_release(privacy, sites)
     whose = "this site's readings, and the pooled counts" if sites else "the readings"
@@ -107,7 +107,7 @@ def _unprotected(found: Protection, sites: Sequence[str]) -> Protection:
 
 
 def points(share: float) -> str:
-    """A difference between two percentages."""
+    """A difference of shares in words, as percentage points."""
     number = f"{float(f'{share * 100:.2g}'):g}"
     return f"{number} percentage point{'s' * (number != '1')}"
 

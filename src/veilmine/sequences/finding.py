@@ -98,7 +98,7 @@ def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:
 
 
 def root_like(listed: Sequences, data: Any, reading: EventReading) -> tuple[Projection, pa.Array]:
-    """The empty prefix in a log whose events are those of the list, and its people's ids."""
+    """The data's log, of the list's events only, as a projection; and its people's ids."""
     log, ids = _read(data, reading)
     within, log = gap_of(listed._facts.within, dated=log.dated), log.only(listed._item_names)
     if len(listed) and not len(log.events):

@@ -29,7 +29,7 @@ MAX_ASKED = 100_000
 
 
 def counter_of(sums: Sums[WeightedLog], share: float) -> PatternCounter:
-    """What counts sequences with a `share` of the budget, once it has counted the people."""
+    """A counter of sequences with a `share` of the budget, which has counted the people."""
     counter = PatternCounter(sums, share, ordered=True)
     counter.count_units(_PEOPLE)
     return counter

@@ -31,7 +31,7 @@ def listing_of(
     dated: bool,
     privacy: Privacy | None = None,
 ) -> Sequences:
-    """Those that rise above their noise: the commonest first, the shortest, and then by name."""
+    """The result: the sequences above their noise, by support, then length, then name."""
     figures = counts.figures(steps, events)
     ranks = np.append(np.argsort(np.argsort(np.array(names, object), kind="stable")), -1)
     order = dictionary_order(ranks[steps].astype(np.int32), -figures["support"], lengths_of(steps))

@@ -108,7 +108,7 @@ class ListedEvents(View[EventLog, WeightedLog]):
 
 @dataclass(frozen=True, eq=False)
 class SequenceTotals(ExactQuery[WeightedLog]):
-    """Those who hold each of the `steps`, its prefix, its reverse, and both orders."""
+    """The exact counts of people with each sequence, its prefix, its reverse, and both orders."""
 
     steps: Indexes
 

@@ -1,1 +1,1 @@
-"""Table Schemas: reading them, the columns that they declare, and drafting one from rows."""
+"""Table Schemas: reading them, the columns that they declare, and cells as they spell them."""

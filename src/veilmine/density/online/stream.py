@@ -286,7 +286,7 @@ def read_into(
 
 
 def fills_buffer(tallies: Sequence[Tally]) -> bool:
-    """Exact for one collapsed tally, and otherwise never wrongly false."""
+    """Whether the tallies fill the buffer. Unless they are one, collapsed, it may say so early."""
     rows = sum(len(tally.weights) for tally in tallies)
     cells = sum(tally.cells for tally in tallies) + rows
     return cells >= BUFFER_CELLS and (rows >= BLOCK_ROWS or cells >= BLOCK_CELLS)

@@ -45,7 +45,7 @@ class Evidence:
 
 
 def evidence_of(density: Density, items: Statements) -> Evidence:
-    """What the items say, all together."""
+    """The hard and soft evidence that the items state together."""
     evidence = Evidence()
     for index, condition, probability in _statements(density, items):
         if probability is None:

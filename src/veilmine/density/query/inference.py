@@ -193,7 +193,7 @@ def particle_budget(density: Density) -> int:
 
 
 def possible(weights: Floats) -> Floats:
-    """The weights that evidence leaves, unless it leaves none."""
+    """The weights, or an error if the evidence has made them all zero."""
     if not weights.any():
         raise InputError(
             "The evidence is impossible: the model gives it probability 0. Check that it does not "

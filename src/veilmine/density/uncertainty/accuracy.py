@@ -37,7 +37,7 @@ class Sampling:
 
 @dataclass(frozen=True, eq=False)
 class Accuracy:
-    """What turns a source's shares into `Figures`."""
+    """A source's uncertainty under some evidence, which gives its shares their intervals."""
 
     uncertainty: Uncertainty | None
     """None if the source does not know its error, so that no figure has an interval."""

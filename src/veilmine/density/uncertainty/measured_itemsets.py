@@ -43,7 +43,7 @@ class StoredItemsets(Struct, tag="itemsets", tag_field="kind"):
 
 @dataclass(frozen=True, eq=False)
 class MeasuredItemsets:
-    """An `Uncertainty`. Each row of `sets` has columns in rising order, padded with -1."""
+    """The `Uncertainty` of a release of baskets: its measured `sets`, rising and padded with -1."""
 
     draws: float
     sets: Indexes

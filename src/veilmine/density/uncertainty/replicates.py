@@ -35,7 +35,7 @@ class StoredReplicates(Struct, tag="replicates", tag_field="kind"):
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
-    """An `Uncertainty`. The models are of pooled codes: `lookups[column][code]`.
+    """The `Uncertainty` of a table's release: other fits, of the pooled `lookups[column][code]`.
 
     `shares[column][code]` is a code's part of its pooled code. `numbers[pooled code, replicate,
     class]` holds the probabilities, column after column, and last the classes' weights.

@@ -30,7 +30,7 @@ class _Tagged(Record, frozen=True, tag_field="kind", tag=str.lower):
 
 
 class Plain(Record, frozen=True):
-    """A view or a query, by the name of its class."""
+    """A view or a query on the wire: the name of its class, and its fields."""
 
     name: Label
     fields: dict[str, Any]

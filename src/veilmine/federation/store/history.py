@@ -18,7 +18,7 @@ from veilmine.federation.store.policy import PolicyError
 
 
 class Scope(Record, frozen=True):
-    """The first fingerprints of a group's sites, by name, and that of this site's data."""
+    """The one group and version of the data that a data set answers for, by their fingerprints."""
 
     group: dict[Name, Digest]
     data: Digest

@@ -164,7 +164,7 @@ def cells_of(record: str, separator: str) -> list[str]:
 
 
 def split(rows: pa.Array, separator: str) -> pa.ListArray:
-    """`cells_of` each record. Arrow splits those in which no quote hides anything."""
+    """The cells of each record, as lists. Arrow splits those in which no quote hides anything."""
     bare, hard = rows, np.empty(0, np.int64)
     if separator == " ":
         bare = pc.ascii_trim(rows, " ")

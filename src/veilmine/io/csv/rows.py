@@ -32,7 +32,7 @@ _TAIL = 1 << 12
 
 
 class Row(IntEnum):
-    """What a record is, judged by itself and the header."""
+    """The kind of a record, such as data or totals, judged by itself and the header."""
 
     DATA = 0
     WIDER = 1  # It has a cell that no option names, where there is no header to show that.

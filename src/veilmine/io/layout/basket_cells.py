@@ -30,7 +30,7 @@ _PRINTED_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^
 
 
 class Mark(IntEnum):
-    """What a cell could be. Up to `NUMBER`, it could tell how much of an item there is."""
+    """The kind of a basket's cell. Those up to `NUMBER` may be a quantity of an item."""
 
     NO = 0
     YES = 1
@@ -42,7 +42,7 @@ class Mark(IntEnum):
 
 
 class Form(IntEnum):
-    """What a row of cells looks like."""
+    """The format that one row of a basket file votes for."""
 
     NONE = 0
     NAMES = 1

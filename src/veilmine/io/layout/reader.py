@@ -230,7 +230,7 @@ def _roles(options: ReadOptions, person: str | None) -> dict[str, str]:
 
 
 def split_lines(written: Written, layout: Layout) -> Written:
-    """Any lines of baskets as `BasketCells`."""
+    """The units, with any lines of baskets split into `BasketCells`."""
     if not isinstance(written.units, Lines):
         return written
     cells, kept = written.units.cells(layout)

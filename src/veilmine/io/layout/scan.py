@@ -62,7 +62,7 @@ class Written(NamedTuple):
 
 @dataclass
 class PartPicker:
-    """The `Pick` of one part. The folders of a Hive `partition` add the columns that it lacks."""
+    """Picks the columns of one file. The folders of a Hive `partition` add those that it lacks."""
 
     picker: ColumnPicker
     name: str
@@ -92,7 +92,7 @@ class PartPicker:
 
 
 class Scanner:
-    """Reads by public facts, and takes any row. `ExactScanner` looks at rows, and refuses some."""
+    """The scanner of a private run: it reads cells by public facts, and refuses no row."""
 
     private: ClassVar[bool] = True
     find_header: FindHeader = staticmethod(stated_header)

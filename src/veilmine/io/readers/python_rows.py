@@ -144,7 +144,7 @@ def keyed_cells(objects: Iterable[Any], wanted: Collection[str] | None) -> pa.Li
 
 
 def with_keys(cells: pa.ListArray, keys: pa.Array | None = None) -> pa.ListArray:
-    """Lists of cells as `keyed_cells`. Without `keys` they are c1, c2, ... by their places."""
+    """Each list of cells as (key, cell) pairs. Without `keys` they are c1, c2, ... by place."""
     lengths = list_lengths(cells)
     if keys is None:
         places = np.arange(lengths.sum()) - (np.cumsum(lengths) - lengths).repeat(lengths)

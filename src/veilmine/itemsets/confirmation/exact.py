@@ -42,7 +42,7 @@ class ListTerms(NamedTuple):
 
 @dataclass(frozen=True)
 class ListedTerms(View[Source, ListTerms]):
-    """The terms of a list, which is written as a saved result with none of its earlier figures."""
+    """The view of rows as the `ListTerms` of some `patterns`: a saved result without figures."""
 
     patterns: dict[str, Any]
     schema: dict[str, Any] | None
@@ -77,7 +77,7 @@ class ListedTerms(View[Source, ListTerms]):
 
 @dataclass(frozen=True)
 class TermTotals(ExactQuery[ListTerms]):
-    """The terms themselves."""
+    """The query that adds up the `ListTerms` of all holders."""
 
     def total(self, rows: ListTerms) -> Ints:
         return rows.counts.astype(np.int64)

@@ -14,7 +14,7 @@ Ratio = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 
 
 class Weighted(msgspec.Struct, frozen=True):
-    """The `to_dict` of `WeightedRows`."""
+    """The `weighted` entry of a result's JSON: the column, the total and the effective rows."""
 
     column: str
     total: Annotated[float, msgspec.Meta(gt=0, le=1e150)]
@@ -29,7 +29,7 @@ class Weighted(msgspec.Struct, frozen=True):
 
 
 class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """How a list came about.
+    """The keys of a result's JSON that hold for all its patterns: rows, method and thresholds.
 
     Attributes:
         strata: For each column that rules are `adjusted_for`, the items that divide the rows.

@@ -6,7 +6,7 @@ from veilmine._runtime.arrays import Floats, Ints
 
 
 def rule_measures(counts: Ints, total: Ints | int) -> dict[str, Floats]:
-    """From the weight of the rows that hold each rule's whole and its sides, and of all rows."""
+    """mlxtend's measures, from the counts of each rule's whole and sides, and of all rows."""
     joint, antecedent, consequent = counts.T
     both, left, right = joint / total, antecedent / total, consequent / total
     confidence, leverage = joint / antecedent, both - left * right

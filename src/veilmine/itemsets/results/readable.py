@@ -12,7 +12,7 @@ _DECIMALS = {"support": 4, "confidence": 3, "lift": 2, "risk_ratio": 2}
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 row" and "1,000 rows"."""
+    """A number with its noun, such as "1 row" and "1,000 rows"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

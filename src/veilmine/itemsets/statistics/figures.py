@@ -21,7 +21,7 @@ _GROUPS_AT_ONCE = 1 << 17
 
 @dataclass(frozen=True, eq=False)
 class PatternFigures:
-    """A row of `groups` points to entries of `table`, in the order that `Figures` expects."""
+    """Estimates for patterns, given as `groups` of `table`'s entries in the order of `Figures`."""
 
     origin: Origin
     table: SubsetTable

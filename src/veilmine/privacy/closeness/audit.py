@@ -88,7 +88,7 @@ def _model_findings(
 def table_findings(
     data: Any, sensitive: str | Sequence[str], ordered: Ordered, options: ReadOptions
 ) -> dict[str, Any]:
-    """Rows that agree in all other columns are a group; an empty cell is a value like any other."""
+    """The audit of a table, in which rows that agree in all other columns are a group."""
     tally = tally_all(read_batches(data, replace(options, baskets=bool(options.baskets))))
     if not isinstance(tally, TableTally):
         raise InputError("An audit is for the columns of a table, not for baskets.")

@@ -95,7 +95,7 @@ def sensitive_columns(domain: Domain, sensitive: ColumnNames) -> list[int]:
 
 
 def exposure_of(density: Density, sensitive: list[int], ranked: Ints | None) -> Exposure:
-    """Exact for the form that `protect` writes; otherwise a check of the likeliest rows."""
+    """The groups of a density and their shares: all for a t-close release, else the likeliest."""
     expansion = expanded(density)
     if (ending := shared_ending(density, sensitive)) is not None:
         return _of_leaves(density, ending, expansion, sensitive, ranked)

@@ -23,7 +23,7 @@ _drawn: WeakKeyDictionary[Density, Particles] = WeakKeyDictionary()
 
 
 def particles_of(density: Density) -> Particles:
-    """Those that miners count in, unless most are distinct: then a few for each of the rows."""
+    """The expanded rows that miners count in or, if most are distinct, a few for each real row."""
     if density not in _drawn:
         budget = particle_budget(density)
         count = min(max(round(PARTICLES_A_ROW * density.rows), _FEWEST), budget)

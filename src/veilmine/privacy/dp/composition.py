@@ -39,7 +39,7 @@ def worst_cost(runs: Iterable[Run], within: Period | None = None) -> Cost:
 
 
 def composed(own: Privacy, *sources: Privacy) -> Privacy:
-    """`own`, for figures that rest on the `sources` too: the whole cost, and the weakest unit.
+    """The guarantee of `own` and its `sources` together: the whole cost, and the weakest unit.
 
     A run that several of them rest on counts once.
     """
@@ -67,7 +67,7 @@ def composed(own: Privacy, *sources: Privacy) -> Privacy:
 
 
 def pooled(releases: Sequence[Privacy]) -> Privacy:
-    """That of the last of the `releases`, with the cost of all. None may hold another's rows.
+    """The guarantee of merged `releases`: the last one's, with the cost of all, each counted once.
 
     They may share the private schema that they were learned with.
     """

@@ -145,7 +145,7 @@ class Ledger:
 
 
 def balance_of(ledger: Ledger, period: Period | None = None) -> Balance:
-    """What a run on this `period`, or on all rows, would find."""
+    """The ledger's total and what is spent of it, for a run on this `period` or on all rows."""
     total, charges = ledger._read()
     return Balance(total, worst_cost(charges, period))
 

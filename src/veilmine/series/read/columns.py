@@ -38,7 +38,7 @@ _PUBLIC = (None, "stamps", "numerals")
 
 
 class ColumnRoles(NamedTuple):
-    """If `wide`, a series is named by its column. With `slots`, `values` are times of one day."""
+    """The columns of readings, times and ids. `wide`: a series a column; `slots`: a day a row."""
 
     values: list[str]
     times: list[str]

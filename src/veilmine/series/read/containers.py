@@ -83,7 +83,7 @@ def part_of(data: Any, name: str, options: SeriesOptions, *, private: bool) -> S
 
 
 def within_limit(values: Floats) -> Floats:
-    """For a private run: a reading past the limit is missing, where it would else stop the run."""
+    """The readings, with those past the limit missing, as no value may stop a private run."""
     return np.where(np.abs(values) <= MAX_READING, values, np.nan)
 
 

@@ -23,7 +23,7 @@ _Line = tuple[int, list[str]]
 
 
 def shortened(head: Block) -> Block:
-    """The lines at the start of a block that have a vote."""
+    """The first lines of a block, which vote on the separator and the header."""
     return Block(head.data[: head.data.find(b"\n", _HEAD_BYTES) + 1 or None], head.line)
 
 
@@ -35,7 +35,7 @@ def warn_of_title(line: int, text: str, name: str) -> None:
 
 
 def voted_header(head: Block, expected: Sequence[str], options: ReadOptions, name: str) -> Header:
-    """The `FindHeader` of an exact run, in which the rows decide and no name is `expected`."""
+    """The header and separator of an exact run, as the first rows vote. `expected` is unused."""
     head = shortened(head)
     separator = options.separator or _voted_separator(head.text, options, name)
     records = next(whole_records([head], separator, name, private=True), None)

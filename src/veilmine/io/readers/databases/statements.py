@@ -23,7 +23,7 @@ def quoted(name: str) -> str:
 
 
 def relation(options: ReadOptions, catalogue: Callable[[], Iterable[Listed]]) -> str:
-    """What follows FROM.
+    """The SQL that follows FROM: a quoted table, or a query in brackets.
 
     A table is looked up in the catalogue, so the name as typed never becomes SQL. A query stands
     in brackets, where nothing but one statement that returns rows is valid.

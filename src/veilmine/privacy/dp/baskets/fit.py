@@ -50,7 +50,7 @@ def redrawn(
 def raked(
     rows: SparseRows, sets: Indexes, supports: Floats, deviations: Floats
 ) -> tuple[SparseRows, Floats]:
-    """The baskets, weighted to give the `sets` these supports where they agree; and theirs."""
+    """The baskets, reweighted towards these `supports` of the `sets`; and the supports reached."""
     held, weights = Projection.of_baskets(rows).holders(sets), np.full(len(rows), 1 / len(rows))
     _rake(*held[:3], supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
     whole = apportion(weights, TOTAL_WEIGHT)

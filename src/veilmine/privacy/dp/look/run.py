@@ -36,7 +36,7 @@ _CONDITION = re.compile(r"^(?:([<>!]?=|[<>])\s*(.*))?")
 
 @dataclass(frozen=True, kw_only=True)
 class Asked:
-    """What a look is for. With `bins` of None, the look chooses how many."""
+    """The options of a look. With `bins` of None, the look chooses how many."""
 
     options: ReadOptions
     bins: BinCount | None = None
@@ -52,7 +52,7 @@ class Asked:
 
 @dataclass(frozen=True, eq=False)
 class Looked:
-    """The sums over the cells, and the domain that was found for them, also as `fields`."""
+    """The result of a look: the domain, also as a schema's `fields`, and the rows to sum over."""
 
     cells: Sums[OwnedRows]
     domain: Domain

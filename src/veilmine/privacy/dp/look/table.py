@@ -58,7 +58,7 @@ _OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
 
 
 class Found(NamedTuple):
-    """A field that leaves nothing open, its column, and the codes that were seen to hold rows."""
+    """One column as the look settled it: its field, and the codes that were seen to hold rows."""
 
     field: Field
     column: Column
