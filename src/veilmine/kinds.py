@@ -9,8 +9,8 @@ from veilmine.io.output.options import Output
 from veilmine.spec import Spec
 
 KINDS = {
-    "rules": "veilmine.api.kinds:RULES",
-    "itemsets": "veilmine.api.kinds:ITEMSETS",
+    "rules": "veilmine.itemsets.kind:RULES",
+    "itemsets": "veilmine.itemsets.kind:ITEMSETS",
     "sequences": "veilmine.sequences.kind:KIND",
     "shapes": "veilmine.shapes.kind:KIND",
     "motifs": "veilmine.motifs.kind:KIND",

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from veilmine.api.specs import ItemsetSpec, LearnSpec, RuleSpec
+from veilmine.api.specs import LearnSpec
 from veilmine.density.model import Model, is_model_file
 from veilmine.errors import InputError
 from veilmine.io.locations.paths import paths_of
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of
+from veilmine.itemsets.kind import ItemsetSpec, RuleSpec
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request, RuleRequest
 from veilmine.itemsets.results.patterns import Itemsets, Rules
@@ -64,7 +65,7 @@ def association_rules(source: Any, spec: RuleSpec) -> Rules:
 def mining_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSource:
     """The rows to mine: those of the source or, with a budget, of a private release of it."""
     if spec.budget is None:
-        return open_source(source, request, spec, spec.person)
+        return open_source(source, request, spec)
     if isinstance(source, Model) or any(map(is_model_file, paths_of(source) or ())):
         raise InputError(
             "`--epsilon` is for data: a release is mined at no further cost, and a working model "

@@ -1,4 +1,4 @@
-"""All the options of each public function and its command. No heavy package is imported."""
+"""The options of the public functions that belong to no one kind. No heavy package is imported."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -15,13 +15,12 @@ from veilmine.guarantee.options import (
 )
 from veilmine.io.options import ClusterOptions, JoiningOptions, ReadOptions
 from veilmine.io.output.options import Force
+from veilmine.itemsets.kind import RuleSpec
 from veilmine.itemsets.request import (
     DEFAULT_WINDOW,
     METHODS,
     DirectionOption,
     Method,
-    MiningOptions,
-    RuleRequest,
     SearchLimits,
     SignificantOption,
     check_support,
@@ -66,21 +65,6 @@ class LearnSpec(
 class SchemaSpec(PrivacyOptions, ReadOptions, ClusterOptions):
     def _check(self) -> None:
         self.require_epsilon("scheduler")
-
-
-class ItemsetSpec(
-    MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions, ClusterOptions
-):
-    def _check(self) -> None:
-        if self.scheduler is not None and self.epsilon is None:
-            raise InputError(
-                "Without `--epsilon`, give `--scheduler` to learn, and mine its model."
-            )
-
-
-class RuleSpec(RuleRequest, ItemsetSpec):
-    def _check(self) -> None:
-        self._set(intervals=self.intervals or self.by_risk)
 
 
 class ReportSpec(RuleSpec, Force, heading="Output"):

@@ -30,6 +30,7 @@ from veilmine.io.locations.paths import paths_of
 from veilmine.io.names import chosen_names, find_name, name_key
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.itemsets.indexes.row_index import ItemTest
+from veilmine.itemsets.kind import ItemsetSpec
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, Request
 from veilmine.spec import Spec
@@ -42,9 +43,7 @@ class NeedsModel(InputError):
     """The evidence is soft or cuts through a bin, so no count of rows can answer for it."""
 
 
-def open_source(
-    source: Any, request: Request, spec: Spec, person: str | None = None
-) -> MiningSource:
+def open_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSource:
     """The rows to mine in a model, a model file or data, read and learned as `spec` says."""
     reading, paths = spec.part(ReadOptions), paths_of(source) or []
     if len(paths) > 1 and any(map(is_model_file, paths)):
@@ -54,10 +53,10 @@ def open_source(
         spec, lineages = replace(spec, hierarchy=hierarchy), hierarchy.lineages
     if isinstance(source, Model) or (paths and is_model_file(paths[0])):
         model = source if isinstance(source, Model) else load(paths[0])
-        opened = _opened_model(model, request, spec, person)
+        opened = _opened_model(model, request, spec)
         lineages = lineages or model._settled().settings.lineages
     else:
-        opened = _opened_data(source, request, spec, person)
+        opened = _opened_data(source, request, spec)
     groups: dict[Span, list[Span]] = {}
     for line in lineages_among(lineages, opened.domain.items if lineages else ()):
         spans = [(opened.domain.items[item][0], PRESENT, PRESENT) for item in line]
@@ -66,7 +65,7 @@ def open_source(
     return replace(opened, groups=groups)
 
 
-def _opened_model(model: Model, request: Request, spec: Spec, person: str | None) -> MiningSource:
+def _opened_model(model: Model, request: Request, spec: ItemsetSpec) -> MiningSource:
     reading = spec.part(ReadOptions)
     if request.exact:
         raise InputError(
@@ -78,7 +77,7 @@ def _opened_model(model: Model, request: Request, spec: Spec, person: str | None
     if own is not None and name_key(own.column) == name_key(reading.row_weight or ""):
         used.add("row_weight")
     warn_unused(spec, used, "the model is already learned")
-    if person is not None:
+    if spec.person is not None:
         warn("Not used, as a model no longer knows whose rows it holds: `--person`.")
     names = model.density.domain.names
     shown = set(chosen_names(names, reading))
@@ -101,10 +100,11 @@ def _at_level(source: MiningSource, hierarchy: Hierarchy) -> MiningSource:
     return replace(source, domain=Domain.of_items(renamed), hidden=source.hidden | hidden)
 
 
-def _opened_data(source: Any, request: Request, spec: Spec, person: str | None) -> MiningSource:
+def _opened_data(source: Any, request: Request, spec: ItemsetSpec) -> MiningSource:
     reading, options = spec.part(ReadOptions), spec.keywords(ReadOptions, LearningOptions)
     if reading.row_weight is not None:
         require_weighable(request)
+    person = spec.person
     learned = any(options.get(name) is not None for name in _OF_LEARNING)
     counted = request.exact or (request.automatic and not learned)
     if person is not None and (request.method == "moment" or not counted):

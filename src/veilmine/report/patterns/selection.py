@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from veilmine.api.itemsets import mining_source
-from veilmine.api.specs import RuleSpec
 from veilmine.checks import whole_number
 from veilmine.data.domain import Domain
 from veilmine.errors import held_warnings, warn
 from veilmine.itemsets.frequent import hint_if_empty, itemsets_of, support_intervals
+from veilmine.itemsets.kind import RuleSpec
 from veilmine.itemsets.mining import MinedItemsets
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.origin import Origin
@@ -156,9 +156,10 @@ def _rule_table(
     further = findings.take([row for row, key in enumerate(findings.patterns()) if key not in rows])
     if mined.cut and len(mined) < MOST_ROWS:
         further = further.take([])  # The user's --top is a promise about the table's length.
+    implied = wanted.min_lift == 1 and wanted.significant and not wanted.by_risk
     more = {
         f"a confidence of {threshold(wanted.confidence)} or more": wanted.confidence,
-        f"a lift of {wanted.min_lift or 0:g} or more": wanted.min_lift,
+        f"a lift of {wanted.min_lift or 0:g} or more": wanted.min_lift and not implied,
         f"a {'risk ratio' if wanted.by_risk else 'lift'} beyond chance": wanted.significant,
     }
     terms = [*terms, *(text for text, applies in more.items() if applies)]

@@ -1,8 +1,27 @@
-"""The kinds of pattern whose learners lie in several layers: itemsets and rules."""
+"""The specs and the `Kind` of itemsets and of rules. Importing this loads no heavy package."""
 
-from veilmine.api.specs import ItemsetSpec, RuleSpec
+from veilmine.density.settings import LearningOptions
+from veilmine.errors import InputError
+from veilmine.guarantee.options import PrivacyOptions, ReleaseOptions
+from veilmine.io.options import ClusterOptions, JoiningOptions
 from veilmine.io.output.options import Output
+from veilmine.itemsets.request import MiningOptions, RuleRequest
 from veilmine.kinds import Kind
+
+
+class ItemsetSpec(
+    MiningOptions, ReleaseOptions, PrivacyOptions, JoiningOptions, LearningOptions, ClusterOptions
+):
+    def _check(self) -> None:
+        if self.scheduler is not None and self.epsilon is None:
+            raise InputError(
+                "Without `--epsilon`, give `--scheduler` to learn, and mine its model."
+            )
+
+
+class RuleSpec(RuleRequest, ItemsetSpec):
+    def _check(self) -> None:
+        self._set(intervals=self.intervals or self.by_risk)
 
 
 class ItemsetOutput(Output):
