@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.api.load import load_result
+from veilmine.api.private_runs import private_sums
 from veilmine.api.specs import ConfirmSpec
 from veilmine.cluster.client import is_dask_frame
 from veilmine.cluster.parts import opened
@@ -25,7 +26,6 @@ from veilmine.itemsets.confirmation.pattern_list import MAX_PATTERNS, PatternLis
 from veilmine.kinds import kind_named
 from veilmine.privacy.dp import confirm as private
 from veilmine.privacy.dp.noisy_sums import LocalSums
-from veilmine.privacy.dp.release import local_spending
 from veilmine.spec import takes
 
 
@@ -65,10 +65,9 @@ def confirm(
     else:
         private.check_list(patterns)
         baskets = bool(reading.baskets or reading.item or reading.hierarchy is not None)
-        given = Source(data, private.reading_for(patterns, reading, baskets=baskets), spec.person)
-        with opened(given, spec.scheduler, private=True) as source:
-            sums = LocalSums.of(source, local_spending(source, spec, "confirm"))
-            measured = private.measure_list(sums, patterns, source.options, spec.max_rows or 1)
+        reading = private.reading_for(patterns, reading, baskets=baskets)
+        with private_sums(data, reading, spec, "confirm") as sums:
+            measured = private.measure_list(sums, patterns, sums.source.options, spec.max_rows or 1)
     return confirmed(patterns, measured, only_standing=spec.significant)
 
 

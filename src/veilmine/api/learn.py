@@ -30,18 +30,14 @@ def learn(data: Any, spec: LearnSpec) -> Model:
     options = spec.keywords(ModelOptions)
     update, checkpoint, scheduler = spec.update, spec.checkpoint, spec.scheduler
     if spec.budget is not None:
-        from veilmine.cluster.parts import opened
-        from veilmine.data.sums import Source
-        from veilmine.privacy.dp.noisy_sums import LocalSums
-        from veilmine.privacy.dp.release import local_spending
+        from veilmine.api.private_runs import private_sums
         from veilmine.privacy.releases import going_on, learn_release
 
         if checkpoint is not None:
             raise InputError("A private release is made at once. Leave out `--checkpoint`.")
         spec = going_on(spec)
-        given = Source(data, spec.part(ReadOptions), spec.person)
-        with opened(given, scheduler, private=True) as source:
-            model = learn_release(LocalSums.of(source, local_spending(source, spec, "learn")), spec)
+        with private_sums(data, spec.part(ReadOptions), spec, "learn") as sums:
+            model = learn_release(sums, spec)
         keep_on_failure(model.save, ".vmine")  # Mining it may yet fail.
         return model
     if spec.target is not None and spec.item is None:

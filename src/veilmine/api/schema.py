@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from veilmine.api.private_runs import private_sums
 from veilmine.api.specs import SchemaSpec
-from veilmine.cluster.parts import opened
 from veilmine.data.column_names import IDENTIFIER_NAME, PERSONAL_NAME
 from veilmine.data.domain import OTHER
 from veilmine.data.loading import read_batches
@@ -19,7 +19,7 @@ from veilmine.io.source import TableSource
 from veilmine.privacy.dp.look.allowance import SCHEMA_FACTOR, Allowance
 from veilmine.privacy.dp.look.run import Asked, look
 from veilmine.privacy.dp.noisy_sums import LocalSums
-from veilmine.privacy.dp.release import local_spending, with_options
+from veilmine.privacy.dp.release import with_options
 from veilmine.spec import takes
 
 MOST_DRAFTED = 100
@@ -45,11 +45,11 @@ def draft_schema(data: Any, spec: SchemaSpec) -> dict[str, Any]:
         bins=spec.keywords().get("bins"),
         max_rows=spec.max_rows or 1,
     )
-    with opened(Source(data, options, spec.person), spec.scheduler, private=True) as source:
-        spending = local_spending(source, spec, "schema")
-        fields = look(LocalSums.of(source, spending), asked, Allowance(SCHEMA_FACTOR)).fields
-    spending.pay()
-    privacy = with_options(spending.privacy(), options)
+    with private_sums(data, options, spec, "schema") as sums:
+        fields = look(sums, asked, Allowance(SCHEMA_FACTOR)).fields
+    assert sums.spending is not None
+    sums.spending.pay()
+    privacy = with_options(sums.spending.privacy(), options)
     return Schema((*fields,), ("", *options.missing), privacy=privacy).to_document()
 
 

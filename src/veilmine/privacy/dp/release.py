@@ -3,17 +3,13 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
-
 from veilmine.data.sums import Source
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.errors import InputError, warn
-from veilmine.guarantee.options import PrivacyOptions, ReleaseRequest
+from veilmine.guarantee.options import ReleaseRequest
 from veilmine.guarantee.privacy import Privacy
-from veilmine.guarantee.provenance import Unit
-from veilmine.io.layout.votes import open_unit_error
-from veilmine.io.names import find_name, listing
+from veilmine.io.names import find_name
 from veilmine.io.options import ReadOptions, columns_in
 from veilmine.privacy.dp.baskets.learner import private_baskets
 from veilmine.privacy.dp.bounded_rows import Coded, weight_bound
@@ -21,7 +17,6 @@ from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.reading import open_reader, public_schema
 from veilmine.privacy.dp.look.run import Asked, look
-from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.tables.learner import private_table
 from veilmine.privacy.dp.tables.merging import updated_table
@@ -36,32 +31,6 @@ class Release(NamedTuple):
     density: Density
     privacy: Privacy
     left_out: tuple[str, ...]
-
-
-def local_spending(source: Source, spec: PrivacyOptions, purpose: str) -> Spending:
-    """The budget of a run on its owner's data, who must say whom it hides if that is unclear."""
-    weight_bound(options := source.options)
-    reader = open_reader(source, options)
-    baskets, person = reader.layout.baskets, source.person
-    if person is None and spec.max_rows is not None:
-        raise InputError(
-            "`--max-rows` bounds the rows of a person. Name their column in `--person`."
-        )
-    if spec.privacy_unit == "basket" and not baskets:
-        raise InputError("This is a table. Add `--baskets`, or give `--privacy-unit row`.")
-    own = Unit("basket", options.basket_key) if baskets else Unit("row")
-    unit_open = person is None and spec.privacy_unit is None
-    if unit_open and reader.layout.headless:
-        hint = " (if they are baskets, add `--baskets`)" * reader.layout.unnamed
-        raise open_unit_error(f"no header shows which columns the rows have{hint}", own.name)
-    if unit_open and reader.unaccounted:
-        raise open_unit_error(f"no schema accounts for {listing(reader.unaccounted)}", own.name)
-    # A basket has no columns. If its votes show that it stands beside an id, the look stops.
-    reader.layout = msgspec.structs.replace(reader.layout, unit_open=unit_open)
-    assert spec.budget is not None
-    unit = own if person is None else Unit("person", person)
-    period = options.period and replace(options.period, order=reader.scanner.dates.order)
-    return Spending(spec.budget, unit=unit, purpose=purpose, ledger=spec.ledger, period=period)
 
 
 def measure_release(
@@ -86,38 +55,40 @@ def measure_release(
     looked = look(sums, asked, allowance)
     domain, share = looked.domain, 1 - allowance.spent
     rows: Sums[Any] = looked.cells.view(Coded(domain))
-    stated: dict[str, Any] = {"max_rows": most}
+    by_person = source.person is not None
     if domain.baskets:
-        target, by_person = _item_of(spec.target, domain.names, options), source.person is not None
         density, error, max_items, lowest = private_baskets(
             rows,
             domain,
             settings,
-            target=target,
+            target=_item_of(spec.target, domain.names, options),
             max_items=spec.max_items,
             max_rows=most,
             by_person=by_person,
             share=share,
         )
-        stated = {"baskets": True, "max_items": max_items, "min_support": lowest, **stated}
-        stated["max_rows"] = most if by_person else None
-    elif earlier is not None:
-        target_column = earlier.privacy.target
-        if spec.target and not find_name(columns_in(spec.target)[0], [target_column or ""]):
-            warn("Not used, as an update measures what the earlier release did: `--target`.")
-        draws = rows_a_person(earlier.privacy) + most * (source.person is not None)
-        density, error, target_error = updated_table(
-            rows, earlier.density, domain, settings, max_rows=draws, share=share
-        )
-        if target_column is not None:
-            stated |= {"target": target_column, "target_error": target_error}
+        stated: dict[str, Any] = {"baskets": True, "max_items": max_items, "min_support": lowest}
     else:
-        aim = Aim.named(domain, spec.target, spec.direction, spec.adjust) if spec.target else None
-        density, error, target_error = private_table(
-            rows, domain, settings, aim=aim, max_rows=most, share=share, filled=looked.filled
-        )
-        if aim is not None:
-            stated |= {"target": domain.names[aim.column], "target_error": target_error}
+        if earlier is None:
+            aim = (
+                Aim.named(domain, spec.target, spec.direction, spec.adjust) if spec.target else None
+            )
+            target = None if aim is None else domain.names[aim.column]
+            density, error, aimed = private_table(
+                rows, domain, settings, aim=aim, max_rows=most, share=share, filled=looked.filled
+            )
+        else:
+            target, draws = (
+                earlier.privacy.target,
+                rows_a_person(earlier.privacy) + most * by_person,
+            )
+            if spec.target and not find_name(columns_in(spec.target)[0], [target or ""]):
+                warn("Not used, as an update measures what the earlier release did: `--target`.")
+            density, error, aimed = updated_table(
+                rows, earlier.density, domain, settings, max_rows=draws, share=share
+            )
+        stated = {} if target is None else {"target": target, "target_error": aimed}
+    stated["max_rows"] = most if by_person or not domain.baskets else None
     assert sums.spending is not None
     privacy = replace(sums.spending.privacy(), support_error=error, **stated)
     return Release(density, with_options(privacy, options), looked.left_out)
