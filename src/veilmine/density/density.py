@@ -10,7 +10,7 @@ from veilmine._runtime.arrays import Floats, Indexes, Ints, starts_of
 from veilmine.data.domain import Domain
 from veilmine.data.rows import SparseRows
 from veilmine.data.weights import WeightedRows
-from veilmine.density.trees import LEAF, Chain
+from veilmine.density.trees import LEAF, Chain, Tree
 from veilmine.density.uncertainty.events import Uncertainty
 from veilmine.density.uncertainty.measurements import Measurements
 
@@ -91,6 +91,25 @@ class Density:
         """For each column, the counts of its codes, summed over its tree in the first chain."""
         trees = sorted(self.chains[0], key=lambda tree: tree.target)
         return tuple(tree.counts.sum(axis=0) for tree in trees)
+
+    @property
+    def item_counts(self) -> dict[str, float]:
+        """The weight of the baskets that hold each item, whether or not it has a column."""
+        present = (float(totals[1]) for totals in self.totals)
+        return {**self.unmodelled, **dict(zip(self.domain.names, present, strict=True))}
+
+    def of_chain(self, chain: Chain) -> "Density":
+        """The density of this chain alone."""
+        return replace(self, chains=(chain,), weights=np.ones(1))
+
+    def with_items(self, counts: Mapping[str, float]) -> "Density":
+        """The density with further items, each independent of all others."""
+        stumps = tuple(
+            Tree.stump(at, np.array([max(self.rows - count, 0), min(count, self.rows)]))
+            for at, count in enumerate(counts.values(), len(self.domain))
+        )
+        wider = Domain.of_items([*self.domain.names, *counts])
+        return replace(self, domain=wider, chains=tuple(chain + stumps for chain in self.chains))
 
     @property
     def leaves(self) -> int:

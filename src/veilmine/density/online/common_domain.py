@@ -103,9 +103,7 @@ class Pool:
         """The weight of the baskets that hold each item."""
         counts: Counter[str] = Counter()
         for density, factor in self.densities:
-            present = zip(density.domain.names, density.totals, strict=True)
-            known = {**density.unmodelled, **{name: float(totals[1]) for name, totals in present}}
-            counts.update({name: count * factor for name, count in known.items()})
+            counts.update({name: count * factor for name, count in density.item_counts.items()})
         if isinstance(self.tally, BasketTally):
             counts.update({name: count / self.unit for name, count in self.tally.totals().items()})
         return counts

@@ -13,7 +13,6 @@ from veilmine.density.density import Density
 from veilmine.density.learn.split import is_wide
 from veilmine.density.query.expansion import apportion, expand
 from veilmine.density.query.inference import particle_budget
-from veilmine.density.trees import Tree
 from veilmine.io.cells import text_array
 
 PARTICLES_A_ROW = 16
@@ -36,7 +35,8 @@ def replay(density: Density, domain: Domain, total: int, seed: Sequence[int]) ->
     # Smoothing would add up over the generations; without it a density is a fixed point.
     density = replace(density, shrinkage=0.0, pseudocount=0.0)
     if domain.baskets:
-        density = _with_items(density, domain)
+        rare = density.unmodelled  # Some of these may have a column now.
+        density = density.with_items({name: rare[name] for name in domain.names if name in rare})
     rows = expand(density, replay_size(density), seed).rows
     if isinstance(rows, SparseRows):
         places = {name: at for at, name in enumerate(domain.names)}
@@ -55,18 +55,6 @@ def replay(density: Density, domain: Domain, total: int, seed: Sequence[int]) ->
         for at, new in zip(old, domain.columns, strict=True)
     ]
     return DenseRows(np.array(codes, np.uint16), domain.sizes, rows.weights)
-
-
-def _with_items(density: Density, domain: Domain) -> Density:
-    """Items that were too rare for a column get one, independent of all others."""
-    risen = [name for name in domain.names if name in density.unmodelled]
-    counts = [min(density.unmodelled[name], density.rows) for name in risen]
-    stumps = tuple(
-        Tree.stump(at, np.array([density.rows - count, count]))
-        for at, count in enumerate(counts, start=len(density.domain))
-    )
-    wider = Domain.of_items([*density.domain.names, *risen])
-    return replace(density, domain=wider, chains=tuple(chain + stumps for chain in density.chains))
 
 
 def _edges(column: Column) -> tuple[float, ...]:

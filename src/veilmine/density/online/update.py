@@ -98,7 +98,7 @@ def _grow_chains(
 def _forerunner(density: Density, chain: int | None) -> Density:
     if chain is None or chain >= len(density.chains):
         return density
-    return replace(density, chains=(density.chains[chain],), weights=np.ones(1))
+    return density.of_chain(density.chains[chain])
 
 
 def _add_rows_to_leaves(

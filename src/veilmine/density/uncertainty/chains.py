@@ -1,6 +1,6 @@
 """The error of a model that was learned without noise, judged from the model alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ class ChainUncertainty:
 
     def _in_chain(self, chain: int, conditions: Conditions, members: NDArray[np.int32]) -> Floats:
         """The probability of each event under one chain, counted in particles held as bits."""
-        alone = replace(self.density, chains=(self.density.chains[chain],), weights=np.ones(1))
+        alone = self.density.of_chain(self.density.chains[chain])
         most = particle_budget(alone) // 4
         particles = int(np.clip(2 * alone.rows, 1 << 15, most)) // 64 * 64
         rows = expand(alone, particles, [3, chain]).rows

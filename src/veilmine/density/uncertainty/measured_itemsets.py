@@ -60,6 +60,16 @@ class MeasuredItemsets:
     """Of the noisy number of baskets, as a share of it. It moves all supports together."""
 
     @classmethod
+    def within_limits(
+        cls, draws: float, sets: Indexes, figures: Floats, ceiling: float, scale_deviation: float
+    ) -> "MeasuredItemsets":
+        """From `supports`, `measured`, `noise` and `doubts` as rows, cut to what a file takes."""
+        limits = (1e-6, 1 - 1e-6), (-1, 1), (1e-6, 1), (0, 1)
+        supports, measured, noise, doubts = map(np.clip, figures, *zip(*limits, strict=True))
+        errors = noise, doubts, min(ceiling, 1.0), min(scale_deviation, 1.0)
+        return cls(draws, sets, supports, measured, *errors)
+
+    @classmethod
     def restore(cls, stored: StoredItemsets, content: bytes, domain: Domain) -> "MeasuredItemsets":
         """The inverse of `store`. Raises `ValueError` unless they are sound for the domain."""
         cut = 8 * stored.count * (4 if stored.measured else 2)

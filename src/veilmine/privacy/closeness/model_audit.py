@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -127,11 +127,10 @@ def _of_leaves(
         for column, code, equal in path:
             if equal:
                 codes[column, leaf] = code
-    alone = replace(density, chains=(ending,), weights=np.ones(1))
     shown = [density.totals[at] > 0 for at in sensitive]
     possible = np.prod(np.meshgrid(*shown, indexing="ij"), axis=0).ravel() > 0
-    shares = _conditionals(alone, codes, sensitive, possible)
-    reached = leaf_counts(replace(alone, chains=(ending[:1],)), expansion.rows)[0]
+    shares = _conditionals(density.of_chain(ending), codes, sensitive, possible)
+    reached = leaf_counts(density.of_chain(ending[:1]), expansion.rows)[0]
     masses = reached.reshape(len(paths), -1).sum(axis=1) / expansion.rows.weights.sum()
     overall = masses @ shares
     deviations = np.sqrt(masses @ (shares - overall) ** 2 / expansion.draws)

@@ -62,7 +62,7 @@ def refit_chains(
         return renumber_columns(replace(tree, value=codes[tested], counts=blank), numbers)
 
     def refit(at: int) -> Density:
-        alone = replace(density, chains=(density.chains[at],), weights=np.ones(1))
+        alone = density.of_chain(density.chains[at])
         rows = recode(expand(alone, count, [8, at]).rows, domain, recodings).project(others)
         trees = [tree for tree in alone.chains[0] if tree.target in places]
         shapes = tuple(shape_of(tree) for tree in trees if places.keys() >= set(tree.predictors))

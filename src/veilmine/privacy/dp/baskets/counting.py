@@ -91,7 +91,7 @@ class PatternCounter:
         )
         # Single events are only the bases of the confidences of sequences.
         weights = np.sqrt(members) / np.where((classes[:, 0] == 1) & self.ordered, 4, 1)
-        weights *= part / weights.sum()
+        weights = part * weights / weights.sum()
         for at, weight in enumerate(weights):
             own = sets[groups == at]
             later = 1 - part + weights[at:].sum()

@@ -10,7 +10,6 @@ from veilmine.data.rows import DenseRows, SparseRows
 from veilmine.data.sums import SumQuery
 from veilmine.density.density import Density
 from veilmine.density.settings import Settings
-from veilmine.density.trees import Tree
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.privacy.dp.baskets.queries import OfItemTable
 from veilmine.privacy.dp.baskets.search import Search
@@ -50,35 +49,32 @@ def dense_density(
     domain: Domain,
     columns: Ints,
     settings: Settings,
-    aimed: bool,
     max_rows: int,
 ) -> tuple[Density, float]:
     """Spend what is left, and return the density and its support error.
 
-    The `domain` names the items in `columns`. If `aimed`, the first is the target.
+    The `domain` names the items in `columns`. The first is any target.
     """
     joint = columns[:MAX_JOINT_ITEMS].tolist()
     density, error, _ = private_table(
         _TableSums(sums, tuple(joint)),
         Domain.of_items(list(domain.names[: len(joint)])),
         settings,
-        aim=Aim(0, (PRESENT,)) if aimed else None,
+        aim=Aim(0, (PRESENT,)) if search.favoured else None,
         max_rows=max_rows,
         share=search.counter.left,
         filled=dict.fromkeys(range(len(joint)), np.arange(2)),  # Absence is no stray value.
     )
     items, rest = search.levels[0], columns[len(joint) :]
     supports = np.clip(items.counts[rest] / search.counter.units, 1e-6, 1 - 1e-6)
-    stumps = tuple(
-        Tree.stump(at, density.rows * np.array([1 - support, support]))
-        for at, support in enumerate(supports.tolist(), len(joint))
+    density = density.with_items(
+        dict(zip(domain.names[len(joint) :], density.rows * supports, strict=True))
     )
     assert isinstance(density.uncertainty, Replicates)
     deviations = np.sqrt(items.variances[rest]) / search.counter.units
     rng = np.random.default_rng([settings.seed, 9])
     replicates = _with_loose_items(density.uncertainty, supports, deviations, rng)
-    chains = tuple(chain + stumps for chain in density.chains)
-    return replace(density, domain=domain, chains=chains, uncertainty=replicates), error
+    return replace(density, uncertainty=replicates), error
 
 
 def _with_loose_items(

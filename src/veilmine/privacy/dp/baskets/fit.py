@@ -22,8 +22,9 @@ from veilmine.itemsets.prefixes.projection import Projection
 _HOLDERS = 600
 _FEWEST, _MOST, _MOST_ENTRIES = 1 << 15, 1 << 19, 1 << 23
 _SWEEPS = 80
-# A support gives way by this share of its deviation to spare its baskets a factor of e.
-_SLACK = 0.1
+# A support gives way by this share of its deviation to spare its baskets a factor of e. With much
+# less, supports that contradict each other keep the sweeps from settling.
+_SLACK = 0.5
 
 
 def drawn(

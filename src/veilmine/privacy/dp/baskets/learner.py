@@ -71,22 +71,19 @@ def private_baskets(
             "No count rises above the noise, so this release says nothing. "
             "The data may be too small for the budget, or unreadable."
         )
-    if dense := audible and is_dense(search):
-        columns = _columns(search, target)
-        density, error = dense_density(
-            sums, search, _named(items, columns), columns, settings, target is not None, max_rows
-        )
-    else:
+    if not (dense := audible and is_dense(search)):
         with progress.task("Measuring under noise"):
             _count_longer(search)
-        columns = _columns(search, target)
-        density, error = _sparse_density(
-            search, _named(items, columns), columns, settings, max_rows
-        )
-    counts = np.minimum(search.levels[0].counts / search.counter.units, 1) * density.rows
+    columns = _columns(search, target)
+    domain = Domain.of_items([items.names[at] for at in columns])
+    if dense:
+        density, error = dense_density(sums, search, domain, columns, settings, max_rows)
+    else:
+        density, error = _sparse_density(search, domain, columns, settings, max_rows)
+    counts = np.minimum(search.levels[0].counts / counter.units, 1) * density.rows
     others = np.setdiff1d(np.arange(len(items)), columns).tolist()
     density = replace(density, unmodelled={items.names[at]: float(counts[at]) for at in others})
-    lowest = None if dense else search.lowest / search.counter.units
+    lowest = None if dense else search.lowest / counter.units
     return PrivateBaskets(density, error, max_items or math.ceil(counter.first_bound), lowest)
 
 
@@ -132,10 +129,6 @@ def _columns(search: Search, target: int | None) -> Ints:
     return np.argsort(-counts, stable=True)[: np.clip(wanted, DEFAULT_MOST_ITEMS, MAX_COLUMNS)]
 
 
-def _named(items: Domain, columns: Ints) -> Domain:
-    return Domain.of_items([items.names[at] for at in columns])
-
-
 def _sparse_density(
     search: Search, domain: Domain, columns: Ints, settings: Settings, max_rows: int
 ) -> tuple[Density, float]:
@@ -175,14 +168,11 @@ def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
         room -= len(near)
     counts = np.concatenate([level.counts[own] for level, own in parts])
     sets = stack([level.sets[own] for level, own in parts])
-    noisy, noise, doubts = search.counter.of(sets)
-    return MeasuredItemsets(
-        draws=search.counter.units / max_rows,  # A person weighs at most so many baskets.
-        sets=tidy(renumber_items(sets, numbers)),
-        supports=np.clip(counts / search.counter.units, 1e-6, 1 - 1e-6),
-        measured=(noisy / search.counter.units).clip(-1, 1),
-        noise=(np.sqrt(noise) / search.counter.units).clip(1e-6, 1),
-        doubts=(doubts * counts / search.counter.units).clip(0, 1),
-        ceiling=min(ceiling / search.counter.units, 1.0),
-        scale_deviation=min(search.counter.units_sigma / search.counter.units, 1.0),
+    (noisy, noise, doubts), baskets = search.counter.of(sets), search.counter.units
+    return MeasuredItemsets.within_limits(
+        baskets / max_rows,  # A person weighs at most so many baskets.
+        tidy(renumber_items(sets, numbers)),
+        np.array([counts, noisy, np.sqrt(noise), doubts * counts]) / baskets,
+        ceiling / baskets,
+        search.counter.units_sigma / baskets,
     )

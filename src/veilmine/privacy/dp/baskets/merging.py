@@ -42,8 +42,7 @@ def merged_baskets(
     shares = np.array([each.rows / total for each in densities])
     counts: Counter[str] = Counter()
     for each in densities:
-        own = (float(totals[1]) for totals in each.totals)
-        counts.update({**each.unmodelled, **dict(zip(each.domain.names, own, strict=True))})
+        counts.update(each.item_counts)
     modelled = {name for each in densities for name in each.domain.names}
     names = [name for name, _ in counts.most_common() if name in modelled][:MAX_COLUMNS]
     places = {name: at for at, name in enumerate(names)}
@@ -66,14 +65,11 @@ def merged_baskets(
     known = [each.uncertainty for each in densities]
     ceiling = shares @ [e.ceiling if isinstance(e, MeasuredItemsets) else 1.0 for e in known]
     scales = shares * [e.scale_deviation if isinstance(e, MeasuredItemsets) else 0 for e in known]
-    pooled = MeasuredItemsets(
+    pooled = MeasuredItemsets.within_limits(
         total / max_rows,
         tidy(sets[kept]),
-        supports[kept].clip(1e-6, 1 - 1e-6),
-        measured[kept].clip(-1, 1),
-        noise[kept].clip(1e-6, 1),
-        doubts[kept].clip(0, 1),
-        min(float((supports + Z * noise)[ranked[MAX_MEASURED:]].max(initial=ceiling)), 1.0),
+        np.array([supports, measured, noise, doubts])[:, kept],
+        float((supports + Z * noise)[ranked[MAX_MEASURED:]].max(initial=ceiling)),
         float(np.linalg.norm(scales)),
     )
     mixed = stacked(baskets)
