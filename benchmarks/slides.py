@@ -23,7 +23,7 @@ from PIL import Image
 import veilmine as vm
 from veilmine._runtime.threads import thread_count
 from veilmine.io.output.writing import save_result
-from veilmine.itemsets.results.scores import Evaluation, compare, timed
+from veilmine.itemsets.results.scores import Evaluation, score_against, timed
 from veilmine.report.plots.evaluation import STYLES, TITLES, draw_measure
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -146,7 +146,7 @@ def closeness(run: Run) -> str:
         row = [t or "unprotected"]
         for name, options in asked.items():
             found = vm.frequent_itemsets(release, min_support=0.01, **options)
-            score = compare("ison", found, exact[name], 0, 0)
+            score = score_against("ison", found, exact[name], 0, 0)
             row += [f"{score.tpr:.3f}", f"{score.fpr:.3f}"]
         rows.append(row)
     return markdown(["t", "TPR", "FPR", "TPR, with occupation", "FPR, with occupation"], rows)

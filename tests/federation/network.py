@@ -19,7 +19,7 @@ from veilmine.federation.protocol.messages import (
     Propose,
     ProtocolError,
     Question,
-    Request,
+    RunRequest,
 )
 from veilmine.federation.store.cards import Identity
 from veilmine.federation.store.policy import Policy
@@ -27,7 +27,7 @@ from veilmine.federation.store.policy import Policy
 TIMEOUT, PATIENCE, TICK = 10.0, 60.0, 0.5
 WORDS = Plain("ExactWords", {"parameters": {"window": 24, "word": 4}})
 PROPOSAL = Propose(
-    "0" * 16, "load", "load", None, Request("motifs", "series", {}, (), WORDS, None), 3, TIMEOUT
+    "0" * 16, "load", "load", None, RunRequest("motifs", "series", {}, (), WORDS, None), 3, TIMEOUT
 )
 QUESTIONS = [Question((WORDS,), Plain(name, {}), 1.0) for name in ("MomentSums", "WordSums")]
 

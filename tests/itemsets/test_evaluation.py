@@ -6,13 +6,13 @@ from veilmine.api.evaluation import evaluate
 from veilmine.api.itemsets import frequent_itemsets
 from veilmine.datasets.poker import generate_poker
 from veilmine.datasets.quest import generate_quest
-from veilmine.itemsets.results.scores import compare
+from veilmine.itemsets.results.scores import score_against
 
 
 def test_rates_follow_the_slides_so_fpr_can_exceed_one():
     exact = frequent_itemsets([["a"], ["b"]], method="apriori", min_support=0.5)
     found = frequent_itemsets([["a", "c"], ["a", "d"]], method="apriori", min_support=0.5)
-    score = compare("some", found, exact, 0, 0)
+    score = score_against("some", found, exact, 0, 0)
     assert (score.tpr, score.fpr, score.f1, score.support_error) == (0.5, 2, 2 / 7, 0.5)
 
 

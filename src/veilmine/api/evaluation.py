@@ -32,7 +32,7 @@ from veilmine.itemsets.frequent import itemsets_of
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import DEFAULT_WINDOW, METHODS, Method, Request
 from veilmine.itemsets.results.patterns import Itemsets
-from veilmine.itemsets.results.scores import Evaluation, compare, supports_from, timed
+from veilmine.itemsets.results.scores import Evaluation, score_against, supports_from, timed
 from veilmine.itemsets.source import of_model, of_rows, require_weighable
 from veilmine.itemsets.thresholds import at_lowest_step, find_itemsets
 from veilmine.spec import takes
@@ -98,7 +98,7 @@ def evaluate(data: Any, spec: EvaluateSpec) -> Evaluation:
             for label, request in requests.items():
                 try:
                     found, whole, mining = exact if request == base else run(request, support)
-                    scores.append(compare(label, found, exact[0], whole, mining))
+                    scores.append(score_against(label, found, exact[0], whole, mining))
                 except InputError as error:
                     warn(f"Left out {label} at support {support:g}. {as_written(error)}")
                 advance(1)

@@ -29,7 +29,7 @@ from veilmine.itemsets.results.scores import (
     Evaluation,
     Score,
     columns_of,
-    compare,
+    score_against,
     supports_from,
     timed,
 )
@@ -128,7 +128,7 @@ def rehearse(data: Any, spec: EvaluateSpec, supports: list[float]) -> Rehearsal:
                 raise
             warn(f"Left out support {support:g}. {as_written(error)}")
         else:
-            scores.append(compare("ison", found, true, learning + mining, mining))
+            scores.append(score_against("ison", found, true, learning + mining, mining))
             trust.append(trust_in(found, best, domain, rows))
     weighted = f", weighted by {reading.row_weight} (its maximum counts as one row)"
     budget = f"{spec.budget}{weighted * (reading.row_weight is not None)}"

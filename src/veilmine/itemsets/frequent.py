@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from veilmine.errors import warn
-from veilmine.itemsets.miners.correlated import Classes
+from veilmine.itemsets.miners.correlated import TargetClasses
 from veilmine.itemsets.mining import MinedItemsets
 from veilmine.itemsets.origin import Origin
 from veilmine.itemsets.results.patterns import Itemsets
@@ -46,7 +46,7 @@ def support_intervals(origin: Origin, itemsets: Columns, part: slice) -> Columns
     return figures.columns(Estimates.bounds, entries + 1) | figures.altered(entries + 1)
 
 
-def _correlations(found: MinedItemsets, classes: Classes) -> Columns:
+def _correlations(found: MinedItemsets, classes: TargetClasses) -> Columns:
     """Chi-square, and the class that each itemset favours most."""
     miner, order = found.miner, dictionary_order(found.sets)
     split = np.empty((len(order), len(classes.sizes)), np.int64)

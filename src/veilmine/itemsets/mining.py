@@ -16,7 +16,7 @@ from veilmine.itemsets.indexes.bitsets import Bitsets
 from veilmine.itemsets.indexes.occurrences import Occurrences, SparseIndex
 from veilmine.itemsets.items import Items, frequent_spans
 from veilmine.itemsets.miners.apriori import apriori
-from veilmine.itemsets.miners.correlated import MAX_CLASSES, Classes
+from veilmine.itemsets.miners.correlated import MAX_CLASSES, TargetClasses
 from veilmine.itemsets.miners.depth_first import Roots, depth_first
 from veilmine.itemsets.miners.ison import ison, path_itemsets
 from veilmine.itemsets.miners.moment_window import Window
@@ -152,11 +152,11 @@ class Miner:
         return request.kind != "all" or (request.method == "apriori" and request.top is None)
 
     @cached_property
-    def classes(self) -> Classes | None:
+    def classes(self) -> TargetClasses | None:
         if self.request.for_rules or self.request.target is None:
             return None
         assert not isinstance(self.index, Window)
-        return Classes(self.index, self.targets)
+        return TargetClasses(self.index, self.targets)
 
     @cached_property
     def _paths(self) -> Sets:

@@ -13,7 +13,7 @@ from veilmine.itemsets.prefixes.projection import MAX_STEPS
 from veilmine.itemsets.sets import PAD, Sets, lengths_of, stack
 from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.holdings import WeightedLog
-from veilmine.privacy.dp.baskets.search import Search
+from veilmine.privacy.dp.baskets.search import LevelSearch
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.sequences.counting import SequenceCounts, hold_events, prefixes_of, reverses_of
 from veilmine.sequences.growth import too_many
@@ -40,7 +40,7 @@ def find_by_levels(
 ) -> tuple[Sets, SequenceCounts, int]:
     """The sequences that may be wanted, their counts, and how many events are common."""
     people, top = counter.units, asked.searched
-    search = Search(counter, asked.least(people), required_events(asked, names))
+    search = LevelSearch(counter, asked.least(people), required_events(asked, names))
     search.count_items(len(names), _EVENTS, max(search.lowest, people / 50))
     longest = asked.max_len or (MAX_STEPS if counter.exact else PRIVATE_STEPS)
     # The likeliest pairs are counted apart: people who hold many others would be scaled down.
@@ -68,7 +68,7 @@ def find_by_levels(
     return steps[near], found, max(events, len(np.setdiff1d(steps[near], PAD)))
 
 
-def _wanted(search: Search) -> tuple[Sets, Floats, Floats]:
+def _wanted(search: LevelSearch) -> tuple[Sets, Floats, Floats]:
     """The sequences so far that have the required events, their counts and deviations."""
     steps = stack([level.sets for level in search.levels])
     counts, variances = np.hstack([[level.counts, level.variances] for level in search.levels])

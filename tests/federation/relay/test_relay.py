@@ -18,7 +18,7 @@ from tests.federation.sites import SEARCH, pooled_facts, share_series
 from veilmine.federation.demo import free_addresses, local_sites
 from veilmine.federation.net import listening
 from veilmine.federation.relay import admission, client, server
-from veilmine.federation.relay.admission import CHUNK_BYTES, GRANTED, Refusal, Request
+from veilmine.federation.relay.admission import CHUNK_BYTES, GRANTED, Refusal, RelayRequest
 from veilmine.federation.relay.causes import RelayError
 from veilmine.federation.store.cards import host_and_port
 from veilmine.federation.store.folder import Folder
@@ -60,7 +60,7 @@ def wait(coroutine):
 
 
 async def ask(hub, site, *request):
-    return await client._ask(hub.url, identity(site), Request(site.name, *request))
+    return await client._ask(hub.url, identity(site), RelayRequest(site.name, *request))
 
 
 async def pair(hub):
@@ -132,7 +132,7 @@ def test_a_new_key_needs_no_restart(hub):
 def test_a_listed_name_is_not_enough(hub, tmp_path):
     ann = identity(hub.sites[0])
     twin = identity(vm.Site.create(tmp_path / "twin", name="ann", relay=hub.url))
-    request = Request("ann", "wait")
+    request = RelayRequest("ann", "wait")
     hub.start()
 
     async def answer_to(message):

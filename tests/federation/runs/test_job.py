@@ -57,7 +57,7 @@ class Run:
         noise = messages.Noise(1.0, 1e-9, "basket" if baskets else "row")
         domain = Domain.of_items(["p", "q", "r"]) if baskets else DOMAIN
         self.view, data = plain(CodedRows(domain, schema, 1)), "baskets" if baskets else "table"
-        request = messages.Request(
+        request = messages.RunRequest(
             "learn", data, {}, () if baskets else ("a", "b"), self.view, noise
         )
         proposal = messages.Propose("0" * 16, "rows", "rows", None, request, 3, TIMEOUT)

@@ -19,7 +19,7 @@ from tests.federation.network import QUESTIONS, WORDS, identity
 from tests.federation.sites import set_policy
 from veilmine.federation import learners
 from veilmine.federation.learners.trees import TreeRows
-from veilmine.federation.protocol.channel import WIRE, Channel, Header, Letter
+from veilmine.federation.protocol.channel import WIRE, Channel, FrameHeader, Letter
 from veilmine.federation.protocol.messages import (
     Ask,
     Finish,
@@ -29,7 +29,7 @@ from veilmine.federation.protocol.messages import (
     Ping,
     Propose,
     ProtocolError,
-    Request,
+    RunRequest,
     Select,
     Start,
     Vector,
@@ -45,12 +45,12 @@ from veilmine.federation.store.policy import TEMPLATE, Policy, PolicyError, read
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "site-v1"
 FRAMES = list(map(base64.b64decode, SAMPLE.with_name("site-v1-frames.txt").read_text().split()))
-REQUEST = Request("motifs", "series", {}, (), WORDS, None)
+REQUEST = RunRequest("motifs", "series", {}, (), WORDS, None)
 SCHEMA = {"fields": [{"name": "sex", "constraints": {"enum": ["female", "male"]}}]}
-TREES = Request("learn", "table", {"schema": SCHEMA}, ("sex",), plain(TreeRows(SCHEMA, 8)), None)
+TREES = RunRequest("learn", "table", {"schema": SCHEMA}, ("sex",), plain(TreeRows(SCHEMA, 8)), None)
 HEADERS = [
     msgspec.json.encode(
-        {"version": WIRE.version, **asdict(Header("north", "east", bytes(16), 0, message))}
+        {"version": WIRE.version, **asdict(FrameHeader("north", "east", bytes(16), 0, message))}
     )
     for message in (
         Propose("0" * 16, "load", "load", "kWh", REQUEST, 3, 9.0),

@@ -12,7 +12,7 @@ from tests.io.private import written_batches
 from veilmine.errors import InputError
 from veilmine.io.cells import text_array
 from veilmine.io.csv.blocks import Block
-from veilmine.io.csv.records import cells_of, split, whole_records
+from veilmine.io.csv.records import record_cells, split, whole_records
 
 
 def cells(data, expected="ab", **options):
@@ -75,7 +75,7 @@ def test_a_list_of_dicts_of_columns_is_read_or_refused_by_type():
 @given(st.text('a ,"', max_size=9), st.sampled_from(", "))
 @settings(derandomize=True)
 def test_arrow_and_python_split_alike(record, separator):
-    assert split(text_array([record]), separator).to_pylist() == [cells_of(record, separator)]
+    assert split(text_array([record]), separator).to_pylist() == [record_cells(record, separator)]
 
 
 @given(st.lists(st.lists(st.text('a,"\n', max_size=4), min_size=1, max_size=3), max_size=4))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine.data.schema.document import Field, Schema
-from veilmine.data.schema.spelling import PLAIN, composed
+from veilmine.data.schema.spelling import PLAIN, with_joined_accents
 from veilmine.data.values import numbers_in
 from veilmine.io.cells import as_dictionary, clean_column, text_array
 from veilmine.io.readers.objects import texts_of
@@ -47,7 +47,7 @@ def _respell_column(cells: pa.Array, field: Field) -> pa.Array:
     written = pa.types.is_string(values.type)
     if scale and pa.types.is_temporal(values.type):
         return cells
-    texts = [composed(text or "") for text in texts_of(values).to_pylist()]
+    texts = [with_joined_accents(text or "") for text in texts_of(values).to_pylist()]
     if field.type == "boolean":
         texts = _booleans(texts, field, typed=pa.types.is_boolean(values.type))
     elif scale and spelling.format:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from veilmine.data.schema.spelling import PLAIN, Spelling, composed
+from veilmine.data.schema.spelling import PLAIN, Spelling, with_joined_accents
 from veilmine.errors import InputError, as_written
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import find_name
@@ -346,6 +346,7 @@ def _parse_values(listed: object, what: str) -> tuple[str, ...]:
     if not all(isinstance(value, str | int | float) for value in values):
         raise InputError(f"{what} may hold only text, numbers, true and false.")
     texts = (
-        composed(value.strip()) if isinstance(value, str) else json.dumps(value) for value in values
+        with_joined_accents(value.strip()) if isinstance(value, str) else json.dumps(value)
+        for value in values
     )
     return tuple(dict.fromkeys(texts))

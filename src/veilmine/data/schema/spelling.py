@@ -76,6 +76,6 @@ class Spelling(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
 PLAIN = Spelling()
 
 
-def composed(text: str) -> str:
+def with_joined_accents(text: str) -> str:
     """The text with each accent joined to its letter."""
     return unicodedata.normalize("NFC", text)

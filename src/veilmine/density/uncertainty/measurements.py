@@ -16,7 +16,7 @@ from veilmine.density.uncertainty.events import Events
 from veilmine.density.uncertainty.noisy_marginals import (
     Axis,
     Clique,
-    Counts,
+    EventCounts,
     Measurement,
     Part,
     are_sound,
@@ -78,12 +78,12 @@ class Measurements:
         """Whether these columns were counted together in every part."""
         return all(part.covers(columns) for part in self.parts)
 
-    def counts(self, conditions: Mapping[int, Floats]) -> Counts:
+    def counts(self, conditions: Mapping[int, Floats]) -> EventCounts:
         """The sum of `Part.counts`."""
         found = zip(*(part.counts(conditions) for part in self.parts), strict=True)
-        return Counts(*(np.sum(each, axis=0) for each in found))
+        return EventCounts(*(np.sum(each, axis=0) for each in found))
 
-    def shares(self, events: Events) -> Counts:
+    def shares(self, events: Events) -> EventCounts:
         """`counts` as shares of the rows. A group's first event must name all of its columns."""
         groups, size, _ = events.members.shape
         values, covariance = np.full((groups, size), np.nan), np.zeros((groups, size, size))
@@ -103,7 +103,7 @@ class Measurements:
                 shares = [events.conditions[each][1] if each >= 0 else every for each in used]
                 conditions[column] = np.array(shares)[at].prod(axis=2)
             values[places], covariance[places] = self.counts(conditions)
-        return Counts(values / self.rows, covariance / self.rows**2)
+        return EventCounts(values / self.rows, covariance / self.rows**2)
 
     def project(self, columns: Sequence[int]) -> "Measurements":
         """The measurements of these columns alone, numbered by their places."""

@@ -72,7 +72,7 @@ class Measurement(NamedTuple):
         return Measurement(marginal, counts, self.variance * self.counts.size / counts.size)
 
 
-class Counts(NamedTuple):
+class EventCounts(NamedTuple):
     """The counts of groups of events, as `[group, event]`, and the covariance of their noise."""
 
     values: Floats
@@ -95,7 +95,7 @@ class Part:
         """Whether these columns were counted together."""
         return columns in self._covered
 
-    def counts(self, conditions: Mapping[int, Floats]) -> Counts:
+    def counts(self, conditions: Mapping[int, Floats]) -> EventCounts:
         """The counts of events; NaN in a group that holds one which divides an axis's group.
 
         `conditions[column][group, event, code]` is the share of the code's rows in the event.
@@ -107,7 +107,7 @@ class Part:
             self._counts({at: each[start : start + step] for at, each in conditions.items()})
             for start in range(0, groups, step)
         ]
-        return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+        return EventCounts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def project(self, columns: Sequence[int]) -> "Part":
         """The measurements of these columns alone, numbered by their places."""
@@ -122,7 +122,7 @@ class Part:
         kept = filter(None, (each.summed_to(columns) for each in self.taken))
         return Part(averaged(map(renumbered, kept)))
 
-    def _counts(self, conditions: Mapping[int, Floats]) -> Counts:
+    def _counts(self, conditions: Mapping[int, Floats]) -> EventCounts:
         columns, shape = tuple(sorted(conditions)), next(iter(conditions.values())).shape[:2]
         values, covariance = np.zeros(shape), np.zeros((*shape, shape[1]))
         # A condition is its centred part plus its mean, which holds for every row. So an event is
@@ -141,7 +141,7 @@ class Part:
                     means = [-reading.means[at] for at in clique if at not in fewer]
                     times[fewer] -= weight * np.prod(means, axis=0)
         values[np.isnan(values).any(axis=1)] = np.nan
-        return Counts(values, covariance)
+        return EventCounts(values, covariance)
 
     @cached_property
     def _sums(self) -> list[tuple[Measurement, int]]:

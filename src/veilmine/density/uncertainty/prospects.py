@@ -14,7 +14,7 @@ from scipy.special import expit, logit, ndtr
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.data.domain import EMPTY
 from veilmine.density.uncertainty.measurements import Measurements
-from veilmine.density.uncertainty.noisy_marginals import Counts
+from veilmine.density.uncertainty.noisy_marginals import EventCounts
 
 MAX_PAIRS = 4000
 """Of items, for one outcome. Those of the items with the most evidence are kept."""
@@ -121,7 +121,7 @@ class Prospects:
 
         def within(side: int) -> Excess:
             events = [0, 1, 2 + 2 * side, 3 + 2 * side]
-            counts = Counts(both.values[:, events], both.covariance[:, events][:, :, events])
+            counts = EventCounts(both.values[:, events], both.covariance[:, events][:, :, events])
             excess, noise = _excess(counts)
             base, share = risks[pairs[:, side]], shared / rows[pairs[:, side]]
             expected = shared * (risk - base) * np.sqrt(1 - share)
@@ -152,7 +152,7 @@ class _Table(NamedTuple):
     of_target: Floats
     """The conditions of the outcome and of the known rows."""
 
-    def counts(self, antecedents: Ints, parts: list[list[int]]) -> Counts:
+    def counts(self, antecedents: Ints, parts: list[list[int]]) -> EventCounts:
         """The cases and the rows of each part of each antecedent, which flags the items to keep."""
         assert self.measured.target is not None
         events = 2 * len(parts)
@@ -170,10 +170,10 @@ class _Table(NamedTuple):
                 conditions[column] = (holds[:, None] | dropped[:, None]).astype(np.float64)
             if self.measured.covers(tuple(sorted(conditions))):
                 values[places], covariance[places] = self.measured.counts(conditions)
-        return Counts(values, covariance)
+        return EventCounts(values, covariance)
 
 
-def _excess(counts: Counts) -> tuple[Floats, Floats]:
+def _excess(counts: EventCounts) -> tuple[Floats, Floats]:
     """The excess and its noise, from the cases and rows of an item and then of its base."""
     hits, rows, cases, total = counts.values.T
     risk, share = np.clip(np.array([cases, rows]) / np.maximum(total, 1), 0, 1)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from veilmine.errors import RefusedError
-from veilmine.federation.net.transport import BUFFER_BYTES, Stream
+from veilmine.federation.net.transport import BUFFER_BYTES, ByteStream
 from veilmine.federation.relay.admission import Refusal
 from veilmine.federation.store.cards import Identity, host_and_port
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 START_SECONDS = 30
 """How long a site that starts keeps trying its relay, which may be starting too."""
 
-Greeter = Callable[[Stream], Coroutine[Any, Any, None]]
+Greeter = Callable[[ByteStream], Coroutine[Any, Any, None]]
 Stopper = Callable[[], object]
 
 
@@ -68,4 +68,4 @@ async def _greet(
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
-    await greet(Stream(reader, writer, tunnel))
+    await greet(ByteStream(reader, writer, tunnel))

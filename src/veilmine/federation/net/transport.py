@@ -26,7 +26,7 @@ class BrokenError(Exception):
     """A connection failed. The text completes a sentence that starts with the peer's name."""
 
 
-class Stream(NamedTuple):
+class ByteStream(NamedTuple):
     """The bytes to and from a peer, and the `tunnel` that carries them if a relay does."""
 
     reader: asyncio.StreamReader
@@ -51,7 +51,7 @@ def tls_context(key_file: Path, peers: Collection[Card], *, serving: bool) -> ss
 class Connection:
     """A mutually authenticated connection. `bytes_sent` counts frames, without what TLS adds."""
 
-    def __init__(self, stream: Stream, channel: Channel) -> None:
+    def __init__(self, stream: ByteStream, channel: Channel) -> None:
         self._reader, self._writer, self._tunnel = stream
         self._channel = channel
         self.peer = channel.peer
@@ -120,11 +120,11 @@ async def dial(identity: Identity, key_file: Path, peer: Card) -> Connection:
         writer.transport.abort()
         raise
     channel = Channel(identity, peer, greeting[len(GREETING) :])
-    return Connection(Stream(reader, writer, tunnel), channel)
+    return Connection(ByteStream(reader, writer, tunnel), channel)
 
 
 async def accept(
-    identity: Identity, key_file: Path, trusted: Collection[Card], stream: Stream
+    identity: Identity, key_file: Path, trusted: Collection[Card], stream: ByteStream
 ) -> Connection:
     """Answer a TLS handshake. Await nothing first, or the stream would take its first bytes."""
     context, writer = tls_context(key_file, trusted, serving=True), stream.writer

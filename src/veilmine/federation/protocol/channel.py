@@ -34,7 +34,7 @@ class Letter(NamedTuple):
     payload: bytes | memoryview = b""
 
 
-class Header(Record, frozen=True):
+class FrameHeader(Record, frozen=True):
     sender: Name
     receiver: Name
     challenge: Annotated[bytes, msgspec.Meta(max_length=CHALLENGE_BYTES)]
@@ -42,7 +42,7 @@ class Header(Record, frozen=True):
     message: Message
 
 
-WIRE = Format(Header, "message", version=3, decode=msgspec.json.decode)
+WIRE = Format(FrameHeader, "message", version=3, decode=msgspec.json.decode)
 """The protocol's version. It has no upgrades: all sites of a run speak the same one.
 
 The header and `Decline` are the same in every version, so that an older site can be told why.
@@ -77,7 +77,9 @@ class Channel:
 
     def seal(self, letter: Letter) -> bytes:
         names = self._identity.name, self.peer.name
-        fields = msgspec.structs.asdict(Header(*names, self._challenge, self._sent, letter.message))
+        fields = msgspec.structs.asdict(
+            FrameHeader(*names, self._challenge, self._sent, letter.message)
+        )
         header = msgspec.json.encode({"version": self._version, **fields})
         self._sent += 1
         content = b"".join([len(header).to_bytes(_LENGTH), header, letter.payload])

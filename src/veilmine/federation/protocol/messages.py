@@ -36,7 +36,7 @@ class Plain(Record, frozen=True):
     fields: dict[str, Any]
 
 
-class Request(Record, frozen=True):
+class RunRequest(Record, frozen=True):
     """A run of a `kind` on a kind of `data`. It may read the `columns`, at first by the `view`.
 
     The `options` are those of its spec, for the log and for an owner who is asked to approve.
@@ -55,7 +55,7 @@ class Propose(_Tagged, frozen=True):
     dataset: Name
     variable: Label
     unit: Label | None
-    job: Request
+    job: RunRequest
     invited: Annotated[int, Meta(ge=1, le=MAX_SITES)]
     timeout: Annotated[float, Meta(ge=MIN_TIMEOUT, le=MAX_TIMEOUT)]
     shared_noise: bool = False

@@ -56,7 +56,7 @@ class Refusal(IntEnum):
     IDLE = 4007
 
 
-class Request(Record, frozen=True):
+class RelayRequest(Record, frozen=True):
     """The first message of a connection to a relay.
 
     A site may `wait` for calls, `call` the site named in `subject`, `answer` the call whose ticket
@@ -82,10 +82,10 @@ def version_in(greeting: bytes | str) -> int | None:
     return int(found[1]) if found else None
 
 
-def read_request(message: bytes) -> Request:
+def read_request(message: bytes) -> RelayRequest:
     """Return the request in a message, not yet proved, or raise `ValueError`."""
     try:
-        return msgspec.json.decode(message[_SIGNATURE:], type=Request)
+        return msgspec.json.decode(message[_SIGNATURE:], type=RelayRequest)
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
 

@@ -31,7 +31,7 @@ from veilmine.federation.relay.admission import (
     RETRY_SECONDS,
     SILENCE_SECONDS,
     Refusal,
-    Request,
+    RelayRequest,
 )
 from veilmine.federation.relay.causes import RelayError, cause_of
 from veilmine.federation.store.cards import Identity
@@ -57,7 +57,7 @@ class Tunnel:
     `failure` is set before the socket ends, if the relay and not the peer has ended it.
     """
 
-    def __init__(self, address: str, websocket: ClientConnection, request: Request) -> None:
+    def __init__(self, address: str, websocket: ClientConnection, request: RelayRequest) -> None:
         self.failure: RelayError | None = None
         self._address, self._websocket, self._request = address, websocket, request
         self.socket, self._inner = socket.socketpair()
@@ -98,13 +98,13 @@ class Tunnel:
 
 async def call(address: str, identity: Identity, peer: str) -> Tunnel:
     """Return a tunnel to the site `peer`, which waits at the relay at `address`."""
-    request = Request(identity.name, "call", peer)
+    request = RelayRequest(identity.name, "call", peer)
     return Tunnel(address, await _ask(address, identity, request), request)
 
 
 async def check(address: str, identity: Identity) -> None:
     """Raise `RelayError` unless this site is waiting at the relay, in any process."""
-    await (await _ask(address, identity, Request(identity.name, "check"))).close()
+    await (await _ask(address, identity, RelayRequest(identity.name, "check"))).close()
 
 
 async def answers(address: str, seconds: float) -> bool:
@@ -131,7 +131,7 @@ async def wait_for_calls(
 
     async def answer(ticket: str) -> None:
         try:
-            request = Request((own := identity()).name, "answer", ticket)
+            request = RelayRequest((own := identity()).name, "answer", ticket)
             await take(Tunnel(address, await _ask(address, own, request), request))
         except (RelayError, VeilmineError) as error:
             if getattr(error, "refusal", None) != Refusal.UNANSWERED:  # The caller has given up.
@@ -140,7 +140,7 @@ async def wait_for_calls(
     pause = 0.1
     while True:
         try:
-            request = Request((own := identity()).name, "wait")
+            request = RelayRequest((own := identity()).name, "wait")
             websocket = await _ask(address, own, request)
             report(None)
             pause = 0.1
@@ -160,7 +160,7 @@ async def wait_for_calls(
         pause = min(2 * pause, RETRY_SECONDS)
 
 
-async def _ask(address: str, identity: Identity, request: Request) -> ClientConnection:
+async def _ask(address: str, identity: Identity, request: RelayRequest) -> ClientConnection:
     """Return a new connection on which the relay has granted the request."""
     websocket = await _connect(address)
     try:
@@ -234,7 +234,7 @@ def _authorities(file: str | None, folder: str | None) -> ssl.SSLContext:
     return context
 
 
-def _explain(closed: ConnectionClosed, address: str, request: Request) -> RelayError:
+def _explain(closed: ConnectionClosed, address: str, request: RelayRequest) -> RelayError:
     if closed.rcvd and closed.rcvd.code in _REFUSALS:
         refusal = Refusal(closed.rcvd.code)
         what = _REFUSALS[refusal].format(site=request.site, subject=request.subject or request.site)

@@ -26,7 +26,7 @@ from veilmine.federation.relay.admission import (
     RETRY_SECONDS,
     SILENCE_SECONDS,
     Refusal,
-    Request,
+    RelayRequest,
 )
 from veilmine.federation.relay.listing import Listing
 from veilmine.federation.store.cards import Card, host_and_port
@@ -140,7 +140,7 @@ class Relay:
             pass
         await _close(connection, code)
 
-    async def _admit(self, connection: ServerConnection) -> Request:
+    async def _admit(self, connection: ServerConnection) -> RelayRequest:
         origin = (connection.remote_address or ["A caller"])[0]
         async with asyncio.timeout(ANSWER_SECONDS):
             await connection.send(greeting := admission.new_greeting())

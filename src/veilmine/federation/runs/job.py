@@ -13,7 +13,7 @@ import msgspec
 
 from veilmine.data.sums import KeyQuery, Source, SumQuery, View, suits
 from veilmine.federation.protocol.masking import Words
-from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, Request
+from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, RunRequest
 from veilmine.federation.runs.portable import typed
 from veilmine.federation.runs.schema_fit import check_fit
 from veilmine.federation.runs.sources import Holding, SharedRows, SharedSeries
@@ -46,7 +46,7 @@ class Job(ABC):
     private: bool
     spending: SiteSpending | None = None
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self.request = request
         self.notes: list[str] = []
         """What every later entry in the log should say of the run."""
@@ -209,7 +209,7 @@ class NoisyJob(Job):
         self.sums_of([self.request.view])
 
 
-def job_for(request: Request) -> Job:
+def job_for(request: RunRequest) -> Job:
     return ExactJob(request) if request.noise is None else NoisyJob(request)
 
 

@@ -18,7 +18,7 @@ from veilmine.density.model import Model
 from veilmine.errors import InputError, warn
 from veilmine.federation.options import RunOptions
 from veilmine.federation.protocol.channel import MAX_PAYLOAD
-from veilmine.federation.protocol.messages import Plain, Question, Request
+from veilmine.federation.protocol.messages import Plain, Question, RunRequest
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.runs.session import Session, session
 from veilmine.federation.runs.sources import SharedRows
@@ -95,7 +95,7 @@ class FederatedRun:
         """Return the session, which the `first` view proposes."""
         if self.session is None:
             assert first is not None, "Sites are asked only through a view."
-            request = Request(
+            request = RunRequest(
                 self._kind,
                 self._data,
                 self._options(),

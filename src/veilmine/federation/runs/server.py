@@ -15,8 +15,8 @@ from veilmine.federation.net.listening import Stopper, listen_at_relay, listen_o
 from veilmine.federation.net.transport import (
     HANDSHAKE_SECONDS,
     BrokenError,
+    ByteStream,
     Connection,
-    Stream,
     accept,
 )
 from veilmine.federation.protocol.channel import Letter
@@ -82,7 +82,7 @@ class _Server:
                 f"not being served already, change 'listen' in {self._folder.policy_file}."
             ) from None
 
-    async def _greet(self, stream: Stream) -> None:
+    async def _greet(self, stream: ByteStream) -> None:
         origin = None if stream.tunnel else stream.writer.get_extra_info("peername")
         caller = str((origin or ["A caller"])[0])
         try:
@@ -99,7 +99,7 @@ class _Server:
             pass  # It is this site's own doing, and asyncio would report it as a fault.
         stream.writer.transport.abort()
 
-    async def _accept(self, identity: Identity, stream: Stream) -> Connection:
+    async def _accept(self, identity: Identity, stream: ByteStream) -> Connection:
         """Make the TLS handshake. If too many are pending, the oldest makes room."""
         if len(self._strangers) >= _MAX_HANDSHAKES:
             (oldest := next(iter(self._strangers))).cancel()

@@ -128,7 +128,7 @@ class Session:
 
 @contextmanager
 def session(
-    folder: Folder, shared: Dataset, name: str, request: messages.Request, spec: RunOptions
+    folder: Folder, shared: Dataset, name: str, request: messages.RunRequest, spec: RunOptions
 ) -> Iterator[Session]:
     """Propose a run and yield it once agreed. It is logged, and ended for all, come what may."""
     if spec.shared_noise and not request.noise:

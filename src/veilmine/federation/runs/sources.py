@@ -20,7 +20,7 @@ from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
 from veilmine.errors import InputError, as_written
-from veilmine.federation.protocol.messages import Propose, ProtocolError, Request
+from veilmine.federation.protocol.messages import Propose, ProtocolError, RunRequest
 from veilmine.federation.store.account import Account
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.folder import Folder
@@ -44,7 +44,7 @@ from veilmine.series.read.tables import SeriesReader
 from veilmine.series.units import SeriesSource
 
 
-class Poll(NamedTuple):
+class SitePoll(NamedTuple):
     """A site's exact votes on how its files are written, which one unit moves by `norm` in L2."""
 
     tallies: Ints
@@ -84,7 +84,7 @@ class Holding:
         """Refuse to go on if the files change within the block, or have since the first."""
         return self.dataset.unchanged(self.stamps)
 
-    def shared(self, request: Request, notes: list[str]) -> "SharedRows | SharedSeries":
+    def shared(self, request: RunRequest, notes: list[str]) -> "SharedRows | SharedSeries":
         """Return what a run may read, or refuse a column that is not shared. Nothing is read."""
         dataset, period = self.dataset, request.noise.period if request.noise else None
         # Where a row is a basket, the owner has to drop its date, or that would be an item.
@@ -110,7 +110,7 @@ class SharedSeries(SeriesSource):
     """A site's series, with the policy and the history that limit what a run may see of them."""
 
     holding: Holding
-    request: Request
+    request: RunRequest
     notes: list[str]
 
     def exact(self) -> "SharedSeries":
@@ -120,7 +120,7 @@ class SharedSeries(SeriesSource):
         """Return these series with no reading, on which a private run's questions are checked."""
         return replace(self, series=())
 
-    def poll(self, view: Any) -> Poll:
+    def poll(self, view: Any) -> SitePoll:
         """Read the series for a private search, and return their votes."""
         asked = view.parameters
         options = self.options.within_unit(self.unit, asked.window, asked.step)
@@ -133,7 +133,7 @@ class SharedSeries(SeriesSource):
             voted = look.settle(tallies, sigma)
             return read if voted == options else replace(self, options=voted)
 
-        return Poll(look.total(read), look.norm, settled)
+        return SitePoll(look.total(read), look.norm, settled)
 
     def check(self, view: Any) -> None:
         """Refuse a search that the policy rules out, or that does not suit these series."""
@@ -200,7 +200,7 @@ class SharedRows:
 
         return self._source(read, self._chosen.columns)
 
-    def poll(self, view: object = None) -> Poll:
+    def poll(self, view: object = None) -> SitePoll:
         """Read the rows, and return their votes."""
         reader = self._reader()
         declared, ordered = reader.layout, self._options.date_order is not None
@@ -218,7 +218,7 @@ class SharedRows:
             columns = tuple(msgspec.structs.replace(each, kind=own.kind) for each, own in pairs)
             return self.private(msgspec.structs.replace(voted, columns=columns))
 
-        return Poll(reader.votes(), declared.norm, settled)
+        return SitePoll(reader.votes(), declared.norm, settled)
 
     @cached_property
     def _options(self) -> ReadOptions:

@@ -74,7 +74,7 @@ def bits_of(data: bytes, characters: str) -> Bits:
 
 def bits_after(bits: Bits, first: int = 0) -> Bits:
     """The bitmask shifted by one, so that it marks the byte after each marked one."""
-    shifted: Bits = bits << 1
+    shifted: Bits = bits << np.uint64(1)
     shifted[1:] |= bits[:-1] >> 63
     shifted[0] |= first
     return shifted

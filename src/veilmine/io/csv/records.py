@@ -30,7 +30,7 @@ _INSIDE_QUOTES = '[^"]*+(?:""[^"]*+)*+'
 
 
 @dataclass(frozen=True, eq=False)
-class Records:
+class RecordBlock:
     """A block of whole records: lines, joined where a quoted cell holds a line break."""
 
     block: Block
@@ -54,7 +54,7 @@ class Records:
 
 def whole_records(
     blocks: Iterable[Block], separators: str, name: str, *, private: bool
-) -> Iterator[Records]:
+) -> Iterator[RecordBlock]:
     """The same text, cut so that no block ends inside a quoted cell.
 
     A quote that opens a cell and never closes is an error, unless the run is `private`.
@@ -77,10 +77,10 @@ def whole_records(
             yield found
 
 
-def _regular_records(block: Block, separators: str) -> Records | None:
+def _regular_records(block: Block, separators: str) -> RecordBlock | None:
     """The records that end in the block, or None if a quote is out of place. A bit is a byte."""
     if b'"' not in block.data:
-        return Records(block, regular=True)
+        return RecordBlock(block, regular=True)
     quotes, ends = bits_of(block.data, '"'), block.ends
     edges = quotes | ends | bits_of(block.data, separators)
     inside = quotes.copy()
@@ -90,13 +90,15 @@ def _regular_records(block: Block, separators: str) -> Records | None:
     if (quotes & inside & ~bits_after(edges, 1) | bits_after(quotes & ~inside) & ~edges).any():
         return None
     if not (ends & inside).any():
-        return Records(block, regular=True)
+        return RecordBlock(block, regular=True)
     outside = np.unpackbits((ends & ~inside).view(np.uint8), bitorder="little")
     starts = np.append(0, np.flatnonzero(outside) + 1)
-    return Records(Block(block.data[: starts[-1]], block.line), True, starts)
+    return RecordBlock(Block(block.data[: starts[-1]], block.line), True, starts)
 
 
-def _irregular_records(block: Block, separators: str, name: str | None, *, final: bool) -> Records:
+def _irregular_records(
+    block: Block, separators: str, name: str | None, *, final: bool
+) -> RecordBlock:
     """The records that later text cannot change. Given the file's `name`, refuse an open quote."""
     data, starts, marks = block.data, _line_starts(block.data), escaped(separators)
     kept = np.ones(len(starts), np.bool_)
@@ -116,10 +118,10 @@ def _irregular_records(block: Block, separators: str, name: str | None, *, final
                     "close, or is too long. Close the quote, and double any quote inside the cell."
                 )
     starts = starts[kept]
-    return Records(Block(data[: starts[-1]], block.line), False, None if kept.all() else starts)
+    return RecordBlock(Block(data[: starts[-1]], block.line), False, None if kept.all() else starts)
 
 
-def refuse_swallowed_rows(records: Records, name: str, is_row: Callable[[str], bool]) -> None:
+def refuse_swallowed_rows(records: RecordBlock, name: str, is_row: Callable[[str], bool]) -> None:
     """Refuse a quoted cell that holds a line which by itself `is_row`.
 
     It is either one person's text or the rows of many, so neither reading is safe.
@@ -151,7 +153,7 @@ def escaped(separators: str) -> str:
     return "".join(rf"\x{ord(mark):02x}" for mark in separators)
 
 
-def cells_of(record: str, separator: str) -> list[str]:
+def record_cells(record: str, separator: str) -> list[str]:
     """One record's cells, without their quotes. A run of spaces separates as one."""
     if '"' not in record and separator != " ":
         return record.split(separator)
@@ -175,7 +177,7 @@ def split(rows: pa.Array, separator: str) -> pa.ListArray:
         cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
         hard = np.flatnonzero(~matches(bare, f"^{cell}(?:{mark}{cell})*$"))
         bare = pc.replace_substring(bare, '"', "")
-    slow = [cells_of(row, separator) for row in rows.take(arrow_numbers(hard)).to_pylist()]
+    slow = [record_cells(row, separator) for row in rows.take(arrow_numbers(hard)).to_pylist()]
     return replaced(pc.split_pattern(bare, separator), hard, list_array(slow))
 
 

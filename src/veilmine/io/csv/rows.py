@@ -21,7 +21,7 @@ from veilmine.io.arrow import arrow_numbers, flags_of
 from veilmine.io.cells import STRAY, chosen, clean_batch, has_bytes, matches, text_array, values_of
 from veilmine.io.csv import records as grammar
 from veilmine.io.csv.blocks import Block, filled_width
-from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, Records
+from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, RecordBlock
 from veilmine.io.lists import list_lengths
 from veilmine.io.options import ReadOptions
 
@@ -87,7 +87,7 @@ class DelimitedTable:
         mapping = map if slow else parallel_map
         return mapping(lambda records: self.parse(records, places), self.records(blocks))
 
-    def records(self, blocks: Iterable[Block]) -> Iterator[Records]:
+    def records(self, blocks: Iterable[Block]) -> Iterator[RecordBlock]:
         marks = self.header.separator or SEPARATORS
         for records in grammar.whole_records(blocks, marks, self.name, private=self.private):
             if self.damageable and (self.private or len(self.header.names) > 1):
@@ -105,7 +105,7 @@ class DelimitedTable:
                 return True
         return False
 
-    def parse(self, records: Records, places: list[int]) -> WrittenRows:
+    def parse(self, records: RecordBlock, places: list[int]) -> WrittenRows:
         """The cells at `places` of each record, trimmed."""
         batch, kinds = None, None
         if records.regular and self.header.separator not in (None, " "):
@@ -170,7 +170,7 @@ class DelimitedTable:
         return kinds
 
     def _mark_others(
-        self, records: Records, batch: pa.RecordBatch, places: list[int], kinds: Ints
+        self, records: RecordBlock, batch: pa.RecordBatch, places: list[int], kinds: Ints
     ) -> None:
         """Mark the records that are no data. A glance at the block mostly shows that none is."""
         data, separator = records.block.data, self.header.separator or SEPARATORS
@@ -193,9 +193,9 @@ class DelimitedTable:
         if b"`" in data:
             kinds[matches(records.texts, "^```$")] = Row.SKIPPED
 
-    def _ragged_row_error(self, records: Records, at: int) -> InputError:
+    def _ragged_row_error(self, records: RecordBlock, at: int) -> InputError:
         separator, names = self.header.separator or NO_SEPARATOR, self.header.names
-        found = len(grammar.cells_of(records.texts[at].as_py(), separator))
+        found = len(grammar.record_cells(records.texts[at].as_py(), separator))
         split = "" if separator == NO_SEPARATOR else f" when split at {separator!r}"
         hint = (
             "one basket a line has no columns, and `--missing` leaves an item out"

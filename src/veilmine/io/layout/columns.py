@@ -94,7 +94,7 @@ def this_year() -> int:
     return datetime.now(UTC).year
 
 
-def declared_column(column: ColumnLayout, options: ReadOptions) -> ColumnLayout:
+def declared_layout(column: ColumnLayout, options: ReadOptions) -> ColumnLayout:
     """The column with what the options and its name say of it."""
     born = this_year() if _BIRTH.search(column.name) else None
     return replace(

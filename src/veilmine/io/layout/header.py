@@ -7,7 +7,7 @@ from typing import TypeAlias
 from veilmine.errors import InputError
 from veilmine.io.cells import STRAY
 from veilmine.io.csv.blocks import Block, not_text_error
-from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, cells_of
+from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, record_cells
 from veilmine.io.csv.rows import Header
 from veilmine.io.locations.formats import format_of
 from veilmine.io.names import distinct_names, listing, name_key
@@ -77,7 +77,7 @@ def public_header(
         record = whole[0].decode() if whole else line  # A name may hold a quoted line break.
         bare = re.sub('"[^"]*"', "", record)
         marks = separator or "".join(m for m in SEPARATORS if m in bare) + NO_SEPARATOR + " "
-        names = {mark: [cell.strip(STRAY) for cell in cells_of(record, mark)] for mark in marks}
+        names = {mark: [cell.strip(STRAY) for cell in record_cells(record, mark)] for mark in marks}
         known = {m: len(keys.intersection(map(name_key, distinct_names(names[m])))) for m in marks}
         best = max(marks, key=known.__getitem__)
         if not keys and options.header is None and is_data(names[best]):

@@ -21,7 +21,7 @@ from veilmine.io.csv.rows import Row
 from veilmine.io.layout.basket_cells import BasketCells
 from veilmine.io.layout.basket_lines import Lines
 from veilmine.io.layout.basket_scan import scan_baskets
-from veilmine.io.layout.columns import answers, declared_column, numbers_written, plain, stored_kind
+from veilmine.io.layout.columns import answers, declared_layout, numbers_written, plain, stored_kind
 from veilmine.io.layout.header import FindHeader
 from veilmine.io.layout.layout import ANSWERS, ColumnLayout, Layout
 from veilmine.io.layout.order_lines import scan_order_lines
@@ -97,7 +97,7 @@ class Reader:
         column = next((each for each in self._stated if each.name == found), ColumnLayout(name))
         stored = None if cells is None else stored_kind(cells.type)
         column = msgspec.structs.replace(column, name=name, stored=stored)
-        return declared_column(column, self.options)
+        return declared_layout(column, self.options)
 
     def _declare(self, first: pa.RecordBatch | None, *, baskets: bool, listed: bool) -> Layout:
         scanner, options, picker = self.scanner, self.options, self.scanner.picker

@@ -21,7 +21,7 @@ from veilmine.io.cells import (
     text_array,
 )
 from veilmine.io.csv.blocks import Block, filled_width, from_line, with_head
-from veilmine.io.csv.records import Records
+from veilmine.io.csv.records import RecordBlock
 from veilmine.io.csv.rows import DelimitedTable, Header, Row, WrittenRows, cells_by_place
 from veilmine.io.layout.columns import with_century
 from veilmine.io.layout.header import LONGEST_TITLE, FindHeader, stated_header
@@ -243,7 +243,7 @@ class Scanner:
         places = pick(names[: filled_width(names) or None])
         return table.rows(blocks, list(places.values()), slow=slow)
 
-    def basket_lines(self, records: Records, head: Block, name: str) -> pa.Array:
+    def basket_lines(self, records: RecordBlock, head: Block, name: str) -> pa.Array:
         """The lines that may be baskets."""
         return records.texts
 

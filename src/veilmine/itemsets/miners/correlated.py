@@ -13,7 +13,7 @@ from veilmine.itemsets.sets import Sets, empty_sets
 MAX_CLASSES = 100
 
 
-class Classes:
+class TargetClasses:
     """The rows by target item. Rows that hold none of them are a class too, the last."""
 
     def __init__(self, index: Bitsets | SparseIndex, items: list[int]) -> None:

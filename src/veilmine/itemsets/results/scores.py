@@ -80,7 +80,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.perf_counter() - start
 
 
-def compare(
+def score_against(
     method: str, found: Itemsets, exact: Itemsets, seconds: float, mining_seconds: float
 ) -> Score:
     """Score one result; the support error is the mean over the itemsets that both hold."""

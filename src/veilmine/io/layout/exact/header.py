@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from veilmine.errors import InputError, NoRowsError, warn
 from veilmine.io.cells import STRAY
 from veilmine.io.csv.blocks import Block, filled_width
-from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, cells_of, whole_records
+from veilmine.io.csv.records import NO_SEPARATOR, SEPARATORS, record_cells, whole_records
 from veilmine.io.csv.rows import Header
 from veilmine.io.layout.header import DECLARED_SEPARATOR, is_data
 from veilmine.io.numbers import is_number
@@ -45,7 +45,8 @@ def voted_header(head: Block, expected: Sequence[str], options: ReadOptions, nam
         written[line] = text
         line += text.count("\n") + 1
     cut = (
-        (at, [c.strip(STRAY) for c in cells_of(text, separator)]) for at, text in written.items()
+        (at, [c.strip(STRAY) for c in record_cells(text, separator)])
+        for at, text in written.items()
     )
     if not (rows := [row for row in cut if any(row[1])]):
         raise NoRowsError(f"The table is empty: {name} has no rows.")

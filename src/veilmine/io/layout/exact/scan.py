@@ -14,7 +14,7 @@ from veilmine._runtime.progress import note
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.arrow import flags_of
 from veilmine.io.csv.blocks import Block, from_line
-from veilmine.io.csv.records import Records
+from veilmine.io.csv.records import RecordBlock
 from veilmine.io.csv.rows import DelimitedTable, Row, WrittenRows
 from veilmine.io.layout.columns import numbers_written
 from veilmine.io.layout.exact.doubts import warn_of_header, warn_of_units
@@ -70,7 +70,7 @@ class ExactScanner(Scanner):
                     )
             yield WrittenRows(cells.select(range(len(picked))), kinds)
 
-    def basket_lines(self, records: Records, head: Block, name: str) -> pa.Array:
+    def basket_lines(self, records: RecordBlock, head: Block, name: str) -> pa.Array:
         """The lines, less any remarks at the top or a phrase above an empty row that is no item."""
         if records.block.line != head.line or self.options.skip_rows is not None:
             return records.texts
@@ -171,7 +171,7 @@ def locate_row(path: str, options: ReadOptions, row: int) -> str:
     return f"{source_name(path)}, " + (f"row {row + 1}" if line is None else f"line {line}")
 
 
-def _lines_of(table: DelimitedTable, records: Records) -> list[int]:
+def _lines_of(table: DelimitedTable, records: RecordBlock) -> list[int]:
     ends = np.flatnonzero(np.frombuffer(records.block.data, np.uint8) == ord("\n"))
     lines = records.block.line + np.searchsorted(ends, records.starts[:-1])
     kinds = table.parse(records, [0]).kinds

@@ -11,7 +11,7 @@ from veilmine.errors import InputError, import_extra
 from veilmine.io.cells import is_list
 from veilmine.io.locations.addresses import BAD_ADDRESS
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.databases.rows import Rows, row_values, rows_at_once, text_columns
+from veilmine.io.readers.databases.rows import Selection, row_values, rows_at_once, text_columns
 from veilmine.io.readers.databases.statements import Listed, relation
 
 _BATCH_BYTES = 1 << 22
@@ -65,7 +65,7 @@ def is_postgresql(connection: Any) -> bool:
 
 
 @contextmanager
-def select(connection: Any, options: ReadOptions, *, own: bool) -> Iterator[Rows]:
+def select(connection: Any, options: ReadOptions, *, own: bool) -> Iterator[Selection]:
     """The rows of the table or query. The connection is left as it was; `own` if we made it."""
     with _read_only(connection, own=own), _cursor(connection) as cursor:
 
@@ -91,7 +91,7 @@ def select(connection: Any, options: ReadOptions, *, own: bool) -> Iterator[Rows
                 return _copied(cursor, statement)
             return _fetched(cursor, statement, rows_at_once(len(places)))
 
-        yield Rows(header, fetch)
+        yield Selection(header, fetch)
 
 
 def _copied(cursor: Any, statement: str) -> Iterator[list[pa.Array]]:

@@ -1,4 +1,4 @@
-"""`Rows`: the result of a statement or a DB-API cursor, whose columns are known before its rows."""
+"""`Selection`: what a statement or a DB-API cursor gives, with columns known before its rows."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,14 +12,14 @@ from veilmine.errors import InputError
 _CELLS_AT_ONCE = 1 << 18
 
 
-class Rows(NamedTuple):
+class Selection(NamedTuple):
     """Columns with their declared types, and a function from some places to those columns' text."""
 
     header: list[tuple[str, pa.DataType]]
     fetch: Callable[[list[int]], Iterator[list[pa.Array]]]
 
 
-def cursor_rows(cursor: Any) -> Rows:
+def cursor_rows(cursor: Any) -> Selection:
     """The rows that a caller's cursor has left."""
     # Some cursors on the server describe their columns only after a fetch.
     first = cursor.fetchmany(1) if cursor.description is None else []
@@ -36,7 +36,7 @@ def cursor_rows(cursor: Any) -> Rows:
             yield [columns[place] for place in places]
             rows = cursor.fetchmany(rows_at_once(len(header)))
 
-    return Rows(header, fetch)
+    return Selection(header, fetch)
 
 
 def rows_at_once(columns: int) -> int:

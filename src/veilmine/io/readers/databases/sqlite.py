@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from veilmine.errors import InputError
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.databases.rows import Rows, rows_at_once, text_columns
+from veilmine.io.readers.databases.rows import Selection, rows_at_once, text_columns
 from veilmine.io.readers.databases.statements import Listed, quoted, relation
 
 
@@ -37,7 +37,7 @@ def is_sqlite(connection: object) -> bool:
 
 
 @contextmanager
-def select(connection: sqlite3.Connection, options: ReadOptions) -> Iterator[Rows]:
+def select(connection: sqlite3.Connection, options: ReadOptions) -> Iterator[Selection]:
     """The rows of the table or query. The connection is left as it was."""
     with closing(connection.cursor()) as cursor:
         cursor.row_factory = None
@@ -56,7 +56,7 @@ def select(connection: sqlite3.Connection, options: ReadOptions) -> Iterator[Row
             while rows := _undecoded(cursor, rows_at_once(len(places))):
                 yield text_columns(rows)
 
-        yield Rows([(name, pa.string()) for name in names], fetch)
+        yield Selection([(name, pa.string()) for name in names], fetch)
 
 
 def _undecoded(cursor: sqlite3.Cursor, count: int) -> list[Any]:

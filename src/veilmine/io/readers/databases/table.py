@@ -14,7 +14,7 @@ from veilmine.io.locations.addresses import Address, is_cursor
 from veilmine.io.names import Pick
 from veilmine.io.options import ReadOptions
 from veilmine.io.readers.databases import postgresql
-from veilmine.io.readers.databases.rows import Rows, cursor_rows
+from veilmine.io.readers.databases.rows import Selection, cursor_rows
 from veilmine.io.readers.files import Batches, TypedFile
 
 _LOST = re.compile(
@@ -50,7 +50,7 @@ class DatabaseTable(TypedFile):
             return {name: str(kind) for name, kind in rows.header}
 
     @contextmanager
-    def _rows(self) -> Iterator[Rows]:
+    def _rows(self) -> Iterator[Selection]:
         try:
             with ExitStack() as stack:
                 yield self._open(stack)
@@ -61,7 +61,7 @@ class DatabaseTable(TypedFile):
             message = self._failure(str(error))
         raise InputError(message)
 
-    def _open(self, stack: ExitStack) -> Rows:
+    def _open(self, stack: ExitStack) -> Selection:
         from veilmine.io.readers.databases import sqlite  # Python may be built without it.
 
         database, options = self.database, self.options

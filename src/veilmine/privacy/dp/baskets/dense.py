@@ -12,7 +12,7 @@ from veilmine.density.density import Density
 from veilmine.density.settings import Settings
 from veilmine.density.uncertainty.replicates import Replicates
 from veilmine.privacy.dp.baskets.queries import OfItemTable
-from veilmine.privacy.dp.baskets.search import Search
+from veilmine.privacy.dp.baskets.search import LevelSearch
 from veilmine.privacy.dp.noisy_sums import NoisySum, NoisySums
 from veilmine.privacy.dp.tables.learner import private_table
 from veilmine.privacy.dp.tables.outcome import Aim
@@ -37,7 +37,7 @@ class _TableSums:
         return self.baskets.measure(OfItemTable(self.items, query), share)
 
 
-def is_dense(search: Search) -> bool:
+def is_dense(search: LevelSearch) -> bool:
     """Whether the noisy item counts foretell more frequent itemsets than a search could count."""
     commonest = np.sort(search.levels[0].counts)[-MAX_JOINT_ITEMS:]
     return bool(commonest.mean() >= DENSE_SUPPORT * search.counter.units)
@@ -45,7 +45,7 @@ def is_dense(search: Search) -> bool:
 
 def dense_density(
     sums: NoisySums[SparseRows],
-    search: Search,
+    search: LevelSearch,
     domain: Domain,
     columns: Ints,
     settings: Settings,

@@ -25,7 +25,7 @@ from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.dense import dense_density, is_dense
 from veilmine.privacy.dp.baskets.fit import drawn, raked
 from veilmine.privacy.dp.baskets.queries import AsLog
-from veilmine.privacy.dp.baskets.search import Search
+from veilmine.privacy.dp.baskets.search import LevelSearch
 from veilmine.privacy.dp.noisy_sums import Sums
 
 MAX_MEASURED = 30_000
@@ -89,18 +89,18 @@ def private_baskets(
 
 def _count_items(
     counter: PatternCounter, width: int, min_support: float | None, target: int | None
-) -> Search:
+) -> LevelSearch:
     """Count the baskets and every item, and settle how low to look."""
     counter.count_units(_BASKETS)
     baskets, audible = counter.units, _DEVIATIONS * counter.sums.sigma(1.0)
     lowest = min(max(DEFAULT_SUPPORT * baskets, audible), baskets)
     lowest = lowest if min_support is None else min_support * baskets
-    search = Search(counter, lowest, favoured=() if target is None else [target])
+    search = LevelSearch(counter, lowest, favoured=() if target is None else [target])
     search.count_items(width, _ITEMS, lowest)
     return search
 
 
-def _count_longer(search: Search) -> None:
+def _count_longer(search: LevelSearch) -> None:
     """Spend the rest: on items again, on each longer level, and on all that may be frequent."""
     levels, lowest = search.levels, search.lowest
     search.count_again([levels[0].upper(2.5) >= lowest], _ITEMS_AGAIN)
@@ -120,7 +120,7 @@ def _count_longer(search: Search) -> None:
     search.count_again([each.upper(2) >= lowest for each in levels], 1.0)
 
 
-def _columns(search: Search, target: int | None) -> Ints:
+def _columns(search: LevelSearch, target: int | None) -> Ints:
     """The items that the release models: the target, and then the commonest."""
     counts = search.levels[0].counts.copy()
     if target is not None:
@@ -130,7 +130,7 @@ def _columns(search: Search, target: int | None) -> Ints:
 
 
 def _sparse_density(
-    search: Search, domain: Domain, columns: Ints, settings: Settings, max_rows: int
+    search: LevelSearch, domain: Domain, columns: Ints, settings: Settings, max_rows: int
 ) -> tuple[Density, float]:
     measured, lift = _measured(search, columns, max_rows), 1.0
     if search.levels[1:]:
@@ -151,7 +151,7 @@ def fitted_density(
     return replace(density, fitted_baskets=rows, uncertainty=fitted)
 
 
-def _measured(search: Search, columns: Ints, max_rows: int) -> MeasuredItemsets:
+def _measured(search: LevelSearch, columns: Ints, max_rows: int) -> MeasuredItemsets:
     """Every column, and the longer itemsets that are near enough to frequent to matter."""
     items, *longer = search.levels
     numbers = np.full(len(items.sets), -1)

@@ -12,7 +12,7 @@ from veilmine.privacy.dp.baskets.levels import Level
 
 
 @dataclass(eq=False)
-class Search:
+class LevelSearch:
     """What is believed of the patterns so far, down to the `lowest` count that matters.
 
     Attributes:
