@@ -29,7 +29,7 @@ from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.privacy.dp.bounded_rows import Coded, OwnedRows
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.queries import CellCounts, Classes
+from veilmine.privacy.dp.look.queries import CellClasses, CellCounts
 from veilmine.privacy.dp.look.reading import open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.run import refuse_for_baskets
 from veilmine.privacy.dp.noisy_sums import NoisySum, Sums
@@ -134,7 +134,7 @@ def _flags(
         column = items.domain.columns[items.tests[item].column]
         stated = schema.field(column.name)
         if column.bins is None and len(column.labels) == 2 and not (stated and stated.enum):
-            asked.append(Classes(column.name, column.labels[:1]))
+            asked.append(CellClasses(column.name, column.labels[:1]))
     if not asked:
         return {}
     query = CellCounts(tuple(asked))

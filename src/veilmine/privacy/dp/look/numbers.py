@@ -17,7 +17,7 @@ from veilmine.data.cutting import AUTO_HEAVY_SHARE, edges_around, quantile_bins,
 from veilmine.io.times.scales import DAY_SECONDS, Scale
 from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.queries import CellCounts, Classes
+from veilmine.privacy.dp.look.queries import CellClasses, CellCounts
 from veilmine.privacy.dp.noisy_sums import Sums
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 5
@@ -166,7 +166,7 @@ def find_spreads(
         edges = [each.edges() for each in left]
         query = CellCounts(
             tuple(
-                Classes(each.name, (), tuple(own.tolist()), each.scale)
+                CellClasses(each.name, (), tuple(own.tolist()), each.scale)
                 for each, own in zip(left, edges, strict=True)
             )
         )

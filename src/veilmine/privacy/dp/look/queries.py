@@ -143,7 +143,7 @@ class NewItems(_NewKeys):
 
 
 @dataclass(frozen=True)
-class Classes:
+class CellClasses:
     """The classes of a column's cells: its `labels`, and for other numbers the rising `edges`."""
 
     name: str
@@ -175,7 +175,7 @@ class ClassCounts(NamedTuple):
 class CellCounts(SumQuery[OwnedRows]):
     """The rows in each class of each column. A row is in one class a column."""
 
-    columns: tuple[Classes, ...]
+    columns: tuple[CellClasses, ...]
 
     @property
     def norm(self) -> float:
@@ -234,7 +234,7 @@ def distinct_spellings(scores: Mapping[str, float]) -> list[str]:
     return [each for each in dict.fromkeys(one_spelling(scores).values()) if each != OTHER]
 
 
-def _has_columns(rows: OwnedRows, columns: Sequence[Sought | Classes]) -> bool:
+def _has_columns(rows: OwnedRows, columns: Sequence[Sought | CellClasses]) -> bool:
     names = rows.tally.names if isinstance(rows.tally, TableTally) else ()
     return 0 < len(columns) <= len(names) and all(each.name in names for each in columns)
 

@@ -57,7 +57,7 @@ class _ByLayout:
 
 
 @dataclass(frozen=True, eq=False)
-class Poll(_ByLayout, View[Source, Ballots]):
+class Voting(_ByLayout, View[Source, Ballots]):
     """Each unit's answers to the questions of a declared `layout`."""
 
     def apply(self, units: Source) -> Bounded[Ballots]:
@@ -174,7 +174,7 @@ def read_cells(
     """The sums over the cells, and the layout that noisy votes gave. A misread stops the run."""
     layout, schema = open_reader(sums.source, choice).layout, public_schema(choice)
     document = None if schema is None else schema.to_document()
-    ballots, votes = sums.view(Poll(layout, document)), Votes(layout.questions)
+    ballots, votes = sums.view(Voting(layout, document)), Votes(layout.questions)
     tallies, sigma = allowance.measure(ballots, votes, FIRST_VOTE_SHARE)
     # The first count tells how many units there are, and so how much noise their votes can bear.
     wanted = tallies[:ANSWERS].max() / 100

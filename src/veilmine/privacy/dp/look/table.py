@@ -28,9 +28,9 @@ from veilmine.privacy.dp.look.allowance import Allowance
 from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads, tail_cuts, with_tails
 from veilmine.privacy.dp.look.queries import (
     LEAST_UNITS,
+    CellClasses,
     CellCounts,
     ClassCounts,
-    Classes,
     NewValues,
     Sought,
     distinct_spellings,
@@ -199,7 +199,7 @@ class TableLook:
         )
         query = CellCounts(
             tuple(
-                Classes(each.field.name, each.labels, own, each.field.scale)
+                CellClasses(each.field.name, each.labels, own, each.field.scale)
                 for each, own in zip(drafts, edges, strict=True)
             )
         )
