@@ -42,28 +42,28 @@ def show(result: "Result", output: Output, source: object = None, *, whole: bool
 
         file.write(kind.load("page")(result, data_name(source, private=bool(result.guarantee))))
 
-    forms: dict[str, Any] = {"document": result.to_dict}
-    forms["extras"] = {**result._writers(), "html": write_page}
-    readable = output.format == "table"
-    printed = readable and output.output is None
-    most = _ROWS_ON_A_TERMINAL if printed and sys.stdout.isatty() and not whole else None
-    if output.rows:
-        forms["table"] = partial(cast(Any, result).to_arrow, rows=output.rows)
-    elif isinstance(result, Tabular) and readable:
-        forms |= {"table": partial(result._readable, slice(most)), "heading": result._heading()}
-    else:
-        forms |= {"table": result._listed, "text": result.__str__}
     keep_on_failure(result.save, ".json")
     if plot := getattr(output, "plot", None):
         kind.load("plot")(result, path=plot)
-    emit(output, **forms)
+    extras = {**result._writers(), "html": write_page}
+    write = partial(emit, output, document=result.to_dict, extras=extras)
+    printed = output.format == "table" and output.output is None
     if isinstance(result, Tabular):
+        most = _ROWS_ON_A_TERMINAL if printed and sys.stdout.isatty() and not whole else None
+        table = (
+            partial(result._readable, slice(most)) if output.format == "table" else result._listed
+        )
+        write(table=table, heading=result._heading())
         if most and len(result) > most:
             tell(f"... and {len(result) - most:,} more. See them with --top K, -o FILE or a pipe.")
         if not printed:
             tell(result._brief())
         if result.guarantee is None:
             tell("This result has no formal privacy guarantee; see --epsilon.")
+    elif output.rows:
+        write(table=partial(cast(Any, result).to_arrow, rows=output.rows))
+    else:
+        write(table=result._listed, text=result.__str__)
     if result.guarantee is not None and (output.rows or not printed):
         tell(result.guarantee["summary"])
 

@@ -224,7 +224,7 @@ def of_rows(
     weights: RowWeights | None = None,
     people: People | None = None,
 ) -> MiningSource:
-    """For Moment, the rows must be in order and each of weight 1."""
+    """The rows that meet `--given`, to mine. For Moment they must be in order, each of weight 1."""
     evidence = evidence_of(Density(domain, (), np.empty(0), len(rows)), request.given)
     allowed = {at: each.likelihood(domain.columns[at]) for at, each in evidence.hard.items()}
     if evidence.soft or any(np.any((each > 0) & (each < 1)) for each in allowed.values()):

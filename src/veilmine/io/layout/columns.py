@@ -44,7 +44,7 @@ NOT_TEXT = r"\x{FFFD}|\x00"
 
 
 class Cell(IntEnum):
-    """A cell's answer. A date's is 1 more with a time of day."""
+    """The kind of value that one cell votes for. A date with a time of day has the next number."""
 
     EMPTY = 0
     TEXT = 1

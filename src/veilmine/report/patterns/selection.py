@@ -42,7 +42,7 @@ _MOST_SHORT_ITEMSETS = 10_000
 
 
 def select(data: Any, spec: RuleSpec) -> Contents:
-    """The options are those of `association_rules`, but that `top` only cuts the tables."""
+    """Mine a page's tables, by the options of `association_rules`; `top` only cuts them."""
     most = MOST_ROWS if spec.top is None else whole_number("`--top`", spec.top, 1, MOST_ROWS)
     asked, target = spec.part(RuleRequest, top=most, prune=spec.prune is not False), spec.target
     aimed = spec.part(Request, top=None, intervals=True)
