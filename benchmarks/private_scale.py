@@ -22,6 +22,7 @@ from benchmarks.private_baskets import baskets_of
 from veilmine.cluster.client import local_cluster
 
 BLOCK = 200_000
+MOST_BASKETS = 10_000_000
 RULES = "education=Masters -> income=>50K\ngender=Female, race=White -> income=>50K\n"
 
 
@@ -52,12 +53,14 @@ def memory(files: dict[int, Path]) -> Iterator[list[object]]:
     first: dict[str, float] = {}
     for size, rows in files.items():
         (rules := rows.with_name("rules.txt")).write_text(RULES)
-        baskets = write_baskets(rows.with_name("baskets.csv"), size // 2)
+        baskets = write_baskets(
+            rows.with_name("baskets.csv"), count := min(size // 2, MOST_BASKETS)
+        )
         private, by_person = ["--epsilon", 1], [rows, "--person", "person"]
         outputs = [["-o", rows.with_name(f"{name}.vmine")] for name in "ab"]
         lines = {
             "learn --person": ["learn", *by_person, *private, *outputs[0]],
-            "half as many baskets": ["learn", baskets, "--baskets", *private, *outputs[1]],
+            "learn --baskets": ["learn", baskets, "--baskets", *private, *outputs[1]],
             "confirm --person": ["confirm", rules, *by_person],
             "the same, private": ["confirm", rules, *by_person, *private],
         }
@@ -65,7 +68,8 @@ def memory(files: dict[int, Path]) -> Iterator[list[object]]:
             runs = list(pool.map(lambda line: veilmine(*line), lines.values()))
         for name, run in zip(lines, runs, strict=True):
             ratio = run.megabytes / first.setdefault(name, run.megabytes)
-            yield [name, f"{size:,}", f"{run.megabytes:.0f}", f"{ratio:.2f}", f"{run.seconds:.0f}"]
+            units = count if "baskets" in name else size
+            yield [name, f"{units:,}", f"{run.megabytes:.0f}", f"{ratio:.2f}", f"{run.seconds:.0f}"]
 
 
 def workers(rows: Path, size: int) -> Iterator[list[object]]:

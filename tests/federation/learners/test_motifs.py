@@ -82,7 +82,7 @@ def test_every_site_adds_the_full_noise_and_is_charged(trio, monkeypatch):
     found = trio[0].find_motifs("load", **PRIVATE | {"word": 6})
     files = [site.card.with_name(f"{site.name}-load.csv") for site in trio]
     alone = vm.find_motifs(files, **PRIVATE | {"word": 6}, privacy_unit="window").guarantee
-    alone["count_error"] *= 0.9**0.5  # Sites spend nothing on a look.
+    alone["count_error"] *= (0.9 / 0.96) ** 0.5  # A site spends less on its votes.
     assert found.guarantee["count_error"] == pytest.approx(alone["count_error"] * 3**0.5)
     assert (found.guarantee["epsilon"], found.guarantee["unit"]) == (2, "window")
     for site, file in zip(trio, files, strict=True):

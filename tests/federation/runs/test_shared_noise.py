@@ -31,12 +31,17 @@ def allowing(serve):
 
 @pytest.fixture
 def added(monkeypatch):
-    """For each draw of noise at any site, its variance as a share of the full one."""
+    """For each sum's noise at any site, its variance as a share of the full one."""
     shares, gaussian = [], Spending.gaussian
 
     def watched(spending, counts, *, sensitivity, share):
+        own_votes = not spending.costs
         noisy = gaussian(spending, counts, sensitivity=sensitivity, share=share)
-        shares.append(noisy.sigma**2 * 2 * spending.limit.rho * share / sensitivity**2)
+        part = noisy.sigma**2 * 2 * spending.limit.rho * share * 0.96 / sensitivity**2
+        if own_votes:
+            assert part == pytest.approx(1)
+        else:
+            shares.append(part)
         return noisy
 
     monkeypatch.setattr(Spending, "gaussian", watched)

@@ -18,7 +18,9 @@ MAX_CHAIN_CELLS = 1 << 21
 """In the leaves of a whole chain, which its trees share equally."""
 
 
-class Counts(Protocol):
+class CountSource(Protocol):
+    """The rows that trees grow on: those in hand, or those of all sites."""
+
     def totals(self) -> Ints:
         """The weight of every code, column after column."""
 
@@ -31,7 +33,7 @@ class Counts(Protocol):
 
 def grow(
     domain: Domain,
-    source: Counts,
+    source: CountSource,
     settings: Settings,
     *,
     rule: SplitRule | None = None,
@@ -79,7 +81,7 @@ def grow(
     )
 
 
-def grow_last(domain: Domain, source: Counts, rule: SplitRule, rows: float) -> Tree:
+def grow_last(domain: Domain, source: CountSource, rule: SplitRule, rows: float) -> Tree:
     """One tree that predicts the last column from the others, from counts that stand for `rows`."""
     totals = source.totals()
     total = int(totals[: domain.sizes[0]].sum())

@@ -1,4 +1,4 @@
-"""The `Counts` of rows in memory: the histograms of the nodes of growing trees."""
+"""The `CountSource` of rows in memory: the histograms of the nodes of growing trees."""
 
 import math
 from collections.abc import Sequence
@@ -81,7 +81,7 @@ class TreeCounter:
 
 
 class LocalCounts:
-    """The `Counts` of rows in hand."""
+    """The `CountSource` of rows in hand."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows

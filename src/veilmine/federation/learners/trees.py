@@ -132,7 +132,7 @@ def _require(holds: bool) -> None:
 
 @dataclass(frozen=True)
 class PooledCounts:
-    """The `Counts` of all the sites of a run. A round carries a level of many trees."""
+    """The `CountSource` of all the sites of a run. A round carries a level of many trees."""
 
     sums: Sums[SiteTrees]
 

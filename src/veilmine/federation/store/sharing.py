@@ -38,6 +38,7 @@ from veilmine.series.read.exact import ExactSeriesTable
 from veilmine.series.read.private import PrivateSeriesTable
 from veilmine.series.read.series_options import MeterOptions
 from veilmine.series.read.tables import SeriesReader
+from veilmine.series.read.votes import interval_end_error
 from veilmine.series.units import SeriesSource
 
 _UNITS = {
@@ -187,8 +188,9 @@ def _series_flags(dataset: Dataset, files: Sequence[str]) -> list[str]:
         return []
     tally = look.total(SeriesSource(None, options, "series", series))
     voted = look.settle(tally.astype(np.float64), _STRAY_CELLS)
-    flags = [f"`--date-order {voted.date_order}`"] * (voted.date_order != options.date_order)
-    return flags + ["`--interval-end`"] * (bool(voted.interval_end) > bool(options.interval_end))
+    if voted.interval_end != options.interval_end and not dataset.allow_exact_counts:
+        raise interval_end_error(voted.interval_end)  # Votes that missed it would shift each hour.
+    return [f"`--date-order {voted.date_order}`"] * (voted.date_order != options.date_order)
 
 
 def _check_persons(dataset: Dataset) -> None:
