@@ -47,6 +47,15 @@ def test_a_small_groups_risk_is_as_it_was_counted(vaccination, options, within):
     assert risk == pytest.approx(205 / 3440, abs=within)
 
 
+@pytest.mark.slow
+def test_a_small_groups_risk_is_counted_beside_idle_columns_too(vaccination):
+    rng = np.random.default_rng(0)
+    idle = {f"idle{n}": rng.choice([*"abcdefghi"][:n], len(vaccination)) for n in (3, 4, 6, 9)}
+    release = vm.learn(vaccination.assign(**idle), **PRIVATE | {"epsilon": 3})
+    risk = release.probability("outcome=death", given=["age=old", "vaccinated=no"])
+    assert risk == pytest.approx(205 / 3440, abs=0.015)
+
+
 def test_an_adjusted_ratio_is_measured_by_stratum(vaccination):
     asked = {"target": "outcome=death", "adjust": "age", "direction": "lower"}
     (rule,) = vm.association_rules(vaccination, **asked, **PRIVATE).to_dict()["rules"]

@@ -71,14 +71,15 @@ def raked(
     They stay as they are if that would make the marginals fit worse as a whole.
     """
     draws, (counts, sigmas) = int(rows.weights.sum()), cells.flat()
-    limit = math.sqrt(2 * math.log(len(counts) + 1))
     # The rows cannot follow a count more closely than one draw, and one in a thousand.
     slack = np.sqrt(sigmas**2 + (cells.rows / draws) ** 2 + (counts / 1000) ** 2)
     misses = np.abs(cell_shares(model, cells.sizes, list(cells.counts)) * cells.rows - counts)
     misses *= misses < SMALL * cells.rows
     starts = starts_of([len(each) for each in cells.counts.values()])
     spans = dict(zip(cells.counts, map(slice, starts[:-1], starts[1:]), strict=True))
-    limits = limit * slack
+    # A miss must stand out among the cells of all marginals that are no larger than its own.
+    sizes = np.repeat(np.diff(starts), np.diff(starts))
+    limits = np.sqrt(2 * np.log(np.sort(sizes).searchsorted(sizes, "right") + 1)) * slack
     if (whole := spans.get(tuple(range(len(pools))))) and whole.stop - whole.start <= FEW_CELLS:
         limits[whole] *= counts[whole] < limits[whole]  # Nothing knows a full cell better.
     worst = dict(zip(spans, np.maximum.reduceat(misses - limits, starts[:-1]), strict=True))

@@ -48,7 +48,7 @@ from veilmine.privacy.dp.tables.fit import cell_shares
 from veilmine.privacy.dp.tables.marginals import measure_marginals
 from veilmine.privacy.dp.tables.outcome import Aim, measure_outcome
 from veilmine.privacy.dp.tables.pooled_codes import PooledCodes, pool_codes
-from veilmine.privacy.dp.tables.selection import choose_cliques
+from veilmine.privacy.dp.tables.selection import choose_cliques, tied_triples
 
 COLUMNS_SHARE = 0.05
 RECOUNT_SHARE = 0.1
@@ -173,9 +173,10 @@ def _measure_dependence(
     fitter, fits, more = Fitter.of(cells, pools, rng), list[LatentClasses](), list[Measurement]()
     rounds, count = (ROUNDS, min(len(pools) // 2, 5)) if len(pools) <= WIDE else (2, 18)
     a_round = (share - for_pairs) / rounds
-    for _ in range(rounds):
+    for step in range(rounds):
         fits = fitter.fit([EXPLORING] * EXPLORERS, fitter.replay_noise, fits)
-        chosen = choose_cliques(fits, cells, count, sums.sigma(a_round / count), rng)
+        chosen = tied_triples(fits, sizes, count, rng) if step == 0 and rounds > 2 else []
+        chosen = chosen or choose_cliques(fits, cells, count, sums.sigma(a_round / count), rng)
         for each in measure(dict.fromkeys(chosen, 1), a_round):
             cells.add(each.columns, each.counts.ravel(), each.variance)
             more.append(each)

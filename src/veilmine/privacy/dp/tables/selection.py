@@ -5,6 +5,7 @@ AIM, the choice looks at earlier answers alone. So it costs no privacy, and work
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -33,12 +34,29 @@ def choose_cliques(
 ) -> list[Clique]:
     """Up to `count` marginals to measure with noise `sigma`."""
     sizes = measured.sizes
-    information = pair_information(fits, sizes)
-    candidates = _candidates(sizes, information, rng)
+    candidates = _candidates(sizes, pair_information(fits, sizes), rng)
     shares = list(parallel_map(lambda fit: cell_shares(fit, sizes, candidates), fits))
     variance = np.var(shares, axis=0, ddof=1, dtype=np.float64) * measured.rows**2
     gain = np.sqrt(variance) - np.sqrt(variance * sigma**2 / (variance + sigma**2))
     worth = np.add.reduceat(gain, starts_of([cell_count(sizes, c) for c in candidates])[:-1])
+    return _best(candidates, worth, count)
+
+
+def tied_triples(
+    fits: Sequence[LatentClasses], sizes: Sequence[int], count: int, rng: np.random.Generator
+) -> list[Clique]:
+    """Up to `count` triples of columns, in each of which one depends most on both others.
+
+    A small cell of theirs, such as the deaths in one group, is lost in a wider marginal's noise,
+    and the fits agree in smoothing it away.
+    """
+    information = pair_information(fits, sizes)
+    triples = [each for each in _candidates(sizes, information, rng) if len(each) == 3]
+    ties = [np.median([information[pair] for pair in combinations(each, 2)]) for each in triples]
+    return _best(triples, np.array(ties), count)
+
+
+def _best(candidates: list[Clique], worth: Floats, count: int) -> list[Clique]:
     chosen = []
     for _ in range(min(count, len(candidates))):
         chosen.append(best := candidates[int(np.argmax(worth))])
