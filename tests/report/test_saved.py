@@ -110,6 +110,8 @@ def test_a_saved_result_takes_no_thresholds(veilmine, saved):
         {"rules": [{**RULES[0], "support": 7}]},
         {"rules": [{**RULES[0], "lift_low": "x"}]},
         {"guarantee": {"kind": "differential-privacy", "summary": "Private."}},
+        {"rules": [{**RULES[0], "risk_ratio": 2, "risk_ratio_low": 1}]},
+        {"adjusted_for": ["sex"]},
         {"guarantee": {"summary": 3}},
     ],
 )

@@ -23,7 +23,7 @@ def readable_columns(columns: Columns, names: Sequence[str]) -> Columns:
         if (key := f"earlier {name}") in columns:
             shown[key] = np.array([f"{own:.{_DECIMALS[name]}f}" for own in columns[key]], object)
         shown[name] = columns[name]
-        if name in _DECIMALS and {f"{name}_low", f"{name}_high"} <= columns.keys():
+        if name in _DECIMALS and f"{name}_low" in columns:
             ends = (columns[name + end].tolist() for end in ("", "_low", "_high"))
             cells = [_cell(_DECIMALS[name], *row) for row in zip(*ends, strict=True)]
             shown[name] = np.array(cells, object)

@@ -29,8 +29,11 @@ def saved_columns(listed: Any, needed: tuple[str, ...]) -> tuple[list[str], Colu
         except msgspec.ValidationError as error:
             raise ValueError(f"a pattern's {name[:40]!r} is not valid: {error}") from None
     sides = cells.keys() & _SIDES
-    if not sides <= set(needed):
+    if not sides <= set(needed) or {"class", "antecedents"} <= cells.keys():
         raise ValueError("a pattern is both an itemset and a rule")
+    for figure in (name.rpartition("_")[0] for name in cells if name.endswith(("_low", "_high"))):
+        if not {figure, f"{figure}_low", f"{figure}_high"} <= cells.keys():
+            raise ValueError(f"it lacks a part of the interval of {figure[:40]!r}")
     if len(sides) == 2 and any({*own["antecedents"]} & {*own["consequents"]} for own in rows):
         raise ValueError("a rule has an item on both sides")
     names = sorted({item for side in sides for items in cells[side] for item in items})
