@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -67,13 +68,16 @@ def test_the_command_runs_privately_though_a_site_has_no_window(serve, capsys):
 def test_each_site_reads_series_as_they_are_written_and_the_pooled_shapes_apply(serve, tmp_path):
     sites, hours = serve(3), np.arange(24)
     use = 1 + 5 * (hours == 7) + hours / 50
-    for site, day in zip(sites, ("{}/03/2024", "03/{}/2024", "2024-03-{}"), strict=True):
+    orders = {"dmy": "{}/03/2024", "mdy": "03/{}/2024", None: "2024-03-{}"}
+    for site, (order, day) in zip(sites, orders.items(), strict=True):
         rows = [f"{day.format(d)},{h + 1},{use[h]}" for d in range(10, 31) for h in hours]
         (path := tmp_path / f"{site.name}.csv").write_text("\n".join(["date,hour,kwh", *rows]))
         set_policy(site, total_epsilon=20, max_run_epsilon=20)
         with pytest.raises(vm.InputError, match="interval_end="):
             site.share("load", path)
-        site.share("load", path, interval_end="1h")
+        with pytest.raises(vm.InputError, match=order) if order else nullcontext():
+            site.share("load", path, interval_end="1h")
+        site.share("load", path, interval_end="1h", date_order=order)
     found = sites[0].find_shapes("load", window="1d", top=1, epsilon=15)
     assert np.argmax(found[0].form) == 7 and found.windows == pytest.approx(63, abs=20)
     assert found.apply(use[None])["shape"].to_pylist() == [1]

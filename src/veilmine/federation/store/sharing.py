@@ -188,9 +188,15 @@ def _series_flags(dataset: Dataset, files: Sequence[str]) -> list[str]:
         return []
     tally = look.total(SeriesSource(None, options, "series", series))
     voted = look.settle(tally.astype(np.float64), _STRAY_CELLS)
+    flags = [f"`--date-order {voted.date_order}`"] * (voted.date_order != options.date_order)
     if voted.interval_end != options.interval_end and not dataset.allow_exact_counts:
         raise interval_end_error(voted.interval_end)  # Votes that missed it would shift each hour.
-    return [f"`--date-order {voted.date_order}`"] * (voted.date_order != options.date_order)
+    if flags and dataset.privacy_unit == "window" and not dataset.allow_exact_counts:
+        raise InputError(
+            f"The dates seem to need {flags[0]}. Add that: where windows are protected, no vote "
+            "may say how dates are read."
+        )
+    return flags
 
 
 def _check_persons(dataset: Dataset) -> None:
