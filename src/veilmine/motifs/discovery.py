@@ -50,7 +50,7 @@ def discover(
 
 
 def moments_of(tracks: Sequence[Track]) -> Moments:
-    return sum((track.moments[0] for track in tracks), Moments())
+    return sum((track.summaries[0].moments for track in tracks), Moments())
 
 
 def largest_alphabet(word: int, most: int) -> int:

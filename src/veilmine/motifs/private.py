@@ -76,10 +76,6 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
             )
 
     @property
-    def sensitivity(self) -> Sensitivity:
-        return Sensitivity(*(self.variables * each for each in self._of_one_variable))  # type: ignore[arg-type]
-
-    @property
     def thresholded(self) -> bool:
         """Whether there are too many possible words to put noise on each."""
         return self.parameters.word_space > MAX_DENSE_WORDS
@@ -91,9 +87,10 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         return levels.run if levels else None
 
     @property
-    def _of_one_variable(self) -> Sensitivity:
+    def sensitivity(self) -> Sensitivity:
+        times = self.variables
         if (cap := self.parameters.max_windows) is not None:
-            return Sensitivity(cap, cap, cap, cap)
+            return Sensitivity(*[times * cap] * 4)
         # Without one window's readings, it and the windows that overlap it lose their words. By
         # the clock, those others may gain one, if what is left of them is evenly spaced. Dropping
         # trivial matches from the left keeps the most disjoint windows of a word that there are,
@@ -101,7 +98,8 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         length, step = grid_lengths(self.parameters)
         lost = 2 * -(-length // step) - 1
         moved = 2 * lost - 1 if self.parameters.by_clock else lost
-        return Sensitivity(moved, min(lost, 2), lost, math.sqrt(2 * moved - 1))
+        l2 = math.sqrt(2 * moved - 1)
+        return Sensitivity(times * moved, times * min(lost, 2), times * lost, times * l2)
 
     def count_words(self, series: Sequence[Series]) -> WordCounts:
         """The exact, bounded counts of series that were read privately."""
@@ -127,9 +125,8 @@ class PrivateSearch(View[SeriesSource, "UnitWords"]):
         Sites cannot add up words that they do not all list, so they count every possible one.
         """
         assert sums.spending is not None
-        of_words, of_total = (
-            sums.spending.left * each for each in (1 - _TOTAL_SHARE, _TOTAL_SHARE)
-        )
+        of_total = sums.spending.left * _TOTAL_SHARE
+        of_words = sums.spending.left - of_total
         if not self.thresholded or sums.sites > 1:
             counts, sigma = sums.measure(WordVector(self), of_words)
             floor = math.ceil(-sigma * NormalDist().inv_cdf(_FALSE_WORD_CHANCE / len(counts)) + 0.5)

@@ -1,17 +1,15 @@
 """What a motif search returns. Fields that need the readings are None where those are hidden."""
 
 import math
-import textwrap
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
-from veilmine.errors import InputError
+from veilmine.checks import choice
 from veilmine.io.arrow import arrow_numbers
-from veilmine.io.cells import text_array
 from veilmine.io.output.printed_table import PrintedTable
 from veilmine.io.output.saved import Count, restored, stored
 from veilmine.motifs.findings import Example
@@ -27,7 +25,7 @@ from veilmine.series.places import (
     occurrences_in,
     sightings_in,
 )
-from veilmine.series.results import Curve, SeriesResult, arrow_table, printed_table
+from veilmine.series.results import Curve, SeriesResult, columns_of, printed_table
 
 TableRows = Literal["patterns", "occurrences", "tradeoff"]
 
@@ -100,9 +98,7 @@ class Motifs(SeriesResult[Pattern]):
                 f"Information loss {figure(self.information_loss)}: the mean distance of a reading "
                 "from its letter's median."
             )
-        sentences.append(self.protection)
-        wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in sentences if text)
-        return [*lines, "", *wrapped]
+        return [*lines, *self._closing(*sentences)]
 
     def coverage_in_words(self) -> str | None:
         """What share of the windows the patterns hold, and whether their counts overlap."""
@@ -141,32 +137,24 @@ class Motifs(SeriesResult[Pattern]):
         if not all(asked.spells(each.word) for each in patterns):
             raise ValueError("a word has a letter beyond the alphabet, or another length")
         if levels is not None:
-            level = fields["privacy_level"]
-            levels = restored(
-                PrivacyLevels, {**levels, "run": math.inf if level is None else level}
-            )
+            run = math.inf if fields["privacy_level"] is None else fields["privacy_level"]
+            levels = restored(PrivacyLevels, {**levels, "run": run})
         derived = ("privacy_level", "privacy_levels")
-        found: Motifs = cls._restored(
-            fields, derived, patterns=patterns, parameters=asked, levels=levels
-        )
-        return found
+        return cls._restored(fields, derived, patterns=patterns, parameters=asked, levels=levels)
 
     def _listed(self) -> pa.Table:
         return self.to_arrow(rows="tradeoff" if self.tradeoff else "patterns")
 
     def to_arrow(self, *, rows: TableRows = "patterns") -> pa.Table:
         """A table whose `rows` are the "patterns", the "occurrences" or the "tradeoff"."""
+        if choice("rows", rows, get_args(TableRows)) == "tradeoff":
+            figures = {"privacy_level": float, "information_loss": float}
+            return pa.table(columns_of(self.tradeoff or (), alphabet=int, **figures, patterns=int))
+        own = columns_of(self.patterns, word=str, density=float, count=int, series_count=int)
         if rows == "patterns":
-            kinds = {"word": str, "density": float, "count": int, "series_count": int}
-            return arrow_table(kinds, [[getattr(p, name) for name in kinds] for p in self.patterns])
-        if rows == "occurrences":
-            numbers, places = occurrence_columns([each.sightings for each in self], self.types)
-            words = text_array([each.word for each in self]).take(arrow_numbers(numbers))
-            return pa.table({"word": words} | places)
-        if rows == "tradeoff":
-            kinds = dict(zip(Tradeoff._fields, (int, float, float, int), strict=True))
-            return arrow_table(kinds, [list(row) for row in self.tradeoff or ()])
-        raise InputError(f"rows must be 'patterns', 'occurrences' or 'tradeoff', not {rows!r}.")
+            return pa.table(own)
+        numbers, places = occurrence_columns([each.sightings for each in self], self.types)
+        return pa.table({"word": own["word"].take(arrow_numbers(numbers))} | places)
 
 
 def _finite(number: float | None) -> float | None:

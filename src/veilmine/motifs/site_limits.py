@@ -8,6 +8,7 @@ runs have few bits for each reading.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,9 +26,6 @@ MAX_LEVELS = 10
 MIN_READINGS_PER_LETTER = 3
 MAX_BITS_PER_READING = 2
 
-SeriesReader = Callable[[bool], Sequence[Series]]
-"""Returns the site's series, as they are read with this `by_clock`."""
-
 _ALLOW = "Its owner can allow that: see 'veilmine site share --allow-exact-counts'."
 _AFRESH = f"{_ALLOW} 'veilmine site consent' there starts afresh."
 
@@ -36,8 +34,7 @@ class ExactLimits:
     """One exact run's reading of a data set, and its claim on what the data set may still show."""
 
     def __init__(self, source: SharedSeries, asked: MotifParameters) -> None:
-        self._source = source
-        self._series: dict[bool, list[Series]] = {}
+        self._source, self.read_series = source, cache(partial(_read, source))
         self._grid: Grid | None = None
         if source.holding.dataset.allow_exact_counts:
             return
@@ -46,12 +43,6 @@ class ExactLimits:
                 f"It is shared with `--fill-gaps`, so a letter may stand for one reading. {_ALLOW}"
             )
         self._grid = _grid_of(asked, source.options, self.read_series(asked.by_clock))
-
-    def read_series(self, by_clock: bool) -> list[Series]:
-        files, options = self._source.data, self._source.options
-        if files and by_clock not in self._series:
-            self._series[by_clock] = read_series(files, options, by_clock=by_clock)
-        return self._series.get(by_clock, [])
 
     def check(self, scaling: Scaling | None) -> None:
         """Refuse the run if its words, at this global scaling, would be past the limits."""
@@ -67,6 +58,10 @@ class ExactLimits:
             return history
         history = _with_grid(history, self._grid, self.read_series)
         return history if scaling is None else _with_scaling(history, scaling)
+
+
+def _read(source: SharedSeries, by_clock: bool) -> list[Series]:
+    return read_series(source.data, source.options, by_clock=by_clock) if source.data else []
 
 
 def check_parameters(asked: MotifParameters) -> None:
@@ -99,7 +94,7 @@ def _grid_of(
     return Grid(asked.window, readings, asked.word, asked.alphabet, asked.normalize, start)
 
 
-def _with_grid(history: History, grid: Grid, read: SeriesReader) -> History:
+def _with_grid(history: History, grid: Grid, read: Callable[[bool], list[Series]]) -> History:
     """Return the history with words on this grid, unless they add too much to the earlier ones."""
     if grid in history.grids:
         return history
@@ -145,7 +140,7 @@ def _check_window(asked: MotifParameters, readings: int) -> None:
         raise PolicyError(f"Skipping a whole window singles it out. Lower `--offset`. {_ALLOW}")
 
 
-def _grids_nest(one: Grid, other: Grid, read: SeriesReader) -> bool:
+def _grids_nest(one: Grid, other: Grid, read: Callable[[bool], list[Series]]) -> bool:
     """Whether, in every series, any two windows lie apart or one within the other."""
     first = MotifParameters(window=one.window, word=1, offset=one.start[0])
     second = replace(first, window=other.window, step=other.window)

@@ -1,10 +1,11 @@
 """What motifs and shapes have in common as results, and their rows as tables."""
 
 import os
+import textwrap
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -80,8 +81,13 @@ class SeriesResult(Result, Generic[P]):
         table = self.to_arrow(rows=rows) if rows else self._listed()
         save_result(path, lambda: table, self.to_dict, self._writers())
 
+    def _closing(self, *sentences: str | None) -> list[str]:
+        """The end of what is printed: these sentences, and what protects the result."""
+        told = filter(None, [*sentences, self.protection])
+        return ["", *(textwrap.fill(each, 100, break_on_hyphens=False) for each in told)]
+
     @classmethod
-    def _restored(cls, saved: Fields, derived: tuple[str, ...], **given: Any) -> Any:
+    def _restored(cls, saved: Fields, derived: tuple[str, ...], **given: Any) -> Self:
         """From a document. Keys that are no field, and are not `derived` from one, are `extra`."""
         known = (*cls.__dataclass_fields__, *derived, "kind", "guarantee")
         extra = {
@@ -93,21 +99,20 @@ class SeriesResult(Result, Generic[P]):
         return restored(cls, saved, extra=extra, privacy=Privacy.of(saved["guarantee"]), **given)
 
 
-def arrow_table(kinds: Mapping[str, type], rows: list[list[Any]]) -> pa.Table:
-    columns = []
-    for place, kind in enumerate(kinds.values()):
-        cells = [row[place] for row in rows]
-        valid = np.array([cell is not None for cell in cells], np.bool_)
-        if kind is str:
-            texts = text_array([cell or "" for cell in cells])
-            columns.append(texts.take(arrow_numbers(np.arange(len(cells)), valid=valid)))
-        else:
-            columns.append(arrow_numbers(np.array([c or 0 for c in cells], kind), valid=valid))
-    return pa.Table.from_arrays(columns, names=list(kinds))
+def arrow_column(cells: Sequence[Any], kind: type) -> pa.Array:
+    """Texts or numbers, with null for None. Arrow's own conversion would import pandas."""
+    valid = np.array([cell is not None for cell in cells], np.bool_)
+    if kind is not str:
+        return arrow_numbers(np.array([cell or 0 for cell in cells], kind), valid=valid)
+    texts = text_array([cell or "" for cell in cells])
+    return texts.take(arrow_numbers(np.arange(len(cells)), valid=valid))
+
+
+def columns_of(records: Sequence[Any], **kinds: type) -> dict[str, pa.Array]:
+    """A column of each of these attributes."""
+    return {n: arrow_column([getattr(each, n) for each in records], kinds[n]) for n in kinds}
 
 
 def printed_table(rows: list[dict[str, str]], *, right: set[str]) -> PrintedTable:
-    names = list(rows[0])
-    return PrintedTable(
-        names, [[row[n] for row in rows] for n in names], [n in right for n in names]
-    )
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    return PrintedTable([*columns], [*columns.values()], [name in right for name in columns])

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from veilmine._runtime.arrays import Floats, Ints, starts_of
-from veilmine._runtime.threads import parallel_map
 from veilmine.data.sums import Parts
 from veilmine.errors import InputError
 from veilmine.series.exact_sums import Moments, Summary, summarise
@@ -41,16 +40,14 @@ class TrackFacts(NamedTuple):
     variable: str | None
 
 
+@dataclass(frozen=True, eq=False)
 class Track:
     """One series, or several `variables` that were read from the same rows, and its windows."""
 
-    def __init__(
-        self, name: str, variables: Sequence[Series], placement: Placement, asked: WindowParameters
-    ) -> None:
-        self.name, self.variables, self.placement, self.asked = name, variables, placement, asked
-        summaries = list(map(summarise, variables))
-        self.moments = [each.moments for each in summaries]
-        _, self.low, self.high = reduce(Summary.joined, summaries)
+    name: str
+    variables: Sequence[Series]
+    placement: Placement
+    asked: WindowParameters
 
     def __sizeof__(self) -> int:
         """The readings' size, so that Dask sends tasks to them and not them to tasks."""
@@ -84,11 +81,15 @@ class Track:
 
     def complete(self, starts: Ints) -> Ints:
         """Those of some nearby, ascending `starts` whose windows miss no reading."""
-        if not len(starts) or all(each.count == len(self.variables[0]) for each in self.moments):
-            return starts
         first, window = int(starts[0]), self.placement.window
-        missing = starts_of((~np.isfinite(self.read(first, int(starts[-1]) + window))).sum(axis=0))
+        if (finite := np.isfinite(self.read(first, int(starts[-1]) + window))).all():
+            return starts
+        missing = starts_of((~finite).sum(axis=0))
         return np.asarray(starts[missing[starts - first + window] == missing[starts - first]])
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        return list(map(summarise, self.variables))
 
     @cached_property
     def whole(self) -> Ints:
@@ -103,7 +104,7 @@ class Track:
     def scalings(self, shared: Sequence[Scaling] | None) -> Sequence[Scaling] | None:
         """What normalises each variable, given the global scalings; None for each window's own."""
         own = self.asked.normalize == "series"
-        return [each.scaling() for each in self.moments] if own else shared
+        return [each.moments.scaling() for each in self.summaries] if own else shared
 
     def sightings(self, starts: Ints) -> Sightings:
         """The windows at the ascending `starts`, with their times."""
@@ -114,15 +115,16 @@ class Track:
         """The facts, with the windows that a search has `counted` as skipped or flat."""
         first, placement = self.variables[0], self.placement
         cleaning = Counter(reduce(or_, (each.cleaning for each in self.variables)))
-        missing = sum(len(first) - each.count for each in self.moments)
+        together, low, high = reduce(Summary.joined, self.summaries)
+        missing = len(first) * len(self.variables) - together.count
         cleaning.update(Counter(counted), missing=missing, skipped=placement.across_gaps)
         return TrackFacts(
             order=first.order,
             name=self.name,
             readings=len(first),
-            low=self.low,
-            high=self.high,
-            moments=self.moments,
+            low=low,
+            high=high,
+            moments=[each.moments for each in self.summaries],
             window=placement.window,
             spacing=first.timeline.spacing if first.timeline and len(first) > 1 else None,
             problem=placement.problem,
@@ -157,24 +159,21 @@ def lay_tracks(
     series: Iterable[Series], asked: WindowParameters, joint: bool = False
 ) -> list[Track]:
     """A track for each series, or if `joint` for all the variables of each owner."""
-
-    def laid(name: str) -> Track:
-        if len({*map(len, own := groups[name])}) > 1:
+    tracks = []
+    for name, own in grouped(series, lambda each: each.owner if joint else each.name).items():
+        if len({*map(len, own)}) > 1:
             raise InputError(
                 f"The variables of series {name!r} have readings at different times, so they make "
                 "no joint shape. Give one column to `--value`."
             )
-        track = Track(name, own, place_windows(own[0], asked), asked)
-        if max(-track.low, track.high) > MAX_READING:
+        tracks.append(track := Track(name, own, place_windows(own[0], asked), asked))
+        _, low, high = reduce(Summary.joined, track.summaries)
+        if max(-low, high) > MAX_READING:
             raise InputError(
-                f"Series {name!r} holds {max(track.low, track.high, key=abs):g}, past the limit of "
+                f"Series {name!r} holds {max(low, high, key=abs):g}, past the limit of "
                 f"{MAX_READING:g}. If that marks a missing reading, name it with `--missing`."
             )
-        return track
-
-    groups = grouped(series, lambda each: each.owner if joint else each.name)
-    long = len(groups) > 1 and max(len(own[0]) for own in groups.values()) > BLOCK // 16
-    return list((parallel_map if long else map)(laid, groups))
+    return tracks
 
 
 def interval_of(tracks: Sequence[Track]) -> str | None:

@@ -89,7 +89,6 @@ def patterns_of(
                 count=count,
                 share=count / windows,
                 when=(calendar and every and calendar.in_words(every, span)) or None,
-                calendar=calendar,
                 sightings=seen,
             )
     return dict(sorted(shapes.items(), key=lambda pair: -pair[1].count))

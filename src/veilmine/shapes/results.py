@@ -3,7 +3,6 @@
 A curve has one number a reading. With several variables, it holds one variable after another.
 """
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,7 +31,7 @@ from veilmine.series.places import (
 from veilmine.series.read.series_options import SeriesReading
 from veilmine.series.read.timeline import Times
 from veilmine.series.results import Curve as Curve
-from veilmine.series.results import Reading, SeriesResult, arrow_table, printed_table
+from veilmine.series.results import Reading, SeriesResult, arrow_column, columns_of, printed_table
 from veilmine.shapes.parameters import ShapeParameters, SharesOption
 from veilmine.spec import takes
 
@@ -80,13 +79,16 @@ class Shape(Occurring):
     low: Curve | None = field(default=None, repr=False)
     high: Curve | None = field(default=None, repr=False)
     when: str | None = None
-    calendar: Calendar | None = field(default=None, repr=False)
     sightings: tuple[Sightings, ...] | None = field(default=None, repr=False)
     share_low: Share | None = field(default=None, repr=False)
     share_high: Share | None = field(default=None, repr=False)
     form_error: Reading | None = field(default=None, repr=False)
     shape_error: Reading | None = field(default=None, repr=False)
     looseness: Positive = field(default=1.0, repr=False)
+
+    @cached_property
+    def calendar(self) -> Calendar | None:
+        return Calendar.of(self.sightings or ())
 
     @property
     def series(self) -> dict[str, int] | None:
@@ -97,7 +99,7 @@ class Shape(Occurring):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **stored(self, but=("sightings", "calendar")),
+            **stored(self, but=("sightings",)),
             "weekdays": self.calendar and _named(WEEKDAYS, self.calendar.weekdays),
             "months": self.calendar and _named(MONTHS, self.calendar.months),
             "series": self.series,
@@ -161,8 +163,7 @@ class Shapes(SeriesResult[Shape]):
             some = f"The {len(rows)} most unusual of {len(self.unusual):,}:"
             title = some if len(rows) < len(self.unusual) else "Unusual, worst first:"
             lines += ["", title, "", printed_table(rows, right={"score", "nearest"})]
-        sentences = filter(None, [self.why_fewer, self.protection])
-        return [*lines, "", *(textwrap.fill(s, 100, break_on_hyphens=False) for s in sentences)]
+        return [*lines, *self._closing(self.why_fewer)]
 
     def _headline(self) -> str:
         window, count = self.parameters.window, len(self)
@@ -224,13 +225,12 @@ class Shapes(SeriesResult[Shape]):
 
     @classmethod
     def _restore(cls, fields: Fields) -> "Shapes":
-        def shape(saved: Fields) -> Shape:
-            seen = sightings_in(saved["occurrences"])
-            return restored(Shape, saved, sightings=seen, calendar=Calendar.of(seen or ()))
-
         asked = ShapeParameters(**fields["parameters"])
-        patterns = tuple(map(shape, fields["patterns"]))
-        found: Shapes = cls._restored(fields, (), patterns=patterns, parameters=asked)
+        patterns = tuple(
+            restored(Shape, each, sightings=sightings_in(each["occurrences"]))
+            for each in fields["patterns"]
+        )
+        found = cls._restored(fields, (), patterns=patterns, parameters=asked)
         sightings_in(fields.get("unusual"))  # Refuses a time that is none.
         odd = found.unusual or ()
         sizes = {
@@ -249,37 +249,36 @@ class Shapes(SeriesResult[Shape]):
         The column `pattern` numbers the shapes from 1, as `print` does. "shares" has a row for
         each series, with the share of its windows that each shape has.
         """
-        wanted, numbered = choice("rows", rows, get_args(ShapeRows)), list(enumerate(self, 1))
-        kinds: dict[str, type]
-        if wanted == "patterns":
-            kinds = {"count": int, "share": float, "series_count": int, "when": str}
-            if self.privacy:
-                kinds = {"count": int} | dict.fromkeys(("share", "share_low", "share_high"), float)
-            cells = [[n, *(getattr(each, name) for name in kinds)] for n, each in numbered]
-            return arrow_table({"pattern": int} | kinds, cells)
-        if wanted == "curves":
-            kinds = {"pattern": int, "variable": str, "reading": int}
-            kinds |= dict.fromkeys(("form", "shape", "low", "high"), float)
-            return arrow_table(kinds, [[n, *r] for n, p in numbered for r in self._curve_rows(p)])
-        seen = [each.sightings for each in self]
-        if wanted == "occurrences":
+        seen, unusual = [each.sightings for each in self], self.unusual or ()
+        if choice("rows", rows, get_args(ShapeRows)) == "curves":
+            return self._curves()
+        if rows == "patterns":
+            kinds: dict[str, type] = {"series_count": int, "when": str}
+            kinds = {"share_low": float, "share_high": float} if self.privacy else kinds
+            numbered = {"pattern": arrow_numbers(np.arange(1, len(self) + 1))}
+            return pa.table(numbered | columns_of(self.patterns, count=int, share=float, **kinds))
+        if rows == "occurrences":
             numbers, places = occurrence_columns(seen, self.types)
             return pa.table({"pattern": arrow_numbers(numbers + 1)} | places)
-        unusual = self.unusual or ()
         odd = [each.sighting for each in unusual]
-        if wanted == "shares":
+        if rows == "shares":
             numbers, places = occurrence_columns([odd, *seen], self.types)
             return series_shares(places["series"], numbers, len(self)).sort_by("series")
-        kinds = {"score": float, "reason": str, "nearest": int}
-        why = arrow_table(kinds, [[at.score, at.reason, at.nearest] for at in unusual])
-        return pa.table(place_columns(odd, self.types) | {name: why[name] for name in kinds})
+        why = columns_of(unusual, score=float, reason=str, nearest=int)
+        return pa.table(place_columns(odd, self.types) | why)
 
-    def _curve_rows(self, pattern: Shape) -> Iterator[list[Any]]:
-        names = self.variables or (None,)
-        curves = pattern.form, pattern.shape, pattern.low, pattern.high
-        for at in range(len(pattern.form)):
-            variable, reading = divmod(at, len(pattern.form) // len(names))
-            yield [names[variable], reading, *(curve and curve[at] for curve in curves)]
+    def _curves(self) -> pa.Table:
+        names, size = self.variables or (None,), len(self[0].form) if self.patterns else 0
+        numbers, variables, readings = np.indices((len(self), len(names), size // len(names)))
+        columns = {
+            "pattern": arrow_numbers(numbers.ravel() + 1),
+            "variable": arrow_column(names, str).take(arrow_numbers(variables.ravel())),
+            "reading": arrow_numbers(readings.ravel()),
+        }
+        for name in "form", "shape", "low", "high":
+            cells = [cell for each in self for cell in getattr(each, name) or [None] * size]
+            columns[name] = arrow_column(cells, float)
+        return pa.table(columns)
 
 
 def _named(names: tuple[str, ...], counts: Any) -> dict[str, int]:

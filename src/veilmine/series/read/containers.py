@@ -79,12 +79,15 @@ def part_of(data: Any, name: str, options: SeriesOptions, *, private: bool) -> S
     if table:
         return SeriesPart(data, name, True)
     readings = _readings(data, name, private=private)
-    return SeriesPart(within_limit(readings.astype(np.float64)) if private else readings, name)
+    return SeriesPart(
+        within_limit(readings.astype(np.float64, copy=False)) if private else readings, name
+    )
 
 
 def within_limit(values: Floats) -> Floats:
     """The readings, with those past the limit missing, as no value may stop a private run."""
-    return np.where(np.abs(values) <= MAX_READING, values, np.nan)
+    beyond = (values > MAX_READING) | (values < -MAX_READING)
+    return np.where(beyond, np.nan, values) if beyond.any() else values
 
 
 def _is_series(kind: type) -> bool:

@@ -178,11 +178,10 @@ def _held(cells: pa.Array, options: SeriesOptions) -> Held | None:
         return "clocks"
     numbers = read_numbers(some, options.reading.decimal, None)[0]
     numeric = np.isfinite(numbers).mean() > 0.5 or matches(texts, "(?i)^[+-]?inf").all()
-    compact = (matches(texts, COMPACT) & (numbers > 1e9)).mean() > 0.5
-    wall, _, signs = read_times([some], plain, dated=False)
-    dated = signs & (Sign.TIME | Sign.TICK).value == Sign.TIME.value
-    if (compact or not numeric) and dated.mean() > 0.5:
-        return "datetimes" if (wall[dated] % DAY).any() else "dates"
+    if not numeric or (matches(texts, COMPACT) & (numbers > 1e9)).mean() > 0.5:
+        wall, _, signs = read_times([some], plain, dated=False)
+        if (dated := signs & (Sign.TIME | Sign.TICK).value == Sign.TIME.value).mean() > 0.5:
+            return "datetimes" if (wall[dated] % DAY).any() else "dates"
     if not numeric:
         return "words"
     steps = np.diff(numbers)

@@ -26,11 +26,10 @@ def outline_size(window: int) -> int:
 
 
 class Stretch(NamedTuple):
-    """`windows` windows of one series, a step apart from `first`, with no gap among them."""
+    """Some nearby windows of the track with this number."""
 
     series: int
-    first: int
-    windows: int
+    starts: Ints
 
 
 class Outlines(NamedTuple):
@@ -64,17 +63,12 @@ class SlidingWindows:
 
     def __init__(self, tracks: Sequence[Track], survey: Survey) -> None:
         self.tracks, self.survey, self.window = tracks, survey, survey.readings
-        self.stretches: list[Stretch] = []
-        ends = np.zeros(len(tracks), np.int64)
-        for number, track in enumerate(tracks):
-            placement = track.placement
-            counts = np.diff(np.minimum(placement.ordinals, track.asked.max_windows or MAX_COUNT))
-            for first, count in zip(placement.firsts.tolist(), counts.tolist(), strict=True):
-                if count:
-                    self.stretches.append(Stretch(number, first, count))
-                    self.step = placement.step
-                    ends[number] = first + count * self.step + 2 * self.window
-        self._origins, self.count = starts_of(ends), sum(each.windows for each in self.stretches)
+        placements = [track.placement for track in tracks]
+        self.step = next(each.step for each in placements if each.problem is None)
+        self._origins = starts_of([len(track.variables[0]) + 2 * self.window for track in tracks])
+        most = tracks[0].asked.max_windows or MAX_COUNT
+        self._counts = [min(int(each.ordinals[-1]), most) for each in placements]
+        self.count = sum(self._counts)
 
     def by_track(self, places: Ints) -> Iterator[tuple[Track, Ints, Ints]]:
         """Each track that has some of the `places`, their starts there, rising, and their rows."""
@@ -90,7 +84,7 @@ class SlidingWindows:
         block: list[Stretch] = []
         for piece in self._pieces(size):
             block.append(piece)
-            held += piece.windows
+            held += len(piece.starts)
             if held >= size:
                 yield block
                 block, held = [], 0
@@ -114,13 +108,15 @@ class SlidingWindows:
         return Outlines.join([self._outline(stretch, every) for stretch in stretches])
 
     def _pieces(self, size: int) -> Iterator[Stretch]:
-        for series, first, windows in self.stretches:
-            for done in range(0, windows, size):
-                yield Stretch(series, first + done * self.step, min(size, windows - done))
+        for number, left in enumerate(self._counts):
+            for block in self.tracks[number].placement.blocks():
+                starts, left = block[: max(left, 0)], left - len(block)
+                for first in range(0, len(starts), size):
+                    yield Stretch(number, starts[first : first + size])
 
     def _outline(self, stretch: Stretch, every: int) -> Outlines:
-        track, first = self.tracks[stretch.series], stretch.first
-        starts = first + np.arange(0, stretch.windows, every) * self.step
+        track, starts = self.tracks[stretch.series], stretch.starts[::every]
+        first = int(starts[0])
         values, starts = track.read(first, int(starts[-1]) + self.window), track.complete(starts)
         scalings = track.scalings(self.survey.scalings)
         for row, (mean, deviation) in zip(values, scalings or (), strict=False):

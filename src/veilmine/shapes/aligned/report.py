@@ -23,7 +23,7 @@ def aligned_shapes(
     """The aligned motifs of sliding windows. Shares and coverage are of the readings."""
     survey = Survey.of(everyone := [track.facts() for track in tracks], asked, 0)
     windows = SlidingWindows(tracks, survey)
-    if not windows.stretches or not (found := align(windows, asked.top)).windows:
+    if not windows.count or not (found := align(windows, asked.top)).windows:
         raise InputError(
             f"Every window of {asked.window} has a gap or a missing reading. Lower `--window`."
         )
@@ -40,7 +40,7 @@ def aligned_shapes(
     # An occurrence ends where the next one starts.
     ends = np.append(every := np.sort(places), np.iinfo(np.int64).max)
     owned = np.minimum(ends[np.searchsorted(every, places, "right")] - places, survey.readings)
-    readings = sum(min(moments.count for moments in track.moments) for track in tracks)
+    readings = sum(min(moments.count for moments in facts.moments) for facts in everyone)
     shares = (np.bincount(labels, owned) / readings).tolist()
     shapes = describe.patterns_of(members, forms, describe.span_of(everyone, asked), found.windows)
     return describe.shapes_of(
