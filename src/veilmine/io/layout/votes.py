@@ -71,7 +71,7 @@ def _refuse_misread_rows(
             'Many lines are not one JSON value like {"colour": "red"}. Write JSON Lines, one row a '
             "line, or one array of rows in a .json file."
         )
-    ragged = rows[Row.RAGGED] + layout.keyed * rows[Row.WIDER] > max(least, units / 5)
+    ragged = rows[Row.RAGGED] > max(least, units / 5)
     if ragged and not layout.keyed:
         raise InputError(
             "Many rows have more or fewer cells than the first line. If that is a title, give the "
