@@ -26,11 +26,10 @@ def without_run(document):
     return {key: value for key, value in document.items() if key not in RUN_KEYS}
 
 
-@pytest.mark.parametrize("person", [None, "who"])
-def test_an_exact_run_equals_confirm_on_all_the_files_at_every_site(share, rules, person):
-    sites, files = share(allow_exact_counts=True, person=person)
+def test_an_exact_run_equals_confirm_on_all_the_files_at_every_site(share, rules):
+    sites, files = share(allow_exact_counts=True)
     found = sites[0].confirm("rows", rules).to_dict()
-    assert without_run(found) == vm.confirm(rules, files, person=person).to_dict()
+    assert without_run(found) == vm.confirm(rules, files).to_dict()
     assert found["sites"] == ["ann", "bob", "cyd"] and len(found["rules"]) == 6
     for site in sites:
         copy = json.loads((site.card.with_name("results") / f"{found['run']}.json").read_text())

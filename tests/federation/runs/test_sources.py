@@ -6,7 +6,7 @@ from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.errors import InputError
 from veilmine.federation.options import ShareSpec
-from veilmine.federation.runs.sources import SharedRows
+from veilmine.federation.runs.shared_rows import SharedRows
 from veilmine.federation.store.sharing import new_dataset
 from veilmine.io.options import ReadOptions
 

@@ -16,7 +16,8 @@ from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, RunRequest
 from veilmine.federation.runs.portable import typed
 from veilmine.federation.runs.schema_fit import check_fit
-from veilmine.federation.runs.sources import Holding, SharedRows, SharedSeries
+from veilmine.federation.runs.shared_rows import SharedRows
+from veilmine.federation.runs.sources import Holding, SharedSeries
 from veilmine.federation.store.account import SiteSpending
 from veilmine.io.names import find_name
 from veilmine.io.output.result import Result

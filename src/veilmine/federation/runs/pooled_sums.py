@@ -21,7 +21,7 @@ from veilmine.federation.protocol.channel import MAX_PAYLOAD
 from veilmine.federation.protocol.messages import Plain, Question, RunRequest
 from veilmine.federation.runs.portable import plain
 from veilmine.federation.runs.session import Session, session
-from veilmine.federation.runs.sources import SharedRows
+from veilmine.federation.runs.shared_rows import SharedRows
 from veilmine.federation.store.account import Noise, SiteSpending
 from veilmine.federation.store.folder import Folder
 from veilmine.federation.store.sharing import own_columns

@@ -14,7 +14,7 @@ from veilmine.data.sums import Source
 from veilmine.data.tally import BasketTally, TableTally
 from veilmine.data.values import codes_of, numbers_in
 from veilmine.errors import InputError, as_written
-from veilmine.federation.runs.sources import SharedRows
+from veilmine.federation.runs.shared_rows import SharedRows
 from veilmine.federation.store.datasets import Dataset
 from veilmine.federation.store.policy import Policy
 from veilmine.io.names import find_name

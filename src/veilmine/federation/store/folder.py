@@ -1,7 +1,7 @@
 """A site's folder. Nothing is cached, so what its owner changes holds from the next run on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from veilmine._runtime.atomic import atomic_write
-from veilmine.errors import InputError, as_written, warn
+from veilmine.errors import InputError
 from veilmine.federation.store import documents
 from veilmine.federation.store.cards import CARD, Card, Identity, host_and_port
 from veilmine.federation.store.datasets import DATASET, Dataset
@@ -127,15 +127,13 @@ class Folder:
         """Return the file of each shared data set, by its name, whether or not it is damaged."""
         return {path.stem: path for path in sorted((self.path / "datasets").glob("*.json"))}
 
-    def datasets(self) -> dict[str, Dataset]:
-        """Return the shared data sets, and warn of each whose file is damaged."""
-        shared = {}
+    def files(self) -> Iterator[Path | str]:
+        """Yield the site's own files and the data that it shares, which no output may replace."""
+        yield from (self.key_file, self.card_file, self.policy_file, self.log_file)
+        yield from self.path.glob("*/*")
         for name in self.dataset_files():
-            try:
-                shared[name] = self.dataset(name)
-            except InputError as error:
-                warn(as_written(error))
-        return shared
+            with suppress(InputError):
+                yield from self.dataset(name).files
 
     def dataset(self, name: str) -> Dataset:
         path = self.dataset_file(name)

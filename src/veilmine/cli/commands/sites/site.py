@@ -17,13 +17,9 @@ if TYPE_CHECKING:
 
 
 def _files_of(folder: Path) -> Iterator[object]:
-    """A site's own files, and the data that it shares."""
     from veilmine.federation.store.folder import Folder
 
-    own = Folder.open(folder)
-    yield from (own.key_file, own.card_file, own.policy_file, own.log_file, *folder.glob("*/*"))
-    for dataset in own.datasets().values():
-        yield from dataset.files
+    return Folder.open(folder).files()
 
 
 SiteFolder = Annotated[Path, Argument("DIR", "The site's folder.", reads=_files_of)]
