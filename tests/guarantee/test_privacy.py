@@ -27,7 +27,7 @@ def test_a_guarantee_is_plain_json_that_gives_its_value_back():
         stated = privacy.to_dict()
         assert json.loads(json.dumps(stated)) == stated
         assert Privacy.from_dict(stated) == privacy
-    assert "settled" in person.to_dict()["not_covered"][-1]
+    assert "its unit, are public" in person.to_dict()["not_covered"][-1]
     assert listed.to_dict()["not_covered"] == ["The layout.", "The list."]
 
 

@@ -15,7 +15,8 @@ import veilmine as vm
 from tests.io.stores import cells, itemsets, private_cells, survey
 from tests.series.private import read_private
 from veilmine.errors import InputError
-from veilmine.federation.store.datasets import Dataset
+from veilmine.federation.options import ShareSpec
+from veilmine.federation.store.sharing import new_dataset
 from veilmine.io.locations.paths import paths_of, shared_paths
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
@@ -38,7 +39,7 @@ def write(folder, *names, text="a\nx\n"):
 
 
 def shared(data):
-    return Dataset.of("d", data, {}, variable="d", unit=None, allow_exact_counts=False)
+    return new_dataset("d", data, ShareSpec(), allowed=["row"])
 
 
 def test_folders_and_patterns_give_their_data_files_in_order(tmp_path):

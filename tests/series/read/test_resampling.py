@@ -69,7 +69,7 @@ def test_bare_readings_are_filled():
     [
         ({"resample": "15min"}, "invent"),
         ({"resample": 4}, "must be a duration"),
-        ({"fill_gaps": -1}, "number of readings or"),
+        ({"fill_gaps": -1}, "number of readings, such"),
         ({"resample": "2h", "time": False}, "needs timestamps"),
         ({"fill_gaps": 1, "epsilon": 1}, "another window"),
         ({"resample": "5h", "epsilon": 1}, "mix two windows"),

@@ -5,7 +5,6 @@ AIM, the choice looks at earlier answers alone. So it costs no privacy, and work
 """
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -52,11 +51,11 @@ def tied_triples(
     """
     information = pair_information(fits, sizes)
     triples = [each for each in _candidates(sizes, information, rng) if len(each) == 3]
-    ties = [np.median([information[pair] for pair in combinations(each, 2)]) for each in triples]
+    ties = [np.median(information[[a, a, b], [b, c, c]]) for a, b, c in triples]
     return _best(triples, np.array(ties), count)
 
 
-def _best(candidates: list[Clique], worth: Floats, count: int) -> list[Clique]:
+def _best(candidates: Sequence[Clique], worth: Floats, count: int) -> list[Clique]:
     chosen = []
     for _ in range(min(count, len(candidates))):
         chosen.append(best := candidates[int(np.argmax(worth))])
