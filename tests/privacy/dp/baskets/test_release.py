@@ -10,6 +10,8 @@ import pytest
 import veilmine as vm
 from tests.privacy.dp.test_release import assert_private, few_particles  # noqa: F401
 from veilmine.guarantee.budget import Budget, Cost
+from veilmine.itemsets.sets import singles, stack
+from veilmine.privacy.dp.baskets.fit import drawn, raked
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 NAMES = [f"i{n}" for n in range(40)]
@@ -150,3 +152,12 @@ def test_an_item_that_only_small_baskets_hold_is_not_overestimated():
     baskets = [["alone"]] * 3000 + [NAMES[at % 30 :][:6] for at in range(6000)] + [[]] * 6000
     release = vm.learn(baskets, schema=schema_of(["alone", *NAMES]), epsilon=4)
     assert release.probability(["alone"]) == pytest.approx(0.2, rel=0.04)
+
+
+def test_pairs_that_contradict_their_items_do_not_drag_those_down():
+    width, rng = 40, np.random.default_rng(0)
+    sets = stack([singles(np.arange(width)), np.column_stack(np.triu_indices(width, 1))])
+    supports = np.append(np.full(width, 0.1), rng.uniform(0.005, 0.12, len(sets) - width))
+    rows = drawn(sets, supports, 2.0, 0.04, rng)
+    _, fitted = raked(rows, sets, supports, np.full(len(sets), 0.008))
+    assert fitted[:width].mean() == pytest.approx(0.1, abs=0.01)

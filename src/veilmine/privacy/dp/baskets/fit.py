@@ -11,8 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from veilmine._runtime.arrays import Floats, Indexes, Ints
-from veilmine._runtime.compiled import kernel
+from veilmine._runtime.arrays import Floats, Indexes, starts_of
 from veilmine.data.rows import SparseRows
 from veilmine.density.fitted_baskets import TOTAL_WEIGHT, picked, rising
 from veilmine.density.query.expansion import apportion
@@ -21,10 +20,9 @@ from veilmine.itemsets.prefixes.projection import Projection
 # An itemset at the lowest support lies in about so many baskets.
 _HOLDERS = 600
 _FEWEST, _MOST, _MOST_ENTRIES = 1 << 15, 1 << 19, 1 << 23
-_SWEEPS = 80
-# A support gives way by this share of its deviation to spare its baskets a factor of e. With much
-# less, supports that contradict each other keep the sweeps from settling.
-_SLACK = 0.5
+_STEPS = 150
+# A support gives way by this share of its deviation to spare its baskets a factor of e.
+_SLACK = 0.1
 
 
 def drawn(
@@ -51,11 +49,34 @@ def redrawn(
 def raked(
     rows: SparseRows, sets: Indexes, supports: Floats, deviations: Floats
 ) -> tuple[SparseRows, Floats]:
-    """The baskets, reweighted towards these `supports` of the `sets`; and the supports reached."""
-    held, weights = Projection.of_baskets(rows).holders(sets), np.full(len(rows), 1 / len(rows))
-    _rake(*held[:3], supports, _SLACK * deviations, np.zeros(len(sets)), weights, _SWEEPS)
-    whole = apportion(weights, TOTAL_WEIGHT)
-    return rows.reweighted(whole), held.shares(whole)
+    """The baskets, weighted to give the `sets` these supports where they agree; and theirs.
+
+    A basket's weight has one factor for each itemset that it holds. The factors minimise the dual
+    of the most even weights that meet the supports.
+    """
+    from scipy.optimize import minimize
+    from scipy.sparse import csr_array
+
+    holders = Projection.of_baskets(rows).holders(sets)
+    baskets, starts = holders.pairs()[1], starts_of(holders.counts)
+    held = csr_array((np.ones(len(baskets)), baskets, starts), (len(sets), len(rows)))
+    slacks = _SLACK * deviations
+    units = (supports + slacks) ** -0.5  # In these, every factor's curvature is about 1.
+
+    def weights_of(logs: Floats) -> tuple[Floats, float]:
+        scores = logs @ held
+        weights = np.exp(scores - scores.max())
+        return weights / weights.sum(), scores.max() + np.log(weights.sum())
+
+    def dual(scaled: Floats) -> tuple[float, Floats]:
+        weights, normaliser = weights_of(logs := scaled * units)
+        loss = normaliser + logs @ (slacks * logs / 2 - supports)
+        return float(loss), units * (held @ weights + slacks * logs - supports)
+
+    limits = {"maxiter": _STEPS, "ftol": 0}
+    found = minimize(dual, np.zeros(len(sets)), jac=True, method="L-BFGS-B", options=limits)
+    whole = apportion(weights_of(found.x * units)[0], TOTAL_WEIGHT)
+    return rows.reweighted(whole), held @ whole / TOTAL_WEIGHT
 
 
 def _enough(supports: Floats, lowest: float) -> int:
@@ -87,32 +108,3 @@ def _draw_baskets(
     items.append(np.repeat(np.arange(width), draws))
     pairs = np.concatenate(owners), np.concatenate(items)
     return rising(SparseRows.of_pairs(*pairs, width, np.ones(count, np.int64)))
-
-
-@kernel
-def _rake(
-    starts: Ints,
-    stops: Ints,
-    holders: Indexes,
-    supports: Floats,
-    slacks: Floats,
-    logs: Floats,
-    weights: Floats,
-    sweeps: int,
-) -> None:
-    """Iterative proportional fitting, by Newton steps on each itemset's penalised log factor."""
-    for _ in range(sweeps):
-        total = weights.sum()
-        for at in range(len(supports) - 1, -1, -1):
-            own, held = holders[starts[at] : stops[at]], 0.0
-            for row in own:
-                held += weights[row]
-            share = held / total
-            gap = supports[at] - share - slacks[at] * logs[at]
-            step = min(max(gap / (share * (1 - share) + slacks[at]), -0.7), 0.7)
-            logs[at] += step
-            factor = math.exp(step)
-            for row in own:
-                weights[row] *= factor
-            total += held * (factor - 1)
-        weights /= total
