@@ -135,3 +135,19 @@ def test_queries_pass_through_json():
     centres = ((1, -2), (3, 4))
     for query in SizeCounts((24, 48)), Offsets(centres, 5, 6), Shares(centres, levels=False):
         assert msgspec.json.decode(json.dumps(asdict(query)), type=type(query)) == query
+
+
+def test_a_shape_that_no_first_centre_is_near_is_still_found():
+    """Two of the three kinds lie close together, so one centre tends to take both."""
+    kinds = np.zeros((3, 24))
+    kinds[0, 1], kinds[1, 1:3], kinds[2, [1, 9]] = 1, (-0.6, 0.8), (0.7, 0.7)
+    waves = kinds.repeat([250, 200, 150], axis=0) + np.random.default_rng(0).normal(
+        0, 0.02, (600, 24)
+    )
+    whole = np.rint(waves * ONE).astype(np.int32)[:, None]
+    rows = UnitWindows(np.arange(600), np.full(600, 24), whole, np.zeros((600, 1, 2), np.int32))
+    sums = Recorded(rows)
+    sums.sigma = lambda share: 3 / share**0.5
+    for _ in range(12):
+        found = learn_shapes(sums, ShapeParameters(window=24, top=3), 1).shapes
+        assert [each.share for each in found] == pytest.approx([0.42, 0.33, 0.25], abs=0.08)

@@ -79,7 +79,7 @@ class CentreSearch:
         for step, gain in enumerate([1.0, *np.linspace(*_GAINS, STEPS - 1)]):
             doubt = self._step(share * (1 - _MEAN_SHARE) / STEPS, gain)
             if step < STEPS // 2:
-                self._restart_empty(doubt)
+                self._restart_empty(doubt, spare=count - (top or count))
             elif top is not None and len(self._means) > top:
                 self._join(min(self._pairs(), key=self._loss))
             elif top is None and step < STEPS - 2:
@@ -142,9 +142,12 @@ class CentreSearch:
         drawn -= drawn.mean(axis=0) * (count > 1)
         return np.asarray(drawn / np.sqrt((drawn**2).sum(axis=(1, 2), keepdims=True)))
 
-    def _restart_empty(self, doubt: float) -> None:
-        """Put each centre that plainly has few windows beside the one that has most."""
-        for empty in np.flatnonzero(self._weights + doubt < 0.1 * self._weights.mean()):
+    def _restart_empty(self, doubt: float, spare: int) -> None:
+        """Move centres with few windows beside the fullest. Only a `spare` one may be in doubt."""
+        plain = self._weights + doubt < 0.1 * self._weights.mean()
+        weakest = np.argsort(self._weights)[:spare]
+        plain[weakest] |= self._weights[weakest] < 0.12 * self._weights.max()
+        for empty in np.flatnonzero(plain):
             full = self._weights.argmax()
             nudge = 0.05 * self._offset * self._directions(1)[0]
             for waves in self._means, self._curves.waves:
