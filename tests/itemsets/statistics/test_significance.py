@@ -69,6 +69,12 @@ def test_pruned_significant_rules_beat_their_simpler_rules_beyond_chance():
     assert [rule.antecedents for rule in kept] == [("cause=y",), ("echo=y",)]
 
 
+def test_an_idle_item_pads_neither_side_of_a_productive_rule():
+    kept = vm.association_rules(table(0), prune=True, significant=True, **SEARCH)
+    items = {item for rule in kept for item in rule.antecedents + rule.consequents}
+    assert {item.partition("=")[0] for item in items} == {"cause", "echo", "outcome"}
+
+
 def test_an_interaction_is_productive():
     rng = np.random.default_rng(0)
     a, b = rng.random((2, 3000)) < 0.5

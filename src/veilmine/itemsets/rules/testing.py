@@ -1,4 +1,4 @@
-"""Testing mined rules: does the risk differ, and does each item of the antecedent add to that?"""
+"""Testing mined rules: does the risk differ, and does each of a rule's items add to that?"""
 
 from dataclasses import dataclass, replace
 
@@ -61,13 +61,13 @@ class RuleTests(PatternFigures):
         return np.nan_to_num(found, nan=1.0)
 
     def _against_simpler(self, rules: Ints, lower: Flags) -> Floats:
-        """The largest p-value of an antecedent's item, among the rows that hold its other items."""
+        """The largest p-value of an item, among the rows that hold the others of its side."""
         table, largest = self.table, np.zeros(len(rules))
-        antecedents = table.sets[rules[:, 1]]
-        several = (antecedents[:, 1:2] != PAD).any(axis=1, keepdims=True)
-        owners, places = np.nonzero((antecedents != PAD) & several)
-        items = antecedents[owners, places].astype(np.int64)
-        simpler = [table.without(rules[owners, side], items) for side in (0, 1)]
-        groups = np.column_stack([rules[owners, :2], *simpler])
-        np.maximum.at(largest, owners, self.p_values(groups, lower[owners]))
+        for side in (1, 2):
+            sets = table.sets[rules[:, side]]
+            several = (sets[:, 1:2] != PAD).any(axis=1, keepdims=True)
+            owners, places = np.nonzero((sets != PAD) & several)
+            own, items = rules[owners][:, [0, side]], sets[owners, places].astype(np.int64)
+            groups = np.column_stack([own, *(table.without(each, items) for each in own.T)])
+            np.maximum.at(largest, owners, self.p_values(groups, lower[owners]))
         return largest
