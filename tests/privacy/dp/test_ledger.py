@@ -202,7 +202,7 @@ def test_a_private_schema_is_kept_if_it_cannot_be_written(veilmine, ledger, monk
     def full(path):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("veilmine._runtime.atomic.atomic_write", full)
+    monkeypatch.setattr("veilmine.cli.commands.schema.atomic_write", full)
     veilmine("schema t.csv --privacy-unit row --epsilon 9 -o found.json", code=2)
     (kept,) = Path().glob("veilmine-kept-*")
     assert json.loads(kept.read_text())["guarantee"]["epsilon"] == 9
