@@ -10,8 +10,6 @@ import pytest
 import veilmine as vm
 from tests.privacy.dp.test_release import assert_private, few_particles  # noqa: F401
 from veilmine.guarantee.budget import Budget, Cost
-from veilmine.itemsets.sets import singles, stack
-from veilmine.privacy.dp.baskets.fit import drawn, raked
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 
 NAMES = [f"i{n}" for n in range(40)]
@@ -154,10 +152,14 @@ def test_an_item_that_only_small_baskets_hold_is_not_overestimated():
     assert release.probability(["alone"]) == pytest.approx(0.2, rel=0.04)
 
 
-def test_pairs_that_contradict_their_items_do_not_drag_those_down():
-    width, rng = 40, np.random.default_rng(0)
-    sets = stack([singles(np.arange(width)), np.column_stack(np.triu_indices(width, 1))])
-    supports = np.append(np.full(width, 0.1), rng.uniform(0.005, 0.12, len(sets) - width))
-    rows = drawn(sets, supports, 2.0, 0.04, rng)
-    _, fitted = raked(rows, sets, supports, np.full(len(sets), 0.008))
-    assert fitted[:width].mean() == pytest.approx(0.1, abs=0.01)
+def test_a_bundle_of_many_items_is_fitted_whole():
+    """Its 2**16 frequent parts must not each get baskets of their own."""
+    rng, panel = np.random.default_rng(0), NAMES[:16]
+    others = rng.choice(NAMES[16:], (20_000, 1)).tolist()
+    baskets = [own + panel * (at % 10 == 0) for at, own in enumerate(others)]
+    release = vm.learn(baskets, schema=SCHEMA, epsilon=1)
+    for items in (panel[:1], panel[:2], panel[5:8]):
+        answer = release.query(items)
+        assert answer.probability == pytest.approx(0.1, abs=0.04)
+        assert answer.low < 0.1 < answer.high
+    assert release.probability(panel) > 0.03

@@ -29,6 +29,7 @@ from veilmine.privacy.dp.baskets.search import LevelSearch
 from veilmine.privacy.dp.noisy_sums import Sums
 
 MAX_MEASURED = 30_000
+_MOST_HELD = 128  # Of the measured itemsets, by an average basket.
 DEFAULT_SUPPORT = 0.005
 MAX_LENGTH, MAX_PAIRS, MAX_LONGER = 8, 250_000, 20_000
 
@@ -37,6 +38,7 @@ _BASKETS, _ITEMS, _ITEMS_AGAIN, _TARGET_AGAIN = 0.02, 0.08, 0.08, 0.6
 _PAIRS, _TRIPLES, _LONGER = 0.24, 0.15, 0.1
 # By default, look no lower than this many deviations of the noise that the whole budget buys.
 _DEVIATIONS = 15
+_DROWNED = 45  # A level with so many times that noise ends the search.
 
 
 class PrivateBaskets(NamedTuple):
@@ -105,7 +107,9 @@ def _count_longer(search: LevelSearch) -> None:
     levels, lowest = search.levels, search.lowest
     search.count_again([levels[0].upper(2.5) >= lowest], _ITEMS_AGAIN)
     for length in range(2, MAX_LENGTH + 2):
-        most = MAX_PAIRS if length == 2 else MAX_LONGER if length <= MAX_LENGTH else 0
+        noise = math.sqrt(np.median(search.counter.of(levels[-1].sets).noise))
+        goes_on = length <= MAX_LENGTH and noise <= _DROWNED * search.counter.sums.sigma(1.0)
+        most = MAX_PAIRS if length == 2 else MAX_LONGER if goes_on else 0
         level, skipped = search.candidates(length, most)
         search.skipped = max(search.skipped, skipped)
         if not len(level.sets):
@@ -145,7 +149,8 @@ def fitted_density(
     domain: Domain, measured: MeasuredItemsets, rows: SparseRows, settings: Settings, baskets: float
 ) -> Density:
     """The density of so many `baskets`, from synthetic `rows` that are fitted to the supports."""
-    rows, supports = raked(rows, measured.sets, measured.supports, measured.noise)
+    deviations = np.hypot(measured.noise, measured.doubts)
+    rows, supports = raked(rows, measured.sets, measured.supports, deviations)
     fitted = replace(measured, supports=supports)
     density = grow(domain, LocalCounts(rows), settings, rows=baskets, evidence=len(rows))
     return replace(density, fitted_baskets=rows, uncertainty=fitted)
@@ -158,11 +163,16 @@ def _measured(search: LevelSearch, columns: Ints, max_rows: int) -> MeasuredItem
     numbers[columns] = np.arange(len(columns))
     parts = [(items, columns)]
     ceiling, room = max(search.lowest, search.skipped), MAX_MEASURED
+    held = _MOST_HELD * search.counter.units
     for level in longer:
         # One that is rare where its subsets predict otherwise must be held down.
         reach = np.maximum(level.upper(1), 2 * level.predicted())
         near = np.flatnonzero((reach >= search.lowest / 2) & (numbers[level.sets] >= 0).all(axis=1))
         near = near[np.argsort(-reach[near], stable=True)][: room // 2]
+        # A large bundle has very many common parts, which the shorter ones already imply.
+        near = near[np.argsort(level.predicted()[near], stable=True)]
+        near = near[level.counts[near].cumsum() <= held / 2]
+        held -= level.counts[near].sum()
         ceiling = max(ceiling, float(np.delete(level.upper(1), near).max(initial=0)))
         parts.append((level, near))
         room -= len(near)
