@@ -9,12 +9,15 @@ from veilmine.cli.main import run
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.density.uncertainty.noisy_marginals import Axis
+from veilmine.federation.demo import local_sites
+from veilmine.federation.runs import pooled_sums
 from veilmine.federation.runs.participant import SiteParticipant
 from veilmine.io.options import ReadOptions
 from veilmine.privacy import releases
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
 
 COLUMNS = ["smoker", "diagnosis", "readmitted"]
+ROW = '{"who": "p", "ward": "a", "age": 1}\n'
 
 
 def supports(model):
@@ -51,6 +54,42 @@ def test_a_column_that_is_not_shared_is_not_released(share, schema):
     with pytest.raises(vm.RefusedError, match="does not share 'smoker'"):
         sites[0].learn("rows", schema=schema, epsilon=1)
     assert not any(site.describe()["datasets"][0]["epsilon_spent"] for site in sites)
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "others", "columns"),
+    [
+        ("r.csv", "who,ward,age\np,a,1\n", ["who,ward,age\n"], ()),
+        ("r.jsonl", ROW, ["", '{"who": "x", "age": 1, "hiv": 1}\n' * 20 + ROW], ["ward", "age"]),
+    ],
+)
+def test_no_row_has_a_say_in_a_proposal(tmp_path, monkeypatch, name, usual, others, columns):
+    def refuse(folder, shared, run, request, spec):
+        raise vm.RefusedError(repr(request))
+
+    monkeypatch.setattr(pooled_sums, "session", refuse)
+    site, proposals = local_sites(tmp_path, ["ann", "bob", "cyd"])[0], set()
+    (file := tmp_path / name).write_text(usual)
+    site.share("rows", file, person="who")
+    for text in (usual, *others):
+        file.write_text(text)
+        with pytest.raises(vm.RefusedError, match=r"columns=\('ward', 'age'\)") as proposed:
+            site.learn("rows", epsilon=1, columns=columns)
+        proposals.add(str(proposed.value))
+        if columns:
+            with pytest.raises(vm.InputError, match="no header, and sites agree"):
+                site.learn("rows", epsilon=1)
+    assert len(proposals) == 1
+
+
+def test_sites_confirm_a_list_on_rows_with_no_header(serve):
+    sites = serve(3)
+    for site in sites:
+        rare = '{"who": "x", "hiv": 1}\n' * 20
+        (file := site.card.with_name("r.jsonl")).write_text(rare + ROW * 2000)
+        site.share("rows", file, privacy_unit="row")
+    (rule,) = sites[0].confirm("rows", ["age=1 -> ward=a"], epsilon=1).to_dict()["rules"]
+    assert rule["support"] > 0.95
 
 
 @pytest.mark.slow

@@ -24,7 +24,6 @@ from veilmine.federation.runs.session import Session, session
 from veilmine.federation.runs.shared_rows import SharedRows
 from veilmine.federation.store.account import Noise, SiteSpending
 from veilmine.federation.store.folder import Folder
-from veilmine.federation.store.sharing import own_columns
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.output.result import Result
 from veilmine.io.output.writing import json_text
@@ -80,9 +79,8 @@ class FederatedRun:
         shared = self.shared
         if self._data == "series":
             return PooledSums(self, SeriesSource((), shared.series_options(), shared.series_unit))
-        own = own_columns(shared) if shared.kind == "table" and shared.holds_rows else []
-        columns = [*filter(shared.shares, dict.fromkeys(map(shared.local_names.agreed, own)))]
-        return PooledSums(self, SharedRows(shared, columns).private())
+        rows = SharedRows(shared)
+        return PooledSums(self, rows.declared() if self._noise else rows.blank())
 
     def __exit__(self, *ending: Any) -> None:
         self._stack.__exit__(*ending)

@@ -68,6 +68,17 @@ class SharedRows:
         """Return the columns with no row, on which a private run's questions are checked."""
         return replace(self.private(), data=())
 
+    def declared(self) -> Source:
+        """Return the shared names of any header, with no row: all that a run may propose."""
+        dataset, blank = self.dataset, self.blank()
+        if dataset.kind != "table" or (layout := self._reader().layout).unnamed:
+            return blank
+        names = [
+            *filter(dataset.shares, dict.fromkeys(map(dataset.local_names.agreed, layout.names)))
+        ]
+        header = pa.table(dict.fromkeys([*names, *filter(None, [blank.person])], text_array([])))
+        return replace(blank, data=header, options=replace(blank.options, columns=names))
+
     def private(self, layout: Layout | None = None) -> Source:
         """Return the rows by a settled `layout`, or else by what is declared of it."""
 

@@ -131,20 +131,6 @@ def with_kind_and_unit(dataset: Dataset, allowed: Sequence[str], stated: str | N
     return msgspec.structs.replace(dataset, kind=kind, privacy_unit=unit, holds_rows=bool(files))
 
 
-def own_columns(dataset: Dataset) -> list[str]:
-    """Return a table's shared columns as its files name them, for a run that this site starts.
-
-    Where there is no header, they are the keys that ten of the first rows have.
-    """
-    layout = declare(dataset.paths(), dataset.read_options(), dataset.person).layout
-    if not layout.unnamed:
-        return list(layout.names)
-    if (first := _first_rows(dataset, dataset.paths())) is None:
-        return []
-    names = (name for name in first.schema.names if not find_name(name, [dataset.person or ""]))
-    return [name for name in names if pc.count(first[name]).as_py() >= min(10, len(first))]
-
-
 def _check_reading(dataset: Dataset) -> None:
     """Refuse files that every private run would misread, and say what noisy votes may miss.
 
@@ -162,9 +148,12 @@ def _check_reading(dataset: Dataset) -> None:
 
 def _row_flags(dataset: Dataset, files: Sequence[str]) -> list[str]:
     options = dataset.read_options()
-    if dataset.kind == "table" and (names := own_columns(dataset)):
-        options = replace(options, columns=names, drop=())
     reader = declare(files, options, dataset.person)
+    if reader.layout.unnamed and (first := _first_rows(dataset, files)):
+        names = [name for name in first.schema.names if 2 * first[name].null_count <= len(first)]
+        if not (names := [name for name in names if not find_name(name, [dataset.person or ""])]):
+            return []
+        reader = declare(files, replace(options, columns=names, drop=()), dataset.person)
     voted = settle(reader.layout, reader.votes().astype(np.float64), _STRAY_CELLS)
     unseen = voted.form in ("matrix", "joined") and voted.units < _FEW_VOTERS / 4
     if unseen and not dataset.allow_exact_counts:

@@ -118,6 +118,11 @@ class ReadKeys(View[Source, OwnedRows]):
 
 def find_columns(sums: Sums[Source], choice: ReadOptions, allowance: Allowance) -> list[str]:
     """The columns of rows that have no header: a schema's, and the keys that many rows have."""
+    if not ReadKeys().fits(sums.source):
+        raise InputError(
+            "The rows have no header, and sites agree on the columns before any is read. Name "
+            "them in `--columns` or a `--schema`."
+        )
     passed = allowance.select(sums.view(ReadKeys()), NewItems(()), KEY_SHARE, KEY_DELTA)
     if not (found := distinct_spellings(dict.fromkeys(passed.keys, 0) | {**(passed.counts or {})})):
         raise InputError(
