@@ -10,7 +10,8 @@ import pytest
 import veilmine as vm
 from tests.federation.network import TIMEOUT, Network
 from tests.io.private import CodedRows
-from veilmine.data.domain import Domain
+from veilmine.data.binning import Bins
+from veilmine.data.domain import Column, Domain
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.density.uncertainty.noisy_marginals import Axis
@@ -24,7 +25,10 @@ from veilmine.federation.runs.portable import plain
 from veilmine.federation.store.folder import Folder
 from veilmine.io.layout.layout import ColumnLayout, Layout
 from veilmine.io.options import ReadOptions
+from veilmine.itemsets.confirmation.exact import ListedTerms, TermTotals
+from veilmine.itemsets.confirmation.pattern_list import read_patterns
 from veilmine.privacy.dp.baskets.queries import AsLog, HeldHistogram, UnitCount
+from veilmine.privacy.dp.bounded_rows import Coded
 from veilmine.privacy.dp.look.reading import ReadCells
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
@@ -151,6 +155,27 @@ def test_a_question_that_noise_would_not_cover_is_refused(tmp_path, view, query,
     with pytest.raises(vm.RefusedError, match=cause):
         run.total(messages.Question((plain(view),), plain(query), 0.5))
     assert run.vectors_of("bob") == run.charges_of("bob") == 0
+
+
+def coded(column):
+    return [ReadCells(LAYOUT, None, 1), Coded(Domain((column, DOMAIN.columns[1])))], PAIR
+
+
+@pytest.mark.parametrize(
+    ("views", "query"),
+    [
+        ([ListedTerms.of(read_patterns(["a=x -> b=u"]), None)], TermTotals()),
+        coded(Column("a", ("x", "y", "z"), closed=True)),
+        coded(Column("a", bins=replace(Bins.even([1, 2], 0, 3, whole=True), edges=(2.0, 1.0)))),
+    ],
+    ids=["an exact view", "no code for other values", "edges out of order"],
+)
+def test_a_later_view_is_refused_before_it_meets_a_row(tmp_path, views, query):
+    for name, rows in {"none": "", "one": "w,u\n"}.items():
+        run = Run(tmp_path / name, [ROWS[0], "a,b\n" + rows, ROWS[2]], honest=False)
+        run.ask(1e-6)
+        with pytest.raises(vm.RefusedError, match=r"bob declined\. ann sent a view"):
+            run.total(messages.Question(tuple(map(plain, views)), plain(query), 1e-6))
 
 
 def test_an_itemset_of_an_unknown_item_is_refused(tmp_path):

@@ -7,7 +7,9 @@ from veilmine.data.schema.domain import public_domain
 from veilmine.errors import InputError
 from veilmine.federation.options import ShareSpec
 from veilmine.federation.runs.shared_rows import SharedRows
+from veilmine.federation.store.policy import PolicyError
 from veilmine.federation.store.sharing import new_dataset
+from veilmine.guarantee.provenance import Period
 from veilmine.io.options import ReadOptions
 
 
@@ -31,10 +33,33 @@ def read(dataset, schema):
 
 
 @pytest.mark.parametrize("guess", [("ada", "copd"), ("ada", "flu")], ids=["right", "wrong"])
-def test_a_run_cannot_test_for_a_row_by_asking_for_it_as_columns(shared, guess):
-    dataset = shared("name,diagnosis\nbo,flu\nada,copd\ncy,flu\n")
+@pytest.mark.parametrize("then", ["name,diagnosis\n", ""], ids=["header", "empty when shared"])
+def test_a_run_cannot_test_for_a_row_by_asking_for_it_as_columns(shared, tmp_path, guess, then):
+    dataset = shared(then, privacy_unit="row")
+    (tmp_path / "rows.csv").write_text("name,diagnosis\nbo,flu\nada,copd\ncy,flu\n")
+    assert read(dataset, schema_of("diagnosis")).weights.sum() == 3
     with pytest.raises(InputError, match="'ada'"):
         read(dataset, schema_of(*guess))
+
+
+def test_a_run_cannot_move_a_basket_to_another_period(shared):
+    lines = "order,day,item\n1,2024-01-31,tea\n1,2024-02-01,jam\n"
+    dataset = shared(lines, basket_id="order", item="item", privacy_unit="basket")
+    schema = schema_of("item") | {"missingValues": ["2024-01-31"]}
+    months = map(Period.parse, ["day=2024-01,2024-02", "day=2024-02,2024-03"])
+    sources = (SharedRows(dataset, (), schema, month).private() for month in months)
+    assert [sum(map(len, each.data)) for each in sources] == [1, 0]
+
+
+def test_a_refusal_does_not_tell_whether_an_empty_file_has_gained_a_row(shared, tmp_path):
+    dataset, said = shared(""), set()
+    for text in ("", "ward\na\n"):
+        (tmp_path / "rows.csv").write_text(text)
+        with pytest.raises(PolicyError) as refusal:
+            dataset.check_kind("table")
+            dataset.check_unit("row")
+        said.add(str(refusal.value))
+    assert len(said) == 1
 
 
 def test_a_run_cannot_read_whole_lines_past_a_dropped_column(shared):

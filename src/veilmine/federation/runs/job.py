@@ -11,7 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from veilmine.data.sums import KeyQuery, Source, SumQuery, View, suits
+from veilmine.data.sums import Bounded, KeyQuery, Source, SumQuery, View, suits
 from veilmine.federation.protocol.masking import Words
 from veilmine.federation.protocol.messages import Join, Plain, ProtocolError, Question, RunRequest
 from veilmine.federation.runs.portable import typed
@@ -183,6 +183,12 @@ class NoisyJob(Job):
 
     def share_noise(self, shared: SharedNoise) -> None:
         self.spending.shared = shared
+
+    def _check_view(self, view: View[Any, Any], units: object) -> None:
+        """An exact run's view bounds no unit, and its errors would tell of the rows."""
+        super()._check_view(view, units)
+        if isinstance(units, Source) and not isinstance(view.apply(self._shared.blank()), Bounded):
+            raise ProtocolError("a view that no noise could hide")
 
     def _asked(self, question: Question, base: Any) -> tuple[LocalSums[Any], Any]:
         shares = [*self._shares, (question.share, question.delta_share or 0.0)]

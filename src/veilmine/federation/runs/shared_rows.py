@@ -110,7 +110,9 @@ class SharedRows:
 
     @cached_property
     def _options(self) -> ReadOptions:
-        own, missing = self.dataset.read_options(), with_missing(ReadOptions(schema=self.schema))
+        own = self.dataset.read_options()
+        # A run that called a basket's first date missing would move it to a later period.
+        missing = with_missing(ReadOptions(schema=None if own.item else self.schema))
         period = self.period and self.dataset.own_period(self.period)
         return replace(own, missing=[*own.missing, *missing.missing], period=period)
 

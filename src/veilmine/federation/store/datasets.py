@@ -27,6 +27,7 @@ _HEADER_BYTES = 256  # Unrelated files that have no row yet may well be equal.
 _OWNERS = {"value", "time", "series_id", "date_order", "timezone", "person", "privacy_unit", "item"}
 """The options of a run that only check what the owner has said."""
 _KINDS = {"table": "a table", "baskets": "baskets", "series": "series", "events": "events"}
+_WERE_EMPTY = "Its files were empty when they were shared. Its owner can share them again."
 _TO_SHARE = {
     "table": "To share a table, give 'veilmine site share' --privacy-unit row or --person.",
     "series": "To share series, give 'veilmine site share' --value, and any --series-id.",
@@ -95,8 +96,11 @@ class Dataset(Record, frozen=True):
     def check_kind(self, data: str) -> None:
         """Refuse a partner's run on another kind of data than this is."""
         if (self.kind or (None if self.files_with_rows(ReadOptions()) else data)) != data:
-            own = _KINDS[self.kind] if self.kind else "files that were empty then"
-            raise PolicyError(f"It shares {own}, and the run is on {_KINDS[data]}.")
+            raise PolicyError(
+                f"It shares {_KINDS[self.kind]}, and the run is on {_KINDS[data]}."
+                if self.kind
+                else _WERE_EMPTY
+            )
 
     def check_unit(self, unit: str) -> None:
         """Refuse a private run that would protect something else than the owner has said."""
@@ -105,7 +109,7 @@ class Dataset(Record, frozen=True):
                 f"Its owner protects one {self.privacy_unit}, and this run one {unit}. All must "
                 "agree, by --person or --privacy-unit in 'veilmine site share'."
                 if self.privacy_unit
-                else "Its files were empty when they were shared. Its owner can share them again."
+                else _WERE_EMPTY
             )
 
     @property
@@ -175,7 +179,9 @@ class Dataset(Record, frozen=True):
         for key in ("columns", "drop"):
             names = as_texts(own.get(key))
             own[key] = [name for name in names if not find_name(name, [self.person or ""])]
-        return ReadOptions(**own, header_names=None if self.holds_baskets else self.header or None)
+        # A run chooses a table's columns, so those may never mark its header.
+        marking = self.header if self.kind == "table" else self.header or None
+        return ReadOptions(**own, header_names=marking)
 
     def files_with_rows(self, options: ReadOptions) -> list[str]:
         """Return the files that are not empty: a site that has nothing yet may take part."""

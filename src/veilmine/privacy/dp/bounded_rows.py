@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Ints, starts_of
-from veilmine.data.domain import MAX_COLUMNS, Domain
+from veilmine.data.domain import MAX_COLUMNS, OTHER, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.rows import DenseRows, Rows
 from veilmine.data.schema.cells import respelled
@@ -57,7 +57,13 @@ class Coded(View[OwnedRows, Rows]):
         if not isinstance(tally, TableTally):
             return domain.baskets and 0 < len(domain) <= MAX_CELLS
         known = not domain.baskets and {*domain.names} <= {*tally.names}
-        return known and 0 < len(domain) <= MAX_COLUMNS and max(domain.sizes) < 1 << 16
+        # Without a code for other values, the first row to have one would raise an error.
+        sound = all(
+            (OTHER in each.categories or not (each.closed or each.pooled))
+            and are_rising(each.bins.edges if each.bins else ())
+            for each in domain.columns
+        )
+        return known and sound and 0 < len(domain) <= MAX_COLUMNS and max(domain.sizes) < 1 << 16
 
     def apply(self, units: OwnedRows) -> Rows:
         rows = encode(units.tally, self.domain)
@@ -69,6 +75,11 @@ class Coded(View[OwnedRows, Rows]):
         starts, items = (own := picked(rows, order)).starts, own.items
         weights, persons = rows.weights[order], units.units[order]
         return OwnedBaskets(starts, items, rows.width, weights, persons, units.person_weight)
+
+
+def are_rising(edges: Sequence[float]) -> bool:
+    """Whether edges may be searched. Out of order, one row could move the bin of the next."""
+    return bool(np.all(np.diff([-np.inf, *edges]) > 0))
 
 
 def bounded_cells(

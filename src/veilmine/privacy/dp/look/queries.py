@@ -22,7 +22,7 @@ from veilmine.io.labels import one_spelling, places_in_any_case
 from veilmine.io.readers.objects import texts_of
 from veilmine.io.times.scales import Scale
 from veilmine.privacy.dp.baskets.queries import WHOLE, scaled_down
-from veilmine.privacy.dp.bounded_rows import OwnedRows
+from veilmine.privacy.dp.bounded_rows import OwnedRows, are_rising
 
 MOST_KEYS = 1_000
 """Of one person's values, or one basket's items, so many take part: the first as text."""
@@ -182,8 +182,7 @@ class CellCounts(SumQuery[OwnedRows]):
         return math.nextafter(math.sqrt(len(self.columns)), math.inf)
 
     def fits(self, rows: OwnedRows) -> bool:
-        # Searching edges out of order could let one row move the class of the next.
-        rising = all(np.all(np.diff([-np.inf, *each.edges]) > 0) for each in self.columns)
+        rising = all(are_rising(each.edges) for each in self.columns)
         small = sum(each.size for each in self.columns) <= MAX_CELLS
         return rising and small and _has_columns(rows, self.columns)
 
