@@ -81,7 +81,7 @@ def plain_numbers(texts: pa.Array, mark: str | None) -> pa.Array:
         return pc.replace_with_mask(
             texts, arrow_numbers(grouped.view(np.uint8)).cast(pa.bool_()), respelled
         )
-    if mark == "." and not matches(texts, f"\\d{_GROUPING[mark]}").any():
+    if mark == "." and not matches(texts, rf"(?:\d|{SYMBOLS}){_GROUPING[mark]}").any():
         return texts
     plain = pc.replace_substring(pc.replace_substring_regex(texts, _GROUPING[mark], ""), mark, ".")
     return pc.if_else(pc.match_substring_regex(texts, MARKED_NUMBER[mark]), plain, texts)

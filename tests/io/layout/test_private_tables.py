@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from veilmine.errors import InputError
 from veilmine.io.cells import text_array
 from veilmine.io.csv.blocks import Block
 from veilmine.io.csv.records import record_cells, split, whole_records
+from veilmine.io.numbers import plain_numbers
 
 
 def cells(data, expected="ab", **options):
@@ -89,3 +92,18 @@ def test_what_a_csv_writer_wrote_is_read_back(rows):
         private=True,
     )
     assert [row for part in found for row in split(part.texts, ",").to_pylist()] == rows
+
+
+@pytest.mark.parametrize("other", ["\u03b1", "a\n\u0301"])
+@pytest.mark.parametrize("usual", ["\u304b\u3099", "\u212b", "caf\xe9"])
+def test_no_row_of_a_json_array_respells_another(tmp_path, usual, other):
+    for more in ([], [{"a": other}]):
+        (file := tmp_path / "rows.json").write_text(json.dumps([{"a": usual}, *more]))
+        assert cells(file, "a")[0] == (unicodedata.normalize("NFC", usual),)
+
+
+@pytest.mark.parametrize("mark", [None, ".", ","])
+def test_no_number_respells_another(mark):
+    texts = ["€ 5", "5 €", "$ 1.5", "7", "1,234", "1.234", "1 234", "a b"]
+    alone = [plain_numbers(text_array([each]), mark)[0].as_py() for each in texts]
+    assert plain_numbers(text_array(texts), mark).to_pylist() == alone

@@ -18,17 +18,26 @@ from veilmine.io.readers.objects import canonical_number
 AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 AS_ITEMS = json.JSONDecoder(parse_int=str, parse_float=canonical_number, parse_constant=str)
 """Decodes baskets, in which `1` and `1.0` are one item."""
+# A whole array is one text, so a row that fails this must be one that composing leaves alone.
+_MAY_COMPOSE = re.compile(r"\\u(?!0[0-2]..[\0-\u02ff])")
 
 
 def json_value(line: str, decoder: json.JSONDecoder = AS_WRITTEN) -> Any:
     """The value of a JSON line, with numbers as written; None if the line is broken."""
     try:
         value = decoder.decode(line)
-        if "\\u03" in line:  # An escaped accent joins its letter, as a written one has.
-            return json.loads(unicodedata.normalize("NFC", json.dumps(value, ensure_ascii=False)))
-        return value
+        return _composed(value) if "\\u" in line and _MAY_COMPOSE.search(line) else value
     except (ValueError, RecursionError):
         return None
+
+
+def _composed(value: Any) -> Any:
+    """The value with each escaped accent joined to its letter, as a written one is."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, dict):
+        return {_composed(key): _composed(each) for key, each in value.items()}
+    return list(map(_composed, value)) if isinstance(value, list) else value
 
 
 def json_values(
