@@ -142,3 +142,9 @@ def test_no_line_of_an_spmf_file_stops_a_private_run(tmp_path):
     assert vm.find_sequences(path, epsilon=2, max_len=2)[0].steps == ("1", "2")
     with pytest.raises(vm.InputError, match="person"):
         vm.find_sequences(path.rename(tmp_path / "log.csv"), epsilon=2)
+
+
+@pytest.mark.parametrize("odd", [None, "ab", [np.array(1), {"a": 1}]])
+def test_no_person_in_a_list_stops_a_private_run(odd):
+    (found,) = vm.find_sequences([odd, *[["a", "b"]] * 3000], epsilon=2, min_support=0.5)
+    assert found.steps == ("a", "b")

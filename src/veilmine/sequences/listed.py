@@ -13,7 +13,7 @@ from veilmine.io.cells import text_array
 from veilmine.io.locations.formats import TABLE_FORMATS, format_of
 from veilmine.io.locations.paths import check_readable, paths_of, source_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.objects import any_text, is_collection
+from veilmine.io.readers.objects import any_names, any_text, is_basket
 from veilmine.io.source import table_file
 
 COLUMNS = "person", "time", "item"
@@ -26,8 +26,9 @@ def listed_events(data: Any, options: ReadOptions, *, private: bool) -> pa.Table
     """A table of `COLUMNS`. A step's time is its place, from 1, unless the file states it."""
     if paths := paths_of(data):
         people: Iterable[_Steps] = (own for path in paths for own in _spmf(path, options, private))
-    elif isinstance(data, list | tuple) and all(isinstance(own, list | tuple) for own in data):
-        people = (enumerate(map(_step, own), 1) for own in data)
+    elif isinstance(data, list | tuple) and (any if private and data else all)(map(_is_list, data)):
+        # No person may stop a private run, so there any other element is one with no event.
+        people = (enumerate(map(_step, own if _is_list(own) else ()), 1) for own in data)
     else:
         raise InputError(_NAME_THEM)
     rows = [
@@ -41,9 +42,12 @@ def listed_events(data: Any, options: ReadOptions, *, private: bool) -> pa.Table
     return pa.Table.from_arrays([*numbers, text_array(items)], names=list(COLUMNS))
 
 
+def _is_list(person: object) -> bool:
+    return isinstance(person, list | tuple)
+
+
 def _step(events: Any) -> list[str]:
-    several = is_collection(events) and not isinstance(events, Mapping)
-    return [*map(any_text, events if several else [events])]
+    return any_names(events) if is_basket(events) else [any_text(events)]
 
 
 def _spmf(path: str, options: ReadOptions, private: bool) -> Iterator[_Steps]:
