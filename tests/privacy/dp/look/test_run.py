@@ -231,3 +231,11 @@ def test_rows_with_no_common_key_stop_the_run_and_name_none():
     with pytest.raises(InputError, match="no key is common enough") as error:
         vm.learn([{f"secret{n}": 1} for n in range(500)], epsilon=1, privacy_unit="row")
     assert "secret" not in str(error.value)
+
+
+def test_too_many_columns_to_adjust_for_cost_nothing(tmp_path):
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=2, delta=1e-9)
+    asked = {"target": "ward", "adjust": ["grade", "cost", "seen", "visit"], "ledger": ledger}
+    with pytest.raises(InputError, match="3 columns at most"):
+        vm.learn(VISITS, epsilon=1, person="patient", **asked)
+    assert ledger.describe()["charges"] == []

@@ -29,6 +29,7 @@ from veilmine.privacy.dp.look.items import find_items, more_items, mostly_unlist
 from veilmine.privacy.dp.look.reading import find_columns, open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.table import Draft, TableLook
 from veilmine.privacy.dp.noisy_sums import Sums
+from veilmine.privacy.dp.tables.outcome import MAX_ADJUSTED
 
 MAX_COLUMNS = 200
 _CONDITION = re.compile(r"^(?:([<>!]?=|[<>])\s*(.*))?")
@@ -137,6 +138,8 @@ def _look_at_table(
     target = _target_of(asked.target, names)
     book = asked.code_book or (reader.code_book if isinstance(reader, HeldReader) else {})
     strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
+    if target and len({*strata} - {target}) > MAX_ADJUSTED:
+        raise InputError(f"With `--epsilon`, `--adjust` takes {MAX_ADJUSTED} columns at most.")
     # This refuses a bad cut before anything is charged.
     declared = [
         declared_column(each.field, asked.bins) for each in _drafts(reader.layout, asked, {})
