@@ -100,3 +100,19 @@ def test_figures_that_rest_on_several_units_protect_the_weakest():
     assert composed(patient, private(1)).rho == pytest.approx(private(1).rho + 4 * patient.rho)
     shared = replace(private(), noise="shared", max_colluders=1)
     assert "no two sites" in composed(private(), shared).summary
+
+
+@pytest.mark.parametrize(("first", "then"), [("mdy", None), (None, "mdy"), ("dmy", "mdy")])
+def test_periods_in_two_orders_of_dates_add_up(tmp_path, first, then):
+    """01.02.2024 lies in January with the month first, and otherwise in February."""
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=1, delta=1e-9)
+
+    def pay(months, order):
+        period = replace(Period.parse(f"day={months}"), order=order)
+        Spending(Budget(1), unit=Unit("row"), purpose="", ledger=ledger, period=period).pay()
+
+    pay("2024-01,2024-02", first)
+    with pytest.raises(vm.RefusedError):
+        pay("2024-02,2024-03", then)
+    assert ledger.describe(period="day=2024-02,2024-03")["epsilon_left"] == 1
+    pay("2024-02,2024-03", first)

@@ -31,7 +31,7 @@ def worst_cost(runs: Iterable[Run], within: Period | None = None) -> Cost:
     for (column, order), dated in by_column.items():
         # A sum over periods is highest where one of them starts.
         moments = {period.start for period, _ in dated}
-        if within and within.column.casefold() == column and within.order in (None, order):
+        if within and (within.column.casefold(), within.order) == (column, order):
             moments = {within.start, *(at for at in moments if within.start < at < within.end)}
         paid = [Cost.total(c for own, c in dated if own.start <= at < own.end) for at in moments]
         costs.append(Cost(max(each.rho for each in paid), max(each.delta for each in paid)))

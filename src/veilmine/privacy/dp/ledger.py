@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -115,12 +115,14 @@ class Ledger:
         """The total, the epsilon spent, the most that one more run may ask, and the charges.
 
         Both epsilons are at the total's delta, for the unit that has paid most; with a `period`,
-        `COLUMN=FROM,TO`, the most within it. They add up to more than the total, since runs
-        compose better than by adding epsilons. With `needs_schema`, no delta is left to find
-        values under noise.
+        `COLUMN=FROM,TO`, the most within it, in the latest run's date order. They add up to more
+        than the total, since runs compose better than by adding epsilons. With `needs_schema`, no
+        delta is left to find values under noise.
         """
         total, charges = self._read()
         within = None if period is None else Period.parse(period)
+        if within and (dated := [each.period for each in charges if each.period]):
+            within = replace(within, order=dated[-1].order)
         balance = Balance(total, worst_cost(charges, within))
         left = balance.epsilon_left(total.delta)
         return {
