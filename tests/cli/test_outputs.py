@@ -105,6 +105,9 @@ def test_a_private_result_gives_way_only_to_another_or_to_force(command, name, c
     assert run(exact) == run(["inspect", "release.vmine", "-o", name]) == 2
     with pytest.raises(InputError, match=r"private result.*force=True"):
         vm.frequent_itemsets("p.csv").save(name)
+    assert run(["itemsets", "release.vmine", "-o", name]) == 2  # It is only t-close.
+    with pytest.raises(InputError, match="private result"):
+        vm.frequent_itemsets("release.vmine").save(name)
     assert "--force" in capsys.readouterr().err and Path(name).read_bytes() == before
     assert run([*exact, "--force"]) == run(exact) == 0
 

@@ -152,7 +152,7 @@ def _guard(specs: Sequence[Spec], arguments: Iterable[object]) -> None:
             # Whether `protect` or `merge` makes a release is for its `save` to see.
             check_output(path, inputs, release=private or not budgets, force=force)
         else:
-            mined = bool(budgets) and len(inputs) == 1 and is_release(inputs[0])
+            mined = bool(budgets) and len(inputs) == 1 and is_release(inputs[0], noisy=True)
             check_output(path, inputs, protected=private or mined, force=force)
 
 

@@ -53,7 +53,7 @@ def check_output(
     """Refuse to replace one of the `inputs`, a ledger, or what a budget may have paid for.
 
     The last gives way to `force`, and to its like: a release to another `release`, and a private
-    result or schema to another that is `protected` by a guarantee.
+    result or schema to another that is `protected` by noise.
     """
     check_writable(path)
     if not (target := Path(path)).exists():
@@ -77,10 +77,11 @@ def _is_ledger(path: Path) -> bool:
     return False
 
 
-def is_release(path: _Path) -> bool:
-    """Whether this is a model with a guarantee, in any version of the format."""
+def is_release(path: _Path, *, noisy: bool = False) -> bool:
+    """Whether this is a model with a guarantee, in any version; if `noisy`, a private one."""
     with suppress(Exception), zipfile.ZipFile(path) as archive, archive.open("model.json") as file:
-        return json.loads(file.read(_MOST_OF_A_DOCUMENT))["guarantee"] is not None
+        stated = json.loads(file.read(_MOST_OF_A_DOCUMENT))["guarantee"]
+        return stated is not None and (not noisy or Privacy.from_dict(stated).noisy)
     return False
 
 

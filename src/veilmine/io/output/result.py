@@ -78,9 +78,10 @@ class Result(Displayed, Derived):
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the result by the extension of `path`, as `-o` does. `load` opens its .json.
 
-        Only with `force` does a result without a guarantee replace a private one.
+        Only with `force` does a result without noise replace a private one.
         """
-        check_output(path, self._inputs, protected=self.privacy is not None, force=force)
+        noisy = self.privacy is not None and self.privacy.noisy
+        check_output(path, self._inputs, protected=noisy, force=force)
         save_result(path, self.to_arrow, self.to_dict, self._writers())
 
     def apply(self, data: Any, /) -> pa.Table:
