@@ -107,3 +107,8 @@ def test_no_number_respells_another(mark):
     texts = ["€ 5", "5 €", "$ 1.5", "7", "1,234", "1.234", "1 234", "a b"]
     alone = [plain_numbers(text_array([each]), mark)[0].as_py() for each in texts]
     assert plain_numbers(text_array(texts), mark).to_pylist() == alone
+
+
+def test_a_null_at_the_start_of_a_json_array_is_one_row(tmp_path):
+    (file := tmp_path / "rows.json").write_text('[null, {"a": 1}, {"a": 2}]')
+    assert cells(file, "a") == [(None,), ("1",), ("2",)]

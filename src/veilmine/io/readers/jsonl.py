@@ -53,7 +53,7 @@ def json_values(
     A .json file may also be one array of rows.
     """
     name, first = source_name(file.path), next(blocks, Block(b"", 1))
-    if format_of(file.path) == "json" and re.match(rb"\s*\[\s*[\[{]", first.data):
+    if format_of(file.path) == "json" and re.match(rb"\s*\[\s*(null\s*,\s*)*+[\[{]", first.data):
         rows = json_value("".join(block.text for block in chain([first], blocks)), decoder)
         if rows is None or not (private or all(isinstance(row, kind) for row in rows)):
             raise InputError(
