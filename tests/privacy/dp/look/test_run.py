@@ -29,6 +29,7 @@ VISITS = pd.DataFrame(
     }
 )
 TEXT = VISITS.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
+VALUES = st.sampled_from([None, "a", "A", "Zzyzx", 1.5, [1], "2024-01-12", "01/02/2024", "\ud800"])
 CELLS = [
     "",
     "P1",
@@ -84,6 +85,31 @@ def test_any_unit_reaches_the_look_only_through_bounded_mechanisms(tmp_path, uni
     (tmp_path / "a.csv").write_text("".join([head, *lines]))
     (tmp_path / "b.csv").write_text("".join([head, *extra, *lines]))
     assert_private(tmp_path / "a.csv", tmp_path / "b.csv", None, run=vm.draft_schema, **unit)
+
+
+@pytest.mark.parametrize("find", [vm.draft_schema, vm.find_sequences])
+@given(
+    rows=st.lists(
+        st.dictionaries(st.sampled_from(["ward", "Ward", "day", "c1", "own"]), VALUES), min_size=1
+    )
+)
+@example(
+    rows=[{"own": 1, "day": f"2024-01-{1 + n % 28:02}", "ward": "abc"[n % 3]} for n in range(99)]
+)
+@settings(max_examples=4, deadline=None)
+def test_any_person_among_rows_with_no_header_is_hidden(find, rows):
+    data = [
+        {"who": n // 2, "day": f"2024-01-{10 + n % 2}", "ward": "ab"[n % 2]} for n in range(2400)
+    ]
+    events = {"time": "day", "item": "ward", "max_len": 2, "period": "day=2024-01-01,2024-01-20"}
+
+    def run(data, **options):
+        found = find(data, **options, **(events if find is vm.find_sequences else {}))
+        return found if isinstance(found, dict) else found.to_dict()
+
+    assert_private(
+        data, [*(row | {"who": "new"} for row in rows), *data], None, run=run, person="who"
+    )
 
 
 @given(basket=st.lists(st.sampled_from(["tea", "TEA", "jam", "0", "Zzyzx"]) | st.text(max_size=2)))
