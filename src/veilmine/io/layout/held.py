@@ -18,7 +18,7 @@ from veilmine.io.layout.layout import UNNAMED
 from veilmine.io.layout.order_lines import scan_order_lines
 from veilmine.io.layout.reader import Reader
 from veilmine.io.layout.scan import PERSON, Written, named_rows
-from veilmine.io.names import match_name
+from veilmine.io.names import find_name, match_name
 from veilmine.io.readers.objects import id_texts
 from veilmine.io.source import TableSource
 
@@ -57,6 +57,9 @@ class HeldReader(Reader):
 
     def _named(self, rows: Written, names: Sequence[str]) -> Written:
         cells, kinds = named_rows(rows.units[UNNAMED], names, self.options.missing)
+        if self.layout.keyed:  # A key that was found is not misspelled, however few rows have it.
+            stated = [name for name in names if find_name(name, [e.name for e in self._stated])]
+            kinds = named_rows(rows.units[UNNAMED], stated, ()).kinds
         return rows._replace(units=cells, kinds=np.maximum(rows.kinds, kinds))
 
     def scan(self) -> Iterator[Written]:

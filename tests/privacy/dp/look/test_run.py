@@ -265,3 +265,11 @@ def test_too_many_columns_to_adjust_for_cost_nothing(tmp_path):
     with pytest.raises(InputError, match="3 columns at most"):
         vm.learn(VISITS, epsilon=1, person="patient", **asked)
     assert ledger.describe()["charges"] == []
+
+
+def test_a_rare_key_that_is_found_stops_no_run_but_a_misspelled_one_does():
+    rows = [{"ward": "ab"[n % 2]} | ({"note": "x"} if n < 900 else {}) for n in range(60_000)]
+    asked = {"epsilon": 0.5, "privacy_unit": "row"}
+    assert [each["name"] for each in vm.draft_schema(rows, **asked)["fields"]] == ["note", "ward"]
+    with pytest.raises(InputError, match="Hardly any row has the key 'wart'"):
+        vm.learn(rows, schema={"fields": [{"name": "wart"}], "fieldsMatch": "partial"}, **asked)
