@@ -28,6 +28,12 @@ class Hierarchy:
     rows: Sequence[tuple[str | None, ...]]
     level: int | None = None
 
+    def __post_init__(self) -> None:
+        """One from a partner must fail here, and not only if a site's rows hold an item."""
+        width = len(self.columns)
+        if {*map(len, self.rows)} - {width} or not 0 <= (self.level or 0) < width:
+            raise ValueError("a hierarchy's rows and level must fit its columns")
+
     @cached_property
     def lineages(self) -> list[tuple[str, ...]]:
         """What each row's item becomes, the narrowest first."""

@@ -12,6 +12,7 @@ from tests.federation.network import TIMEOUT, Network
 from tests.io.private import CodedRows
 from veilmine.data.binning import Bins
 from veilmine.data.domain import Column, Domain
+from veilmine.data.hierarchy import Hierarchy
 from veilmine.data.schema.document import read_schema
 from veilmine.data.schema.domain import public_domain
 from veilmine.density.uncertainty.noisy_marginals import Axis
@@ -29,6 +30,7 @@ from veilmine.itemsets.confirmation.exact import ListedTerms, TermTotals
 from veilmine.itemsets.confirmation.pattern_list import read_patterns
 from veilmine.privacy.dp.baskets.queries import AsLog, HeldHistogram, UnitCount
 from veilmine.privacy.dp.bounded_rows import Coded
+from veilmine.privacy.dp.look.queries import ListedBaskets
 from veilmine.privacy.dp.look.reading import ReadCells
 from veilmine.privacy.dp.mechanisms import Noisy, Spending
 from veilmine.privacy.dp.tables.marginals import MarginalsQuery
@@ -176,6 +178,16 @@ def test_a_later_view_is_refused_before_it_meets_a_row(tmp_path, views, query):
         run.ask(1e-6)
         with pytest.raises(vm.RefusedError, match=r"bob declined\. ann sent a view"):
             run.total(messages.Question(tuple(map(plain, views)), plain(query), 1e-6))
+
+
+@pytest.mark.parametrize("wrong", [{"level": 2}, {"rows": [["p"]]}])
+def test_a_hierarchy_that_cannot_be_applied_is_refused_before_it_meets_an_item(tmp_path, wrong):
+    view = plain(ReadCells(Layout(baskets=True), None, 1, Hierarchy(("a", "b"), [("p", "x")])))
+    view.fields["hierarchy"] |= wrong
+    for name, baskets in {"none": "", "one": "p\n"}.items():
+        run = Run(tmp_path / name, [baskets] * 3, ITEMS, honest=False)
+        with pytest.raises(vm.RefusedError, match=r"declined\. ann sent .* wrong type"):
+            run.total(messages.Question((view,), plain(ListedBaskets(("p",))), 1e-6))
 
 
 def test_an_itemset_of_an_unknown_item_is_refused(tmp_path):
