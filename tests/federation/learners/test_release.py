@@ -82,7 +82,7 @@ def test_no_row_has_a_say_in_a_proposal(tmp_path, monkeypatch, name, usual, othe
     assert len(proposals) == 1
 
 
-def test_sites_confirm_a_list_on_rows_with_no_header(serve):
+def test_sites_confirm_a_flag_on_rows_with_no_header(serve):
     sites = serve(3)
     for site in sites:
         rare = '{"who": "x", "hiv": 1}\n' * 20

@@ -24,6 +24,7 @@ _UNIT = 64
 _MIXED_NORM = 4096
 _MOST_MIXED = 300
 _MOST_WEIGHT = 1 << 14  # Squared norms then stay below 2**53.
+_MOST_MIXING = 1 << 24  # Where itemsets always go together, large entries cancel.
 _MOST_KINDS_OF_ROW = 1 << 16
 _MOST_WORK_A_ROUND = 4e8
 _ROUNDS = 25
@@ -108,8 +109,9 @@ class MixedQuery(SumQuery[Rows]):
             _are_listed(self.items, self.sets, rows)
             and self.mixing.shape == (len(self.sets),) * 2
             and len(self.sets) <= _MOST_MIXED
-            and -_MOST_WEIGHT <= self.mixing.min() <= self.mixing.max() <= _MOST_WEIGHT
+            and -_MOST_MIXING <= self.mixing.min() <= self.mixing.max() <= _MOST_MIXING
             and possible_rows(column_choices(self.items, self.sets), _MOST_KINDS_OF_ROW) is not None
+            and self.norm <= _MOST_MIXING
         )
 
     def total(self, rows: Rows) -> Ints:
