@@ -2,6 +2,8 @@ import datetime
 import io
 import json
 import pickle
+import sys
+from types import ModuleType
 
 import numpy as np
 import openpyxl
@@ -234,3 +236,10 @@ def test_the_fingerprint_is_the_one_that_sites_have_stored(tmp_path):
     assert TableSource(paths).fingerprint({"separator": ";"}) == stored
     assert TableSource(paths[::-1]).fingerprint({"separator": ";"}) == stored
     assert TableSource(paths).fingerprint({}) != stored
+
+
+@pytest.mark.parametrize("name", ["pandas", "scipy.sparse"])
+def test_rows_are_read_while_another_thread_imports_a_library(monkeypatch, name):
+    monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    (batch,) = read_table([{"colour": "red"}], ReadOptions())
+    assert batch.to_pydict() == {"colour": ["red"]}

@@ -73,9 +73,8 @@ class SharedRows:
         dataset, blank = self.dataset, self.blank()
         if dataset.kind != "table" or (layout := self._reader().layout).unnamed:
             return blank
-        names = [
-            *filter(dataset.shares, dict.fromkeys(map(dataset.local_names.agreed, layout.names)))
-        ]
+        agreed = dict.fromkeys(map(dataset.local_names.agreed, layout.names))
+        names = [*filter(dataset.shares, agreed)]
         header = pa.table(dict.fromkeys([*names, *filter(None, [blank.person])], text_array([])))
         return replace(blank, data=header, options=replace(blank.options, columns=names))
 

@@ -60,8 +60,8 @@ def named_paths(data: Any) -> list[str] | None:
 
 def dataset_files(data: Any) -> list[str] | None:
     """The files of a `pyarrow.dataset`, if it is local files as they are; otherwise None."""
-    datasets = sys.modules.get("pyarrow.dataset")
-    if datasets is None or not isinstance(data, datasets.FileSystemDataset):
+    kind = getattr(sys.modules.get("pyarrow.dataset"), "FileSystemDataset", None)
+    if kind is None or not isinstance(data, kind):
         return None
     if data.filesystem.type_name != "local" or data.format.default_extname == "csv":
         return None  # Arrow has its own options for parsing text.

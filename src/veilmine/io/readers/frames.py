@@ -22,13 +22,13 @@ IN_MEMORY = "the data"
 
 def is_pandas(data: object, kind: str = "DataFrame") -> bool:
     # Whoever holds a pandas object has imported pandas, and nobody else should pay for that.
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(data, getattr(pandas, kind))
+    # Another thread may be halfway through importing it.
+    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
 
 
 def is_sparse_matrix(data: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(data))
+    is_sparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return is_sparse is not None and bool(is_sparse(data))
 
 
 def is_frame(data: object) -> bool:

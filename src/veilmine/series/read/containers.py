@@ -16,7 +16,7 @@ from veilmine.errors import InputError
 from veilmine.io.locations.addresses import is_database
 from veilmine.io.locations.paths import paths_of, source_name
 from veilmine.io.names import distinct_names
-from veilmine.io.readers.frames import is_frame
+from veilmine.io.readers.frames import is_frame, is_pandas
 from veilmine.io.readers.python_rows import is_list_of_rows
 from veilmine.series.parameters import MAX_READING
 from veilmine.series.read.columns import CLOCKS, INDEX_ID, is_time_name
@@ -108,7 +108,7 @@ def own_name(data: Any) -> str:
 def _unwrapped(data: Any, options: SeriesOptions, *, private: bool) -> Any:
     """An array for anything like one, and a pandas frame with its index as columns."""
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.Series | pandas.DataFrame):
+    if pandas and (is_pandas(data) or is_pandas(data, "Series")):
         if isinstance(data.index, pandas.PeriodIndex):
             data = data.to_timestamp()
         index, ids = data.index, _id_levels(data.index, options, private=private)
