@@ -166,3 +166,13 @@ def test_a_run_that_is_stopped_after_its_charge_says_so(monkeypatch):
     with pytest.raises(KeyboardInterrupt) as stopped:
         vm.learn("p.csv", epsilon=1, schema="s.json", ledger="l.json")
     assert "budget is spent" in stopped.value.__notes__[0]
+
+
+def test_the_file_behind_standard_input_is_an_input(monkeypatch, capsys):
+    before = Path("p.csv").read_bytes()
+    with Path("p.csv").open() as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert run(["itemsets", "-", "-o", "p.csv"]) == 2
+        assert "which it is made from" in capsys.readouterr().err
+        assert run(["itemsets", "-", "-o", "dir/a.csv"]) == 0
+    assert Path("p.csv").read_bytes() == before

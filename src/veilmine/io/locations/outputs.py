@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,7 @@ import msgspec
 from veilmine.errors import InputError, has_cost, note_cost
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.locations.formats import check_writable, is_gzipped
-from veilmine.io.locations.paths import paths_of
+from veilmine.io.locations.paths import STANDARD_INPUT, paths_of
 
 _Path = str | os.PathLike[str]
 _MOST_OF_A_DOCUMENT = 1 << 28
@@ -39,7 +40,8 @@ def input_files(sources: Iterable[object]) -> Iterator[str]:
             yield from source._inputs
             continue
         with suppress(InputError, ValueError):  # Reading it says what is wrong.
-            yield from map(os.path.abspath, paths_of(source) or ())
+            for path in paths_of(source) or ():
+                yield path if path == STANDARD_INPUT else os.path.abspath(path)  # noqa: PTH100
 
 
 def check_output(
@@ -60,7 +62,7 @@ def check_output(
         return
     if _is_ledger(target):
         raise InputError(f"The result would overwrite the ledger {path}. Name another file.")
-    if any(os.path.exists(each) and target.samefile(each) for each in inputs):  # noqa: PTH110
+    if any(_is_same(target, each) for each in inputs):
         raise InputError(
             f"The result would overwrite {path}, which it is made from. Name another file."
         )
@@ -69,6 +71,13 @@ def check_output(
         raise InputError(f"{path} is a release, {fix}")
     if not (protected or force) and _is_private_result(target):
         raise InputError(f"{path} is a differentially private result, {fix}")
+
+
+def _is_same(target: Path, source: str) -> bool:
+    with suppress(OSError, ValueError, AttributeError):  # It is no file, or no longer there.
+        own = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else Path(source).stat()
+        return os.path.samestat(target.stat(), own)
+    return False
 
 
 def _is_ledger(path: Path) -> bool:
