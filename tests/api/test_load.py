@@ -83,3 +83,8 @@ def test_a_newer_or_foreign_document_is_named_as_such(tmp_path):
         (tmp_path / "r.json").write_text(json.dumps(other))
         with pytest.raises(vm.InputError, match=said):
             vm.load(tmp_path / "r.json")
+
+
+def test_a_result_that_cannot_be_applied_says_which_can():
+    with pytest.raises(vm.InputError, match="Rules, shapes and sequences can"):
+        vm.frequent_itemsets([["tea"]], min_support=0.5).apply([["tea"]])

@@ -86,7 +86,7 @@ class Result(Displayed, Derived):
 
     def apply(self, data: Any, /) -> pa.Table:
         """Apply the patterns to new `data`. Only rules, shapes and sequences can be."""
-        return self._apply(data, Spec())
+        return pa.Table.from_batches(list(self._applied(data)))
 
     def _apply(self, data: Any, options: Spec) -> pa.Table:
         return pa.Table.from_batches(list(self._applied(data, **options.keywords())))
