@@ -83,3 +83,14 @@ def test_ids_and_times_join_to_their_frame(ids, zone, tmp_path):
     ):
         joined = table.merge(data, left_on=["series", "time"], right_on=["meter", "time"])
         assert len(joined) == len(table) > 0 and table["time"].dtype == data["time"].dtype
+
+
+@pytest.mark.parametrize("private", [{}, {"epsilon": 20, "privacy_unit": "window"}])
+def test_new_data_is_read_as_the_first_was(private, tmp_path):
+    data = meters().assign(volts=230.0)
+    data["time"] = data["time"].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC")
+    reading = {"series_id": "meter", "value": "kwh", "timezone": "Asia/Tokyo"}
+    found = reloaded(vm.find_shapes(data, window="1d", top=2, **reading, **private), tmp_path)
+    assert len(told := found.apply(data, **reading)) == 60 and found.apply(data) == told
+    one = data[data["meter"] == 7][["time", "kwh"]].rename(columns={"kwh": "use"})
+    assert found.apply(one)["shape"].to_pylist() == told["shape"].to_pylist()[:20]

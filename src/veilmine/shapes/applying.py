@@ -31,7 +31,11 @@ def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
     data, width = rows_as_windows(data)
     if width is not None:
         asked = replace(asked, window=width, step=None)
-    options = SeriesOptions.of(**{"value": found.variables or None} | reading)
+    earlier: dict[str, Any] = {str(name): own for name, own in found.read_with.items()}
+    usual = {role: earlier.pop(role) for role in ("time", "series_id") if role in earlier}
+    usual |= {"value": found.value} if found.value and not reading.get("wide") else {}
+    options = SeriesOptions.of(**{**earlier, "value": found.variables or None, **reading})
+    options = replace(options, usual=usual)
     series = read_series(data, options.filling_short_gaps(asked.window), by_clock=asked.by_clock)
     tracks = lay_tracks(series, asked, bool(options.variables))
     facts, survey = surveyed(OnePart(tracks), asked)

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
+from veilmine.checks import as_texts
 from veilmine.errors import InputError
 from veilmine.series.opening import exact_tracks, noisy_sums, on_dask, with_window
 from veilmine.series.read.series_options import split_names
@@ -11,7 +12,7 @@ from veilmine.series.tracks import OnePart
 from veilmine.shapes.aligned.report import aligned_shapes
 from veilmine.shapes.kind import ShapeSpec
 from veilmine.shapes.parameters import ShapeParameters
-from veilmine.shapes.results import Shapes
+from veilmine.shapes.results import Remembered, Shapes
 from veilmine.shapes.typical import typical_shapes
 from veilmine.spec import takes
 
@@ -25,7 +26,16 @@ def find_shapes(data: Any, spec: ShapeSpec) -> Shapes:
             table, or one or more paths. A 2-D array is one window a row. Several `value`
             columns make one joint shape.
     """
-    data, spec = with_window(data, spec)
+    given = {name: getattr(spec, name) for name in get_args(Remembered)}
+    read_with = {
+        name: ",".join(as_texts(own))
+        for name, own in given.items()
+        if not isinstance(own, bool | None)
+    }
+    return replace(_find(*with_window(data, spec)), read_with=read_with)
+
+
+def _find(data: Any, spec: ShapeSpec) -> Shapes:
     options, asked = spec.series_options, spec.part(ShapeParameters)
     variables = options.variables
     if spec.budget:

@@ -36,6 +36,7 @@ from veilmine.shapes.parameters import ShapeParameters, SharesOption
 from veilmine.spec import takes
 
 ShapeRows = Literal["patterns", "occurrences", "unusual", "curves", "shares"]
+Remembered = Literal["time", "series_id", "timezone", "interval_end"]
 Positive = Annotated[float, msgspec.Meta(ge=1e-9, le=1e300)]
 SHOWN_UNUSUAL = 12
 
@@ -121,6 +122,7 @@ class Shapes(SeriesResult[Shape]):
     is None where noise hides it, or where whole series are protected: `series` then counts those.
     `apply` scores new windows by `spread`, the median and deviation of a window's distance from
     its form, after dividing by that shape's `looseness`; `scalings` are the global ones.
+    It reads them with the options in `read_with`, unless it is given others.
     """
 
     kind = "shapes"
@@ -137,6 +139,7 @@ class Shapes(SeriesResult[Shape]):
     value: str | None = None
     spread: tuple[Reading, Positive] | None = None
     scalings: tuple[Scaling, ...] | None = None
+    read_with: dict[Remembered, str] = field(default_factory=dict)
 
     @takes(_Applying)
     def apply(self, data: Any, options: _Applying) -> pa.Table:

@@ -79,7 +79,7 @@ class ApplySpec(RecommendOption, SharesOption, MeterOptions, ReadOptions):
     """
     veilmine apply rules.json patients.csv -o matches.csv
     veilmine apply rules.json baskets.txt --baskets --top 10
-    veilmine apply shapes.json march.csv --series-id meter -o days.parquet
+    veilmine apply shapes.json march.csv -o days.parquet
     """,
     common="top shares baskets series_id output",
 )

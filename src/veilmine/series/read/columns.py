@@ -6,7 +6,8 @@ hold only their declared types.
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 from veilmine.errors import InputError, warn
 from veilmine.io.names import find_name, listing, match_name, name_key
@@ -100,6 +101,12 @@ def _named(names: list[str], options: SeriesOptions) -> ColumnRoles:
             [whole] if whole else [match_name(n, names, option=option) for n in split_names(given)]
         )
 
+    usual: dict[str, Any] = {
+        role: own
+        for role, own in options.usual.items()
+        if getattr(options, role) is None and all(find_name(n, names) for n in split_names(own))
+    }
+    options = replace(options, **usual)
     values, times = matched(options.value, "`--value`"), matched(options.time, "`--time`")
     series_id = INDEX_ID if INDEX_ID in names else None
     if options.series_id is not None:

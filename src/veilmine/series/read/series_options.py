@@ -1,6 +1,6 @@
 """The options for reading series from a table. They are local: sites do not share them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from datetime import timedelta
 from functools import partial
@@ -91,6 +91,8 @@ class SeriesOptions(MeterOptions):
     """Set by `within_unit` for a private run."""
     any_day_order: bool = True
     """False if dates that could have the day or the month first need `date_order` to be read."""
+    usual: Mapping[str, str] = field(default_factory=dict)
+    """The `value`, `time` or `series_id` to take, if none is named and a table has its columns."""
     reading: ReadOptions = field(default_factory=lambda: ReadOptions(header=None))
 
     @property
