@@ -100,3 +100,29 @@ def test_a_level_gives_ids_their_names_though_they_are_written_with_a_point(tmp_
     (path := tmp_path / "names.csv").write_text("id;name\n7.0;tea\n;none\n8.0;jam\n")
     found = vm.frequent_itemsets([[7], [7, 8]], hierarchy=path, level="name", max_len=1)
     assert dict(iter(found)) == {("tea",): 1, ("jam",): 0.5}
+
+
+@pytest.mark.parametrize("private", [{}, {"epsilon": 20, "baskets": True}])
+def test_letter_case_keeps_no_item_from_its_group(private):
+    hierarchy = {"Milk": "Dairy", "cheese": "DAIRY", "curd": "Dairy", "rye": "bread"}
+    baskets = [["milk"], ["Cheese"], ["curd", "rye"], ["rye"]] * 500
+    found = vm.frequent_itemsets(baskets, hierarchy=hierarchy, max_len=1, **private)
+    assert dict(iter(found))["group=Dairy",] == pytest.approx(0.75, abs=0.02)
+
+
+def test_items_that_a_hierarchy_lacks_are_told_of(catalogue):
+    with pytest.warns(vm.VeilmineWarning, match="lacks 1 of the first 2 items, such as '01'"):
+        vm.frequent_itemsets([["01", "2"]], hierarchy=catalogue)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"1,milk\n2,milk\n", "no header, as 'milk' is a group too"),
+        (b"id,type\n1,K\xe4se\n", r"line 2 is not utf-8 text\. The reading .* save this as UTF-8"),
+    ],
+)
+def test_a_hierarchy_that_would_be_misread_is_refused(content, said, tmp_path):
+    (path := tmp_path / "h.csv").write_bytes(content)
+    with pytest.raises(vm.InputError, match=said):
+        vm.frequent_itemsets([["1", "2"]], hierarchy=path)

@@ -156,6 +156,7 @@ def test_spmf_files_are_read_and_written(tmp_path):
     assert (tmp_path / "out.spmf").read_text() == "1 -1 3 -1 #SUP: 2\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*1 of the first 3 items")
 def test_a_hierarchy_adds_groups_or_replaces_events():
     lists, groups = (
         [["tea", "jam"], ["mate", "jam"]],
@@ -166,3 +167,8 @@ def test_a_hierarchy_adds_groups_or_replaces_events():
     }
     found = vm.find_sequences([["tea", "jam", "mate"]], hierarchy=groups, level="sort")
     assert supports(found) == {("hot", "hot"): 1}
+
+
+def test_a_hierarchy_of_other_events_is_refused():
+    with pytest.raises(vm.InputError, match="knows no item of the data, such as 'a'"):
+        vm.find_sequences([["a", "b"]], hierarchy={"c": "x"})

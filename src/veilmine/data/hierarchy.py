@@ -1,6 +1,8 @@
 """`Hierarchy`: items and their ever wider groups, from a public table."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,11 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from veilmine.errors import InputError, as_written, warn
+from veilmine.io.labels import label_key, one_spelling
 from veilmine.io.layout.exact.reading import read_table
 from veilmine.io.lists import from_items, list_array, list_owners
 from veilmine.io.names import find_name, listing, match_name
 from veilmine.io.options import ReadOptions
-from veilmine.io.readers.objects import texts_of
+from veilmine.io.readers.objects import is_collection, texts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,36 +55,48 @@ class Hierarchy:
             found.setdefault(str(row[0]), []).extend(items)
         return found
 
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        return {label_key(item): own for item, own in self.replacements.items()}
+
+    def listed(self, item: str) -> list[str] | None:
+        """The `replacements` of an item, failing that of its `label_key`."""
+        found = self.replacements.get(item)
+        return self._by_key.get(label_key(item)) if found is None else found
+
+    def standing_for(self, item: str, joined: Sequence[str] = ()) -> list[str]:
+        """What an item becomes. At a `level` an unlisted one goes, unless of a `joined` column."""
+        found = self.listed(item)
+        return [item] * (self.level is None or _is_of(item, joined)) if found is None else found
+
     @property
     def items(self) -> list[str]:
         """Every item that a listed one can become: the public list of a private run."""
         return list(dict.fromkeys(chain(*self.replacements.values())))
 
-    def check(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> None:
-        """Refuse baskets that hold no listed item, and warn of the items that a `level` drops."""
-        items = [own for own in baskets.flatten().unique().to_pylist() if not _is_of(own, joined)]
-        unknown = [item for item in items if not self.replacements.get(item)]
+    def check(self, items: Sequence[str], joined: Sequence[str] = ()) -> None:
+        """Refuse data with these `items` if none is listed, and warn of those that get no group."""
+        items = [own for own in items if not _is_of(own, joined)]
+        unknown = [item for item in items if not self.listed(item)]
         if unknown and len(unknown) == len(items):
             raise InputError(
                 f"The `--hierarchy` knows no item of the data, such as {unknown[0][:60]!r}. Its "
                 f"first column, {self.columns[0]!r}, must hold the items as the data spells them."
             )
-        if unknown and self.level is not None:
+        if unknown:
+            some = (
+                f"{len(unknown):,} of the first {len(items):,} items, such as {unknown[0][:60]!r}"
+            )
             warn(
-                f"Left out {len(unknown):,} of the first {len(items):,} items, such as "
-                f"{unknown[0][:60]!r}: the `--hierarchy` gives them no {self.columns[self.level]}."
+                f"The `--hierarchy` lacks {some}, which count for no group."
+                if self.level is None
+                else f"Left out {some}: the `--hierarchy` gives them no {self.columns[self.level]}."
             )
 
     def applied(self, baskets: pa.ListArray, joined: Sequence[str] = ()) -> pa.ListArray:
-        """The baskets with each item replaced, and each once. No basket affects another.
-
-        At a `level`, an item that is not listed is dropped, unless it is of a `joined` column.
-        """
+        """The baskets with each item replaced, and each once. No basket affects another."""
         coded = baskets.flatten().dictionary_encode()
-        lists = [
-            self.replacements.get(item, [item] * (self.level is None or _is_of(item, joined)))
-            for item in coded.dictionary.to_pylist()
-        ]
+        lists = [self.standing_for(item, joined) for item in coded.dictionary.to_pylist()]
         each = list_array(lists).take(coded.indices)
         owners = list_owners(baskets)[list_owners(each)]
         return from_items(owners, each.flatten(), len(baskets), ())
@@ -104,10 +119,16 @@ def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
     """The hierarchy in a file or a frame, whose first column holds the items; None for None."""
     if source is None or isinstance(source, Hierarchy):
         return source
+    if isinstance(source, Mapping) and not any(map(is_collection, source.values())):
+        source = {"item": [*source], "group": [*source.values()]}
     try:
         batches = list(read_table(source, ReadOptions()))
     except InputError as error:
-        raise InputError(f"Cannot read the `--hierarchy`. {as_written(error)}") from None
+        advice = (
+            ". The reading options are for the data: save this as UTF-8, under one header line."
+        )
+        told = re.sub(r"\. [^.]*`--.*", advice, as_written(error))
+        raise InputError(f"Cannot read the `--hierarchy`. {told}") from None
     columns = tuple(batches[0].schema.names)
     if len(columns) < 2:
         raise InputError(
@@ -116,6 +137,15 @@ def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
         )
     cells = ([texts_of(column).to_pylist() for column in batch.columns] for batch in batches)
     rows = [row for each in cells for row in zip(*each, strict=True) if row[0] is not None]
+    for at, name in enumerate(columns[1:], 1):
+        spelled = one_spelling(Counter(row[at] for row in rows if row[at]))
+        if name in spelled:
+            raise InputError(
+                f"The `--hierarchy` seems to have no header, as {name!r} is a group too. Name its "
+                "columns in a first line."
+            )
+        if any(old != new for old, new in spelled.items()):
+            rows = [(*row[:at], spelled.get(row[at]), *row[at + 1 :]) for row in rows]
     if all(row[0].endswith(".0") for row in rows):  # So pandas writes ids beside an empty cell.
         rows += [(row[0][:-2], *row[1:]) for row in rows]
     at = None if level is None else columns.index(match_name(level, columns, option="`--level`"))

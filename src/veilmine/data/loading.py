@@ -105,7 +105,7 @@ def read_units(
         for place, batch in enumerate(batches):
             rows = respelled(batch.rows, schema)
             if hierarchy is not None and place == 0:
-                hierarchy.check(rows, options.groups)
+                hierarchy.check(rows.flatten().unique().to_pylist(), options.groups)
             rows = rows if hierarchy is None else hierarchy.applied(rows, options.groups)
             yield batch._replace(rows=rows)
             advance(len(rows))

@@ -114,7 +114,9 @@ def _read(data: Any, asked: EventReading) -> tuple[EventLog, pa.Array]:
     )
     spelled = Spellings("The events").of(rows)
     if spelled != log.names:
-        log = log.replaced({old: [new] for old, new in zip(rows, spelled, strict=True)}, keep=False)
+        log = log.replaced([[name] for name in spelled])
+    if hierarchy is not None:
+        hierarchy.check(log.names)
     return log.grouped(hierarchy), ids
 
 

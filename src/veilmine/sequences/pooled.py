@@ -107,10 +107,7 @@ def _public_events(
     names = list(public_items(schema, options).names)
     if hierarchy is None:
         return names
-    groups = (
-        hierarchy.replacements.get(name, [name] * (hierarchy.level is None)) for name in names
-    )
-    return list(dict.fromkeys(chain(*groups)))
+    return list(dict.fromkeys(chain(*map(hierarchy.standing_for, names))))
 
 
 def check_list(listed: Sequences) -> None:

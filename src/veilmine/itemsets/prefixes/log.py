@@ -1,6 +1,6 @@
 """`EventLog`: each person's events in the order of time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -73,11 +73,10 @@ class EventLog:
         """The log with each event joined by its groups, or at a level replaced by one."""
         if hierarchy is None:
             return self
-        return self.replaced(hierarchy.replacements, keep=hierarchy.level is None)
+        return self.replaced([*map(hierarchy.standing_for, self.names)])
 
-    def replaced(self, replacements: Mapping[str, Sequence[str]], *, keep: bool) -> "EventLog":
-        """Each event as those that stand for it, at its time. With `keep`, others stay."""
-        lists = [replacements.get(name, [name] * keep) for name in self.names]
+    def replaced(self, lists: Sequence[Sequence[str]]) -> "EventLog":
+        """Each of the `names` as the events that stand for it in `lists`, at its time."""
         places = {name: place for place, name in enumerate(dict.fromkeys(chain(*lists)))}
         starts = starts_of([*map(len, lists)])
         entries, chosen = runs(starts[self.events], starts[self.events + 1])
