@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def confirm(
     if isinstance(listed, Result) and (kind := kind_named(listed.kind)).confirm:
         return kind.load("confirm")(listed, data, spec)
     if spec.time is not None:
-        raise InputError("`--time` is for sequences. Leave it out.")
+        raise InputError("`--time` is for the JSON that `sequences` wrote. Leave it out.")
     budget, reading = spec.budget, spec.part(ReadOptions)
     most = MAX_PATTERNS if budget is None else private.MAX_PATTERNS
     patterns = read_patterns(result, most, significant=spec.significant)
@@ -60,6 +61,7 @@ def confirm(
     reading = patterns.reading(reading)
     if not len(patterns):  # Nothing is read, and so nothing is charged.
         measured = ListCounts(np.empty(patterns.events[1].shape, np.int64), 0, 1.0)
+        measured = replace(measured, privacy=patterns.result.privacy)
     elif budget is None:
         measured = _count_exactly(patterns, Source(data, reading, spec.person), spec.scheduler)
     else:

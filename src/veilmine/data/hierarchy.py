@@ -1,8 +1,8 @@
 """`Hierarchy`: items and their ever wider groups, from a public table."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain

@@ -48,7 +48,9 @@ def listing(names: Sequence[str], between: str = ", ") -> str:
 def chosen_names(names: Sequence[str], options: ReadOptions) -> list[str]:
     """The columns that `columns` and `drop` leave."""
     flag = "`--columns`" if options.schema is None else "`--schema` or `--columns`"
-    kept = [match_name(name, names, option=flag) for name in options.columns] or names
+    kept = [
+        match_name(name, names, option=options.columns_from or flag) for name in options.columns
+    ] or names
     dropped = {match_name(name, names, option="`--drop`") for name in options.drop}
     chosen = [name for name in dict.fromkeys(kept) if name not in dropped]
     if not chosen:

@@ -186,6 +186,8 @@ class ReadOptions(
     )
     period: Any = None
     """A `Period` or its text: only the rows inside are read."""
+    columns_from: str | None = None
+    """What named the `columns`, for a message, if `--columns` did not."""
     header_names: Sequence[str] | None = None
     """For a private run, the names that mark the header, if the columns asked for must not.
 

@@ -70,6 +70,10 @@ def test_itemsets_of_baskets_can_be_written_down():
         (b"\na=1 -> b=1 -> c=1", "line 2"),
         (b"a=1 ->", "line 1"),
         (b"a=1 -> a=1", "line 1"),
+        (b"job=nurse and age>50 -> died=yes", "line 1.*commas between"),
+        (b"job=nurse; age>50", "line 1"),
+        (b"job=nurse&age>50", "line 1"),
+        (b"job==nurse", "line 1"),
         (b"# none", "lists no pattern"),
         (b"job=caf\xe9", "not UTF-8"),
         (b"agee>3 -> died=yes", "Did you mean 'age'"),
@@ -87,3 +91,23 @@ def test_noise_is_not_reported_as_empty_outcomes(table, empty):
     for _ in range(4):
         found = vm.confirm([rule], table, epsilon=2, privacy_unit="row")
         assert ("outcome is empty" in str(found)) == empty
+
+
+@pytest.mark.parametrize(
+    "line", ["job=nurse, age>50 => pay=>50K", "{job=nurse,age>50} => {pay=>50K}"]
+)
+def test_a_rule_may_be_written_as_arules_prints_it(table, tmp_path, line):
+    (tmp_path / "list.txt").write_text(line)
+    held = (table.job == "nurse") & (table.age > 50) & (table.pay == ">50K")
+    assert vm.confirm(tmp_path / "list.txt", table)[0].support == pytest.approx(held.mean())
+
+
+def test_a_private_run_names_the_list_for_a_column_that_the_data_lacks(table):
+    with pytest.raises(vm.InputError, match="Unknown column 'agee' in the list"):
+        vm.confirm(["agee>3 -> died=yes"], table, epsilon=1, privacy_unit="row")
+
+
+def test_an_empty_private_list_keeps_its_guarantee(table):
+    private = {"epsilon": 1, "privacy_unit": "row"}
+    none = vm.association_rules(table[["job", "pay"]], min_lift=50, **private)
+    assert not none and vm.confirm(none, table, **private).guarantee["epsilon"] == 1

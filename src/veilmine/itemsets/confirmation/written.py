@@ -10,9 +10,11 @@ from veilmine.errors import InputError
 from veilmine.io.options import columns_in
 
 MAX_BYTES = 1 << 24
-_ARROW = re.compile(r"\s*(?:->|→|\s==>\s)\s*")
+_ARROW = re.compile(r"\s*(?:->|→|\s==?>\s)\s*")
 # An item is quoted, or runs to the next comma that is not inside an interval such as =[39,48).
 _ITEM = re.compile(r'\s*(?:"((?:[^"]|"")+)"|((?:=\s*[\[(][^,]*,[^,]*[\])]|[^,])+))\s*(?:,|$)')
+# Taken for a value, these would be counted in no row.
+_CODE = re.compile(r"==|[=<>].*(\s(and|or)\s|[&;|])\s*[^\s=<>][^=<>]*[=<>]", re.IGNORECASE)
 
 
 def written_lines(path: str | os.PathLike[str]) -> list[str] | None:
@@ -22,7 +24,9 @@ def written_lines(path: str | os.PathLike[str]) -> list[str] | None:
             content = file.read(MAX_BYTES + 1)
     except OSError:
         return None
-    if re.search(r"(?i)\.json$|\.gz$", str(path)) or re.match(rb"(\xef\xbb\xbf)?\s*\{", content):
+    if re.search(r"(?i)\.json$|\.gz$", str(path)) or re.match(
+        rb"(\xef\xbb\xbf)?\s*\{\s*[\"}]", content
+    ):
         return None
     if len(content) > MAX_BYTES:
         raise InputError(f"The list {path} is over {MAX_BYTES >> 20} MB. Is it the data?")
@@ -42,8 +46,9 @@ def written_document(lines: Iterable[str], name: str) -> dict[str, Any]:
         sides = [_items(side) for side in _ARROW.split(line)]
         if len(sides) > 2 or not all(sides) or (sides[1:] and set(sides[0]) & set(sides[1])):
             raise InputError(
-                f"{name}, line {number}: {line[:60]!r} is no pattern. Write items with commas "
-                "between, and in a rule one -> before the outcome, which stands on that side only."
+                f"{name}, line {number}: {line[:60]!r} is no pattern. Write items such as a=1 "
+                "with commas between, and in a rule one -> before the outcome, which stands on "
+                "that side only. Put an odd item in double quotes."
             )
         if len(sides) == 1:
             itemsets.append({"items": sides[0], "support": None})
@@ -61,6 +66,9 @@ def written_document(lines: Iterable[str], name: str) -> dict[str, Any]:
 
 
 def _items(text: str) -> list[str]:
-    found = _ITEM.findall(text)
+    """The items of a side, which may stand in braces as arules prints it; none if it is code."""
+    found = _ITEM.findall(text[1:-1] if text[:1] + text[-1:] == "{}" else text)
+    if any(_CODE.search(bare) for _, bare in found):
+        return []
     items = [quoted.replace('""', '"') or bare.strip() for quoted, bare in found]
     return [item for item in items if item]

@@ -59,7 +59,8 @@ def reading_for(patterns: PatternList, options: ReadOptions, *, baskets: bool) -
     known = [field.name for field in schema.fields] if schema else []
     # A schema's names may hold signs themselves.
     named = (next((n for n in known if t.startswith(f"{n}=")), columns_in(t)[0]) for t in texts)
-    return replace(options, columns=tuple({name_key(name): name for name in named}.values()))
+    columns = tuple({name_key(name): name for name in named}.values())
+    return replace(options, columns=columns, columns_from="the list")
 
 
 def measure_list(
