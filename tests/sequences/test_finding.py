@@ -2,6 +2,7 @@ import gzip
 import random
 from datetime import datetime, timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -103,7 +104,10 @@ def test_events_in_random_order_give_no_significant_sequence():
         ("2024-03-01T10:00:00.25", "2024-03-01T10:00:00.5", "2024-03-09T00:00:00", {}),
         ("2024-10-27T02:45+02:00", "2024-10-27T02:15+01:00", "2024-11-01T00:00+01:00", {}),
         (datetime(2024, 1, 1), datetime(2024, 1, 3), datetime(2024, 1, 3, 0, 1), {}),
+        (20240131, 20240201, 20240301, {}),
+        ("20240131235900", "20240201000100", "20240301000000", {}),
         (timedelta(0), timedelta(1), timedelta(5), {}),
+        ("2024-03-01", "2024-03-02", "2024-04-01", {"within": np.timedelta64(1, "D")}),
         ("0.1", "0.4", "10", {"within": 0.3}),
     ],
 )
@@ -128,6 +132,8 @@ def test_a_file_as_users_save_it(tmp_path):
         (("01/02/2024", "02/02/2024", "03/02/2024"), {}, "line 2.*date_order="),
         (("1", "2", "3"), {"within": "1d"}, "plain numbers"),
         (("2024-01-01",) * 3, {"within": 7}, "needs a unit"),
+        (("20240131",) * 3, {"within": 7}, "needs a unit"),
+        (("1", "2", "3"), {"item": "wht"}, "'wht' in time= or item="),
         (("1", "2", "3"), {"with_items": "z"}, "Unknown.*'z'"),
         (("1", "2", "3"), {"time": "who"}, "three different columns"),
         (("1", "2", "3"), dict.fromkeys(COLUMNS), "line 1 is no SPMF sequence"),

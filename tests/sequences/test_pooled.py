@@ -148,3 +148,11 @@ def test_no_line_of_an_spmf_file_stops_a_private_run(tmp_path):
 def test_no_person_in_a_list_stops_a_private_run(odd):
     (found,) = vm.find_sequences([odd, *[["a", "b"]] * 3000], epsilon=2, min_support=0.5)
     assert found.steps == ("a", "b")
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_dates_of_digits_alone_are_dates_under_noise(kind):
+    rows = [(n, kind(day), "a") for n in range(1000) for day in (20240131, 20240201 + n % 2 * 9)]
+    data = pa.table(list(zip(*rows, strict=True)), names=list(COLUMNS.values()))
+    (found,) = vm.find_sequences(data, **COLUMNS, epsilon=10, within="2d", top=1)
+    assert found.reverse_support == found.support == pytest.approx(0.5, abs=0.05)

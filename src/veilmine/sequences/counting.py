@@ -50,6 +50,7 @@ class SequenceCounts:
         figures = Figures(shares, people, covariance)
         support, confidence = figures.support(), figures.confidence()
         lengths = lengths_of(steps)
+        reverse = np.where((reverses_of(steps) == steps).all(axis=1), held, self.reverse)
         # Each length is a family. One that was too rare to be listed counts as a p-value of 1.
         tests = np.bincount(lengths)[lengths] if events is None else float(events) ** lengths
         return {
@@ -60,7 +61,7 @@ class SequenceCounts:
             "confidence": held / np.maximum(prefix, 1e-9),
             "confidence_low": confidence.low,
             "confidence_high": confidence.high,
-            "reverse_support": np.clip(self.reverse, 0, people) / people,
+            "reverse_support": np.clip(reverse, 0, people) / people,
             "significant": step_up(self._p_values(), FALSE_DISCOVERY_RATE / tests, lengths),
             **({} if self.gaps is None else {"median_gap": self.gaps}),
         }

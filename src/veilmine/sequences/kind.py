@@ -27,6 +27,8 @@ _TESTED_FOR_ONE = 10
 
 
 def _gap(flag: str, given: Any) -> float | str:
+    if type(given).__name__ == "timedelta64":  # NumPy's, which would pass for a number.
+        given = given.astype("m8[us]").item()
     if isinstance(given, timedelta) and given >= timedelta(microseconds=1):
         return spell_duration(given // timedelta(microseconds=1))
     if isinstance(given, str):

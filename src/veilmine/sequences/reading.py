@@ -12,12 +12,11 @@ from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import flags_of, numbers_of
-from veilmine.io.cells import as_dictionary, by_row, text_array
+from veilmine.io.cells import as_dictionary, by_row, matches, text_array
 from veilmine.io.layout.columns import numbers_written, stored_kind
 from veilmine.io.layout.exact.reading import ExactReader
 from veilmine.io.layout.exact.scales import scale_of
 from veilmine.io.layout.exact.scan import locate_row
-from veilmine.io.layout.layout import ColumnLayout
 from veilmine.io.layout.reader import Batch
 from veilmine.io.names import name_key
 from veilmine.io.options import ReadOptions
@@ -26,6 +25,7 @@ from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import SECOND, parse_duration
 from veilmine.io.times.scales import Scale
+from veilmine.io.times.timestamps import COMPACT
 from veilmine.itemsets.prefixes.log import EventLog
 from veilmine.sequences.kind import EventReading
 from veilmine.sequences.listed import COLUMNS, listed_events
@@ -43,7 +43,7 @@ def event_source(data: Any, asked: EventReading, *, private: bool = False) -> So
     options = replace(
         options, columns=(time, item), categorical=(item,), schema=None, baskets=False
     )
-    return Source(data, options, person)
+    return Source(data, replace(options, columns_from="`--time` or `--item`"), person)
 
 
 def read_events(source: Source) -> tuple[EventLog, pa.Array]:
@@ -135,11 +135,14 @@ def _coded(columns: Sequence[pa.Array]) -> tuple[pa.Array, Indexes]:
 
 def _scale_of(columns: Sequence[pa.Array]) -> Scale | None:
     kinds = (getattr(each.type, "value_type", each.type) for each in columns)
-    if stored := next(filter(None, map(stored_kind, kinds)), None):
-        return ColumnLayout("", stored).scale
+    stored = next(filter(None, map(stored_kind, kinds)), None)
+    if scale := Scale.of(stored):
+        return scale
     values = [as_dictionary(column).dictionary for column in columns]
     texts = pa.concat_arrays([each.cast(pa.string()) for each in values]).drop_null().unique()
-    if not len(texts) or np.isfinite(numbers_written(texts)).mean() > 0.5:
+    if len(texts) and matches(texts, COMPACT).mean() > 0.5:
+        return Scale("datetime")
+    if stored or not len(texts) or np.isfinite(numbers_written(texts)).mean() > 0.5:
         return None
     return scale_of(texts) or Scale("datetime")
 

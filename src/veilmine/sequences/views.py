@@ -51,7 +51,9 @@ class EventVotes(SumQuery[Reader]):
         return rows.layout.questions == 3
 
     def total(self, rows: Reader) -> Ints:
-        return rows.votes()
+        time, item = rows.layout.columns
+        time = msgspec.structs.replace(time, kind="datetime")  # Then 20240131 votes for a date.
+        return rows.votes(msgspec.structs.replace(rows.layout, columns=(time, item)))
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ from veilmine.io.times.cells import YEAR_LAST
 from veilmine.io.times.date_formats import LAST_SHORT_YEAR, readings_of_date
 from veilmine.io.times.durations import SECOND
 from veilmine.io.times.scales import DAY_SECONDS, Scale
-from veilmine.io.times.timestamps import map_distinct, split_timestamps
+from veilmine.io.times.timestamps import COMPACT, map_distinct, split_timestamps
 
 NOT_TEXT = r"\x{FFFD}|\x00"
 
@@ -121,6 +121,9 @@ def answers(cells: pa.Array, column: ColumnLayout) -> Ints:
     cells = as_dictionary(cells)
     values = cells.dictionary
     found = value_answers(with_century(values, column))
+    if column.scale and column.scale.calendar and (whole := found == Cell.WHOLE).any():
+        compact = matches(chosen(values, whole).cast(pa.string()), COMPACT)  # 20240131
+        found[np.flatnonzero(whole)[compact]] = Cell.DATE
     if values.type == pa.string() and not is_number(column.name):
         found[flags_of(pc.is_in(values, text_array([column.name])))] = Cell.NAME
     return by_row(cells, found, Cell.EMPTY)
