@@ -157,3 +157,21 @@ def test_the_ecg_has_one_beat_and_one_premature_one(shared_data):
     assert found[0].count >= 92
     assert max(found[0].form) > 2.4
     assert found.unusual[0].start < 2308 < found.unusual[0].start + 155
+
+
+def test_applied_beats_get_a_row_each_and_the_odd_one_the_highest_score():
+    found = vm.find_shapes(beats()[0], window=W, step=1)
+    later, peaks = beats(seed=1)
+    later[peaks[20] - 10 : peaks[20] + 10] *= -1
+    rows = found.apply(later).to_pandas()
+    odd = rows[rows["score"] > 3.5]
+    assert abs(len(rows) - len(peaks)) <= 2 and 0 < len(odd) <= 2
+    assert 0 <= peaks[20] - rows["start"][rows["score"].idxmax()] < W
+
+
+def test_applied_motifs_score_low_only_where_they_occur(tmp_path):
+    found = vm.find_shapes(planted(2000, (BURST, [100, 500, 900, 1500])), window=W, step=1, top=1)
+    found.save(tmp_path / "motif.json")
+    rows = vm.load(tmp_path / "motif.json").apply(planted(900, (BURST, [333, 700]), seed=1))
+    close = rows.to_pandas().query("score < 10")["start"]
+    assert (close - starts(found[0])[0] + 100).tolist() == [333, 700]

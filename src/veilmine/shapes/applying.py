@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from veilmine._runtime.arrays import Floats, Ints
 from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers
 from veilmine.series.notes import cleaning_notes
@@ -14,9 +15,10 @@ from veilmine.series.places import place_columns
 from veilmine.series.read.containers import rows_as_windows
 from veilmine.series.read.exact import read_series
 from veilmine.series.read.series_options import SeriesOptions
-from veilmine.series.tracks import OnePart, lay_tracks
-from veilmine.shapes.sorting import Sorter, judge, sample
-from veilmine.shapes.survey import surveyed
+from veilmine.series.tracks import OnePart, Track, lay_tracks
+from veilmine.shapes.aligned.spacing import keep_apart, least_spacing
+from veilmine.shapes.sorting import Sorter, fits, judge, sample
+from veilmine.shapes.survey import Survey, surveyed
 from veilmine.shapes.unusual import FormSpread
 
 if TYPE_CHECKING:
@@ -55,14 +57,23 @@ def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
         looseness = np.array([each.looseness for each in found])[~flat]
         sorter = Sorter(forms[~flat], bool(flat.any()), FormSpread(*found.spread, looseness))
     used = [track for track in tracks if len(track.starts)]
-    verdicts = [judge(track, survey, sorter) for track in used]
+    starts, labels, scores = zip(*(_judged(track, survey, sorter) for track in used), strict=True)
     for note in cleaning_notes(facts, asked):
         warn(note)
     numbers = np.argsort(flat, kind="stable") + 1  # A sorter has the flat shape last.
-    shapes = numbers[np.concatenate([each.labels for each in verdicts])]
-    scores = np.concatenate([each.scores for each in verdicts])
-    places = place_columns([track.sightings(track.starts) for track in used], facts[0].types)
-    return pa.table(places | {"shape": arrow_numbers(shapes), "score": arrow_numbers(scores)})
+    figures = {"shape": numbers[np.concatenate(labels)], "score": np.concatenate(scores)}
+    places = place_columns([*map(Track.sightings, used, starts)], facts[0].types)
+    return pa.table(places | {name: arrow_numbers(own) for name, own in figures.items()})
+
+
+def _judged(track: Track, survey: Survey, sorter: Sorter) -> tuple[Ints, Ints, Floats]:
+    """Starts, labels and scores. Of windows that slide, only the best fits that keep apart."""
+    if track.placement.step >= track.placement.window:
+        return track.starts, *judge(track, survey, sorter)[:2]
+    found = fits(track, survey, track.starts, sorter.forms)
+    order = np.argsort(found.errors, kind="stable")
+    kept = np.sort(order[keep_apart(track.starts[order], least_spacing(survey.readings))])
+    return track.starts[kept], found.labels[kept], sorter.spread.scores(found)[kept].clip(0)
 
 
 def _scalings(found: "Shapes", variables: int) -> list[Scaling]:

@@ -4,6 +4,7 @@ A few stray rows never get a centre of their own: they are set aside, and the se
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ class Nearest(NamedTuple):
 
     labels: Ints
     errors: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable["Nearest"]) -> "Nearest":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def nearest(rows: Floats, centres: Floats) -> Nearest:

@@ -84,7 +84,7 @@ def judge(track: Track, survey: Survey, sorter: Sorter) -> Verdicts:
 
     compared = list((parallel_map if len(blocks) > 1 else map)(compare, blocks))
     nearests, normalised, sums = zip(*compared, strict=True)
-    found = Nearest(*map(np.concatenate, zip(*nearests, strict=True)))
+    found = Nearest.joined(nearests)
     windows = Normalised(*map(np.concatenate, zip(*normalised, strict=True)))
     by_form, labels = np.maximum(sorter.spread.scores(found), 0), found.labels
     if sorter.flat_shape:
@@ -108,6 +108,12 @@ def judge(track: Track, survey: Survey, sorter: Sorter) -> Verdicts:
     if not sorter.flat_shape:
         reasons[windows.flat] = "flat"
     return Verdicts(labels, scores, reasons, np.append(found.errors.sum(), sum(sums)))
+
+
+def fits(track: Track, survey: Survey, starts: Ints, forms: Floats) -> Nearest:
+    """The nearest of the `forms` to the window at each of these `starts`."""
+    own = (survey.normalised(track, track.windows(starts[at])) for at in track.blocks(len(starts)))
+    return Nearest.joined(nearest(each.forms, forms) for each in own)
 
 
 def _by_level(reasons: NDArray[np.str_], apart: Floats, variables: int) -> NDArray[np.str_]:

@@ -35,9 +35,9 @@ class FormSpread(NamedTuple):
     looseness: Floats
 
     @classmethod
-    def of(cls, found: Nearest, forms: int) -> Self:
+    def of(cls, found: Nearest, forms: int, fewest: int = FEWEST) -> Self:
         distances, looseness = np.sqrt(found.errors), np.ones(max(forms, 1))
-        if len(distances) < FEWEST:
+        if len(distances) < fewest:
             return cls(0.0, np.inf, looseness)
         usual = max(float(np.median(distances)), _VISIBLE)
         for label in np.flatnonzero(np.bincount(found.labels) >= FEWEST):

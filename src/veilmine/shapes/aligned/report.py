@@ -11,10 +11,12 @@ from veilmine.series.tracks import Track
 from veilmine.shapes import describe
 from veilmine.shapes.aligned.outlines import SlidingWindows
 from veilmine.shapes.aligned.search import Alignment, align
-from veilmine.shapes.kmeans import nearest
+from veilmine.shapes.kmeans import Nearest, nearest
 from veilmine.shapes.parameters import ShapeParameters
 from veilmine.shapes.results import Shapes, Unusual
+from veilmine.shapes.sorting import fits
 from veilmine.shapes.survey import Survey
+from veilmine.shapes.unusual import FormSpread
 
 
 def aligned_shapes(
@@ -43,11 +45,20 @@ def aligned_shapes(
     readings = sum(min(moments.count for moments in facts.moments) for facts in everyone)
     shares = (np.bincount(labels, owned) / readings).tolist()
     shapes = describe.patterns_of(members, forms, describe.span_of(everyone, asked), found.windows)
+    spread = None
+    if len(places):
+        near = (fits(track, survey, starts, forms) for track, starts, _ in windows.by_track(places))
+        spread = FormSpread.of(Nearest.joined(near), len(forms), fewest=1)
+        for label, each in shapes.items():
+            shapes[label] = replace(
+                each, share=shares[label], looseness=float(spread.looseness[label])
+            )
     return describe.shapes_of(
         everyone,
         asked,
         survey,
-        patterns=tuple(replace(each, share=shares[label]) for label, each in shapes.items()),
+        patterns=tuple(shapes.values()),
+        spread=spread and (spread.median, spread.deviation),
         windows=found.windows,
         variables=variables,
         coverage=float(sum(shares)),
