@@ -194,6 +194,7 @@ def test_noisy_votes_settle_a_column(tmp_path, cells, kind, first):
         ("t.csv", ["tea,jam"] * 4000, {"encoding": "utf-16", "baskets": True}, "encoding="),
         ("t.csv", ["Stays, 2021", "a,b,c", *["x,y,z"] * 4000], {}, "skip_rows="),
         ("t.csv", ["Stays,,", "a,b,c"], {}, "a title.*skip_rows="),
+        ("t.csv", ["Patient,,Stay,", "a,b,c,d"], {}, "a title.*skip_rows="),
         ("t.csv", ["ann,41,2021-03-01"], {}, "like data.*header=False"),
         ("t.csv", ["red,big", "red,small", "blue,big"] * 1500, {}, "header=False"),
         ("t.csv", ["a,b", 'x,"y', "x,y", 'x,y"'], {}, "line 2"),

@@ -99,7 +99,7 @@ def _checked(header: Header, options: ReadOptions, name: str) -> Header:
     names = [cell for cell in header.names if cell]
     if "\ufffd" in header.text or "\0" in "".join(names):
         raise not_text_error(f"The header of {name}", options.encoding or "utf-8")
-    like_title = 2 * len(names) < len(header.names)
+    like_title = 2 * len(names) <= len(header.names) > 2
     like_row = 2 * sum(is_data([cell]) for cell in names) >= len(names) and is_data(names)
     if options.skip_rows is None and (like_title or like_row):
         raise InputError(

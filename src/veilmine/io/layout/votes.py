@@ -139,8 +139,8 @@ def _refuse_misread_baskets(layout: Layout, forms: Floats, widths: Floats, sigma
         raise garbled_error("The baskets hold")
     if forms[Form.SPMF] > max(least, count / 2):
         raise InputError(
-            "These lines are SPMF's sequences or utilities, not baskets. Keep only the items: "
-            "delete each -1 and -2, or all from the first colon on."
+            "These lines are SPMF's sequences or utilities, not baskets. Mine sequences with "
+            "'veilmine sequences'; of utilities, delete all from the first colon on."
         )
     even = widths.max() >= count - 3 * sigma and count >= 3
     if even and forms[Form.MATRIX_OF_LISTS] >= max(least, count / 4, 1):
