@@ -147,3 +147,9 @@ def test_the_command_shows_the_earlier_figure_and_its_caveat(veilmine, examples)
     veilmine(f"itemsets {data} --method apriori --top 3 -o i.json")
     assert "support_low" in veilmine(f"confirm i.json {data} --format csv").out
     assert "is for rules" in veilmine(f"confirm i.json {data} --significant", 2).err
+
+
+def test_a_result_of_another_kind_is_not_called_damaged(table, tmp_path):
+    vm.find_shapes(np.tile([0.0, 1, 5, 2], (20, 1))).save(tmp_path / "days.json")
+    with pytest.raises(vm.InputError, match=r"days\.json holds shapes, and this counts only"):
+        vm.confirm(tmp_path / "days.json", table)

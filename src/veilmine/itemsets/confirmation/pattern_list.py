@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -155,6 +156,8 @@ def read_patterns(
     if isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines):
         result = written_document(lines, name)
     if isinstance(result, str | os.PathLike | Mapping):
+        if (kind := read_result(result, itemgetter("kind"))) not in ("itemsets", "rules"):
+            raise InputError(f"{name} holds {kind[:20]}, and this counts only itemsets or rules.")
         result = read_result(result, Patterns._restore)
     if not isinstance(result, Patterns):
         raise InputError(
