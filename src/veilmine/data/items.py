@@ -119,16 +119,17 @@ def named_spans(domain: Domain, text: str, option: str) -> list[Span]:
     for low, high in (runs := runs_of_codes(column)):
         if span_name(domain, (index, low, high)) == column.name + sign + operand.replace(" ", ""):
             return [(index, low, high)]
-    if sign == "=" and operand:
-        shares = parse_value(column, operand, option).likelihood(column)
+    if operand and (sign == "=" or (sign != "!=" and column.bins)):
+        meant = parse_value(column, operand, option) if sign == "=" else parse_item(domain, text)[1]
+        shares = meant.likelihood(column)
         codes = np.flatnonzero(shares).tolist()
         is_run = len(codes) > 1 and (codes[0], codes[-1]) in runs
         if (len(codes) == 1 or is_run) and np.allclose(shares[codes], 1):
             return [(index, codes[0], codes[-1])]
     raise InputError(
-        f"{option} takes a column or an item, not the comparison {text!r}. Name a value, a bin or "
-        f"a run of bins, as in {column.name}=[30,50), or keep only the matching rows with "
-        "`--given`."
+        f"{option} takes a column or an item, not the comparison {text!r}. Name a value, or a "
+        "range whose ends are those of bins, which `--cuts` sets. Or keep only the matching rows "
+        "with `--given`."
     )
 
 
