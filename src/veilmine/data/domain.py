@@ -1,5 +1,6 @@
 """The columns that a model knows, their values, and the integer codes that stand for them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,15 @@ from veilmine.io.times.scales import Scale
 EMPTY = 0
 PRESENT = 1
 OTHER = "(other)"
+UNKNOWN = "NA", "N/A", "#N/A", "NULL", "?", "."
+"""What R, Excel, SQL and SAS write for an empty cell. As an outcome, each counts as one."""
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 5_000
+
+
+def stated_values(labels: Iterable[str]) -> list[str]:
+    """The labels that are neither `UNKNOWN` nor `OTHER`."""
+    return [label for label in labels if label != OTHER and label.upper() not in UNKNOWN]
 
 
 def too_many_categories(name: str, count: int) -> InputError:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Ints
-from veilmine.data.domain import EMPTY, OTHER, PRESENT, Domain
+from veilmine.data.domain import EMPTY, OTHER, PRESENT, UNKNOWN, Domain, stated_values
 from veilmine.data.items import Span, item_text, named_spans
 from veilmine.data.rows import People, Rows, SparseRows
 from veilmine.data.weights import RowWeights, WeightedRows
@@ -204,26 +204,27 @@ class MiningSource:
         spans = named_spans(self.domain, target, "`--target`")
         at, source = spans[0][0], self
         column = self.domain.columns[at]
-        values = [(at, 1, column.size - 1)]
+        filled = np.array([False, *(label.upper() not in UNKNOWN for label in column.labels)])
+        if len(spans) == 1 and not filled[spans[0][1]]:  # The mark itself is asked for.
+            filled[1:] = True
+        values = [ItemTest(at, filled)]
         if at in self._joined:
-            values = self._joined[at][1]
-            rivals = {span[0] for span in values} - {span[0] for span in spans}
+            values = [ItemTest.of(self.domain, span) for span in self._joined[at][1]]
+            rivals = {test.column for test in values} - {span[0] for span in spans}
             source = self if rivals <= self.hidden else replace(self, hidden=self.hidden | rivals)
-        elif len(set(column.labels) - {OTHER}) < 2:
+        elif len(stated_values(column.labels)) < 2:
             return self
-        known = np.logical_or.reduce([self.holds(span) for span in values])
+        known = np.logical_or.reduce([test.passed_by(self.rows) for test in values])
         unknown = float(self.rows.weights[~known].sum()) / self.total
         if not known.any() or unknown * self.size < 0.5 or unknown <= self.noise(target):
             return source
         source = source.where(known)
         if stream := self.stream:
-            held = np.logical_or.reduce(
-                [ItemTest.of(self.domain, s).passed_by(stream) for s in values]
-            )
+            held = np.logical_or.reduce([test.passed_by(stream) for test in values])
             stream = stream.reweighted(stream.weights * held)
         if accuracy := self.accuracy:
-            filled = accuracy.evidence.get(at, 1.0) * (np.arange(column.size) != EMPTY)
-            evidence = {**accuracy.evidence, **({} if self.domain.baskets else {at: filled})}
+            own = accuracy.evidence.get(at, 1.0) * filled
+            evidence = {**accuracy.evidence, **({} if self.domain.baskets else {at: own})}
             accuracy = replace(accuracy, evidence=evidence, share=accuracy.share * (1 - unknown))
         empty = round(self.row_count - source.row_count)
         return replace(source, stream=stream, accuracy=accuracy, empty_outcomes=empty)

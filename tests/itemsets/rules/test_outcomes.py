@@ -242,3 +242,29 @@ def test_adjusted_intervals_cover_where_people_differ_in_their_risk():
         rule = by_antecedent(rules)["drug=yes"]
         covered += rule["risk_ratio_low"] < 0.5 < rule["risk_ratio_high"]
     assert 0.925 <= covered / 300 <= 0.99
+
+
+@pytest.mark.parametrize("mark", ["NA", "null", "?"])
+@pytest.mark.parametrize("private", [{}, {"epsilon": 10, "privacy_unit": "row"}])
+def test_an_outcome_that_is_marked_unknown_is_left_out_like_an_empty_one(mark, private):
+    rows = [("yes", "yes")] * 2 + [("yes", "no"), ("no", "yes")] + [("no", "no")] * 2
+    data = pd.DataFrame((rows + [("no", mark)] * 4) * 400, columns=["smoker", "died"])
+    data["fell"] = data["died"].where(data["died"] == "yes", mark)
+    asked = {"columns": ["smoker", "died"], "min_lift": 1.1, **private}
+    (mined,) = vm.association_rules(data, target="died=yes", **asked)
+    lines = ["smoker=yes -> died=yes", "smoker=yes -> fell=yes"]
+    lifts = [mined.lift, *(rule.lift for rule in vm.confirm(lines, data, **private))]
+    assert lifts == pytest.approx([4 / 3, 4 / 3, 20 / 9], abs=0.05)  # A flag keeps its rows.
+    (itself,) = vm.association_rules(data, target=f"died={mark}", **asked)
+    assert itself.support == pytest.approx(0.4, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cuts": {"bmi": [30]}}, {"epsilon": 10, "privacy_unit": "row"}]
+)
+def test_a_target_may_be_a_comparison_with_the_end_of_a_bin(options):
+    bmi = np.arange(4000) % 200 / 10 + 20
+    data = {"bmi": bmi, "active": np.where(bmi < 28, "yes", "no")}
+    (rule,) = vm.association_rules(data, target="bmi>=30", **options)
+    assert rule[:2] == (("active=no",), ("bmi=[30,inf)",))
+    assert rule.confidence == pytest.approx(10 / 12, abs=0.02)

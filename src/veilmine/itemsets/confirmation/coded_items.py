@@ -18,8 +18,10 @@ from veilmine.data.domain import (
     MAX_CATEGORIES,
     OTHER,
     PRESENT,
+    UNKNOWN,
     Column,
     Domain,
+    stated_values,
     too_many_categories,
 )
 from veilmine.data.items import is_comparison, parse_float, range_of, scale_of_range, split_item
@@ -103,19 +105,24 @@ def table_items(
         name = next(name for name, own in stated.items() if text in own)
         if "@" in text:
             _refuse_soft(stated[name][text][1], values(name))
-    columns, tests = list[Column](), dict[str, ItemTest]()
+    columns, tests, marked = list[Column](), dict[str, ItemTest](), list[Flags]()
+    outcomes = {patterns.names[item] for item in patterns.outcomes}
     for name, own in stated.items():
         ranges_only = all(range_of(name, *each) for each in own.values())
         known = () if ranges_only else values(name)
-        column, allowed = _cut_column(name, list(own.values()), known, declared(name), scales)
+        marks = [("=", mark) for mark in ("", *UNKNOWN) if outcomes & own.keys()]
+        column, allowed = _cut_column(name, [*own.values(), *marks], known, declared(name), scales)
         tests |= {
-            text: ItemTest(len(columns), each) for text, each in zip(own, allowed, strict=True)
+            text: ItemTest(len(columns), each) for text, each in zip(own, allowed, strict=False)
         }
+        marked.append(np.any(allowed[len(own) :], axis=0))
         columns.append(column)
     listed = [tests[name] for name in patterns.names]
     for at, meets in [listed[item] for item in patterns.outcomes]:
-        kept = len(values(columns[at].name)) == 1 or not meets[1:].any()  # A flag, or `x=`.
-        listed.append(ItemTest(at, (np.arange(len(meets)) != EMPTY) | kept))
+        flag = len(stated_values(values(columns[at].name))) == 1
+        unknown = marked[at] & ~marked[at][meets].all()  # Unless a mark itself is the outcome.
+        unknown[EMPTY] = meets[1:].any()
+        listed.append(ItemTest(at, ~unknown | flag))
     return CodedItems(
         Domain(tuple(columns) or (Column(names[0], (OTHER,), closed=True),)),
         listed,

@@ -142,7 +142,7 @@ class Patterns(Records[T]):
         notes = [str(facts.weighted)] if facts.weighted else []
         if facts.empty_outcomes:
             rows = "about " * (not self._exact) + counted(facts.empty_outcomes, "row")
-            notes.append(f"Left out, as the outcome is empty: {rows}.")
+            notes.append(f"Left out, as the outcome is empty: {rows}, counting marks such as NA.")
         if facts.person:
             people = f"the {facts.people:,} in column {facts.person}"
             notes.append(f"Tests and intervals count people: {people}.")

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from veilmine.checks import as_texts
-from veilmine.data.domain import Column
+from veilmine.data.domain import UNKNOWN, Column, stated_values
 from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.schema.document import Schema
 from veilmine.data.schema.domain import declared_column, listed_items
@@ -134,8 +134,9 @@ def _flags(
     for item in () if items.domain.baskets else patterns.outcomes:
         column = items.domain.columns[items.tests[item].column]
         stated = schema.field(column.name)
-        if column.bins is None and len(column.labels) == 2 and not (stated and stated.enum):
-            asked.append(CellClasses(column.name, column.labels[:1]))
+        named = stated_values(column.labels)
+        if column.bins is None and len(named) == 1 and not (stated and stated.enum):
+            asked.append(CellClasses(column.name, (*named, *UNKNOWN)))
     if not asked:
         return {}
     query = CellCounts(tuple(asked))
@@ -144,7 +145,8 @@ def _flags(
     return {
         column.name: column.labels[0]
         for column, counts in zip(asked, query.split(answer), strict=True)
-        if counts.filled - counts.labels.sum() < min(5 * sigma, counts.empty / 2)
+        if counts.filled - counts.labels.sum()
+        < min(5 * sigma, (counts.empty + counts.labels[1:].max()) / 2)
     }
 
 
