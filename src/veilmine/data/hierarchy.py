@@ -148,5 +148,5 @@ def read_hierarchy(source: Any, level: str | None = None) -> Hierarchy | None:
             rows = [(*row[:at], spelled.get(row[at]), *row[at + 1 :]) for row in rows]
     if all(row[0].endswith(".0") for row in rows):  # So pandas writes ids beside an empty cell.
         rows += [(row[0][:-2], *row[1:]) for row in rows]
-    at = None if level is None else columns.index(match_name(level, columns, option="`--level`"))
-    return Hierarchy(columns, list(dict.fromkeys(rows)), at)
+    place = None if level is None else columns.index(match_name(level, columns, option="`--level`"))
+    return Hierarchy(columns, list(dict.fromkeys(rows)), place)

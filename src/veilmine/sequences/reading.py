@@ -138,7 +138,7 @@ def _scale_of(columns: Sequence[pa.Array]) -> Scale | None:
     stored = next(filter(None, map(stored_kind, kinds)), None)
     if scale := Scale.of(stored):
         return scale
-    values = [as_dictionary(column).dictionary for column in columns]
+    values = [as_dictionary(each[:1000] if stored else each).dictionary for each in columns]
     texts = pa.concat_arrays([each.cast(pa.string()) for each in values]).drop_null().unique()
     if len(texts) and matches(texts, COMPACT).mean() > 0.5:
         return Scale("datetime")

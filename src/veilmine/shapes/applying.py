@@ -34,7 +34,7 @@ def applied(found: "Shapes", data: Any, reading: dict[str, Any]) -> pa.Table:
     if width is not None:
         asked = replace(asked, window=width, step=None)
     earlier: dict[str, Any] = {str(name): own for name, own in found.read_with.items()}
-    usual = {role: earlier.pop(role) for role in ("time", "series_id") if role in earlier}
+    usual = {role: earlier.pop(role) for role in earlier.keys() & {"time", "series_id"}}
     usual |= {"value": found.value} if found.value and not reading.get("wide") else {}
     options = SeriesOptions.of(**{**earlier, "value": found.variables or None, **reading})
     options = replace(options, usual=usual)
