@@ -85,6 +85,10 @@ class ColumnPicker:
             for role, name in self.roles.items()
             if not role.startswith(GROUP) or find_name(name, available)
         }
+        if (dates := self.beside.get("`--period`")) and not find_name(f" {dates}", available):
+            raise InputError(  # A ledger would take periods of either for those of one column.
+                f"Another column is spelled like {dates!r} but for letter case. Rename one."
+            )
         unmined = {name for role, name in self.beside.items() if role != "`--period`"}
         self.header = list(dict.fromkeys([*self.header, *available]))
         self.own = [name for name in chosen if name not in unmined]

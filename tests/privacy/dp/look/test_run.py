@@ -273,3 +273,9 @@ def test_a_rare_key_that_is_found_stops_no_run_but_a_misspelled_one_does():
     assert [each["name"] for each in vm.draft_schema(rows, **asked)["fields"]] == ["note", "ward"]
     with pytest.raises(InputError, match="Hardly any row has the key 'wart'"):
         vm.learn(rows, schema={"fields": [{"name": "wart"}], "fieldsMatch": "partial"}, **asked)
+
+
+def test_a_period_is_refused_on_a_column_that_a_ledger_could_take_for_another():
+    rows = pd.DataFrame({"Day": "2024-01-05", "day": "2024-02-05", "ward": ["a", "b"] * 50})
+    with pytest.raises(InputError, match="but for letter case"):
+        vm.learn(rows, epsilon=1, privacy_unit="row", period="Day=2024-01,2024-02")
