@@ -15,7 +15,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Ints
-from veilmine.data.domain import EMPTY, Domain
+from veilmine.data.domain import EMPTY, UNKNOWN, Column, Domain, stated_values
 from veilmine.data.items import named_spans
 from veilmine.data.rows import DenseRows
 from veilmine.density.uncertainty.measurements import Measurements
@@ -75,8 +75,6 @@ def measure_outcome(
     advance: progress.Advance,
 ) -> tuple[Measurements, list[PooledCodes]]:
     """Spend a `share` of the budget, and return the measurements and each column's pooled codes."""
-    if len(aim.strata) > MAX_ADJUSTED:
-        raise InputError(f"With `--epsilon`, `--adjust` takes {MAX_ADJUSTED} columns at most.")
     whole = [Axis.of(at, np.arange(size)) for at, size in enumerate(domain.sizes)]
     others = [at for at in range(len(domain)) if at != aim.column]
     (own,) = measure_marginals(sums, {(whole[aim.column],): 1}, share * OUTCOME_SHARE)
@@ -106,7 +104,7 @@ def measure_outcome(
     singles = singles or {tuple(strata): 1}
 
     def prospects() -> list[Prospects]:
-        draws, known = measured.rows / max_rows, _known(domain, aim.column)
+        draws, known = measured.rows / max_rows, _known(domain.columns[aim.column], aim.codes)
         return [
             Prospects.of(measured, each, known, least, draws)
             for each, least in _outcomes(aim, pool, known, measured.rows)
@@ -147,11 +145,11 @@ def _plain_share(counts: Floats, outcome: Axis) -> float:
     return max(1 - float(min(one, other) / max(one, other)), LEAST_PLAIN)
 
 
-def _known(domain: Domain, column: int) -> Floats:
+def _known(column: Column, asked: Sequence[int]) -> Floats:
     """The condition of having a known outcome. In a flag or a basket, empty means no."""
-    known = np.ones(domain.sizes[column])
-    known[EMPTY] = domain.sizes[column] - domain.columns[column].closed <= 2
-    return known
+    known = np.array([0.0, *(label.upper() not in UNKNOWN for label in column.labels)])
+    known[list(asked)] = 1
+    return known if len(stated_values(column.labels)) > 1 else np.ones(column.size)
 
 
 def _outcomes(
@@ -159,6 +157,7 @@ def _outcomes(
 ) -> list[tuple[Floats, float]]:
     """The condition whose risk a rule raises, and its least support, for each kind of rule."""
     ranked = [code for code in np.argsort(-pool.counts) if code in pool.kept and code != EMPTY]
+    ranked = [code for code in ranked if known[code]] or ranked
     found = []
     for code in aim.codes or ranked[1 : MAX_OUTCOMES + 1] or ranked:
         one = 1.0 * (np.arange(len(known)) == code)
