@@ -163,3 +163,11 @@ def test_a_bundle_of_many_items_is_fitted_whole():
         assert answer.probability == pytest.approx(0.1, abs=0.04)
         assert answer.low < 0.1 < answer.high
     assert release.probability(panel) > 0.03
+
+
+def test_ten_thousand_shop_baskets_show_their_strongest_rules(shared_data):
+    path, asked = shared_data / "baskets" / "groceries.csv.gz", {"target": "whole milk"}
+    real = vm.association_rules(path, baskets=True, min_support=0.005, min_lift=1, **asked)
+    runs = [vm.association_rules(path, baskets=True, epsilon=1, **asked) for _ in range(3)]
+    listed = [rule.antecedents for each in runs for rule in each]
+    assert len(listed) >= 4 and set(listed) <= {rule.antecedents for rule in real}

@@ -33,12 +33,15 @@ _MOST_HELD = 128  # Of the measured itemsets, by an average basket.
 DEFAULT_SUPPORT = 0.005
 MAX_LENGTH, MAX_PAIRS, MAX_LONGER = 8, 250_000, 20_000
 
-# Each is a share of what is left at its turn. The rest counts all that may be frequent again.
-_BASKETS, _ITEMS, _ITEMS_AGAIN, _TARGET_AGAIN = 0.02, 0.08, 0.08, 0.6
-_PAIRS, _TRIPLES, _LONGER = 0.24, 0.15, 0.1
+# Each is a share of what is left at its turn.
+_BASKETS, _ITEMS, _ITEMS_AGAIN, _TARGET_AGAIN = 0.02, 0.08, 0.08, 0.4
+_PAIRS, _TRIPLES, _LONGER, _RULES, _THEIR_ITEMS = 0.24, 0.15, 0.1, 0.3, 0.3
+_MANY = 2000  # A level of fewer itemsets needs only a part of its share.
+_MOST_RULES, _SHOWN = 15, 5  # Pairs to count again, unless so many deviations show them already.
 # By default, look no lower than this many deviations of the noise that the whole budget buys.
 _DEVIATIONS = 15
-_DROWNED = 45  # A level with so many times that noise ends the search.
+# A pair or more is extended only if its count is so many deviations of its own noise.
+_CLEAR = 3
 
 
 class PrivateBaskets(NamedTuple):
@@ -103,25 +106,44 @@ def _count_items(
 
 
 def _count_longer(search: LevelSearch) -> None:
-    """Spend the rest: on items again, on each longer level, and on all that may be frequent."""
+    """Spend the rest: on items again, each longer level, all that may be frequent, and rules."""
     levels, lowest = search.levels, search.lowest
     search.count_again([levels[0].upper(2.5) >= lowest], _ITEMS_AGAIN)
     for length in range(2, MAX_LENGTH + 2):
-        noise = math.sqrt(np.median(search.counter.of(levels[-1].sets).noise))
-        goes_on = length <= MAX_LENGTH and noise <= _DROWNED * search.counter.sums.sigma(1.0)
-        most = MAX_PAIRS if length == 2 else MAX_LONGER if goes_on else 0
-        level, skipped = search.candidates(length, most)
+        most = MAX_PAIRS if length == 2 else MAX_LONGER if length <= MAX_LENGTH else 0
+        level, skipped = search.candidates(length, most, _CLEAR * (length > 2))
         search.skipped = max(search.skipped, skipped)
         if not len(level.sets):
             break
-        search.count_level(level, {2: _PAIRS, 3: _TRIPLES}.get(length, _LONGER), lowest)
+        fewer = min(math.sqrt(len(level.sets) / _MANY), 1)
+        search.count_level(level, fewer * {2: _PAIRS, 3: _TRIPLES}.get(length, _LONGER), lowest)
     for target in search.favoured:
         near = [
             (each.upper(2) >= lowest / 2) & (each.sets == target).any(axis=1) for each in levels
         ]
         search.count_again(near, _TARGET_AGAIN)
     lowest = min(lowest, levels[0].counts.max())
-    search.count_again([each.upper(2) >= lowest for each in levels], 1.0)
+    search.count_again([each.upper(2) >= lowest for each in levels], 1 - _RULES)
+    if levels[1:] and len(best := _doubtful_rules(search)):
+        pairs, items = levels[1].sets[best], np.unique(levels[1].sets[best])
+        search.counter.count(pairs, 1 - _THEIR_ITEMS, levels[1].counts[best])
+        search.counter.count(items[:, None], 1.0, levels[0].counts[items])
+        search.settle()
+    else:
+        search.count_again([each.upper(2) >= lowest for each in levels], 1.0)
+
+
+def _doubtful_rules(search: LevelSearch) -> Ints:
+    """The frequent pairs that the rest of the budget is likeliest to show as beyond chance."""
+    counter, pairs = search.counter, search.levels[1]
+    excess, (_, noise, doubts) = pairs.counts - pairs.predicted(), counter.of(pairs.sets)
+    shown = excess > _SHOWN * np.sqrt(noise + (doubts * pairs.counts) ** 2)
+    doubtful = (pairs.counts >= search.lowest) & (excess > 0) & ~shown
+    if search.favoured:
+        doubtful &= np.isin(pairs.sets, search.favoured).any(axis=1)
+    # About the noise and the doubt that such a round leaves.
+    scores = excess / np.hypot(3 * counter.sums.sigma(counter.left), 0.06 * pairs.counts)
+    return np.flatnonzero(doubtful)[np.argsort(-scores[doubtful])[:_MOST_RULES]]
 
 
 def _columns(search: LevelSearch, target: int | None) -> Ints:

@@ -29,12 +29,18 @@ class LevelSearch:
     def count_items(self, width: int, part: float, typical: float) -> None:
         self.count_level(Level.of_items(width, self.counter.units), part, typical)
 
-    def candidates(self, length: int, most: int) -> tuple[Level, float]:
-        """`Level.extended`, for the patterns of this length whose parents may all be frequent."""
+    def candidates(self, length: int, most: int, clear: float = 0) -> tuple[Level, float]:
+        """`Level.extended`, for the patterns of this length whose parents may all be frequent.
+
+        A parent's count must also be `clear` deviations of its noise.
+        """
         below = self.levels[length - 2]
-        return below.extended(
-            below.upper(1) >= self.lowest, most, self.counter.ordered, self.favoured
+        frequent = below.upper(1) >= self.lowest
+        drowned = below.counts < clear * np.sqrt(self.counter.of(below.sets).noise)
+        level, skipped = below.extended(
+            frequent & ~drowned, most, self.counter.ordered, self.favoured
         )
+        return level, float(below.upper(1)[frequent & drowned].max(initial=skipped))
 
     def count_level(self, level: Level, part: float, typical: float) -> None:
         """Count those of a level that are new. It takes the place of any of its length."""
