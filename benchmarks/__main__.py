@@ -9,6 +9,7 @@ NAMES = (
     "outcomes",
     "trust",
     "private_tables",
+    "private_peer",
     "private_baskets",
     "private_periods",
     "private_shapes",
