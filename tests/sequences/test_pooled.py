@@ -2,6 +2,8 @@
 
 import random
 from contextlib import ExitStack
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -156,3 +158,45 @@ def test_dates_of_digits_alone_are_dates_under_noise(kind):
     data = pa.table(list(zip(*rows, strict=True)), names=list(COLUMNS.values()))
     (found,) = vm.find_sequences(data, **COLUMNS, epsilon=10, within="2d", top=1)
     assert found.reverse_support == found.support == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"schema": {"fields": [{"name": "what", "constraints": {"enum": ["x", "y"]}}]}},
+        {"with_items": "x"},
+    ],
+)
+def test_events_that_nobody_has_cost_a_tenth_of_the_budget(wrong, tmp_path):
+    ledger = vm.Ledger.create(tmp_path / "l", epsilon=1)
+    with pytest.raises(vm.InputError, match="By the noisy counts"):
+        vm.find_sequences(log(3000), **COLUMNS, epsilon=1, ledger=ledger, **wrong)
+    assert ledger.describe()["epsilon_left"] > 0.93
+
+
+def test_no_sequence_is_commoner_than_a_part_of_it():
+    found = vm.find_sequences([[*"abcd"]] * 3000 + [["e"]] * 3000, epsilon=1, max_len=4)
+    supports = {each.steps: each.support for each in found}
+    assert supports["a", "b", "c", "d"] == pytest.approx(0.5, abs=0.08)
+    for steps, support in supports.items():
+        parts = (part for size in (2, 3) for part in combinations(steps, size))
+        assert support < 0.2 or all(supports[part] >= support for part in parts)
+
+
+@pytest.mark.parametrize("privacy", [{}, {"epsilon": 3}])
+def test_a_date_and_a_time_of_day_are_one_time_and_a_written_list_is_counted(privacy, veilmine):
+    lines = ["who,day,clock,what"]
+    for who in range(2000):
+        lines += [f"{who},13/01/2024,{9 + 2 * (who % 4 == 0)}:30,b", f"{who},13/01/2024,10:00,a"]
+    Path("log.csv").write_text("\n".join(lines))
+    Path("list.txt").write_text("# mine\nb -> a\na -> b\n")
+    flags = "".join(f" --{name} {value}" for name, value in privacy.items())
+    flags += " --person who --time day,clock --item what"
+    veilmine(f"sequences log.csv {flags} -o found.json")
+    assert (found := vm.load("found.json"))[0].steps == ("b", "a")
+    assert vm.confirm(found, "log.csv")[0][:2] == (("b", "a"), 0.75)
+    veilmine(f"confirm list.txt log.csv {flags} --within 1h -o own.json")
+    own = vm.load("own.json")
+    assert [each.support for each in own] == pytest.approx([0.75, 0], abs=0.04 * bool(privacy))
+    assert own[0].significant and own[0].earlier_support is None
+    assert (own.guarantee or {}).get("epsilon") == privacy.get("epsilon")

@@ -59,7 +59,8 @@ def test_confirm_counts_the_same_list_in_other_data(saved, veilmine):
     earlier, now = vm.load(saved), vm.load("c.json")
     assert [(each.steps, each.earlier_support) for each in now] == [each[:2] for each in earlier]
     assert [each.support for each in now] == [0.25, 0, 0, 0, 0]
-    standing = vm.confirm(earlier, [["a", "b"]] * 9 + [["c", "a"]] * 9, significant=True)
+    with pytest.warns(vm.VeilmineWarning, match="Nobody has '<d>'"):
+        standing = vm.confirm(earlier, [["a", "b"]] * 9 + [["c", "a"]] * 9, significant=True)
     assert [each.steps for each in standing] == [("a", "b")]
     said = veilmine(f"confirm s.json log.csv {COLUMNS} --epsilon 1", code=2).err
     assert "not mined under differential privacy" in said

@@ -43,6 +43,7 @@ def confirm(
     Args:
         result: Itemsets, rules or sequences, or the path of their JSON.
             Or your own patterns, as lines such as "age>=50, sex=f -> died=yes", or their file.
+            With `time`, the lines are sequences such as "triage -> x-ray -> cast".
         data: A table or baskets, as `learn` takes them.
     """
     listed: Any = result
@@ -51,7 +52,9 @@ def confirm(
     if isinstance(listed, Result) and (kind := kind_named(listed.kind)).confirm:
         return kind.load("confirm")(listed, data, spec)
     if spec.time is not None:
-        raise InputError("`--time` is for the JSON that `sequences` wrote. Leave it out.")
+        return kind_named("sequences").load("confirm")(listed, data, spec)
+    if spec.within is not None:
+        raise InputError("`--within` is for sequences. Name their `--time` too, or leave it out.")
     budget, reading = spec.budget, spec.part(ReadOptions)
     most = MAX_PATTERNS if budget is None else private.MAX_PATTERNS
     patterns = read_patterns(result, most, significant=spec.significant)

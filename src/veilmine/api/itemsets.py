@@ -78,6 +78,9 @@ def mining_source(source: Any, request: Request, spec: ItemsetSpec) -> MiningSou
     learning = spec.keywords(LearnSpec)
     if request.given or not (spec.baskets or spec.item):
         learning.pop("min_support", None)
-    from veilmine.api.learn import learn
+    from veilmine.api.private_runs import private_release
+    from veilmine.privacy.dp.look.named import GIVEN, WITH, named_in
 
-    return open_source(learn(source, **learning), request, ItemsetSpec())
+    mined = [*named_in(GIVEN, request.given), *named_in(WITH, request.with_items)]
+    release = private_release(source, LearnSpec.from_keywords(learning), mined)
+    return open_source(release, request, ItemsetSpec())

@@ -12,8 +12,7 @@ from veilmine.density.model import Model
 from veilmine.density.revisions import updating
 from veilmine.density.settings import ModelOptions
 from veilmine.errors import InputError, warn
-from veilmine.io.locations.outputs import check_output, input_files, keep_on_failure
-from veilmine.io.options import ReadOptions
+from veilmine.io.locations.outputs import check_output, input_files
 from veilmine.spec import takes
 
 
@@ -30,16 +29,11 @@ def learn(data: Any, spec: LearnSpec) -> Model:
     options = spec.keywords(ModelOptions)
     update, checkpoint, scheduler = spec.update, spec.checkpoint, spec.scheduler
     if spec.budget is not None:
-        from veilmine.api.private_runs import private_sums
-        from veilmine.privacy.releases import going_on, learn_release
+        from veilmine.api.private_runs import private_release
 
         if checkpoint is not None:
             raise InputError("A private release is made at once. Leave out `--checkpoint`.")
-        spec = going_on(spec)
-        with private_sums(data, spec.part(ReadOptions), spec, "learn") as sums:
-            model = learn_release(sums, spec)
-        keep_on_failure(model.save, ".vmine")  # Mining it may yet fail.
-        return model
+        return private_release(data, spec)
     if spec.target is not None and spec.item is None:
         warn("Not used, as a model without `--epsilon` has no budget to direct: `--target`.")
     if checkpoint is not None and not 0 < spec.checkpoint_seconds < math.inf:

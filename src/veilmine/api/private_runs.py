@@ -1,6 +1,6 @@
 """Starting a private run on its owner's table or baskets, here or on Dask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,16 +10,29 @@ import msgspec
 from veilmine.api.specs import ConfirmSpec, LearnSpec, SchemaSpec
 from veilmine.cluster.parts import opened
 from veilmine.data.sums import Source
+from veilmine.density.model import Model
 from veilmine.errors import InputError
 from veilmine.guarantee.options import PrivacyOptions
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.layout.votes import open_unit_error
+from veilmine.io.locations.outputs import keep_on_failure
 from veilmine.io.names import listing
 from veilmine.io.options import ReadOptions
 from veilmine.privacy.dp.bounded_rows import weight_bound
+from veilmine.privacy.dp.look.named import Named
 from veilmine.privacy.dp.look.reading import open_reader
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums
+from veilmine.privacy.releases import going_on, learn_release
+
+
+def private_release(data: Any, spec: LearnSpec, mined: Sequence[Named] = ()) -> Model:
+    """A release of the data, in which the look has seen all that is to be `mined`."""
+    spec = going_on(spec)
+    with private_sums(data, spec.part(ReadOptions), spec, "learn") as sums:
+        model = learn_release(sums, spec, mined)
+    keep_on_failure(model.save, ".vmine")  # Mining it may yet fail.
+    return model
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -13,7 +14,7 @@ from veilmine.guarantee.options import (
     ReleaseOptions,
     ReleaseRequest,
 )
-from veilmine.io.options import ClusterOptions, JoiningOptions, ReadOptions
+from veilmine.io.options import ClusterOptions, JoiningOptions, ReadOptions, one_or_several
 from veilmine.io.output.options import Force
 from veilmine.itemsets.kind import RuleSpec
 from veilmine.itemsets.request import (
@@ -74,7 +75,19 @@ class ReportSpec(RuleSpec, Force, heading="Output"):
 
 
 class ConfirmSpec(SignificantOption, DirectionOption, PrivacyOptions, ReadOptions, ClusterOptions):
-    time: str | None = option(None, "COL", "For sequences: the times. Default: as they were found.")
+    time: str | Sequence[str] | None = option(
+        None,
+        "COL[,COL]",
+        "For sequences: the times. Default: as they were found.",
+        one_or_several,
+        many=True,
+    )
+    within: float | str | timedelta | None = option(
+        None,
+        "DURATION|NUMBER",
+        "For written sequences: the longest time between steps.",
+        lambda _, gap: gap,
+    )
 
 
 def _each(check: Callable[[str, Any], Any], flag: str, given: Any) -> tuple[Any, ...]:

@@ -2,7 +2,10 @@
 
 import re
 
-IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn))$|[a-z](Id|ID|No)$")
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|no|nr|number|key|ssn|mrn)|^row.?(names?|id|num)|^unnamed: 0)$"
+    r"|[a-z](Id|ID|No)$"
+)
 PERSONAL_NAME = re.compile(r"(?i)(^|[^a-z])((sur|first|last|full|user)?_?name|e?mail|phone)$")
 CODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|(zip|post|postal)?code|plz|fips|puma)\d?$")
 NAMES_A_PERSON = re.compile(

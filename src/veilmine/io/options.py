@@ -157,7 +157,8 @@ class DateOrder(Spec, heading="Reading"):
     )
 
 
-def _basket_id(flag: str, given: Any) -> str | tuple[str, ...] | None:
+def one_or_several(flag: str, given: Any) -> str | tuple[str, ...] | None:
+    """A column's name, or a tuple if there are several."""
     names = tuple(dict.fromkeys(as_texts(given)))
     return names[0] if len(names) == 1 else names or None
 
@@ -172,7 +173,11 @@ class ReadOptions(
     )
     """None takes lists of lists and all-boolean frames for baskets, and files for tables."""
     basket_id: str | Sequence[str] | None = option(
-        None, "A,B", "In a table of one item a row: the basket's columns.", _basket_id, many=True
+        None,
+        "A,B",
+        "In a table of one item a row: the basket's columns.",
+        one_or_several,
+        many=True,
     )
     item: str | None = option(None, "COL", "In a table of one item a row: the item's column.")
     row_weight: str | None = option(

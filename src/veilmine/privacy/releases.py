@@ -22,6 +22,7 @@ from veilmine.io.labels import one_spelling
 from veilmine.io.names import find_name, listing
 from veilmine.privacy.dp.baskets.merging import merged_baskets
 from veilmine.privacy.dp.composition import pooled
+from veilmine.privacy.dp.look.named import Named
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.release import Release, measure_release, rows_a_person
 from veilmine.privacy.dp.tables.merging import merged_table
@@ -48,7 +49,7 @@ def going_on(spec: S) -> S:
     return type(spec).from_keywords(kept | spec.keywords() | {"update": model})
 
 
-def learn_release(sums: Sums[Source], spec: ReleaseRequest) -> Model:
+def learn_release(sums: Sums[Source], spec: ReleaseRequest, mined: Sequence[Named] = ()) -> Model:
     """A private release of the rows, whether they are on this machine, on Dask or at sites.
 
     The `spec` must have gone through `going_on`.
@@ -56,7 +57,7 @@ def learn_release(sums: Sums[Source], spec: ReleaseRequest) -> Model:
     given, start = spec.keywords(ModelOptions), getattr(spec, "update", None)
     if start is None:
         settings = settings_for(None, given)[0]
-        new = measure_release(sums, spec, settings)
+        new = measure_release(sums, spec, settings, mined=mined)
         return model_of(new.density, settings, new.left_out, privacy=new.privacy)
     settings, before = configured(start._settled(), given)[0].settings, _measured(start, "")
     assert sums.spending is not None

@@ -16,6 +16,8 @@ from veilmine.itemsets.sets import PAD, Sets, batches, lengths_of, runs
 from veilmine.itemsets.statistics.significance import FALSE_DISCOVERY_RATE, step_up
 
 _HOLDERS_AT_ONCE = 1 << 25
+_SHORT = 8
+"""Only a sequence of so many steps at most has all its parts tried."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +39,14 @@ class SequenceCounts:
     gaps: Floats | None = None
     believed: Floats | None = None
 
-    def figures(self, steps: Sets, events: int | None) -> dict[str, np.ndarray]:
+    def figures(self, steps: Sets, events: int | None, within: object) -> dict[str, np.ndarray]:
         """A result's columns. Tests allow for all sequences of so many `events`, or the list."""
         people = max(self.people, 1.0)
         held = self.held if self.believed is None else self.believed
+        if self.variances is not None:
+            held = _ordered(held, *contained(steps, steps, within))
         prefix = np.clip(np.maximum(self.prefix, held), 0, people)
-        held, covariance = np.clip(held, 0, prefix), None
+        held, covariance = np.clip(held, 0, people), None
         if self.variances is not None:
             covariance = self.variances[[0, 1, 3]].T[:, :, None] * np.eye(3) / people**2
             covariance[:, 0, 0] += ((held - self.held) / people) ** 2
@@ -85,6 +89,31 @@ def hold_events(steps: Sets, events: Sequence[int]) -> Flags:
     """Which sequences have all of these events."""
     flags: Flags = (steps[:, :, None] == np.array(events)).any(axis=1).all(axis=1)
     return flags
+
+
+def contained(steps: Sets, among: Sets, within: object) -> tuple[Ints, Ints]:
+    """Pairs of a place in `steps` and one `among` others, where the first implies the second.
+
+    Under `within` a step in the middle cannot be dropped, as the gap may then be too long.
+    """
+    places = {tuple(own[own != PAD]): at for at, own in enumerate(among)}
+    pairs = []
+    for at, own in enumerate(steps):
+        parts = {tuple(own[own != PAD])}
+        for length in range(len(own[own != PAD]), 2, -1):
+            dropped = range(length) if within is None and length <= _SHORT else (0, length - 1)
+            parts = {part[:cut] + part[cut + 1 :] for part in parts for cut in dropped}
+            pairs += [(at, places[part]) for part in parts & places.keys()]
+    longer, shorter = np.array(pairs, np.int64).reshape(-1, 2).T
+    return longer, shorter
+
+
+def _ordered(counts: Floats, longer: Ints, shorter: Ints) -> Floats:
+    """Noisy counts, moved so that no `longer` sequence is commoner than its `shorter` one."""
+    lowered, raised = counts.copy(), counts.copy()
+    np.minimum.at(lowered, longer, counts[shorter])
+    np.maximum.at(raised, shorter, counts[longer])
+    return (lowered + raised) / 2
 
 
 def prefixes_of(steps: Sets) -> Sets:

@@ -14,20 +14,22 @@ from veilmine.api.specs import ConfirmSpec
 from veilmine.cluster.parts import opened
 from veilmine.data.hierarchy import read_hierarchy
 from veilmine.data.sums import Source
-from veilmine.errors import InputError
+from veilmine.errors import InputError, warn
 from veilmine.guarantee.options import LedgerOptions
 from veilmine.guarantee.provenance import Unit
 from veilmine.io.labels import Spellings
+from veilmine.io.names import find_name, listing
+from veilmine.itemsets.confirmation.written import written_sequences
 from veilmine.itemsets.prefixes.log import EventLog
-from veilmine.itemsets.prefixes.projection import Projection
+from veilmine.itemsets.prefixes.projection import MAX_STEPS, Projection
 from veilmine.privacy.dp.mechanisms import Spending
 from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
 from veilmine.sequences.counting import count_exactly
 from veilmine.sequences.growth import Growth
-from veilmine.sequences.kind import EventReading, SequenceSpec
-from veilmine.sequences.listing import listing_of, required_events
+from veilmine.sequences.kind import EventReading, SequenceSearch, SequenceSpec
+from veilmine.sequences.listing import columns_of, listing_of, required_events
 from veilmine.sequences.reading import event_source, gap_of, read_events
-from veilmine.sequences.results import Sequences
+from veilmine.sequences.results import SequenceFacts, Sequences
 from veilmine.spec import takes
 
 
@@ -65,27 +67,49 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
     return listing_of(log.names, steps, found, int((counts >= lowest).sum()), spec, log.dated)
 
 
-def confirm_sequences(listed: Sequences, data: Any, spec: ConfirmSpec) -> Sequences:
+def confirm_sequences(given: Any, data: Any, spec: ConfirmSpec) -> Sequences:
     """The same sequences with the figures of this data, tested as a list that was fixed before."""
     private = [*LedgerOptions.options(), "significant", *["scheduler"] * bool(spec.budget)]
-    if foreign := spec.changed(but=[*EventReading.options(), *private]):
+    listed = given if isinstance(given, Sequences) else _written(given, spec)
+    if listed is given and spec.within is not None:
+        raise InputError("Saved sequences keep their own `--within`. Leave it out.")
+    if foreign := spec.changed(but=[*EventReading.options(), *private, "within"]):
         raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
     if not len(listed):  # Nothing is read, and so nothing is charged.
         return listed
     reading, privacy = reading_like(listed, spec.keywords(EventReading)), None
     if spec.budget is None:
         root, _ = root_like(listed, data, reading)
-        counts = count_exactly(root, listed._steps, listed._values["support"] * root.log.people)
+        dated = root.log.dated
+        shares = np.nan_to_num(listed._values["support"], nan=1)
+        counts = count_exactly(root, listed._steps, shares * root.log.people)
     else:
         from veilmine.sequences.pooled import check_list, pooled_counts
 
         check_list(listed)
         with _noisy_sums(data, reading, spec, "confirm") as sums:
-            counts, privacy = pooled_counts(sums, listed, reading)
-    figures = counts.figures(listed._steps, None) | {"earlier_support": listed._values["support"]}
-    facts = msgspec.structs.replace(listed._facts, people=round(counts.people), confirmed=True)
+            counts, dated, privacy = pooled_counts(sums, listed, reading)
+    figures = counts.figures(listed._steps, None, listed._facts.within)
+    figures |= {} if listed._written else {"earlier_support": listed._values["support"]}
+    facts = msgspec.structs.replace(
+        listed._facts, people=round(counts.people), dated=dated, confirmed=True
+    )
     found = replace(listed, _values=figures, _facts=facts, privacy=privacy, extra={})
     return found._taken(np.flatnonzero(figures["significant"] | (not spec.significant)))
+
+
+def _written(listed: Any, spec: ConfirmSpec) -> Sequences:
+    """The sequences of a text file or of lines such as `a -> b -> c`."""
+    asked = SequenceSearch(**spec.keywords(SequenceSearch))
+    facts = SequenceFacts(
+        people=0,
+        min_support=0,
+        within=asked.within if isinstance(asked.within, float | str) else None,
+        columns=columns_of(asked),
+        hierarchy=asked.hierarchy is not None,
+        level=asked.level,
+    )
+    return Sequences._of(written_sequences(listed, MAX_STEPS), facts)
 
 
 def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:
@@ -100,9 +124,15 @@ def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:
 def root_like(listed: Sequences, data: Any, reading: EventReading) -> tuple[Projection, pa.Array]:
     """The data's log, of the list's events only, as a projection; and its people's ids."""
     log, ids = _read(data, reading)
-    within, log = gap_of(listed._facts.within, dated=log.dated), log.only(listed._item_names)
+    names = [find_name(name, log.names) or name for name in listed._item_names]
+    absent = [name for name in names if name not in log.names]
+    within, log = gap_of(listed._facts.within, dated=log.dated), log.only(names)
     if len(listed) and not len(log.events):
         raise InputError("The data has none of the events of these sequences. Check `--item`.")
+    if absent:
+        warn(
+            f"Nobody has {listing(absent)}. If that is a surprise, check how the data spells them."
+        )
     return Projection.of(log, within), ids
 
 

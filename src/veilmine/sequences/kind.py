@@ -14,6 +14,7 @@ from veilmine.io.options import (
     FileOptions,
     HierarchyOptions,
     SchemaOption,
+    one_or_several,
 )
 from veilmine.io.output.options import Output
 from veilmine.io.times.durations import parse_duration, spell_duration
@@ -47,7 +48,13 @@ class EventColumns(Spec, heading="Events"):
     """Which columns hold the log. An SPMF file or a list of sequences has none."""
 
     person: str | None = option(None, "COL", "Whose event it is. `--epsilon` hides whole persons.")
-    time: str | None = option(None, "COL", "When it was: dates, or plain numbers.")
+    time: str | Sequence[str] | None = option(
+        None,
+        "COL[,COL]",
+        "When it was: dates, plain numbers, or DATE,TIME.",
+        one_or_several,
+        many=True,
+    )
     item: str | None = option(None, "COL", "The event.")
 
 

@@ -15,7 +15,13 @@ from veilmine.privacy.dp.baskets.counting import PatternCounter
 from veilmine.privacy.dp.baskets.holdings import WeightedLog
 from veilmine.privacy.dp.baskets.search import LevelSearch
 from veilmine.privacy.dp.noisy_sums import Sums
-from veilmine.sequences.counting import SequenceCounts, hold_events, prefixes_of, reverses_of
+from veilmine.sequences.counting import (
+    SequenceCounts,
+    contained,
+    hold_events,
+    prefixes_of,
+    reverses_of,
+)
 from veilmine.sequences.growth import too_many
 from veilmine.sequences.kind import PRIVATE_STEPS, SequenceSearch
 from veilmine.sequences.listing import required_events
@@ -62,6 +68,7 @@ def find_by_levels(
         return steps[near], _exact_counts(counter, steps[near]), events
     most = min(2 * (top or _MOST_AGAIN) + 10, _MOST_AGAIN)
     near = near[np.argsort(-(counts + sigmas)[near], stable=True)[:most]]
+    near = np.union1d(near, contained(steps[near], steps, asked.within)[1])
     found = count_listed(counter, steps[near], counts[near])
     search.settle()
     found = replace(found, believed=_wanted(search)[1][near])

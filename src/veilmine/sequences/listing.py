@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from veilmine.checks import as_texts
 from veilmine.errors import warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import match_name
 from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of
 from veilmine.sequences.counting import SequenceCounts
-from veilmine.sequences.kind import SequenceSearch
+from veilmine.sequences.kind import EventColumns, SequenceSearch
 from veilmine.sequences.results import SequenceFacts, Sequences
 
 _AUDIBLE = 3.0
@@ -22,6 +23,13 @@ def required_events(asked: SequenceSearch, names: Sequence[str]) -> list[int]:
     return [*map(names.index, found)]
 
 
+def columns_of(asked: EventColumns) -> tuple[str, str | tuple[str, str], str] | None:
+    """The columns of the persons, times and events, if they are named."""
+    if not (asked.person and asked.item and (time := as_texts(asked.time))):
+        return None
+    return asked.person, (time[0], time[1]) if time[1:] else time[0], asked.item
+
+
 def listing_of(
     names: Sequence[str],
     steps: Sets,
@@ -32,7 +40,7 @@ def listing_of(
     privacy: Privacy | None = None,
 ) -> Sequences:
     """The result: the sequences above their noise, by support, then length, then name."""
-    figures = counts.figures(steps, events)
+    figures = counts.figures(steps, events, asked.within)
     ranks = np.append(np.argsort(np.argsort(np.array(names, object), kind="stable")), -1)
     order = dictionary_order(ranks[steps].astype(np.int32), -figures["support"], lengths_of(steps))
     noise = 0 if counts.variances is None else np.sqrt(counts.variances[0])
@@ -50,9 +58,7 @@ def listing_of(
         min_support=min(float(least), 1.0),
         within=asked.within if isinstance(asked.within, float | str) else None,
         dated=dated,
-        columns=(asked.person, asked.time, asked.item)
-        if asked.person and asked.time and asked.item
-        else None,
+        columns=columns_of(asked),
         hierarchy=asked.hierarchy is not None,
         level=asked.level,
     )

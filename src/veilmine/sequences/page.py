@@ -116,7 +116,7 @@ def _table(found: Sequences, shown: list[EventSequence]) -> Element:
         ]
         yield tag("td", steps[1:])
         yield share(each, "support")
-        if found._facts.confirmed:
+        if "earlier_support" in found._values:
             yield tag("td.number", percent(each.earlier_support or 0))
         yield share(each, "confidence")
         yield tag("td.number", percent(each.reverse_support))
@@ -125,7 +125,11 @@ def _table(found: Sequences, shown: list[EventSequence]) -> Element:
             yield tag("td.number", found._gap_text(each.median_gap))
 
     timed = "median_gap" in found._values
-    names = ["People", *["Earlier"] * found._facts.confirmed, "Go on to the last step"]
+    names = [
+        "People",
+        *["Earlier"] * ("earlier_support" in found._values),
+        "Go on to the last step",
+    ]
     names += ["In reverse order", "Commoner than the reverse", *["Median last gap"] * timed]
     header = [tag("th", "Sequence"), *(tag("th.number", name) for name in names)]
     return section(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import chain
 
 import msgspec
+import numpy as np
 
 from veilmine._runtime import progress
 from veilmine.data.hierarchy import Hierarchy, read_hierarchy
@@ -11,7 +12,6 @@ from veilmine.data.schema.domain import public_items
 from veilmine.data.sums import Source
 from veilmine.errors import InputError
 from veilmine.guarantee.privacy import Privacy
-from veilmine.io.labels import one_spelling
 from veilmine.io.layout.columns import Cell
 from veilmine.io.layout.layout import ANSWERS, NOISE_MARGIN, ColumnLayout, Layout
 from veilmine.io.layout.votes import settle
@@ -19,7 +19,8 @@ from veilmine.io.options import ReadOptions
 from veilmine.itemsets.prefixes.log import EventLog
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.items import find_items
+from veilmine.privacy.dp.look.items import any_held, find_items
+from veilmine.privacy.dp.look.named import WITH, named_in
 from veilmine.privacy.dp.look.reading import public_schema
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.release import with_options
@@ -38,6 +39,8 @@ from veilmine.sequences.views import (
 )
 
 _VOTES = 0.02
+_WRITTEN_SUPPORT = 0.1
+"""What is expected of a sequence that has no earlier figure, in choosing how to bound people."""
 
 
 def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
@@ -49,10 +52,13 @@ def pooled_sequences(sums: Sums[Source], asked: SequenceSearch) -> Sequences:
     elif sums.spending:
         sums.spending.require_delta()
     log, dated, people = looked_at(sums, allowance, asked.within, hierarchy)
+    baskets = log.view(EventBaskets())
     if names is None:
-        found = find_items(log.view(EventBaskets()), allowance, asked.with_items, people)
-        names = list(
-            dict.fromkeys(one_spelling({each: each in asked.with_items for each in found}).values())
+        names = find_items(baskets, allowance, named_in(WITH, asked.with_items), people)
+    elif sums.spending and not any_held(baskets, allowance, names):
+        raise InputError(
+            "By the noisy counts, few people or none have an event of the "
+            f"{'`--hierarchy`' if asked.schema is None else '`--schema`'}. Check their spelling."
         )
     with progress.task("Counting sequences"):
         listed = log.view(ListedEvents(tuple(names), gap_of(asked.within, dated=dated)))
@@ -67,7 +73,7 @@ def looked_at(
 ) -> tuple[Sums[EventLog], bool, float]:
     """The sums over the log, read as the votes say; whether its times are dates; the voters."""
     options, reader = sums.source.options, sums.view(DeclaredEvents())
-    time, item = options.columns
+    time, item, *_ = options.columns
     order = options.date_order if options.date_order in ("dmy", "mdy") else None
     columns = ColumnLayout(time, order=order), ColumnLayout(item, as_written=True)
     votes, sigma = reader.measure(EventVotes(), _VOTES)
@@ -112,7 +118,7 @@ def _public_events(
 
 def check_list(listed: Sequences) -> None:
     """Refuse a list that may tell of people, since it is printed with its new counts."""
-    if listed.privacy is None or not listed.privacy.noisy:
+    if not (listed._written or (listed.privacy and listed.privacy.noisy)):
         raise InputError(
             "This list was not mined under differential privacy, so which sequences it holds can "
             "give people away, whatever noise their new counts get. Mine it with `--epsilon`."
@@ -121,14 +127,18 @@ def check_list(listed: Sequences) -> None:
 
 def pooled_counts(
     sums: Sums[Source], listed: Sequences, reading: EventReading
-) -> tuple[SequenceCounts, Privacy]:
-    """Spend the whole budget on a saved list. The guarantee covers its earlier figures too."""
+) -> tuple[SequenceCounts, bool, Privacy]:
+    """A list's counts, whether the times are dates, and a guarantee with any earlier figures."""
     allowance, within = Allowance(), listed._facts.within
     log, dated, _ = looked_at(
         sums, allowance, within, read_hierarchy(reading.hierarchy, reading.level)
     )
     events = ListedEvents(tuple(listed._item_names), gap_of(within, dated=dated))
+    if not any_held(log.view(EventBaskets()), allowance, events.names):
+        raise InputError("By the noisy counts, few people or none have an event of the list.")
     counter = counter_of(log.view(events), 1 - allowance.spent)
-    counts = count_listed(counter, listed._steps, listed._values["support"] * counter.units)
-    assert sums.spending is not None and listed.privacy is not None
-    return counts, composed(sums.spending.privacy(), listed.privacy)
+    shares = np.nan_to_num(listed._values["support"], nan=_WRITTEN_SUPPORT)
+    counts = count_listed(counter, listed._steps, shares * counter.units)
+    assert sums.spending is not None
+    own = sums.spending.privacy()
+    return counts, dated, own if listed.privacy is None else composed(own, listed.privacy)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.arrays import Floats, Indexes
+from veilmine.checks import as_texts
 from veilmine.data.schema.domain import with_missing
 from veilmine.data.sums import Source
 from veilmine.errors import InputError, warn
@@ -25,31 +26,33 @@ from veilmine.io.source import TableSource
 from veilmine.io.times.cells import NO_TIME, NO_ZONE, typed_times, written_times
 from veilmine.io.times.durations import SECOND, parse_duration
 from veilmine.io.times.scales import Scale
-from veilmine.io.times.timestamps import COMPACT
+from veilmine.io.times.timestamps import COMPACT, join_date_and_time
 from veilmine.itemsets.prefixes.log import EventLog
 from veilmine.sequences.kind import EventReading
 from veilmine.sequences.listed import COLUMNS, listed_events
 
 
 def event_source(data: Any, asked: EventReading, *, private: bool = False) -> Source:
-    """The data with its column of persons, and with the times and the events as its `columns`."""
-    named = asked.person, asked.time, asked.item
+    """The data with its column of persons, and as `columns` the times, events and any clock."""
+    time, *clock = as_texts(asked.time) or [None]
+    named: Sequence[str | None] = asked.person, time, asked.item, *clock
     options = with_missing(asked.part(ReadOptions, item=None, hierarchy=None, level=None))
     if not any(named):
         data, options, named = listed_events(data, options, private=private), ReadOptions(), COLUMNS
-    if None in named or len({name_key(str(name)) for name in named}) < 3:
-        raise InputError("Name three different columns in `--person`, `--time` and `--item`.")
-    person, time, item = map(str, named)
-    options = replace(
-        options, columns=(time, item), categorical=(item,), schema=None, baskets=False
-    )
+    if None in named or len({name_key(str(name)) for name in named}) < len(named) or clock[1:]:
+        raise InputError(
+            "Name three different columns in `--person`, `--time` and `--item`. "
+            "`--time` may be two, as DATE,TIME."
+        )
+    person, *columns = map(str, named)
+    options = replace(options, columns=columns, categorical=columns[1:], schema=None, baskets=False)
     return Source(data, replace(options, columns_from="`--time` or `--item`"), person)
 
 
 def read_events(source: Source) -> tuple[EventLog, pa.Array]:
     """The log of an exact run, and its people's ids in the order in which they first appear."""
     reader = ExactReader(TableSource(source.data, source.options), person=source.person)
-    parts = list(reader.batches())
+    parts = [(part, with_clock(batch)) for part, batch in reader.batches()]
     if not parts:
         raise InputError(f"There are no events: {reader.source.name} has no rows.")
     batches = [batch for _, batch in parts]
@@ -73,6 +76,14 @@ def read_events(source: Source) -> tuple[EventLog, pa.Array]:
             "first row, fill it down."
         )
     return log_of(batches, times, dated=scale is not None)
+
+
+def with_clock(batch: Batch) -> Batch:
+    """The batch with the times of day of any third column joined to its dates."""
+    if (rows := batch.rows).num_columns < 3:
+        return batch
+    joined = join_date_and_time([rows.column(at).cast(pa.string()) for at in (0, 2)])
+    return batch._replace(rows=rows.set_column(0, rows.schema.names[0], joined))
 
 
 def log_of(

@@ -1,7 +1,7 @@
 """`Sequences`: the result of `find_sequences`, which is saved, loaded and applied."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, NamedTuple, Self
@@ -58,7 +58,7 @@ class SequenceFacts(msgspec.Struct, frozen=True, kw_only=True):
     min_support: Share
     within: float | str | None = None
     dated: bool = False
-    columns: tuple[str, str, str] | None = None
+    columns: tuple[str, str | tuple[str, str], str] | None = None
     """Those of the persons, times and events."""
     hierarchy: bool = False
     level: str | None = None
@@ -86,6 +86,19 @@ class Sequences(Records[EventSequence]):
     @property
     def _steps(self) -> Sets:
         return self._values["steps"]
+
+    @property
+    def _written(self) -> bool:
+        """Whether someone wrote the list down, so that it has no figures from any rows."""
+        return bool(np.isnan(self._values["support"]).all())
+
+    @classmethod
+    def _of(cls, steps: Sequence[Sequence[str]], facts: SequenceFacts) -> Self:
+        """The list of these sequences, with no figures."""
+        names, places = np.unique(np.array([*chain(*steps)], object), return_inverse=True)
+        padded = pad_itemsets(places, np.array([*map(len, steps)], int))
+        columns = {"steps": padded, "support": np.full(len(steps), np.nan)}
+        return cls(names.tolist(), columns, facts, None)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A frame in which `steps` are tuples."""
@@ -153,10 +166,8 @@ class Sequences(Records[EventSequence]):
         SequenceSearch(within=facts.within)
         saved = [tuple(EventSequence(**row)) for row in fields["sequences"]]
         rows = msgspec.convert(saved, list[EventSequence])
-        names, steps = np.unique(
-            np.array([*chain(*(row.steps for row in rows))], object), return_inverse=True
-        )
-        columns = {"steps": pad_itemsets(steps, np.array([len(row.steps) for row in rows], int))}
+        listed = cls._of([row.steps for row in rows], facts)
+        columns = {"steps": listed._steps}
         for name in EventSequence._fields[1:]:
             if name not in EventSequence._field_defaults or any(
                 name in own for own in fields["sequences"]
@@ -164,7 +175,7 @@ class Sequences(Records[EventSequence]):
                 kind = bool if name == "significant" else float
                 columns[name] = np.array([getattr(row, name) for row in rows], kind)
         extra = {"sites": fields["sites"]} if fields.get("sites") else {}
-        return cls(names.tolist(), columns, facts, Privacy.of(fields["guarantee"]), extra)
+        return cls(listed._item_names, columns, facts, Privacy.of(fields["guarantee"]), extra)
 
     def _writers(self) -> Writers:
         return {"spmf": self._write_spmf}

@@ -23,17 +23,17 @@ from veilmine.itemsets.sets import lengths_of
 from veilmine.privacy.dp.baskets.holdings import WeightedLog
 from veilmine.privacy.dp.bounded_rows import OwnedRows
 from veilmine.sequences.counting import count_exactly
-from veilmine.sequences.reading import log_of, times_of
+from veilmine.sequences.reading import log_of, times_of, with_clock
 
 _MOST_GROUPS = 100
 
 
 @dataclass(frozen=True)
 class DeclaredEvents(View[Source, Reader]):
-    """The reader of a source whose `columns` are its times and its events."""
+    """The reader of a source whose `columns` are its times, its events and any clock."""
 
     def fits(self, units: Source) -> bool:
-        return units.person is not None and len(units.options.columns) == 2
+        return units.person is not None and len(units.options.columns) in (2, 3)
 
     def apply(self, units: Source) -> Bounded[Reader]:
         return Bounded(held_reader(declare(units.data, units.options, units.person)))
@@ -48,10 +48,10 @@ class EventVotes(SumQuery[Reader]):
         return 3**0.5 * (1 + 1e-9)
 
     def fits(self, rows: Reader) -> bool:
-        return rows.layout.questions == 3
+        return rows.layout.questions == 1 + len(rows.layout.columns) >= 3
 
     def total(self, rows: Reader) -> Ints:
-        time, item = rows.layout.columns
+        time, item, *_ = rows.layout.columns
         time = msgspec.structs.replace(time, kind="datetime")  # Then 20240131 votes for a date.
         return rows.votes(msgspec.structs.replace(rows.layout, columns=(time, item)))
 
@@ -65,12 +65,13 @@ class ReadEvents(View[Reader, EventLog]):
 
     def fits(self, units: Reader) -> bool:
         groups = self.hierarchy.replacements.values() if self.hierarchy else ()
-        return len(units.layout.columns) == 2 and all(len(own) <= _MOST_GROUPS for own in groups)
+        return len(units.layout.columns) >= 2 and all(len(own) <= _MOST_GROUPS for own in groups)
 
     def apply(self, units: Reader) -> EventLog:
-        time, item = units.layout.columns
+        time, *others = units.layout.columns
         time = msgspec.structs.replace(self.time, name=time.name)
-        batches = list(units.read(msgspec.structs.replace(units.layout, columns=(time, item))))
+        layout = msgspec.structs.replace(units.layout, columns=(time, *others))
+        batches = [*map(with_clock, units.read(layout))]
         times = [times_of(batch.rows.column(0), time.scale) for batch in batches]
         for batch, own in zip(batches, times if time.kind == "text" else (), strict=False):
             dates = times_of(batch.rows.column(0), Scale("datetime", time.order))

@@ -1,6 +1,7 @@
 """Applying rules to new rows."""
 
 import json
+import warnings
 from datetime import date
 
 import numpy as np
@@ -79,3 +80,13 @@ def test_order_lines_give_their_ids_in_their_own_types(veilmine):
     lines.to_csv("lines.csv", index=False)
     line = "apply r.json lines.csv --basket-id member,day --item item --top 1 --format json"
     assert json.loads(veilmine(line).out)["rows"][2]["recommended"] == ["b"]
+
+
+def test_a_column_that_holds_none_of_the_rules_values_is_named():
+    rules = vm.association_rules(visits(0, 3000), target="fell=yes")
+    flags = visits(0, 3000).assign(frail=lambda own: own.fell.where(own.index % 2 == 0, "no"))
+    with warnings.catch_warnings(action="error"):
+        assert len(rules.apply(flags)) == 3000
+    rules = vm.association_rules(flags, target="fell=yes")
+    with pytest.warns(vm.VeilmineWarning, match="No row holds 'frail=yes', nor any other"):
+        rules.apply(flags.assign(frail=flags.frail.str[0].str.upper()))

@@ -7,11 +7,12 @@ from veilmine.cli.command import Argument, Group, command
 from veilmine.cli.output import Output, emit, table_of
 from veilmine.cli.terminal import tell
 from veilmine.errors import warn
+from veilmine.guarantee.budget import DEFAULT_DELTA
 from veilmine.spec import option, required
 
 LedgerFile = Annotated[Path, Argument("FILE", "The ledger: one for each data set.")]
 
-_CREATE = "veilmine ledger create patients.ledger --epsilon 3 --delta 1e-8"
+_CREATE = "veilmine ledger create patients.ledger --epsilon 3"
 
 
 ledger = Group("ledger", "Keep the total budget of differentially private runs.", _CREATE)
@@ -21,7 +22,7 @@ ledger = Group("ledger", "Keep the total budget of differentially private runs."
 def create(
     file: LedgerFile,
     epsilon: float = required("E", "Of all runs together."),
-    delta: float = required("D", "Of all runs together."),
+    delta: float = option(DEFAULT_DELTA, "D", "Of all runs together."),
 ) -> None:
     """Start a ledger with a total budget. Runs are charged to it with --ledger FILE."""
     from veilmine.guarantee.privacy import MAX_EPSILON

@@ -65,6 +65,25 @@ def written_document(lines: Iterable[str], name: str) -> dict[str, Any]:
     return {"rules": rules, "target": target} if rules else {"itemsets": itemsets}
 
 
+def written_sequences(listed: Any, longest: int) -> list[list[str]]:
+    """The steps of each line such as `a -> b -> c`, of a text file or a list."""
+    lines = written_lines(listed) if isinstance(listed, str | os.PathLike) else listed
+    if not isinstance(lines, list | tuple) or not all(isinstance(line, str) for line in lines):
+        raise InputError("`--time` is for sequences: their JSON, or lines such as a -> b -> c.")
+    found = []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if line and not line.startswith("#"):
+            found.append(steps := [step.strip('"') for step in _ARROW.split(line)])
+            if not (all(steps) and 2 <= len(steps) <= longest):
+                raise InputError(
+                    f"The list, line {number}: {line[:60]!r} is no sequence. Write 2 to {longest} "
+                    "events, as in a -> b -> c."
+                )
+    if not found:
+        raise InputError("The list holds no sequence. Write one a line: a -> b -> c")
+    return found
+
+
 def _items(text: str) -> list[str]:
     """The items of a side, which may stand in braces as arules prints it; none if it is code."""
     found = _ITEM.findall(text[1:-1] if text[:1] + text[-1:] == "{}" else text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from veilmine._runtime.compiled import kernel
 from veilmine._runtime.threads import parallel_map
 from veilmine.checks import whole_number
 from veilmine.data.encoding import encode
+from veilmine.data.items import is_comparison
 from veilmine.data.loading import read_units
 from veilmine.data.rows import SparseRows
 from veilmine.data.schema.domain import without_selection
@@ -20,12 +22,13 @@ from veilmine.errors import InputError, warn
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
 from veilmine.io.layout.reader import Batch
-from veilmine.io.options import ReadOptions
+from veilmine.io.names import listing
+from veilmine.io.options import ReadOptions, columns_in
 from veilmine.itemsets.confirmation.exact import items_in
 from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.indexes.row_index import RowIndex
 from veilmine.itemsets.results.patterns import Rules
-from veilmine.itemsets.sets import PAD, Sets, inverse
+from veilmine.itemsets.sets import PAD, Sets, inverse, singles
 
 # A batch lists no more rules than this, even if every rule holds for every row.
 _PAIRS_A_BATCH = 1 << 27
@@ -51,7 +54,7 @@ def applied_rules(
     crude = PatternList(result).stating(target=None, strata=[]).result
     rules = PatternList.of(crude, [*sides, "support", "confidence"])
     reading = rules.reading(without_selection(ReadOptions(**options)))
-    step = max(_PAIRS_A_BATCH // (len(rules) + 1) // 64, 1) * 64
+    step, held_items = max(_PAIRS_A_BATCH // (len(rules) + 1) // 64, 1) * 64, set[str]()
 
     def indexed(batch: Batch) -> _Indexed:
         cells = batch.rows
@@ -64,7 +67,10 @@ def applied_rules(
         if top is not None and isinstance(rows, SparseRows):
             numbers = inverse(np.array([test.column for test in items.tests], int), rows.width)
             held = rows.renumbered(numbers, len(rules.names))
-        return _Indexed(batch, items.index(rows), held)
+        holders = items.index(rows)
+        counts = holders.count(singles(np.arange(len(rules.names))), rows.weights)
+        held_items.update(compress(rules.names, counts))
+        return _Indexed(batch, holders, held)
 
     batches = parallel_map(indexed, read_units(data, replace(reading, row_weight=None)))
     parts = ((each, at) for each in batches for at in range(0, each.holders.rows, step))
@@ -72,6 +78,12 @@ def applied_rules(
     for found in parallel_map(lambda part: _matches(rules, *part, step, top or 0), parts):
         matched |= found["confidence"].null_count < len(found)
         yield found
+    unheld = {*columns_in(rules.names)} - {*columns_in(held_items)}
+    if absent := [e for e in rules.names if is_comparison(e) and columns_in(e)[0] in unheld]:
+        warn(
+            f"No row holds {listing(absent)}, nor any other value that the rules name in that "
+            "column. If that is a surprise, check how the data spells them."
+        )
     if len(rules) and not matched:
         warn(
             "No rule holds for any row. Read the data with the options that the rules were mined "

@@ -18,7 +18,7 @@ from veilmine._runtime.atomic import atomic_write
 from veilmine._runtime.documents import Fields, ForeignError, Format, Record
 from veilmine._runtime.locks import locked
 from veilmine.errors import InputError, RefusedError
-from veilmine.guarantee.budget import Budget, Cost
+from veilmine.guarantee.budget import DEFAULT_DELTA, Budget, Cost
 from veilmine.guarantee.provenance import Period, Run
 from veilmine.io.locations.formats import check_writable
 from veilmine.privacy.dp.composition import worst_cost
@@ -102,7 +102,9 @@ class Ledger:
         return f"veilmine.Ledger({str(self._path)!r})"
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str], *, epsilon: float, delta: float) -> "Ledger":
+    def create(
+        cls, path: str | os.PathLike[str], *, epsilon: float, delta: float = DEFAULT_DELTA
+    ) -> "Ledger":
         """Start a ledger at `path` with a total `epsilon` and `delta`. No file is ever replaced."""
         total = Budget(epsilon, delta)
         with _locked(path):

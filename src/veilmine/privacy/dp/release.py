@@ -1,5 +1,6 @@
 """A private release of a table or baskets: the look, the measurements, and the guarantee."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from veilmine.privacy.dp.baskets.learner import private_baskets
 from veilmine.privacy.dp.bounded_rows import Coded, weight_bound
 from veilmine.privacy.dp.composition import composed
 from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.named import ADJUST, TARGET, Named, named_in
 from veilmine.privacy.dp.look.reading import open_reader, public_schema
 from veilmine.privacy.dp.look.run import Asked, look
 from veilmine.privacy.dp.noisy_sums import Sums
@@ -34,24 +36,23 @@ class Release(NamedTuple):
 
 
 def measure_release(
-    sums: Sums[Source], spec: ReleaseRequest, settings: Settings, earlier: Release | None = None
+    sums: Sums[Source],
+    spec: ReleaseRequest,
+    settings: Settings,
+    earlier: Release | None = None,
+    mined: Sequence[Named] = (),
 ) -> Release:
     """Spend the whole budget on a density that depends on the rows through noisy sums alone.
 
     That of a table holds any `earlier` release's rows too. The privacy is this run's alone.
+    The look stops if it misses what is to be `mined`.
     """
     options, source, allowance = spec.part(ReadOptions), sums.source, Allowance()
     _check_settings(settings, spec.max_items, baskets=open_reader(source, options).layout.baskets)
     most, bins = spec.max_rows or source.max_rows or 1, spec.keywords().get("bins")
     before = None if earlier is None else earlier.density
-    asked = Asked(
-        options=options,
-        bins=bins,
-        target=spec.target,
-        adjust=spec.adjust,
-        max_rows=most,
-        earlier=before,
-    )
+    named = [*named_in(TARGET, spec.target), *named_in(ADJUST, spec.adjust), *mined]
+    asked = Asked(options=options, bins=bins, named=named, max_rows=most, earlier=before)
     looked = look(sums, asked, allowance)
     domain, share = looked.domain, 1 - allowance.spent
     rows: Sums[Any] = looked.cells.view(Coded(domain))

@@ -195,6 +195,18 @@ def test_bins_follow_numbers_of_any_size(values):
     assert len(shares) > 1 and shares.max() < 0.35
 
 
+def test_row_numbers_are_left_out_where_people_have_several_rows():
+    data = VISITS[["patient", "ward"]].assign(rownames=np.arange(SIZE))
+    assert [*fields_of(data, privacy_unit=None, person="patient")] == ["ward"]
+
+
+@pytest.mark.parametrize("find", [vm.learn, vm.find_sequences])
+def test_a_run_that_reads_no_one_says_so(find):
+    columns = {} if find is vm.learn else {"time": "seen", "item": "ward"}
+    with pytest.raises(InputError, match="hardly a row was read"):
+        find(VISITS.assign(patient=None), person="patient", epsilon=1, **columns)
+
+
 def test_no_draft_lists_names_or_ids():
     names = [f"Name{n % 300}" for n in range(SIZE)]
     data = VISITS.assign(called=names, doctor_id=np.arange(SIZE) % 30)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from veilmine.data.sums import KeyQuery, SumQuery
+from veilmine.errors import InputError
 from veilmine.privacy.dp.noisy_sums import NoisySum, Selected, Sums
 
 LOOK_SHARE = 0.1
@@ -14,6 +15,18 @@ SCHEMA_FACTOR = 6.0
 _DELTA_A_ROUND = 0.03
 # Counts are trusted no further than this many rows, so that even exact ones show no one's extreme.
 _LEAST_SIGMA = 2.5
+
+
+def nothing_common(what: str, units: float) -> InputError:
+    """The error of a look that finds no value or item among about so many `units`."""
+    cause = (
+        "The data may be empty, or any `--person` column. Otherwise list" if units < 1 else "List"
+    )
+    return InputError(
+        f"No {what} is common enough to be found{', and hardly a row was read' * (units < 1)}. "
+        f"{cause} the values in a public `--schema`, raise `--epsilon`, or see how the file is "
+        "read without it."
+    )
 
 
 @dataclass(eq=False)

@@ -1,6 +1,6 @@
 """`look`: from a source and whatever is public of it, to the domain that a release is made in."""
 
-import re
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,24 +15,24 @@ from veilmine.errors import InputError, warn
 from veilmine.guarantee.provenance import Period
 from veilmine.io.layout.held import HeldReader
 from veilmine.io.layout.layout import Layout
-from veilmine.io.names import find_name, listing, match_name
-from veilmine.io.options import (
-    BinCount,
-    ReadOptions,
-    columns_in,
-    cut_points,
-    refuse_cuts_of_baskets,
-)
+from veilmine.io.names import find_name, listing
+from veilmine.io.options import BinCount, ReadOptions, columns_in, refuse_cuts_of_baskets
 from veilmine.privacy.dp.bounded_rows import OwnedRows, weight_bound
 from veilmine.privacy.dp.look.allowance import Allowance
-from veilmine.privacy.dp.look.items import find_items, more_items, mostly_unlisted
+from veilmine.privacy.dp.look.items import (
+    find_items,
+    more_items,
+    mostly_unlisted,
+    unknown_among,
+    with_named,
+)
+from veilmine.privacy.dp.look.named import ADJUST, GIVEN, TARGET, Named
 from veilmine.privacy.dp.look.reading import find_columns, open_reader, public_schema, read_cells
 from veilmine.privacy.dp.look.table import Draft, TableLook
 from veilmine.privacy.dp.noisy_sums import Sums
 from veilmine.privacy.dp.tables.outcome import MAX_ADJUSTED
 
 MAX_COLUMNS = 200
-_CONDITION = re.compile(r"^(?:([<>!]?=|[<>])\s*(.*))?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +41,8 @@ class Asked:
 
     options: ReadOptions
     bins: BinCount | None = None
-    target: str | None = None
-    adjust: Sequence[str] = ()
+    named: Sequence[Named] = ()
+    """What must be among the columns or items, for the release to be of use."""
     max_rows: int = 1
     for_schema: bool = False
     earlier: Density | None = None
@@ -97,9 +97,13 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
     listed = None if schema is None else listed_items(schema, options, sums.source.person)
     if hierarchy is not None:
         listed = hierarchy.items
-    if listed and asked.target is not None and not options.groups:
-        match_name(asked.target, listed, option="`--target`", what="item")
-    if sums.spending and (listed is None or options.groups):
+    header = open_reader(sums.source, options).header
+    groups = [name for each in options.groups if (name := find_name(each, header))]
+    named = [each for each in asked.named if not find_name(each.text, groups)]
+    for each, error in unknown_among(listed, named) if listed else ():
+        if not find_name(columns_in(each.text)[0], groups):
+            raise error
+    if sums.spending and (listed is None or groups):
         sums.spending.require_delta()
     cells, layout = read_cells(sums, options, allowance, asked.max_rows, hierarchy)
     if listed is None and asked.earlier is not None:
@@ -107,7 +111,7 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
             cells, allowance, [*asked.earlier.domain.names, *asked.earlier.unmodelled]
         )
     elif listed is None:
-        items = find_items(cells, allowance, units=layout.units)
+        items = find_items(cells, allowance, named, layout.units)
     else:
         items = [each for each in listed if each != OTHER]
         if OTHER not in listed and mostly_unlisted(cells, allowance, items, layout.units):
@@ -117,9 +121,9 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
                 "spelled, and `--separator`"
                 + ("." if hierarchy else f'. If the list is short on purpose, add "{OTHER}" to it.')
             )
-        if options.groups:
-            joined = tuple(f"{name}=" for name in options.groups)
-            items = more_items(cells, allowance, items, joined)
+        if groups:
+            items = more_items(cells, allowance, items, tuple(f"{name}=" for name in groups))
+            items = with_named(cells, allowance, items, named)
     return Looked(cells, Domain.of_items(items), [Field(options.item or "item", enum=(*items,))])
 
 
@@ -135,10 +139,19 @@ def _look_at_table(
             "Choose some with `--columns`."
         )
     weight_bound(options)
-    target = _target_of(asked.target, names)
+    asked = replace(asked, named=[each.among(names) for each in asked.named])
+    target = next((each.column for each in asked.named if each.option == TARGET), None)
     book = asked.code_book or (reader.code_book if isinstance(reader, HeldReader) else {})
-    strata = [match_name(name, names, option="`--adjust`") for name in asked.adjust]
-    if target and len({*strata} - {target}) > MAX_ADJUSTED:
+    for each in asked.named:
+        each.ends()  # This refuses a range that has no numbers.
+        if each.sign == "!=" and each.option != GIVEN:
+            raise InputError(
+                f"{each.option} takes a column, a value or a range, not {each.text!r}."
+            )
+    strata = {each.column for each in asked.named if each.option == ADJUST}
+    if target in strata:
+        raise InputError("The `--target` cannot be adjusted for. Name others in `--adjust`.")
+    if target and len(strata) > MAX_ADJUSTED:
         raise InputError(f"With `--epsilon`, `--adjust` takes {MAX_ADJUSTED} columns at most.")
     # This refuses a bad cut before anything is charged.
     declared = [
@@ -154,7 +167,7 @@ def _look_at_table(
     drafts = [e for e in drafts if e.stated or not find_name(e.field.name, unwanted)] or drafts
     if asked.earlier is not None:
         return Looked(cells, looking.extended(asked.earlier.domain, drafts))
-    found = looking.complete(drafts, [*filter(None, [target]), *strata])
+    found = looking.complete(drafts, asked.named)
     kept = [each.column.name for each in found]
     left_out = tuple(each.field.name for each in drafts if each.field.name not in kept)
     if left_out:
@@ -178,17 +191,12 @@ def _drafts(layout: Layout, asked: Asked, code_book: Mapping[str, Sequence[str]]
             own = replace(own, decimals=column.decimals)
         labels = code_book.get(find_name(name, list(code_book)) or "", ())
         candidates = [each for each in labels if each not in options.missing]
-        if asked.target and name == _target_of(asked.target, layout.names):
-            sign, value = _CONDITION.findall(asked.target[len(name) :].strip())[0]
-            candidates += [value] * (sign == "=" and value[:1] not in ("", "[", "("))
-            if sign in (">=", "<") and own.numeric and own.enum is None and not own.cuts:
-                own = replace(own, cuts=cut_points(value, "`--target`"), suggested=False)
+        items = [each for each in asked.named if each.column == name and each.option != GIVEN]
+        candidates += [each.value for each in items if each.value and not each.ends()]
+        ends = {end for each in items for end in each.ends()}
+        if ends and own.numeric and own.enum is None and not own.cuts:
+            if own.scale or own.type == "integer":
+                ends = {own.scale.ceil(end) if own.scale else float(math.ceil(end)) for end in ends}
+            own = replace(own, cuts=tuple(sorted(ends)), suggested=False)
         drafts.append(Draft(own, stated, tuple(dict.fromkeys(candidates))))
     return drafts
-
-
-def _target_of(target: str | None, names: Sequence[str]) -> str | None:
-    """The column that `--target` names, alone or in an item."""
-    if target is None:
-        return None
-    return find_name(target, names) or match_name(columns_in(target)[0], names, option="`--target`")

@@ -7,6 +7,7 @@ tells labels from quantities and a misread column from a sound one. Last come th
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,17 @@ from veilmine.data.binning import Spread
 from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, NAMES_A_PERSON, PERSONAL_NAME
 from veilmine.data.cutting import MOST_AUTO_BINS, check_cuts, edges_around
 from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, Domain
+from veilmine.data.items import parse_item
 from veilmine.data.schema.document import Field
 from veilmine.data.schema.domain import declared_column, has_own_cuts
 from veilmine.data.values import natural_order, numbers_in
-from veilmine.errors import InputError, warn
+from veilmine.errors import InputError, as_written, warn
 from veilmine.io.cells import text_array
-from veilmine.io.names import listing
+from veilmine.io.names import find_name, listing
 from veilmine.io.options import MAX_UNBINNED, BinCount
 from veilmine.privacy.dp.bounded_rows import OwnedRows
-from veilmine.privacy.dp.look.allowance import Allowance
+from veilmine.privacy.dp.look.allowance import Allowance, nothing_common
+from veilmine.privacy.dp.look.named import FLAG_PAIRS, Named, refuse_misspelled
 from veilmine.privacy.dp.look.numbers import Quantity, bins_for, find_spreads, tail_cuts, with_tails
 from veilmine.privacy.dp.look.queries import (
     LEAST_UNITS,
@@ -54,7 +57,6 @@ TARGET_BINS = 5
 MOST_LABELS = 1_000
 
 _UNCOUNTED = ClassCounts(0, 0, np.zeros(0), np.zeros(2))
-_OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
 
 
 class Found(NamedTuple):
@@ -112,12 +114,13 @@ class TableLook:
     sigma: float = 0.0
     """The deviation of the drafts' counts."""
 
-    def complete(self, drafts: Sequence[Draft], needed: Sequence[str]) -> list[Found]:
-        """The columns that can be modelled, among which must be the `needed` ones.
+    def complete(self, drafts: Sequence[Draft], named: Sequence[Named]) -> list[Found]:
+        """The columns that can be modelled, among which must be all that is `named`.
 
         If the counts show that one is misread, this raises within the look's share.
         """
-        names = [each.field.name for each in drafts]
+        names, needed = [each.field.name for each in drafts], [each.column for each in named]
+        voted = self.rows
         drafts = [
             each for each in drafts if each.stated or not NAMES_A_PERSON.search(each.field.name)
         ]
@@ -131,11 +134,17 @@ class TableLook:
         quantities = {each: own for each in drafts if (own := self._quantity(each))}
         counted = [each for each in quantities if each.counts.numbers.sum() > 3 * self.sigma]
         seen = [each for each in drafts if each.declared or each.labels or each in counted]
+        if not seen and not voted:
+            raise nothing_common("value", voted)
         _require([each.field.name for each in seen], needed, names)
         few = SMALL_TABLE * self.sums.sigma(1.0) / (2 if self.target else 1)
         small = self.rows < few and not self.for_schema
         again = [each for each in sought if each.found and each not in quantities]
-        if small and (self.sums.sites > 1 or any(each.unlisted > 2 * self.sigma for each in again)):
+        more = small and (self.sums.sites > 1 or any(e.unlisted > 2 * self.sigma for e in again))
+        for draft, item in product(drafts, named):
+            if item.column == draft.field.name and item.value and draft not in quantities:
+                self._check_item(item, draft, final=not (more and draft in again))
+        if more:
             share = SMALL_TABLE_SHARE * min(self.sums.sites, MOST_SPLIT)
             self._find_values(again, len(ROUND_SHARES), share)
         find_spreads(self.sums, [*quantities.values()], self.allowance, self.rows, not self.target)
@@ -210,6 +219,24 @@ class TableLook:
             each.counts = counts
         # Under weights, the units that voted are not the rows that count.
         self.rows = max(np.median([each.counts.filled + each.counts.empty for each in drafts]), 1)
+
+    def _check_item(self, named: Named, draft: Draft, *, final: bool) -> None:
+        """Stop at a value that is misspelled, or that mining will not know: the list is `final`."""
+        labels = (*_completed(draft, draft.unlisted < 3 * self.sigma), OTHER)
+        column = draft.declared or Column(named.column, labels, closed=True)
+        counts = dict(zip(draft.labels, draft.counts.labels.tolist(), strict=True))
+        held = counts.get(find_name(named.value, draft.labels) or "", 0) > 3 * self.sigma
+        if not (draft.declared or held or named.ends() or find_name(named.value, draft.found)):
+            refuse_misspelled(named, draft.found)
+        try:
+            parse_item(Domain((column,)), named.text)
+        except InputError as error:
+            if draft.declared or named.ends():
+                raise
+            if final:
+                raise InputError(
+                    f"{as_written(error)} If it is just rare, list the values in a `--schema`."
+                ) from None
 
     def _quantity(self, draft: Draft) -> Quantity | None:
         """The column as one whose spread is to be found, unless it holds labels or has its bins."""
@@ -342,7 +369,7 @@ def _completed(draft: Draft, lone: bool) -> tuple[str, ...]:
     The opposite is added only if the column is `lone`: it has too few other cells to be found.
     """
     labels = list(draft.labels)
-    if len(labels) == 1 and lone and (opposite := _OPPOSITES.get(labels[0].lower())):
+    if len(labels) == 1 and lone and (opposite := dict(FLAG_PAIRS).get(labels[0].lower())):
         cased = str.upper if labels[0].isupper() else str.title if labels[0].istitle() else str
         labels.append(cased(opposite))
     codes = {int(each) for each in labels if each.isascii() and each.isdigit() and len(each) < 3}
