@@ -65,3 +65,19 @@ def test_on_a_release_the_support_stays_above_the_noise(model, derived):
     for options in ({"min_support": 0.02}, {"min_count": 40}, {"top": 250}):
         with pytest.warns(vm.VeilmineWarning, match="within this release's noise.*0.03"):
             vm.frequent_itemsets(release, **options)
+
+
+def test_a_long_bundle_does_not_push_the_default_support_past_every_pair():
+    baskets = [[f"part {at}" for at in range(30)]] * 25 + [["milk", "tea"]] * 5 + [["jam"]] * 70
+    rules = vm.association_rules(baskets, baskets=True)
+    assert len(rules) == 30 * 29 + 2 and rules[0].lift == pytest.approx(20)
+
+
+@pytest.mark.parametrize("target", ["delay>=37", "delay>36", "delay=[37,1000)"])
+def test_a_range_is_a_target_wherever_the_bins_end(target):
+    rows = [
+        {"delay": at % 100, "wet": "yes" if at % 100 > 36 and at < 500 else "no"}
+        for at in range(1000)
+    ]
+    (rule,) = vm.association_rules(rows, target=target)
+    assert (rule.support, rule.lift) == pytest.approx((0.315, 1 / 0.63))

@@ -99,3 +99,16 @@ def test_pooled_values_are_mined_only_when_asked_for():
     )
     assert unasked == {"ward=north", "ill=yes", "ill=no"}
     assert "ward=(other)" in asked
+
+
+@pytest.mark.filterwarnings("ignore:The releases have different bins")
+def test_values_that_only_a_later_release_has_keep_their_shares():
+    rng = np.random.default_rng(0)
+    months = [
+        pd.DataFrame(
+            {"fined": fined, "cost": rng.normal(mean, 9, 4000), "fee": rng.random(4000) * mean}
+        )
+        for fined, mean in [(["unasked"] * 4000, 50), (["no", "no", "no", "yes"] * 1000, 90)]
+    ]
+    merged = vm.merge([vm.learn(each, **BY_ROW) for each in months])
+    assert merged.probability("fined=yes") == pytest.approx(0.125, abs=0.025)

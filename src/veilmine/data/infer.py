@@ -11,7 +11,7 @@ from veilmine._runtime.arrays import Floats
 from veilmine.data.binning import Bins, Spread
 from veilmine.data.column_names import CODE_NAME, IDENTIFIER_NAME, PERSONAL_NAME
 from veilmine.data.cutting import bins_of, check_cuts
-from veilmine.data.domain import MAX_CATEGORIES, OTHER, Column, too_many_categories
+from veilmine.data.domain import MAX_CATEGORIES, OTHER, UNKNOWN, Column, too_many_categories
 from veilmine.data.values import natural_order, numbers_in, zero_padded
 from veilmine.errors import InputError, held_warnings, warn
 from veilmine.io.cells import chosen, text_array
@@ -126,10 +126,12 @@ def pooled_column(
     if new := sorted(
         set(texts).difference(*(column.categories for column in known if column.bins))
     ):
+        # A usual mark runs through a whole table, and is worth one warning.
+        holder = "A column" if all(e.upper() in UNKNOWN for e in new) else f"Column {name!r}"
         warn(
-            f"Column {name!r} holds {'times' if scale else 'numbers'} and also text, such as "
-            f"{new[0]!r}, which is kept as a "
-            "value beside the bins. If it marks a missing value, name it with `--missing`."
+            f"{holder} holds {'times' if scale else 'numbers'} and also text, such as {new[0]!r}, "
+            "which is kept as a value beside the bins. If it marks a missing value, name it with "
+            "`--missing`."
         )
     return Column(name, _order_categories(name, texts), cut)
 

@@ -71,7 +71,7 @@ class Miner:
             return []
         spans = named_spans(self.source.domain, self.request.target, "`--target`")
         if self.request.for_rules:
-            return self._frequent(spans)
+            return self._frequent([s for s in spans if len(spans) == 1 or self.source.is_named(s)])
         if len(spans) > MAX_CLASSES:
             raise InputError(
                 f"`--target` has {len(spans):,} values, and at most {MAX_CLASSES} can be classes. "

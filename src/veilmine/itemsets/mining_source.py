@@ -127,15 +127,14 @@ class MiningSource:
         return int(self.totals[start + span[1] : start + span[2] + 1].sum())
 
     def offers(self, span: Span) -> bool:
-        """Whether an item belongs in results unasked.
-
-        One that the evidence makes certain says nothing. Nor does a private release's `OTHER`:
-        which values it pools is up to the noise, so nobody can confirm it or act on it.
-        """
-        column, noisy = self.domain.columns[span[0]], self.privacy and self.privacy.noisy
+        """Whether an item belongs in results unasked. One that is certain says nothing."""
         certain = span[0] in self.conditioned and self.weight(span) == self.total
-        unnamed = noisy and column.closed and span[1] == column.size - 1
-        return not (certain or unnamed or span[0] in self.hidden)
+        return self.is_named(span) and not (certain or span[0] in self.hidden)
+
+    def is_named(self, span: Span) -> bool:
+        """Whether an item can be confirmed or acted on, unlike the `OTHER` that noise pooled."""
+        column, noisy = self.domain.columns[span[0]], self.privacy and self.privacy.noisy
+        return not (noisy and column.closed and span[1] == column.size - 1)
 
     def holds(self, span: Span) -> Flags:
         """Which rows hold an item."""

@@ -12,7 +12,7 @@ from veilmine._runtime import progress
 from veilmine.data.domain import PRESENT, Domain
 from veilmine.data.encoding import encode
 from veilmine.data.hierarchy import Hierarchy, lineages_among, read_hierarchy
-from veilmine.data.items import Span
+from veilmine.data.items import Span, named_spans, parse_item
 from veilmine.data.loading import domain_of, encode_in_order, read_rows, tally_all
 from veilmine.data.people import person_of_order_lines, recurring_ids, split_people
 from veilmine.data.rows import People, Rows
@@ -145,8 +145,24 @@ def _counted(
 ) -> MiningSource:
     with progress.task("Coding rows", 1):
         domain = domain_of(tally, reading)
+        if cuts := _cuts_for(domain, request.target):
+            domain = domain_of(tally, replace(reading, cuts={**(reading.cuts or {}), **cuts}))
         rows = encode(tally, domain)
     return of_rows(domain, rows, request, tally.row_weights, people)
+
+
+def _cuts_for(domain: Domain, target: str | None) -> dict[str, tuple[float, ...]]:
+    """The cuts that make an item of a `--target` that is a range, if the bins do not."""
+    if target is None or domain.baskets or find_name(target, domain.names):
+        return {}
+    with suppress(InputError):
+        named_spans(domain, target, "")
+        return {}
+    with suppress(InputError):
+        at, condition = parse_item(domain, target)
+        ends = tuple(end for end in (condition.low, condition.high) if abs(end) < 1e300)
+        return {domain.names[at]: ends} if ends else {}
+    return {}
 
 
 def _counted_if_held(

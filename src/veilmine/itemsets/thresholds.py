@@ -12,6 +12,7 @@ from veilmine.itemsets.miners.search import TooManyItemsets
 from veilmine.itemsets.mining import MinedItemsets, Miner
 from veilmine.itemsets.mining_source import MiningSource
 from veilmine.itemsets.request import Request
+from veilmine.itemsets.sets import lengths_of
 
 LADDER = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 # The default support is the lowest on the ladder that gives no more itemsets than this.
@@ -25,6 +26,7 @@ _PART_OF_OUTCOME = 0.1
 _FEWEST_CASES = 20
 _FINE_STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005)
 _LONGEST = 32
+_FEW = 10
 
 
 def find_itemsets(source: MiningSource, request: Request) -> MinedItemsets:
@@ -86,7 +88,13 @@ def at_lowest_step(source: MiningSource, request: Request, limit: int = READABLE
     """The itemsets at the lowest default support that gives no more than `limit`."""
     steps = default_steps(source, request)
     miner = Miner(source, request, steps[0])
-    return _first_within(miner, steps[:-1], limit) or miner.mine(steps[-1])
+    found = _first_within(miner, steps[:-1], limit) or miner.mine(steps[-1])
+    poor = request.for_rules and (lengths_of(found.sets) > 1).sum() < _FEW
+    if poor and request.kind == "all":
+        # Many items that come together are too many at one step, and all gone at the next.
+        below = steps[: steps.index(found.support)]
+        return next(filter(None, (_shortened(miner, step, limit, 2) for step in below)), found)
+    return found
 
 
 def _for_target(source: MiningSource, request: Request, limit: int) -> MinedItemsets | None:
@@ -97,13 +105,18 @@ def _for_target(source: MiningSource, request: Request, limit: int) -> MinedItem
     # A length that was asked for is worth a higher support, while the outcome can still reach it.
     higher = [step for step in steps[1:] if step <= share / 2 and request.max_len]
     miner = Miner(source, request, steps[0])
-    if found := _first_within(miner, [steps[0], *higher], limit):
-        return found
-    for length in range(
-        1 + request.for_rules + len(request.with_items), request.max_len or _LONGEST
-    ):
+    found = _first_within(miner, [steps[0], *higher], limit)
+    return found or _shortened(
+        miner, steps[0], limit, 1 + request.for_rules + len(request.with_items)
+    )
+
+
+def _shortened(miner: Miner, step: float, limit: int, least: int) -> MinedItemsets | None:
+    """The itemsets of as many items as `limit` allows; None if that is fewer than `least`."""
+    request, found = miner.request, None
+    for length in range(least, request.max_len or _LONGEST):
         shorter = replace(miner, request=replace(request, max_len=length, shortened=True))
-        if (longer := _first_within(shorter, steps[:1], limit)) is None:
+        if (longer := _first_within(shorter, [step], limit)) is None:
             break
         found = longer
     return found

@@ -189,7 +189,8 @@ def test_periods_that_were_read_in_two_orders_add_up(veilmine, ledger):
 
 
 def test_a_release_is_kept_if_mining_it_fails(veilmine, ledger):
-    failed = veilmine("rules t.csv --schema s.json --epsilon 1 --given y=a --ledger l.json", code=2)
+    impossible = "--given x=a --given x=b"
+    failed = veilmine(f"rules t.csv --schema s.json --epsilon 1 {impossible} --ledger l.json", 2)
     (kept,) = Path().glob("veilmine-kept-*")
     assert "budget is spent" in failed.err and kept.name in failed.err
     assert (

@@ -36,8 +36,10 @@ IN_LINES = {"basket_id": "id", "item": "item"}
         (TABLE, {"target": "died", "adjust": "died"}, "cannot be adjusted", 0),
         (TABLE, {"target": "died=yse"}, "Did you mean 'yes'", 1),
         (TABLE, {"target": "died=1"}, "Did you mean 'yes'", 1),
+        (TABLE, {"target": "ward=yes"}, "Did you mean '[ns]o.th' or", 1),
         (TABLE, {"with_items": "ward=nrth"}, "Did you mean 'north'", 1),
         (TABLE, {"given": "ward=east@0.3"}, "There are: 'north', 'south'", 1),
+        (TABLE, {"given": "age=old"}, "Unknown value of 'age'", 1),
         (TABLE, {"given": "ward>3"}, "holds no numbers", 1),
         (TABLE, {"given": "name=Ada"}, "No value of 'name'", 1),
         (BASKETS, {"baskets": True, "target": "milk"}, "There are: .*'whole milk'", 1),
@@ -99,3 +101,13 @@ def test_a_named_item_needs_no_threshold():
 def test_any_range_can_be_the_target(target, edges):
     release = vm.learn(TABLE[["age", "ward"]], epsilon=1, privacy_unit="row", target=target)
     assert {*release.density.domain.columns[0].bins.edges} == edges
+
+
+def test_pooled_values_are_no_outcome_unless_they_are_named():
+    rare = (TABLE.ward == "north") & (TABLE.died == "no")
+    data = TABLE[["ward"]].assign(end=TABLE.died.mask(rare, TABLE.index.map("own {}".format)))
+    release = vm.learn(data, epsilon=2, privacy_unit="row", target="end")
+    assert [[*rule.consequents] for rule in vm.association_rules(release, target="end")] == [
+        ["end=no"]
+    ]
+    assert len(vm.association_rules(release, target="end=(other)")) == 1

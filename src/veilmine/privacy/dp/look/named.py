@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from veilmine.checks import as_texts
+from veilmine.data.domain import UNKNOWN
 from veilmine.data.items import range_of
 from veilmine.errors import InputError
-from veilmine.io.names import find_name, match_name, name_key
+from veilmine.io.names import find_name, listing, match_name, name_key
 from veilmine.io.options import columns_in
 
 TARGET, GIVEN, WITH, ADJUST = "`--target`", "`--given`", "`--with`", "`--adjust`"
@@ -72,8 +73,14 @@ def refuse_misspelled(named: Named, found: Sequence[str]) -> None:
         inside = key[0] == close[0] and key[:-1] != close[:-1]
         if odd < 2 and inside and _CODE.findall(key) == _CODE.findall(close):
             meant = meant or keys[close]
-    if meant is not None:
+    stated = keys.keys() - {mark.lower() for mark in UNKNOWN}
+    # Beside two words or more, a flag would be a third kind of answer.
+    foreign = any(key in pair and stated.isdisjoint(pair) for pair in FLAG_PAIRS[:3])
+    if meant is not None or (
+        foreign and sum(not e[0].isdigit() for e in stated) == len(stated) > 1
+    ):
+        offered = listing(found if meant is None else [meant], " or ")
         raise InputError(
             f"By the noisy counts, {named.column!r} has few rows or none with {named.value!r}. Did "
-            f"you mean {meant!r} in {named.option}? If not, list the values in a public `--schema`."
+            f"you mean {offered} in {named.option}? If not, list the values in a public `--schema`."
         )

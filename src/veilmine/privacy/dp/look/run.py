@@ -171,7 +171,10 @@ def _look_at_table(
     kept = [each.column.name for each in found]
     left_out = tuple(each.field.name for each in drafts if each.field.name not in kept)
     if left_out:
-        warn(f"Left out, as their values are names, ids or all rare: {listing(left_out)}.")
+        warn(
+            f"Left out, as their values are names, ids or all rare: {listing(left_out)}. To keep "
+            "the common values of such a column, name it in `--categorical`."
+        )
     domain, filled = Domain(tuple(each.column for each in found)), [each.filled for each in found]
     return Looked(cells, domain, [each.field for each in found], dict(enumerate(filled)), left_out)
 

@@ -142,8 +142,11 @@ class TableLook:
         again = [each for each in sought if each.found and each not in quantities]
         more = small and (self.sums.sites > 1 or any(e.unlisted > 2 * self.sigma for e in again))
         for draft, item in product(drafts, named):
-            if item.column == draft.field.name and item.value and draft not in quantities:
-                self._check_item(item, draft, final=not (more and draft in again))
+            if item.column == draft.field.name and item.value:
+                number = numbers_in(text_array([item.value]), draft.field.scale)[0]
+                if draft not in quantities or (np.isnan(number) and not item.ends()):
+                    hope = more and draft in again and draft.unlisted > 2 * self.sigma
+                    self._check_item(item, draft, final=not hope)
         if more:
             share = SMALL_TABLE_SHARE * min(self.sums.sites, MOST_SPLIT)
             self._find_values(again, len(ROUND_SHARES), share)

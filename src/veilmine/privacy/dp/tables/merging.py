@@ -146,7 +146,8 @@ def _added(
         sums = np.zeros((2, cell_count(total.sizes, clique)))
         for release, parts in zip(releases, own, strict=True):
             found = np.zeros_like(sums) + sum(each.with_variances(clique) for each in parts)
-            if (unknown := found[1] >= UNKNOWN / 2).any() and release.rows is not None:
+            # Each measurement that does not tell a cell still lowers its variance a little.
+            if (unknown := found[1] >= UNKNOWN / 1e4).any() and release.rows is not None:
                 found = np.where(unknown, release.counts(clique, lookups), found)
             sums += found
         total.add(clique, *sums)
