@@ -44,6 +44,7 @@ IN_LINES = {"basket_id": "id", "item": "item"}
         (TABLE, {"given": "name=Ada"}, "No value of 'name'", 1),
         (BASKETS, {"baskets": True, "target": "milk"}, "There are: .*'whole milk'", 1),
         (BASKETS, {"baskets": True, "given": "!braed"}, "Did you mean 'bread'", 1),
+        (LINES.to_dict("records"), {**IN_LINES, "target": "mlk"}, "Did you mean 'milk'", 1),
         (LINES, {**IN_LINES, "target": "store=c"}, "Did you mean 'store=", 1),
         (LINES, {**IN_LINES, "target": "milk", "adjust": "shop"}, "'shop' in adjust", 1),
     ],

@@ -97,9 +97,10 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
     listed = None if schema is None else listed_items(schema, options, sums.source.person)
     if hierarchy is not None:
         listed = hierarchy.items
-    header = open_reader(sums.source, options).header
-    groups = [name for each in options.groups if (name := find_name(each, header))]
-    named = [each for each in asked.named if not find_name(each.text, groups)]
+    reader = open_reader(sums.source, options)
+    groups = [name for each in options.groups if (name := find_name(each, reader.header))]
+    # With no header, only the items that are found tell a column to join from a misspelled item.
+    named = [e for e in asked.named if reader.layout.headless or not find_name(e.text, groups)]
     for each, error in unknown_among(listed, named) if listed else ():
         if not find_name(columns_in(each.text)[0], groups):
             raise error

@@ -145,7 +145,8 @@ class TableLook:
             if item.column == draft.field.name and item.value:
                 number = numbers_in(text_array([item.value]), draft.field.scale)[0]
                 if draft not in quantities or (np.isnan(number) and not item.ends()):
-                    hope = more and draft in again and draft.unlisted > 2 * self.sigma
+                    unfound = draft.counts.text if np.isnan(number) else draft.unlisted
+                    hope = more and draft in again and unfound > 2 * self.sigma
                     self._check_item(item, draft, final=not hope)
         if more:
             share = SMALL_TABLE_SHARE * min(self.sums.sites, MOST_SPLIT)
