@@ -27,9 +27,9 @@ from veilmine.privacy.dp.noisy_sums import LocalSums, Sums
 from veilmine.sequences.counting import count_exactly
 from veilmine.sequences.growth import Growth
 from veilmine.sequences.kind import EventReading, SequenceSearch, SequenceSpec
-from veilmine.sequences.listing import columns_of, listing_of, required_events
+from veilmine.sequences.listing import facts_of, listing_of, required_events
 from veilmine.sequences.reading import event_source, gap_of, read_events
-from veilmine.sequences.results import SequenceFacts, Sequences
+from veilmine.sequences.results import Sequences
 from veilmine.spec import takes
 
 
@@ -70,9 +70,12 @@ def find_sequences(data: Any, spec: SequenceSpec) -> Sequences:
 def confirm_sequences(given: Any, data: Any, spec: ConfirmSpec) -> Sequences:
     """The same sequences with the figures of this data, tested as a list that was fixed before."""
     private = [*LedgerOptions.options(), "significant", *["scheduler"] * bool(spec.budget)]
-    listed = given if isinstance(given, Sequences) else _written(given, spec)
-    if listed is given and spec.within is not None:
+    if not isinstance(given, Sequences):
+        asked = SequenceSearch(**spec.keywords(SequenceSearch))
+        given = Sequences._of(written_sequences(given, MAX_STEPS), facts_of(asked))
+    elif spec.within is not None:
         raise InputError("Saved sequences keep their own `--within`. Leave it out.")
+    listed: Sequences = given
     if foreign := spec.changed(but=[*EventReading.options(), *private, "within"]):
         raise InputError(f"{foreign[0].marked} is of no use with sequences. Leave it out.")
     if not len(listed):  # Nothing is read, and so nothing is charged.
@@ -96,20 +99,6 @@ def confirm_sequences(given: Any, data: Any, spec: ConfirmSpec) -> Sequences:
     )
     found = replace(listed, _values=figures, _facts=facts, privacy=privacy, extra={})
     return found._taken(np.flatnonzero(figures["significant"] | (not spec.significant)))
-
-
-def _written(listed: Any, spec: ConfirmSpec) -> Sequences:
-    """The sequences of a text file or of lines such as `a -> b -> c`."""
-    asked = SequenceSearch(**spec.keywords(SequenceSearch))
-    facts = SequenceFacts(
-        people=0,
-        min_support=0,
-        within=asked.within if isinstance(asked.within, float | str) else None,
-        columns=columns_of(asked),
-        hierarchy=asked.hierarchy is not None,
-        level=asked.level,
-    )
-    return Sequences._of(written_sequences(listed, MAX_STEPS), facts)
 
 
 def reading_like(listed: Sequences, given: Mapping[str, Any]) -> EventReading:

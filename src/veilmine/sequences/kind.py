@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from veilmine.checks import real_number
+from veilmine.checks import as_texts, real_number
 from veilmine.errors import InputError
 from veilmine.guarantee.options import LedgerOptions, PeriodOption
 from veilmine.io.options import (
@@ -56,6 +56,10 @@ class EventColumns(Spec, heading="Events"):
         many=True,
     )
     item: str | None = option(None, "COL", "The event.")
+
+    def _check(self) -> None:
+        if len(as_texts(self.time)) > 2:
+            raise InputError("`--time` takes one column, or two as DATE,TIME.")
 
 
 class SequenceSearch(EventColumns, HierarchyOptions, SchemaOption, PeriodOption, heading="Search"):

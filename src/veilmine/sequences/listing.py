@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.checks import as_texts
 from veilmine.errors import warn
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.names import match_name
 from veilmine.itemsets.sets import Sets, dictionary_order, lengths_of
 from veilmine.sequences.counting import SequenceCounts
-from veilmine.sequences.kind import EventColumns, SequenceSearch
+from veilmine.sequences.kind import SequenceSearch
 from veilmine.sequences.results import SequenceFacts, Sequences
 
 _AUDIBLE = 3.0
@@ -23,11 +22,20 @@ def required_events(asked: SequenceSearch, names: Sequence[str]) -> list[int]:
     return [*map(names.index, found)]
 
 
-def columns_of(asked: EventColumns) -> tuple[str, str | tuple[str, str], str] | None:
-    """The columns of the persons, times and events, if they are named."""
-    if not (asked.person and asked.item and (time := as_texts(asked.time))):
-        return None
-    return asked.person, (time[0], time[1]) if time[1:] else time[0], asked.item
+def facts_of(
+    asked: SequenceSearch, people: float = 0, least: float = 0, dated: bool = False
+) -> SequenceFacts:
+    """How a list was counted: by these options, among so many people, down to a `least` support."""
+    time = asked.time if isinstance(asked.time, str | None) else (asked.time[0], asked.time[1])
+    return SequenceFacts(
+        people=round(people),
+        min_support=min(float(least), 1.0),
+        within=asked.within if isinstance(asked.within, float | str) else None,
+        dated=dated,
+        columns=(asked.person, time, asked.item) if asked.person and time and asked.item else None,
+        hierarchy=asked.hierarchy is not None,
+        level=asked.level,
+    )
 
 
 def listing_of(
@@ -53,15 +61,7 @@ def listing_of(
         least = figures["support"][order[-1]]
     if not len(order):
         warn(_why_none(asked, common, noisy=privacy is not None))
-    facts = SequenceFacts(
-        people=round(counts.people),
-        min_support=min(float(least), 1.0),
-        within=asked.within if isinstance(asked.within, float | str) else None,
-        dated=dated,
-        columns=columns_of(asked),
-        hierarchy=asked.hierarchy is not None,
-        level=asked.level,
-    )
+    facts = facts_of(asked, counts.people, least, dated)
     return Sequences(names, figures, facts, privacy)._taken(order)
 
 

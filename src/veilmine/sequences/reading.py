@@ -39,11 +39,8 @@ def event_source(data: Any, asked: EventReading, *, private: bool = False) -> So
     options = with_missing(asked.part(ReadOptions, item=None, hierarchy=None, level=None))
     if not any(named):
         data, options, named = listed_events(data, options, private=private), ReadOptions(), COLUMNS
-    if None in named or len({name_key(str(name)) for name in named}) < len(named) or clock[1:]:
-        raise InputError(
-            "Name three different columns in `--person`, `--time` and `--item`. "
-            "`--time` may be two, as DATE,TIME."
-        )
+    if None in named or len({name_key(str(name)) for name in named}) < len(named):
+        raise InputError("Name three different columns in `--person`, `--time` and `--item`.")
     person, *columns = map(str, named)
     options = replace(options, columns=columns, categorical=columns[1:], schema=None, baskets=False)
     return Source(data, replace(options, columns_from="`--time` or `--item`"), person)

@@ -58,11 +58,12 @@ def measure_release(
     rows: Sums[Any] = looked.cells.view(Coded(domain))
     by_person = source.person is not None
     if domain.baskets:
+        item = find_name(spec.target or "", domain.names)  # A column of order lines names none.
         density, error, max_items, lowest = private_baskets(
             rows,
             domain,
             settings,
-            target=_item_of(spec.target, domain.names, options),
+            target=None if item is None else domain.names.index(item),
             max_items=spec.max_items,
             max_rows=most,
             by_person=by_person,
@@ -126,11 +127,3 @@ def _check_settings(settings: Settings, max_items: int | None, *, baskets: bool)
     for name, value in {"max-items": max_items, "min-support": settings.min_support}.items():
         if value is not None and not baskets:
             raise InputError(f"`--{name}` is for baskets. Add `--baskets`, or leave it out.")
-
-
-def _item_of(target: str | None, names: tuple[str, ...], options: ReadOptions) -> int | None:
-    """The place of the item that `--target` names. A column of order lines names several."""
-    name = None if target is None else find_name(target, names)
-    if target is not None and name is None and not find_name(target, options.groups):
-        warn(f"Not used, as {target!r} is not among the items that were found: `--target`.")
-    return None if name is None else names.index(name)

@@ -111,6 +111,7 @@ def _look_at_baskets(sums: Sums[Source], asked: Asked, allowance: Allowance) -> 
         items = more_items(
             cells, allowance, [*asked.earlier.domain.names, *asked.earlier.unmodelled]
         )
+        items = with_named(cells, allowance, items, named)
     elif listed is None:
         items = find_items(cells, allowance, named, layout.units)
     else:
