@@ -153,6 +153,7 @@ def test_the_same_files_under_another_name_have_one_budget_and_one_group(serve, 
     sites[0].find_motifs("again", **PRIVATE)
     ledger = vm.Ledger(sites[1].card.with_name("ledgers") / "load.ledger")
     assert len(ledger.describe()["charges"]) == 2
+    assert spent(sites[1]) == [ledger.describe()["epsilon_spent"]]
 
 
 def test_a_site_of_the_last_release_opens_and_keeps_protecting(tmp_path):
@@ -176,6 +177,23 @@ def test_a_site_of_the_last_release_opens_and_keeps_protecting(tmp_path):
             folder.ledgers(dataset)
     history = json.loads((path / "history" / "load.json").read_text())
     assert history["version"] == 3 and len(history["exact_jobs"]) == len(history["grids"]) == 1
+
+
+def test_what_two_names_of_one_file_spent_in_the_last_release_adds_up(tmp_path):
+    path = shutil.copytree(SAMPLES / "site-v2", tmp_path / "east")
+    load = (path / "datasets" / "load.json").read_text().replace("/srv/east", path.as_posix())
+    (path / "datasets" / "load.json").write_text(load)
+    (path / "datasets" / "twin.json").write_text(load.replace('"load"', '"twin"'))
+    for file in ("history/load.json", "ledgers/load.ledger"):
+        shutil.copy(path / file, path / file.replace("load", "twin"))
+    (path / "datasets" / "visits.json").unlink()
+    assert spent(vm.Site(path)) == pytest.approx([1.11, 1.11], abs=0.01)  # Each was 0.77.
+
+
+@pytest.mark.parametrize("column", ["case", "Respondent", "account"])
+def test_a_recurring_column_that_is_named_for_people_must_be_accounted_for(new, column):
+    with pytest.raises(vm.InputError, match=f"same '{column}'"):
+        share_text([new], VISITS.replace("patient_id", column))
 
 
 def test_order_lines_and_files_of_series_must_say_whose_they_are(new, tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilmine._runtime.documents import Fields
-from veilmine.errors import import_extra
+from veilmine.errors import import_extra, with_flags
 from veilmine.guarantee.privacy import Privacy
 from veilmine.io.arrow import arrow_numbers
 from veilmine.io.cells import text_array
@@ -43,6 +43,7 @@ class SeriesResult(Result, Generic[P]):
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "why_fewer", self.why_fewer and with_flags(self.why_fewer))
         # An earlier release wrote more into `protection` than its guarantee's summary.
         if self.privacy and not (self.privacy.quoted and self.privacy.meaningful):
             object.__setattr__(self, "protection", self.privacy.summary)

@@ -66,12 +66,11 @@ class Account:
         self._total = Budget(policy.total_epsilon, policy.total_delta)
 
     def balance(self, period: Period | None = None) -> Balance:
-        """Return the balance that leaves least: a ledger's, or its charges under the policy's."""
-        own = [balance_of(each, period) for each in self._folder.ledgers(self._dataset)]
-        if not own:
+        """Return what all its names have spent, of their ledgers' total or the policy's lower."""
+        if not (ledgers := self._folder.ledgers(self._dataset)):
             return Balance(self._total, Cost())
-        capped = [Balance(self._total, each.spent) for each in own]
-        return min([*own, *capped], key=lambda each: each.total.limit.rho - each.spent.rho)
+        own = balance_of(*ledgers, period=period)
+        return replace(own, total=min(own.total, self._total, key=lambda each: each.limit.rho))
 
     def plan(self, claim: Noise, purpose: str, run: str) -> SiteSpending:
         """Return a run's budget with no ledger behind it, or refuse one that cannot be paid for."""
@@ -108,8 +107,8 @@ class Account:
         with self._folder.lock:
             ledgers = self._folder.started_ledgers(self._dataset, self._total)
             spending = self._charging(planned, ledgers)
-            # A total that the policy has lowered is checked only here, under the lock.
-            if any(self._total.limit.rho < balance_of(each).total.limit.rho for each in ledgers):
+            # A balance that no ledger holds by itself is checked only here, under the lock.
+            if self.balance() not in map(balance_of, ledgers):
                 spending.pay()
         return spending
 

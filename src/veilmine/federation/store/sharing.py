@@ -47,7 +47,10 @@ _UNITS = {
     "series": ("window", "series", "person"),
     "events": ("person",),
 }
-_PERSON = re.compile(r"(?i)^(patient|person|customer|client|household|member|user|subject)s?$")
+_PERSON = re.compile(
+    r"(?i)^(patient|person|customer|client|household|member|user|subject|participant|respondent|"
+    r"student|employee|case|account|meter|pid|uid)s?$"
+)
 _OF_SERIES = MeterOptions.options().keys() - ReadOptions.options().keys()
 _MANY_IDS = 20
 _FEW_VOTERS = 2000

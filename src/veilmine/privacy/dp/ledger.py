@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -148,10 +149,18 @@ class Ledger:
             return Budget(stored.epsilon, stored.delta), stored.charges
 
 
-def balance_of(ledger: Ledger, period: Period | None = None) -> Balance:
-    """The ledger's total and what is spent of it, for a run on this `period` or on all rows."""
-    total, charges = ledger._read()
-    return Balance(total, worst_cost(charges, period))
+def balance_of(*ledgers: Ledger, period: Period | None = None) -> Balance:
+    """The lowest total of some data's ledgers, and what all their runs have spent of it.
+
+    That is for a run on this `period`, or on all rows. A run that charged several counts once.
+    """
+    totals, runs = [], Counter[Charge]()
+    for total, charges in map(Ledger._read, ledgers):
+        totals.append(total)
+        runs += Counter(each for each in charges if not each.id)
+        runs |= Counter(replace(each, time="") for each in charges if each.id)
+    lowest = min(totals, key=lambda each: each.limit.rho)
+    return Balance(lowest, worst_cost(runs.elements(), period))
 
 
 def charge(ledger: Ledger, run: Run, *, paid: Charge | None = None, dry: bool = False) -> Charge:

@@ -77,7 +77,7 @@ class Spending:
         self.shared: SharedNoise | None = None
         self._ledgers = [*([] if ledger is None else [Ledger(ledger)]), *also]
         for each in self._ledgers:
-            due = balance_of(each, period).delta_for(self.limit.rho)
+            due = balance_of(each, period=period).delta_for(self.limit.rho)
             self.limit = replace(self.limit, delta=min(self.limit.delta, due))
         self.run = Run(
             id=run_id or new_run_id(),
