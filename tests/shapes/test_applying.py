@@ -94,3 +94,12 @@ def test_new_data_is_read_as_the_first_was(private, tmp_path):
     assert len(told := found.apply(data, **reading)) == 60 and found.apply(data) == told
     one = data[data["meter"] == 7][["time", "kwh"]].rename(columns={"kwh": "use"})
     assert found.apply(one)["shape"].to_pylist() == told["shape"].to_pylist()[:20]
+
+
+def test_files_that_name_their_readings_differently_lend_the_result_no_name(tmp_path):
+    for meter, rows in meters().groupby("meter"):
+        own = rows[["time", "kwh"]].rename(columns={"kwh": f"zone_{meter}"})
+        own.to_csv(tmp_path / f"{meter}.csv", index=False)
+    found = vm.find_shapes([tmp_path / "7.csv", tmp_path / "3.csv"], window="1d")
+    assert found.value is None and len(found.apply(tmp_path / "12.csv")) == 20
+    assert vm.find_shapes(tmp_path / "3.csv", window="1d").value == "zone_3"

@@ -76,7 +76,8 @@ def save_model(model: "Model", output: ModelOutput) -> None:
 
 def tell_saved(model: "Model", output: Path) -> None:
     kind = "items" if model.density.domain.baskets else "columns"
-    tell(f"Wrote {output}: {model.rows:,} rows, {len(model.columns):,} {kind}.")
+    rows = "people" if model.privacy and model.privacy.counts_people else "rows"
+    tell(f"Wrote {output}: {model.rows:,} {rows}, {len(model.columns):,} {kind}.")
     if model.density.weighted is not None:
         tell(str(model.density.weighted))
     tell(protection_of(model.guarantee))

@@ -181,6 +181,11 @@ class Privacy:
             f"{several}: at k sites, epsilon is about k times as large.",
         ]
 
+    @property
+    def counts_people(self) -> bool:
+        """Whether each person counts as one row, so that a number of rows is one of people."""
+        return self.max_rows == 1 and self.counted.name == "person"
+
     def _weighing(self) -> list[str]:
         said, rows = [], "baskets" if self.baskets else "rows"
         if self.max_rows is not None and self.counted.name == "person":

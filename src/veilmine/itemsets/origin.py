@@ -26,7 +26,7 @@ from veilmine.itemsets.request import Request
 from veilmine.itemsets.results.facts import Facts, Weighted
 from veilmine.itemsets.results.given import given_texts
 from veilmine.itemsets.results.patterns import Patterns
-from veilmine.itemsets.results.readable import counted
+from veilmine.itemsets.results.readable import counted, counted_rows
 from veilmine.itemsets.results.tabular import Columns
 from veilmine.itemsets.rules.subsets import SubsetTable, TooManyRules
 from veilmine.itemsets.sets import Counted, Sets, stack_counted
@@ -125,7 +125,8 @@ class Origin:
         how = "counted in" if facts.counted else "estimated from a model of"
         lead = (
             f"{counted(count, noun)} with {least}, {how} {'the last ' * (facts.method == 'moment')}"
-            f"{counted(facts.rows, 'row')}{' that match the evidence' * bool(facts.given)}."
+            f"{counted_rows(facts.rows, self.privacy)}"
+            f"{' that match the evidence' * bool(facts.given)}."
         )
         if request.shortened:
             lead += f" Each has at most {counted(request.max_len or 0, 'item')}."

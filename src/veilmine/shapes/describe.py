@@ -106,11 +106,12 @@ def shapes_of(
     everyone: Sequence[TrackFacts], asked: ShapeParameters, survey: Survey, **fields: Any
 ) -> Shapes:
     """The result with these `fields`, and with what the tracks' facts tell."""
+    names = {each.variable or None for each in everyone}
     return Shapes(
         parameters=asked,
         scalings=None if survey.scalings is None else tuple(survey.scalings),
         types=everyone[0].types,
-        value=everyone[0].variable or None,
+        value=names.pop() if len(names) == 1 else None,
         skipped_windows=total(everyone, "skipped"),
         notes=tuple(cleaning_notes(everyone, asked)),
         **fields,

@@ -152,9 +152,9 @@ class _Drawing:
         return cards
 
     def _notes(self, number: int, shape: Shape) -> Iterator[str]:
-        shapes, count = self.shapes, counted(shape.count, self.noun)
-        count = count if shapes.series is None else f"{shape.count:,} series"
-        yield f"{'About ' * bool(shapes.privacy)}{count}."
+        shapes = self.shapes
+        if shapes.series is None:  # Otherwise the count is no number of series that have the shape.
+            yield f"{'About ' * bool(shapes.privacy)}{counted(shape.count, self.noun)}."
         if shape.share_low is not None and shape.share_high is not None:
             yield f"Likely {percent_range(shape.share_low, shape.share_high)}."
         if (shape.series_count or 0) > 1:

@@ -268,3 +268,10 @@ def test_a_target_may_be_a_comparison_with_the_end_of_a_bin(options):
     (rule,) = vm.association_rules(data, target="bmi>=30", **options)
     assert rule[:2] == (("active=no",), ("bmi=[30,inf)",))
     assert rule.confidence == pytest.approx(10 / 12, abs=0.02)
+
+
+def test_a_result_that_counts_each_person_once_says_people(table):
+    visits = table.head(4000).assign(who=np.arange(4000) // 4)
+    rules = vm.association_rules(visits, epsilon=10, person="who", **EVERY)
+    for result in (rules, vm.confirm(rules, visits, epsilon=10, person="who")):
+        assert f"{result.rows:,} people" in str(result) and abs(result.rows - 1000) < 100

@@ -149,9 +149,7 @@ def test_an_adjusted_finding_is_its_risk_ratio(report, treated):
     found = vm.association_rules(treated, **asked)
     ratio = f"{found.to_dict()['rules'][0]['risk_ratio']:.2f}"
     for page in (report(treated, **asked), report(found)):
-        said = (
-            f"With drug=yes, end=death is {ratio} times as likely as without, among rows alike in"
-        )
+        said = f"end=death is {ratio} times as likely with drug=yes as without, among rows alike in"
         assert said in page.find(".findings").text and page.rows("rules")[0][5] == ratio
 
 
@@ -178,3 +176,10 @@ def test_the_pages_of_federated_runs_state_their_sites_and_whole_cost(report, sh
     assert "people · pooled over ann, bob, cyd" in page.find(".facts").text
     assert "loosely (epsilon 1.4" in page.find(".headline").text
     assert [row[2] for row in page.rows("protection")] == ["person", "person"]
+
+
+def test_a_risk_ratio_with_no_upper_bound_shows_its_lower_one(report):
+    rows = {"drug": ["yes"] * 400 + ["no"] * 600, "end": ["death"] * 200 + ["home"] * 800}
+    page = report(rows, target="end=death")
+    # Half of them, against at most 3.689 of the 600 others.
+    assert page.texts("#rules td[data-label='Risk ratio'] small") == ["81.32 or more"]

@@ -15,7 +15,7 @@ from veilmine.itemsets.confirmation.pattern_list import PatternList
 from veilmine.itemsets.request import side_of
 from veilmine.itemsets.results.facts import Weighted
 from veilmine.itemsets.results.measures import rule_measures
-from veilmine.itemsets.results.readable import counted
+from veilmine.itemsets.results.readable import counted, counted_rows
 from veilmine.itemsets.results.tabular import Columns, rows_of
 from veilmine.itemsets.statistics.estimates import Estimates
 
@@ -88,7 +88,7 @@ def confirmed(patterns: PatternList, measured: ListCounts, *, only_standing: boo
     ).facts
     noun = f"{'listed' if patterns.written else 'saved'} {listed.kind[:-1]}"
     lead = f"{counted(len(listed), noun)}, counted {'in' if exact else 'with noise in about'} "
-    lead += f"{counted(facts.rows, 'row')}{facts.where}."
+    lead += f"{counted_rows(facts.rows, measured.privacy)}{facts.where}."
     kept = columns["significant"] if only_standing else np.ones(len(listed), np.bool_)
     if patterns.of_rules:
         count, ratio = int(columns["significant"].sum()), "risk ratio" if facts.strata else "lift"

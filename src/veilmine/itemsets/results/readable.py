@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from veilmine.guarantee.privacy import Privacy
 from veilmine.itemsets.items import names_in
 from veilmine.itemsets.results.tabular import Columns
 
@@ -14,6 +15,11 @@ _DECIMALS = {"support": 4, "confidence": 3, "lift": 2, "risk_ratio": 2}
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as "1 row" and "1,000 rows"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def counted_rows(number: int, privacy: Privacy | None, noun: str = "row") -> str:
+    """So many rows, or people if each of those counts as one."""
+    return f"{number:,} people" if privacy and privacy.counts_people else counted(number, noun)
 
 
 def readable_columns(columns: Columns, names: Sequence[str]) -> Columns:
@@ -46,7 +52,7 @@ def _cell(decimals: int, value: float, low: float, high: float) -> str:
     while 0 < value < 10 ** (1 - decimals):
         decimals += 1
     if np.isnan(low):
-        return f"{value:.{decimals}f}"
+        return "unknown" if np.isnan(value) else f"{value:.{decimals}f}"
     scale = 10**decimals
     low, high = np.floor(low * scale) / scale, np.ceil(high * scale) / scale
     return f"{value:.{decimals}f} [{low:.{decimals}f}, {high:.{decimals}f}]"

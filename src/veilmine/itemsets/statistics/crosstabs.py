@@ -36,18 +36,31 @@ class Crosstabs:
         hits, exposed, cases, rows = self._events
         above, below = self._sums
         terms = exposed * (rows - exposed) * cases - hits * (cases - hits) * rows
-        share = exposed.sum(axis=1) / rows.sum(axis=1)
+        sampled, share = (terms / rows**2).sum(axis=1), exposed.sum(axis=1) / rows.sum(axis=1)
         with np.errstate(all="ignore"):
-            extra = self._variance(1 / above, 1 / below)
-            reach = np.exp(Z * np.sqrt((terms / rows**2).sum(axis=1) / (above * below) + extra))
+            reach = np.exp(Z * np.sqrt(sampled / (above * below)))
             # With no case on one side there is no logarithm, but a bound on that side's cases.
-            unseen = Z * np.sqrt(self._variance(np.ones(len(above)), np.ones(len(above))))
-            least = above / (_UNSEEN_CASES * share + unseen)
-            most = (_UNSEEN_CASES * (1 - share) + unseen) / below
+            least, most = above / (_UNSEEN_CASES * share), _UNSEEN_CASES * (1 - share) / below
             low = np.where(below > 0, np.where(above > 0, above / below / reach, 0), least)
             high = np.where(above > 0, np.where(below > 0, above / below * reach, np.inf), most)
-        unknown = np.isnan(unseen + self.risk_ratio())
+            if self.covariance is not None:
+                low, high = self._fieller(sampled)
+        unknown = np.isnan(self.risk_ratio())
         return np.where(unknown, np.nan, low), np.where(unknown, np.nan, high)
+
+    def _fieller(self, sampled: Floats) -> tuple[Floats, Floats]:
+        """The ratios r at which the numerator less r times the denominator is within its error.
+
+        Unlike a logarithm, this holds where noise could take either of them to nothing.
+        """
+        above, below = self._sums
+        one = np.ones(len(above))
+        top, bottom = self._variance(one, 0 * one), self._variance(0 * one, one)
+        mixed = self._variance(one, one) - top - bottom + sampled
+        first, last = below**2 - Z**2 * bottom, above**2 - Z**2 * top
+        half = above * below + Z**2 * mixed / 2
+        far = half + np.sqrt(half**2 - first * last)
+        return np.where(last <= 0, 0, last / far), np.where(first <= 0, np.inf, far / first)
 
     def p_values(self) -> Floats:
         """One-sided, for a ratio above 1: the test of Cochran, Mantel and Haenszel.

@@ -38,7 +38,12 @@ class Estimates:
 
     def p_values(self, *, adjusted: bool) -> Floats:
         """One-sided, for a risk ratio above 1; NaN if the error is unknown."""
-        return (self.crosstabs() if adjusted else self._by_person("p_values")).p_values()
+        if adjusted:
+            return self.crosstabs().p_values()
+        own = self._by_person("p_values")
+        shares = own.estimates.copy()  # Cases beyond all that there are can only be noise.
+        shares[:, 0] = np.minimum(shares[:, 0], shares[:, 2])
+        return replace(own, estimates=shares).p_values()
 
     def crosstabs(self) -> Crosstabs:
         """Each rule's table in each stratum, in independent draws."""

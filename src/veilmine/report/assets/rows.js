@@ -18,14 +18,15 @@ function digits(name, value, round = Math.round) {
 }
 
 function written(name, value, round) {
-  return value === null ? "none" : digits(name, value, round) + (isRatio(name) ? "" : "%");
+  return value === null ? "unknown" : digits(name, value, round) + (isRatio(name) ? "" : "%");
 }
 
 /** What stands under a figure: its interval, the word "altered", or nothing. */
 function qualifier({ figures }, name, row) {
   if (figures.altered?.[row]) return "altered";
   const [low, high] = [figures[`${name}_low`]?.[row], figures[`${name}_high`]?.[row]];
-  if (low == null || high == null) return "";
+  if (low == null) return "";
+  if (high == null) return `${digits(name, low, Math.floor)} or more`;
   return `${digits(name, low, Math.floor)} to ${written(name, high, Math.ceil)}`;
 }
 

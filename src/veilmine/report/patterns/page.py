@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from veilmine.itemsets.results.readable import counted_rows
 from veilmine.report.document import Cover, page
-from veilmine.report.markup import Content, counted, listed, percent, percent_range, section, tag
+from veilmine.report.markup import Content, listed, percent, percent_range, section, tag
 from veilmine.report.patterns.contents import MEASURES, SERIES, Contents, PageTable
 from veilmine.report.patterns.explorer import explorer, explorer_data
 from veilmine.report.patterns.labels import item_label
@@ -47,10 +48,8 @@ def pattern_page(contents: Contents, name: str | None) -> bytes:
 
 def _facts(contents: Contents, where: str) -> list[str]:
     privacy, stated = contents.result.privacy, contents.result._facts
-    rows = counted(stated.rows, "basket" if contents.baskets else "row")
-    if privacy and privacy.noisy:
-        people = privacy.unit == "person" and privacy.max_rows == 1
-        rows = f"about {stated.rows:,} people" if people else f"about {rows}"
+    rows = "about " * bool(privacy and privacy.noisy)
+    rows += counted_rows(stated.rows, privacy, "basket" if contents.baskets else "row")
     how = "Counted with noise in" if stated.method == "confirm" else "Estimated from a model of"
     if contents.result._exact:
         how = "Counted in the last" if stated.method == "moment" else "Counted in"
@@ -169,8 +168,8 @@ def _sentence(
         ratio, likely = f"{own['risk_ratio']:.2f} times", _ratios(own, "risk_ratio")
         if findings.facts.by_risk:
             said = [
-                ["With ", items(left), ", ", items(right), " is ", tag("strong", ratio)],
-                f" as likely as without{findings.alike}.",
+                [items(right), " is ", tag("strong", ratio), " as likely with ", items(left)],
+                f" as without{findings.alike}.",
             ]
             note = f"Likely {likely} times. Unadjusted, {share} have it, against {usual} {base}."
         else:
