@@ -151,6 +151,7 @@ def test_an_adjusted_finding_is_its_risk_ratio(report, treated):
     for page in (report(treated, **asked), report(found)):
         said = f"end=death is {ratio} times as likely with drug=yes as without, among rows alike in"
         assert said in page.find(".findings").text and page.rows("rules")[0][5] == ratio
+        assert page.texts("#rules th[data-column=risk_ratio]") == ["Adjusted ratio"]
 
 
 def test_rules_that_restate_a_column_are_left_out_and_empty_outcomes_are_counted(report, treated):

@@ -47,9 +47,8 @@ def explorer(name: str, listing: PageTable, caveats: str, where: str) -> Element
         meaning += f" The risk ratio sets those with “if” against those without{listing.alike}."
     measures = [each for each in (*MEASURES, "risk_ratio") if each in listing.figures]
     header = [_heading("th", each, _HEADINGS[each]) for each in listing.sides]
-    header += [
-        _heading("th.number", each, each.capitalize().replace("_", " ")) for each in measures
-    ]
+    titles = {"risk_ratio": "Adjusted ratio" if listing.alike else "Risk ratio"}
+    header += [_heading("th.number", each, titles.get(each, each.title())) for each in measures]
     header += [_heading("th.number", "significant", "Beyond chance")] * tested
     plotted = name == "rules" and bool((listing.figures["lift"] > 0).any())
     return section(
