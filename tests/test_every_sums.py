@@ -45,7 +45,7 @@ def tills(who):
 
 def events(who):
     for day, event in enumerate(("fever", "test", "drug")[:: 1 if who % 4 else -1]):
-        yield {"who": who, "day": day, "event": event}
+        yield {"who": who, "day": day, "date": "2024-01-31", "hour": f"0{day}:30", "event": event}
 
 
 def readings(who):
@@ -98,6 +98,9 @@ CASES = {
     "motifs": Case("motifs", readings, METERS, PRIVATE | DAY | {"word": 2}, word_shares),
     "shapes": Case("shapes", readings, METERS, PRIVATE | DAY | {"top": 2}, shape_shares, 0.03),
     "sequences": Case("sequences", events, EVENTS, PRIVATE, sequence_shares, 0.03),
+    "by the clock": Case(
+        "sequences", events, EVENTS | {"time": ["date", "hour"]}, PRIVATE, sequence_shares, 0.03
+    ),
 }
 
 

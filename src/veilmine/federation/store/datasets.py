@@ -175,7 +175,8 @@ class Dataset(Record, frozen=True):
         """Return the owner's options for reading a table, baskets or events, less any `person`."""
         own = {key: value for key, value in self.reading.items() if key in ReadOptions.options()}
         if self.kind == "events":
-            own["columns"] = self.reading["time"], own.pop("item")
+            time, *clock = as_texts(self.reading["time"])
+            own["columns"] = time, own.pop("item"), *clock
         for key in ("columns", "drop"):
             names = as_texts(own.get(key))
             own[key] = [name for name in names if not find_name(name, [self.person or ""])]
