@@ -37,7 +37,8 @@ MAX_LENGTH, MAX_PAIRS, MAX_LONGER = 8, 250_000, 20_000
 _BASKETS, _ITEMS, _ITEMS_AGAIN, _TARGET_AGAIN = 0.02, 0.08, 0.08, 0.4
 _PAIRS, _TRIPLES, _LONGER, _RULES, _THEIR_ITEMS = 0.24, 0.15, 0.1, 0.3, 0.3
 _MANY = 2000  # A level of fewer itemsets needs only a part of its share.
-_MOST_RULES, _SHOWN = 15, 5  # Pairs to count again, unless so many deviations show them already.
+# So many pairs are counted again, unless as many stand out by so many deviations already.
+_MOST_RULES, _SHOWN = 15, 5
 # By default, look no lower than this many deviations of the noise that the whole budget buys.
 _DEVIATIONS = 15
 # A pair or more is extended only if its count is so many deviations of its own noise.
@@ -138,9 +139,10 @@ def _doubtful_rules(search: LevelSearch) -> Ints:
     counter, pairs = search.counter, search.levels[1]
     excess, (_, noise, doubts) = pairs.counts - pairs.predicted(), counter.of(pairs.sets)
     shown = excess > _SHOWN * np.sqrt(noise + (doubts * pairs.counts) ** 2)
-    doubtful = (pairs.counts >= search.lowest) & (excess > 0) & ~shown
+    wanted = (pairs.counts >= search.lowest) & (excess > 0)
     if search.favoured:
-        doubtful &= np.isin(pairs.sets, search.favoured).any(axis=1)
+        wanted &= np.isin(pairs.sets, search.favoured).any(axis=1)
+    doubtful = wanted & ~shown & (np.count_nonzero(wanted & shown) < _MOST_RULES)
     # About the noise and the doubt that such a round leaves.
     scores = excess / np.hypot(3 * counter.sums.sigma(counter.left), 0.06 * pairs.counts)
     return np.flatnonzero(doubtful)[np.argsort(-scores[doubtful])[:_MOST_RULES]]
