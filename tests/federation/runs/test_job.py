@@ -190,6 +190,15 @@ def test_a_hierarchy_that_cannot_be_applied_is_refused_before_it_meets_an_item(t
             run.total(messages.Question((view,), plain(ListedBaskets(("p",))), 1e-6))
 
 
+def test_a_view_is_left_out_only_where_the_last_question_had_one(tmp_path):
+    run = Run(tmp_path, BASKETS, ITEMS, honest=False)
+    query = plain(HeldHistogram(np.array([[0, 1]], np.int32)))
+    first = run.total(messages.Question((run.view, plain(AsLog())), query, 0.3))
+    assert len(run.total(messages.Question((None, None), query, 0.3))) == len(first)
+    with pytest.raises(vm.RefusedError, match="has not sent"):
+        run.total(messages.Question((None, None, None), query, 0.3))
+
+
 def test_an_itemset_of_an_unknown_item_is_refused(tmp_path):
     run = Run(tmp_path, BASKETS, ITEMS, honest=False)
     query = HeldHistogram(np.array([[1, 3]], np.int32))

@@ -107,7 +107,8 @@ class Ready(_Tagged, frozen=True):
 class Question(Record, frozen=True):
     """A query of the units that the `views` make, with its shares of a private run's budget."""
 
-    views: tuple[Plain, ...]
+    views: tuple[Plain | None, ...]
+    """None stands for the one in that place of the last question, as a view can be long."""
     query: Plain
     share: float
     delta_share: float | None = None

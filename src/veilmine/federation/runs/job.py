@@ -52,6 +52,7 @@ class Job(ABC):
         self.notes: list[str] = []
         """What every later entry in the log should say of the run."""
         self._held: list[tuple[Plain, LocalSums[Any]]] = []
+        self._views: list[Plain] = []
 
     def describe(self) -> str:
         """Return the request as a line for the log. It has not been checked yet."""
@@ -136,7 +137,10 @@ class Job(ABC):
             raise ProtocolError("a view of other columns than it proposed")
 
     def _asked(self, question: Question, base: Any) -> tuple[LocalSums[Any], Any]:
-        sums, query = self.sums_of(question.views), typed(question.query, base)
+        if None in question.views[len(self._views) :]:
+            raise ProtocolError("a view that it has not sent")
+        self._views = [each or self._views[at] for at, each in enumerate(question.views)]
+        sums, query = self.sums_of(self._views), typed(question.query, base)
         if not suits(query, sums.rows):
             raise ProtocolError("a query that does not fit this run")
         return sums, query

@@ -69,6 +69,7 @@ class FederatedRun:
         self._folder, self._kind, self._spec, self._told = folder, kind, spec, told
         self._data, self._stack = shared.check_run(data, spec), ExitStack()
         self.session: Session | None = None
+        self._views: tuple[Plain, ...] = ()
         self._id, self._spending, self._noise = secrets.token_hex(8), None, None
         if budget := spec.budget:
             unit = shared.privacy_unit or "row"
@@ -104,6 +105,12 @@ class FederatedRun:
             proposed = session(self._folder, self.shared, self._id, request, self._spec)
             self.session = self._stack.enter_context(proposed)
         return self.session
+
+    def question(self, views: tuple[Plain, ...], query: object, *shares: float) -> Question:
+        """Return the next question, without the views that the last one had."""
+        last, self._views = dict(enumerate(self._views)), views
+        new = tuple(None if each is last.get(at) else each for at, each in enumerate(views))
+        return Question(new, plain(query), *map(float, shares))
 
     def publish(self, model: Model) -> Learned:
         """Send a model to every site."""
@@ -163,17 +170,17 @@ class PooledSums(Sums[U]):
 
     def measure(self, query: SumQuery[U], share: float) -> NoisySum:
         run = self._run.opened()
-        total = run.total(Question(self._views, plain(query), float(share)))
+        total = run.total(self._run.question(self._views, query, share))
         sigma = self.sigma(share, query.norm) if self.spending else 0.0
         return NoisySum(total / run.job.sums_of(self._views).row_weight, sigma)
 
     def total(self, query: SumQuery[U]) -> Ints:
         if self.spending is not None:
             raise RuntimeError("A private run asked for an exact sum.")
-        return self._run.opened().total(Question(self._views, plain(query), 1.0))
+        return self._run.opened().total(self._run.question(self._views, query, 1))
 
     def select(
         self, query: KeyQuery[U], share: float, delta_share: float | None = None
     ) -> Selected:
-        asked = Question(self._views, plain(query), float(share), float(delta_share or share))
+        asked = self._run.question(self._views, query, share, delta_share or share)
         return Selected(*self._run.opened().select(asked))
