@@ -191,7 +191,7 @@ def test_a_hierarchy_that_cannot_be_applied_is_refused_before_it_meets_an_item(t
 
 
 def test_a_view_is_left_out_only_where_the_last_question_had_one(tmp_path):
-    run = Run(tmp_path, BASKETS, ITEMS, honest=False)
+    run = Run(tmp_path, BASKETS, ITEMS)
     query = plain(HeldHistogram(np.array([[0, 1]], np.int32)))
     first = run.total(messages.Question((run.view, plain(AsLog())), query, 0.3))
     assert len(run.total(messages.Question((None, None), query, 0.3))) == len(first)
