@@ -20,6 +20,9 @@ from hatchling.build import *  # noqa: F403 (The other hooks are Hatchling's own
 ROOT = Path(__file__).parent.absolute()
 SHIPPED = ROOT / "src/veilmine/_runtime/shipped"
 UNUSED = ("cryptography", "matplotlib", "openpyxl", "websockets")
+# pip would take the source off PYTHONPATH where it is installed as editable.
+ON_PATH = f"import sys; sys.path.insert(0, {str(ROOT / 'src')!r})"
+RUN = f"{ON_PATH}; from veilmine.cli.main import main; main()"
 PRIVATE = "{examples}/patients.csv --epsilon 1 --privacy-unit row"
 COMMANDS = {
     "private": [f"rules {PRIVATE} --target diagnosis=copd", f"learn {PRIVATE} -o release.vmine"],
@@ -58,9 +61,8 @@ def _wanted(config_settings):
 def _compile(group):
     """Each group has a folder of its own, since numba's cache is not safe for two writers."""
     with tempfile.TemporaryDirectory() as scratch:
-        paths = os.pathsep.join(filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")]))
-        own = {"PYTHONPATH": paths, "NUMBA_CACHE_DIR": scratch, "VEILMINE_SHIP_KERNELS": group}
+        own = {"NUMBA_CACHE_DIR": scratch, "VEILMINE_SHIP_KERNELS": group}
         for line in COMMANDS[group]:
             words = [each.format(examples=ROOT / "examples") for each in shlex.split(line)]
-            command = [sys.executable, "-m", "veilmine", *words]
+            command = [sys.executable, "-c", RUN, *words]
             subprocess.run(command, cwd=scratch, env=os.environ | own, stdout=subprocess.DEVNULL)
