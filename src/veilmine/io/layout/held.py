@@ -154,8 +154,10 @@ def _taken(written: Written, rows: Ints, *, compact: bool = False) -> Written:
 
 
 def _compacted(cells: pa.Array) -> pa.Array:
-    """Return the cells with a dictionary of only their own values."""
-    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) <= len(cells) // 4:
+    """Return the cells with a small dictionary of their own, which keeps no spilled file mapped."""
+    if not pa.types.is_dictionary(cells.type):
         return cells
+    if len(cells.dictionary) <= len(cells) // 4:
+        return pa.DictionaryArray.from_arrays(cells.indices, pa.concat_arrays([cells.dictionary]))
     used = cells.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
