@@ -55,6 +55,11 @@ class Column:
         """The text of each code from 1 on."""
         return (self.bins.labels if self.bins else ()) + self.categories
 
+    @property
+    def filled(self) -> list[bool]:
+        """For each code, whether it is neither the empty cell nor `UNKNOWN`."""
+        return [False, *(label.upper() not in UNKNOWN for label in self.labels)]
+
     @cached_property
     def codes(self) -> dict[str, int]:
         """The code of each label."""

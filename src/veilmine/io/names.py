@@ -85,7 +85,8 @@ class ColumnPicker:
             for role, name in self.roles.items()
             if not role.startswith(GROUP) or find_name(name, available)
         }
-        if (dates := self.beside.get("`--period`")) and not find_name(f" {dates}", available):
+        dates = self.beside.get("`--period`")
+        if dates and [*map(name_key, available)].count(name_key(dates)) > 1:
             raise InputError(  # A ledger would take periods of either for those of one column.
                 f"Another column is spelled like {dates!r} but for letter case. Rename one."
             )

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from veilmine._runtime.arrays import Flags, Ints
-from veilmine.data.domain import EMPTY, OTHER, PRESENT, UNKNOWN, Domain, stated_values
+from veilmine.data.domain import EMPTY, OTHER, PRESENT, Domain, stated_values
 from veilmine.data.items import Span, item_text, named_spans
 from veilmine.data.rows import People, Rows, SparseRows
 from veilmine.data.weights import RowWeights, WeightedRows
@@ -203,7 +203,7 @@ class MiningSource:
         spans = named_spans(self.domain, target, "`--target`")
         at, source = spans[0][0], self
         column = self.domain.columns[at]
-        filled = np.array([False, *(label.upper() not in UNKNOWN for label in column.labels)])
+        filled = np.array(column.filled)
         if len(spans) == 1 and not filled[spans[0][1]]:  # The mark itself is asked for.
             filled[1:] = True
         values = [ItemTest(at, filled)]

@@ -10,7 +10,7 @@ import numpy as np
 from veilmine._runtime.arrays import Flags, Floats, Ints
 from veilmine.density.uncertainty.noisy_marginals import Axis, Clique, Measurement, Part
 
-UNKNOWN = 1e18
+UNMEASURED = 1e18
 """The variance of a cell that no measurement tells."""
 
 
@@ -44,13 +44,13 @@ class NoisyCells:
             conditions = {at: 1.0 * pools[at][own] for at, own in zip(clique, codes, strict=True)}
             counts, covariance = (each.ravel() for each in measured.counts(conditions))
             known = np.isfinite(counts) & (covariance > 0)
-            cells.add(clique, np.where(known, counts, 0), np.where(known, covariance, UNKNOWN))
+            cells.add(clique, np.where(known, counts, 0), np.where(known, covariance, UNMEASURED))
         return cells
 
     def with_variances(self, clique: Clique) -> Floats:
-        """A marginal's counts above their variances, which are `UNKNOWN` if it has none."""
+        """A marginal's counts above their variances, which are `UNMEASURED` if it has none."""
         if clique not in self.counts:
-            return np.array([[0], [UNKNOWN]])
+            return np.array([[0], [UNMEASURED]])
         return np.array([self.counts[clique], 1 / self.precisions[clique]])
 
     def add(self, clique: Clique, counts: Floats, variances: Floats | float) -> None:
@@ -85,4 +85,4 @@ def _pooled(plain: Measurement, pools: Sequence[Flags]) -> tuple[Floats, Floats]
         counts = np.tensordot(counts, held, axes=(0, 1))
         parts.append(held.sum(axis=1) * ~(held & (held.sum(axis=0) > 1)).any(axis=1))
     summed = reduce(np.multiply.outer, parts).ravel()
-    return counts.ravel(), np.where(summed > 0, summed * plain.variance, UNKNOWN)
+    return counts.ravel(), np.where(summed > 0, summed * plain.variance, UNMEASURED)

@@ -29,7 +29,7 @@ from veilmine.density.uncertainty.noisy_marginals import (
     averaged,
 )
 from veilmine.privacy.dp.noisy_sums import NoisySums
-from veilmine.privacy.dp.tables.cells import UNKNOWN, NoisyCells, cell_count
+from veilmine.privacy.dp.tables.cells import UNMEASURED, NoisyCells, cell_count
 from veilmine.privacy.dp.tables.ensemble import Fitter
 from veilmine.privacy.dp.tables.learner import PrivateTable, fitted_table
 from veilmine.privacy.dp.tables.marginals import measure_marginals
@@ -147,7 +147,7 @@ def _added(
         for release, parts in zip(releases, own, strict=True):
             found = np.zeros_like(sums) + sum(each.with_variances(clique) for each in parts)
             # Each measurement that does not tell a cell still lowers its variance a little.
-            if (unknown := found[1] >= UNKNOWN / 1e4).any() and release.rows is not None:
+            if (unknown := found[1] >= UNMEASURED / 1e4).any() and release.rows is not None:
                 found = np.where(unknown, release.counts(clique, lookups), found)
             sums += found
         total.add(clique, *sums)

@@ -15,7 +15,7 @@ import numpy as np
 
 from veilmine._runtime import progress
 from veilmine._runtime.arrays import Floats, Ints
-from veilmine.data.domain import EMPTY, UNKNOWN, Column, Domain, stated_values
+from veilmine.data.domain import EMPTY, Column, Domain, stated_values
 from veilmine.data.items import named_spans
 from veilmine.data.rows import DenseRows
 from veilmine.density.uncertainty.measurements import Measurements
@@ -147,7 +147,7 @@ def _plain_share(counts: Floats, outcome: Axis) -> float:
 
 def _known(column: Column, asked: Sequence[int]) -> Floats:
     """The condition of having a known outcome. In a flag or a basket, empty means no."""
-    known = np.array([0.0, *(label.upper() not in UNKNOWN for label in column.labels)])
+    known = np.array(column.filled, np.float64)
     known[list(asked)] = 1
     return known if len(stated_values(column.labels)) > 1 else np.ones(column.size)
 
